@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Repeats a background task, never overlapping itself, until it is stopped. */
+export class Loop {
+  private readonly stopping = new AbortController();
+  private running: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly pauseMs: number,
+    private readonly task: (stopping: AbortSignal) => Promise<void>,
+    private readonly onError: (error: unknown) => void,
+  ) {}
+
+  /** Resolves when the first run has ended, well or badly. */
+  start(): Promise<void> {
+    const first = this.runOnce();
+    this.running = first.then(() => this.repeat());
+    return first;
+  }
+
+  /** Resolves when the run in progress has ended. */
+  stop(): Promise<void> {
+    this.stopping.abort();
+    return this.running;
+  }
+
+  private async repeat(): Promise<void> {
+    const { signal } = this.stopping;
+    while (await sleep(this.pauseMs, true, { signal }).catch(() => false)) await this.runOnce();
+  }
+
+  private async runOnce(): Promise<void> {
+    const { signal } = this.stopping;
+    try {
+      await this.task(signal);
+    } catch (error) {
+      if (!signal.aborted) this.onError(error);
+    }
+  }
+}
