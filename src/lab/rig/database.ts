@@ -1,0 +1,40 @@
+import { randomBytes } from 'node:crypto';
+import { createPool, type Pool } from 'mysql2/promise';
+
+/** A database of our own making, and a way to reach it that passes through no proxy. */
+export class Database {
+  readonly url: string;
+  private readonly pool: Pool;
+
+  private constructor(
+    readonly serverUrl: string,
+    readonly name: string,
+  ) {
+    this.url = `${serverUrl}/${name}`;
+    this.pool = connect(this.url);
+  }
+
+  static async create(serverUrl: string, name = randomName()): Promise<Database> {
+    const server = connect(serverUrl);
+    await server.query('CREATE DATABASE IF NOT EXISTS ??', [name]).finally(() => server.end());
+    return new Database(serverUrl, name);
+  }
+
+  /** A DECIMAL, and a BIGINT too large for a number, come as strings. */
+  async query<Row = Record<string, unknown>>(sql: string, params: unknown[] = []): Promise<Row[]> {
+    const [rows] = await this.pool.query(sql, params);
+    return rows as Row[];
+  }
+
+  close(): Promise<void> {
+    return this.pool.end();
+  }
+}
+
+function randomName(): string {
+  return `breakwater_${randomBytes(6).toString('hex')}`;
+}
+
+function connect(uri: string): Pool {
+  return createPool({ uri, connectionLimit: 4, supportBigNumbers: true, timezone: 'Z' });
+}

@@ -1,0 +1,58 @@
+import { once } from 'node:events';
+import { mkdir, mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { transformFile } from '@swc/core';
+
+/**
+ * One MySQL serves the whole run. It starts when a test first asks for its address, so that
+ * running a single unit spec starts nothing.
+ */
+export default async function globalSetup({ rootDir, testPathPatterns }) {
+  const { startMysql, startRedis } = await importLauncher(rootDir);
+  let started;
+  const mysql = () => (started ??= startMysql());
+
+  if (!testPathPatterns.isSet()) {
+    // A download belongs here, where it shows its progress and no test's time limit runs.
+    const redis = await startRedis();
+    await redis.stop();
+    const names = [await mysql(), redis].map(
+      ({ program }) => `${program.flavour} ${program.version}`,
+    );
+    console.error(`\nTesting on ${names.join(' and ')}`);
+  }
+
+  const desk = createServer((_request, response) => {
+    mysql().then(
+      ({ url }) => response.end(url),
+      ({ message }) => response.writeHead(500).end(message),
+    );
+  });
+  await once(desk.listen(0, '127.0.0.1'), 'listening');
+  process.env.TEST_MYSQL_DESK = `http://127.0.0.1:${desk.address().port}`;
+
+  globalThis.stopTestServers = async () => {
+    desk.close();
+    desk.closeAllConnections();
+    await started?.then((server) => server.stop()).catch(() => undefined);
+  };
+}
+
+/** Jest maps no `.js` import to its `.ts` file here, and `dist` may be missing or old. */
+async function importLauncher(rootDir) {
+  const source = join(rootDir, 'src/cli/launcher');
+  await mkdir(join(rootDir, '.breakwater'), { recursive: true });
+  const target = await mkdtemp(join(rootDir, '.breakwater/launcher-'));
+  try {
+    for (const file of await readdir(source)) {
+      const { code } = await transformFile(join(source, file), { jsc: { target: 'es2022' } });
+      await writeFile(join(target, file.replace(/\.ts$/, '.js')), code);
+    }
+    const load = (file) => import(pathToFileURL(join(target, file)).href);
+    return { ...(await load('mysql-server.js')), ...(await load('redis-server.js')) };
+  } finally {
+    await rm(target, { recursive: true });
+  }
+}

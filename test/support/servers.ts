@@ -1,0 +1,53 @@
+import { Redis } from 'ioredis';
+import {
+  type MysqlOptions,
+  type MysqlServer,
+  startMysql,
+} from '../../src/cli/launcher/mysql-server.js';
+import {
+  type RedisServer,
+  type RedisServerOptions,
+  startRedis,
+} from '../../src/cli/launcher/redis-server.js';
+import { Database } from '../../src/lab/rig/database.js';
+import { atEndOfFile } from './cleanup.js';
+
+/** The run's one MySQL. Other files use it too: to freeze or reconfigure one, take `privateMysql`. */
+export async function sharedMysqlUrl(): Promise<string> {
+  const response = await fetch(process.env.TEST_MYSQL_DESK!);
+  if (!response.ok) throw new Error(await response.text());
+  return response.text();
+}
+
+/** An empty database, on the shared MySQL unless another server is given. */
+export async function freshDatabase(server?: MysqlServer): Promise<Database> {
+  const database = await Database.create(server?.url ?? (await sharedMysqlUrl()));
+  atEndOfFile(() => database.close().catch(() => undefined));
+  return database;
+}
+
+/** Takes some seconds to start, so share it within a file. */
+export async function privateMysql(options?: MysqlOptions): Promise<MysqlServer> {
+  const server = await startMysql(options);
+  atEndOfFile(() => server.stop());
+  return server;
+}
+
+export type TestRedis = RedisServer & { client: Redis };
+
+/** A Redis process of the caller's own. Its `client` connects on first use, and after a restart. */
+export async function freshRedis(options?: RedisServerOptions): Promise<TestRedis> {
+  const server = await startRedis(options);
+  const client = new Redis(server.url, {
+    lazyConnect: true,
+    retryStrategy: () => 20,
+    maxRetriesPerRequest: null,
+    disconnectTimeout: 0,
+  });
+  client.on('error', () => undefined);
+  atEndOfFile(() => {
+    client.disconnect();
+    return server.stop();
+  });
+  return Object.assign(server, { client });
+}
