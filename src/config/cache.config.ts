@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import { DEFENCES } from '../lib/support/defences.js';
+import { choice, findName, integer, list, refuse, variable } from './variables.js';
+
+const DAY_MS = 86_400_000;
+/** Trust lasts for the bound less the delay, and has to outlast the pause between heartbeats. */
+const LEAST_TRUST_MS = 300;
+
+export const cacheSchema = z
+  .object({
+    CACHE_TTL_MS: integer(1, 7 * DAY_MS).default(300_000),
+    CACHE_TTL_JITTER_MS: integer(0, 7 * DAY_MS).default(120_000),
+    CACHE_LOCAL_TTL_MS: integer(0, 7 * DAY_MS).optional(),
+    CACHE_ABSENT_TTL_MS: integer(1, 7 * DAY_MS).optional(),
+    CACHE_GRACE_MS: integer(0, 7 * DAY_MS).default(600_000),
+    CACHE_LOCAL_MAX_BYTES: integer(2 ** 16, 2 ** 34).default(64 * 2 ** 20),
+    CACHE_STRATEGY: choice(['logical-expiry', 'mutex']).default('logical-expiry'),
+    BLOOM_BACKEND: choice(['bitmap', 'redis-bloom']).default('bitmap'),
+    BLOOM_FALSE_POSITIVE_RATE: variable('a number from 0.000001 to 0.5 (0.001 is 0.1%)', (text) =>
+      Number(text) >= 0.000_001 && Number(text) <= 0.5 ? Number(text) : undefined,
+    ).default(0.001),
+    BLOOM_REBUILD_INTERVAL_MS: integer(1000, 7 * DAY_MS).default(3_600_000),
+    SECOND_DELETE_DELAY_MS: integer(0, 60_000).default(500),
+    STALENESS_BOUND_MS: integer(LEAST_TRUST_MS, 3_600_000).default(2000),
+    ORIGIN_MAX_QPS: integer(1, 1e9).default(1000),
+    DISABLED_DEFENCES: list(DEFENCES.join(', '), (name) => findName(DEFENCES, name)).default([]),
+  })
+  .transform((env, context) => {
+    if (env.STALENESS_BOUND_MS < env.SECOND_DELETE_DELAY_MS + LEAST_TRUST_MS) {
+      const rule = `must exceed SECOND_DELETE_DELAY_MS by at least ${LEAST_TRUST_MS}`;
+      return refuse(context, 'STALENESS_BOUND_MS', rule);
+    }
+    return {
+      cache: {
+        ttlMs: env.CACHE_TTL_MS,
+        ttlJitterMs: env.CACHE_TTL_JITTER_MS,
+        localTtlMs: env.CACHE_LOCAL_TTL_MS ?? Math.min(30_000, env.CACHE_TTL_MS),
+        absentTtlMs: env.CACHE_ABSENT_TTL_MS ?? Math.min(60_000, env.CACHE_TTL_MS),
+        graceMs: env.CACHE_GRACE_MS,
+        localMaxBytes: env.CACHE_LOCAL_MAX_BYTES,
+        strategy: env.CACHE_STRATEGY,
+        filter: {
+          backend: env.BLOOM_BACKEND,
+          falsePositiveRate: env.BLOOM_FALSE_POSITIVE_RATE,
+          rebuildEveryMs: env.BLOOM_REBUILD_INTERVAL_MS,
+        },
+      },
+      secondDeleteDelayMs: env.SECOND_DELETE_DELAY_MS,
+      stalenessBoundMs: env.STALENESS_BOUND_MS,
+      originMaxQps: env.ORIGIN_MAX_QPS,
+      disabledDefences: env.DISABLED_DEFENCES,
+    };
+  });

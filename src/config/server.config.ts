@@ -1,0 +1,39 @@
+import { isIP } from 'node:net';
+import { z } from 'zod';
+import { choice, findName, integer, list, variable } from './variables.js';
+
+const PROXY_RANGES = ['loopback', 'linklocal', 'uniquelocal'] as const;
+const addressOrRange = z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()]);
+
+/** A range of /0 would believe everybody, and let each client choose its own address. */
+function readProxy(text: string): string | undefined {
+  if (addressOrRange.safeParse(text).success) return text.endsWith('/0') ? undefined : text;
+  return findName([...PROXY_RANGES, 'none'], text);
+}
+
+const keys = list('keys, each of printable ASCII without spaces or quotes', (key) =>
+  /^[!-~]+$/.test(key) && !/["']/.test(key) ? key : undefined,
+);
+
+export const serverSchema = z
+  .object({
+    HOST: variable('an IP address or a host name', (text) =>
+      isIP(text) || z.hostname().safeParse(text).success ? text : undefined,
+    ).default('127.0.0.1'),
+    PORT: integer(0, 65_535).default(3000),
+    TRUST_PROXY: list(`addresses, CIDR ranges, ${PROXY_RANGES.join(', ')}`, readProxy).default([]),
+    API_KEYS: keys,
+    ADMIN_KEYS: keys.optional(),
+    SHUTDOWN_DRAIN_MS: integer(0, 600_000).default(1000),
+    LOG_FORMAT: choice(['json', 'text']).default('json'),
+    LOG_LEVEL: choice(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+  })
+  .transform((env) => ({
+    host: env.HOST,
+    port: env.PORT,
+    trustedProxies: env.TRUST_PROXY.filter((proxy) => proxy !== 'none'),
+    apiKeys: env.API_KEYS,
+    adminKeys: env.ADMIN_KEYS ?? env.API_KEYS,
+    drainMs: env.SHUTDOWN_DRAIN_MS,
+    log: { format: env.LOG_FORMAT, level: env.LOG_LEVEL },
+  }));

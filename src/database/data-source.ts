@@ -1,0 +1,49 @@
+import mysql, { type Pool, type PoolOptions } from 'mysql2';
+import { DataSource, type DataSourceOptions } from 'typeorm';
+import type { DatabaseConfig } from '../config/index.js';
+import { ProductEntity } from '../products/product.entity.js';
+import { CreateProducts1766620700000 } from './migrations/1766620700000-create-products.js';
+import { CreateDeductionReceipts1766620900000 } from './migrations/1766620900000-create-deduction-receipts.js';
+
+const CONNECT_TIMEOUT_MS = 2000;
+/** Whatever the server's defaults: UTC, short waits for a row lock, and no silent truncation. */
+const SESSION_SETTINGS = `SET time_zone = '+00:00', innodb_lock_wait_timeout = 2,
+  sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'`;
+
+/** MySQL cannot be used as it stands. The message says what to do and holds no password. */
+export class DatabaseError extends Error {}
+
+/** TypeORM has no hook for a new connection, but takes the driver whose pool has one. */
+function createPool(options: PoolOptions): Pool {
+  return mysql.createPool(options).on('connection', (connection) => {
+    connection.query(SESSION_SETTINGS, (error) => error && connection.destroy());
+  });
+}
+
+export function dataSourceOptions({ tls, ...config }: DatabaseConfig): DataSourceOptions {
+  return {
+    ...config,
+    type: 'mysql',
+    driver: { ...mysql, createPool },
+    ssl: tls,
+    charset: 'utf8mb4_general_ci',
+    timezone: 'Z',
+    connectTimeout: CONNECT_TIMEOUT_MS,
+    // Without TLS, an account's first login after MySQL starts needs the server's RSA key.
+    extra: { allowPublicKeyRetrieval: true },
+    entities: [ProductEntity],
+    migrations: [CreateProducts1766620700000, CreateDeductionReceipts1766620900000],
+  };
+}
+
+export async function connect(config: DatabaseConfig): Promise<DataSource> {
+  try {
+    return await new DataSource(dataSourceOptions(config)).initialize();
+  } catch (error) {
+    const { message, code } = error as NodeJS.ErrnoException;
+    const where = `${config.host}:${config.port}/${config.database}`;
+    throw new DatabaseError(
+      `Cannot connect to MySQL at ${where} (${message || code}). Check DATABASE_URL and that the server is running.`,
+    );
+  }
+}
