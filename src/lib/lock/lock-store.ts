@@ -1,0 +1,69 @@
+import Redlock, { ExecutionError, ResourceLockedError, type Lock } from 'redlock';
+import type { RedisClient } from '../redis/create-client.js';
+import type { RedisConnection } from '../redis/redis-connection.js';
+
+/** `taken`: Redis answered, and the key is not ours. `unavailable`: it is gone or full. */
+export type Failure = { kind: 'taken' } | { kind: 'unavailable'; cause: unknown };
+
+/** One key in Redis, holding a token that only this claim knows. */
+export interface Claim {
+  kind: 'claimed';
+  renew(): Promise<{ kind: 'renewed' } | Failure>;
+  /** Deletes the key if the token is still there. Never rejects: the key expires anyway. */
+  release(): Promise<void>;
+}
+
+// redlock's own script renews with SET, which a full Redis refuses.
+const RENEW = `
+-- KEYS: the lock. ARGV: token, ttlMs.
+if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+return redis.call('PEXPIRE', KEYS[1], ARGV[2])`;
+
+/** The only file that knows redlock, whose types a host app cannot resolve. */
+export class LockStore {
+  private readonly redlock: Redlock;
+
+  constructor(redis: RedisConnection) {
+    // redlock calls these two commands only. This way they get the deadline and the breaker.
+    const client = {
+      evalsha: (sha: string, keyCount: number, args: string[]) =>
+        redis.run((connected) => connected.evalsha(sha, keyCount, ...args)),
+      eval: (lua: string, keyCount: number, args: string[]) =>
+        redis.run((connected) => connected.eval(lua, keyCount, ...args)),
+    } as unknown as RedisClient;
+    // It would count a lock's lifetime from before its retries, so callers retry instead.
+    this.redlock = new Redlock([client], { retryCount: 0 }, { extendScript: () => RENEW });
+  }
+
+  claim(key: string, ttlMs: number): Promise<Claim | Failure> {
+    return this.redlock.acquire([key], ttlMs).then((lock) => toClaim(lock, ttlMs), toFailure);
+  }
+}
+
+function toClaim(first: Lock, ttlMs: number): Claim {
+  let lock = first;
+  return {
+    kind: 'claimed',
+    async renew() {
+      try {
+        lock = await lock.extend(ttlMs);
+        return { kind: 'renewed' };
+      } catch (error) {
+        return toFailure(error);
+      }
+    },
+    async release() {
+      await lock.release().catch(() => undefined);
+    },
+  };
+}
+
+/** redlock throws one error for every failure; the reason is in the votes. */
+async function toFailure(error: unknown): Promise<Failure> {
+  if (!(error instanceof ExecutionError)) return { kind: 'unavailable', cause: error };
+  const votes = await error.attempts[0];
+  // There is no vote when it declines to renew a lock that has expired.
+  if (!votes) return { kind: 'taken' };
+  const [cause] = votes.votesAgainst.values();
+  return cause instanceof ResourceLockedError ? { kind: 'taken' } : { kind: 'unavailable', cause };
+}

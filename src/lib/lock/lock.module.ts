@@ -1,0 +1,59 @@
+import {
+  ConfigurableModuleBuilder,
+  Global,
+  Module,
+  type OnApplicationShutdown,
+  type OnModuleInit,
+} from '@nestjs/common';
+import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
+import { RedisConnection } from '../redis/redis-connection.js';
+import { Clock } from '../support/clock.js';
+import { Switches } from '../support/defences.js';
+import { imported, markedRoutes } from '../support/wiring.js';
+import { LOCK_OPTIONS, type LockOptions } from './lock.options.js';
+import { LOCKED, type LockedRoute } from './locked-route.js';
+import { Locks } from './locks.js';
+
+const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<LockOptions>({
+  optionsInjectionToken: LOCK_OPTIONS,
+})
+  .setClassMethodName('forRoot')
+  .build();
+
+/** Nest stops global modules last. This one is not global, so Redis is still open for it. */
+@Module({ imports: [DiscoveryModule] })
+class LockLifecycleModule implements OnModuleInit, OnApplicationShutdown {
+  constructor(
+    private readonly locks: Locks,
+    private readonly discovery: DiscoveryService,
+  ) {}
+
+  onModuleInit(): void {
+    for (const { name, mark } of markedRoutes<LockedRoute>(this.discovery, LOCKED)) {
+      this.locks.named(mark.name, `@Locked() on ${name}`);
+    }
+  }
+
+  onApplicationShutdown(): Promise<void> {
+    return this.locks.close();
+  }
+}
+
+/** Import once, with `forRoot` or `forRootAsync`, beside `BreakwaterModule`. */
+@Global()
+@Module({
+  imports: [LockLifecycleModule],
+  providers: [
+    {
+      provide: Locks,
+      inject: [
+        LOCK_OPTIONS,
+        ...[RedisConnection, Clock, Switches].map((token) => ({ token, optional: true })),
+      ],
+      useFactory: (options: LockOptions, redis: RedisConnection, clock: Clock, on: Switches) =>
+        new Locks(options, imported(redis, 'LockModule', 'BreakwaterModule'), clock, on),
+    },
+  ],
+  exports: [Locks],
+})
+export class LockModule extends ConfigurableModuleClass {}

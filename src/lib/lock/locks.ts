@@ -1,0 +1,147 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { RedisConnection } from '../redis/redis-connection.js';
+import type { Clock } from '../support/clock.js';
+import type { Switches } from '../support/defences.js';
+import { StateLog } from '../support/state-log.js';
+import { emptyHold, whileHolding, type Hold } from './hold.js';
+import { LockStore, type Claim } from './lock-store.js';
+import { lockBusy, lockUnavailable } from './lock.exceptions.js';
+import { defineLock, type Lock, type LockOptions, type NamedLockPolicy } from './lock.options.js';
+import { RenewedHold } from './renewed-hold.js';
+
+const FIRST_PAUSE_MS = 5;
+const LONGEST_PAUSE_MS = 80;
+
+/** `held` is a count of now; the others count up from the start. */
+export interface LockStats {
+  held: number;
+  acquired: number;
+  /** Gave up waiting for another holder. */
+  busy: number;
+  /** Redis was gone or full, and the work was refused. */
+  unavailable: number;
+  /** Redis was gone or full, and the work went ahead. */
+  unlocked: number;
+  /** Expired, or reached the maximum hold, before the work ended. */
+  lost: number;
+}
+
+/** Locks shared by every instance on one Redis. They spare work; they cannot protect data. */
+export class Locks {
+  private readonly declared = new Map<string, Lock>();
+  private readonly counters = new Map<string, LockStats>();
+  private readonly holds = new Set<RenewedHold>();
+  private readonly store: LockStore;
+  private readonly log = new StateLog('Locks');
+  private readonly lossLog = new StateLog('Locks');
+  private closed = false;
+
+  constructor(
+    options: LockOptions,
+    private readonly redis: RedisConnection,
+    private readonly clock: Clock,
+    private readonly switches: Switches,
+  ) {
+    this.store = new LockStore(redis);
+    for (const [name, policy] of Object.entries(options.locks)) {
+      this.declared.set(name, defineLock({ ...policy, name }));
+      this.countersOf(name);
+    }
+  }
+
+  /**
+   * Runs `work` while holding `key` of a lock: one declared in `LockModule`, or one described
+   * here. Rejects before `work` begins with `lock-busy` or `lock-unavailable`, or else as it does.
+   */
+  async withLock<T>(
+    lock: string | NamedLockPolicy,
+    key: string,
+    work: (signal: AbortSignal) => T | Promise<T>,
+  ): Promise<T> {
+    const defined = typeof lock === 'string' ? this.named(lock, 'withLock()') : defineLock(lock);
+    return whileHolding(await this.acquire(defined, key), work);
+  }
+
+  named(name: string, user: string): Lock {
+    const lock = this.declared.get(name);
+    if (lock) return lock;
+    const known = [...this.declared.keys()].join(', ') || 'none';
+    throw new Error(
+      `${user} names the lock "${name}". Add it to \`locks\` in LockModule.forRoot() (declared: ${known}).`,
+    );
+  }
+
+  /** The caller must release what it gets. `withLock()` does that. */
+  async acquire(lock: Lock, key: string): Promise<Hold> {
+    // The switch leaves undeclared locks alone: without its election, every instance would lead.
+    if (!this.switches.isOn('lock') && this.declared.has(lock.name)) return emptyHold();
+    const redisKey = this.redis.key('lock', `${lock.name}:${key}`);
+    const giveUpAt = this.clock.now() + lock.waitMs;
+
+    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+      const askedAt = this.clock.now();
+      const answer = await this.store.claim(redisKey, lock.ttlMs);
+      if (this.closed) {
+        if (answer.kind === 'claimed') await answer.release();
+        throw lockUnavailable(lock.name);
+      }
+      if (answer.kind === 'claimed') return this.hold(lock, answer, askedAt);
+      if (answer.kind === 'unavailable') return this.withoutRedis(lock, answer.cause);
+
+      const leftMs = giveUpAt - this.clock.now();
+      if (leftMs <= 0) break;
+      // The jitter keeps waiters that arrived together from retrying together.
+      await sleep(Math.min(leftMs, pauseMs * (0.5 + Math.random())));
+    }
+    this.countersOf(lock.name).busy++;
+    throw lockBusy(lock.name);
+  }
+
+  /** By lock name, never by key. */
+  stats(): Record<string, LockStats> {
+    return structuredClone(Object.fromEntries(this.counters));
+  }
+
+  /** Aborts every holder's signal and gives its lock back, so that no successor has to wait. */
+  async close(): Promise<void> {
+    this.closed = true;
+    await Promise.all([...this.holds].map((hold) => hold.release('shutdown')));
+  }
+
+  private hold(lock: Lock, claim: Claim, askedAt: number): Hold {
+    this.log.working('Locks can be taken again');
+    const counters = this.countersOf(lock.name);
+    const hold = new RenewedHold(lock, claim, askedAt, this.clock, (ending) => {
+      this.holds.delete(hold);
+      counters.held--;
+      if (ending === 'released') this.lossLog.working('Work ends within its lock again');
+      if (ending !== 'expired' && ending !== 'overdue') return;
+      counters.lost++;
+      this.lossLog.broken(`Work outlived its ${lock.name} lock (${ending})`);
+    });
+    this.holds.add(hold);
+    counters.held++;
+    counters.acquired++;
+    return hold;
+  }
+
+  private withoutRedis(lock: Lock, cause: unknown): Hold {
+    this.log.broken('Locks cannot be taken', cause);
+    const counters = this.countersOf(lock.name);
+    if (lock.withoutRedis === 'refuse') {
+      counters.unavailable++;
+      throw lockUnavailable(lock.name, cause);
+    }
+    counters.unlocked++;
+    return emptyHold();
+  }
+
+  private countersOf(name: string): LockStats {
+    let counters = this.counters.get(name);
+    if (!counters) {
+      counters = { held: 0, acquired: 0, busy: 0, unavailable: 0, unlocked: 0, lost: 0 };
+      this.counters.set(name, counters);
+    }
+    return counters;
+  }
+}

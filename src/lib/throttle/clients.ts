@@ -1,0 +1,54 @@
+import { createHash } from 'node:crypto';
+import ipaddr from 'ipaddr.js';
+import { LRUCache } from 'lru-cache';
+import type { HttpRequest } from '../support/http.js';
+import type { ThrottleOptions } from './throttle.options.js';
+
+/** How many clients an instance remembers, so that a flood of addresses cannot fill its memory. */
+export const REMEMBERED_CLIENTS = 10_000;
+/** Everything that is no address shares one quota. */
+const UNKNOWN = 'unknown';
+const MAX_ADDRESS_LENGTH = 64;
+/** Some proxies forward `192.0.2.1:4711` or `[2001:db8::1]:4711`. */
+const WITH_PORT = /^(?:\[(.+)\](?::\d+)?|([\d.]+):\d+)$/;
+
+/** Says whose quota a request counts against. A returning client costs one lookup. */
+export class Clients {
+  private readonly byName = new LRUCache<string, string>({ max: REMEMBERED_CLIENTS });
+  private readonly byAddress = new LRUCache<string, string>({ max: REMEMBERED_CLIENTS });
+
+  constructor(private readonly clientOf: ThrottleOptions['clientOf']) {}
+
+  idOf(request: HttpRequest): string {
+    const name = this.clientOf?.(request);
+    if (name) return remembered(this.byName, name, digestOf);
+    const address = request.ip;
+    if (!address || address.length > MAX_ADDRESS_LENGTH) return UNKNOWN;
+    return remembered(this.byAddress, address, networkOf);
+  }
+}
+
+function remembered(
+  ids: LRUCache<string, string>,
+  text: string,
+  derive: (text: string) => string,
+): string {
+  let id = ids.get(text);
+  if (id === undefined) ids.set(text, (id = derive(text)));
+  return id;
+}
+
+/** The name may be an API key, and anyone who can list Redis's keys would see it. */
+function digestOf(name: string): string {
+  return `name:${createHash('sha256').update(name).digest('base64url').slice(0, 22)}`;
+}
+
+/** One IPv6 subscriber has a whole /64 to pick addresses from. */
+function networkOf(text: string): string {
+  const bare = text.replace(WITH_PORT, '$1$2');
+  if (!ipaddr.isValid(bare)) return UNKNOWN;
+  const address = ipaddr.process(bare);
+  if (address instanceof ipaddr.IPv4) return `ip:${address.toString()}`;
+  const network = address.parts.slice(0, 4).map((part) => part.toString(16));
+  return `ip:${network.join(':')}::/64`;
+}

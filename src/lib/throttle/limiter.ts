@@ -1,0 +1,111 @@
+import { LRUCache } from 'lru-cache';
+import type { RedisConnection } from '../redis/redis-connection.js';
+import type { Clock } from '../support/clock.js';
+import { StateLog } from '../support/state-log.js';
+import { FIXED_WINDOW } from './algorithms/fixed-window.script.js';
+import { SLIDING_WINDOW } from './algorithms/sliding-window.script.js';
+import { TOKEN_BUCKET } from './algorithms/token-bucket.script.js';
+import { REMEMBERED_CLIENTS } from './clients.js';
+import { LocalBucket } from './local-bucket.js';
+import { Reservation, reservationTerms, type ReservationTerms } from './reservation.js';
+import type { Policy } from './throttle.options.js';
+import type { Grant, Verdict } from './verdict.js';
+
+const SCRIPTS = {
+  'fixed-window': FIXED_WINDOW,
+  'sliding-window': SLIDING_WINDOW,
+  'token-bucket': TOKEN_BUCKET,
+};
+
+/** `clients` is a count of now; the others count up from the start. */
+export interface ThrottleStats {
+  admitted: number;
+  refused: number;
+  /** Scripts that Redis answered. Fewer than the requests when tokens are reserved. */
+  roundTrips: number;
+  /** Requests that this instance decided alone, because Redis was gone or full. */
+  withoutRedis: number;
+  /** Clients that this instance remembers. */
+  clients: number;
+}
+
+interface Account {
+  fallback: LocalBucket;
+  reservation?: Reservation;
+}
+
+/** Counts every client's requests under one policy: from a reservation, in Redis, or alone. */
+export class Limiter {
+  private readonly accounts = new LRUCache<string, Account>({ max: REMEMBERED_CLIENTS });
+  private readonly counters = { admitted: 0, refused: 0, roundTrips: 0, withoutRedis: 0 };
+  private readonly log = new StateLog('Throttle');
+  private readonly terms: ReservationTerms | undefined;
+
+  constructor(
+    private readonly policy: Policy,
+    private readonly redis: RedisConnection,
+    private readonly clock: Clock,
+  ) {
+    this.terms = reservationTerms(policy);
+  }
+
+  /** Admits from the client's reservation, or charges nothing. */
+  takeNow(client: string): Verdict | undefined {
+    const verdict = this.accounts.get(client)?.reservation?.takeNow();
+    if (verdict) this.counters.admitted++;
+    return verdict;
+  }
+
+  async take(client: string): Promise<Verdict> {
+    const { fallback, reservation } = this.accounts.get(client) ?? this.open(client);
+    const verdict = await (reservation?.take() ?? this.takeOne(client, fallback));
+    this.counters[verdict.kind]++;
+    return verdict;
+  }
+
+  stats(): ThrottleStats {
+    return { ...this.counters, clients: this.accounts.size };
+  }
+
+  private open(client: string): Account {
+    const fallback = new LocalBucket(this.policy, this.clock.now());
+    const reservation =
+      this.terms &&
+      new Reservation(this.terms, this.clock, (needed, spare) =>
+        this.draw(client, fallback, needed, spare),
+      );
+    const account = { fallback, reservation };
+    this.accounts.set(client, account);
+    return account;
+  }
+
+  private async takeOne(client: string, fallback: LocalBucket): Promise<Verdict> {
+    const [granted, remaining, resetMs] = await this.draw(client, fallback, 1, 0);
+    return { kind: granted > 0 ? 'admitted' : 'refused', remaining, resetMs };
+  }
+
+  private async draw(
+    client: string,
+    fallback: LocalBucket,
+    needed: number,
+    spare: number,
+  ): Promise<Grant> {
+    const { name, algorithm, limit, windowMs, burst } = this.policy;
+    // Each algorithm stores another type, so a change of algorithm must be a change of key.
+    const key = this.redis.key('throttle', `${name}:${algorithm}:${client}`);
+    const capacity = burst - (this.terms?.headroom ?? 0);
+    try {
+      const args = [limit, windowMs, capacity, needed, spare];
+      const grant = await this.redis.eval(SCRIPTS[algorithm], [key], args);
+      const [, remaining] = grant;
+      fallback.follow(remaining, this.clock.now());
+      this.counters.roundTrips++;
+      this.log.working(`The ${name} limit is shared through Redis again`);
+      return grant;
+    } catch (error) {
+      this.counters.withoutRedis += needed;
+      this.log.broken(`The ${name} limit is kept per instance`, error);
+      return fallback.take(needed, this.clock.now());
+    }
+  }
+}

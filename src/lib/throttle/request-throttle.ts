@@ -1,0 +1,63 @@
+import { HttpStatus } from '@nestjs/common';
+import { BreakwaterException, announceRetry } from '../support/breakwater.exception.js';
+import type { Switches } from '../support/defences.js';
+import type { HttpRequest, HttpResponse } from '../support/http.js';
+import type { Clients } from './clients.js';
+import type { Limiter, ThrottleStats } from './limiter.js';
+import type { Policy } from './throttle.options.js';
+import type { Verdict } from './verdict.js';
+
+type HeaderSink = Pick<HttpResponse, 'header'>;
+
+const toSeconds = (ms: number): number => Math.max(1, Math.ceil(ms / 1000));
+
+/** One policy as HTTP sees it: a request goes in, and headers or a 429 come out. */
+export class RequestThrottle {
+  private readonly isOn: boolean;
+  private readonly policyHeader: string;
+  private readonly stateHeaderStart: string;
+
+  constructor(
+    private readonly policy: Policy,
+    private readonly limiter: Limiter,
+    private readonly clients: Clients,
+    switches: Switches,
+  ) {
+    this.isOn = switches.isOn('throttle');
+    this.policyHeader = `"${policy.name}";q=${policy.limit};w=${toSeconds(policy.windowMs)}`;
+    this.stateHeaderStart = `"${policy.name}";r=`;
+  }
+
+  /**
+   * True: admitted from a local reservation, charged, and the headers are set. False is not a
+   * refusal: nothing was charged or set, and `admit()` has to decide.
+   */
+  admitNow(request: HttpRequest, response: HeaderSink): boolean {
+    if (!this.isOn) return true;
+    const verdict = this.limiter.takeNow(this.clients.idOf(request));
+    if (verdict) this.report(verdict, response);
+    return verdict !== undefined;
+  }
+
+  /** Sets the headers, and rejects with a 429 when the client is over its limit. */
+  async admit(request: HttpRequest, response: HttpResponse): Promise<true> {
+    if (!this.isOn) return true;
+    const verdict = await this.limiter.take(this.clients.idOf(request));
+    this.report(verdict, response);
+    if (verdict.kind === 'admitted') return true;
+
+    const seconds = toSeconds(verdict.resetMs);
+    const message = `Over the ${this.policy.name} limit. Try again in ${seconds} s.`;
+    const status = HttpStatus.TOO_MANY_REQUESTS;
+    throw announceRetry(new BreakwaterException(status, 'throttled', message, seconds), response);
+  }
+
+  stats(): ThrottleStats {
+    return this.limiter.stats();
+  }
+
+  private report({ remaining, resetMs }: Verdict, response: HeaderSink): void {
+    response.header('RateLimit-Policy', this.policyHeader);
+    response.header('RateLimit', `${this.stateHeaderStart}${remaining};t=${toSeconds(resetMs)}`);
+  }
+}

@@ -1,0 +1,104 @@
+import type { Clock } from '../support/clock.js';
+import type { Policy } from './throttle.options.js';
+import type { Grant, Verdict } from './verdict.js';
+
+const HEADROOM_SHARE_OF_BURST = 0.01;
+const MIN_HEADROOM = 100;
+const MIN_LIFETIME_MS = 10;
+const MAX_LIFETIME_MS = 1000;
+const MAX_SPARE = 1000;
+
+export interface ReservationTerms {
+  /** How long a reserved token can be spent. */
+  lifetimeMs: number;
+  /** What the bucket refills in that time. */
+  headroom: number;
+}
+
+/**
+ * The terms for a token bucket that is large enough to reserve from.
+ *
+ * Instance A reserves 50 tokens; the bucket refills; the client then spends A's 50 and a whole
+ * burst through B, all at once. To rule that out, the bucket in Redis is smaller than the burst
+ * by the headroom, the most that can refill while a reservation lives.
+ */
+export function reservationTerms(policy: Policy): ReservationTerms | undefined {
+  if (policy.algorithm !== 'token-bucket') return undefined;
+  const { limit, windowMs, burst } = policy;
+  const lifetimeMs = Math.min(
+    MAX_LIFETIME_MS,
+    Math.floor((burst * HEADROOM_SHARE_OF_BURST * windowMs) / limit),
+  );
+  const headroom = Math.ceil((lifetimeMs * limit) / windowMs);
+  if (lifetimeMs < MIN_LIFETIME_MS || headroom < MIN_HEADROOM) return undefined;
+  return { lifetimeMs, headroom };
+}
+
+/** Tokens that Redis has granted to one client ahead of its requests, kept on this instance. */
+export class Reservation {
+  private tokens = 0;
+  private expiresAt = -Infinity;
+  private spare = 0;
+  private remainingInRedis = 0;
+  private resetMs = 0;
+  private waiting: ((verdict: Verdict) => void)[] = [];
+  private refilling = false;
+
+  /** `draw` never rejects. */
+  constructor(
+    private readonly terms: ReservationTerms,
+    private readonly clock: Clock,
+    private readonly draw: (needed: number, spare: number) => Promise<Grant>,
+  ) {}
+
+  /** Spends a reserved token, or charges nothing. */
+  takeNow(): Verdict | undefined {
+    if (this.tokens === 0 || this.clock.now() >= this.expiresAt) return undefined;
+    return this.spend();
+  }
+
+  /** Waits for at most two round trips: the refill under way, and the next. */
+  async take(): Promise<Verdict> {
+    return (
+      this.takeNow() ??
+      new Promise<Verdict>((resolve) => {
+        this.waiting.push(resolve);
+        if (!this.refilling) void this.refill();
+      })
+    );
+  }
+
+  private async refill(): Promise<void> {
+    this.refilling = true;
+    while (this.waiting.length > 0) {
+      const asking = this.waiting.splice(0);
+      const askedAt = this.clock.now();
+      this.spare = this.nextSpare(askedAt);
+      const grant = await this.draw(asking.length, this.spare);
+      [this.tokens, this.remainingInRedis, this.resetMs] = grant;
+      this.expiresAt = askedAt + this.terms.lifetimeMs;
+
+      const refused: Verdict = { kind: 'refused', remaining: 0, resetMs: this.resetMs };
+      for (const answer of asking) answer(this.tokens > 0 ? this.spend() : refused);
+      // Those who came meanwhile were not asked for. They get the spare tokens, or the next refill.
+      this.waiting = this.waiting.filter((answer) => {
+        const verdict = this.takeNow();
+        if (verdict) answer(verdict);
+        return !verdict;
+      });
+    }
+    this.refilling = false;
+  }
+
+  /** Grows while batches run out before they expire, so a slow client reserves nothing. */
+  private nextSpare(now: number): number {
+    if (now >= this.expiresAt) return Math.floor(this.spare / 2);
+    return Math.min(this.spare * 2 + 1, this.terms.headroom, MAX_SPARE);
+  }
+
+  private spend(): Verdict {
+    this.tokens--;
+    const remaining = this.remainingInRedis + this.tokens;
+    return { kind: 'admitted', remaining, resetMs: this.resetMs };
+  }
+}

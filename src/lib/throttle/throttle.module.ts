@@ -1,0 +1,46 @@
+import { ConfigurableModuleBuilder, Global, Module, type OnModuleInit } from '@nestjs/common';
+import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
+import { RedisConnection } from '../redis/redis-connection.js';
+import { Clock } from '../support/clock.js';
+import { Switches } from '../support/defences.js';
+import { imported, markedRoutes } from '../support/wiring.js';
+import { THROTTLE_OPTIONS, type ThrottleOptions } from './throttle.options.js';
+import { THROTTLED, Throttles } from './throttles.js';
+
+const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<ThrottleOptions>({
+  optionsInjectionToken: THROTTLE_OPTIONS,
+})
+  .setClassMethodName('forRoot')
+  .build();
+
+/** Import once, with `forRoot` or `forRootAsync`, beside `BreakwaterModule`. */
+@Global()
+@Module({
+  imports: [DiscoveryModule],
+  providers: [
+    {
+      provide: Throttles,
+      inject: [
+        THROTTLE_OPTIONS,
+        ...[RedisConnection, Clock, Switches].map((token) => ({ token, optional: true })),
+      ],
+      useFactory: (options: ThrottleOptions, redis: RedisConnection, clock: Clock, on: Switches) =>
+        new Throttles(options, imported(redis, 'ThrottleModule', 'BreakwaterModule'), clock, on),
+    },
+  ],
+  exports: [Throttles],
+})
+export class ThrottleModule extends ConfigurableModuleClass implements OnModuleInit {
+  constructor(
+    private readonly throttles: Throttles,
+    private readonly discovery: DiscoveryService,
+  ) {
+    super();
+  }
+
+  onModuleInit(): void {
+    for (const { name, mark } of markedRoutes<string>(this.discovery, THROTTLED)) {
+      this.throttles.named(mark, `@Throttle() on ${name}`);
+    }
+  }
+}
