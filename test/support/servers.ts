@@ -10,6 +10,7 @@ import {
   startRedis,
 } from '../../src/cli/launcher/redis-server.js';
 import { Database } from '../../src/lab/rig/database.js';
+import { TcpProxy } from '../../src/lab/rig/tcp-proxy.js';
 import { atEndOfFile } from './cleanup.js';
 
 /** The run's one MySQL. Other files use it too: to freeze or reconfigure one, take `privateMysql`. */
@@ -22,7 +23,7 @@ export async function sharedMysqlUrl(): Promise<string> {
 /** An empty database, on the shared MySQL unless another server is given. */
 export async function freshDatabase(server?: MysqlServer): Promise<Database> {
   const database = await Database.create(server?.url ?? (await sharedMysqlUrl()));
-  atEndOfFile(() => database.close().catch(() => undefined));
+  atEndOfFile(() => database.close());
   return database;
 }
 
@@ -50,4 +51,11 @@ export async function freshRedis(options?: RedisServerOptions): Promise<TestRedi
     return server.stop();
   });
   return Object.assign(server, { client });
+}
+
+/** A proxy in front of the server at `url`. Connect to its own `url`. */
+export async function freshProxy(url: string): Promise<TcpProxy> {
+  const proxy = await TcpProxy.start(url);
+  atEndOfFile(() => proxy.stop());
+  return proxy;
 }

@@ -12,6 +12,10 @@ export class Database {
   ) {
     this.url = `${serverUrl}/${name}`;
     this.pool = connect(this.url);
+    // What the experimenter asks is no part of the load that `QueryLog` counts.
+    this.pool.pool.on('connection', (connection) => {
+      connection.query('SET sql_log_off = 1', () => undefined);
+    });
   }
 
   static async create(serverUrl: string, name = randomName()): Promise<Database> {
@@ -26,8 +30,9 @@ export class Database {
     return rows as Row[];
   }
 
+  /** Works after the server has gone, too. */
   close(): Promise<void> {
-    return this.pool.end();
+    return this.pool.end().catch(() => undefined);
   }
 }
 

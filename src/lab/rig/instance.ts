@@ -1,0 +1,87 @@
+import { readFile } from 'node:fs/promises';
+import { type Command, ManagedProcess } from '../../cli/launcher/managed-process.js';
+import { freePort, LOOPBACK } from '../../cli/launcher/ports.js';
+import { run } from '../../cli/launcher/programs.js';
+import { breakwaterCommand, type Env } from './breakwater-command.js';
+import { HttpClient, type Reply, type RequestHeaders } from './http-client.js';
+import type { TcpProxy } from './tcp-proxy.js';
+
+export const API_KEY = 'rig-key-for-loopback-only';
+
+/** What would blur an experiment is off until its `env` says otherwise. */
+export const QUIET_ENV: Env = {
+  API_KEYS: API_KEY,
+  THROTTLE_READ_LIMIT: '1000000000',
+  THROTTLE_WRITE_LIMIT: '1000000000',
+  // The binlog would repair what a broken write path loses, and audits look like loads.
+  BINLOG: 'off',
+  AUDIT_PER_SECOND: '0',
+};
+
+export interface Proxies {
+  mysql: TcpProxy;
+  redis: TcpProxy;
+}
+
+/** One `breakwater serve` in a process of its own. */
+export class Instance extends ManagedProcess {
+  readonly url: string;
+  readonly http: HttpClient;
+
+  private constructor(
+    readonly port: number,
+    /** Read at each start, so a change applies after a restart. */
+    readonly env: Env,
+    private readonly ownProxies?: Proxies,
+  ) {
+    super();
+    this.url = `http://${LOOPBACK}:${port}`;
+    this.http = new HttpClient(this.url, { apiKey: env.API_KEYS?.split(',')[0] });
+  }
+
+  static async start(env: Env, proxies?: Proxies): Promise<Instance> {
+    const instance = new Instance(await freePort(), { ...QUIET_ENV, ...env }, proxies);
+    await instance.start();
+    return instance;
+  }
+
+  /** Its own links to the stores. */
+  get proxies(): Proxies {
+    if (!this.ownProxies) throw new Error('Start the stack with `proxied: true`');
+    return this.ownProxies;
+  }
+
+  /** `GET /products/:id` */
+  read(id: string | number, headers?: RequestHeaders): Promise<Reply> {
+    return this.http.get(`/products/${id}`, headers);
+  }
+
+  /** `PATCH /products/:id` */
+  patch(id: string | number, fields: object, headers?: RequestHeaders): Promise<Reply> {
+    return this.http.send('PATCH', `/products/${id}`, fields, headers);
+  }
+
+  async residentBytes(): Promise<number> {
+    const kilobytes =
+      process.platform === 'linux'
+        ? /VmRSS:\s*(\d+)/.exec(await readFile(`/proc/${this.pid}/status`, 'utf8'))?.[1]
+        : (await run('ps', ['-o', 'rss=', '-p', String(this.pid)])).stdout;
+    return Number(kilobytes) * 1024;
+  }
+
+  async stop(): Promise<void> {
+    await this.kill();
+    this.http.close();
+  }
+
+  protected command(): Command {
+    return breakwaterCommand(['serve'], { ...this.env, HOST: LOOPBACK, PORT: String(this.port) });
+  }
+
+  protected isReady(): Promise<boolean> {
+    return this.http.get('/health/ready').then(
+      ({ status }) => status === 200,
+      () => false,
+    );
+  }
+}

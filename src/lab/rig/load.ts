@@ -1,0 +1,64 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+export interface Sample {
+  /** When the request was due, comparable with `Date.now()`. */
+  atMs: number;
+  latencyMs: number;
+  /** 0 when no answer came. */
+  status: number;
+  detail?: string;
+}
+
+/** A load ends at whichever of its limits comes first. */
+export interface Load {
+  send: (index: number) => Promise<{ status: number; detail?: string }>;
+  count?: number;
+  durationMs?: number;
+  signal?: AbortSignal;
+}
+
+/**
+ * Sends at a fixed rate however slow the answers are, as independent users do. Latency counts from
+ * when a request was due, so a stall is charged to every request that it delayed.
+ */
+export async function openLoop(load: Load & { perSecond: number }): Promise<Sample[]> {
+  const startedAt = performance.now();
+  const samples: Promise<Sample>[] = [];
+  for (let index = 0; ; index++) {
+    const offsetMs = (index * 1000) / load.perSecond;
+    if (isOver(load, index, offsetMs)) return Promise.all(samples);
+    const dueAt = startedAt + offsetMs;
+    while (performance.now() < dueAt) await sleep(dueAt - performance.now());
+    samples.push(measure(load, index, dueAt));
+  }
+}
+
+/** Keeps a fixed number of requests in flight: each answer sends the next. */
+export async function closedLoop(load: Load & { concurrency: number }): Promise<Sample[]> {
+  const startedAt = performance.now();
+  const samples: Sample[] = [];
+  let next = 0;
+  const user = async (): Promise<void> => {
+    while (!isOver(load, next, performance.now() - startedAt)) {
+      const index = next++;
+      samples[index] = await measure(load, index, performance.now());
+    }
+  };
+  await Promise.all(Array.from({ length: load.concurrency }, user));
+  return samples;
+}
+
+function isOver(load: Load, sent: number, elapsedMs: number): boolean {
+  const { count = Infinity, durationMs = Infinity, signal } = load;
+  return sent >= count || elapsedMs >= durationMs || signal?.aborted === true;
+}
+
+async function measure(load: Load, index: number, dueAt: number): Promise<Sample> {
+  const { status, detail } = await load.send(index).catch(() => ({ status: 0, detail: undefined }));
+  return {
+    atMs: performance.timeOrigin + dueAt,
+    latencyMs: performance.now() - dueAt,
+    status,
+    detail,
+  };
+}

@@ -1,0 +1,110 @@
+import { type MysqlServer, startMysql } from '../../cli/launcher/mysql-server.js';
+import { type RedisServer, startRedis } from '../../cli/launcher/redis-server.js';
+import { type Env, runBreakwater } from './breakwater-command.js';
+import { Database } from './database.js';
+import { Instance } from './instance.js';
+import { QueryLog } from './query-log.js';
+import { TcpProxy } from './tcp-proxy.js';
+
+export interface StackOptions {
+  /** Default 1. */
+  instances?: number;
+  /** Seeds ids 1 to this. Default 100. */
+  products?: number;
+  /** For every instance. It wins over the stack's own, so it can name another Redis topology. */
+  env?: Env;
+  /** Puts each instance behind proxies of its own: `instance.proxies.mysql` and `.redis`. */
+  proxied?: boolean;
+  /** A server to make the database on. Without it the stack starts its own, as `stack.mysql`. */
+  mysqlUrl?: string;
+  mysqlArgs?: string[];
+  redisArgs?: string[];
+}
+
+/** A seeded database, a Redis and some instances: all that an experiment needs. */
+export class Stack {
+  readonly instances: Instance[] = [];
+  database!: Database;
+  redis!: RedisServer;
+  private ownMysql?: MysqlServer;
+  private readonly cleanups: (() => Promise<unknown>)[] = [];
+
+  private constructor(private readonly options: StackOptions) {}
+
+  static async start(options: StackOptions = {}): Promise<Stack> {
+    const stack = new Stack(options);
+    try {
+      await stack.startStores();
+      await stack.addInstances(options.instances ?? 1);
+      return stack;
+    } catch (error) {
+      await stack.stop();
+      throw error;
+    }
+  }
+
+  get mysql(): MysqlServer {
+    if (!this.ownMysql) throw new Error('This stack shares its MySQL, and may not disturb it');
+    return this.ownMysql;
+  }
+
+  /** Wraps around, so that `instance(n)` spreads request n over the fleet. */
+  instance(index = 0): Instance {
+    return this.instances[index % this.instances.length]!;
+  }
+
+  async addInstance(env: Env = {}): Promise<Instance> {
+    const proxies = this.options.proxied
+      ? {
+          mysql: this.own(await TcpProxy.start(this.database.url)),
+          redis: this.own(await TcpProxy.start(this.redis.url)),
+        }
+      : undefined;
+    const stores = {
+      DATABASE_URL: (proxies?.mysql ?? this.database).url,
+      REDIS_URL: (proxies?.redis ?? this.redis).url,
+    };
+    const instance = await Instance.start({ ...stores, ...this.options.env, ...env }, proxies);
+    this.instances.push(this.own(instance));
+    return instance;
+  }
+
+  async addInstances(count: number, env: Env = {}): Promise<Instance[]> {
+    const starting = Array.from({ length: count }, () => this.addInstance(env));
+    // If one fails, the others must have started before anything is stopped.
+    await Promise.allSettled(starting);
+    return Promise.all(starting);
+  }
+
+  /** Stops and forgets every instance, to try other settings on the same stores. */
+  async removeInstances(): Promise<void> {
+    await Promise.all(this.instances.splice(0).map((instance) => instance.stop()));
+  }
+
+  /** Counts product queries at MySQL, from now. */
+  countQueries(): Promise<QueryLog> {
+    return QueryLog.start(this.database);
+  }
+
+  async stop(): Promise<void> {
+    // A frozen server would never acknowledge our connections' goodbyes.
+    this.ownMysql?.resume();
+    for (const cleanup of this.cleanups.splice(0).reverse()) await cleanup();
+  }
+
+  private async startStores(): Promise<void> {
+    const { mysqlUrl, mysqlArgs, redisArgs, products = 100 } = this.options;
+    if (!mysqlUrl) this.ownMysql = this.own(await startMysql({ args: mysqlArgs }));
+    this.redis = this.own(await startRedis({ args: redisArgs }));
+    this.database = await Database.create(mysqlUrl ?? this.mysql.url);
+    this.cleanups.push(() => this.database.close());
+    const env = { DATABASE_URL: this.database.url };
+    await runBreakwater(['migrate'], env);
+    if (products > 0) await runBreakwater(['seed', '--count', String(products)], env);
+  }
+
+  private own<Part extends { stop(): Promise<void> }>(part: Part): Part {
+    this.cleanups.push(() => part.stop());
+    return part;
+  }
+}
