@@ -1,3 +1,37 @@
+export { BreakwaterModule } from './breakwater.module.js';
+export type { BreakwaterOptions } from './breakwater.options.js';
+export { BreakwaterException } from './support/breakwater.exception.js';
+export { DEFENCES, type Defence } from './support/defences.js';
+export type { HttpRequest, KeySource } from './support/http.js';
+
+export { RedisConnection, type RedisState } from './redis/redis-connection.js';
+export type { RedisAddress, RedisCredentials, RedisOptions } from './redis/redis.options.js';
+
+export { CreateBreakwaterTables1766620800000 } from './mysql/create-breakwater-tables.migration.js';
+export { Mysql } from './mysql/mysql.js';
+
+export type { Answer, Found, Source } from './cache/answer.js';
+export { Gate, type GateStats } from './cache/avalanche/gate.js';
+export { CacheRegistry } from './cache/cache-registry.js';
+export { cacheStatus } from './cache/cache-status.js';
+export {
+  Avalanche,
+  Breakdown,
+  Cached,
+  type CachedOptions,
+  InjectCache,
+  Penetration,
+} from './cache/cache.decorators.js';
+export type { CacheDefinition, Strategy } from './cache/cache.definition.js';
+export { Cache, type CacheStats } from './cache/cache.js';
+export { etagOf, matchesIfMatch, matchesIfNoneMatch } from './cache/etag.js';
+export type { FilterBackend, FilterOptions, KeyIndex } from './cache/penetration/filter.options.js';
+
+export { invalidateEverything } from './invalidation/epoch.js';
+export { Heartbeat, type HeartbeatState } from './invalidation/heartbeat.js';
+export type { Transaction } from './invalidation/transaction.js';
+export { Transactions } from './invalidation/transactions.js';
+
 export { LockGuard } from './lock/lock.guard.js';
 export { LockModule } from './lock/lock.module.js';
 export type { LockOptions, LockPolicy, NamedLockPolicy } from './lock/lock.options.js';

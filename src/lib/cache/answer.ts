@@ -1,0 +1,43 @@
+/** A value as it goes on the wire, so that a hit parses and serialises nothing. */
+export interface Found {
+  kind: 'found';
+  body: string;
+  etag: string;
+}
+
+export interface Absent {
+  kind: 'absent';
+}
+
+export type Content = Found | Absent;
+export const ABSENT: Absent = { kind: 'absent' };
+
+export type StaleReason = 'expired' | 'origin-busy' | 'origin-failed';
+
+/** The outcome of a read, and which layer gave it. Times are those of `Clock`. */
+export type Answer =
+  | (Found & { source: 'local' | 'redis'; freshUntil: number })
+  | (Absent & { source: 'absent'; freshUntil: number })
+  | (Absent & { source: 'bloom' })
+  | (Content & { source: 'origin'; stored: boolean })
+  | (Found & { source: 'stale'; freshUntil: number; reason: StaleReason });
+
+export type Source = Answer['source'];
+
+/** Content with its lifetime: fresh, then good only as a marked fallback, then gone. */
+export interface Copy {
+  content: Content;
+  freshUntil: number;
+  usableUntil: number;
+}
+
+export function hit({ content, freshUntil }: Copy, layer: 'local' | 'redis'): Answer {
+  if (content.kind === 'absent') return { kind: 'absent', source: 'absent', freshUntil };
+  return { kind: 'found', body: content.body, etag: content.etag, source: layer, freshUntil };
+}
+
+/** A 404 is never served stale: it might hide something that exists by now. */
+export function stale(copy: Copy | undefined, reason: StaleReason): Answer | undefined {
+  if (copy?.content.kind !== 'found') return undefined;
+  return { ...copy.content, source: 'stale', freshUntil: copy.freshUntil, reason };
+}

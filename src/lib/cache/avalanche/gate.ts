@@ -1,0 +1,100 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { CircuitState, ConsecutiveBreaker, circuitBreaker, handleWhen } from 'cockatiel';
+import { BREAKWATER_OPTIONS, type BreakwaterOptions } from '../../breakwater.options.js';
+import { Mysql, STATEMENT_DEADLINE_MS } from '../../mysql/mysql.js';
+import { Clock } from '../../support/clock.js';
+import { withDeadline } from '../../support/deadline.js';
+import { Switches } from '../../support/defences.js';
+import { StateLog } from '../../support/state-log.js';
+import { Admission, type Lane } from './admission.js';
+import { Fleet } from './fleet.js';
+import { asUnavailable, isRefusal } from './origin-unavailable.exception.js';
+
+/** With one Redis timeout for the throttle before it, a read still ends within a second. */
+export const READ_DEADLINE_MS = 700;
+
+export interface GateStats {
+  breaker: 'closed' | 'open' | 'half-open';
+  /** The fleet's budget in queries per second, and how many instances share it. */
+  maxQps: number;
+  instances: number;
+  running: number;
+  waiting: number;
+  queries: number;
+  failed: number;
+  refused: number;
+}
+
+/** The only way from a read to MySQL: a queue, a rate, a bulkhead and a circuit breaker. */
+@Injectable()
+export class Gate {
+  private readonly maxQps: number;
+  private readonly admission: Admission;
+  private readonly counts = { queries: 0, failed: 0, refused: 0 };
+  private readonly log = new StateLog('Gate');
+  private readonly breaker = circuitBreaker(
+    handleWhen((error) => !isRefusal(error)),
+    { breaker: new ConsecutiveBreaker(5), halfOpenAfter: 500 },
+  );
+
+  constructor(
+    @Inject(BREAKWATER_OPTIONS) options: BreakwaterOptions,
+    mysql: Mysql,
+    clock: Clock,
+    private readonly fleet: Fleet,
+    private readonly switches: Switches,
+  ) {
+    this.maxQps = options.originMaxQps ?? 1000;
+    this.admission = new Admission(mysql.poolShare, () => this.maxQps / fleet.size, clock);
+    this.breaker.onFailure(({ handled, reason }) => {
+      if (!handled) return;
+      this.counts.failed++;
+      this.log.broken('Reads from MySQL are failing', 'error' in reason && reason.error);
+    });
+    this.breaker.onSuccess(() => this.log.working('Reads from MySQL work again'));
+  }
+
+  /** Runs a read that has no cache, such as a list. It ends in time, with its result or a 503. */
+  async run<T>(query: () => Promise<T>): Promise<T> {
+    try {
+      return await withDeadline(this.pass('uncached', query), READ_DEADLINE_MS, 'The read');
+    } catch (error) {
+      throw isRefusal(error) ? error : asUnavailable(error);
+    }
+  }
+
+  /** The query keeps its slot until it ends, even if its readers have stopped waiting. */
+  async pass<T>(lane: Lane, query: () => Promise<T>): Promise<T> {
+    if (!this.switches.isOn('gate')) return this.send(query);
+    await this.admission.enter(lane).catch((error: unknown) => {
+      this.counts.refused++;
+      throw error;
+    });
+    try {
+      // cockatiel would hold these until its probe ends, when they could have their stale copy now.
+      if (this.breaker.state === CircuitState.HalfOpen) throw new Error('MySQL is being probed');
+      return await this.breaker.execute(() => this.send(query));
+    } finally {
+      this.admission.leave();
+    }
+  }
+
+  stats(): GateStats {
+    const { state } = this.breaker;
+    const notClosed = state === CircuitState.HalfOpen ? 'half-open' : 'open';
+    return {
+      breaker: state === CircuitState.Closed ? 'closed' : notClosed,
+      maxQps: this.maxQps,
+      instances: this.fleet.size,
+      running: this.admission.running,
+      waiting: this.admission.waiting,
+      ...this.counts,
+    };
+  }
+
+  /** `Mysql.read` ends itself just before this deadline. It is here for loaders that do not. */
+  private send<T>(query: () => Promise<T>): Promise<T> {
+    this.counts.queries++;
+    return withDeadline(query(), STATEMENT_DEADLINE_MS + 50, 'The load');
+  }
+}

@@ -1,0 +1,84 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import type { Switches } from '../../support/defences.js';
+import { ABSENT, type Content } from '../answer.js';
+import type { CacheSettings } from '../cache.definition.js';
+import { etagOf } from '../etag.js';
+import type { Lane } from './admission.js';
+import type { Gate } from './gate.js';
+
+const MAX_BATCH_KEYS = 500;
+/** How long a batch waits for company, and only while misses are arriving in company. */
+const GATHER_MS = 5;
+
+/** A route's handler: a way to load one key. */
+export type Handler = () => Promise<unknown>;
+
+interface Batch {
+  keys: Set<string>;
+  values: Promise<Map<string, unknown>>;
+}
+
+/** Loads keys from MySQL through the gate. Misses that arrive together share one query. */
+export class Origin {
+  keysLoaded = 0;
+  private readonly gathering = new Map<Lane, Batch>();
+  private readonly maxKeys: number;
+  private inFlight = 0;
+  private lastSize = 0;
+
+  constructor(
+    private readonly settings: CacheSettings,
+    private readonly gate: Gate,
+    switches: Switches,
+  ) {
+    this.maxKeys = switches.isOn('batching') && switches.isOn('gate') ? MAX_BATCH_KEYS : 1;
+  }
+
+  async load(key: string, lane: Lane, handler?: Handler): Promise<Content> {
+    const open = this.gathering.get(lane);
+    const batch = open && open.keys.size < this.maxKeys ? open : this.open(lane, handler);
+    batch.keys.add(key);
+    return toContent((await batch.values).get(key));
+  }
+
+  async loadWithoutGate(key: string, handler?: Handler): Promise<Content> {
+    return toContent((await this.query([key], handler)).get(key));
+  }
+
+  private open(lane: Lane, handler?: Handler): Batch {
+    const keys = new Set<string>();
+    const close = (): void => {
+      if (this.gathering.get(lane) === batch) this.gathering.delete(lane);
+    };
+    // A batch gathers while it waits at the gate, so the tighter the rate, the larger it grows.
+    // It closes as it is sent: a key that joined later could get a row older than its read.
+    const send = (): Promise<Map<string, unknown>> => {
+      close();
+      return this.query([...keys], handler);
+    };
+    const busy = this.maxKeys > 1 && (this.inFlight > 0 || this.lastSize > 1);
+    const gathered = busy ? sleep(GATHER_MS) : nextTurn();
+    const batch = { keys, values: gathered.then(() => this.gate.pass(lane, send)).finally(close) };
+    this.gathering.set(lane, batch);
+    return batch;
+  }
+
+  /** A miss that is alone runs its route's handler. Several need the cache's batch loader. */
+  private async query(keys: string[], handler?: Handler): Promise<Map<string, unknown>> {
+    this.keysLoaded += keys.length;
+    this.lastSize = keys.length;
+    this.inFlight++;
+    try {
+      if (handler && keys.length === 1) return new Map([[keys[0]!, await handler()]]);
+      return await this.settings.load(keys);
+    } finally {
+      this.inFlight--;
+    }
+  }
+}
+
+function toContent(value: unknown): Content {
+  if (value === undefined || value === null) return ABSENT;
+  const body = JSON.stringify(value);
+  return { kind: 'found', body, etag: etagOf(body) };
+}

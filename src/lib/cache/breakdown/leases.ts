@@ -1,0 +1,106 @@
+import { randomUUID } from 'node:crypto';
+import type { RedisConnection } from '../../redis/redis-connection.js';
+import { Script } from '../../redis/script.js';
+import type { Switches } from '../../support/defences.js';
+import type { Copy } from '../answer.js';
+import { encodeEntry } from '../entry-codec.js';
+import { CURRENT_VALUE, type EntryStore } from '../entry-store.js';
+
+/** Longer than a load may take. It matters only when the holder dies. */
+const LEASE_MS = 2000;
+
+const TAKE = new Script<0 | 1>(`
+-- KEYS: entry, absent marker, lease. ARGV: the fill that the reader saw, token, lease ms
+${CURRENT_VALUE}
+-- Someone filled the entry and gave the lease back after the reader missed.
+if string.match(currentValue(), '^[0-9a-f]*') ~= ARGV[1] then return 0 end
+-- A lease without a TTL is not ours, and would never end.
+if redis.call('PTTL', KEYS[3]) == -1 then redis.call('DEL', KEYS[3]) end
+return redis.call('SET', KEYS[3], ARGV[2], 'NX', 'PX', ARGV[3]) and 1 or 0`);
+
+const FILL = new Script<0 | 1>(`
+-- KEYS: entry, absent marker, lease. ARGV: token or '' for no check, 1 or 2 for the key, value, ms
+if ARGV[1] ~= '' and redis.call('GET', KEYS[3]) ~= ARGV[1] then return 0 end
+redis.call('DEL', unpack(KEYS))
+redis.call('SET', KEYS[tonumber(ARGV[2])], ARGV[3], 'PX', ARGV[4])
+return 1`);
+
+const GIVE_BACK = new Script<0 | 1>(`
+-- KEYS: entry, absent marker, lease. ARGV: token, 1 to remove the entry as well
+if redis.call('GET', KEYS[3]) ~= ARGV[1] then return 0 end
+redis.call('DEL', unpack(KEYS, ARGV[2] == '1' and 1 or 3))
+return 1`);
+
+/** The right to store one key, once. */
+export interface Lease {
+  kind: 'granted';
+  key: string;
+  token: string;
+  epoch: string;
+}
+
+export type Claim = Lease | { kind: 'taken' } | { kind: 'unavailable' };
+export type Fill = 'stored' | 'refused' | 'unavailable';
+
+/**
+ * Leases, after Nishtala et al., "Scaling Memcache at Facebook". One reader at a time holds a key's
+ * lease, which stops the stampede. An invalidation deletes it, which stops the stale refill:
+ *
+ *     reader: take lease, read v1 ........................... store v1? The lease is gone.
+ *     writer:                     commit v2, delete entry and lease
+ */
+export class Leases {
+  private readonly checked: boolean;
+
+  constructor(
+    private readonly redis: RedisConnection,
+    private readonly entries: EntryStore,
+    switches: Switches,
+  ) {
+    this.checked = switches.isOn('leaseCheck');
+  }
+
+  /** Grants the lease if it is free and the entry is still the one that the reader saw. */
+  async take(key: string, seenFill: string, epoch: string): Promise<Claim> {
+    const token = randomUUID().replaceAll('-', '');
+    try {
+      const args = [seenFill, token, LEASE_MS];
+      const granted = await this.redis.eval(TAKE, this.entries.keysOf(key), args);
+      return granted ? { kind: 'granted', key, token, epoch } : { kind: 'taken' };
+    } catch {
+      return { kind: 'unavailable' };
+    }
+  }
+
+  /** Waits for a load, and gives the lease back if it fails. */
+  async holding<T>(lease: Lease | undefined, loading: Promise<T>): Promise<T> {
+    try {
+      return await loading;
+    } catch (error) {
+      if (lease) void this.giveBack(lease, 'keep entry');
+      throw error;
+    }
+  }
+
+  async fill({ key, token, epoch }: Lease, copy: Copy, now: number): Promise<Fill> {
+    const { content, freshUntil, usableUntil } = copy;
+    const graceMs = Math.round(usableUntil - freshUntil);
+    const args = [
+      this.checked ? token : '',
+      content.kind === 'found' ? 1 : 2,
+      encodeEntry({ fill: token, epoch, graceMs, content }),
+      Math.max(1, Math.ceil(usableUntil - now)),
+    ];
+    try {
+      return (await this.redis.eval(FILL, this.entries.keysOf(key), args)) ? 'stored' : 'refused';
+    } catch {
+      return 'unavailable';
+    }
+  }
+
+  /** Lets the next reader try at once. If Redis does not hear of it, the lease expires. */
+  async giveBack({ key, token }: Lease, entry: 'keep entry' | 'remove entry'): Promise<void> {
+    const args = [token, entry === 'keep entry' ? 0 : 1];
+    await this.redis.eval(GIVE_BACK, this.entries.keysOf(key), args).catch(() => undefined);
+  }
+}

@@ -1,0 +1,36 @@
+import { Injectable } from '@nestjs/common';
+import type { Cache } from './cache.js';
+
+export function cacheToken(name: string): string {
+  return `BreakwaterCache:${name}`;
+}
+
+/** Every cache that was declared, by name. */
+@Injectable()
+export class CacheRegistry {
+  private readonly caches = new Map<string, Cache>();
+
+  add(cache: Cache): void {
+    if (this.caches.has(cache.name)) {
+      throw new Error(`The cache "${cache.name}" is declared twice. Once serves every module.`);
+    }
+    this.caches.set(cache.name, cache);
+  }
+
+  all(): Cache[] {
+    return [...this.caches.values()];
+  }
+
+  find(name: string): Cache | undefined {
+    return this.caches.get(name);
+  }
+
+  get(name: string): Cache {
+    const cache = this.caches.get(name);
+    if (cache) return cache;
+    throw new Error(
+      `There is no cache "${name}". Declare it with ` +
+        `BreakwaterModule.forFeature({ name: '${name}', useFactory }).`,
+    );
+  }
+}

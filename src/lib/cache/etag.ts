@@ -1,0 +1,21 @@
+import { hash } from 'node:crypto';
+
+/** A strong ETag. It comes from the body, so it changes even when a version column does not. */
+export function etagOf(body: string): string {
+  return `"${hash('sha256', body, 'base64url').slice(0, 27)}"`;
+}
+
+/** RFC 9110, 13.1.1: a strong comparison, so `W/` tags never match. */
+export function matchesIfMatch(header: string, etag: string): boolean {
+  return listed(header).some((tag) => tag === '*' || tag === etag);
+}
+
+/** RFC 9110, 13.1.2: a weak comparison. */
+export function matchesIfNoneMatch(header: string, etag: string): boolean {
+  return listed(header).some((tag) => tag === '*' || tag.replace(/^W\//, '') === etag);
+}
+
+/** Shells eat quotes, so a bare tag counts as the quoted one. */
+function listed(header: string): string[] {
+  return header.split(',').map((tag) => tag.trim().replace(/^[\w-]+$/, '"$&"'));
+}

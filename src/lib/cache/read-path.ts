@@ -1,0 +1,136 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Stamp } from '../invalidation/trust.js';
+import { withDeadline } from '../support/deadline.js';
+import { ABSENT, type Answer, type Copy, hit, stale } from './answer.js';
+import { READ_DEADLINE_MS } from './avalanche/gate.js';
+import { withLifetime } from './avalanche/lifetime.js';
+import { asUnavailable, isRefusal } from './avalanche/origin-unavailable.exception.js';
+import type { Handler } from './avalanche/origin.js';
+import type { Lease } from './breakdown/leases.js';
+import type { Refresher } from './breakdown/refresher.js';
+import type { Flight } from './breakdown/single-flight.js';
+import type { CacheServices } from './cache-services.js';
+import type { CacheSettings } from './cache.definition.js';
+import type { Layers } from './layers.js';
+import type { ReadPolicy } from './read-policy.js';
+
+/** A reader that finds the lease taken looks again after each of these, then loads for itself. */
+const LEASE_PAUSES_MS = [5, 10, 20, 40, 75, 150];
+
+interface Read {
+  key: string;
+  policy: ReadPolicy;
+  handler: Handler | undefined;
+  flight: Flight;
+  stamp: Stamp;
+  /** What Redis held, fresh or not. */
+  seen?: Copy;
+}
+
+/**
+ * What happens after a miss in the local cache:
+ *
+ *     one flight per key: Redis → Bloom filter → lease → gate → MySQL, or else a stale copy
+ */
+export class ReadPath {
+  readonly counts = { leaseWaits: 0, fillsRefused: 0 };
+
+  constructor(
+    private readonly settings: CacheSettings,
+    private readonly layers: Layers,
+    private readonly refresher: Refresher,
+    private readonly services: CacheServices,
+  ) {}
+
+  read(key: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
+    const { flights } = this.layers;
+    const stamp = this.services.trust.stamp();
+    const shared = policy.singleFlight && flights.join(key, stamp.at);
+    if (shared) return shared;
+    return flights.start(key, stamp.at, (flight) => {
+      const read = { key, policy, handler, flight, stamp };
+      return withDeadline(this.resolve(read), READ_DEADLINE_MS, 'The read').catch(
+        (error: unknown) => this.degrade(read, error),
+      );
+    });
+  }
+
+  private async resolve(read: Read): Promise<Answer> {
+    const { key, policy, stamp } = read;
+    const { entries, filter, leases } = this.layers;
+    const { trust, dirty, clock } = this.services;
+    if (dirty.has(this.settings.name, key)) return this.load(read);
+
+    for (let attempt = 0; ; attempt++) {
+      const lookup = await entries.lookUp(key, clock.now());
+      if (lookup.kind === 'copy') read.seen = lookup.copy;
+      // Checked after the reply, since the connection may have changed while we waited.
+      if (lookup.kind === 'unreachable' || !trust.covers(stamp)) break;
+      const { epoch } = stamp.term;
+
+      if (lookup.kind === 'copy' && lookup.epoch === epoch) {
+        const answer = this.answerFrom(read, lookup.copy);
+        if (answer) return answer;
+      }
+      if (attempt === 0 && policy.bloomFilter && (await filter?.rulesOut(key, epoch))) {
+        if (!trust.covers(stamp)) break;
+        return { ...ABSENT, source: 'bloom' };
+      }
+      const claim = await leases.take(key, lookup.fill, epoch);
+      if (claim.kind === 'granted') return this.load(read, claim);
+      const pauseMs = LEASE_PAUSES_MS[attempt];
+      if (claim.kind === 'unavailable' || !policy.lease || !pauseMs) break;
+      if (attempt === 0) this.counts.leaseWaits++;
+      await sleep(pauseMs);
+    }
+    return this.load(read);
+  }
+
+  /** Gives nothing if the copy has expired and readers are to wait for a new one. */
+  private answerFrom(read: Read, copy: Copy): Answer | undefined {
+    if (this.services.clock.now() < copy.freshUntil) {
+      this.keep(read, copy, 'redis');
+      return hit(copy, 'redis');
+    }
+    if (this.settings.strategy === 'mutex') return undefined;
+    void this.refresher.refresh(read.key, read.policy, 0);
+    return stale(copy, 'expired');
+  }
+
+  /** Only the holder of the lease stores in Redis. */
+  private async load(read: Read, lease?: Lease): Promise<Answer> {
+    const { key, policy, handler, stamp } = read;
+    const { origin, leases, local } = this.layers;
+    const loading = policy.gate
+      ? origin.load(key, 'miss', handler)
+      : origin.loadWithoutGate(key, handler);
+    const content = await leases.holding(lease, loading);
+
+    if (content.kind === 'absent' && !policy.cacheAbsent) {
+      local.delete(key);
+      if (lease) await leases.giveBack(lease, 'remove entry');
+      return { ...content, source: 'origin', stored: false };
+    }
+    const copy = withLifetime(content, stamp.at, this.settings, policy.jitter);
+    const fill = lease && (await leases.fill(lease, copy, this.services.clock.now()));
+    if (fill === 'refused') this.counts.fillsRefused++;
+    else this.keep(read, copy, 'origin');
+    return { ...content, source: 'origin', stored: fill === 'stored' };
+  }
+
+  private keep({ key, policy, flight, stamp }: Read, copy: Copy, from: 'redis' | 'origin'): void {
+    if (policy.localCache && !flight.detached) this.layers.local.keep(key, copy, stamp, from);
+  }
+
+  /** The last known copy, marked, or a 503. An invalidated copy is not known any more. */
+  private degrade({ key, flight, seen }: Read, error: unknown): Answer {
+    if (isRefusal(error)) throw error;
+    const unavailable = asUnavailable(error);
+    const { clock, switches } = this.services;
+    const known =
+      this.layers.local.lastKnown(key, clock.now()) ?? (flight.detached ? undefined : seen);
+    const answer = switches.isOn('serveStale') && stale(known, unavailable.reason);
+    if (answer) return answer;
+    throw unavailable;
+  }
+}

@@ -1,0 +1,48 @@
+import type { Switches } from '../support/defences.js';
+
+/** Against keys that do not exist. */
+export interface PenetrationDefences {
+  /** Refuses keys that were never created, without asking MySQL. The cache needs `keys`. */
+  bloomFilter: boolean;
+  /** Remembers that MySQL had no such key. */
+  cacheAbsent: boolean;
+}
+
+/** Against the crowd that misses one key together. */
+export interface BreakdownDefences {
+  /** Readers in one process share one lookup. */
+  singleFlight: boolean;
+  /** Readers wait for the instance that holds the key's lease, instead of loading too. */
+  lease: boolean;
+}
+
+/** Against many keys missing at once. */
+export interface AvalancheDefences {
+  /** Entries stored together do not expire together. */
+  jitter: boolean;
+  /** Copies in this process answer hits, and outlive Redis. */
+  localCache: boolean;
+  /** Misses reach MySQL in batches, at a bounded rate and concurrency. */
+  gate: boolean;
+}
+
+export type ReadPolicy = PenetrationDefences & BreakdownDefences & AvalancheDefences;
+
+export const EVERY_DEFENCE: ReadPolicy = {
+  bloomFilter: true,
+  cacheAbsent: true,
+  singleFlight: true,
+  lease: true,
+  jitter: true,
+  localCache: true,
+  gate: true,
+};
+
+/** The defences that were asked for, less those that are switched off. */
+export function resolvePolicy(asked: Partial<ReadPolicy>, switches: Switches): ReadPolicy {
+  const policy = { ...EVERY_DEFENCE };
+  for (const defence of Object.keys(policy) as (keyof ReadPolicy)[]) {
+    policy[defence] = asked[defence] === true && switches.isOn(defence);
+  }
+  return policy;
+}
