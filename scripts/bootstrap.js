@@ -13,7 +13,15 @@ if (major < 20 || (major === 20 && minor < 19)) {
 }
 
 if (!isInstalled())
-  npm('Installing packages', 'ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund');
+  npm(
+    'Installing packages',
+    'ci',
+    '--include=dev',
+    '--ignore-scripts',
+    '--no-audit',
+    '--no-fund',
+    '--loglevel=error',
+  );
 
 const STAMP = 'dist/.sources';
 const sources = digestOfSources();

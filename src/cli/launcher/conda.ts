@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
@@ -20,7 +21,8 @@ export async function installFromConda(spec: string, folders: string[]): Promise
   await mkdir(cache, { recursive: true });
   let lock = await lockFolder(cache);
   if (!lock) process.stderr.write('Waiting for another installation to end\n');
-  while (!lock) lock = await sleep(500).then(() => lockFolder(cache));
+  // At uneven times, or two that stepped back for each other would meet again.
+  while (!lock) lock = await sleep(randomInt(100, 500)).then(() => lockFolder(cache));
   try {
     if (!existsSync(complete)) {
       await create(conda, prefix, spec);

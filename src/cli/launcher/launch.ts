@@ -7,9 +7,6 @@ export interface ServerKind {
   condaPackage: string;
 }
 
-/** No server could be started. The message says what was tried and how to fix it. */
-export class LaunchError extends Error {}
-
 const INSTALL_LINE =
   process.platform === 'darwin'
     ? 'brew install mysql@8.4 redis'
@@ -42,7 +39,7 @@ export async function launch<Server>(
       (error: unknown) => note('conda-forge', error),
     ));
   if (server) return server;
-  throw new LaunchError(
+  throw new Error(
     [
       `Found no ${kind.title} that starts.`,
       ...failures,

@@ -52,7 +52,7 @@ export async function identify(file: string): Promise<ServerProgram> {
   const { stdout } = await run(file, ['--version'], { timeout: 30_000 });
   const [, label, version] = /(Ver |v=)(\d+\.\d+)/.exec(stdout) ?? [];
   if (!version) throw new Error(`its version is not in "${stdout.trim()}"`);
-  const database = /mariadb/i.test(stdout) ? 'mariadb' : 'mysql';
+  const database = /\d-MariaDB/.test(stdout) ? 'mariadb' : 'mysql';
   const cache = /^valkey|^server/i.test(stdout) ? 'valkey' : 'redis';
   const flavour = label === 'v=' ? cache : database;
   if (version.localeCompare(OLDEST[flavour], 'en', { numeric: true }) < 0) {
