@@ -1,0 +1,51 @@
+import { Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { ExpressAdapter } from '@nestjs/platform-express';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
+import { HttpClient } from '../../src/lab/rig/index.js';
+import { waitFor } from '../../src/lab/rig/wait.js';
+import { BreakwaterModule } from '../../src/lib/breakwater.module.js';
+import { RedisConnection } from '../../src/lib/redis/redis-connection.js';
+import { atEndOfFile } from './cleanup.js';
+
+export const ADAPTERS = ['fastify', 'express'];
+
+/** The deadline is long, so that a busy machine is not taken for a dead Redis. */
+export function breakwaterOn({ url }, { timeoutMs = 10_000, ...options } = {}) {
+  return BreakwaterModule.forRoot({ redis: { url, timeoutMs }, keyPrefix: 'test', ...options });
+}
+
+/** Somebody else's small Nest app, in this process, with no filter or pipe of the service. */
+export async function startHostApp(metadata, { adapter = 'fastify', trustProxy = false } = {}) {
+  @Module(metadata)
+  class HostModule {}
+
+  const http = adapter === 'fastify' ? new FastifyAdapter({ trustProxy }) : new ExpressAdapter();
+  if (adapter === 'express') http.set('trust proxy', trustProxy);
+  const app = await NestFactory.create(HostModule, http, {
+    logger: false,
+    abortOnError: false,
+    forceCloseConnections: true,
+  });
+  let closing;
+  const close = () => (closing ??= app.close());
+  atEndOfFile(close);
+  await app.listen(0, '127.0.0.1');
+
+  const url = await app.getUrl();
+  const client = new HttpClient(url);
+  atEndOfFile(() => client.close());
+  const redisIsUp = () => waitFor(() => app.get(RedisConnection).run((redis) => redis.ping()));
+  await redisIsUp();
+  return { app, url, http: client, close, redisIsUp };
+}
+
+/** Runs `work` while Redis refuses every write for lack of memory. */
+export async function whileFull({ client }, work) {
+  await client.config('SET', 'maxmemory', '1');
+  try {
+    await work();
+  } finally {
+    await client.config('SET', 'maxmemory', '0');
+  }
+}
