@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { DEFENCES } from '../lib/support/defences.js';
+import { DEFENCES } from '../lib/index.js';
 import { choice, findName, integer, list, refuse, variable } from './variables.js';
 
 const DAY_MS = 86_400_000;
 /** Trust lasts for the bound less the delay, and has to outlast the pause between heartbeats. */
-const LEAST_TRUST_MS = 300;
+const LEAST_TRUST_MS = 400;
 
 export const cacheSchema = z
   .object({

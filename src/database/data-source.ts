@@ -1,6 +1,8 @@
 import mysql, { type Pool, type PoolOptions } from 'mysql2';
 import { DataSource, type DataSourceOptions } from 'typeorm';
 import type { DatabaseConfig } from '../config/index.js';
+import { CreateBreakwaterTables1766620800000 } from '../lib/index.js';
+import { ReceiptEntity } from '../products/deductions/receipt.entity.js';
 import { ProductEntity } from '../products/product.entity.js';
 import { CreateProducts1766620700000 } from './migrations/1766620700000-create-products.js';
 import { CreateDeductionReceipts1766620900000 } from './migrations/1766620900000-create-deduction-receipts.js';
@@ -31,8 +33,12 @@ export function dataSourceOptions({ tls, ...config }: DatabaseConfig): DataSourc
     connectTimeout: CONNECT_TIMEOUT_MS,
     // Without TLS, an account's first login after MySQL starts needs the server's RSA key.
     extra: { allowPublicKeyRetrieval: true },
-    entities: [ProductEntity],
-    migrations: [CreateProducts1766620700000, CreateDeductionReceipts1766620900000],
+    entities: [ProductEntity, ReceiptEntity],
+    migrations: [
+      CreateProducts1766620700000,
+      CreateBreakwaterTables1766620800000,
+      CreateDeductionReceipts1766620900000,
+    ],
   };
 }
 

@@ -1,5 +1,6 @@
 import type { EntityManager } from 'typeorm';
 import type { DatabaseConfig } from '../config/index.js';
+import { invalidateEverything } from '../lib/index.js';
 import { exclusively } from './exclusively.js';
 import { connectMigrated } from './migrate.js';
 import { SAMPLE_COLUMNS, sampleProduct } from './sample-product.js';
@@ -25,6 +26,7 @@ export async function seed(
       await runner.query('SET innodb_lock_wait_timeout = 900');
       return runner.manager.transaction((manager) => fill(manager, count, onProgress));
     });
+    if (result.kind === 'seeded') await invalidateEverything(dataSource);
     return result;
   } finally {
     await dataSource.destroy();

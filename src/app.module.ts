@@ -1,0 +1,55 @@
+import { Module, type DynamicModule, type ModuleMetadata } from '@nestjs/common';
+import { ScheduleModule } from '@nestjs/schedule';
+import { TypeOrmModule } from '@nestjs/typeorm';
+import { DataSource } from 'typeorm';
+import { ApiKeys } from './auth/api-keys.js';
+import { AuthModule } from './auth/auth.module.js';
+import { ConfigModule } from './config/config.module.js';
+import type { Config } from './config/index.js';
+import { HealthModule } from './health/health.module.js';
+import { BreakwaterModule, LockModule, ThrottleModule, type ThrottleOptions } from './lib/index.js';
+import { ProductsModule } from './products/products.module.js';
+
+export type ExtraModules = NonNullable<ModuleMetadata['imports']>;
+
+@Module({})
+export class AppModule {
+  static forRoot(config: Config, connected: DataSource, extraModules: ExtraModules): DynamicModule {
+    return {
+      module: AppModule,
+      imports: [
+        ConfigModule.forRoot(config),
+        ScheduleModule.forRoot(),
+        TypeOrmModule.forRootAsync({
+          useFactory: () => connected.options,
+          dataSourceFactory: () => Promise.resolve(connected),
+        }),
+        BreakwaterModule.forRootAsync({
+          inject: [DataSource],
+          useFactory: (dataSource: DataSource) => ({
+            dataSource,
+            redis: config.redis,
+            keyPrefix: config.keyPrefix,
+            stalenessBoundMs: config.stalenessBoundMs,
+            secondDeleteDelayMs: config.secondDeleteDelayMs,
+            originMaxQps: config.originMaxQps,
+            disable: config.disabledDefences,
+          }),
+        }),
+        // MySQL decides between writers, so a write is safe without its lock.
+        LockModule.forRoot({ locks: { product: { withoutRedis: 'proceed' } } }),
+        ThrottleModule.forRootAsync({
+          imports: [AuthModule],
+          inject: [ApiKeys],
+          useFactory: (keys: ApiKeys): ThrottleOptions => ({
+            policies: config.throttle,
+            clientOf: (request) => keys.identify(request, 'writer'),
+          }),
+        }),
+        ProductsModule,
+        HealthModule,
+        ...extraModules,
+      ],
+    };
+  }
+}

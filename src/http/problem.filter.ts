@@ -1,0 +1,43 @@
+import {
+  Catch,
+  HttpException,
+  HttpStatus,
+  Logger,
+  type ArgumentsHost,
+  type ExceptionFilter,
+} from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { BreakwaterException } from '../lib/index.js';
+import { explainBodyError } from './json-body.js';
+import { PROBLEM_MEDIA_TYPE, toProblem } from './problem.js';
+import { REQUEST_ID_HEADER } from './request-id.js';
+
+const logger = new Logger('Http');
+
+/** Refusals are not logged: in an outage there are thousands, and their cause was logged once. */
+export function sendProblem(reply: FastifyReply, error: unknown): void {
+  const { id: requestId, method, routeOptions } = reply.request;
+  if (!(error instanceof HttpException)) {
+    const stack = error instanceof Error ? error.stack : String(error);
+    logger.error(`${method} ${routeOptions.url} failed`, { requestId }, stack);
+  }
+
+  const problem = toProblem(error);
+  const asked = error instanceof BreakwaterException ? error.retryAfterSeconds : undefined;
+  const retryAfter = asked ?? (problem.status === HttpStatus.SERVICE_UNAVAILABLE ? 1 : undefined);
+  if (retryAfter !== undefined) reply.header('retry-after', retryAfter);
+  if (problem.status === HttpStatus.UNAUTHORIZED) reply.header('www-authenticate', 'Bearer');
+  void reply
+    .status(problem.status)
+    .header(REQUEST_ID_HEADER, requestId)
+    .type(PROBLEM_MEDIA_TYPE)
+    .send(JSON.stringify({ ...problem, requestId }));
+}
+
+@Catch()
+export class ProblemFilter implements ExceptionFilter {
+  catch(error: unknown, host: ArgumentsHost): void {
+    const reply = host.switchToHttp().getResponse<FastifyReply>();
+    sendProblem(reply, explainBodyError(error, reply.request));
+  }
+}

@@ -1,0 +1,70 @@
+import { HttpStatus, type ArgumentMetadata, type PipeTransform } from '@nestjs/common';
+import { z } from 'zod';
+import { ProblemException } from './problem.js';
+
+const MAX_ERRORS_SHOWN = 20;
+
+export interface FieldError {
+  /** As in JavaScript: `price`, `items[3].images[0]`. */
+  field: string;
+  message: string;
+}
+
+export function invalidRequest(errors: FieldError[]): ProblemException {
+  const shown = errors.slice(0, MAX_ERRORS_SHOWN);
+  const sentences = shown.map(({ field, message }) => `${field} ${message}`);
+  if (errors.length > shown.length) sentences.push('and more');
+  const detail = `${sentences.join('; ')}.`;
+  return new ProblemException(HttpStatus.BAD_REQUEST, 'invalid-request', detail, { errors: shown });
+}
+
+/** A schema's messages continue a sentence that starts with the field's name. */
+export function valid<T>(schema: z.ZodType<T>): PipeTransform<unknown, T> {
+  return {
+    transform(input: unknown, { type }: ArgumentMetadata): T {
+      if (input === undefined) {
+        throw invalidRequest([{ field: type, message: 'is empty: send a JSON object' }]);
+      }
+      const result = schema.safeParse(input);
+      if (result.success) return result.data;
+      const issues = result.error.issues.slice(0, MAX_ERRORS_SHOWN + 1);
+      throw invalidRequest(issues.flatMap((issue) => fieldErrors(issue, type)));
+    },
+  };
+}
+
+function fieldErrors(issue: z.core.$ZodIssue, whole: string): FieldError[] {
+  if (issue.code !== 'unrecognized_keys') {
+    return [{ field: z.core.toDotPath(issue.path) || whole, message: issue.message }];
+  }
+  return issue.keys.slice(0, MAX_ERRORS_SHOWN + 1).map((key) => ({
+    field: z.core.toDotPath([...issue.path, key.slice(0, 64)]),
+    message: 'is not a known field',
+  }));
+}
+
+/** One message for every way in which a field can be wrong, so that it says what is right. */
+export function mustBe(what: string): { error: (issue: { input?: unknown }) => string } {
+  return { error: ({ input }) => (input === undefined ? 'is required' : `must be ${what}`) };
+}
+
+/** Takes `5` and `"5"`, and nothing that `Number` would also turn into a number, like `null`. */
+export function wholeNumber(min: number, max: number): z.ZodType<number> {
+  const rule = mustBe(`a whole number from ${min} to ${max}`);
+  return z.preprocess(
+    (input) => (typeof input === 'string' && /^\s*\d+\s*$/.test(input) ? Number(input) : input),
+    z
+      .int({ ...rule, abort: true })
+      .min(min, rule)
+      .max(max, rule),
+  );
+}
+
+/** Counts first: zod would check every item of a list before it looked at the length. */
+export function listOf<T>(item: z.ZodType<T>, max: number, what: string): z.ZodType<T[]> {
+  const rule = mustBe(`a list of at most ${max} ${what}`);
+  return z.preprocess(
+    (input) => (Array.isArray(input) && input.length > max ? null : input),
+    z.array(item, rule).max(max),
+  );
+}

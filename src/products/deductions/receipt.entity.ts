@@ -1,0 +1,26 @@
+import { Column, Entity, PrimaryColumn } from 'typeorm';
+
+export type Outcome =
+  | { kind: 'deducted'; stock: number; version: number }
+  | { kind: 'too-little'; stock: number }
+  | { kind: 'no-product' };
+
+/** What a deduction with an `Idempotency-Key` asked for, and what became of it. */
+@Entity('deduction_receipts')
+export class ReceiptEntity {
+  @PrimaryColumn({ type: 'varchar', length: 64 })
+  client!: string;
+
+  @PrimaryColumn({ name: 'idempotency_key', type: 'varchar', length: 255 })
+  key!: string;
+
+  @Column({ name: 'product_id', type: 'bigint', unsigned: true })
+  productId!: string;
+
+  @Column({ type: 'int', unsigned: true })
+  quantity!: number;
+
+  /** Null only inside the transaction that inserts the receipt. */
+  @Column({ type: 'json', nullable: true })
+  outcome!: Outcome;
+}

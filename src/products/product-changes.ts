@@ -1,0 +1,48 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { etagOf, matchesIfMatch, matchesIfNoneMatch } from '../lib/index.js';
+import type { ProductFields } from './product-rows.js';
+import type { Product } from './product.js';
+import { outdatedStock, preconditionFailed } from './product.problems.js';
+import type { ProductInput, ProductPatch } from './product.schemas.js';
+
+export type Preconditions = Pick<IncomingHttpHeaders, 'if-match' | 'if-none-match'>;
+
+/** What `input` leaves out takes its default, except the stock, which stays as it is. */
+export function replaced(input: ProductInput, current?: Product): ProductFields {
+  return {
+    sku: input.sku,
+    name: input.name,
+    description: input.description ?? null,
+    category: input.category ?? null,
+    price: input.price,
+    currency: input.currency ?? 'USD',
+    stock: input.stock ?? current?.stock ?? 0,
+    images: input.images ?? [],
+    status: input.status ?? 'active',
+  };
+}
+
+/** A JSON merge patch: what it leaves out stays, and `null` clears. */
+export function patched(patch: ProductPatch, current: Product): ProductFields {
+  return replaced({ ...current, ...patch });
+}
+
+export function checkPreconditions(headers: Preconditions, current: Product): void {
+  const { 'if-match': ifMatch, 'if-none-match': ifNoneMatch } = headers;
+  const etag = etagOf(JSON.stringify(current));
+  if (ifMatch !== undefined && !matchesIfMatch(ifMatch, etag)) throw preconditionFailed('If-Match');
+  if (ifNoneMatch !== undefined && matchesIfNoneMatch(ifNoneMatch, etag)) {
+    throw preconditionFailed('If-None-Match');
+  }
+}
+
+/**
+ * An editor fetches version 3 with stock 10; a sale makes it version 4 with stock 9; the editor
+ * fixes the name and sends the whole body back. Taking its stock would undo the sale.
+ */
+export function checkStockIsCurrent(input: ProductPatch, current: Product, field = 'stock'): void {
+  const isOutdated = input.version !== undefined && input.version !== current.version;
+  if (isOutdated && input.stock !== undefined && input.stock !== current.stock) {
+    throw outdatedStock(field, current);
+  }
+}

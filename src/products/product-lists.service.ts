@@ -1,0 +1,44 @@
+import { Injectable } from '@nestjs/common';
+import { Cache, cacheStatus, Gate, InjectCache } from '../lib/index.js';
+import type { ListQuery } from './list-query.schema.js';
+import { ProductsRepository } from './products.repository.js';
+
+export interface ProductList {
+  json: string;
+  cacheStatus: string;
+}
+
+@Injectable()
+export class ProductListsService {
+  constructor(
+    @InjectCache('product') private readonly cache: Cache,
+    private readonly gate: Gate,
+    private readonly repository: ProductsRepository,
+  ) {}
+
+  find(query: ListQuery): Promise<ProductList> {
+    return query.kind === 'batch' ? this.batch(query.ids) : this.page(query.after, query.limit);
+  }
+
+  /** The cache holds each product as JSON, so the answer is joined, not serialised again. */
+  private async batch(ids: string[]): Promise<ProductList> {
+    const answers = await this.cache.getMany(ids);
+    const items = answers.flatMap((answer) => (answer.kind === 'found' ? answer.body : []));
+    const missing = ids.filter((_, index) => answers[index]?.kind === 'absent');
+    return {
+      json: `{"items":[${items.join(',')}],"missing":${JSON.stringify(missing)}}`,
+      cacheStatus: cacheStatus(answers),
+    };
+  }
+
+  /** Not cached, since any write may change any page. One extra row tells if more follow. */
+  private async page(after: string | undefined, limit: number): Promise<ProductList> {
+    const found = await this.gate.run(() => this.repository.findAfter(after, limit + 1));
+    const items = found.slice(0, limit);
+    const next = found.length > limit ? items.at(-1)?.id : null;
+    return {
+      json: JSON.stringify({ items, next }),
+      cacheStatus: 'breakwater; fwd=bypass; detail=origin',
+    };
+  }
+}

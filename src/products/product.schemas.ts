@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import { listOf, mustBe, wholeNumber } from '../http/validation.js';
+import { PRODUCT_STATUSES } from './product.entity.js';
+import { skuKey } from './product.js';
+
+export const MAX_QUANTITY = 2 ** 32 - 1;
+export const MAX_BULK_ITEMS = 1000;
+export const MAX_BULK_BYTES = 4 * 2 ** 20;
+const CURRENCIES = new Set(Intl.supportedValuesOf('currency'));
+
+/** Spreadsheets and loosely typed clients send `12345` where text was meant. */
+function digitsAsText(input: unknown): unknown {
+  return Number.isSafeInteger(input) ? String(input) : input;
+}
+
+function text(min: number, max: number): z.ZodType<string> {
+  const rule = mustBe(`text of ${min} to ${max} characters`);
+  const checked = z.string(rule).trim().min(min, rule).max(max, rule);
+  // Half of a surrogate pair has no UTF-8 form, and MySQL would store a substitute.
+  const whole = checked.refine((value) => !/\p{Cs}/u.test(value), 'must be valid Unicode');
+  return z.preprocess(digitsAsText, whole);
+}
+
+// In ASCII, MySQL, MariaDB and JavaScript agree on which letters differ only in case.
+const skuRule = mustBe('1 to 64 printable ASCII characters');
+const sku = z.preprocess(
+  digitsAsText,
+  z
+    .string(skuRule)
+    .trim()
+    .regex(/^[ -~]{1,64}$/, skuRule),
+);
+
+const priceRule = mustBe('an amount like "19.99", with at most 10 digits and 2 decimal places');
+const price = z
+  .union([z.string(), z.number()], priceRule)
+  .transform((amount) => String(amount).trim())
+  .refine((amount) => /^(\d{1,10}(\.\d{1,2})?|\.\d{1,2})$/.test(amount), priceRule);
+
+const currencyRule = mustBe('an ISO 4217 code, like USD');
+const currency = z
+  .string(currencyRule)
+  .trim()
+  .toUpperCase()
+  .refine((code) => CURRENCIES.has(code), currencyRule);
+
+const status = z.preprocess(
+  (input) => (typeof input === 'string' ? input.trim().toLowerCase() : input),
+  z.enum(PRODUCT_STATUSES, mustBe(PRODUCT_STATUSES.join(' or '))),
+);
+
+const imageRule = mustBe('an http or https URL of at most 2048 characters');
+const image = z.url({ protocol: /^https?$/, ...imageRule }).max(2048, imageRule);
+
+export const productSchema = z.strictObject(
+  {
+    sku,
+    name: text(1, 255),
+    price,
+    currency: currency.optional(),
+    stock: wholeNumber(0, MAX_QUANTITY).optional(),
+    description: text(0, 10_000).nullish(),
+    category: text(0, 100).nullish(),
+    images: listOf(image, 20, 'URLs').nullish(),
+    status: status.optional(),
+    // Read-only, and accepted so that a fetched body can be edited and sent back.
+    version: wholeNumber(0, MAX_QUANTITY).optional(),
+    id: z.unknown().optional(),
+    createdAt: z.unknown().optional(),
+    updatedAt: z.unknown().optional(),
+  },
+  mustBe('a JSON object'),
+);
+
+export type ProductInput = z.output<typeof productSchema>;
+
+export const patchSchema = productSchema.partial();
+export type ProductPatch = z.output<typeof patchSchema>;
+
+/** `{"items": […]}`, as the list routes answer, or the bare list. */
+export const bulkSchema = z.preprocess(
+  (input) => (Array.isArray(input) ? { items: input } : input),
+  z
+    .strictObject(
+      {
+        items: listOf(productSchema, MAX_BULK_ITEMS, 'products'),
+        missing: z.unknown().optional(),
+        next: z.unknown().optional(),
+      },
+      mustBe('a list of products, or an object with such a list as "items"'),
+    )
+    .transform(({ items }, context) => {
+      const firstWith = new Map<string, number>();
+      items.forEach((item, index) => {
+        const first = firstWith.get(skuKey(item.sku));
+        if (first === undefined) return void firstWith.set(skuKey(item.sku), index);
+        const message = `repeats the SKU of items[${first}] (letter case does not count)`;
+        context.addIssue({ code: 'custom', path: ['items', index, 'sku'], message });
+      });
+      return items;
+    }),
+);

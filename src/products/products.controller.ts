@@ -1,0 +1,139 @@
+import {
+  Body,
+  Controller,
+  Delete,
+  Get,
+  Headers,
+  HttpCode,
+  HttpStatus,
+  Param,
+  Patch,
+  Post,
+  Put,
+  Query,
+  UseInterceptors,
+} from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { ApiClient, RequiresKey } from '../auth/api-key.guard.js';
+import { BodyLimit } from '../http/json-body.js';
+import { valid } from '../http/validation.js';
+import { Avalanche, Breakdown, Cached, Locked, Penetration, Throttle } from '../lib/index.js';
+import { deductionSchema, type DeductionInput } from './deductions/deduction.schemas.js';
+import { DeductionsService, type Deduction } from './deductions/deductions.service.js';
+import { listQuerySchema, type ListQuery } from './list-query.schema.js';
+import type { Preconditions } from './product-changes.js';
+import { parseProductId, productId } from './product-id.js';
+import { ProductListsService, type ProductList } from './product-lists.service.js';
+import type { Product } from './product.js';
+import { ListedProducts, WrittenProduct } from './product.responses.js';
+import {
+  bulkSchema,
+  MAX_BULK_BYTES,
+  patchSchema,
+  productSchema,
+  type ProductInput,
+  type ProductPatch,
+} from './product.schemas.js';
+import { Docs } from './products.openapi.js';
+import { ProductsService, type BulkResult } from './products.service.js';
+
+@ApiTags('products')
+@Controller('products')
+export class ProductsController {
+  constructor(
+    private readonly products: ProductsService,
+    private readonly lists: ProductListsService,
+    private readonly deductions: DeductionsService,
+  ) {}
+
+  @Get(':id')
+  @Throttle('read')
+  @Cached('product')
+  @Penetration({ bloomFilter: true, cacheAbsent: true })
+  @Breakdown({ singleFlight: true, lease: true })
+  @Avalanche({ jitter: true, localCache: true, gate: true })
+  @Docs.findOne()
+  findOne(@Param('id', productId) id: string): Promise<Product> {
+    return this.products.findOne(id);
+  }
+
+  /** `?ids=` reads through the same cache and defences; a page passes the gate alone. */
+  @Get()
+  @Throttle('read')
+  @UseInterceptors(ListedProducts)
+  @Docs.list()
+  list(@Query(valid(listQuerySchema)) query: ListQuery): Promise<ProductList> {
+    return this.lists.find(query);
+  }
+
+  @Post()
+  @RequiresKey()
+  @Throttle('write')
+  @UseInterceptors(WrittenProduct)
+  @Docs.create()
+  create(@Body(valid(productSchema)) input: ProductInput): Promise<Product> {
+    return this.products.create(input);
+  }
+
+  @Put(':id')
+  @RequiresKey()
+  @Throttle('write')
+  @Locked('product', { parseKey: parseProductId })
+  @UseInterceptors(WrittenProduct)
+  @Docs.replace()
+  replace(
+    @Param('id', productId) id: string,
+    @Body(valid(productSchema)) input: ProductInput,
+    @Headers() conditions: Preconditions,
+  ): Promise<Product> {
+    return this.products.replace(id, input, conditions);
+  }
+
+  @Patch(':id')
+  @RequiresKey()
+  @Throttle('write')
+  @Locked('product', { parseKey: parseProductId })
+  @UseInterceptors(WrittenProduct)
+  @Docs.patch()
+  patch(
+    @Param('id', productId) id: string,
+    @Body(valid(patchSchema)) patch: ProductPatch,
+    @Headers() conditions: Preconditions,
+  ): Promise<Product> {
+    return this.products.patch(id, patch, conditions);
+  }
+
+  @Delete(':id')
+  @RequiresKey()
+  @Throttle('write')
+  @Locked('product', { parseKey: parseProductId })
+  @HttpCode(HttpStatus.NO_CONTENT)
+  @Docs.remove()
+  remove(@Param('id', productId) id: string, @Headers() conditions: Preconditions): Promise<void> {
+    return this.products.remove(id, conditions);
+  }
+
+  @Post('bulk')
+  @RequiresKey()
+  @Throttle('write')
+  @BodyLimit(MAX_BULK_BYTES)
+  @HttpCode(HttpStatus.OK)
+  @Docs.saveAll()
+  saveAll(@Body(valid(bulkSchema)) inputs: ProductInput[]): Promise<BulkResult> {
+    return this.products.saveAll(inputs);
+  }
+
+  /** No lock: one conditional UPDATE decides. */
+  @Post(':id/deductions')
+  @RequiresKey()
+  @Throttle('write')
+  @Docs.deduct()
+  deduct(
+    @Param('id', productId) id: string,
+    @Body(valid(deductionSchema)) { quantity }: DeductionInput,
+    @ApiClient() client: string,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+  ): Promise<Deduction> {
+    return this.deductions.deduct(id, quantity, client, idempotencyKey);
+  }
+}

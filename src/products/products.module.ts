@@ -1,0 +1,15 @@
+import { Module } from '@nestjs/common';
+import { AuthModule } from '../auth/auth.module.js';
+import { DeductionsService } from './deductions/deductions.service.js';
+import { ReceiptSweeper } from './deductions/receipt-sweeper.js';
+import { ProductListsService } from './product-lists.service.js';
+import { productCache, ProductsRepositoryModule } from './product.cache.js';
+import { ProductsController } from './products.controller.js';
+import { ProductsService } from './products.service.js';
+
+@Module({
+  imports: [AuthModule, ProductsRepositoryModule, productCache],
+  controllers: [ProductsController],
+  providers: [ProductsService, ProductListsService, DeductionsService, ReceiptSweeper],
+})
+export class ProductsModule {}

@@ -1,0 +1,192 @@
+import { applyDecorators } from '@nestjs/common';
+import {
+  ApiBearerAuth,
+  ApiBody,
+  ApiHeader,
+  ApiOperation,
+  ApiParam,
+  ApiQuery,
+  ApiResponse,
+} from '@nestjs/swagger';
+import { z } from 'zod';
+import { ApiProblem, jsonSchemaOf } from '../http/openapi.js';
+import { deductionSchema } from './deductions/deduction.schemas.js';
+import { DEFAULT_PAGE_SIZE, MAX_LIST_ITEMS } from './list-query.schema.js';
+import { PRODUCT_STATUSES } from './product.entity.js';
+import type { Product } from './product.js';
+import { bulkSchema, MAX_BULK_ITEMS, patchSchema, productSchema } from './product.schemas.js';
+
+const product = z.object({
+  id: z.string().regex(/^\d+$/),
+  sku: z.string(),
+  name: z.string(),
+  description: z.string().nullable(),
+  category: z.string().nullable(),
+  price: z.string(),
+  currency: z.string(),
+  stock: z.uint32(),
+  images: z.array(z.url()),
+  status: z.enum(PRODUCT_STATUSES),
+  version: z.uint32(),
+  createdAt: z.string().meta({ format: 'date-time' }),
+  updatedAt: z.string().meta({ format: 'date-time' }),
+}) satisfies z.ZodType<Product>;
+
+const draft = { sku: 'KETTLE-1', name: 'Steel Kettle', price: '19.99', stock: 40 };
+const kettle: Product = {
+  id: '1',
+  ...draft,
+  description: null,
+  category: null,
+  currency: 'USD',
+  images: [],
+  status: 'active',
+  version: 1,
+  createdAt: '2026-01-05T09:30:00.000Z',
+  updatedAt: '2026-01-05T09:30:00.000Z',
+};
+
+const header = (description: string): object => ({ description, schema: { type: 'string' } });
+const ETAG = { ETag: header('Changes whenever the body does.') };
+const READ_HEADERS = {
+  ...ETAG,
+  'Cache-Status': header('Which layer answered. `detail=stale` marks a copy that may be outdated.'),
+  RateLimit: header("What is left of the client's limit."),
+};
+
+function body(schema: z.ZodType, value: unknown): MethodDecorator {
+  return ApiBody({ schema: jsonSchemaOf(schema), examples: { example: { value } } });
+}
+
+function answer(
+  status: number,
+  schema: z.ZodType,
+  example: unknown,
+  headers = {},
+): MethodDecorator {
+  const content = { 'application/json': { schema: jsonSchemaOf(schema), example } };
+  return ApiResponse({ status, description: 'Success.', content, headers });
+}
+
+function route(summary: string, ...decorators: MethodDecorator[]): () => MethodDecorator {
+  return () =>
+    applyDecorators(
+      ApiOperation({ summary }),
+      ApiProblem(400, 'invalid-request', 'The request is malformed; the answer names the field.'),
+      ApiProblem(429, 'throttled', 'The client is over its limit; see Retry-After.'),
+      ApiProblem(503, 'database-unavailable', 'MySQL is unavailable or busy; see Retry-After.'),
+      ...decorators,
+    );
+}
+
+const conditionalRead = applyDecorators(
+  ApiHeader({ name: 'If-None-Match', required: false }),
+  ApiResponse({ status: 304, description: 'The ETag that was sent is still current.' }),
+);
+const byId = applyDecorators(
+  ApiParam({ name: 'id', type: String, example: '1' }),
+  ApiProblem(404, 'product-not-found', 'There is no product with this id.'),
+);
+const keyed = applyDecorators(
+  ApiBearerAuth(),
+  ApiProblem(401, 'unauthorized', 'The API key is missing or wrong.'),
+);
+const conditionalWrite = applyDecorators(
+  keyed,
+  byId,
+  ApiHeader({ name: 'If-Match', required: false, description: 'Write only over this ETag.' }),
+  ApiProblem(409, 'sku-in-use', 'The SKU is in use, the stock is outdated, or the lock is busy.'),
+  ApiProblem(412, 'precondition-failed', 'The product has changed since that ETag.'),
+);
+
+/** What the routes of `ProductsController` tell OpenAPI. */
+export const Docs = {
+  findOne: route(
+    'Read a product',
+    byId,
+    conditionalRead,
+    answer(200, product, kettle, READ_HEADERS),
+  ),
+
+  list: route(
+    'Read several products by id, or a page of them',
+    conditionalRead,
+    ApiQuery({ name: 'ids', required: false, type: String, example: '1,2,3' }),
+    ApiQuery({ name: 'after', required: false, type: String, description: 'The last `next`.' }),
+    ApiQuery({
+      name: 'limit',
+      required: false,
+      description: `For a page; ${DEFAULT_PAGE_SIZE} by default.`,
+      schema: { type: 'integer', minimum: 1, maximum: MAX_LIST_ITEMS },
+    }),
+    answer(
+      200,
+      z.union([
+        z.object({ items: z.array(product), missing: z.array(z.string()) }),
+        z.object({ items: z.array(product), next: z.string().nullable() }),
+      ]),
+      { items: [kettle], missing: ['2', '3'] },
+      READ_HEADERS,
+    ),
+  ),
+
+  create: route(
+    'Create a product',
+    keyed,
+    body(productSchema, draft),
+    answer(201, product, kettle, { ...ETAG, Location: header("The product's path.") }),
+    ApiProblem(409, 'sku-in-use', 'The SKU belongs to another product.'),
+  ),
+
+  replace: route(
+    'Replace a product',
+    conditionalWrite,
+    body(productSchema, { ...draft, sku: 'KETTLE-2' }),
+    answer(200, product, { ...kettle, sku: 'KETTLE-2', version: 2 }, ETAG),
+  ),
+
+  patch: route(
+    'Change some fields of a product',
+    conditionalWrite,
+    body(patchSchema, { price: '17.50' }),
+    answer(200, product, { ...kettle, price: '17.50', version: 2 }, ETAG),
+  ),
+
+  remove: route(
+    'Delete a product',
+    conditionalWrite,
+    ApiResponse({ status: 204, description: 'Deleted.' }),
+  ),
+
+  saveAll: route(
+    `Create or replace up to ${MAX_BULK_ITEMS} products by SKU, all or nothing`,
+    keyed,
+    body(bulkSchema, { items: [draft] }),
+    answer(200, z.object({ created: z.uint32(), updated: z.uint32(), items: z.array(product) }), {
+      created: 1,
+      updated: 0,
+      items: [kettle],
+    }),
+    ApiProblem(409, 'outdated-stock', 'An item has an outdated version and another stock.'),
+  ),
+
+  deduct: route(
+    'Take items from the stock',
+    keyed,
+    byId,
+    ApiHeader({ name: 'Idempotency-Key', required: false, description: 'Makes a retry safe.' }),
+    body(deductionSchema, { quantity: 2 }),
+    answer(
+      201,
+      z.object({
+        productId: z.string(),
+        quantity: z.uint32(),
+        stock: z.uint32(),
+        version: z.uint32(),
+      }),
+      { productId: '1', quantity: 2, stock: 38, version: 2 },
+    ),
+    ApiProblem(409, 'insufficient-stock', 'There is too little stock.'),
+    ApiProblem(422, 'idempotency-key-reused', 'The key was used for another request.'),
+  ),
+};

@@ -1,0 +1,133 @@
+import { Injectable } from '@nestjs/common';
+import { handleWhen, retry } from 'cockatiel';
+import { isDuplicate } from '../database/is-duplicate.js';
+import { Transactions, type Transaction } from '../lib/index.js';
+import {
+  checkPreconditions,
+  checkStockIsCurrent,
+  patched,
+  replaced,
+  type Preconditions,
+} from './product-changes.js';
+import { ProductRows, type ProductFields } from './product-rows.js';
+import { skuKey, type Product } from './product.js';
+import { productNotFound, skuInUse } from './product.problems.js';
+import type { ProductInput, ProductPatch } from './product.schemas.js';
+import { ProductsRepository } from './products.repository.js';
+
+export interface BulkResult {
+  created: number;
+  updated: number;
+  items: Product[];
+}
+
+/** Someone created a SKU after a bulk write found it free. The next attempt updates it. */
+const againIfSkuAppeared = retry(handleWhen(isDuplicate), { maxAttempts: 3 });
+
+/** Every write is one transaction that names what it changed. The library does the rest. */
+@Injectable()
+export class ProductsService {
+  constructor(
+    private readonly repository: ProductsRepository,
+    private readonly transactions: Transactions,
+  ) {}
+
+  async findOne(id: string): Promise<Product> {
+    const product = (await this.repository.findByIds([id])).get(id);
+    if (!product) throw productNotFound(id);
+    return product;
+  }
+
+  create(input: ProductInput): Promise<Product> {
+    const write = this.transactions.run(async (tx) => {
+      const rows = new ProductRows(tx.manager);
+      await rows.insert([replaced(input)]);
+      const product = (await rows.findBySku([input.sku])).get(skuKey(input.sku))!;
+      // A new id needs it too: to join the Bloom filter, and to clear an absent marker.
+      tx.invalidate('product', product.id);
+      return product;
+    });
+    return write.catch(explainDuplicate);
+  }
+
+  replace(id: string, input: ProductInput, conditions: Preconditions): Promise<Product> {
+    return this.update(id, input, conditions, (current) => replaced(input, current));
+  }
+
+  patch(id: string, patch: ProductPatch, conditions: Preconditions): Promise<Product> {
+    return this.update(id, patch, conditions, (current) => patched(patch, current));
+  }
+
+  remove(id: string, conditions: Preconditions): Promise<void> {
+    return this.transactions.run(async (tx) => {
+      const rows = new ProductRows(tx.manager);
+      await lockChecked(rows, id, conditions);
+      await rows.delete(id);
+      tx.invalidate('product', id);
+    });
+  }
+
+  async saveAll(inputs: ProductInput[]): Promise<BulkResult> {
+    if (inputs.length === 0) return { created: 0, updated: 0, items: [] };
+    return againIfSkuAppeared
+      .execute(() => this.transactions.run((tx) => saveAll(tx, inputs)))
+      .catch(explainDuplicate);
+  }
+
+  private update(
+    id: string,
+    input: ProductPatch,
+    conditions: Preconditions,
+    change: (current: Product) => ProductFields,
+  ): Promise<Product> {
+    const write = this.transactions.run(async (tx) => {
+      const rows = new ProductRows(tx.manager);
+      const current = await lockChecked(rows, id, conditions);
+      checkStockIsCurrent(input, current);
+      await rows.update(id, change(current));
+      tx.invalidate('product', id);
+      return (await rows.find(id))!;
+    });
+    return write.catch(explainDuplicate);
+  }
+}
+
+/** The row lock decides between writers. The lock in Redis only spares MySQL their queue. */
+async function lockChecked(
+  rows: ProductRows,
+  id: string,
+  conditions: Preconditions,
+): Promise<Product> {
+  const [current] = await rows.lock([id]);
+  if (!current) throw productNotFound(id);
+  checkPreconditions(conditions, current);
+  return current;
+}
+
+async function saveAll(tx: Transaction, inputs: ProductInput[]): Promise<BulkResult> {
+  const rows = new ProductRows(tx.manager);
+  const skus = inputs.map(({ sku }) => sku);
+  const existing = await rows.lockBySku(skus);
+  const inserts: ProductFields[] = [];
+  const updates: { current: Product; fields: ProductFields }[] = [];
+  for (const [index, input] of inputs.entries()) {
+    const current = existing.get(skuKey(input.sku));
+    if (current) {
+      checkStockIsCurrent(input, current, `items[${index}].stock`);
+      updates.push({ current, fields: replaced(input, current) });
+    } else {
+      inserts.push(replaced(input));
+    }
+  }
+  await rows.updateMany(updates);
+  await rows.insert(inserts);
+
+  const saved = await rows.findBySku(skus);
+  const items = skus.map((sku) => saved.get(skuKey(sku))!);
+  tx.invalidate('product', ...items.map(({ id }) => id));
+  return { created: inserts.length, updated: updates.length, items };
+}
+
+function explainDuplicate(error: unknown): never {
+  throw isDuplicate(error) ? skuInUse() : error;
+}

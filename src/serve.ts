@@ -1,0 +1,45 @@
+import { Logger } from '@nestjs/common';
+import type { NestFastifyApplication } from '@nestjs/platform-fastify';
+import type { ExtraModules } from './app.module.js';
+import { ConfigError, type Config } from './config/index.js';
+import { createApp } from './create-app.js';
+import { drain } from './health/drain.js';
+import { withDeadline } from './lib/support/deadline.js';
+
+/** With the default drain, both fit in the ten seconds that Docker allows before it kills. */
+const FINISH_REQUESTS_MS = 6000;
+const CLOSE_STORES_MS = 2000;
+
+const logger = new Logger('Service');
+
+/** Runs one instance until SIGTERM or SIGINT, which end the process. Resolves once it listens. */
+export async function serve(config: Config, extraModules?: ExtraModules): Promise<void> {
+  const app = await createApp(config, extraModules);
+  try {
+    await app.listen(config.port, config.host);
+  } catch (error) {
+    await app.close();
+    const { message, code } = error as NodeJS.ErrnoException;
+    if (!code?.startsWith('E')) throw error;
+    throw new ConfigError([`HOST and PORT must be a free address of this machine (${message})`]);
+  }
+
+  // Ctrl-C under npm arrives twice, from the terminal and from npm.
+  let stopping: Promise<void> | undefined;
+  for (const signal of ['SIGTERM', 'SIGINT']) {
+    process.on(signal, () => {
+      stopping ??= stop(app, config.drainMs, signal).then(() => process.exit(0));
+    });
+  }
+  logger.log(`Listening on ${await app.getUrl()}`);
+}
+
+/** Requests end first: Nest's own `close` would stop the heartbeat and the relay under them. */
+async function stop(app: NestFastifyApplication, drainMs: number, signal: string): Promise<void> {
+  const giveUp = (error: Error): void => logger.warn(`Not waiting any longer: ${error.message}`);
+  logger.log(`${signal}: draining for ${drainMs} ms`);
+  await withDeadline(drain(app, drainMs), drainMs + FINISH_REQUESTS_MS, 'Draining').catch(giveUp);
+  app.getHttpServer().closeAllConnections();
+  await withDeadline(app.close(), CLOSE_STORES_MS, 'Closing MySQL and Redis').catch(giveUp);
+  logger.log('Stopped');
+}
