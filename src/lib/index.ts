@@ -11,6 +11,7 @@ export { CreateBreakwaterTables1766620800000 } from './mysql/create-breakwater-t
 export { Mysql } from './mysql/mysql.js';
 
 export type { Answer, Found, Source } from './cache/answer.js';
+export { Fleet, type FleetMember } from './cache/avalanche/fleet.js';
 export { Gate, type GateStats } from './cache/avalanche/gate.js';
 export { CacheRegistry } from './cache/cache-registry.js';
 export { cacheStatus } from './cache/cache-status.js';

@@ -16,6 +16,8 @@ export interface CacheStats {
   local: ReturnType<LocalCache['stats']>;
   filter: FilterStats | undefined;
   keysLoaded: number;
+  /** The keys that the same reads would have loaded with Redis gone. */
+  loadsWithoutRedis: number;
   flightsJoined: number;
   leaseWaits: number;
   fillsRefused: number;
@@ -95,6 +97,12 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     }
   }
 
+  /** This process's copy of a parsed key, however old. It asks no store, and is no read. */
+  lastKnown(key: string): T | undefined {
+    const content = this.layers.local.lastKnown(key, this.services.clock.now())?.content;
+    return content?.kind === 'found' ? this.decode(content) : undefined;
+  }
+
   /** Drops what this process holds of the keys. To invalidate them, use `Transactions`. */
   forget(keys: string[]): void {
     for (const key of keys) {
@@ -110,6 +118,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
       local: local.stats(),
       filter: this.filter?.stats(),
       keysLoaded: origin.keysLoaded,
+      loadsWithoutRedis: flights.started + local.loadsSparedByTrust,
       flightsJoined: flights.joined,
       refreshed: this.refresher.loaded,
       ...this.path.counts,

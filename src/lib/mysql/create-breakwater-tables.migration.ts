@@ -21,7 +21,9 @@ export class CreateBreakwaterTables1766620800000 implements MigrationInterface {
     await runner.query(`
       CREATE TABLE IF NOT EXISTS breakwater_instances (
         id VARCHAR(36) NOT NULL PRIMARY KEY,
-        seen_at DATETIME(3) NOT NULL
+        seen_at DATETIME(3) NOT NULL,
+        watching BOOLEAN NOT NULL DEFAULT FALSE,
+        report MEDIUMTEXT
       ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4`);
     await runner.query(`INSERT IGNORE INTO breakwater_epoch VALUES (1, UUID(), '')`);
   }

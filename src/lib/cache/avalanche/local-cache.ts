@@ -14,10 +14,14 @@ interface LocalCopy extends Copy {
   checkAgainAt: number;
   stamp: Stamp;
   from: 'redis' | 'origin';
+  /** When it would last have been loaded, had there been no trust. */
+  loadedIfUntrusted: Stamp;
 }
 
 /** Copies in this process. One that is no longer fresh stays, as a fallback, until it is evicted. */
 export class LocalCache {
+  /** Hits that would have been loads without trust, when a copy lasts only for the bound. */
+  loadsSparedByTrust = 0;
   private readonly found: LRUCache<string, LocalCopy>;
   private readonly absent = new LRUCache<string, LocalCopy>({ max: MAX_ABSENT_MARKERS });
 
@@ -39,7 +43,12 @@ export class LocalCache {
     const proven =
       this.trust.covers(copy.stamp, now) ||
       (copy.from === 'origin' && this.trust.isRecent(copy.stamp, now));
-    return proven ? copy.answer : undefined;
+    if (!proven) return undefined;
+    if (!this.trust.isRecent(copy.loadedIfUntrusted, now)) {
+      copy.loadedIfUntrusted = this.trust.stamp();
+      this.loadsSparedByTrust++;
+    }
+    return copy.answer;
   }
 
   lastKnown(key: string, now: number): Copy | undefined {
@@ -55,7 +64,16 @@ export class LocalCache {
     const [here, other] =
       content.kind === 'found' ? [this.found, this.absent] : [this.absent, this.found];
     other.delete(key);
-    here.set(key, { content, freshUntil, usableUntil, answer, checkAgainAt, stamp, from });
+    here.set(key, {
+      content,
+      freshUntil,
+      usableUntil,
+      answer,
+      checkAgainAt,
+      stamp,
+      from,
+      loadedIfUntrusted: stamp,
+    });
   }
 
   delete(key: string): void {

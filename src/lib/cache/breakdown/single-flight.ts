@@ -16,6 +16,7 @@ interface Running<T> extends Flight {
  *     client:                            read, join the flight, get v1
  */
 export class SingleFlight<T> {
+  started = 0;
   joined = 0;
   private readonly running = new Map<string, Running<T>[]>();
 
@@ -33,6 +34,7 @@ export class SingleFlight<T> {
   start(key: string, now: number, fly: (flight: Flight) => Promise<T>): Promise<T> {
     const flight: Running<T> = { detached: false, startedAt: now };
     const flights = this.running.get(key) ?? [];
+    this.started++;
     flights.push(flight);
     this.running.set(key, flights);
     flight.result = fly(flight).finally(() => {
