@@ -12,8 +12,12 @@ const CLOSE_STORES_MS = 2000;
 
 const logger = new Logger('Service');
 
-/** Runs one instance until SIGTERM or SIGINT, which end the process. Resolves once it listens. */
-export async function serve(config: Config, extraModules?: ExtraModules): Promise<void> {
+/** Runs one instance until SIGTERM or SIGINT, which end the process. Gives its URL once it listens. */
+export async function serve(
+  config: Config,
+  extraModules?: ExtraModules,
+  beforeExit?: () => Promise<void>,
+): Promise<string> {
   const app = await createApp(config, extraModules);
   try {
     await app.listen(config.port, config.host);
@@ -28,10 +32,14 @@ export async function serve(config: Config, extraModules?: ExtraModules): Promis
   let stopping: Promise<void> | undefined;
   for (const signal of ['SIGTERM', 'SIGINT']) {
     process.on(signal, () => {
-      stopping ??= stop(app, config.drainMs, signal).then(() => process.exit(0));
+      stopping ??= stop(app, config.drainMs, signal)
+        .then(beforeExit)
+        .then(() => process.exit(0));
     });
   }
-  logger.log(`Listening on ${await app.getUrl()}`);
+  const url = await app.getUrl();
+  logger.log(`Listening on ${url}`);
+  return url;
 }
 
 /** Requests end first: Nest's own `close` would stop the heartbeat and the relay under them. */

@@ -5,6 +5,7 @@ import { run } from '../../cli/launcher/programs.js';
 import { breakwaterCommand, type Env } from './breakwater-command.js';
 import { HttpClient, type Reply, type RequestHeaders } from './http-client.js';
 import type { TcpProxy } from './tcp-proxy.js';
+import { waitFor } from './wait.js';
 
 export const API_KEY = 'rig-key-for-loopback-only';
 
@@ -59,6 +60,13 @@ export class Instance extends ManagedProcess {
   /** `PATCH /products/:id` */
   patch(id: string | number, fields: object, headers?: RequestHeaders): Promise<Reply> {
     return this.http.send('PATCH', `/products/${id}`, fields, headers);
+  }
+
+  /** Waits until a heartbeat lets it trust its caches. It is ready, and answers, before that. */
+  async trusted(): Promise<void> {
+    await waitFor(async () =>
+      (await this.http.get('/health/ready')).text.includes('"cacheTrusted":true'),
+    );
   }
 
   async residentBytes(): Promise<number> {

@@ -36,6 +36,7 @@ export class Stack {
     try {
       await stack.startStores();
       await stack.addInstances(options.instances ?? 1);
+      await stack.trusted();
       return stack;
     } catch (error) {
       await stack.stop();
@@ -74,6 +75,11 @@ export class Stack {
     // If one fails, the others must have started before anything is stopped.
     await Promise.allSettled(starting);
     return Promise.all(starting);
+  }
+
+  /** Waits until every instance trusts its caches, as `start` does and `addInstance` does not. */
+  async trusted(): Promise<void> {
+    await Promise.all(this.instances.map((instance) => instance.trusted()));
   }
 
   /** Stops and forgets every instance, to try other settings on the same stores. */

@@ -1,0 +1,47 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { run } from '../../src/cli/launcher/programs.js';
+import {
+  breakwaterCommand,
+  ensureBuilt,
+  freshDatabase,
+  freshFolder,
+  runBreakwater,
+  startStack,
+  waitFor,
+} from '../support/index.js';
+
+beforeAll(ensureBuilt);
+
+describe('the command line', () => {
+  it('migrates and seeds with nothing but a DATABASE_URL in .env, and seeds only once', async () => {
+    const [database, cwd] = [await freshDatabase(), await freshFolder()];
+    writeFileSync(join(cwd, '.env'), `DATABASE_URL=${database.url}\n`);
+    const breakwater = async (...words) => {
+      const { file, args, env } = breakwaterCommand(words, {});
+      return (await run(file, args, { cwd, env })).stdout;
+    };
+    expect(await breakwater('migrate')).toContain('up to date');
+    expect(await breakwater('seed', '--count', '1,500')).toContain('Seeding: 1,000 of 1,500');
+    expect(await breakwater('seed', '--count', '5')).toContain('nothing was changed');
+    expect(await database.query('SELECT COUNT(*) n FROM products')).toEqual([{ n: 1500 }]);
+  });
+
+  it('names what is missing, without a stack', async () => {
+    const { code, stderr } = await runBreakwater(['serve'], {}).catch((error) => error);
+    expect(code).toBe(1);
+    expect(stderr).toMatch(/DATABASE_URL is required[^]*API_KEYS is required/);
+    expect(stderr).not.toMatch(/^\s+at /m);
+  });
+
+  it('serves, loads a product once as MySQL counts it, and exits 0 on SIGTERM', async () => {
+    const stack = await startStack({ proxied: true, env: { SHUTDOWN_DRAIN_MS: '0' } });
+    const instance = stack.instance();
+    const log = await stack.countQueries();
+    expect((await instance.read(7)).json()).toMatchObject({ id: '7' });
+    expect(await log.loads()).toHaveLength(1);
+    await waitFor(async () => (await instance.read(7)).detail === 'local');
+    expect(await instance.residentBytes()).toBeGreaterThan(2 ** 20);
+    expect(await instance.terminate()).toBe(0);
+  });
+});
