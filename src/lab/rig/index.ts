@@ -10,12 +10,14 @@
  *     hold.release();
  */
 export * from './breakwater-command.js';
+export * from './cluster-group.js';
 export * from './database.js';
 export * from './hold.js';
 export * from './http-client.js';
 export * from './instance.js';
 export * from './load.js';
 export * from './query-log.js';
+export * from './sentinel-group.js';
 export * from './stack.js';
 export * from './summary.js';
 export * from './tcp-proxy.js';

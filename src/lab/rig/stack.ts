@@ -1,9 +1,12 @@
 import { type MysqlServer, startMysql } from '../../cli/launcher/mysql-server.js';
+import type { RedisAccess } from '../../cli/launcher/redis-access.js';
 import { type RedisServer, startRedis } from '../../cli/launcher/redis-server.js';
 import { type Env, runBreakwater } from './breakwater-command.js';
+import { ClusterGroup } from './cluster-group.js';
 import { Database } from './database.js';
-import { Instance } from './instance.js';
+import { Instance, type Proxies } from './instance.js';
 import { QueryLog } from './query-log.js';
+import { SentinelGroup } from './sentinel-group.js';
 import { TcpProxy } from './tcp-proxy.js';
 
 export interface StackOptions {
@@ -11,21 +14,29 @@ export interface StackOptions {
   instances?: number;
   /** Seeds ids 1 to this. Default 100. */
   products?: number;
-  /** For every instance. It wins over the stack's own, so it can name another Redis topology. */
+  /** For every instance. It wins over the stack's own. */
   env?: Env;
-  /** Puts each instance behind proxies of its own: `instance.proxies.mysql` and `.redis`. */
+  /** Puts each instance behind proxies of its own: `instance.proxies.mysql`, and `.redis` if single. */
   proxied?: boolean;
   /** A server to make the database on. Without it the stack starts its own, as `stack.mysql`. */
   mysqlUrl?: string;
   mysqlArgs?: string[];
+  /** Default `single`. The others are `stack.sentinel` and `stack.cluster`. */
+  topology?: 'single' | 'sentinel' | 'cluster';
+  /** Gives each shard of a Cluster a replica. */
+  replicas?: boolean;
   redisArgs?: string[];
+  /** Locks the servers. The instances' credentials go in `env`. */
+  redisAccess?: RedisAccess;
 }
 
 /** A seeded database, a Redis and some instances: all that an experiment needs. */
 export class Stack {
   readonly instances: Instance[] = [];
   database!: Database;
+  /** The one Redis, or the first primary of several. */
   redis!: RedisServer;
+  private group?: SentinelGroup | ClusterGroup;
   private ownMysql?: MysqlServer;
   private readonly cleanups: (() => Promise<unknown>)[] = [];
 
@@ -49,21 +60,31 @@ export class Stack {
     return this.ownMysql;
   }
 
+  get sentinel(): SentinelGroup {
+    if (this.group instanceof SentinelGroup) return this.group;
+    throw new Error("Start the stack with `topology: 'sentinel'`");
+  }
+
+  get cluster(): ClusterGroup {
+    if (this.group instanceof ClusterGroup) return this.group;
+    throw new Error("Start the stack with `topology: 'cluster'`");
+  }
+
+  /** Every Redis that holds data. */
+  get redisServers(): RedisServer[] {
+    return this.group?.servers ?? [this.redis];
+  }
+
   /** Wraps around, so that `instance(n)` spreads request n over the fleet. */
   instance(index = 0): Instance {
     return this.instances[index % this.instances.length]!;
   }
 
   async addInstance(env: Env = {}): Promise<Instance> {
-    const proxies = this.options.proxied
-      ? {
-          mysql: this.own(await TcpProxy.start(this.database.url)),
-          redis: this.own(await TcpProxy.start(this.redis.url)),
-        }
-      : undefined;
+    const proxies = this.options.proxied ? await this.startProxies() : undefined;
     const stores = {
       DATABASE_URL: (proxies?.mysql ?? this.database).url,
-      REDIS_URL: (proxies?.redis ?? this.redis).url,
+      ...(this.group?.env ?? { REDIS_URL: (proxies?.redis ?? this.redis).url }),
     };
     const instance = await Instance.start({ ...stores, ...this.options.env, ...env }, proxies);
     this.instances.push(this.own(instance));
@@ -99,14 +120,34 @@ export class Stack {
   }
 
   private async startStores(): Promise<void> {
-    const { mysqlUrl, mysqlArgs, redisArgs, products = 100 } = this.options;
+    const { mysqlUrl, mysqlArgs, products = 100 } = this.options;
     if (!mysqlUrl) this.ownMysql = this.own(await startMysql({ args: mysqlArgs }));
-    this.redis = this.own(await startRedis({ args: redisArgs }));
+    await this.startTopology();
     this.database = await Database.create(mysqlUrl ?? this.mysql.url);
     this.cleanups.push(() => this.database.close());
     const env = { DATABASE_URL: this.database.url };
     await runBreakwater(['migrate'], env);
     if (products > 0) await runBreakwater(['seed', '--count', String(products)], env);
+  }
+
+  private async startTopology(): Promise<void> {
+    const { topology, replicas, redisArgs: args, redisAccess: access } = this.options;
+    if (topology === 'sentinel') this.group = await SentinelGroup.start({ args, access });
+    if (topology === 'cluster') this.group = await ClusterGroup.start({ args, access, replicas });
+    this.redis = this.group
+      ? this.own(this.group).servers[0]!
+      : this.own(await startRedis({ args, access }));
+  }
+
+  private async startProxies(): Promise<Proxies> {
+    const mysql = this.own(await TcpProxy.start(this.database.url));
+    if (!this.group) return { mysql, redis: this.own(await TcpProxy.start(this.redis.url)) };
+    return {
+      mysql,
+      get redis(): never {
+        throw new Error('Sentinels and Clusters tell clients where to connect, past any proxy');
+      },
+    };
   }
 
   private own<Part extends { stop(): Promise<void> }>(part: Part): Part {
