@@ -21,13 +21,11 @@ export async function seed(
 ): Promise<SeedResult> {
   const dataSource = await connectMigrated(config);
   try {
-    const result = await exclusively(dataSource, 'seed', async (runner) => {
+    return await exclusively(dataSource, 'seed', async (runner) => {
       // After a crash, MySQL may still be rolling the last seed back.
       await runner.query('SET innodb_lock_wait_timeout = 900');
       return runner.manager.transaction((manager) => fill(manager, count, onProgress));
     });
-    if (result.kind === 'seeded') await invalidateEverything(dataSource);
-    return result;
   } finally {
     await dataSource.destroy();
   }
@@ -49,5 +47,7 @@ async function fill(
     inserted += length;
     onProgress(inserted);
   }
+  // Running instances hold absent markers and a filter for the empty table.
+  await invalidateEverything(manager);
   return { kind: 'seeded' };
 }

@@ -1,10 +1,11 @@
 import { HttpException, HttpStatus } from '@nestjs/common';
 import { RouteConfig } from '@nestjs/platform-fastify';
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { errorCodes, type FastifyInstance, type FastifyRequest } from 'fastify';
 import { ProblemException } from './problem.js';
 
 export const DEFAULT_BODY_LIMIT_BYTES = 256 * 1024;
-export const MAX_BODY_DEPTH = 8;
+const MAX_BODY_DEPTH = 8;
+const JSON_MEDIA_TYPE = /^application\/(merge-patch\+)?json\s*(;|$)/i;
 
 /** Lets one route take a larger body than `DEFAULT_BODY_LIMIT_BYTES`. */
 export const BodyLimit = (bytes: number): MethodDecorator => RouteConfig({ bodyLimit: bytes });
@@ -21,10 +22,11 @@ export function acceptJsonBodies(fastify: FastifyInstance): void {
   });
 }
 
-/** Fastify refuses a large body itself, without saying what would fit. */
+/** Fastify refuses some bodies before any parser runs, and does not say what it would take. */
 export function explainBodyError(error: unknown, request: FastifyRequest): unknown {
-  if (!(error instanceof HttpException)) return error;
-  if (error.getStatus() !== Number(HttpStatus.PAYLOAD_TOO_LARGE)) return error;
+  const cause = error instanceof HttpException ? error.cause : undefined;
+  if (cause instanceof errorCodes.FST_ERR_CTP_INVALID_MEDIA_TYPE) return notJson(request);
+  if (!(cause instanceof errorCodes.FST_ERR_CTP_BODY_TOO_LARGE)) return error;
   const detail = `The body is larger than this route's limit of ${request.routeOptions.bodyLimit} bytes.`;
   return new ProblemException(HttpStatus.PAYLOAD_TOO_LARGE, 'body-too-large', detail);
 }
@@ -32,11 +34,9 @@ export function explainBodyError(error: unknown, request: FastifyRequest): unkno
 /** It drops a byte-order mark, and refuses other encodings where guessing would garble a name. */
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-function parseJson({ headers }: FastifyRequest, bytes: Buffer): unknown {
-  const type = headers['content-type'] ?? 'missing';
-  if (!/^application\/(merge-patch\+)?json\s*(;|$)/i.test(type)) {
-    throw unsupported(`Content-Type is ${type}. Send JSON, with "Content-Type: application/json".`);
-  }
+function parseJson(request: FastifyRequest, bytes: Buffer): unknown {
+  const { headers } = request;
+  if (!JSON_MEDIA_TYPE.test(headers['content-type'] ?? '')) throw notJson(request);
   if ((headers['content-encoding'] ?? 'identity') !== 'identity') {
     throw unsupported('Content-Encoding is not supported. Send the JSON uncompressed.');
   }
@@ -64,6 +64,11 @@ function isTooDeep(bytes: Buffer): boolean {
     else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) depth--;
   }
   return depth > MAX_BODY_DEPTH;
+}
+
+function notJson({ headers }: FastifyRequest): ProblemException {
+  const type = headers['content-type'] || 'missing';
+  return unsupported(`Content-Type is ${type}. Send JSON, with "Content-Type: application/json".`);
 }
 
 function unsupported(detail: string): ProblemException {

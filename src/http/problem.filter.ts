@@ -7,9 +7,9 @@ import {
   type ExceptionFilter,
 } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { BreakwaterException } from '../lib/index.js';
+import { BreakwaterException, isUnavailable } from '../lib/index.js';
 import { explainBodyError } from './json-body.js';
-import { PROBLEM_MEDIA_TYPE, toProblem } from './problem.js';
+import { PROBLEM_MEDIA_TYPE, ProblemException, toProblem } from './problem.js';
 import { REQUEST_ID_HEADER } from './request-id.js';
 
 const logger = new Logger('Http');
@@ -38,6 +38,12 @@ export function sendProblem(reply: FastifyReply, error: unknown): void {
 export class ProblemFilter implements ExceptionFilter {
   catch(error: unknown, host: ArgumentsHost): void {
     const reply = host.switchToHttp().getResponse<FastifyReply>();
-    sendProblem(reply, explainBodyError(error, reply.request));
+    sendProblem(reply, isUnavailable(error) ? outage() : explainBodyError(error, reply.request));
   }
+}
+
+/** For a read that reached MySQL outside the cache and the gate, which say this themselves. */
+function outage(): ProblemException {
+  const detail = 'The database is busy or unreachable.';
+  return new ProblemException(HttpStatus.SERVICE_UNAVAILABLE, 'database-unavailable', detail);
 }

@@ -65,6 +65,6 @@ export function listOf<T>(item: z.ZodType<T>, max: number, what: string): z.ZodT
   const rule = mustBe(`a list of at most ${max} ${what}`);
   return z.preprocess(
     (input) => (Array.isArray(input) && input.length > max ? null : input),
-    z.array(item, rule).max(max),
+    z.array(item, rule).meta({ maxItems: max }),
   );
 }

@@ -8,6 +8,7 @@ export { RedisConnection, type RedisState } from './redis/redis-connection.js';
 export type { RedisAddress, RedisCredentials, RedisOptions } from './redis/redis.options.js';
 
 export { CreateBreakwaterTables1766620800000 } from './mysql/create-breakwater-tables.migration.js';
+export { isUnavailable } from './mysql/mysql-errors.js';
 export { Mysql } from './mysql/mysql.js';
 
 export type { Answer, Found, Source } from './cache/answer.js';

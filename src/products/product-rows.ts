@@ -6,10 +6,8 @@ import { skuKey, toProduct, type Product } from './product.js';
 export type ProductFields = Omit<Product, 'id' | 'version' | 'createdAt' | 'updatedAt'>;
 
 const NOW = (): string => 'UTC_TIMESTAMP(3)';
-const UPDATED_COLUMNS = [
-  ...['sku', 'name', 'description', 'category', 'price', 'currency', 'stock', 'images', 'status'],
-  ...['version', 'updated_at'],
-];
+const UPDATED_COLUMNS =
+  'sku name description category price currency stock images status version updated_at'.split(' ');
 
 /** The products table, as one transaction sees it. */
 export class ProductRows {

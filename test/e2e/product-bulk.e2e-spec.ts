@@ -1,0 +1,75 @@
+import { draft, expectProblem, startApp, type TestApp } from '../support/app.js';
+
+let app: TestApp;
+beforeAll(async () => {
+  app = await startApp();
+});
+
+const bulk = (body: object) => app.writer.post('/products/bulk').send(body);
+const table = () => app.database.query('SELECT * FROM products ORDER BY id');
+const drafts = (length: number) => Array.from({ length }, () => draft());
+
+it('creates and replaces by SKU in any letter case, and answers in the order sent', async () => {
+  const old = await app.create({ sku: 'Bulk-1', stock: 5, category: 'home' });
+  await app.reader.get(`/products/${old.id}`).expect(200);
+
+  const items = [draft({ sku: 'Bulk-2' }), draft({ sku: 'BULK-1', name: 'Replaced' })];
+  const { body } = await bulk({ items }).expect(200);
+
+  expect(body).toMatchObject({
+    created: 1,
+    updated: 1,
+    items: [
+      { sku: 'Bulk-2', version: 1 },
+      { id: old.id, sku: 'BULK-1', name: 'Replaced', stock: 5, category: null, version: 2 },
+    ],
+  });
+  expect(body.items[1].createdAt).toBe(old.createdAt);
+  const fetched = await app.reader.get(`/products?ids=${body.items[0].id},${old.id}`);
+  expect(fetched.body.items).toEqual(body.items);
+});
+
+it('takes a bare list, an empty one, and the answer of a list route', async () => {
+  const page = await app.reader.get('/products?limit=3');
+  expect((await bulk(drafts(2))).body).toMatchObject({ created: 2, updated: 0 });
+  expect((await bulk([])).body).toEqual({ created: 0, updated: 0, items: [] });
+  expect((await bulk(page.body)).body).toMatchObject({ created: 0, updated: 3 });
+});
+
+it('takes 1,000 products of 1 KB, twice, and refuses 1,001', async () => {
+  const items = drafts(1000).map((item) => ({ ...item, description: 'x'.repeat(1000) }));
+  expect((await bulk(items)).body).toMatchObject({ created: 1000, updated: 0 });
+  expect((await bulk(items)).body).toMatchObject({ created: 0, updated: 1000 });
+
+  const { detail } = expectProblem(await bulk(drafts(1001)), 400, 'invalid-request');
+  expect(detail).toBe('items must be a list of at most 1000 products.');
+});
+
+it.each([
+  ['a bad price', [draft(), draft({ price: '19,99' })], 'items[1].price'],
+  ['a misspelt field', [draft({ nmae: 'x' }), draft()], 'items[0].nmae'],
+  ['an item that is no object', [draft(), 7], 'items[1]'],
+  ['one SKU in two letter cases', [draft({ sku: 'ab' }), draft({ sku: 'AB' })], 'items[1].sku'],
+])('names the item with %s, and writes nothing', async (_, items, field) => {
+  const before = await table();
+  const { errors } = expectProblem(await bulk(items), 400, 'invalid-request');
+  expect(errors).toEqual([{ field, message: expect.any(String) }]);
+  expect(await table()).toEqual(before);
+});
+
+it('writes nothing when one item would undo a sale', async () => {
+  const [fine, sold] = [await app.create(), await app.create({ stock: 3 })];
+  await app.writer.post(`/products/${sold.id}/deductions`).send({ quantity: 1 }).expect(201);
+  const before = await table();
+
+  const refusal = await bulk([draft(), { ...fine, name: 'Changed' }, sold]);
+
+  expect(expectProblem(refusal, 409, 'outdated-stock').detail).toMatch(/^items\[2\]\.stock /);
+  expect(await table()).toEqual(before);
+});
+
+it('creates each SKU once when several requests bring the same new ones', async () => {
+  const items = drafts(20);
+  const answers = await Promise.all([1, 2, 3, 4].map(() => bulk(items).expect(200)));
+  expect(answers.map(({ body }) => body.created).toSorted((a, b) => a - b)).toEqual([0, 0, 0, 20]);
+});
