@@ -16,6 +16,7 @@ export * from './hold.js';
 export * from './http-client.js';
 export * from './instance.js';
 export * from './load.js';
+export * from './machine.js';
 export * from './query-log.js';
 export * from './sentinel-group.js';
 export * from './stack.js';

@@ -69,10 +69,13 @@ export class Instance extends ManagedProcess {
     );
   }
 
-  async residentBytes(): Promise<number> {
+  /** `VmHWM` is its peak, which only Linux keeps. Elsewhere both are its size now. */
+  async residentBytes(field: 'VmRSS' | 'VmHWM' = 'VmRSS'): Promise<number> {
     const kilobytes =
       process.platform === 'linux'
-        ? /VmRSS:\s*(\d+)/.exec(await readFile(`/proc/${this.pid}/status`, 'utf8'))?.[1]
+        ? new RegExp(`${field}:\\s*(\\d+)`).exec(
+            await readFile(`/proc/${this.pid}/status`, 'utf8'),
+          )?.[1]
         : (await run('ps', ['-o', 'rss=', '-p', String(this.pid)])).stdout;
     return Number(kilobytes) * 1024;
   }

@@ -82,6 +82,11 @@ export class QueryLog {
   loads(): Promise<LoggedQuery[]> {
     return this.queries('load');
   }
+
+  /** All that must pass the gate. */
+  reads(): Promise<LoggedQuery[]> {
+    return this.queries('load', 'list', 'scan', 'highest');
+  }
 }
 
 /** The most events in any one second, wherever that second begins. Takes them oldest first. */

@@ -1,0 +1,97 @@
+/** The checker's one clock: monotonic, and comparable with the times in MySQL's log. */
+export function now(): number {
+  return performance.timeOrigin + performance.now();
+}
+
+export interface Span {
+  startMs: number;
+  endMs: number;
+}
+
+/** A request, from just before it was sent until its answer had been read. */
+export interface Exchange extends Span {
+  instance: number;
+  /** An instance that was restarted is not the process that took a write. */
+  pid: number | undefined;
+  /** 0 when no answer came. */
+  status: number;
+  /** The last part of an error's `type`. */
+  problem?: string;
+  hasRetryAfter?: boolean;
+}
+
+/** Every write raises the version, and ids are never used again. `null` is "no such product". */
+export interface Sighting {
+  id: string;
+  version: number | null;
+}
+
+export interface Read extends Exchange {
+  kind: 'read';
+  ids: string[];
+  /** From `Cache-Status`. `stale` is the mark. */
+  detail?: string;
+  seen: Sighting[];
+}
+
+export interface Write extends Exchange {
+  kind: 'write';
+  action: 'create' | 'patch' | 'delete' | 'deduct';
+  /** A create has none until it has succeeded. */
+  id?: string;
+  sku?: string;
+  /** The version whose ETag went in `If-Match`. */
+  basedOn?: number;
+  /** A deduction's `Idempotency-Key`, and whether it had been sent before. */
+  order?: { key: string; quantity: number; isRepeat: boolean };
+  /** As the answer gave them. */
+  version?: number;
+  stock?: number;
+}
+
+/** What the checker read from MySQL itself. */
+export interface Row extends Sighting, Span {
+  kind: 'row';
+  stock?: number;
+}
+
+export interface Fault extends Span {
+  kind: 'fault';
+  title: string;
+}
+
+export type Event = Read | Write | Row | Fault;
+
+export interface History {
+  reads: Read[];
+  writes: Write[];
+  rows: Row[];
+  /** The whole table, once every request had ended. */
+  finalRows: Row[];
+  /** When MySQL received each product query outside a write, oldest first. */
+  queries: { atMs: number }[];
+  faults: Fault[];
+  /** When an instance was frozen, dead or starting. */
+  downtimes: (Span & { instance: number })[];
+  /** When queries were kept from MySQL, to reach it together at the end. */
+  backlogs: Span[];
+  /** When the checker's own event loop did not run. */
+  stalls: Span[];
+}
+
+export interface Violation {
+  promise: 1 | 3 | 4 | 5 | 6 | 7;
+  claim: string;
+  /** The few events that show it. */
+  events: Event[];
+}
+
+/** Any answer but `commit-unknown` and a 500 says for certain whether the write was applied. */
+export function outcomeOf({ status, problem }: Write): 'committed' | 'refused' | 'unknown' {
+  if (status >= 200 && status < 300) return 'committed';
+  return status === 0 || status === 500 || problem === 'commit-unknown' ? 'unknown' : 'refused';
+}
+
+export function overlapMs(a: Span, b: Span): number {
+  return Math.max(0, Math.min(a.endMs, b.endMs) - Math.max(a.startMs, b.startMs));
+}
