@@ -33,6 +33,7 @@ export class AppModule {
             stalenessBoundMs: config.stalenessBoundMs,
             secondDeleteDelayMs: config.secondDeleteDelayMs,
             originMaxQps: config.originMaxQps,
+            auditPerSecond: config.auditPerSecond,
             disable: config.disabledDefences,
           }),
         }),

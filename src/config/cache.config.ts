@@ -23,6 +23,9 @@ export const cacheSchema = z
     SECOND_DELETE_DELAY_MS: integer(0, 60_000).default(500),
     STALENESS_BOUND_MS: integer(LEAST_TRUST_MS, 3_600_000).default(2000),
     ORIGIN_MAX_QPS: integer(1, 1e9).default(1000),
+    AUDIT_PER_SECOND: variable('0 for off, or a number from 0.01 to 1000', (text) =>
+      Number(text) === 0 || (Number(text) >= 0.01 && Number(text) <= 1000) ? Number(text) : undefined,
+    ).default(1),
     DISABLED_DEFENCES: list(DEFENCES.join(', '), (name) => findName(DEFENCES, name)).default([]),
   })
   .transform((env, context) => {
@@ -48,6 +51,7 @@ export const cacheSchema = z
       secondDeleteDelayMs: env.SECOND_DELETE_DELAY_MS,
       stalenessBoundMs: env.STALENESS_BOUND_MS,
       originMaxQps: env.ORIGIN_MAX_QPS,
+      auditPerSecond: env.AUDIT_PER_SECOND,
       disabledDefences: env.DISABLED_DEFENCES,
     };
   });

@@ -16,6 +16,8 @@ export interface BreakwaterOptions {
   secondDeleteDelayMs?: number;
   /** Queries per second that reads may send to MySQL, for the whole fleet. Default 1000. */
   originMaxQps?: number;
+  /** Queries per second that the staleness auditor sends, for the whole fleet. Default 0: off. */
+  auditPerSecond?: number;
   /** Defences to leave out, for experiments. Most of them are needed to keep a promise. */
   disable?: readonly Defence[];
 }

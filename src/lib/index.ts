@@ -14,6 +14,8 @@ export { Mysql } from './mysql/mysql.js';
 export type { Answer, Found, Source } from './cache/answer.js';
 export { Fleet, type FleetMember } from './cache/avalanche/fleet.js';
 export { Gate, type GateStats } from './cache/avalanche/gate.js';
+export { type HotKey, type HotKeyStats, MAX_HOT_KEYS } from './cache/breakdown/hot-keys/hot-keys.js';
+export type { Refresh } from './cache/breakdown/refresher.js';
 export { CacheRegistry } from './cache/cache-registry.js';
 export { cacheStatus } from './cache/cache-status.js';
 export {
@@ -29,6 +31,7 @@ export { Cache, type CacheStats } from './cache/cache.js';
 export { etagOf, matchesIfMatch, matchesIfNoneMatch } from './cache/etag.js';
 export type { FilterBackend, FilterOptions, KeyIndex } from './cache/penetration/filter.options.js';
 
+export { Auditor, type AuditStats } from './invalidation/audit/auditor.js';
 export { invalidateEverything } from './invalidation/epoch.js';
 export { Heartbeat, type HeartbeatState } from './invalidation/heartbeat.js';
 export type { Transaction } from './invalidation/transaction.js';

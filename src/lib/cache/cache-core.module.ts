@@ -1,5 +1,6 @@
 import { Global, Module } from '@nestjs/common';
 import { BREAKWATER_OPTIONS, type BreakwaterOptions } from '../breakwater.options.js';
+import { Auditor } from '../invalidation/audit/auditor.js';
 import { Bus } from '../invalidation/bus.js';
 import { ChangeFeed } from '../invalidation/change-feed.js';
 import { DirtyKeys } from '../invalidation/dirty-keys.js';
@@ -29,6 +30,7 @@ const SERVICES = [
   Fleet,
   Gate,
   CacheServices,
+  Auditor,
 ];
 
 function createMysql({ dataSource }: BreakwaterOptions): Mysql {

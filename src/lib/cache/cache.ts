@@ -2,6 +2,8 @@ import type { BeforeApplicationShutdown, OnApplicationBootstrap } from '@nestjs/
 import type { Answer, Found, Source } from './answer.js';
 import type { LocalCache } from './avalanche/local-cache.js';
 import type { Handler } from './avalanche/origin.js';
+import { HotKeys } from './breakdown/hot-keys/hot-keys.js';
+import { Warmer } from './breakdown/hot-keys/warmer.js';
 import { type Refresh, Refresher } from './breakdown/refresher.js';
 import type { CacheServices } from './cache-services.js';
 import type { CacheSettings } from './cache.definition.js';
@@ -29,6 +31,9 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   readonly name: string;
   readonly parseKey: (raw: string) => string;
   readonly filter: KeyFilter | undefined;
+  readonly hotKeys: HotKeys;
+  /** A view of the local copies that leaves no trace on them. */
+  readonly local: Pick<LocalCache, 'inspect' | 'keys'>;
   private readonly layers: Layers;
   private readonly refresher: Refresher;
   private readonly path: ReadPath;
@@ -51,8 +56,11 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     this.parseKey = settings.parseKey;
     this.layers = createLayers(settings, services);
     this.filter = this.layers.filter;
+    this.local = this.layers.local;
     this.refresher = new Refresher(settings, this.layers, services);
     this.path = new ReadPath(settings, this.layers, this.refresher, services);
+    const warmer = new Warmer(settings, this.layers.entries, this.refresher, this.path, services);
+    this.hotKeys = new HotKeys(settings, warmer, services);
     this.everyDefence = resolvePolicy(EVERY_DEFENCE, services.switches);
   }
 
@@ -81,7 +89,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   /** The first step of a read of a parsed key: the local cache, with no promise to wait for. */
   peek(key: string, policy: ReadPolicy, now: number): Answer | undefined {
     const answer = policy.localCache ? this.layers.local.fresh(key, now) : undefined;
-    if (answer) this.reads[answer.source]++;
+    if (answer) this.count(key, answer);
     return answer;
   }
 
@@ -89,7 +97,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   async read(key: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
     try {
       const answer = await this.path.read(key, policy, handler);
-      this.reads[answer.source]++;
+      this.count(key, answer);
       return answer;
     } catch (error) {
       this.reads.failed++;
@@ -127,10 +135,17 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   async onApplicationBootstrap(): Promise<void> {
     const { switches } = this.services;
-    if (switches.isOn('cache') && switches.isOn('bloomFilter')) await this.filter?.start();
+    if (!switches.isOn('cache')) return;
+    if (switches.isOn('bloomFilter')) await this.filter?.start();
+    if (switches.isOn('hotKeys')) this.hotKeys.start();
   }
 
   async beforeApplicationShutdown(): Promise<void> {
-    await this.filter?.stop();
+    await Promise.all([this.filter?.stop(), this.hotKeys.stop()]);
+  }
+
+  private count(key: string, answer: Answer): void {
+    this.reads[answer.source]++;
+    if (answer.kind === 'found') this.hotKeys.sample.add(key);
   }
 }

@@ -39,16 +39,22 @@ export class LocalCache {
   /** The copy, if it may be served unmarked. */
   fresh(key: string, now: number): Answer | undefined {
     const copy = this.found.get(key) ?? this.absent.get(key);
-    if (!copy || now >= copy.checkAgainAt) return undefined;
-    const proven =
-      this.trust.covers(copy.stamp, now) ||
-      (copy.from === 'origin' && this.trust.isRecent(copy.stamp, now));
-    if (!proven) return undefined;
+    if (!copy || !this.isFresh(copy, now)) return undefined;
     if (!this.trust.isRecent(copy.loadedIfUntrusted, now)) {
       copy.loadedIfUntrusted = this.trust.stamp();
       this.loadsSparedByTrust++;
     }
     return copy.answer;
+  }
+
+  /** The copy that `fresh` would give, without counting as a use of it. */
+  inspect(key: string, now: number): Pick<LocalCopy, 'content' | 'stamp'> | undefined {
+    const copy = this.found.peek(key) ?? this.absent.peek(key);
+    return copy && this.isFresh(copy, now) ? copy : undefined;
+  }
+
+  keys(): string[] {
+    return [...this.absent.keys(), ...this.found.keys()];
   }
 
   lastKnown(key: string, now: number): Copy | undefined {
@@ -84,5 +90,10 @@ export class LocalCache {
   stats(): { entries: number; bytes: number; absentMarkers: number } {
     const { size: entries, calculatedSize: bytes } = this.found;
     return { entries, bytes, absentMarkers: this.absent.size };
+  }
+
+  private isFresh({ checkAgainAt, stamp, from }: LocalCopy, now: number): boolean {
+    if (now >= checkAgainAt) return false;
+    return this.trust.covers(stamp, now) || (from === 'origin' && this.trust.isRecent(stamp, now));
   }
 }

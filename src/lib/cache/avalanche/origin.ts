@@ -77,7 +77,7 @@ export class Origin {
   }
 }
 
-function toContent(value: unknown): Content {
+export function toContent(value: unknown): Content {
   if (value === undefined || value === null) return ABSENT;
   const body = JSON.stringify(value);
   return { kind: 'found', body, etag: etagOf(body) };

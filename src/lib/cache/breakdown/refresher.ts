@@ -5,7 +5,7 @@ import type { Layers } from '../layers.js';
 import type { ReadPolicy } from '../read-policy.js';
 
 /** `skipped`: another loader has it, or Redis is not trusted. */
-export type Refresh = 'loaded' | 'fresh' | 'skipped' | 'failed';
+export type Refresh = 'loaded' | 'absent' | 'fresh' | 'skipped' | 'failed';
 
 /** Reloads entries behind the readers. The lease sees to it that one instance does. */
 export class Refresher {
@@ -51,6 +51,6 @@ export class Refresher {
       if ((await leases.fill(lease, copy, clock.now())) !== 'stored') return 'skipped';
     }
     this.loaded++;
-    return 'loaded';
+    return content.kind === 'found' ? 'loaded' : 'absent';
   }
 }

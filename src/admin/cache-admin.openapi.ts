@@ -1,0 +1,95 @@
+import { applyDecorators } from '@nestjs/common';
+import {
+  ApiBearerAuth,
+  ApiBody,
+  ApiOperation,
+  ApiParam,
+  ApiQuery,
+  ApiResponse,
+} from '@nestjs/swagger';
+import { z } from 'zod';
+import { ApiAnswer, ApiProblem, jsonSchemaOf } from '../http/openapi.js';
+import { MAX_HOT_KEYS, type HotKeyStats, type Refresh } from '../lib/index.js';
+import { MAX_WARM_UP_IDS, warmUpSchema } from './cache-admin.schemas.js';
+
+const share = z.number().min(0).max(1);
+const hotKeys = z.object({
+  scope: z.enum(['fleet', 'instance']),
+  readsPerSecond: z.number(),
+  concentration: z.object({ top1: share, top10: share, top100: share }),
+  keys: z.array(z.object({ key: z.string(), readsPerSecond: z.number(), share })),
+}) satisfies z.ZodType<HotKeyStats>;
+
+const warmed = z.object({
+  loaded: z.uint32(),
+  fresh: z.uint32(),
+  absent: z.uint32(),
+  skipped: z.uint32(),
+  failed: z.uint32(),
+}) satisfies z.ZodType<Record<Refresh, number>>;
+
+function route(summary: string, ...decorators: MethodDecorator[]): () => MethodDecorator {
+  return () =>
+    applyDecorators(
+      ApiOperation({ summary }),
+      ApiBearerAuth(),
+      ApiProblem(401, 'unauthorized', 'The admin key is missing or wrong.'),
+      ...decorators,
+    );
+}
+
+const malformed = ApiProblem(400, 'invalid-request', 'The answer names the malformed field.');
+const needsMysql = ApiProblem(503, 'database-unavailable', 'MySQL is unavailable or busy.');
+const needsBoth = ApiProblem(503, 'cache-untrusted', 'Redis or MySQL is unavailable.');
+
+/** What the routes of `CacheAdminController` tell OpenAPI. */
+export const Docs = {
+  hotKeys: route(
+    'List the products that are read most, and how concentrated the reads are',
+    ApiQuery({
+      name: 'limit',
+      required: false,
+      schema: { type: 'integer', minimum: 1, maximum: MAX_HOT_KEYS, default: MAX_HOT_KEYS },
+    }),
+    ApiAnswer(200, hotKeys, {
+      scope: 'fleet',
+      readsPerSecond: 1000,
+      concentration: { top1: 0.12, top10: 0.35, top100: 0.61 },
+      keys: [{ key: '7', readsPerSecond: 120, share: 0.12 }],
+    }),
+    malformed,
+  ),
+
+  invalidate: route(
+    'Drop every cached copy of one product',
+    ApiParam({ name: 'id', type: String, example: '1' }),
+    ApiResponse({ status: 204, description: 'Invalidated, whether or not the product exists.' }),
+    malformed,
+    needsMysql,
+  ),
+
+  invalidateAll: route(
+    'Drop everything that is cached',
+    ApiResponse({ status: 202, description: 'Every instance follows within the staleness bound.' }),
+    needsMysql,
+  ),
+
+  warmUp: route(
+    `Load up to ${MAX_WARM_UP_IDS} products, or else those read most, behind the readers`,
+    ApiBody({
+      required: false,
+      schema: jsonSchemaOf(warmUpSchema),
+      examples: { example: { value: { ids: ['1', '2', '3'] } } },
+    }),
+    ApiAnswer(200, warmed, { loaded: 2, fresh: 1, absent: 0, skipped: 0, failed: 0 }),
+    malformed,
+    needsBoth,
+  ),
+
+  rebuildFilter: route(
+    'Rebuild the Bloom filter, and wait for it',
+    ApiAnswer(200, z.object({ keys: z.uint32() }), { keys: 100_000 }),
+    ApiProblem(409, 'rebuild-running', 'The filter is being rebuilt already.'),
+    needsBoth,
+  ),
+};

@@ -1,0 +1,125 @@
+import { chunks } from '../../../support/chunks.js';
+import { Loop } from '../../../support/loop.js';
+import type { CacheServices } from '../../cache-services.js';
+import type { CacheSettings } from '../../cache.definition.js';
+import type { Refresh } from '../refresher.js';
+import { merge, type Ranking } from './ranking.js';
+import { ReadSample } from './read-sample.js';
+import { SharedRankings } from './shared-rankings.js';
+import { TopKeys } from './top-keys.js';
+import type { Warmer } from './warmer.js';
+
+export const MAX_HOT_KEYS = 100;
+const SAMPLE_SIZE = 2048;
+const EXCHANGE_PAUSE_MS = 1000;
+
+export interface HotKey {
+  key: string;
+  readsPerSecond: number;
+  /** Of all reads that found something, from 0 to 1. */
+  share: number;
+}
+
+/** Estimates over the last few seconds. Reads of keys that do not exist are no part of them. */
+export interface HotKeyStats {
+  /** Whose reads these are. `instance` while Redis is out of reach. */
+  scope: 'fleet' | 'instance';
+  readsPerSecond: number;
+  /** The share of the reads that go to the first 1, 10 and 100 keys. */
+  concentration: { top1: number; top10: number; top100: number };
+  /** The 100 that are read most, highest first. */
+  keys: HotKey[];
+}
+
+/**
+ * Finds the keys that are read most, and refreshes them before their readers see them expire:
+ *
+ *     read → sample ⇢ sketch and top keys ⇢ sum over the fleet ⇢ warmer
+ *
+ * Only the first step runs in a request.
+ */
+export class HotKeys {
+  readonly sample = new ReadSample(SAMPLE_SIZE);
+  private readonly own = new TopKeys();
+  private readonly shared: SharedRankings;
+  private others: Ranking | undefined;
+  private countedAt: number;
+  private readonly loops: Loop[];
+
+  constructor(
+    private readonly settings: CacheSettings,
+    private readonly warmer: Warmer,
+    private readonly services: CacheServices,
+  ) {
+    this.shared = new SharedRankings(services.redis, settings.name);
+    this.countedAt = services.clock.now();
+    // Several ticks fall into an entry's last fifth, even with a TTL of a second.
+    const tickMs = Math.min(250, Math.max(20, settings.ttlMs / 20));
+    // The connection and the gate already report a store that fails.
+    const ignore = (): void => undefined;
+    this.loops = [
+      new Loop(tickMs, async () => this.count(), ignore),
+      new Loop(EXCHANGE_PAUSE_MS, () => this.exchange(), ignore),
+      new Loop(tickMs, () => warmer.keepWarm(this.hotSet()), ignore),
+    ];
+  }
+
+  /** Loads keys, by default the ranked ones, behind the readers. Counts them by outcome. */
+  async warm(rawKeys = this.stats().keys.map(({ key }) => key)): Promise<Record<Refresh, number>> {
+    const keys = new Set(rawKeys.map((key) => this.settings.parseKey(key)));
+    const counts = { loaded: 0, fresh: 0, absent: 0, skipped: 0, failed: 0 };
+    for (const some of chunks([...keys], MAX_HOT_KEYS)) {
+      const warmed = await Promise.all(some.map((key) => this.warmer.warm(key)));
+      for (const { outcome } of warmed) counts[outcome]++;
+    }
+    return counts;
+  }
+
+  stats(): HotKeyStats {
+    const { total, rates } = merge([this.own.ranking, ...(this.others ? [this.others] : [])]);
+    const keys = rates.slice(0, MAX_HOT_KEYS).map(([key, readsPerSecond]) => ({
+      key,
+      readsPerSecond,
+      share: Math.min(1, readsPerSecond / total),
+    }));
+    // The sketch errs upwards, so a sum can pass 1.
+    const top = (count: number): number =>
+      Math.min(
+        1,
+        keys.slice(0, count).reduce((sum, { share }) => sum + share, 0),
+      );
+    return {
+      scope: this.others ? 'fleet' : 'instance',
+      readsPerSecond: total,
+      concentration: { top1: top(1), top10: top(10), top100: top(100) },
+      keys,
+    };
+  }
+
+  start(): void {
+    for (const loop of this.loops) void loop.start();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.loops.map((loop) => loop.stop()));
+  }
+
+  /** Hot is once a second. Under a shorter TTL it is once a lifetime, or a refresh saves no load. */
+  private hotSet(): string[] {
+    const least = Math.max(1, 1000 / this.settings.ttlMs);
+    return this.stats().keys.flatMap(({ key, readsPerSecond }) =>
+      readsPerSecond >= least ? [key] : [],
+    );
+  }
+
+  private count(): void {
+    const now = this.services.clock.now();
+    const { keys, weight } = this.sample.take();
+    this.own.count(keys, weight, now - this.countedAt);
+    this.countedAt = now;
+  }
+
+  private async exchange(): Promise<void> {
+    this.others = await this.shared.exchange(this.own.ranking).catch(() => undefined);
+  }
+}

@@ -1,0 +1,36 @@
+/** A read's weight falls by a factor of e in this time, so rates are those of the last seconds. */
+export const MEMORY_MS = 5000;
+/** Twice the hot set: a key that is 150th on every instance may be in the fleet's first 100. */
+export const RANKED_KEYS = 200;
+const FORGOTTEN_BELOW_PER_SECOND = 0.01;
+
+/** Reads per second: of all keys together, and of those read most, highest first. */
+export interface Ranking {
+  total: number;
+  rates: [key: string, perSecond: number][];
+}
+
+export function fading(elapsedMs: number): number {
+  return Math.exp(-elapsedMs / MEMORY_MS);
+}
+
+export function highest(rates: Map<string, number>): Ranking['rates'] {
+  return [...rates]
+    .filter(([, rate]) => rate >= FORGOTTEN_BELOW_PER_SECOND)
+    .sort(([, a], [, b]) => b - a)
+    .slice(0, RANKED_KEYS);
+}
+
+/** What a ranking becomes when no read follows it. */
+export function aged({ total, rates }: Ranking, ageMs: number): Ranking {
+  const factor = fading(ageMs);
+  return { total: total * factor, rates: rates.map(([key, rate]) => [key, rate * factor]) };
+}
+
+export function merge(rankings: Ranking[]): Ranking {
+  const sums = new Map<string, number>();
+  for (const { rates } of rankings) {
+    for (const [key, rate] of rates) sums.set(key, (sums.get(key) ?? 0) + rate);
+  }
+  return { total: rankings.reduce((sum, { total }) => sum + total, 0), rates: highest(sums) };
+}

@@ -1,0 +1,66 @@
+import { Cluster, type Redis } from 'ioredis';
+import type { RedisClient } from '../../redis/create-client.js';
+import type { RedisConnection } from '../../redis/redis-connection.js';
+
+/** Other keys may far outnumber ours. The next turn goes on from there. */
+const MAX_SCANS_PER_TURN = 10;
+const POSITION_TTL_MS = 3_600_000;
+
+/**
+ * Walks round and round the keys that one cache has in Redis. The position is kept in Redis, so
+ * that the instances share one walk, and a deploy does not send it back to the start.
+ */
+export class RedisSweep {
+  private readonly positionKey: string;
+  private readonly tag: string;
+  private readonly pattern: string;
+  /** The position, while a full Redis refuses to store it. */
+  private unsaved: string | undefined;
+
+  constructor(
+    private readonly redis: RedisConnection,
+    cache: string,
+  ) {
+    this.positionKey = redis.key('audit', cache);
+    this.tag = `:{${cache}:`;
+    const literal = redis.key('\0', `{${cache}:\0}`).replace(/[\\*?[\]]/g, '\\$&');
+    this.pattern = literal.replaceAll('\0', '*');
+  }
+
+  /** About `count` keys, or fewer where a server's keys end. */
+  async next(count: number): Promise<string[]> {
+    const { redis, positionKey, pattern } = this;
+    const position = this.unsaved ?? (await redis.run((client) => client.get(positionKey)));
+    let [, shard = '0', cursor = '0'] = /^(\d{1,5}) (\d{1,19})$/.exec(position ?? '') ?? [];
+    const shards = primaries(redis.client);
+    const server = shards[Number(shard) % shards.length]!;
+
+    const names: string[] = [];
+    for (let scans = 0; scans < MAX_SCANS_PER_TURN && names.length < count; scans++) {
+      const page = await redis.run(() => server.scan(cursor, 'MATCH', pattern, 'COUNT', count));
+      cursor = page[0];
+      names.push(...page[1]);
+      if (cursor !== '0') continue;
+      shard = String((Number(shard) + 1) % shards.length);
+      break;
+    }
+    await this.save(`${shard} ${cursor}`);
+    return names.map((name) => name.slice(name.indexOf(this.tag) + this.tag.length, -1));
+  }
+
+  private async save(position: string): Promise<void> {
+    this.unsaved = await this.redis
+      .run((client) => client.set(this.positionKey, position, 'PX', POSITION_TTL_MS))
+      .then(
+        () => undefined,
+        () => position,
+      );
+  }
+}
+
+/** In an order that every instance agrees on. */
+function primaries(client: RedisClient): Redis[] {
+  if (!(client instanceof Cluster)) return [client];
+  const address = ({ options }: Redis): string => `${options.host}:${options.port}`;
+  return client.nodes('master').toSorted((a, b) => address(a).localeCompare(address(b)));
+}
