@@ -49,7 +49,10 @@ export class CacheAdminService {
 
   private requireTrust(): void {
     if (this.heartbeat.state.trusted) return;
-    throw unavailable('cache-untrusted', 'Nothing can be stored until Redis and MySQL both answer.');
+    throw unavailable(
+      'cache-untrusted',
+      'Nothing can be stored until Redis and MySQL both answer.',
+    );
   }
 }
 

@@ -24,7 +24,9 @@ export const cacheSchema = z
     STALENESS_BOUND_MS: integer(LEAST_TRUST_MS, 3_600_000).default(2000),
     ORIGIN_MAX_QPS: integer(1, 1e9).default(1000),
     AUDIT_PER_SECOND: variable('0 for off, or a number from 0.01 to 1000', (text) =>
-      Number(text) === 0 || (Number(text) >= 0.01 && Number(text) <= 1000) ? Number(text) : undefined,
+      Number(text) === 0 || (Number(text) >= 0.01 && Number(text) <= 1000)
+        ? Number(text)
+        : undefined,
     ).default(1),
     DISABLED_DEFENCES: list(DEFENCES.join(', '), (name) => findName(DEFENCES, name)).default([]),
   })

@@ -36,3 +36,13 @@ export function ApiProblem(status: number, code: string, description: string): M
   const content = { [PROBLEM_MEDIA_TYPE]: { schema: jsonSchemaOf(problemSchema), example } };
   return ApiResponse({ status, description, content });
 }
+
+export function ApiAnswer(
+  status: number,
+  schema: z.ZodType,
+  example: unknown,
+  headers = {},
+): MethodDecorator {
+  const content = { 'application/json': { schema: jsonSchemaOf(schema), example } };
+  return ApiResponse({ status, description: 'Success.', content, headers });
+}

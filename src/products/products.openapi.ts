@@ -9,7 +9,7 @@ import {
   ApiResponse,
 } from '@nestjs/swagger';
 import { z } from 'zod';
-import { ApiProblem, jsonSchemaOf } from '../http/openapi.js';
+import { ApiAnswer, ApiProblem, jsonSchemaOf } from '../http/openapi.js';
 import { deductionSchema } from './deductions/deduction.schemas.js';
 import { DEFAULT_PAGE_SIZE, MAX_LIST_ITEMS } from './list-query.schema.js';
 import { PRODUCT_STATUSES } from './product.entity.js';
@@ -58,16 +58,6 @@ function body(schema: z.ZodType, value: unknown): MethodDecorator {
   return ApiBody({ schema: jsonSchemaOf(schema), examples: { example: { value } } });
 }
 
-function answer(
-  status: number,
-  schema: z.ZodType,
-  example: unknown,
-  headers = {},
-): MethodDecorator {
-  const content = { 'application/json': { schema: jsonSchemaOf(schema), example } };
-  return ApiResponse({ status, description: 'Success.', content, headers });
-}
-
 function route(summary: string, ...decorators: MethodDecorator[]): () => MethodDecorator {
   return () =>
     applyDecorators(
@@ -105,7 +95,7 @@ export const Docs = {
     'Read a product',
     byId,
     conditionalRead,
-    answer(200, product, kettle, READ_HEADERS),
+    ApiAnswer(200, product, kettle, READ_HEADERS),
   ),
 
   list: route(
@@ -119,7 +109,7 @@ export const Docs = {
       description: `For a page; ${DEFAULT_PAGE_SIZE} by default.`,
       schema: { type: 'integer', minimum: 1, maximum: MAX_LIST_ITEMS },
     }),
-    answer(
+    ApiAnswer(
       200,
       z.union([
         z.object({ items: z.array(product), missing: z.array(z.string()) }),
@@ -134,7 +124,7 @@ export const Docs = {
     'Create a product',
     keyed,
     body(productSchema, draft),
-    answer(201, product, kettle, { ...ETAG, Location: header("The product's path.") }),
+    ApiAnswer(201, product, kettle, { ...ETAG, Location: header("The product's path.") }),
     ApiProblem(409, 'sku-in-use', 'The SKU belongs to another product.'),
   ),
 
@@ -142,14 +132,14 @@ export const Docs = {
     'Replace a product',
     conditionalWrite,
     body(productSchema, { ...draft, sku: 'KETTLE-2' }),
-    answer(200, product, { ...kettle, sku: 'KETTLE-2', version: 2 }, ETAG),
+    ApiAnswer(200, product, { ...kettle, sku: 'KETTLE-2', version: 2 }, ETAG),
   ),
 
   patch: route(
     'Change some fields of a product',
     conditionalWrite,
     body(patchSchema, { price: '17.50' }),
-    answer(200, product, { ...kettle, price: '17.50', version: 2 }, ETAG),
+    ApiAnswer(200, product, { ...kettle, price: '17.50', version: 2 }, ETAG),
   ),
 
   remove: route(
@@ -162,11 +152,15 @@ export const Docs = {
     `Create or replace up to ${MAX_BULK_ITEMS} products by SKU, all or nothing`,
     keyed,
     body(bulkSchema, { items: [draft] }),
-    answer(200, z.object({ created: z.uint32(), updated: z.uint32(), items: z.array(product) }), {
-      created: 1,
-      updated: 0,
-      items: [kettle],
-    }),
+    ApiAnswer(
+      200,
+      z.object({ created: z.uint32(), updated: z.uint32(), items: z.array(product) }),
+      {
+        created: 1,
+        updated: 0,
+        items: [kettle],
+      },
+    ),
     ApiProblem(409, 'outdated-stock', 'An item has an outdated version and another stock.'),
   ),
 
@@ -176,7 +170,7 @@ export const Docs = {
     byId,
     ApiHeader({ name: 'Idempotency-Key', required: false, description: 'Makes a retry safe.' }),
     body(deductionSchema, { quantity: 2 }),
-    answer(
+    ApiAnswer(
       201,
       z.object({
         productId: z.string(),
