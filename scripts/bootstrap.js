@@ -24,11 +24,14 @@ if (!isInstalled())
   );
 
 const STAMP = 'dist/.sources';
-const sources = digestOfSources();
-if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== sources) {
+const SETTINGS = ['ormconfig.ts', 'tsconfig.json', 'nest-cli.json', 'package-lock.json'];
+const sources = digest([...filesIn('src'), ...SETTINGS]);
+// The output counts too: someone may have built an edit by hand, and then taken the edit back.
+const stamp = () => sources + digest(filesIn('dist/src'));
+if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== stamp()) {
   rmSync(STAMP, { force: true });
   npm('Building', 'run', '--silent', 'build');
-  writeFileSync(STAMP, sources);
+  writeFileSync(STAMP, stamp());
 }
 
 /** npm keeps its own record of what it installed, whichever command did it. */
@@ -42,13 +45,16 @@ function isInstalled() {
   );
 }
 
-function digestOfSources() {
-  const files = readdirSync('src', { recursive: true, withFileTypes: true })
+function filesIn(folder) {
+  if (!existsSync(folder)) return [];
+  return readdirSync(folder, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile() && !entry.name.endsWith('.spec.ts'))
-    .map((entry) => `${entry.parentPath}/${entry.name}`)
-    .concat('ormconfig.ts', 'tsconfig.json', 'nest-cli.json', 'package-lock.json');
+    .map((entry) => `${entry.parentPath}/${entry.name}`);
+}
+
+function digest(files) {
   const hash = createHash('sha256');
-  for (const file of files.filter(existsSync).sort()) hash.update(file).update(readFileSync(file));
+  for (const file of files.sort()) hash.update(file).update(readFileSync(file));
   return hash.digest('hex');
 }
 

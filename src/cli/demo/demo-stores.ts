@@ -21,7 +21,7 @@ export class DemoStores {
     const lock = await lockFolder(folder);
     if (lock) return new DemoStores(folder, lock);
     throw new Error(
-      `Another demo is using ${folder}. Stop it, or choose another folder with --data.`,
+      `Another demo is using ${folder}. Stop it, or choose another folder with --data. If none is running, delete the lock.* file there.`,
     );
   }
 
