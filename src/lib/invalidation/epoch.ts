@@ -71,6 +71,8 @@ export class Epoch {
     this.reconnected = false;
     const token = randomUUID();
     const identity = await identify(this.redis);
+    // An instance that is left behind on a replaced primary must not take the epoch back for it.
+    if (![identity, ''].includes(previous.redisIdentity)) await this.redis.link.confirmPrimaries();
     // Redis first: an instance that saw the new epoch without its copy would mint yet another.
     await this.redis.run((client) => client.set(this.copyOf(token), '', 'PX', COPY_TTL_MS));
     const won = await this.mysql.write(

@@ -1,5 +1,5 @@
 import Redlock, { ExecutionError, ResourceLockedError, type Lock } from 'redlock';
-import type { RedisClient } from '../redis/create-client.js';
+import type { RedisClient } from '../redis/link.js';
 import type { RedisConnection } from '../redis/redis-connection.js';
 
 /** `taken`: Redis answered, and the key is not ours. `unavailable`: it is gone or full. */

@@ -1,4 +1,4 @@
-import { Cluster, type Redis } from 'ioredis';
+import type { Redis } from 'ioredis';
 import type { RedisConnection } from './redis-connection.js';
 
 /**
@@ -6,24 +6,13 @@ import type { RedisConnection } from './redis-connection.js';
  * a subscriber that came back by itself would hide the messages that it missed.
  */
 export async function createSubscriber(redis: RedisConnection, channel: string): Promise<Redis> {
-  const server = await redis.run(async (client) =>
-    client instanceof Cluster ? ownerOf(channel, client) : client,
-  );
-  return server.duplicate({
+  const server = await redis.run(async () => redis.link.primaryOf(channel));
+  if (server.status !== 'ready') throw new Error('Redis is not connected');
+  const subscriber = server.duplicate({
     lazyConnect: true,
     retryStrategy: null,
-    sentinelRetryStrategy: () => null,
-    failoverDetector: false,
     enableAutoPipelining: false,
   });
-}
-
-async function ownerOf(channel: string, cluster: Cluster): Promise<Redis> {
-  const slot = await cluster.cluster('KEYSLOT', channel);
-  const address = cluster.slots[slot]?.[0];
-  const owner = cluster
-    .nodes('master')
-    .find(({ options }) => `${options.host}:${options.port}` === address);
-  if (!owner) throw new Error(`No primary serves slot ${slot}`);
-  return owner;
+  // A Cluster ends the subscription when the channel's slot moves, and leaves the socket open.
+  return subscriber.on('moved', () => subscriber.disconnect());
 }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { Cluster, type Redis, ReplyError } from 'ioredis';
+import { type Redis, ReplyError } from 'ioredis';
 import type { RedisConnection } from './redis-connection.js';
 
 /** Stands in for the identity of a hosted Redis that refuses or censors INFO. */
@@ -10,28 +10,22 @@ export const HIDDEN_IDENTITY = 'hidden';
  * `master_replid`, and these are the two ways in which Redis forgets a delete.
  */
 export async function identify(redis: RedisConnection): Promise<string> {
-  const reports = await redis.run((client) =>
-    Promise.all((client instanceof Cluster ? client.nodes('master') : [client]).map(readInfo)),
-  );
-  if (reports.some((info) => field(info, 'role') === 'slave')) {
-    const error = new Error('this server is a replica, not the primary');
-    redis.drop(error);
-    throw error;
-  }
+  if (!redis.link.connected) throw new Error('Redis is not connected');
+  const reports = await redis.run(() => Promise.all(redis.link.primaries().map(readInfo)));
   const servers = reports.map((info) => [field(info, 'run_id'), field(info, 'master_replid')]);
   if (servers.flat().includes(undefined)) return HIDDEN_IDENTITY;
   return createHash('sha1').update(servers.map(String).toSorted().join()).digest('hex');
 }
 
 async function readInfo(server: Redis): Promise<string> {
-  try {
-    return await server.info('server', 'replication');
-  } catch (error) {
-    if (error instanceof ReplyError && /^(NOPERM|ERR unknown)/.test((error as Error).message)) {
-      return '';
-    }
+  const info = await server.info('server', 'replication').catch((error: Error) => {
+    if (error instanceof ReplyError && /^(NOPERM|ERR) /.test(error.message)) return '';
     throw error;
-  }
+  });
+  if (field(info, 'role') !== 'slave') return info;
+  // Its name may lead to the new primary by now.
+  server.stream.destroy();
+  throw new Error('this Redis is a replica, not the primary');
 }
 
 function field(info: string, name: string): string | undefined {

@@ -1,12 +1,14 @@
 import { EventEmitter, once } from 'node:events';
 import type { OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
-import { CircuitState, ConsecutiveBreaker, circuitBreaker, handleWhen } from 'cockatiel';
-import { Cluster, ReplyError } from 'ioredis';
+import { CircuitState, ConsecutiveBreaker, circuitBreaker, handleType } from 'cockatiel';
 import { DeadlineError, withDeadline } from '../support/deadline.js';
 import { StateLog } from '../support/state-log.js';
-import { createClient, type RedisClient } from './create-client.js';
+import { ClusterLink } from './cluster-link.js';
+import type { Link, LinkListener, RedisClient } from './link.js';
 import type { RedisOptions } from './redis.options.js';
 import type { Script } from './script.js';
+import { SentinelLink } from './sentinel-link.js';
+import { ServerLink } from './server-link.js';
 
 /** Part of every key. Raise it when the meaning of a stored value changes. */
 const FORMAT_VERSION = 'v1';
@@ -18,29 +20,37 @@ type ScriptCommands<Reply> = Record<string, (...args: Argument[]) => Promise<Rep
 
 /** The one way to Redis: every command has a deadline and passes a circuit breaker. */
 export class RedisConnection implements OnModuleInit, OnApplicationShutdown {
+  readonly link: Link;
   readonly client: RedisClient;
   readonly timeoutMs: number;
   private readonly events = new EventEmitter();
   private readonly log = new StateLog('Redis');
-  // An error reply, such as "out of memory", comes from a server that is alive.
-  private readonly breaker = circuitBreaker(
-    handleWhen((error) => !(error instanceof ReplyError)),
-    { breaker: new ConsecutiveBreaker(5), halfOpenAfter: 250 },
-  );
+  // Any other failure is quick, and on a Cluster may concern one shard alone.
+  private readonly breaker = circuitBreaker(handleType(DeadlineError), {
+    breaker: new ConsecutiveBreaker(5),
+    halfOpenAfter: 250,
+  });
+  private closed = false;
 
   constructor(
     options: RedisOptions,
     private readonly keyPrefix: string,
   ) {
     this.timeoutMs = options.timeoutMs ?? 200;
-    this.client = createClient(options);
-    this.client.on('ready', () => this.log.working('Redis is back'));
-    this.client.on('error', (error: Error) => this.log.broken('Redis is unreachable', error));
-    this.client.on('close', () => this.events.emit('interrupt'));
+    this.link = openLink(options, this.timeoutMs, {
+      interrupted: () => this.events.emit('interrupt'),
+      failed: (cause) => this.closed || this.log.broken('Redis is unreachable', cause),
+      connected: () => {
+        this.log.working('Redis is back');
+        this.events.emit('connected');
+      },
+    });
+    this.client = this.link.client;
   }
 
+  /** A Cluster counts as disconnected while any one of its shards is. */
   get state(): RedisState {
-    if (this.client.status !== 'ready') return 'disconnected';
+    if (!this.link.connected) return 'disconnected';
     return this.breaker.state === CircuitState.Closed ? 'up' : 'breaker-open';
   }
 
@@ -49,7 +59,7 @@ export class RedisConnection implements OnModuleInit, OnApplicationShutdown {
     return `${this.keyPrefix}:${FORMAT_VERSION}:${space}:${rest}`;
   }
 
-  /** Calls back whenever the next command may reach another server than the last one did. */
+  /** Calls back before any reply from another server than the last can reach a caller. */
   onInterrupt(listener: () => void): void {
     this.events.on('interrupt', listener);
   }
@@ -58,7 +68,7 @@ export class RedisConnection implements OnModuleInit, OnApplicationShutdown {
     if (this.client.status !== 'ready') return Promise.reject(new Error('Redis is not connected'));
     return this.breaker.execute(() =>
       withDeadline(command(this.client), this.timeoutMs, 'Redis').catch((error: unknown) => {
-        if (error instanceof DeadlineError) this.drop(error);
+        if (error instanceof DeadlineError) this.link.timedOut(error);
         throw error;
       }),
     );
@@ -71,23 +81,21 @@ export class RedisConnection implements OnModuleInit, OnApplicationShutdown {
     return this.run(() => commands[script.name]!(keys.length, ...keys, ...args));
   }
 
-  /** A timeout leaves a silently dead socket open, and every later command would wait on it. */
-  drop(cause: Error): void {
-    if (this.client.status !== 'ready') return;
-    this.log.broken('Redis stopped answering', cause);
-    this.events.emit('interrupt');
-    if (this.client instanceof Cluster) this.client.disconnect(true);
-    else this.client.stream.destroy();
-  }
-
   /** Waits a moment for the first connection, but starts without it. */
   async onModuleInit(): Promise<void> {
-    if (this.client.status === 'ready') return;
+    if (this.link.connected) return;
     const signal = AbortSignal.timeout(START_WAIT_MS);
-    await once(this.client, 'ready', { signal }).catch(() => undefined);
+    await once(this.events, 'connected', { signal }).catch(() => undefined);
   }
 
-  onApplicationShutdown(): void {
-    this.client.disconnect();
+  onApplicationShutdown(): Promise<void> {
+    this.closed = true;
+    return this.link.close();
   }
+}
+
+function openLink(options: RedisOptions, timeoutMs: number, listener: LinkListener): Link {
+  if ('cluster' in options) return new ClusterLink(options, timeoutMs, listener);
+  if ('sentinels' in options) return new SentinelLink(options, timeoutMs, listener);
+  return ServerLink.toUrl(options, timeoutMs, listener);
 }

@@ -11,11 +11,21 @@ export interface RedisCredentials {
   tls?: ConnectionOptions;
 }
 
-export type RedisTopology =
-  /** One server: `redis://` or `rediss://`. */
-  | { url: string }
-  | { sentinels: RedisAddress[]; name: string; sentinelCredentials?: RedisCredentials }
-  | { cluster: RedisAddress[] };
+export interface SentinelTopology {
+  /** Every Sentinel: what counts is the majority of this list. */
+  sentinels: RedisAddress[];
+  /** What the Sentinels call the primary. */
+  name: string;
+  sentinelCredentials?: RedisCredentials;
+}
+
+export interface ClusterTopology {
+  /** Some of the servers. They tell of the others. */
+  cluster: RedisAddress[];
+}
+
+/** One server is a `redis://` or `rediss://` URL. */
+export type RedisTopology = { url: string } | SentinelTopology | ClusterTopology;
 
 export type RedisOptions = RedisTopology &
   RedisCredentials & {

@@ -1,0 +1,52 @@
+import type { Cluster, Redis, RedisOptions as ClientOptions } from 'ioredis';
+import type { RedisCredentials } from './redis.options.js';
+
+export type RedisClient = Redis | Cluster;
+
+export interface LinkListener {
+  /** Must be called before any reply from another server than the last can reach a caller. */
+  interrupted(): void;
+  failed(cause: Error): void;
+  connected(): void;
+}
+
+/** All that differs between one server, Sentinel and Cluster. */
+export interface Link {
+  readonly client: RedisClient;
+  /** Whether every primary can be reached. */
+  readonly connected: boolean;
+  primaries(): Redis[];
+  primaryOf(channel: string): Redis;
+  /** Rejects unless whoever appoints primaries still names ours. */
+  confirmPrimaries(): Promise<void>;
+  /** A timeout leaves a silently dead socket open, and every later command would wait on it. */
+  timedOut(cause: Error): void;
+  close(): Promise<void>;
+}
+
+const HANDSHAKE_TIMEOUT_MS = 1000;
+
+export const retrySoon = (attempt: number): number => Math.min(attempt * 50, 500);
+
+/** For a client that never sends a command twice, and needs no permission to connect. */
+export function clientOptions(
+  { username, password, tls }: RedisCredentials,
+  timeoutMs: number,
+): Omit<ClientOptions, 'replyMapping'> {
+  const handshakeMs = Math.max(HANDSHAKE_TIMEOUT_MS, timeoutMs);
+  return {
+    username,
+    password,
+    tls,
+    connectTimeout: handshakeMs,
+    // Ends a handshake with a frozen server. RedisConnection sets the deadline on commands.
+    commandTimeout: handshakeMs,
+    disconnectTimeout: 0,
+    maxRetriesPerRequest: 0,
+    autoResendUnfulfilledCommands: false,
+    // The check reads INFO, which a hosted Redis may refuse.
+    enableReadyCheck: false,
+    disableClientInfo: true,
+    maintNotifications: 'disabled',
+  };
+}

@@ -1,0 +1,74 @@
+import { Redis } from 'ioredis';
+import { Loop } from '../support/loop.js';
+import type { LinkListener } from './link.js';
+import type { RedisAddress, RedisCredentials, SentinelTopology } from './redis.options.js';
+import { Sentinel } from './sentinel.js';
+import { ServerLink, serverOptions } from './server-link.js';
+
+const POLL_PAUSE_MS = 250;
+
+/**
+ * The primary that most Sentinels name. ioredis's own Sentinel mode believes the first one that
+ * answers, and then waits for an announcement. Whoever misses that stays on the old primary for as
+ * long as it takes writes, so this link asks them all, again and again.
+ */
+export class SentinelLink extends ServerLink {
+  private readonly name: string;
+  private readonly sentinels: Sentinel[];
+  private readonly loop = new Loop(
+    POLL_PAUSE_MS,
+    async () => void (await this.follow()),
+    (error) => this.listener.failed(error as Error),
+  );
+
+  constructor(
+    options: SentinelTopology & RedisCredentials,
+    timeoutMs: number,
+    listener: LinkListener,
+  ) {
+    super(new Redis({ ...serverOptions(options, timeoutMs), lazyConnect: true }), listener);
+    this.name = options.name;
+    this.sentinels = options.sentinels.map(
+      (address) => new Sentinel(address, options.sentinelCredentials ?? {}, timeoutMs),
+    );
+    for (const { client } of this.sentinels) client.once('ready', () => void this.follow());
+    void this.loop.start();
+  }
+
+  override async confirmPrimaries(): Promise<void> {
+    if (!(await this.follow())) throw new Error('no majority of the Sentinels names our primary');
+  }
+
+  override async close(): Promise<void> {
+    await this.loop.stop();
+    for (const sentinel of this.sentinels) sentinel.close();
+    await super.close();
+  }
+
+  /** Tells whether a majority names the primary that we had. */
+  private async follow(): Promise<boolean> {
+    const answers = await Promise.all(this.sentinels.map((one) => one.primary(this.name)));
+    const named = answers.filter((answer) => answer !== undefined);
+    const votesFor = (one: RedisAddress): number =>
+      named.filter((other) => same(one, other)).length;
+    const [leader] = named.toSorted((a, b) => votesFor(b) - votesFor(a));
+    if (!leader) return false;
+
+    const isMajority = votesFor(leader) > this.sentinels.length / 2;
+    if (this.client.status !== 'wait' && same(leader, this.client.options)) return isMajority;
+    // A minority may be cut off with the old primary, so its word only beats having no primary.
+    if (isMajority || !this.connected) this.moveTo(leader);
+    return false;
+  }
+
+  private moveTo(address: RedisAddress): void {
+    // The client reads these each time that it connects.
+    Object.assign(this.client.options, address);
+    if (this.client.status === 'wait') this.client.connect().catch(() => undefined);
+    else this.client.stream?.destroy();
+  }
+}
+
+function same(one: RedisAddress, other: Partial<RedisAddress>): boolean {
+  return one.host === other.host && one.port === other.port;
+}

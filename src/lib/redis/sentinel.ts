@@ -1,0 +1,47 @@
+import { Redis } from 'ioredis';
+import { DeadlineError, withDeadline } from '../support/deadline.js';
+import { StateLog } from '../support/state-log.js';
+import type { RedisAddress, RedisCredentials } from './redis.options.js';
+import { serverOptions } from './server-link.js';
+
+/** A lasting connection to one Sentinel. While it is broken, questions fail at once. */
+export class Sentinel {
+  readonly client: Redis;
+  private readonly log = new StateLog('Redis');
+  private readonly title: string;
+
+  constructor(
+    address: RedisAddress,
+    credentials: RedisCredentials,
+    private readonly timeoutMs: number,
+  ) {
+    this.title = `Sentinel ${address.host}:${address.port}`;
+    this.client = new Redis({ ...serverOptions(credentials, timeoutMs), ...address });
+    this.client.on('error', (error: Error) => this.failed(error));
+  }
+
+  /** Gives nothing if the Sentinel does not say. */
+  async primary(name: string): Promise<RedisAddress | undefined> {
+    if (this.client.status !== 'ready') return undefined;
+    try {
+      const question = this.client.call('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', name);
+      const reply = (await withDeadline(question, this.timeoutMs, 'it')) as string[] | null;
+      if (!reply) throw new Error(`it knows no primary named "${name}"`);
+      this.log.working(`${this.title} is back`);
+      return { host: reply[0]!, port: Number(reply[1]) };
+    } catch (error) {
+      this.failed(error);
+      if (error instanceof DeadlineError) this.client.stream.destroy();
+      return undefined;
+    }
+  }
+
+  close(): void {
+    this.client.removeAllListeners('error').on('error', () => undefined);
+    this.client.disconnect();
+  }
+
+  private failed(cause: unknown): void {
+    this.log.broken(`${this.title} does not name the primary`, cause);
+  }
+}

@@ -1,0 +1,69 @@
+import { Redis, type RedisOptions as ClientOptions } from 'ioredis';
+import { clientOptions, type Link, type LinkListener, retrySoon } from './link.js';
+import type { RedisCredentials } from './redis.options.js';
+
+/** For a client that also fails at once while it is not connected. */
+export function serverOptions(
+  credentials: RedisCredentials,
+  timeoutMs: number,
+): Omit<ClientOptions, 'replyMapping'> {
+  return {
+    ...clientOptions(credentials, timeoutMs),
+    enableOfflineQueue: false,
+    enableAutoPipelining: true,
+    retryStrategy: retrySoon,
+    // A primary that was demoted keeps its connections open.
+    reconnectOnError: (error) => error.message.startsWith('READONLY'),
+  };
+}
+
+/** One primary. Another server can answer only on another socket. */
+export class ServerLink implements Link {
+  constructor(
+    readonly client: Redis,
+    protected readonly listener: LinkListener,
+  ) {
+    client.on('ready', () => listener.connected());
+    client.on('error', (error: Error) => listener.failed(error));
+    client.on('close', () => listener.interrupted());
+  }
+
+  /** Credentials that are given beside the URL win over those in it. */
+  static toUrl(
+    options: RedisCredentials & { url: string },
+    timeoutMs: number,
+    listener: LinkListener,
+  ): ServerLink {
+    const url = new URL(options.url);
+    if (options.username) url.username = encodeURIComponent(options.username);
+    if (options.password) url.password = encodeURIComponent(options.password);
+    return new ServerLink(new Redis(url.href, serverOptions(options, timeoutMs)), listener);
+  }
+
+  get connected(): boolean {
+    return this.client.status === 'ready';
+  }
+
+  primaries(): Redis[] {
+    return [this.client];
+  }
+
+  primaryOf(): Redis {
+    return this.client;
+  }
+
+  confirmPrimaries(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  timedOut(cause: Error): void {
+    if (!this.connected) return;
+    this.listener.failed(cause);
+    this.client.stream.destroy();
+  }
+
+  close(): Promise<void> {
+    this.client.disconnect();
+    return Promise.resolve();
+  }
+}
