@@ -7,7 +7,7 @@ import {
   type NestInterceptor,
 } from '@nestjs/common';
 import { from, lastValueFrom, type Observable, of } from 'rxjs';
-import { BreakwaterException } from '../support/breakwater.exception.js';
+import { announceRetry } from '../support/breakwater.exception.js';
 import { Clock } from '../support/clock.js';
 import { type HttpRequest, type HttpResponse, readKey } from '../support/http.js';
 import { CachedRoutes } from './cached-routes.js';
@@ -40,10 +40,7 @@ export class CacheInterceptor implements NestInterceptor {
         .then(
           (answer) => respond(route, key, answer, this.clock.now(), request, response),
           (error: unknown) => {
-            if (error instanceof BreakwaterException && error.retryAfterSeconds) {
-              response.header('Retry-After', String(error.retryAfterSeconds));
-            }
-            throw error;
+            throw announceRetry(error, response);
           },
         ),
     );

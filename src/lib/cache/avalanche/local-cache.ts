@@ -94,6 +94,7 @@ export class LocalCache {
 
   private isFresh({ checkAgainAt, stamp, from }: LocalCopy, now: number): boolean {
     if (now >= checkAgainAt) return false;
-    return this.trust.covers(stamp, now) || (from === 'origin' && this.trust.isRecent(stamp, now));
+    if (this.trust.current(now)) return this.trust.covers(stamp, now);
+    return from === 'origin' && this.trust.isRecent(stamp, now);
   }
 }

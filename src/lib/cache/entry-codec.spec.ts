@@ -1,0 +1,35 @@
+import fc from 'fast-check';
+import { decodeEntry, encodeEntry } from './entry-codec.js';
+import { etagOf } from './etag.js';
+
+const entryOf = (value) => {
+  const body = JSON.stringify(value);
+  const content = { kind: 'found', body, etag: etagOf(body) };
+  return { fill: 'ab12', epoch: 'epoch-1', graceMs: 600, content };
+};
+
+describe('the entry format', () => {
+  it('gives back any value that it was given', () => {
+    fc.assert(
+      fc.property(fc.jsonValue({ stringUnit: 'grapheme' }), (value) => {
+        expect(decodeEntry(encodeEntry(entryOf(value)))).toEqual(entryOf(value));
+      }),
+      { seed: 1 },
+    );
+  });
+
+  it('does not decode an entry that was cut short anywhere', () => {
+    const text = encodeEntry(entryOf({ name: 'Kettle' }));
+
+    for (let end = 0; end < text.length; end++) {
+      expect(decodeEntry(text.slice(0, end))).toBeUndefined();
+    }
+  });
+
+  it('reads format v1 as it was released', () => {
+    expect(decodeEntry('ab12 epoch-1 600 "OJv29knhptygJ-17fVEkRXoAoW4"\n{"id":"7"}')).toEqual(
+      entryOf({ id: '7' }),
+    );
+    expect(decodeEntry('ab12 epoch-1 0 absent\n').content).toEqual({ kind: 'absent' });
+  });
+});

@@ -1,0 +1,55 @@
+import { Redis } from 'ioredis';
+import { eventually, waitFor } from '../../src/lab/rig/index.js';
+import { atEndOfFile } from './cleanup.js';
+
+export const BOUND_MS = 2000;
+
+export const productKey = (space, id) => `breakwater:v1:${space}:{product:${id}}`;
+
+/** A connection to a stack's Redis that passes no proxy and outlives restarts. */
+export function redisOf(stack) {
+  const client = new Redis(stack.redis.url, {
+    retryStrategy: () => 20,
+    maxRetriesPerRequest: null,
+  });
+  client.on('error', () => undefined);
+  atEndOfFile(() => client.disconnect());
+  return client;
+}
+
+/** Until every instance says that both stores are up and its cache is trusted. */
+export async function healthy(stack) {
+  for (const instance of stack.instances) {
+    await waitFor(async () => (await instance.http.get('/health/ready')).json().status === 'ok');
+  }
+}
+
+/** Until the product is in Redis and in every instance's local cache. */
+export async function cacheEverywhere(stack, redis, id) {
+  await eventually(async () => {
+    for (const instance of stack.instances) expect((await instance.read(id)).detail).toBe('local');
+    expect(await redis.exists(productKey('entry', id))).toBe(1);
+  });
+}
+
+export function outboxDrained(database) {
+  return waitFor(
+    async () => (await database.query('SELECT 1 FROM breakwater_outbox')).length === 0,
+  );
+}
+
+/**
+ * Promise 4, for a write that has just committed: reads on each instance until one that began past
+ * the bound is answered unmarked, and expects that answer to show the write.
+ */
+export async function expectWriteShown(instances, id, name) {
+  const boundPassesAt = performance.now() + BOUND_MS;
+  for (const instance of instances) {
+    const reply = await waitFor(async () => {
+      const pastTheBound = performance.now() > boundPassesAt;
+      const candidate = await instance.read(id);
+      return pastTheBound && candidate.status !== 503 && candidate.detail !== 'stale' && candidate;
+    });
+    expect({ status: reply.status, name: reply.json().name }).toEqual({ status: 200, name });
+  }
+}

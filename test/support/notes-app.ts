@@ -1,0 +1,115 @@
+import { Controller, Get, NotFoundException, Param } from '@nestjs/common';
+import { DataSource } from 'typeorm';
+import { waitFor } from '../../src/lab/rig/index.js';
+import {
+  Avalanche,
+  Breakdown,
+  BreakwaterModule,
+  Cached,
+  CacheRegistry,
+  CreateBreakwaterTables1766620800000,
+  Heartbeat,
+  Mysql,
+  Penetration,
+  Transactions,
+} from '../../src/lib/index.js';
+import { atEndOfFile } from './cleanup.js';
+import { breakwaterOn, startHostApp } from './host-app.js';
+import { freshDatabase, freshRedis } from './servers.js';
+
+/** A Redis, and a database with notes 1 to 1000, each saying "old". */
+export async function notesStores() {
+  const [database, redis] = await Promise.all([freshDatabase(), freshRedis()]);
+  await database.query('CREATE TABLE notes (id INT PRIMARY KEY, text VARCHAR(100) NOT NULL)');
+  const rows = Array.from({ length: 1000 }, (_, index) => [index + 1, 'old']);
+  await database.query('INSERT INTO notes VALUES ?', [rows]);
+  const dataSource = await new DataSource({
+    type: 'mysql',
+    url: database.url,
+    migrations: [CreateBreakwaterTables1766620800000],
+    migrationsRun: true,
+  }).initialize();
+  atEndOfFile(() => dataSource.destroy());
+  return { database, redis, dataSource };
+}
+
+/**
+ * The library alone, in front of the notes. `probe.loads` lists every load, and `probe.afterQuery`
+ * runs between a load's query and its return, which is where a test holds it or breaks it.
+ */
+export async function startNotesApp(stores, { adapter, cache = {}, ...options } = {}) {
+  const probe = { loads: [], afterQuery: undefined };
+  const mysql = new Mysql(stores.dataSource);
+  const load = async (keys, by = 'loader') => {
+    probe.loads.push({ keys, by, at: performance.now() });
+    const rows = await mysql.read('SELECT id, text FROM notes WHERE id IN (?)', [keys]);
+    await probe.afterQuery?.(keys);
+    return new Map(rows.map((row) => [String(row.id), row]));
+  };
+  const page = async (after = '0', limit) => {
+    const sql = 'SELECT id FROM notes WHERE id > ? ORDER BY id LIMIT ?';
+    return (await mysql.read(sql, [after, limit])).map(({ id }) => String(id));
+  };
+
+  @Controller('notes')
+  class NotesController {
+    @Get(':id')
+    @Cached('note')
+    @Penetration({ bloomFilter: false })
+    @Breakdown()
+    @Avalanche()
+    async findOne(@Param('id') id) {
+      const note = (await load([id], 'handler')).get(id);
+      if (!note) throw new NotFoundException();
+      return note;
+    }
+  }
+
+  const host = await startHostApp(
+    {
+      imports: [
+        breakwaterOn(stores.redis, {
+          dataSource: stores.dataSource,
+          disable: ['hotKeys'],
+          ...options,
+        }),
+        BreakwaterModule.forFeature({
+          name: 'note',
+          useFactory: () => ({ load, keys: { page }, ...cache }),
+        }),
+      ],
+      controllers: [NotesController],
+    },
+    { adapter },
+  );
+  const heartbeat = host.app.get(Heartbeat);
+  await waitFor(() => heartbeat.state.trusted);
+  const transactions = host.app.get(Transactions);
+  return {
+    ...host,
+    probe,
+    heartbeat,
+    transactions,
+    cache: host.app.get(CacheRegistry).get('note'),
+    read: (id, headers) => host.http.get(`/notes/${id}`, headers),
+    write: (id, text) =>
+      transactions.run(async (tx) => {
+        await tx.manager.query('REPLACE INTO notes VALUES (?, ?)', [id, text]);
+        tx.invalidate('note', id);
+      }),
+    /** Holds the next load, after it has read its rows. */
+    holdNextLoad() {
+      const hold = {};
+      hold.reached = new Promise((reached) => {
+        probe.afterQuery = () => {
+          probe.afterQuery = undefined;
+          reached();
+          return new Promise((release) => (hold.release = release));
+        };
+      });
+      return hold;
+    },
+  };
+}
+
+export const noteKey = (space, id) => `test:v1:${space}:{note:${id}}`;
