@@ -76,6 +76,9 @@ jobs:
           END
           chmod +x /opt/bloom/redis-server
           echo /opt/bloom >> "$GITHUB_PATH"
-      - run: npm test -- --json --outputFile=/tmp/filter.json bloom penetration
-      - name: None of it was skipped
-        run: grep -q '"numPendingTests":0,' /tmp/filter.json
+      - name: Check that they do, since the suite skips BF.* where it is missing
+        run: |
+          redis-server --bind 127.0.0.1 --daemonize yes
+          timeout 20 sh -c 'until redis-cli BF.RESERVE probe 0.01 10 | grep -q OK; do sleep 1; done'
+          redis-cli shutdown nosave
+      - run: npm test -- --verbose bloom penetration filter
