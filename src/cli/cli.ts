@@ -3,13 +3,14 @@ import { inspect } from 'node:util';
 import { Command } from 'commander';
 import { demoCommand } from './demo.command.js';
 import { loadEnvFile } from './env-file.js';
+import { labCommand } from './lab.command.js';
 import { migrateCommand } from './migrate.command.js';
 import { replayCommand } from './replay.command.js';
 import { seedCommand } from './seed.command.js';
 import { serveCommand } from './serve.command.js';
 
 // Each command imports what it needs when it runs, so that none waits for another's modules.
-const COMMANDS = [demoCommand, migrateCommand, replayCommand, seedCommand, serveCommand];
+const COMMANDS = [demoCommand, labCommand, migrateCommand, replayCommand, seedCommand, serveCommand];
 
 export async function runCli(): Promise<void> {
   const manifest = readFileSync(new URL('../../../package.json', import.meta.url), 'utf8');

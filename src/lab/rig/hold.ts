@@ -1,3 +1,5 @@
+import { withDeadline } from '../../lib/support/deadline.js';
+
 /** Is given each chunk that a client sends, as Latin-1 text. */
 export type Match = RegExp | ((text: string) => boolean);
 
@@ -47,6 +49,12 @@ export class Hold {
   caught(): void {
     this.markReached();
   }
+}
+
+/** Waits until any of the holds has caught something, and rejects if none does. */
+export async function reached(...holds: Hold[]): Promise<void> {
+  const first = Promise.race(holds.map((hold) => hold.reached));
+  await withDeadline(first, 20_000, 'The traffic that was to be held');
 }
 
 function matches(match: Match, text: string): boolean {

@@ -20,6 +20,8 @@ export interface StackOptions {
   proxied?: boolean;
   /** A server to make the database on. Without it the stack starts its own, as `stack.mysql`. */
   mysqlUrl?: string;
+  /** A seeded database to use, which stays its owner's to close. */
+  database?: Database;
   mysqlArgs?: string[];
   /** Default `single`. The others are `stack.sentinel` and `stack.cluster`. */
   topology?: 'single' | 'sentinel' | 'cluster';
@@ -120,14 +122,19 @@ export class Stack {
   }
 
   private async startStores(): Promise<void> {
+    await this.startTopology();
+    this.database = this.options.database ?? (await this.createDatabase());
+  }
+
+  private async createDatabase(): Promise<Database> {
     const { mysqlUrl, mysqlArgs, products = 100 } = this.options;
     if (!mysqlUrl) this.ownMysql = this.own(await startMysql({ args: mysqlArgs }));
-    await this.startTopology();
-    this.database = await Database.create(mysqlUrl ?? this.mysql.url);
-    this.cleanups.push(() => this.database.close());
-    const env = { DATABASE_URL: this.database.url };
+    const database = await Database.create(mysqlUrl ?? this.mysql.url);
+    this.cleanups.push(() => database.close());
+    const env = { DATABASE_URL: database.url };
     await runBreakwater(['migrate'], env);
     if (products > 0) await runBreakwater(['seed', '--count', String(products)], env);
+    return database;
   }
 
   private async startTopology(): Promise<void> {

@@ -1,0 +1,113 @@
+import type { Defence } from '../../lib/support/defences.js';
+import { tabulate } from '../charts/chart.js';
+import { between, type Drill } from '../drill.js';
+import { figure } from '../format.js';
+import type { Variant } from '../lab.js';
+import { describeGain } from './gains.js';
+import { MIX, mixedWorkload } from './mixed-workload.js';
+
+const TTL_MS = 4000;
+const JITTER_MS = 2000;
+const BUDGET = 100;
+
+type Rungs = Record<string, Defence[]>;
+
+const RUNGS: Rungs = {
+  'No cache': [],
+  '+ Redis with a TTL': ['cache'],
+  '+ Delete after a write': ['invalidation'],
+  '+ Absent markers': ['cacheAbsent'],
+  '+ Bloom filter': ['bloomFilter'],
+  '+ Single flight': ['singleFlight'],
+  '+ Lease': ['lease', 'leaseCheck'],
+  '+ Outbox': ['outbox'],
+  '+ Heartbeat': ['heartbeat'],
+  '+ Jitter': ['jitter'],
+  '+ Local cache': ['localCache'],
+  '+ Gate': ['gate', 'batching', 'serveStale'],
+  '+ Hot-key refresh': ['hotKeys'],
+};
+
+const QUICK_RUNGS: Rungs = {
+  'No cache': [],
+  '+ Redis with a TTL': ['cache'],
+  '+ Invalidation': ['invalidation', 'leaseCheck', 'outbox', 'heartbeat'],
+  '+ Penetration, breakdown': ['cacheAbsent', 'bloomFilter', 'singleFlight', 'lease', 'hotKeys'],
+  '+ Avalanche': ['jitter', 'localCache', 'gate', 'batching', 'serveStale'],
+};
+
+export const ladder: Drill = {
+  name: 'ladder',
+  title: 'The ladder: one defence at a time',
+  async run(lab) {
+    const load = lab.size(
+      { perSecond: 300, durationMs: 5000 },
+      { perSecond: 200, durationMs: 3000 },
+    );
+    const env = {
+      ORIGIN_MAX_QPS: String(BUDGET),
+      CACHE_TTL_JITTER_MS: String(JITTER_MS),
+      STALENESS_BOUND_MS: String(MIX.boundMs),
+      SECOND_DELETE_DELAY_MS: '200',
+    };
+    const trials = await lab.compare(
+      { instances: 2, proxied: true, env },
+      variantsOf(lab.size(RUNGS, QUICK_RUNGS)),
+      (stack) => mixedWorkload(stack, lab.settings, load),
+    );
+
+    const rungs = trials.map((rung, n) => ({
+      ...rung,
+      note: n > 0 ? describeGain(trials[n - 1]!, rung) : undefined,
+    }));
+    const table = tabulate(rungs, {
+      queries: 'MySQL queries',
+      errors: 'Errors',
+      p99Ms: 'p99, ms',
+      stale: 'Stale answers',
+    });
+    const [noCache, ttlOnly] = trials;
+    const top = { ...trials.at(-1)!, label: 'Every defence' };
+    return {
+      method:
+        `Two warm instances get ${load.perSecond} requests a second for ${load.durationMs / 1000} ` +
+        `s: ${MIX.writeShare * 100}% writes, ${MIX.missingShare * 100}% missing ids, the rest ` +
+        `reads of the workload. Once a second a product changes and ${MIX.crowd} readers ask for ` +
+        `it together. Redis is cut off for ${MIX.outageMs} ms. MySQL’s replies take ` +
+        `${MIX.mysqlDelayMs} ms more, its budget is ${BUDGET} queries a second, and entries last ` +
+        `${TTL_MS / 1000} s on average. An answer is stale if it is unmarked and lacks a write ` +
+        `confirmed over ${MIX.boundMs / 1000} s earlier. A rung that gains nothing here guards ` +
+        'against a failure that this mix lacks, or that a lower rung already stops.',
+      table,
+      charts: [
+        {
+          kind: 'bars',
+          name: 'ladder',
+          title: 'From no cache to every defence',
+          subtitle: `The same ${figure(top.reads)} reads, with writes and a Redis outage, at each rung`,
+          ...table,
+        },
+      ],
+      checks: [
+        {
+          figure: 'Queries at MySQL, against one for every two reads',
+          limit: Math.floor(top.reads / 2),
+          ...between(noCache, top, 'queries'),
+        },
+        { figure: 'Stale answers', limit: 0, ...between(ttlOnly, top, 'stale') },
+      ],
+    };
+  },
+};
+
+/** Each rung switches off what the rungs above it add. */
+function variantsOf(rungs: Rungs): Variant[] {
+  return Object.keys(rungs).map((label, n) => {
+    const off = Object.values(rungs)
+      .slice(n + 1)
+      .flat();
+    // Jitter is added to the TTL. It should not gain merely by keeping entries longer.
+    const ttlMs = off.includes('jitter') ? TTL_MS : TTL_MS - JITTER_MS / 2;
+    return { label, off, env: { CACHE_TTL_MS: String(ttlMs) } };
+  });
+}

@@ -1,0 +1,102 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type LineChart, rateOverTime, tabulate, toneOf } from '../charts/chart.js';
+import { between, type Drill } from '../drill.js';
+import { figure } from '../format.js';
+import { closedLoop, mostInAnySecond, openLoop, type Reply, type Stack } from '../rig/index.js';
+import { requireAnswers } from '../scenarios/index.js';
+import { fastForward } from './fast-forward.js';
+import { productsLoaded } from './products-loaded.js';
+
+const PAGE = 100;
+const JITTER_MS = 120_000;
+const GRACE_MS = 600_000;
+const LEAD_MS = 1000;
+
+export const massExpiry: Drill = {
+  name: 'mass-expiry',
+  title: 'Products loaded together expire together',
+  async run(lab) {
+    const products = lab.size(100_000, 5000);
+    const popular = lab.size(2000, 1000);
+    const watchMs = lab.size(5000, 3000);
+
+    const trials = await lab.compare(
+      {
+        instances: 1,
+        off: ['hotKeys', 'localCache', 'bloomFilter'],
+        env: { CACHE_TTL_JITTER_MS: String(JITTER_MS), CACHE_GRACE_MS: String(GRACE_MS) },
+      },
+      [
+        { label: 'One TTL for all', off: ['jitter'] },
+        { label: 'TTL with jitter', off: [] },
+      ],
+      async (stack) => {
+        const send = (page: number): Promise<Reply> => readPage(stack, page);
+        requireAnswers(await closedLoop({ concurrency: 4, count: products / PAGE, send }));
+        const expiries = await fastForward(stack.redis.url, { leadMs: LEAD_MS, graceMs: GRACE_MS });
+        const fromMs = expiries[0]!.atMs - LEAD_MS;
+        await sleep(Math.max(0, fromMs - Date.now()));
+
+        const log = await stack.countQueries();
+        const pages = popular / PAGE;
+        requireAnswers(
+          await openLoop({ perSecond: pages, durationMs: watchMs, send: (n) => send(n % pages) }),
+        );
+        const loads = await productsLoaded(log);
+        return {
+          cached: expiries.length,
+          mostExpiring: mostInAnySecond(expiries),
+          mostLoaded: mostInAnySecond(loads),
+          expiring: rateOverTime(expiries, { fromMs, forMs: JITTER_MS + 20_000, stepMs: 1000 }),
+          loading: rateOverTime(loads, { fromMs, forMs: watchMs, stepMs: 250 }),
+        };
+      },
+    );
+
+    const series = (key: 'expiring' | 'loading'): LineChart['series'] =>
+      trials.map((trial, n) => ({ label: trial.label, tone: toneOf(n, 2), points: trial[key] }));
+    return {
+      method:
+        `${figure(products)} products are loaded as fast as one instance can. The lab then takes ` +
+        'the same time off every TTL in Redis, to spare the five minutes’ wait, and readers ask ' +
+        `for the first ${figure(popular)} once a second, for ${watchMs / 1000} s. Hot-key ` +
+        'refresh and the local cache are off, since they would hide the expiry.',
+      table: tabulate(trials, {
+        cached: 'Cached',
+        mostExpiring: 'Most expiring in a second',
+        mostLoaded: 'Most loaded in a second',
+      }),
+      charts: [
+        {
+          kind: 'lines',
+          name: 'mass-expiry-schedule',
+          title: 'Entries that expire, per second',
+          subtitle: `${figure(products)} products loaded at once, by their TTLs in Redis`,
+          xLabel: 'seconds',
+          series: series('expiring'),
+        },
+        {
+          kind: 'lines',
+          name: 'mass-expiry',
+          title: 'Products loaded from MySQL, per second',
+          subtitle: `The first seconds of that, with ${figure(popular)} of them read once a second`,
+          xLabel: 'seconds',
+          series: series('loading'),
+          span: { label: 'first expiry', from: LEAD_MS / 1000, to: LEAD_MS / 1000 },
+        },
+      ],
+      checks: [
+        {
+          figure: 'Most products loaded from MySQL in one second',
+          limit: popular / 10,
+          ...between(trials[0], trials[1], 'mostLoaded'),
+        },
+      ],
+    };
+  },
+};
+
+function readPage(stack: Stack, page: number): Promise<Reply> {
+  const ids = Array.from({ length: PAGE }, (_, n) => page * PAGE + n + 1);
+  return stack.instance().http.get(`/products?ids=${ids.join(',')}`);
+}

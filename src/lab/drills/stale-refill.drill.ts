@@ -1,0 +1,91 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { tabulate } from '../charts/chart.js';
+import { between, type Drill } from '../drill.js';
+import { figure } from '../format.js';
+import { type Stack, waitFor } from '../rig/index.js';
+import { rename, type StaleRefill, staleRefill as refill } from '../scenarios/index.js';
+import { STALENESS_COLUMNS, stalenessChart } from './staleness-chart.js';
+
+const DELAY_MS = 500;
+const ATTEMPTS = 5;
+
+/** A load that took over `mostMs` is another experiment: past 1250 ms the service drops it. */
+const LOADS = {
+  quick: { firstId: 100, mostMs: DELAY_MS - 200 },
+  slow: { firstId: 200, mostMs: 1150 },
+};
+
+export const staleRefill: Drill = {
+  name: 'stale-refill',
+  title: 'A slow load stores an old value',
+  async run(lab) {
+    const trials = await lab.compare(
+      {
+        instances: 2,
+        proxied: true,
+        off: ['hotKeys'],
+        env: { SECOND_DELETE_DELAY_MS: String(DELAY_MS) },
+      },
+      [
+        { label: 'Plain delete', off: ['leaseCheck', 'outbox'] },
+        { label: 'Delayed double delete', off: ['leaseCheck'] },
+        { label: 'Lease', off: [] },
+      ],
+      async (stack) => {
+        // The first write of a process is slow.
+        await rename(stack.instance(1), 1);
+        return { quick: await race(stack, 'quick'), slow: await race(stack, 'slow') };
+      },
+    );
+
+    const rows = trials.flatMap(({ label, quick, slow }) =>
+      [quick, slow].map((trial) => ({
+        ...trial,
+        label: `${label}, ${figure(Math.round(trial.loadMs))} ms load`,
+        tone: trial.oldPastBound > 0 ? ('off' as const) : ('on' as const),
+      })),
+    );
+    const [plainQuick, , doubleQuick, doubleSlow, , leaseSlow] = rows;
+    return {
+      method:
+        'One instance reads a product from MySQL, and a proxy holds the reply while another ' +
+        'instance changes the product and deletes its entry. A quick load is let go at once, a ' +
+        `slow one only after the second delete, which is due ${DELAY_MS} ms after the write. ` +
+        'Hot-key refresh, the auditor and the binlog are off, since each could repair the entry.',
+      table: tabulate(rows, STALENESS_COLUMNS),
+      charts: [
+        stalenessChart('stale-refill', 'A load that began before a write ends after it', rows),
+      ],
+      checks: [
+        {
+          figure: 'Old answers past the bound, after a quick load',
+          limit: 0,
+          ...between(plainQuick, doubleQuick, 'oldPastBound'),
+        },
+        {
+          figure: 'Old answers past the bound, after a load slower than the delay',
+          limit: 0,
+          ...between(doubleSlow, leaseSlow, 'oldPastBound'),
+        },
+      ],
+    };
+  },
+};
+
+/** Repeats only for a load that took too long, never for its outcome. */
+async function race(stack: Stack, speed: keyof typeof LOADS): Promise<StaleRefill> {
+  const { firstId, mostMs } = LOADS[speed];
+  const meanwhile = speed === 'slow' ? () => secondDelete(stack) : undefined;
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    const result = await refill(stack, { id: firstId + 2 * attempt, meanwhile });
+    if (result.loadMs <= mostMs) return result;
+  }
+  throw new Error(`This machine is too busy to end a ${speed} load within ${mostMs} ms`);
+}
+
+async function secondDelete({ database }: Stack): Promise<void> {
+  await sleep(DELAY_MS);
+  await waitFor(async () => (await database.query('SELECT 1 FROM breakwater_outbox')).length === 0);
+  // Every instance relays, and the other one may have read the row just before it went.
+  await sleep(100);
+}

@@ -1,0 +1,37 @@
+export const PAGE_STYLE = `
+:root { color-scheme: light dark; --page: #f7f8fa; --ink: #1f2933; --faint: #5c6773;
+  --rule: #e2e6ea; --good: #125ea3; --bad: #b8400f }
+@media (prefers-color-scheme: dark) {
+  :root { --page: #0d1117; --ink: #e6edf3; --faint: #9ba7b4; --rule: #2d3642;
+    --good: #58adff; --bad: #ff8a55 }
+}
+body { margin: 0; background: var(--page); color: var(--ink); overflow-wrap: break-word;
+  font: 15px/1.55 system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif }
+main { max-width: 760px; margin: auto; padding: 32px 14px 64px }
+h1 { margin: 0; font-size: 30px; letter-spacing: -0.02em }
+h2 { margin: 56px 0 8px; font-size: 21px; line-height: 1.3 }
+a { color: inherit; text-decoration: none }
+a:hover { text-decoration: underline }
+.lead { margin: 4px 0 24px; font-size: 17px }
+section p, summary, dt, small { color: var(--faint) }
+ol, ul { margin: 0; padding: 0; list-style: none }
+li { display: flex; gap: 10px; align-items: baseline; padding: 6px 0 }
+nav li { justify-content: space-between; border-top: 1px solid var(--rule) }
+.badge { flex: none; padding: 0 9px; border: 1px solid; border-radius: 99px; font-size: 12px }
+.good { color: var(--good) }
+.bad { color: var(--bad); font-weight: 600 }
+figure { margin: 16px 0 }
+svg { display: block; width: 100%; height: auto }
+.narrow { display: none; max-width: 460px }
+@media (max-width: 640px) { .wide { display: none } .narrow { display: block } }
+.checks, details { font-size: 14px }
+details { margin-top: 6px; overflow-x: auto }
+summary { cursor: pointer }
+table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: 6px 0 6px 12px; border-bottom: 1px solid var(--rule); text-align: right }
+th[scope=row] { padding-left: 0; text-align: left; font-weight: 400 }
+small { display: block }
+pre { white-space: pre-wrap }
+dl { display: grid; grid-template-columns: auto minmax(0, 1fr); gap: 4px 18px }
+dd { margin: 0 }
+`;

@@ -1,0 +1,67 @@
+import { randomUUID } from 'node:crypto';
+import { openLoop } from '../rig/index.js';
+import { type Member, requireAnswers } from './subject.js';
+
+/** An unmarked answer must reflect every write older than this. */
+export const BOUND_MS = 2000;
+const WATCH_MS = BOUND_MS + 1000;
+const READS_PER_SECOND = 40;
+
+export interface Write {
+  id: string | number;
+  name: string;
+  /** By `Date.now()`, and no earlier than the commit. */
+  committedAtMs: number;
+}
+
+export interface Sighting {
+  /** From the commit to the request. */
+  afterMs: number;
+  saw: 'new' | 'old' | 'marked' | 'error';
+}
+
+export interface Staleness {
+  sightings: Sighting[];
+  /** From the commit to the last unmarked old answer, or 0. */
+  lastOldMs: number;
+  readsPastBound: number;
+  oldPastBound: number;
+}
+
+export function newName(): string {
+  return `Renamed ${randomUUID()}`;
+}
+
+/** Reads a product that has just been renamed, until well past the bound. */
+export async function watch(members: Member[], write: Write): Promise<Staleness> {
+  const sightings: Sighting[] = [];
+  const samples = await openLoop({
+    perSecond: READS_PER_SECOND,
+    durationMs: Math.max(1000, write.committedAtMs + WATCH_MS - Date.now()),
+    send: async (index) => {
+      const sighting: Sighting = { afterMs: Date.now() - write.committedAtMs, saw: 'error' };
+      sightings.push(sighting);
+      const reply = await members[index % members.length]!.read(write.id);
+      if (reply.status !== 200) return reply;
+      const old = reply.detail === 'stale' ? 'marked' : 'old';
+      sighting.saw = reply.json().name === write.name ? 'new' : old;
+      return reply;
+    },
+  });
+  requireAnswers(samples);
+  const pastBound = sightings.filter(({ afterMs }) => afterMs > BOUND_MS);
+  return {
+    sightings,
+    lastOldMs: sightings.findLast(({ saw }) => saw === 'old')?.afterMs ?? 0,
+    readsPastBound: pastBound.length,
+    oldPastBound: pastBound.filter(({ saw }) => saw === 'old').length,
+  };
+}
+
+/** A write that the scenario cannot go on without. */
+export async function rename(writer: Member, id: string | number): Promise<Write> {
+  const name = newName();
+  const { status, text } = await writer.patch(id, { name });
+  if (status !== 200) throw new Error(`Renaming product ${id} was answered ${status}: ${text}`);
+  return { id, name, committedAtMs: Date.now() };
+}
