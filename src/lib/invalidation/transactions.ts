@@ -1,17 +1,11 @@
 import { HttpStatus, Injectable } from '@nestjs/common';
-import {
-  bulkhead,
-  type BulkheadPolicy,
-  ExponentialBackoff,
-  handleWhen,
-  isBulkheadRejectedError,
-  isTaskCancelledError,
-  retry,
-} from 'cockatiel';
+import { ExponentialBackoff, handleWhen, retry } from 'cockatiel';
 import { CacheRegistry } from '../cache/cache-registry.js';
+import { Admission } from '../mysql/admission.js';
 import { hasCode, isUnavailable } from '../mysql/mysql-errors.js';
 import { Mysql } from '../mysql/mysql.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
+import { Clock } from '../support/clock.js';
 import { Switches } from '../support/defences.js';
 import { type Change, regroup } from './change.js';
 import { DirtyKeys } from './dirty-keys.js';
@@ -21,8 +15,7 @@ import { Timing } from './timing.js';
 import { Transaction } from './transaction.js';
 
 const TRANSACTION_DEADLINE_MS = 5000;
-const QUEUE_DEADLINE_MS = 5000;
-const QUEUE_LENGTH = 1000;
+const LANES = { write: { yieldMs: 0, maxWaitMs: 5000, maxWaiting: 1000 } };
 
 type Work<T> = (tx: Transaction) => Promise<T>;
 type Commit<T> =
@@ -43,7 +36,7 @@ const retryDeadlocks = retry(
  */
 @Injectable()
 export class Transactions {
-  private readonly connections: BulkheadPolicy;
+  private readonly admission: Admission<'write'>;
 
   constructor(
     private readonly mysql: Mysql,
@@ -53,18 +46,14 @@ export class Transactions {
     private readonly dirty: DirtyKeys,
     private readonly timing: Timing,
     private readonly switches: Switches,
+    clock: Clock,
   ) {
-    this.connections = bulkhead(mysql.poolShare, QUEUE_LENGTH);
+    this.admission = new Admission(LANES, mysql.poolShare, clock);
   }
 
   /** Runs `work` in a transaction, again after a deadlock, and invalidates what it named. */
   async run<T>(work: Work<T>): Promise<T> {
-    const commit = await this.connections
-      .execute(
-        () => retryDeadlocks.execute(() => this.commit(work)),
-        AbortSignal.timeout(QUEUE_DEADLINE_MS),
-      )
-      .catch(explainRollback);
+    const commit = await this.commitInTurn(work);
     const confirmed = await this.afterCommit(commit.changes);
 
     // Without both confirmations Redis may hold the old value. Past the bound, trust covers that.
@@ -80,6 +69,18 @@ export class Transactions {
       1,
       commit.cause,
     );
+  }
+
+  /** Writes wait for a share of the pool, so that they cannot starve reads or the heartbeat. */
+  private async commitInTurn<T>(work: Work<T>): Promise<Commit<T>> {
+    if ((await this.admission.enter('write')) === 'refused') throw notWritten();
+    try {
+      return await retryDeadlocks.execute(() => this.commit(work));
+    } catch (error) {
+      throw isUnavailable(error) ? notWritten(error) : error;
+    } finally {
+      this.admission.leave();
+    }
   }
 
   private async commit<T>(work: Work<T>): Promise<Commit<T>> {
@@ -112,15 +113,12 @@ export class Transactions {
   }
 }
 
-function explainRollback(error: unknown): never {
-  if (!isUnavailable(error) && !isBulkheadRejectedError(error) && !isTaskCancelledError(error)) {
-    throw error;
-  }
-  throw new BreakwaterException(
+function notWritten(cause?: unknown): BreakwaterException {
+  return new BreakwaterException(
     HttpStatus.SERVICE_UNAVAILABLE,
     'database-unavailable',
     'The database is busy or unreachable. Nothing was written.',
     1,
-    error,
+    cause,
   );
 }

@@ -1,17 +1,30 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { CircuitState, ConsecutiveBreaker, circuitBreaker, handleWhen } from 'cockatiel';
 import { BREAKWATER_OPTIONS, type BreakwaterOptions } from '../../breakwater.options.js';
+import { Admission } from '../../mysql/admission.js';
 import { Mysql, STATEMENT_DEADLINE_MS } from '../../mysql/mysql.js';
 import { Clock } from '../../support/clock.js';
 import { withDeadline } from '../../support/deadline.js';
 import { Switches } from '../../support/defences.js';
 import { StateLog } from '../../support/state-log.js';
-import { Admission, type Lane } from './admission.js';
 import { Fleet } from './fleet.js';
-import { asUnavailable, isRefusal } from './origin-unavailable.exception.js';
+import {
+  asUnavailable,
+  isRefusal,
+  OriginUnavailableException,
+} from './origin-unavailable.exception.js';
 
 /** With one Redis timeout for the throttle before it, a read still ends within a second. */
 export const READ_DEADLINE_MS = 700;
+
+/** Background work yields, but not for ever: a filter's rebuild must pass the flood it would stop. */
+const LANES = {
+  miss: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 256 },
+  uncached: { yieldMs: 250, maxWaitMs: 400, maxWaiting: 256 },
+  background: { yieldMs: 250, maxWaitMs: 3000, maxWaiting: 256 },
+};
+
+export type Lane = keyof typeof LANES;
 
 export interface GateStats {
   breaker: 'closed' | 'open' | 'half-open';
@@ -29,7 +42,7 @@ export interface GateStats {
 @Injectable()
 export class Gate {
   private readonly maxQps: number;
-  private readonly admission: Admission;
+  private readonly admission: Admission<Lane>;
   private readonly counts = { queries: 0, failed: 0, refused: 0 };
   private readonly log = new StateLog('Gate');
   private readonly breaker = circuitBreaker(
@@ -45,7 +58,7 @@ export class Gate {
     private readonly switches: Switches,
   ) {
     this.maxQps = options.originMaxQps ?? 1000;
-    this.admission = new Admission(mysql.poolShare, () => this.maxQps / fleet.size, clock);
+    this.admission = new Admission(LANES, mysql.poolShare, clock, () => this.maxQps / fleet.size);
     this.breaker.onFailure(({ handled, reason }) => {
       if (!handled) return;
       this.counts.failed++;
@@ -66,10 +79,10 @@ export class Gate {
   /** The query keeps its slot until it ends, even if its readers have stopped waiting. */
   async pass<T>(lane: Lane, query: () => Promise<T>): Promise<T> {
     if (!this.switches.isOn('gate')) return this.send(query);
-    await this.admission.enter(lane).catch((error: unknown) => {
+    if ((await this.admission.enter(lane)) === 'refused') {
       this.counts.refused++;
-      throw error;
-    });
+      throw new OriginUnavailableException('origin-busy');
+    }
     try {
       // cockatiel would hold these until its probe ends, when they could have their stale copy now.
       if (this.breaker.state === CircuitState.HalfOpen) throw new Error('MySQL is being probed');

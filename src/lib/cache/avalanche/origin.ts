@@ -3,8 +3,7 @@ import type { Switches } from '../../support/defences.js';
 import { ABSENT, type Content } from '../answer.js';
 import type { CacheSettings } from '../cache.definition.js';
 import { etagOf } from '../etag.js';
-import type { Lane } from './admission.js';
-import type { Gate } from './gate.js';
+import type { Gate, Lane } from './gate.js';
 
 const MAX_BATCH_KEYS = 500;
 /** How long a batch waits for company, and only while misses are arriving in company. */

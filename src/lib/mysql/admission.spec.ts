@@ -1,8 +1,12 @@
 import fc from 'fast-check';
-import { mostInAnySecond } from '../../../../test/support/index.js';
+import { mostInAnySecond } from '../../../test/support/index.js';
 import { Admission } from './admission.js';
 
 describe('Admission', () => {
+  const lanes = {
+    miss: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 100 },
+    background: { yieldMs: 250, maxWaitMs: 3000, maxWaiting: 100 },
+  };
   const clock = { now: () => Date.now() };
 
   beforeEach(() => jest.useFakeTimers());
@@ -11,14 +15,14 @@ describe('Admission', () => {
   it('lets no second exceed the rate by more than its small burst, whatever the arrivals', () =>
     fc.assert(
       fc.asyncProperty(fc.array(fc.nat(30), { minLength: 200, maxLength: 300 }), async (gapsMs) => {
-        const admission = new Admission(4, () => 40, clock);
+        const admission = new Admission(lanes, 4, clock, () => 40);
         const admitted = [];
         const query = () => {
           admitted.push({ atMs: Date.now() });
           admission.leave();
         };
         for (const gapMs of gapsMs) {
-          admission.enter('miss').then(query, () => undefined);
+          void admission.enter('miss').then((entry) => entry === 'admitted' && query());
           await jest.advanceTimersByTimeAsync(gapMs);
         }
         await jest.runAllTimersAsync();
@@ -30,7 +34,7 @@ describe('Admission', () => {
     ));
 
   it('lets readers pass background work, but not for ever', async () => {
-    const admission = new Admission(1, () => 1000, clock);
+    const admission = new Admission(lanes, 1, clock);
     const order = [];
     const enter = (lane, name) =>
       admission.enter(lane).then(() => {
@@ -50,9 +54,21 @@ describe('Admission', () => {
   });
 
   it('refuses at once when the queue is full', async () => {
-    const admission = new Admission(0, () => 1000, clock);
-    for (let count = 0; count < 256; count++) admission.enter('miss').catch(() => undefined);
+    const admission = new Admission(lanes, 0, clock);
+    for (let count = 0; count < 100; count++) void admission.enter('miss');
 
-    await expect(admission.enter('miss')).rejects.toMatchObject({ code: 'origin-busy' });
+    expect(await admission.enter('miss')).toBe('refused');
+  });
+
+  it('goes on to the next waiter after one that waited too long', async () => {
+    const admission = new Admission(lanes, 1, clock);
+    await admission.enter('miss');
+    const tooLong = admission.enter('miss');
+    await jest.advanceTimersByTimeAsync(300);
+    const inTime = admission.enter('miss');
+    await jest.advanceTimersByTimeAsync(200);
+    admission.leave();
+
+    expect([await tooLong, await inTime]).toEqual(['refused', 'admitted']);
   });
 });
