@@ -1,5 +1,4 @@
-import { Cluster, type Redis } from 'ioredis';
-import type { RedisClient } from '../../redis/create-client.js';
+import type { Redis } from 'ioredis';
 import type { RedisConnection } from '../../redis/redis-connection.js';
 
 /** Other keys may far outnumber ours. The next turn goes on from there. */
@@ -32,7 +31,7 @@ export class RedisSweep {
     const { redis, positionKey, pattern } = this;
     const position = this.unsaved ?? (await redis.run((client) => client.get(positionKey)));
     let [, shard = '0', cursor = '0'] = /^(\d{1,5}) (\d{1,19})$/.exec(position ?? '') ?? [];
-    const shards = primaries(redis.client);
+    const shards = inOrder(redis.link.primaries());
     const server = shards[Number(shard) % shards.length]!;
 
     const names: string[] = [];
@@ -59,8 +58,7 @@ export class RedisSweep {
 }
 
 /** In an order that every instance agrees on. */
-function primaries(client: RedisClient): Redis[] {
-  if (!(client instanceof Cluster)) return [client];
+function inOrder(servers: Redis[]): Redis[] {
   const address = ({ options }: Redis): string => `${options.host}:${options.port}`;
-  return client.nodes('master').toSorted((a, b) => address(a).localeCompare(address(b)));
+  return servers.toSorted((a, b) => address(a).localeCompare(address(b)));
 }
