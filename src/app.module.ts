@@ -8,7 +8,13 @@ import { AuthModule } from './auth/auth.module.js';
 import { ConfigModule } from './config/config.module.js';
 import type { Config } from './config/index.js';
 import { HealthModule } from './health/health.module.js';
-import { BreakwaterModule, LockModule, ThrottleModule, type ThrottleOptions } from './lib/index.js';
+import {
+  BinlogModule,
+  BreakwaterModule,
+  LockModule,
+  ThrottleModule,
+  type ThrottleOptions,
+} from './lib/index.js';
 import { ProductsModule } from './products/products.module.js';
 
 export type ExtraModules = NonNullable<ModuleMetadata['imports']>;
@@ -47,6 +53,10 @@ export class AppModule {
             policies: config.throttle,
             clientOf: (request) => keys.identify(request, 'writer'),
           }),
+        }),
+        BinlogModule.forRoot({
+          mode: config.binlog,
+          tables: [{ table: 'products', cache: 'product' }],
         }),
         ProductsModule,
         AdminModule,

@@ -28,6 +28,7 @@ export const cacheSchema = z
         ? Number(text)
         : undefined,
     ).default(1),
+    BINLOG: choice(['auto', 'on', 'off']).default('auto'),
     DISABLED_DEFENCES: list(DEFENCES.join(', '), (name) => findName(DEFENCES, name)).default([]),
   })
   .transform((env, context) => {
@@ -54,6 +55,7 @@ export const cacheSchema = z
       stalenessBoundMs: env.STALENESS_BOUND_MS,
       originMaxQps: env.ORIGIN_MAX_QPS,
       auditPerSecond: env.AUDIT_PER_SECOND,
+      binlog: env.BINLOG,
       disabledDefences: env.DISABLED_DEFENCES,
     };
   });

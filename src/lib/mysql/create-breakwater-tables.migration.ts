@@ -25,10 +25,19 @@ export class CreateBreakwaterTables1766620800000 implements MigrationInterface {
         watching BOOLEAN NOT NULL DEFAULT FALSE,
         report MEDIUMTEXT
       ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4`);
+    await runner.query(`
+      CREATE TABLE IF NOT EXISTS breakwater_binlog (
+        feed VARCHAR(40) NOT NULL PRIMARY KEY,
+        server VARCHAR(40) NOT NULL,
+        file VARCHAR(255) NOT NULL,
+        position BIGINT UNSIGNED NOT NULL
+      ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4`);
     await runner.query(`INSERT IGNORE INTO breakwater_epoch VALUES (1, UUID(), '')`);
   }
 
   async down(runner: QueryRunner): Promise<void> {
-    await runner.query('DROP TABLE breakwater_outbox, breakwater_epoch, breakwater_instances');
+    await runner.query(
+      'DROP TABLE breakwater_outbox, breakwater_epoch, breakwater_instances, breakwater_binlog',
+    );
   }
 }

@@ -76,7 +76,7 @@ export class Mysql implements OnModuleInit {
   }
 
   async onModuleInit(): Promise<void> {
-    const tables = 'breakwater_outbox, breakwater_epoch, breakwater_instances';
+    const tables = 'breakwater_outbox, breakwater_epoch, breakwater_instances, breakwater_binlog';
     // Any other failure is for the heartbeat to report and to outlast.
     await this.read(`SELECT 1 FROM ${tables} LIMIT 0`).catch((cause: unknown) => {
       if (!hasCode(cause, 'ER_NO_SUCH_TABLE')) return;

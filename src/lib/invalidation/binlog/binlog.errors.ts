@@ -1,0 +1,17 @@
+/** The server or the account is not set up for us. The message names the fix. */
+export class UnusableBinlogError extends Error {}
+
+/** Rows may have changed, and the log cannot say which. */
+export class GapError extends Error {}
+
+/** MySQL refuses a missing privilege with the first number, and MariaDB with either. */
+const ACCESS_DENIED = new Set([1227, 1045]);
+
+export function explainRefusal(error: unknown): unknown {
+  const { errno = 0, message } = error as NodeJS.ErrnoException;
+  if (!ACCESS_DENIED.has(errno)) return error;
+  return new UnusableBinlogError(
+    'the account may not replicate. Run: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO ' +
+      `the account (MySQL said: ${message})`,
+  );
+}

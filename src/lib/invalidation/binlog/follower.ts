@@ -1,0 +1,71 @@
+import type { AnyBinlogEvent } from '@vlasky/zongji';
+import type { Clock } from '../../support/clock.js';
+import type { Change } from '../change.js';
+import type { Source } from './binlog-server.js';
+import { EventStream } from './event-stream.js';
+import type { LogReader } from './log-reader.js';
+import type { Position } from './position.js';
+
+/** Eight of the server's heartbeats. */
+const SILENCE_MS = 2000;
+
+/** Applies the log as it arrives, from one position until it is closed or something fails. */
+export class Follower {
+  /** Every change before this has been applied. */
+  applied: Position;
+  private readonly stream: EventStream;
+  private applying = false;
+  private failure: { error: unknown } | undefined;
+  private heard: { bytes: number; at: number };
+
+  constructor(
+    source: Source,
+    private readonly reader: LogReader,
+    private readonly apply: (changes: Change[]) => Promise<void>,
+    private readonly clock: Clock,
+  ) {
+    this.applied = reader.position;
+    this.heard = { bytes: 0, at: clock.now() };
+    this.stream = new EventStream(source, reader.tables, reader.position, {
+      onEvent: (event) => this.receive(event),
+      onError: (error) => this.fail(error),
+    });
+  }
+
+  throwIfBroken(): void {
+    if (this.failure) throw this.failure.error;
+    const now = { bytes: this.stream.bytesReceived, at: this.clock.now() };
+    if (now.bytes !== this.heard.bytes) this.heard = now;
+    if (now.at - this.heard.at > SILENCE_MS) throw new Error('the link to MySQL went silent');
+  }
+
+  close(): void {
+    this.fail(new Error('the follower was closed'));
+  }
+
+  private receive(event: AnyBinlogEvent): void {
+    try {
+      this.reader.read(event);
+    } catch (error) {
+      return this.fail(error);
+    }
+    if (!this.applying) this.catchUp().catch((error: unknown) => this.fail(error));
+  }
+
+  /** The transactions that arrive while one batch is being applied become the next batch. */
+  private async catchUp(): Promise<void> {
+    this.applying = true;
+    while (!this.failure && this.applied !== this.reader.position) {
+      const { position, committed } = this.reader;
+      if (committed.size > 0) await this.apply(committed.take());
+      this.applied = position;
+    }
+    this.applying = false;
+  }
+
+  private fail(error: unknown): void {
+    if (this.failure) return;
+    this.failure = { error };
+    this.stream.close();
+  }
+}

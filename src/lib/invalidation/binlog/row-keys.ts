@@ -1,0 +1,30 @@
+import type { DeleteRowsEvent, RowData, UpdateRowsEvent, WriteRowsEvent } from '@vlasky/zongji';
+import { GapError } from './binlog.errors.js';
+
+export type RowsEvent = WriteRowsEvent | UpdateRowsEvent | DeleteRowsEvent;
+
+export function tableOf(event: RowsEvent): string {
+  return event.tableMap[event.tableId]!.tableName.toLowerCase();
+}
+
+/** Every value that `column` had or now has in the event's rows. Large integers are exact. */
+export function valuesOf(event: RowsEvent, column: string): string[] {
+  const { tableName, columns = [] } = event.tableMap[event.tableId]!;
+  const index = columns.findIndex(({ name }) => name.toLowerCase() === column.toLowerCase());
+  if (index < 0 || !isLogged(event, index)) {
+    throw new GapError(`rows of ${tableName} were logged without their ${column}`);
+  }
+  const { name } = columns[index]!;
+  const images =
+    event.getTypeName() === 'UpdateRows'
+      ? (event as UpdateRowsEvent).rows.flatMap(({ before, after }) => [before, after])
+      : (event.rows as RowData[]);
+  // A minimal image after an update leaves out what did not change.
+  return images.flatMap((image) => (image[name] as string | number | null)?.toString() ?? []);
+}
+
+/** zongji gives null both for NULL and for a column that a minimal image left out. */
+function isLogged(event: RowsEvent, index: number): boolean {
+  const bitmap = (event as RowsEvent & { columns_present_bitmap: Buffer }).columns_present_bitmap;
+  return (bitmap[index >> 3]! & (1 << (index % 8))) !== 0;
+}
