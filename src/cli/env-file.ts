@@ -6,5 +6,7 @@ export function loadEnvFile(file: string, env: NodeJS.ProcessEnv): void {
   if (!existsSync(file)) return;
   // `process.loadEnvFile` would make a byte-order mark part of the first name. The decoder drops it.
   const text = new TextDecoder().decode(readFileSync(file));
-  for (const [name, value] of Object.entries(parseEnv(text))) env[name] ??= value;
+  // After a line of spaces, Node 20's parser loses the next variable without a word.
+  const lines = text.split(/[\r\n]/).map((line) => line.trim());
+  for (const [name, value] of Object.entries(parseEnv(lines.join('\n')))) env[name] ??= value;
 }

@@ -22,4 +22,12 @@ describe('a .env file', () => {
     loadEnvFile(file, env);
     expect(env).toEqual({ PORT: '4000', HOST: 'shell', API_KEYS: 'a,b' });
   });
+
+  it('loses nothing to a line of spaces, an indent or a lone carriage return', async () => {
+    const file = join(await freshFolder(), '.env');
+    writeFileSync(file, 'A=1\n  \nB=2\n\t# A comment\n\tC=3\rD=\n\nE=5');
+    const env = {};
+    loadEnvFile(file, env);
+    expect(env).toEqual({ A: '1', B: '2', C: '3', D: '', E: '5' });
+  });
 });

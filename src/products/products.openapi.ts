@@ -64,12 +64,12 @@ function route(summary: string, ...decorators: MethodDecorator[]): () => MethodD
       ApiOperation({ summary }),
       ApiProblem(400, 'invalid-request', 'The request is malformed; the answer names the field.'),
       ApiProblem(429, 'throttled', 'The client is over its limit; see Retry-After.'),
-      ApiProblem(503, 'database-unavailable', 'MySQL is unavailable or busy; see Retry-After.'),
       ...decorators,
     );
 }
 
-const conditionalRead = applyDecorators(
+const read = applyDecorators(
+  ApiProblem(503, 'origin-failed', 'MySQL is busy or away, and no copy can stand in.'),
   ApiHeader({ name: 'If-None-Match', required: false }),
   ApiResponse({ status: 304, description: 'The ETag that was sent is still current.' }),
 );
@@ -77,12 +77,13 @@ const byId = applyDecorators(
   ApiParam({ name: 'id', type: String, example: '1' }),
   ApiProblem(404, 'product-not-found', 'There is no product with this id.'),
 );
-const keyed = applyDecorators(
+const write = applyDecorators(
+  ApiProblem(503, 'database-unavailable', 'MySQL is busy or away; see Retry-After.'),
   ApiBearerAuth(),
   ApiProblem(401, 'unauthorized', 'The API key is missing or wrong.'),
 );
 const conditionalWrite = applyDecorators(
-  keyed,
+  write,
   byId,
   ApiHeader({ name: 'If-Match', required: false, description: 'Write only over this ETag.' }),
   ApiProblem(409, 'sku-in-use', 'The SKU is in use, the stock is outdated, or the lock is busy.'),
@@ -91,16 +92,11 @@ const conditionalWrite = applyDecorators(
 
 /** What the routes of `ProductsController` tell OpenAPI. */
 export const Docs = {
-  findOne: route(
-    'Read a product',
-    byId,
-    conditionalRead,
-    ApiAnswer(200, product, kettle, READ_HEADERS),
-  ),
+  findOne: route('Read a product', byId, read, ApiAnswer(200, product, kettle, READ_HEADERS)),
 
   list: route(
     'Read several products by id, or a page of them',
-    conditionalRead,
+    read,
     ApiQuery({ name: 'ids', required: false, type: String, example: '1,2,3' }),
     ApiQuery({ name: 'after', required: false, type: String, description: 'The last `next`.' }),
     ApiQuery({
@@ -122,7 +118,7 @@ export const Docs = {
 
   create: route(
     'Create a product',
-    keyed,
+    write,
     body(productSchema, draft),
     ApiAnswer(201, product, kettle, { ...ETAG, Location: header("The product's path.") }),
     ApiProblem(409, 'sku-in-use', 'The SKU belongs to another product.'),
@@ -150,7 +146,7 @@ export const Docs = {
 
   saveAll: route(
     `Create or replace up to ${MAX_BULK_ITEMS} products by SKU, all or nothing`,
-    keyed,
+    write,
     body(bulkSchema, { items: [draft] }),
     ApiAnswer(
       200,
@@ -166,7 +162,7 @@ export const Docs = {
 
   deduct: route(
     'Take items from the stock',
-    keyed,
+    write,
     byId,
     ApiHeader({ name: 'Idempotency-Key', required: false, description: 'Makes a retry safe.' }),
     body(deductionSchema, { quantity: 2 }),

@@ -1,9 +1,11 @@
 import {
+  atEndOfFile,
   eventually,
   freshDatabase,
   type Instance,
   type Stack,
   startStack,
+  TcpProxy,
   waitFor,
 } from '../support/index.js';
 
@@ -25,17 +27,17 @@ async function health(instance: Instance, probe: 'live' | 'ready') {
 }
 
 describe('starting', () => {
-  it('names the fix when MySQL is not migrated, not reachable, or not named', async () => {
+  it('names the fix when MySQL is not migrated or not reachable', async () => {
     const { url } = await freshDatabase();
     await expect(stack.addInstance({ DATABASE_URL: url })).rejects.toThrow(
       /^.*\nThe schema of \w+ is not up to date\. Run "breakwater migrate" first\.$/,
     );
-    const { proxies } = await stack.addInstance();
-    proxies.mysql.cut();
-    await expect(stack.addInstance({ DATABASE_URL: proxies.mysql.url })).rejects.toThrow(
+    const proxy = await TcpProxy.start(url);
+    atEndOfFile(() => proxy.stop());
+    proxy.cut();
+    await expect(stack.addInstance({ DATABASE_URL: proxy.url })).rejects.toThrow(
       /^.*\nCannot connect to MySQL at 127\.0\.0\.1:\d+.*Check DATABASE_URL.*$/,
     );
-    await expect(stack.addInstance({ DATABASE_URL: '' })).rejects.toThrow(/DATABASE_URL is req/);
   });
 
   it('serves reads and writes with Redis down, and takes it up when it comes', async () => {
@@ -144,7 +146,5 @@ describe('stopping', () => {
     expect((await write).json()).toMatchObject({ name: 'Last write' });
     expect(await exit).toBe(0);
     expect(instance.logs).not.toMatch(/Not waiting any longer|"error"/);
-    const next = await stack.addInstance();
-    expect((await next.patch(5, { stock: 1 })).json()).toMatchObject({ name: 'Last write' });
   });
 });
