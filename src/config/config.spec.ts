@@ -138,6 +138,11 @@ describe('Redis', () => {
   const secured = { REDIS_USERNAME: 'app', REDIS_PASSWORD: 'pw', REDIS_TLS_CA_FILE: caFile };
   const credentials = { username: 'app', password: 'pw', tls: { ca }, timeoutMs: 200 };
 
+  it('takes the user from the URL and the password from its own variable', () => {
+    const { redis } = read({ REDIS_URL: 'redis://app@cache', REDIS_PASSWORD: 'p/w' });
+    expect(redis).toHaveProperty('url', 'redis://app:p%2Fw@cache');
+  });
+
   it('gives a Cluster its nodes and credentials', () => {
     const { redis } = read({ ...secured, REDIS_URL: '', REDIS_CLUSTER_NODES: '[::1]:7000,b' });
     const cluster = [

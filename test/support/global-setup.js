@@ -25,6 +25,8 @@ export default async function globalSetup({ rootDir, testPathPatterns }) {
   }
 
   const desk = createServer((_request, response) => {
+    // On a busy machine a kept-alive connection times out just as the next file reuses it.
+    response.setHeader('connection', 'close');
     mysql().then(
       ({ url }) => response.end(url),
       ({ message }) => response.writeHead(500).end(message),
