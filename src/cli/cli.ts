@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { Command } from 'commander';
+import { chaosCommand } from './chaos.command.js';
 import { demoCommand } from './demo.command.js';
 import { loadEnvFile } from './env-file.js';
 import { labCommand } from './lab.command.js';
@@ -10,7 +11,15 @@ import { seedCommand } from './seed.command.js';
 import { serveCommand } from './serve.command.js';
 
 // Each command imports what it needs when it runs, so that none waits for another's modules.
-const COMMANDS = [demoCommand, labCommand, migrateCommand, replayCommand, seedCommand, serveCommand];
+const COMMANDS = [
+  chaosCommand,
+  demoCommand,
+  labCommand,
+  migrateCommand,
+  replayCommand,
+  seedCommand,
+  serveCommand,
+];
 
 export async function runCli(): Promise<void> {
   const manifest = readFileSync(new URL('../../../package.json', import.meta.url), 'utf8');

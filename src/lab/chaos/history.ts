@@ -57,10 +57,19 @@ export interface Row extends Sighting, Span {
 
 export interface Fault extends Span {
   kind: 'fault';
-  title: string;
+  name: string;
+  /** The instance that it struck, if it is a fault that singles one out. */
+  instance?: number;
+  /** A race can fail to come about, on a slow machine or beside another fault. */
+  struck: boolean;
 }
 
-export type Event = Read | Write | Row | Fault;
+export interface Queries extends Span {
+  kind: 'queries';
+  count: number;
+}
+
+export type Event = Read | Write | Row | Fault | Queries;
 
 export interface History {
   reads: Read[];
@@ -75,8 +84,8 @@ export interface History {
   downtimes: (Span & { instance: number })[];
   /** When queries were kept from MySQL, to reach it together at the end. */
   backlogs: Span[];
-  /** When the checker's own event loop did not run. */
-  stalls: Span[];
+  /** When an instance waited for a core or, without `instance`, the checker's event loop was late. */
+  stalls: (Span & { instance?: number })[];
 }
 
 export interface Violation {

@@ -57,7 +57,7 @@ export class QueryLog {
     this.threads = open.filter(({ db }) => db === this.database.name).map(({ Id }) => Id);
   }
 
-  /** Oldest first. Read it before MySQL restarts, since it then numbers its connections anew. */
+  /** Oldest first. A restart of MySQL ends the log, unless its options switch it on again. */
   async queries(...kinds: QueryKind[]): Promise<LoggedQuery[]> {
     const entries = await this.database.query<Entry>(ENTRIES, [this.since]);
     const ours = new Set(this.threads);
@@ -65,6 +65,8 @@ export class QueryLog {
     const queries: LoggedQuery[] = [];
     for (const { atMs, thread, command, text } of entries) {
       if (command === 'Connect' && text.includes(` on ${this.database.name} `)) ours.add(thread);
+      // A restarted MySQL gives out the numbers of connections that it died with.
+      if (command === 'Connect') inTransaction.delete(thread);
       if (command === 'Connect' || !ours.has(thread)) continue;
       if (/^(START TRANSACTION|BEGIN)/i.test(text)) inTransaction.add(thread);
       else if (/^(COMMIT|ROLLBACK)\s*$/i.test(text)) inTransaction.delete(thread);

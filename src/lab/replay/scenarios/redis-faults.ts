@@ -30,7 +30,7 @@ export const redisFaults: Scenario = {
 
 /** Each outage lasts a seventh of the run, and so does the calm before and after it. */
 async function mistreatRedis({ redis }: Stack, durationMs: number): Promise<void> {
-  const steps = [
+  const steps: (() => Promise<unknown> | void)[] = [
     () => redis.freeze(),
     () => redis.resume(),
     () => redis.kill(),

@@ -1,0 +1,92 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { RedisServer } from '../../../cli/launcher/redis-server.js';
+import { eventually, type Stack } from '../../rig/index.js';
+import { type History, now } from '../history.js';
+import type { Recorder } from '../recorder.js';
+import type { Topology } from './fault.js';
+
+const SUPERVISOR = { timeoutMs: 120_000, intervalMs: 500 };
+
+/** What the faults act on. It keeps the only records that can excuse anything. */
+export class Scene {
+  readonly downtimes: History['downtimes'] = [];
+  readonly backlogs: History['backlogs'] = [];
+
+  constructor(
+    readonly stack: Stack,
+    readonly recorder: Recorder,
+    readonly topology: Topology,
+    readonly boundMs: number,
+  ) {}
+
+  /** Gives each instance a Redis user of its own, so that one can be shut out without a proxy. */
+  async addInstance(index: number): Promise<void> {
+    for (const server of this.stack.redisServers) {
+      await server.call('ACL', 'SETUSER', userOf(index), 'on', 'nopass', '~*', '&*', '+@all');
+      await server.call('CONFIG', 'REWRITE');
+    }
+    await this.stack.addInstance({ REDIS_USERNAME: userOf(index), REDIS_PASSWORD: 'any' });
+  }
+
+  async whileFrozen(index: number, meanwhile: () => Promise<unknown>): Promise<void> {
+    const startMs = now();
+    this.stack.instance(index).freeze();
+    await meanwhile();
+    this.stack.instance(index).resume();
+    this.downtimes.push({ instance: index, startMs, endMs: now() });
+  }
+
+  async whileDead(index: number, meanwhile: () => Promise<unknown>): Promise<void> {
+    const startMs = now();
+    await this.stack.instance(index).kill();
+    await meanwhile();
+    // It exits if it finds MySQL away, and is started again, as by a supervisor.
+    await eventually(() => this.stack.instance(index).start(), SUPERVISOR);
+    this.downtimes.push({ instance: index, startMs, endMs: now() });
+  }
+
+  /** Runs something that keeps queries from MySQL and, as its last step, lets them through. */
+  async withBacklog(work: () => Promise<void>): Promise<void> {
+    const startMs = now();
+    await work();
+    this.backlogs.push({ startMs, endMs: now() });
+  }
+
+  /** Sentinels send clients past any proxy, so there the link is refused and not silent. */
+  async whileWithoutRedis(index: number, meanwhile: () => Promise<unknown>): Promise<void> {
+    if (this.topology === 'single') {
+      const { redis } = this.stack.instance(index).proxies;
+      redis.silence();
+      await meanwhile();
+      return redis.restore();
+    }
+    for (const server of this.stack.redisServers) {
+      await server.call('ACL', 'SETUSER', userOf(index), 'off');
+      await server.call('CLIENT', 'KILL', 'USER', userOf(index));
+    }
+    await meanwhile();
+    for (const server of this.stack.redisServers) {
+      await server.call('ACL', 'SETUSER', userOf(index), 'on');
+    }
+  }
+
+  /** Does something to the primary, then waits until a replica could take over from it again. */
+  async onPrimary(work: (primary: RedisServer) => Promise<unknown>): Promise<void> {
+    const group = this.topology === 'sentinel' ? this.stack.sentinel : undefined;
+    await work((await group?.primary()) ?? this.stack.redis);
+    await group?.settled();
+  }
+
+  async readEverywhere(id: string): Promise<void> {
+    await Promise.all(this.stack.instances.map((_, index) => this.recorder.read(index, id)));
+  }
+
+  /** Until all that has been proven so far must show in every unmarked answer. */
+  outlastBound(): Promise<void> {
+    return sleep(this.boundMs + 50);
+  }
+}
+
+function userOf(index: number): string {
+  return `instance-${index}`;
+}

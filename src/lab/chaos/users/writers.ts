@@ -1,0 +1,46 @@
+import { outcomeOf } from '../history.js';
+import type { Shop, User } from './shop.js';
+
+/** Created products are deleted, oldest first, to keep about this many. */
+const KEPT_PRODUCTS = 30;
+
+/** Changes a product, now and then the one on sale, and asks the same instance for it at once. */
+export const editor: User = async ({ recorder, balancer, popular, onSale }, dice) => {
+  const id = (dice.chance(0.1) && onSale) || popular.next();
+  const instance = balancer.next();
+  await recorder.patch(instance, id);
+  await recorder.read(instance, id);
+};
+
+/** Two people edit the version that they have both read. */
+export const rivalEditors: User = async ({ recorder, balancer, popular }) => {
+  const id = popular.next();
+  const tagged = await recorder.readTagged(balancer.next(), id);
+  if (tagged) await Promise.all([1, 2].map(() => recorder.patch(balancer.next(), id, tagged)));
+};
+
+/** Two people create the same SKU. */
+export const rivalCreators: User = async (shop, _dice, serial) => {
+  const ids = await Promise.all([1, 2].map(() => create(shop, `NEW-${serial}`, 0)));
+  shop.created.push(...ids.filter((id) => id !== undefined));
+};
+
+export const remover: User = async ({ recorder, balancer, created, deleted }) => {
+  if (created.length <= KEPT_PRODUCTS) return;
+  const id = created.shift()!;
+  const instance = balancer.next();
+  const write = await recorder.delete(instance, id);
+  await recorder.read(instance, id);
+  if (outcomeOf(write) === 'committed' || write.status === 404) deleted.push(id);
+  else created.unshift(id);
+};
+
+/** Gives the new id, if the product is known to have been created. */
+export async function create(shop: Shop, sku: string, stock: number): Promise<string | undefined> {
+  const instance = shop.balancer.next();
+  const { id } = await shop.recorder.create(instance, sku, stock);
+  if (id === undefined) return undefined;
+  shop.highestId = Math.max(shop.highestId, Number(id));
+  await shop.recorder.read(instance, id);
+  return id;
+}
