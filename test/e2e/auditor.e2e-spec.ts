@@ -1,6 +1,7 @@
 import { Logger } from '@nestjs/common';
 import { decodeEntry, encodeEntry } from '../../src/lib/cache/entry-codec.js';
-import { Auditor, CacheRegistry, etagOf } from '../../src/lib/index.js';
+import { Auditor, CacheRegistry, etagOf, RedisConnection } from '../../src/lib/index.js';
+import { AuditSample } from '../../src/lib/invalidation/audit/audit-sample.js';
 import { detailOf, startApp } from '../support/app.js';
 import { closedLoop, eventually, mostInAnySecond, QueryLog, waitFor } from '../support/index.js';
 
@@ -71,6 +72,16 @@ it('reports nothing when a write slips in between the copy and the row, at every
     return suspected() >= before + 3 || total('violations') > 0;
   }).finally(() => racing.mockRestore());
   expect(total('violations')).toBe(0);
+});
+
+it('picks a written key first, once, when a copy of it may have come back', async () => {
+  const sample = new AuditSample(cacheOf(app), app.nest.get(RedisConnection));
+  sample.noteWritten(['77', 'malformed'], 1000);
+  expect(await sample.next(999)).not.toContain('77');
+  const picked = await sample.next(1000);
+  expect(picked[0]).toBe('77');
+  expect(picked).not.toContain('malformed');
+  expect(await sample.next(1001)).not.toContain('77');
 });
 
 it('keeps the fleet to its rate, counts no read, and leaves the local order alone', async () => {
