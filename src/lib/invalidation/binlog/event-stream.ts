@@ -14,6 +14,8 @@ const BYTES_PER_TURN = 128 * 1024;
 const CANNOT_READ_BINLOG = 1236;
 const PROBE_DEADLINE_MS = 5000;
 
+type StreamError = Error & { errno?: number; fatal?: boolean; context?: StreamError };
+
 export interface StreamListener {
   onEvent(event: AnyBinlogEvent): void;
   onError(error: unknown): void;
@@ -89,7 +91,9 @@ function socketOf(connection: object | null): Socket | undefined {
 }
 
 /** An error from neither the server nor the link is an event that zongji could not decode. */
-function classify(error: Error & { errno?: number; fatal?: boolean }): unknown {
+function classify(emitted: StreamError): unknown {
+  // zongji throws the server's refusals by way of an emitter, which under Jest wraps them.
+  const error = emitted.context ?? emitted;
   const undecodable = error.errno === undefined && !error.fatal;
   if (undecodable || error.errno === CANNOT_READ_BINLOG) return new GapError(error.message);
   return explainRefusal(error);

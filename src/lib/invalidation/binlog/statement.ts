@@ -7,7 +7,7 @@ const CHANGES_NO_ROW = /^(savepoint|release|rollback|grant|revoke|analyze|optimi
 const AFFECTS_EACH_NAME = /^(truncate|rename|drop|repair)$/;
 /** These also name columns, and tables that they only refer to. */
 const AFFECTS_ITS_TARGET = /^(alter|create)$/;
-const PRECEDES_TARGET = /^(table|exists|rename|to)$/;
+const PRECEDES_TARGET = /^(table|exists|rename|to|as)$/;
 
 /** No DDL is as long as this. Anything longer is judged without being read. */
 const MAX_LENGTH = 65_536;
