@@ -7,6 +7,7 @@ import { connectMigrated } from './database/migrate.js';
 import { createHttpAdapter } from './http/http-adapter.js';
 import { serveOpenApi } from './http/openapi.js';
 import { ProblemFilter } from './http/problem.filter.js';
+import { enableFastPath } from './lib/index.js';
 import { ServiceLogger } from './logging/logger.js';
 
 /** The whole service, started but not listening. It needs MySQL to start, and not Redis. */
@@ -26,6 +27,7 @@ export async function createApp(
     const names = config.disabledDefences.join(', ');
     new Logger('Service').warn(`DISABLED_DEFENCES is for experiments, and leaves out: ${names}`);
   }
+  if (config.fastPath) enableFastPath(app);
   app.useGlobalFilters(new ProblemFilter());
   serveOpenApi(app);
   return app.init().catch(after(() => app.close()));

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { DEFENCES } from '../lib/index.js';
-import { choice, findName, integer, list, refuse, variable } from './variables.js';
+import { choice, findName, integer, list, onOrOff, refuse, variable } from './variables.js';
 
 const DAY_MS = 86_400_000;
 /** Trust lasts for the bound less the delay, and has to outlast the pause between heartbeats. */
@@ -29,6 +29,7 @@ export const cacheSchema = z
         : undefined,
     ).default(1),
     BINLOG: choice(['auto', 'on', 'off']).default('auto'),
+    FAST_PATH: onOrOff.default(false),
     DISABLED_DEFENCES: list(DEFENCES.join(', '), (name) => findName(DEFENCES, name)).default([]),
   })
   .transform((env, context) => {
@@ -56,6 +57,7 @@ export const cacheSchema = z
       originMaxQps: env.ORIGIN_MAX_QPS,
       auditPerSecond: env.AUDIT_PER_SECOND,
       binlog: env.BINLOG,
+      fastPath: env.FAST_PATH,
       disabledDefences: env.DISABLED_DEFENCES,
     };
   });

@@ -39,6 +39,8 @@ export { Auditor, type AuditStats } from './invalidation/audit/auditor.js';
 export { Binlog, type BinlogStats } from './invalidation/binlog/binlog.js';
 export { BinlogModule } from './invalidation/binlog/binlog.module.js';
 export type { BinlogOptions, FollowedTable } from './invalidation/binlog/binlog.options.js';
+export { enableFastPath } from './fast-path/fast-path.js';
+
 export { invalidateEverything } from './invalidation/epoch.js';
 export { Heartbeat, type HeartbeatState } from './invalidation/heartbeat.js';
 export type { Transaction } from './invalidation/transaction.js';

@@ -16,7 +16,10 @@ export function breakwaterOn({ url }, { timeoutMs = 10_000, ...options } = {}) {
 }
 
 /** Somebody else's small Nest app, in this process, with no filter or pipe of the service. */
-export async function startHostApp(metadata, { adapter = 'fastify', trustProxy = false } = {}) {
+export async function startHostApp(
+  metadata,
+  { adapter = 'fastify', trustProxy = false, beforeInit } = {},
+) {
   @Module(metadata)
   class HostModule {}
 
@@ -30,6 +33,7 @@ export async function startHostApp(metadata, { adapter = 'fastify', trustProxy =
   let closing;
   const close = () => (closing ??= app.close());
   atEndOfFile(close);
+  beforeInit?.(app);
   await app.listen(0, '127.0.0.1');
 
   const url = await app.getUrl();

@@ -37,7 +37,7 @@ export async function notesStores() {
  * The library alone, in front of the notes. `probe.loads` lists every load, and `probe.afterQuery`
  * runs between a load's query and its return, which is where a test holds it or breaks it.
  */
-export async function startNotesApp(stores, { adapter, cache = {}, ...options } = {}) {
+export async function startNotesApp(stores, { adapter, beforeInit, cache = {}, ...options } = {}) {
   const probe = { loads: [], afterQuery: undefined };
   const mysql = new Mysql(stores.dataSource);
   const load = async (keys, by = 'loader') => {
@@ -80,7 +80,7 @@ export async function startNotesApp(stores, { adapter, cache = {}, ...options } 
       ],
       controllers: [NotesController],
     },
-    { adapter },
+    { adapter, beforeInit },
   );
   const heartbeat = host.app.get(Heartbeat);
   await waitFor(() => heartbeat.state.trusted);

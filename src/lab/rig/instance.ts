@@ -34,14 +34,16 @@ export class Instance extends ManagedProcess {
     /** Read at each start, so a change applies after a restart. */
     readonly env: Env,
     private readonly ownProxies?: Proxies,
+    private readonly script?: string,
   ) {
     super();
     this.url = `http://${LOOPBACK}:${port}`;
     this.http = new HttpClient(this.url, { apiKey: env.API_KEYS?.split(',')[0] });
   }
 
-  static async start(env: Env, proxies?: Proxies): Promise<Instance> {
-    const instance = new Instance(await freePort(), { ...QUIET_ENV, ...env }, proxies);
+  /** `script` runs in place of Breakwater: a peer that reads the same variables. */
+  static async start(env: Env, proxies?: Proxies, script?: string): Promise<Instance> {
+    const instance = new Instance(await freePort(), { ...QUIET_ENV, ...env }, proxies, script);
     await instance.start();
     return instance;
   }
@@ -86,7 +88,12 @@ export class Instance extends ManagedProcess {
   }
 
   protected command(): Command {
-    return breakwaterCommand(['serve'], { ...this.env, HOST: LOOPBACK, PORT: String(this.port) });
+    const command = breakwaterCommand(['serve'], {
+      ...this.env,
+      HOST: LOOPBACK,
+      PORT: String(this.port),
+    });
+    return this.script ? { ...command, args: [this.script] } : command;
   }
 
   protected isReady(): Promise<boolean> {

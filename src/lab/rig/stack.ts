@@ -82,13 +82,17 @@ export class Stack {
     return this.instances[index % this.instances.length]!;
   }
 
-  async addInstance(env: Env = {}): Promise<Instance> {
+  async addInstance(env: Env = {}, script?: string): Promise<Instance> {
     const proxies = this.options.proxied ? await this.startProxies() : undefined;
     const stores = {
       DATABASE_URL: (proxies?.mysql ?? this.database).url,
       ...(this.group?.env ?? { REDIS_URL: (proxies?.redis ?? this.redis).url }),
     };
-    const instance = await Instance.start({ ...stores, ...this.options.env, ...env }, proxies);
+    const instance = await Instance.start(
+      { ...stores, ...this.options.env, ...env },
+      proxies,
+      script,
+    );
     this.instances.push(this.own(instance));
     return instance;
   }
