@@ -1,0 +1,73 @@
+import { closedLoop, type Reply } from '../breakwater.js';
+import {
+  BENTOCACHE,
+  BREAKWATER,
+  breakwater,
+  CACHE_MANAGER,
+  type Contender,
+  EMPTY,
+  FAST_PATH,
+  start,
+} from '../contenders.js';
+import { compare, race, type Rates, type Runner } from '../race.js';
+import type { Case, Settings } from '../settings.js';
+import { withStack } from '../with-stack.js';
+
+/** Longer than any race, so that no contender goes to MySQL in one. */
+const CACHE_TTL_MS = '3600000';
+
+export const hot: Case = {
+  name: 'hot',
+  title: 'One hot product',
+  async run(settings) {
+    const contenders = [BREAKWATER, FAST_PATH, EMPTY, BENTOCACHE, CACHE_MANAGER];
+    const rates = await raceWarm(contenders, ['1'], settings);
+    compare(rates, BREAKWATER.name, EMPTY.name, 0.6);
+    compare(rates, FAST_PATH.name, EMPTY.name, 1);
+    compareWithCaches(rates);
+  },
+};
+
+export const trace: Case = {
+  name: 'trace',
+  title: 'The trace, warm',
+  async run(settings) {
+    const contenders = [BREAKWATER, FAST_PATH, BENTOCACHE, CACHE_MANAGER];
+    compareWithCaches(await raceWarm(contenders, settings.ids, settings));
+  },
+};
+
+export const redisHits: Case = {
+  name: 'redis',
+  title: 'The trace from Redis, with the local cache off',
+  async run(settings) {
+    const ours = breakwater('Breakwater, no local cache', { DISABLED_DEFENCES: 'localCache' });
+    const rates = await raceWarm([ours, CACHE_MANAGER], settings.ids, settings);
+    compare(rates, ours.name, CACHE_MANAGER.name, 1);
+  },
+};
+
+function compareWithCaches(rates: Rates): void {
+  compare(rates, BREAKWATER.name, BENTOCACHE.name, 1.5);
+  compare(rates, BREAKWATER.name, CACHE_MANAGER.name, 1.2);
+  compare(rates, FAST_PATH.name, BENTOCACHE.name, 2);
+  compare(rates, FAST_PATH.name, CACHE_MANAGER.name, 1.8);
+}
+
+function raceWarm(contenders: Contender[], ids: string[], settings: Settings): Promise<Rates> {
+  const distinct = [...new Set(ids)];
+  const products = distinct.reduce((highest, id) => Math.max(highest, Number(id)), 0);
+  return withStack({ mysqlUrl: settings.mysqlUrl, products }, async (stack) => {
+    const runners: Runner[] = [];
+    const bodies = new Set<string>();
+    for (const contender of contenders) {
+      const instance = await start(stack, contender, { CACHE_TTL_MS });
+      const send = (index: number): Promise<Reply> => instance.read(distinct[index]!);
+      await closedLoop({ concurrency: 32, count: distinct.length, send });
+      bodies.add((await instance.read(1)).text);
+      runners.push({ name: contender.name, instance });
+    }
+    if (bodies.size > 1) throw new Error(`The bodies differ:\n${[...bodies].join('\n')}`);
+    return race(runners, { method: 'GET', ids }, settings);
+  });
+}

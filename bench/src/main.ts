@@ -1,0 +1,46 @@
+import { Argument, Command } from 'commander';
+import { describeMachine, parseCount, readTrace, zipf } from './breakwater.js';
+import { batch } from './cases/batch.js';
+import { drills } from './cases/drills.js';
+import { hot, redisHits, trace } from './cases/reads.js';
+import { scale } from './cases/scale.js';
+import { writes } from './cases/writes.js';
+import { CONNECTIONS, HAS_WRK } from './load.js';
+import { withStack } from './with-stack.js';
+
+const CASES = [hot, trace, redisHits, batch, writes, scale, drills];
+
+interface Options {
+  trace?: string;
+  rounds: number;
+  seconds: number;
+}
+
+async function readIds(file?: string): Promise<string[]> {
+  const workload = file ? await readTrace(file) : { ...zipf({ products: 20_000 }), length: 75_000 };
+  return Array.from({ length: workload.length }, () => workload.next());
+}
+
+async function bench(names: string[], { trace: file, rounds, seconds }: Options): Promise<void> {
+  const ids = await readIds(file);
+  await withStack({ products: 0 }, async (stack) => {
+    console.log(describeMachine(stack));
+    console.log(`The trace: ${ids.length} requests from ${file ?? 'a seeded Zipf'}`);
+    console.log(
+      `${CONNECTIONS} connections; median (least to most) of ${rounds} rounds of ${seconds} s`,
+    );
+    if (!HAS_WRK) console.log('Install wrk: a load from Node is slower than what it measures.');
+    for (const each of CASES.filter(({ name }) => names.length === 0 || names.includes(name))) {
+      console.log(`\n${each.name}: ${each.title}`);
+      await each.run({ ids, rounds, seconds, mysqlUrl: stack.mysql.url });
+    }
+  });
+}
+
+await new Command('npm run bench --')
+  .addArgument(new Argument('[case...]', 'all by default').choices(CASES.map(({ name }) => name)))
+  .option('--trace <file>', 'one product id on each line')
+  .option('--rounds <count>', 'how often each contender is timed', parseCount, 5)
+  .option('--seconds <count>', 'how long each time', parseCount, 3)
+  .action(bench)
+  .parseAsync();
