@@ -9,10 +9,11 @@ export const labCommand = new Command('lab')
   .option('--seed <n>', 'for the workload', parseSeed, 1)
   .option('--out <dir>', 'where report.html and report.json go', 'lab-report')
   .option('--charts <dir>', 'also write each chart there, as an SVG file')
-  .action(async (drills: string[], options: LabOptions) => {
+  .action(async (drills: string[], options: LabOptions, { parent }: Command) => {
     const { runLab } = await import('../lab/run-lab.js');
     const command = ['breakwater', ...process.argv.slice(2)].join(' ');
-    if (!(await runLab(drills, options, command))) process.exitCode = 1;
+    const version = parent!.version()!;
+    if (!(await runLab(drills, options, { command, version }))) process.exitCode = 1;
   });
 
 function parseSeed(text: string): number {

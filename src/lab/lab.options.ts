@@ -16,7 +16,7 @@ export interface LabOptions {
 
 /** Reads the trace, if there is one, so that a bad one is refused before anything starts. */
 export async function settingsOf({ quick, seed, trace }: LabOptions): Promise<LabSettings> {
-  const products = quick ? 5000 : 100_000;
+  const products = quick ? 5000 : 10_000;
   if (trace === undefined) {
     const workloadName = `Zipf over ${figure(products)} products, seed ${seed}`;
     const workload: LabSettings['workload'] = () => Promise.resolve(zipf({ products, seed }));

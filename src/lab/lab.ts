@@ -1,5 +1,5 @@
 import type { Defence } from '../lib/support/defences.js';
-import { type Env, Stack, waitFor, type Workload } from './rig/index.js';
+import { type Env, Stack, type Workload } from './rig/index.js';
 
 export interface LabSettings {
   quick: boolean;
@@ -28,17 +28,27 @@ export interface Setup {
 
 export type Trial<Result> = Result & { label: string };
 
-/** One MySQL, seeded once, on which each trial gets an empty Redis and new instances. */
+/** A database, seeded once, on which each trial gets an empty Redis and new instances. */
 export class Lab {
+  onTrial: (label: string) => void = () => undefined;
+  private readonly annexes: Lab[] = [];
+
   private constructor(
     readonly settings: LabSettings,
     readonly stores: Stack,
-    private readonly report: (label: string) => void,
   ) {}
 
-  static async start(settings: LabSettings, report: (label: string) => void): Promise<Lab> {
-    const stores = await Stack.start({ instances: 0, products: settings.products });
-    return new Lab(settings, stores, report);
+  static async start(settings: LabSettings, mysqlUrl?: string): Promise<Lab> {
+    const stores = await Stack.start({ instances: 0, products: settings.products, mysqlUrl });
+    return new Lab(settings, stores);
+  }
+
+  /** A lab with a database of its own on the same MySQL. */
+  async annex(products = this.settings.products): Promise<Lab> {
+    const annex = await Lab.start({ ...this.settings, products }, this.stores.database.serverUrl);
+    annex.onTrial = this.onTrial;
+    this.annexes.push(annex);
+    return annex;
   }
 
   /** Chooses between the size of a full run and that of a quick one. */
@@ -65,7 +75,7 @@ export class Lab {
     variant: Variant,
     experiment: (stack: Stack) => Promise<Result>,
   ): Promise<Result> {
-    this.report(variant.label);
+    this.onTrial(variant.label);
     const { database } = this.stores;
     // The last trial's instances were killed. They would still be counted, and share the rate.
     await database.query('DELETE FROM breakwater_instances');
@@ -73,25 +83,16 @@ export class Lab {
     const env = { ...setup.env, ...variant.env, DISABLED_DEFENCES: off.join(',') };
     const stack = await Stack.start({ ...setup, database, env });
     try {
-      if (!off.includes('cache') && !off.includes('bloomFilter')) await this.filterBuilt(stack);
+      if (!off.includes('cache') && !off.includes('bloomFilter')) await stack.filterBuilt();
       return await experiment(stack);
     } finally {
       await stack.stop();
     }
   }
 
-  stop(): Promise<void> {
-    return this.stores.stop();
-  }
-
-  private async filterBuilt({ instances }: Stack): Promise<void> {
-    // A new id each time, since an absent marker would answer a repeated one.
-    let missingId = 1e12;
-    for (const instance of instances) {
-      await waitFor(async () => (await instance.read(missingId++)).detail === 'bloom', {
-        timeoutMs: 60_000,
-        intervalMs: 50,
-      });
-    }
+  /** Stops the annexes too. */
+  async stop(): Promise<void> {
+    for (const annex of this.annexes) await annex.stop();
+    await this.stores.stop();
   }
 }

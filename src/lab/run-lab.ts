@@ -1,5 +1,4 @@
 import { access, constants, mkdir } from 'node:fs/promises';
-import { loadavg } from 'node:os';
 import { resolve } from 'node:path';
 import type { Drill } from './drill.js';
 import { chooseDrills } from './drills/index.js';
@@ -7,10 +6,10 @@ import { figure } from './format.js';
 import { Lab } from './lab.js';
 import { type LabOptions, settingsOf } from './lab.options.js';
 import { writeCharts, writeReport } from './report/files.js';
-import { describeMachine } from './report/machine.js';
 import { conclusion, type DrillResult, judge, notShown } from './report/report.js';
 import type { Outcome, Report } from './report/report.js';
 import { renderOutcome } from './report/terminal.js';
+import { describeMachine } from './rig/index.js';
 
 /**
  * Tells whether every drill showed its failure and its cure. Ctrl-C needs no handler: no server or
@@ -19,7 +18,7 @@ import { renderOutcome } from './report/terminal.js';
 export async function runLab(
   names: string[],
   options: LabOptions,
-  command: string,
+  invocation: Pick<Report, 'command' | 'version'>,
 ): Promise<boolean> {
   const drills = chooseDrills(names);
   const settings = await settingsOf(options);
@@ -27,41 +26,56 @@ export async function runLab(
   if (options.charts !== undefined) await prepareFolder(options.charts);
 
   const started = new Date();
-  const loadAverage = loadavg()[0]!;
   console.log(`Starting a private MySQL and seeding ${figure(settings.products)} products…`);
-  const lab = await Lab.start(settings, (label) => console.log(`  ${label}…`));
+  const lab = await Lab.start(settings);
   try {
-    const results: DrillResult[] = [];
-    for (const [index, drill] of drills.entries()) {
-      console.log(`\n[${index + 1}/${drills.length}] ${drill.name}: ${drill.title}`);
-      results.push(await runDrill(lab, drill));
-    }
+    const machine = describeMachine(lab.stores);
+    console.log(`${machine}\n`);
+    const results = await runDrills(lab, drills);
     const report: Report = {
-      command,
+      ...invocation,
       startedAt: started.toUTCString(),
       seconds: secondsSince(started),
       workload: settings.workloadName,
-      machine: await describeMachine(lab.stores, loadAverage),
+      machine,
       drills: results,
     };
     const page = await writeReport(report, options.out);
     if (options.charts !== undefined) await writeCharts(report, options.charts);
-    console.log(`\n${conclusion(report)}\nTook ${report.seconds} s. Report: ${resolve(page)}`);
+    console.log(`${conclusion(report)}\nTook ${report.seconds} s. Report: ${resolve(page)}`);
     return notShown(report).length === 0;
   } finally {
     await lab.stop();
   }
 }
 
+/** A quick run is mostly waiting, so it works through the list from both ends at once. */
+async function runDrills(lab: Lab, drills: Drill[]): Promise<DrillResult[]> {
+  const waiting = [...drills];
+  const results = new Map<Drill, DrillResult>();
+  const work = async (on: Lab, end: 'shift' | 'pop'): Promise<void> => {
+    for (let drill = waiting[end](); drill; drill = waiting[end]()) {
+      const result = await runDrill(on, drill);
+      results.set(drill, result);
+      const heading = `[${results.size}/${drills.length}] ${drill.title} (${result.seconds} s)`;
+      console.log(`\n${heading}\n${renderOutcome(result)}\n`);
+    }
+  };
+  const lanes = [work(lab, 'shift')];
+  if (lab.settings.quick && waiting.length > 0) lanes.push(work(await lab.annex(), 'pop'));
+  await Promise.all(lanes);
+  return drills.map((drill) => results.get(drill)!);
+}
+
 /** A drill that breaks is reported, and the others still run. */
 async function runDrill(lab: Lab, drill: Drill): Promise<DrillResult> {
   const started = new Date();
+  lab.onTrial = (label) => console.log(`${drill.name}: ${label}…`);
   const outcome = await drill.run(lab).then(judge, ({ message }: Error): Outcome => ({
     kind: 'broken',
     verdict: 'could not run',
     error: message,
   }));
-  console.log(renderOutcome(outcome));
   return { name: drill.name, title: drill.title, seconds: secondsSince(started), ...outcome };
 }
 

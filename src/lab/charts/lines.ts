@@ -37,7 +37,7 @@ export function drawLines(chart: LineChart, top: number, width: number): Drawing
     axis.markup,
     level && across(level.value, 'rule'),
     ...lines,
-    level && text(plot.left + 4, yOf(level.value) - 6, level.label, 'note'),
+    level && text(plot.left + 4, yOf(level.value) - 6, level.label, 'note halo'),
   ];
   return { markup: parts.join(''), bottom: axis.bottom };
 }

@@ -56,12 +56,12 @@ export const hotKey: Drill = {
       ],
       checks: [
         {
-          figure: 'Loads of one product, against one per instance',
+          figure: 'Loads of the product',
           limit: instances,
           ...between(none, singleFlight, 'loads'),
         },
         {
-          figure: 'Loads of one product, against one for the fleet',
+          figure: 'Loads of the product',
           limit: 1,
           ...between(singleFlight, lease, 'loads'),
         },

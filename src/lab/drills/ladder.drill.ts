@@ -6,7 +6,7 @@ import type { Variant } from '../lab.js';
 import { describeGain } from './gains.js';
 import { MIX, mixedWorkload } from './mixed-workload.js';
 
-const TTL_MS = 4000;
+const TTL_MS = 3500;
 const JITTER_MS = 2000;
 const BUDGET = 100;
 
@@ -20,8 +20,7 @@ const RUNGS: Rungs = {
   '+ Bloom filter': ['bloomFilter'],
   '+ Single flight': ['singleFlight'],
   '+ Lease': ['lease', 'leaseCheck'],
-  '+ Outbox': ['outbox'],
-  '+ Heartbeat': ['heartbeat'],
+  '+ Outbox and heartbeat': ['outbox', 'heartbeat'],
   '+ Jitter': ['jitter'],
   '+ Local cache': ['localCache'],
   '+ Gate': ['gate', 'batching', 'serveStale'],
@@ -41,7 +40,7 @@ export const ladder: Drill = {
   title: 'The ladder: one defence at a time',
   async run(lab) {
     const load = lab.size(
-      { perSecond: 300, durationMs: 5000 },
+      { perSecond: 300, durationMs: 4000 },
       { perSecond: 200, durationMs: 3000 },
     );
     const env = {
@@ -90,7 +89,7 @@ export const ladder: Drill = {
       ],
       checks: [
         {
-          figure: 'Queries at MySQL, against one for every two reads',
+          figure: 'Queries at MySQL',
           limit: Math.floor(top.reads / 2),
           ...between(noCache, top, 'queries'),
         },

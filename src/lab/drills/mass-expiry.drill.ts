@@ -18,9 +18,10 @@ export const massExpiry: Drill = {
   async run(lab) {
     const products = lab.size(100_000, 5000);
     const popular = lab.size(2000, 1000);
-    const watchMs = lab.size(5000, 3000);
+    const watchMs = lab.size(4000, 3000);
 
-    const trials = await lab.compare(
+    const large = products > lab.settings.products ? await lab.annex(products) : lab;
+    const trials = await large.compare(
       {
         instances: 1,
         off: ['hotKeys', 'localCache', 'bloomFilter'],
@@ -60,7 +61,8 @@ export const massExpiry: Drill = {
         `${figure(products)} products are loaded as fast as one instance can. The lab then takes ` +
         'the same time off every TTL in Redis, to spare the five minutes’ wait, and readers ask ' +
         `for the first ${figure(popular)} once a second, for ${watchMs / 1000} s. Hot-key ` +
-        'refresh and the local cache are off, since they would hide the expiry.',
+        'refresh and the local cache are off, since they would hide the expiry, and the Bloom ' +
+        'filter, which has no part in it.',
       table: tabulate(trials, {
         cached: 'Cached',
         mostExpiring: 'Most expiring in a second',
@@ -87,7 +89,7 @@ export const massExpiry: Drill = {
       ],
       checks: [
         {
-          figure: 'Most products loaded from MySQL in one second',
+          figure: 'Products loaded from MySQL in one second',
           limit: popular / 10,
           ...between(trials[0], trials[1], 'mostLoaded'),
         },

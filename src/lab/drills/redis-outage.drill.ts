@@ -1,5 +1,6 @@
 import { rateOverTime, tabulate, toneOf } from '../charts/chart.js';
 import { between, type Drill } from '../drill.js';
+import { figure } from '../format.js';
 import { mostInAnySecond, summarise } from '../rig/index.js';
 import { redisOutage as outage, requireAnswers } from '../scenarios/index.js';
 
@@ -10,7 +11,7 @@ export const redisOutage: Drill = {
     const perSecond = lab.size(600, 300);
     const budget = lab.size(100, 40);
     const { beforeMs, outageMs, afterMs } = lab.size(
-      { beforeMs: 1500, outageMs: 4000, afterMs: 2000 },
+      { beforeMs: 1500, outageMs: 3000, afterMs: 2000 },
       { beforeMs: 500, outageMs: 2000, afterMs: 500 },
     );
     const forMs = beforeMs + outageMs + afterMs;
@@ -56,14 +57,18 @@ export const redisOutage: Drill = {
           title: 'Queries at MySQL, per second',
           subtitle: `${perSecond} reads a second on two instances`,
           xLabel: 'seconds',
-          series: trials.map(({ label, points }, n) => ({ label, tone: toneOf(n, 2), points })),
+          series: trials.map(({ label, errors, points }, n) => ({
+            label: `${label} (errors: ${figure(errors)})`,
+            tone: toneOf(n, 2),
+            points,
+          })),
           level: { label: 'budget', value: budget },
           span: { label: 'Redis is gone', from: beforeMs / 1000, to: (beforeMs + outageMs) / 1000 },
         },
       ],
       checks: [
         {
-          figure: 'Most queries in one second, against the budget and half again',
+          figure: 'Queries at MySQL in one second',
           limit: budget * 1.5,
           ...between(trials[0], trials[1], 'peak'),
         },

@@ -25,7 +25,7 @@ export function stalenessChart(
     kind: 'strips',
     name,
     title,
-    subtitle: 'Each mark is one read',
+    subtitle: 'Each mark is one read. They begin when the race is over.',
     xLabel: 'seconds after the commit',
     legend: { off: 'Old value, unmarked', partial: 'Marked stale, or an error', on: 'New value' },
     strips: trials.map(({ label, sightings }) => ({

@@ -19,7 +19,11 @@ export const windowEdge: Drill = {
   name: 'window-edge',
   title: 'A burst at the edge of a throttle’s window',
   async run(lab) {
-    const env = { THROTTLE_READ_LIMIT: String(LIMIT), THROTTLE_WINDOW_MS: String(WINDOW_MS) };
+    const env = {
+      THROTTLE_READ_LIMIT: String(LIMIT),
+      THROTTLE_WRITE_LIMIT: String(LIMIT),
+      THROTTLE_WINDOW_MS: String(WINDOW_MS),
+    };
     const trials = await lab.run(
       { instances: 0, env },
       { label: 'The three algorithms, side by side', off: [] },
@@ -38,7 +42,7 @@ export const windowEdge: Drill = {
 
     const [fixed, bucket, sliding] = trials;
     const check = {
-      figure: 'Requests admitted, against the limit and half again',
+      figure: 'Requests admitted in the burst',
       limit: LIMIT * 1.5,
     };
     return {

@@ -1,4 +1,4 @@
-import { describeMachine, readTrace, Stack, type Trace, waitFor, zipf } from '../rig/index.js';
+import { describeMachine, readTrace, Stack, type Trace, zipf } from '../rig/index.js';
 import type { Figure, Scenario } from './scenario.js';
 import { SCENARIOS } from './scenarios/index.js';
 
@@ -18,7 +18,7 @@ export async function replay(names: string[], traceFile?: string): Promise<boole
         console.log(`${trace.length.toLocaleString('en')} requests from ${traceFile ?? 'a Zipf'}`);
       }
       console.log(`\n${scenario.name}: ${scenario.title}`);
-      await untilFilterIsBuilt(stack);
+      await stack.filterBuilt();
       const figures = await scenario.run(stack, trace);
       for (const figure of figures) console.log(formatFigure(figure));
       if (figures.some(({ target }) => target?.met === false)) missed.push(scenario.name);
@@ -40,16 +40,6 @@ function findScenario(name: string): Scenario {
 async function openTrace(file?: string): Promise<Trace> {
   if (file) return readTrace(file);
   return { ...zipf({ products: DEFAULT_TRACE.products }), length: DEFAULT_TRACE.length };
-}
-
-async function untilFilterIsBuilt(stack: Stack): Promise<void> {
-  // A new id each time, or its absent marker would answer before the filter is asked.
-  let missingId = 10 ** 12;
-  for (const instance of stack.instances) {
-    const isRuledOut = async (): Promise<boolean> =>
-      (await instance.read(missingId++)).detail === 'bloom';
-    await waitFor(isRuledOut, { timeoutMs: 120_000, intervalMs: 100 });
-  }
 }
 
 function formatFigure({ label, measured, target }: Figure): string {

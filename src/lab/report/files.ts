@@ -14,9 +14,7 @@ export async function writeReport(report: Report, folder: string): Promise<strin
 
 /** Each chart as a file that names the machine it was measured on. */
 export async function writeCharts({ drills, machine }: Report, folder: string): Promise<void> {
-  const { cores, processor, node, mysql, redis } = machine;
-  const footer = `${cores} cores of ${processor}; ${node}, ${mysql}, ${redis}`;
   for (const chart of drills.flatMap((drill) => (drill.kind === 'measured' ? drill.charts : []))) {
-    await writeFile(join(folder, `${chart.name}.svg`), renderChart(chart, WIDE, footer));
+    await writeFile(join(folder, `${chart.name}.svg`), renderChart(chart, WIDE, machine));
   }
 }

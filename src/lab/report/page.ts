@@ -63,20 +63,19 @@ function table({ columns, rows }: Table): string {
   return `<table><tr><td></td>${heads.join('')}</tr>${body.join('')}</table>`;
 }
 
-function conditions({ command, startedAt, seconds, workload, machine }: Report): string {
+function conditions({ command, version, startedAt, seconds, workload, machine }: Report): string {
   const facts = {
     Command: command,
     Started: `${startedAt}, and took ${figure(seconds)} s`,
     Workload: workload,
-    Hardware: `${machine.cores} cores of ${machine.processor}, ${machine.memory}`,
-    System: `${machine.system}, load average ${figure(machine.loadAverage)} at the start`,
-    Versions: [machine.breakwater, machine.node, machine.mysql, machine.redis].join(', '),
+    Machine: machine,
+    Version: version,
   };
   const list = Object.entries(facts).map(
     ([name, fact]) => `<dt>${name}</dt><dd>${escape(fact)}</dd>`,
   );
   return `<section><h2>This run</h2>
 <p>Queries are counted in MySQL’s general log. The servers, the instances and the load share one
-machine, so compare times only with each other. The binlog follower and the auditor are off.</p>
+machine, so compare times only with each other, and in a quick run not at all. The binlog follower and the auditor are off.</p>
 <dl>${list.join('')}</dl></section>`;
 }

@@ -4,24 +4,13 @@ import { figure } from '../format.js';
 /** What `report.json` holds, and all that the page and the terminal show. */
 export interface Report {
   command: string;
+  version: string;
   startedAt: string;
   seconds: number;
   workload: string;
-  machine: Machine;
+  /** Hardware, load, and the versions of Node and the servers. */
+  machine: string;
   drills: DrillResult[];
-}
-
-export interface Machine {
-  cores: number;
-  processor: string;
-  memory: string;
-  system: string;
-  /** When the lab started. Near the number of cores, timings are not to be believed. */
-  loadAverage: number;
-  breakwater: string;
-  node: string;
-  mysql: string;
-  redis: string;
 }
 
 export type Outcome =
@@ -46,6 +35,6 @@ export function conclusion(report: Report): string {
 }
 
 export function describeCheck({ figure: what, limit, off, on }: Check): string {
-  const readings = [off, on].map(({ label, value }) => `${figure(value)} (${label})`);
-  return `${what}: ${readings.join(' → ')}. Over ${figure(limit)} is the failure.`;
+  const readings = [off, on].map(({ label, value }) => `${label}: ${figure(value)}.`);
+  return `${what}; over ${figure(limit)} is the failure. ${readings.join(' ')}`;
 }

@@ -8,6 +8,7 @@ import { Instance, type Proxies } from './instance.js';
 import { QueryLog } from './query-log.js';
 import { SentinelGroup } from './sentinel-group.js';
 import { TcpProxy } from './tcp-proxy.js';
+import { waitFor } from './wait.js';
 
 export interface StackOptions {
   /** Default 1. */
@@ -107,6 +108,17 @@ export class Stack {
   /** Waits until every instance trusts its caches, as `start` does and `addInstance` does not. */
   async trusted(): Promise<void> {
     await Promise.all(this.instances.map((instance) => instance.trusted()));
+  }
+
+  /** Waits until every instance's Bloom filter rules ids out. */
+  async filterBuilt(): Promise<void> {
+    // A new id each time, or its absent marker would answer before the filter is asked.
+    let missingId = 10 ** 12;
+    for (const instance of this.instances) {
+      const isRuledOut = async (): Promise<boolean> =>
+        (await instance.read(missingId++)).detail === 'bloom';
+      await waitFor(isRuledOut, { timeoutMs: 120_000, intervalMs: 50 });
+    }
   }
 
   /** Stops and forgets every instance, to try other settings on the same stores. */

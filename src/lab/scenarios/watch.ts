@@ -4,7 +4,7 @@ import { type Member, requireAnswers } from './subject.js';
 
 /** An unmarked answer must reflect every write older than this. */
 export const BOUND_MS = 2000;
-const WATCH_MS = BOUND_MS + 1000;
+const WATCH_MS = BOUND_MS + 600;
 const READS_PER_SECOND = 40;
 
 export interface Write {
@@ -32,7 +32,7 @@ export function newName(): string {
   return `Renamed ${randomUUID()}`;
 }
 
-/** Reads a product that has just been renamed, until well past the bound. */
+/** Reads a product that has just been renamed, until past the bound. */
 export async function watch(members: Member[], write: Write): Promise<Staleness> {
   const sightings: Sighting[] = [];
   const samples = await openLoop({
