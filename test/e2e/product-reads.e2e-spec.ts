@@ -2,14 +2,23 @@ import { detailOf, expectProblem, startApp, type TestApp } from '../support/app.
 import { eventually, QueryLog, waitFor } from '../support/index.js';
 
 let app: TestApp;
+const apps = {};
 beforeAll(async () => {
-  app = await startApp({ products: 120 });
+  apps.off = await startApp({ products: 120 });
+  apps.on = await startApp({ products: 120, env: { FAST_PATH: 'on' } });
+});
+beforeEach(() => {
+  app = apps.off;
 });
 
 const get = (path: string) => app.reader.get(path);
 const idsOf = (items: { id: string }[]) => items.map(({ id }) => id);
 
-describe('GET /products/:id', () => {
+describe.each(['off', 'on'])('GET /products/:id, with FAST_PATH=%s', (fastPath) => {
+  beforeEach(() => {
+    app = apps[fastPath];
+  });
+
   it('answers from MySQL, then from the local cache, with the same headers and bytes', async () => {
     const first = await get('/products/1').expect(200);
     const second = await waitFor(async () => {
