@@ -13,6 +13,7 @@ export const chaosCommand = new Command('chaos')
   .option('--seed <n>', 'decides the faults and their order', parseCount, 1)
   .option('--minutes <m>', 'how long to go on starting faults', parseMinutes, 2)
   .option('--topology <name>', TOPOLOGIES.join(' or '), oneOf(TOPOLOGIES), 'single')
+  .option('--rate <n>', 'reads a second, with writes in proportion', parseCount, 200)
   .option('--disable <defences>', 'switches defences off', listOf(oneOf(DEFENCES)))
   .option('--faults <names>', 'uses only these faults', listOf(lowerCase))
   .action(async (options: ChaosOptions) => {

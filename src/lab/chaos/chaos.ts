@@ -34,10 +34,14 @@ export interface ChaosOptions {
   seed: number;
   minutes: number;
   topology: Topology;
+  /** Reads a second. The writers and buyers keep in proportion. */
+  rate: number;
   /** Defences to switch off. */
   disable?: string[];
   /** The only faults to use. */
   faults?: string[];
+  /** Asked after each step, to end the run before its time. */
+  until?: (soFar: Recorder) => boolean;
 }
 
 export interface Progress {
@@ -76,11 +80,13 @@ export async function runChaos(options: ChaosOptions, progress?: Progress): Prom
     };
     const strikeInTurn = async (steps: Generator<Blow[], never>): Promise<void> => {
       const endMs = now() + options.minutes * 60_000;
-      while (now() < endMs) await allEnded(steps.next().value.map(strike));
+      while (now() < endMs && !options.until?.(recorder)) {
+        await allEnded(steps.next().value.map(strike));
+      }
     };
     await allEnded([
       strikeInTurn(schedule(kinds, dice.fork())).finally(() => crowdEnd.abort()),
-      runCrowd(shop, dice.fork(), crowdEnd.signal),
+      runCrowd(shop, dice.fork(), options.rate, crowdEnd.signal),
     ]);
 
     const finalRows = await takeStock(scene);

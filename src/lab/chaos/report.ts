@@ -74,9 +74,16 @@ Stalled     the checker itself, for ${seconds(stalledMs)}
 Violations  ${counted(violations.map(({ promise }) => `of promise ${promise}`))}`);
 }
 
-function commandOf({ seed, minutes, topology, disable = [], faults = [] }: ChaosOptions): string {
+function commandOf({
+  seed,
+  minutes,
+  topology,
+  rate,
+  disable = [],
+  faults = [],
+}: ChaosOptions): string {
   return [
-    `npm run chaos -- --seed ${seed} --minutes ${minutes} --topology ${topology}`,
+    `npm run chaos -- --seed ${seed} --minutes ${minutes} --topology ${topology} --rate ${rate}`,
     ...(disable.length > 0 ? [`--disable ${disable.join()}`] : []),
     ...(faults.length > 0 ? [`--faults ${faults.join()}`] : []),
   ].join(' ');
