@@ -7,6 +7,7 @@ import { ApiKeys } from './auth/api-keys.js';
 import { AuthModule } from './auth/auth.module.js';
 import { ConfigModule } from './config/config.module.js';
 import type { Config } from './config/index.js';
+import { DashboardModule } from './dashboard/dashboard.module.js';
 import { HealthModule } from './health/health.module.js';
 import {
   BinlogModule,
@@ -15,6 +16,7 @@ import {
   ThrottleModule,
   type ThrottleOptions,
 } from './lib/index.js';
+import { MetricsModule } from './metrics/metrics.module.js';
 import { ProductsModule } from './products/products.module.js';
 
 export type ExtraModules = NonNullable<ModuleMetadata['imports']>;
@@ -61,6 +63,8 @@ export class AppModule {
         ProductsModule,
         AdminModule,
         HealthModule,
+        MetricsModule,
+        DashboardModule,
         ...extraModules,
       ],
     };

@@ -4,7 +4,9 @@ import { HttpStatus, Inject, Injectable } from '@nestjs/common';
 import { CONFIG, type Config } from '../config/index.js';
 import { ProblemException } from '../http/problem.js';
 
-export type Role = 'writer' | 'admin';
+const VARIABLES = { writer: 'API_KEYS', admin: 'ADMIN_KEYS', scraper: 'METRICS_KEYS' };
+
+export type Role = keyof typeof VARIABLES;
 type Request = { headers: IncomingHttpHeaders };
 
 const digest = (key: string): Buffer => createHash('sha256').update(key).digest();
@@ -14,8 +16,12 @@ const digest = (key: string): Buffer => createHash('sha256').update(key).digest(
 export class ApiKeys {
   private readonly digests: Record<Role, Buffer[]>;
 
-  constructor(@Inject(CONFIG) { apiKeys, adminKeys }: Config) {
-    this.digests = { writer: apiKeys.map(digest), admin: adminKeys.map(digest) };
+  constructor(@Inject(CONFIG) { apiKeys, adminKeys, metricsKeys }: Config) {
+    this.digests = {
+      writer: apiKeys.map(digest),
+      admin: adminKeys.map(digest),
+      scraper: metricsKeys.map(digest),
+    };
   }
 
   /** A name for the request's key that is safe to store, if the key is one of the role's. */
@@ -32,7 +38,7 @@ export class ApiKeys {
     const client = this.identify(request, role);
     if (client) return client;
     const detail = /^bearer +\S/i.test(request.headers.authorization ?? '')
-      ? `The key is not one of this service's ${role === 'admin' ? 'ADMIN_KEYS' : 'API_KEYS'}.`
+      ? `The key is not one of this service's ${VARIABLES[role]}.`
       : 'This route needs a key, sent as "Authorization: Bearer KEY".';
     throw new ProblemException(HttpStatus.UNAUTHORIZED, 'unauthorized', detail);
   }

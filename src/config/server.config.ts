@@ -24,6 +24,7 @@ export const serverSchema = z
     TRUST_PROXY: list(`addresses, CIDR ranges, ${PROXY_RANGES.join(', ')}`, readProxy).default([]),
     API_KEYS: keys,
     ADMIN_KEYS: keys.optional(),
+    METRICS_KEYS: keys.default([]),
     SHUTDOWN_DRAIN_MS: integer(0, 600_000).default(1000),
     LOG_FORMAT: choice(['json', 'text']).default('json'),
     LOG_LEVEL: choice(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
@@ -34,6 +35,7 @@ export const serverSchema = z
     trustedProxies: env.TRUST_PROXY.filter((proxy) => proxy !== 'none'),
     apiKeys: env.API_KEYS,
     adminKeys: env.ADMIN_KEYS ?? env.API_KEYS,
+    metricsKeys: env.METRICS_KEYS,
     drainMs: env.SHUTDOWN_DRAIN_MS,
     log: { format: env.LOG_FORMAT, level: env.LOG_LEVEL },
   }));

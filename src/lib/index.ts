@@ -15,10 +15,12 @@ export type { Answer, Found, Source } from './cache/answer.js';
 export { Fleet, type FleetMember } from './cache/avalanche/fleet.js';
 export { Gate, type GateStats } from './cache/avalanche/gate.js';
 export {
+  describeRankings,
   type HotKey,
   type HotKeyStats,
   MAX_HOT_KEYS,
 } from './cache/breakdown/hot-keys/hot-keys.js';
+export type { Ranking } from './cache/breakdown/hot-keys/ranking.js';
 export type { Refresh } from './cache/breakdown/refresher.js';
 export { CacheRegistry } from './cache/cache-registry.js';
 export { cacheStatus } from './cache/cache-status.js';

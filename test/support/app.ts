@@ -1,4 +1,5 @@
 import supertest from 'supertest';
+import type { ExtraModules } from '../../src/app.module.js';
 import { type Environment, readConfig } from '../../src/config/index.js';
 import { createApp } from '../../src/create-app.js';
 import { migrate } from '../../src/database/migrate.js';
@@ -17,6 +18,7 @@ export interface AppOptions {
   /** Stores to share with another app. */
   database?: Database;
   redis?: TestRedis;
+  modules?: ExtraModules;
 }
 
 export type TestApp = Awaited<ReturnType<typeof startApp>>;
@@ -37,7 +39,7 @@ export async function startApp(options: AppOptions = {}) {
   await migrate(config.database);
   await seed(config.database, options.products ?? 20);
 
-  const nest = await createApp(config);
+  const nest = await createApp(config, options.modules);
   atEndOfFile(() => nest.close());
   await nest.listen(0, '127.0.0.1');
   await waitFor(() => nest.get(Heartbeat).state.trusted);

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { type Config, type Environment, readConfig } from '../../config/index.js';
+import { DemoModule } from '../../dashboard/demo/demo.module.js';
 import { migrate } from '../../database/migrate.js';
 import { seed } from '../../database/seed.js';
 import { serve } from '../../serve.js';
@@ -40,11 +41,15 @@ export async function runDemo({ count, data }: DemoOptions, given: Environment):
     const config = readConfig(env);
     await migrate(config.database);
     if (needsMysql) await seed(config.database, count, progress('Seeding', count));
-    const url = await serve(config, [], () => stores.close());
+    // The dashboard's buttons send load and break Redis, so both stores must be our own.
+    const { redis } = stores;
+    const controls = needsMysql && redis ? [DemoModule.on({ redis, products: count })] : [];
+    const url = await serve(config, controls, () => stores.close());
     console.log(
       welcome({
         url,
         apiKey: config.apiKeys[0]!,
+        adminKey: config.adminKeys[0]!,
         databaseUrl: needsMysql ? env.DATABASE_URL : undefined,
         redisUrl: needsRedis ? env.REDIS_URL : undefined,
       }),

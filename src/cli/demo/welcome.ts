@@ -1,12 +1,13 @@
 export interface Welcome {
   url: string;
   apiKey: string;
+  adminKey: string;
   /** Only a private server's URL is shown: another may hold a password. */
   databaseUrl?: string;
   redisUrl?: string;
 }
 
-export function welcome({ url, apiKey, databaseUrl, redisUrl }: Welcome): string {
+export function welcome({ url, apiKey, adminKey, databaseUrl, redisUrl }: Welcome): string {
   const read = `curl -i ${url}/products/1`;
   // Somebody's own database is no place to suggest overwriting a product.
   const steps = databaseUrl
@@ -31,6 +32,7 @@ List your products:
   return `
 Breakwater is running.
 
+  Dashboard  ${url}/dashboard#key=${encodeURIComponent(adminKey)}
   API docs   ${url}/docs
   Health     ${url}/health/ready
   API key    ${apiKey}

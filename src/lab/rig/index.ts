@@ -12,6 +12,7 @@
 export * from './breakwater-command.js';
 export * from './cluster-group.js';
 export * from './database.js';
+export * from './demo.js';
 export * from './hold.js';
 export * from './http-client.js';
 export * from './instance.js';

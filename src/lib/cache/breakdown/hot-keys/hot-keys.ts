@@ -75,25 +75,14 @@ export class HotKeys {
     return counts;
   }
 
+  /** Of this instance's reads alone. */
+  get ranking(): Ranking {
+    return this.own.ranking;
+  }
+
   stats(): HotKeyStats {
-    const { total, rates } = merge([this.own.ranking, ...(this.others ? [this.others] : [])]);
-    const keys = rates.slice(0, MAX_HOT_KEYS).map(([key, readsPerSecond]) => ({
-      key,
-      readsPerSecond,
-      share: Math.min(1, readsPerSecond / total),
-    }));
-    // The sketch errs upwards, so a sum can pass 1.
-    const top = (count: number): number =>
-      Math.min(
-        1,
-        keys.slice(0, count).reduce((sum, { share }) => sum + share, 0),
-      );
-    return {
-      scope: this.others ? 'fleet' : 'instance',
-      readsPerSecond: total,
-      concentration: { top1: top(1), top10: top(10), top100: top(100) },
-      keys,
-    };
+    const rankings = this.others ? [this.ranking, this.others] : [this.ranking];
+    return { scope: this.others ? 'fleet' : 'instance', ...describeRankings(rankings) };
   }
 
   start(): void {
@@ -122,4 +111,25 @@ export class HotKeys {
   private async exchange(): Promise<void> {
     this.others = await this.shared.exchange(this.own.ranking).catch(() => undefined);
   }
+}
+
+/** What the rankings of several instances come to. */
+export function describeRankings(rankings: Ranking[]): Omit<HotKeyStats, 'scope'> {
+  const { total, rates } = merge(rankings);
+  const keys = rates.slice(0, MAX_HOT_KEYS).map(([key, readsPerSecond]) => ({
+    key,
+    readsPerSecond,
+    share: Math.min(1, readsPerSecond / total),
+  }));
+  // The sketch errs upwards, so a sum can pass 1.
+  const top = (count: number): number =>
+    Math.min(
+      1,
+      keys.slice(0, count).reduce((sum, { share }) => sum + share, 0),
+    );
+  return {
+    readsPerSecond: total,
+    concentration: { top1: top(1), top10: top(10), top100: top(100) },
+    keys,
+  };
 }

@@ -1,0 +1,96 @@
+# Prometheus alert rules for one fleet. With several, add the label that tells them apart to each
+# `by`. docs/monitoring.md lists the series; alerts.test.yml tests the rules.
+groups:
+  - name: breakwater
+    rules:
+      - alert: BreakwaterReadsFailing
+        expr: |
+          sum by (job) (rate(breakwater_cache_reads_total{layer="failed"}[2m]))
+            / sum by (job) (rate(breakwater_cache_reads_total[2m])) > 0.01
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Over 1% of reads get 503. MySQL is failing, or its budget is spent.
+
+      - alert: BreakwaterMysqlAway
+        expr: |
+          breakwater_store_up{store="mysql"} == 0 or breakwater_breaker_open{store="mysql"} == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: MySQL cannot be used. Writes fail, and reads get stale copies or 503.
+
+      - alert: BreakwaterRedisAway
+        expr: breakwater_store_up{store="redis"} == 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: Redis cannot be used. Reads go to MySQL through the gate.
+
+      - alert: BreakwaterNotTrusted
+        expr: breakwater_trusted == 0 unless on (job, instance) breakwater_store_up == 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: Both stores answer, yet the heartbeat fails. The log has the cause.
+
+      - alert: BreakwaterBudgetNearlySpent
+        expr: |
+          rate(breakwater_gate_queries_total[2m]) / breakwater_gate_budget_queries_per_second > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Reads use over 80% of this instance's share of ORIGIN_MAX_QPS.
+
+      - alert: BreakwaterSlowReads
+        expr: |
+          histogram_quantile(0.99, sum by (job, le) (rate(
+            breakwater_http_request_duration_seconds_bucket{method="GET", route="/products/:id"}[2m]
+          ))) > 0.25
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Over 1% of product reads take more than 250 ms.
+
+      - alert: BreakwaterStaleEntries
+        expr: sum by (job) (increase(breakwater_audit_violations_total[10m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The auditor found entries stale past the bound. Look for writes by plain SQL.
+
+      - alert: BreakwaterOutboxBehind
+        expr: |
+          max by (job) (breakwater_outbox_lag_seconds) > 5
+            unless on (job) max by (job) (breakwater_store_up{store="redis"}) == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: Invalidations are waiting in the outbox.
+
+      - alert: BreakwaterBinlogBehind
+        expr: |
+          min by (job) (breakwater_binlog_lag_seconds) > 10
+            unless on (job) max by (job) (breakwater_store_up{store="redis"}) == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: The binlog follower is behind, so changes by plain SQL show late.
+
+      - alert: BreakwaterEpochChurn
+        expr: sum by (job) (increase(breakwater_epochs_minted_total[10m])) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: The cache keeps being emptied. Redis restarts, fails over or evicts the epoch.
+
+      - alert: BreakwaterFilterMissing
+        expr: breakwater_filter_ready == 0 and on (job, instance) breakwater_trusted == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: There is no Bloom filter, so missing ids reach MySQL. Redis may be full.
+
+      - alert: BreakwaterLocksLost
+        expr: sum by (job, lock) (increase(breakwater_locks_lost_total[10m])) > 5
+        labels: { severity: warning }
+        annotations:
+          summary: Work keeps outliving its lock.

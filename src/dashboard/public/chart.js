@@ -1,0 +1,64 @@
+import { element, fill, shape } from './dom.js';
+import { SPAN_MS } from './timeline.js';
+
+/**
+ * Draws the last minute. Each of `series` is `{ className, valueOf }`, and with `floorOf` it is an
+ * area above that floor. `limit` is a dashed line, `{ value, label }`, that is always in view.
+ */
+export function drawChart(id, timeline, { label, series, format, limit }) {
+  const values = series.flatMap(({ valueOf }) => timeline.runs(valueOf).flat());
+  const top = roundUp(Math.max(limit?.value ?? 0, ...values.map(({ value }) => value)) || 1);
+  const point = (x, value) => `${x * 100},${100 - (value / top) * 100}`;
+
+  const paths = series.flatMap(({ className, valueOf, floorOf }) =>
+    timeline
+      .runs((stats) => (valueOf(stats) === null ? null : stats))
+      .map((run) => {
+        const edge = (heightOf) => run.map(({ x, value }) => point(x, heightOf(value)));
+        const points = floorOf ? [...edge(valueOf), ...edge(floorOf).reverse()] : edge(valueOf);
+        return shape(floorOf ? 'polygon' : 'polyline', {
+          class: className,
+          points: points.join(' '),
+        });
+      }),
+  );
+  const box = { viewBox: '0 0 100 100', preserveAspectRatio: 'none' };
+  const plot = element(
+    'div',
+    'plot',
+    ...outages(timeline),
+    shape('svg', { ...box, role: 'img', 'aria-label': `${label}, over the last minute` }, ...paths),
+    ...(limit ? [limitLine(limit, top)] : []),
+  );
+  const axis = (className, ...labels) =>
+    element('div', className, ...labels.map((text) => element('span', '', text)));
+  fill(
+    id,
+    axis('y-axis', format(top), format(top / 2), '0'),
+    plot,
+    axis('x-axis', `${SPAN_MS / 1000} s ago`, label, 'now'),
+  );
+}
+
+function outages(timeline) {
+  const away = ({ instances }) => instances.every(({ redis }) => redis !== 'up') || null;
+  return timeline.runs(away).map((run) => {
+    const band = element('div', 'outage', 'Redis away');
+    const from = Math.max(0, run[0].x);
+    band.style.left = `${from * 100}%`;
+    band.style.width = `${Math.max(0, run.at(-1).x - from) * 100}%`;
+    return band;
+  });
+}
+
+function limitLine({ value, label }, top) {
+  const line = element('div', 'limit', label);
+  line.style.top = `${100 - (value / top) * 100}%`;
+  return line;
+}
+
+/** To a number whose half also reads well on an axis. */
+function roundUp(value) {
+  const power = 10 ** Math.floor(Math.log10(value));
+  return [1, 2, 3, 4, 6, 8, 10].find((step) => step * power >= value) * power;
+}

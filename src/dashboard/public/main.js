@@ -1,0 +1,55 @@
+import { call, hasKey } from './api.js';
+import { refreshDemo } from './demo.js';
+import { byId } from './dom.js';
+import { showDatabase } from './panels/database.js';
+import { showFreshness } from './panels/freshness.js';
+import { showHotKeys } from './panels/hot-keys.js';
+import { showInstances } from './panels/instances.js';
+import { showLatency } from './panels/latency.js';
+import { showReadPath } from './panels/read-path.js';
+import { say, showStatus } from './panels/status.js';
+import { askForKey, takeKeyFromLink } from './sign-in.js';
+import { Timeline } from './timeline.js';
+
+const PAUSE_MS = 1000;
+const PANELS = [
+  showStatus,
+  showReadPath,
+  showDatabase,
+  showLatency,
+  showHotKeys,
+  showInstances,
+  showFreshness,
+];
+
+const main = document.querySelector('main');
+const timeline = new Timeline();
+
+async function refresh() {
+  const stats = await call('GET', '/admin/stats');
+  timeline.add(stats);
+  for (const show of PANELS) show(stats, timeline);
+  byId('sign-in').hidden = true;
+  main.hidden = false;
+  main.classList.remove('outdated');
+  await refreshDemo();
+}
+
+takeKeyFromLink();
+if (!hasKey()) await askForKey();
+for (;;) {
+  try {
+    // While somebody watches, every instance writes reports. A hidden tab is not watching.
+    if (!document.hidden) await refresh();
+  } catch (error) {
+    if (error.status === 401) {
+      main.hidden = byId('demo').hidden = true;
+      say('', 'idle');
+      await askForKey(error.message);
+      continue;
+    }
+    main.classList.add('outdated');
+    say('The service does not answer. Trying again.', 'bad');
+  }
+  await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+}

@@ -1,0 +1,16 @@
+import { Module } from '@nestjs/common';
+import { AuthModule } from '../auth/auth.module.js';
+import { MetricsController } from './prometheus/metrics.controller.js';
+import { Instruments } from './readings.js';
+import { RequestTimes } from './request-times.js';
+import { FleetReports } from './stats/fleet-reports.js';
+import { Reporter } from './stats/reporter.js';
+import { StatsController } from './stats/stats.controller.js';
+
+/** `/metrics` for this instance, and `/admin/stats` for the fleet. */
+@Module({
+  imports: [AuthModule],
+  controllers: [MetricsController, StatsController],
+  providers: [RequestTimes, Instruments, Reporter, FleetReports],
+})
+export class MetricsModule {}

@@ -1,0 +1,55 @@
+import { addHistograms } from '../latency.js';
+import type { Readings } from '../readings.js';
+
+/** What can become of a read, in the order of the read path. */
+export const LAYERS = ['local', 'redis', 'absent', 'bloom', 'origin', 'stale', 'failed'] as const;
+export type Layer = (typeof LAYERS)[number];
+
+const COUNTERS = [
+  ...LAYERS,
+  'throttled',
+  'queries',
+  'queriesRefused',
+  'keysLoaded',
+  'loadsWithoutRedis',
+] as const;
+
+/** Counters that only rise, or their rates. Either kind adds up across instances. */
+export type Counts = Record<(typeof COUNTERS)[number], number> & { latency: number[] };
+
+export function countsOf({ caches, gate, throttles, routes }: Readings): Counts {
+  const { reads, keysLoaded, loadsWithoutRedis } = caches.product!;
+  const productReads = routes.filter(
+    ({ method, route }) => method === 'GET' && route.startsWith('/products'),
+  );
+  return {
+    ...reads,
+    throttled: throttles.read!.refused,
+    queries: gate.queries,
+    queriesRefused: gate.refused,
+    keysLoaded,
+    loadsWithoutRedis,
+    latency: addHistograms(productReads.map(({ histogram }) => histogram)),
+  };
+}
+
+export function addCounts(all: Counts[]): Counts {
+  return build(
+    (name) => all.reduce((sum, counts) => sum + counts[name], 0),
+    addHistograms(all.map(({ latency }) => latency)),
+  );
+}
+
+export function ratesBetween(before: Counts, after: Counts, seconds: number): Counts {
+  return build(
+    (name) => (after[name] - before[name]) / seconds,
+    after.latency.map((count, bucket) => (count - before.latency[bucket]!) / seconds),
+  );
+}
+
+function build(valueOf: (name: (typeof COUNTERS)[number]) => number, latency: number[]): Counts {
+  return {
+    ...Object.fromEntries(COUNTERS.map((name) => [name, valueOf(name)])),
+    latency,
+  } as Counts;
+}

@@ -1,0 +1,77 @@
+import { hostname } from 'node:os';
+import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import { Interval } from '@nestjs/schedule';
+import { CONFIG, type Config } from '../../config/index.js';
+import { Cache, InjectCache, type Ranking } from '../../lib/index.js';
+import { Instruments, type Readings } from '../readings.js';
+import { type Counts, countsOf, ratesBetween } from './counts.js';
+
+const SAMPLE_EVERY_MS = 500;
+const SAMPLES_KEPT = 4;
+const NAMED_KEYS = 10;
+
+/** What one instance tells the others. */
+export interface Report extends Pick<
+  Readings,
+  'gate' | 'heartbeat' | 'redis' | 'binlog' | 'audit'
+> {
+  name: string;
+  uptimeSeconds: number;
+  perSecond: Counts;
+  sinceStart: Counts;
+  filter: { count: number; capacity: number } | undefined;
+  ranking: Ranking;
+  /** Of its hottest products, by id. */
+  names: Record<string, string | undefined>;
+}
+
+/**
+ * Each instance works out its own rates, over the last two seconds. Differences of the fleet's
+ * totals would turn negative when an instance leaves, and spike when one is first heard.
+ */
+@Injectable()
+export class Reporter implements OnModuleInit {
+  private samples: { at: number; counts: Counts }[] = [];
+
+  constructor(
+    @Inject(CONFIG) private readonly config: Config,
+    @InjectCache('product') private readonly cache: Cache<{ name: string }>,
+    private readonly instruments: Instruments,
+  ) {}
+
+  onModuleInit(): void {
+    this.sample();
+  }
+
+  @Interval(SAMPLE_EVERY_MS)
+  sample(): void {
+    const sample = { at: performance.now(), counts: countsOf(this.instruments.read()) };
+    this.samples = [...this.samples, sample].slice(-SAMPLES_KEPT);
+  }
+
+  report(): Report {
+    const readings = this.instruments.read();
+    const { gate, heartbeat, redis, binlog, audit, caches } = readings;
+    const sinceStart = countsOf(readings);
+    const oldest = this.samples[0]!;
+    // A few reads in an instance's first milliseconds are no high rate.
+    const seconds = Math.max(1, (performance.now() - oldest.at) / 1000);
+    const status = caches.product!.filter?.status;
+    const { ranking } = this.cache.hotKeys;
+    const hottest = ranking.rates.slice(0, NAMED_KEYS);
+    return {
+      name: `${hostname()}:${this.config.port}`,
+      uptimeSeconds: Math.floor(process.uptime()),
+      perSecond: ratesBetween(oldest.counts, sinceStart, seconds),
+      sinceStart,
+      filter: status && { count: status.count, capacity: status.capacity },
+      ranking,
+      names: Object.fromEntries(hottest.map(([id]) => [id, this.cache.lastKnown(id)?.name])),
+      gate,
+      heartbeat,
+      redis,
+      binlog,
+      audit,
+    };
+  }
+}

@@ -1,0 +1,30 @@
+import { Controller, Get, Header, Inject, UseGuards } from '@nestjs/common';
+import { ApiBearerAuth, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import { AdminKeyGuard } from '../../auth/api-key.guard.js';
+import { CONFIG, type Config } from '../../config/index.js';
+import { ApiProblem } from '../../http/openapi.js';
+import { FleetReports } from './fleet-reports.js';
+import type { Stats } from './stats.js';
+import { summarise } from './summarise.js';
+
+@ApiTags('admin')
+@ApiBearerAuth()
+@UseGuards(AdminKeyGuard)
+@Controller('admin/stats')
+export class StatsController {
+  constructor(
+    @Inject(CONFIG) private readonly config: Config,
+    private readonly reports: FleetReports,
+  ) {}
+
+  @Get()
+  @Header('Cache-Control', 'no-store')
+  @ApiOperation({
+    summary: "The hit rate per layer, MySQL's headroom and how concentrated the traffic is",
+  })
+  @ApiOkResponse({ description: 'For the whole fleet, or for this instance while MySQL is away.' })
+  @ApiProblem(401, 'unauthorized', 'The key is missing, or is not one of ADMIN_KEYS.')
+  async stats(): Promise<Stats> {
+    return summarise(await this.reports.gather(), this.config.stalenessBoundMs);
+  }
+}

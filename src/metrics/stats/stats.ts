@@ -1,0 +1,61 @@
+import type { GateStats, HeartbeatState, HotKeyStats, RedisState } from '../../lib/index.js';
+import type { Layer } from './counts.js';
+
+/** From 0 to 1, or null when there was nothing to take a share of. */
+export type Ratio = number | null;
+
+export interface Reads {
+  count: number;
+  /** The share that a cache or the filter answered as fresh. */
+  hitRate: Ratio;
+  /** Requests refused before they became reads. */
+  throttled: number;
+  /** `share` is of all reads, and `hitRate` of those that no earlier layer answered. */
+  layers: Record<Layer, { count: number; share: Ratio; hitRate: Ratio }>;
+}
+
+export interface Database {
+  qps: number;
+  maxQps: number;
+  /** The unused part of the budget. */
+  headroom: number;
+  keysPerSecond: number;
+  refusedPerSecond: number;
+  /** The gate holds `maxQps`, so anything more must travel in batches. */
+  withoutRedis: { keysPerSecond: number; maxQps: number; minKeysPerQuery: number };
+}
+
+export type Concentration = HotKeyStats['concentration'] & {
+  hottest: { id: string; name: string | null; readsPerSecond: number; share: number }[];
+};
+
+export interface Freshness {
+  boundMs: number;
+  outboxLagMs: number;
+  binlog: 'none' | 'current' | 'behind';
+  binlogLagMs: number | null;
+  filter: { count: number; capacity: number } | null;
+  audit: { checked: number; violations: number };
+}
+
+export interface InstanceStats {
+  name: string;
+  uptimeSeconds: number;
+  readsPerSecond: number;
+  trusted: boolean;
+  redis: RedisState;
+  mysql: HeartbeatState['mysql'];
+  gateBreaker: GateStats['breaker'];
+}
+
+/** The answer of `GET /admin/stats`. */
+export interface Stats {
+  scope: 'fleet' | 'instance';
+  reads: { perSecond: Reads; sinceStart: Reads };
+  database: Database;
+  concentration: Concentration;
+  latencyMs: Record<'p50' | 'p95' | 'p99', number | null>;
+  freshness: Freshness;
+  instances: InstanceStats[];
+  silentInstances: number;
+}

@@ -1,0 +1,115 @@
+import { describeRankings } from '../../lib/index.js';
+import { quantileMs } from '../latency.js';
+import { addCounts, type Counts, LAYERS } from './counts.js';
+import type { Gathered } from './fleet-reports.js';
+import type { Report } from './reporter.js';
+import type {
+  Concentration,
+  Database,
+  Freshness,
+  InstanceStats,
+  Ratio,
+  Reads,
+  Stats,
+} from './stats.js';
+
+const HOTTEST = 10;
+
+/** Adds the instances' reports up to the fleet's figures. */
+export function summarise({ scope, reports, silent }: Gathered, boundMs: number): Stats {
+  const rates = addCounts(reports.map(({ perSecond }) => perSecond));
+  const totals = addCounts(reports.map(({ sinceStart }) => sinceStart));
+  const { maxQps, instances: sharing } = reports[0]!.gate;
+  return {
+    scope,
+    reads: { perSecond: reads(rates), sinceStart: reads(totals) },
+    database: database(rates, scope === 'fleet' ? maxQps : maxQps / sharing),
+    concentration: concentration(reports),
+    latencyMs: {
+      p50: quantileMs(rates.latency, 0.5),
+      p95: quantileMs(rates.latency, 0.95),
+      p99: quantileMs(rates.latency, 0.99),
+    },
+    freshness: freshness(reports, boundMs),
+    instances: reports.map(instance).sort((a, b) => a.name.localeCompare(b.name)),
+    silentInstances: silent,
+  };
+}
+
+function reads(counts: Counts): Reads {
+  const from = (first: number): number => sum(LAYERS.slice(first).map((layer) => counts[layer]));
+  const all = from(0);
+  const layers = LAYERS.map((layer, index) => {
+    const count = counts[layer];
+    return [layer, { count, share: ratio(count, all), hitRate: ratio(count, from(index)) }];
+  });
+  return {
+    count: all,
+    hitRate: ratio(all - from(LAYERS.indexOf('origin')), all),
+    throttled: counts.throttled,
+    layers: Object.fromEntries(layers) as Reads['layers'],
+  };
+}
+
+function database(rates: Counts, maxQps: number): Database {
+  const keysPerSecond = rates.loadsWithoutRedis;
+  return {
+    qps: rates.queries,
+    maxQps,
+    headroom: Math.max(0, 1 - rates.queries / maxQps),
+    keysPerSecond: rates.keysLoaded,
+    refusedPerSecond: rates.queriesRefused,
+    withoutRedis: {
+      keysPerSecond,
+      maxQps: Math.min(keysPerSecond, maxQps),
+      minKeysPerQuery: Math.max(1, keysPerSecond / maxQps),
+    },
+  };
+}
+
+function concentration(reports: Report[]): Concentration {
+  const described = describeRankings(reports.map(({ ranking }) => ranking));
+  const hottest = described.keys.slice(0, HOTTEST).map(({ key: id, readsPerSecond, share }) => {
+    const name = reports.map(({ names }) => names[id]).find(Boolean) ?? null;
+    return { id, name, readsPerSecond, share };
+  });
+  return { ...described.concentration, hottest };
+}
+
+/** A lag is the worst that any instance sees. */
+function freshness(reports: Report[], boundMs: number): Freshness {
+  const states = reports.map(({ binlog }) => binlog.state);
+  const lags = reports.flatMap(({ binlog }) => binlog.lagMs ?? []);
+  return {
+    boundMs,
+    outboxLagMs: Math.max(...reports.map(({ heartbeat }) => heartbeat.outboxLagMs)),
+    binlog: (['behind', 'current'] as const).find((state) => states.includes(state)) ?? 'none',
+    binlogLagMs: lags.length > 0 ? Math.max(...lags) : null,
+    filter: reports.find(({ filter }) => filter)?.filter ?? null,
+    audit: {
+      checked: sum(reports.map(({ audit }) => audit.checked)),
+      violations: sum(reports.map(({ audit }) => audit.violations)),
+    },
+  };
+}
+
+function instance(report: Report): InstanceStats {
+  const { name, uptimeSeconds, perSecond, heartbeat, redis, gate } = report;
+  return {
+    name,
+    uptimeSeconds,
+    readsPerSecond: reads(perSecond).count,
+    trusted: heartbeat.trusted,
+    redis,
+    mysql: heartbeat.mysql,
+    gateBreaker: gate.breaker,
+  };
+}
+
+function sum(values: number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+function ratio(part: number, whole: number): Ratio {
+  return whole > 0 ? part / whole : null;
+}

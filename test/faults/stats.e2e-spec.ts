@@ -1,0 +1,131 @@
+import { eventually, openLoop, startStack } from '../support/index.js';
+
+const PER_SECOND = 100;
+const KEYS = 10;
+
+let stack;
+const stats = async (index = 0) =>
+  (await stack.instance(index).http.send('GET', '/admin/stats')).json();
+const reportsInMysql = () =>
+  stack.database.query('SELECT id FROM breakwater_instances WHERE report IS NOT NULL');
+
+/** Reads ten products evenly on one instance, for as long as `work` takes. */
+async function whileReading(instance, work) {
+  const stop = new AbortController();
+  const send = (n) => instance.read(1 + (n % KEYS));
+  const load = openLoop({ send, perSecond: PER_SECOND, signal: stop.signal });
+  try {
+    await work();
+  } finally {
+    stop.abort();
+    await load;
+  }
+}
+
+beforeAll(async () => {
+  stack = await startStack({ instances: 2, proxied: true });
+});
+
+describe('/admin/stats', () => {
+  it("adds up the fleet's reads by layer, at the first asking", async () => {
+    await eventually(async () => {
+      const { text } = await stack.instance(1).http.get('/metrics');
+      expect(text).toMatch(/filter_ready\S+ 1/);
+    });
+    const details = [];
+    for (const [index, id] of [
+      [0, 50],
+      [0, 50],
+      [1, 50],
+      [1, 50],
+      [1, 987654321],
+    ]) {
+      details.push((await stack.instance(index).read(id)).detail);
+    }
+    expect(details).toEqual(['origin', 'local', 'redis', 'local', 'bloom']);
+    expect(await reportsInMysql()).toEqual([]);
+
+    const { scope, instances, reads } = await stats();
+    expect([scope, instances.length]).toEqual(['fleet', 2]);
+    expect(reads.sinceStart).toMatchObject({
+      count: 5,
+      hitRate: 4 / 5,
+      layers: {
+        local: { count: 2, share: 2 / 5, hitRate: 2 / 5 },
+        redis: { count: 1, share: 1 / 5, hitRate: 1 / 3 },
+        bloom: { count: 1, share: 1 / 5, hitRate: 1 / 2 },
+        origin: { count: 1, share: 1 / 5, hitRate: 1 },
+      },
+    });
+  });
+
+  it('stops writing reports when nobody watches', async () => {
+    await stats();
+    expect(await reportsInMysql()).toHaveLength(1);
+    await eventually(async () => expect(await reportsInMysql()).toEqual([]));
+  });
+
+  it("foretells MySQL's load without Redis, and shows the whole fleet when it comes", async () => {
+    // Without trust each product is loaded once per bound of 2 s.
+    const expectAboutFive = (keysPerSecond) => expect(keysPerSecond).toBeCloseTo(KEYS / 2, -0.6);
+    await whileReading(stack.instance(1), async () => {
+      await eventually(async () => {
+        const { database, reads } = await stats();
+        expect(reads.perSecond.layers.local.share).toBe(1);
+        expect(database.keysPerSecond).toBe(0);
+        expectAboutFive(database.withoutRedis.keysPerSecond);
+      });
+
+      stack.redis.freeze();
+      await eventually(async () => {
+        const { scope, instances, database, concentration } = await stats();
+        expect(scope).toBe('fleet');
+        const cutOff = { trusted: false, redis: expect.not.stringMatching(/^up$/), mysql: 'up' };
+        expect(instances).toMatchObject([cutOff, cutOff]);
+        expectAboutFive(database.keysPerSecond);
+        expect(database.headroom).toBeCloseTo(1 - database.qps / 1000);
+        expect(concentration.top10).toBeGreaterThan(0.95);
+        const { id, name } = concentration.hottest[0];
+        expect(name).toBe((await stack.instance(1).read(id)).json().name);
+      });
+    }).finally(() => stack.redis.resume());
+  });
+
+  it('shows no negative rate and no spike while an instance dies and returns', async () => {
+    const other = stack.instance(1);
+    await Promise.all(
+      Array.from({ length: 20 }, () =>
+        other.http.get(`/products?ids=${[...Array(100).keys()].map((n) => n + 1)}`),
+      ),
+    );
+    const idle = async () => expect((await stats()).reads.perSecond.count).toBe(0);
+    await eventually(idle);
+
+    const rates = new Set();
+    const watchUntil = (expected) =>
+      eventually(async () => {
+        const { reads, instances, silentInstances } = await stats();
+        rates.add(reads.perSecond.count);
+        expect([instances.length, silentInstances]).toEqual(expected);
+      });
+    // Silence, and then the same totals again. A difference of totals would take them for news.
+    other.freeze();
+    await watchUntil([1, 1]);
+    other.resume();
+    await watchUntil([2, 0]);
+    await other.restart();
+    await watchUntil([2, 0]);
+    expect([...rates]).toEqual([0]);
+  });
+
+  it("shows an instance's own figures while MySQL is away, and says so", async () => {
+    stack.instance(0).proxies.mysql.silence();
+    await eventually(async () =>
+      expect(await stats()).toMatchObject({
+        scope: 'instance',
+        instances: [{ mysql: 'down' }],
+        reads: { sinceStart: { count: 2 } },
+      }),
+    );
+  });
+});
