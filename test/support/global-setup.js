@@ -32,6 +32,8 @@ export default async function globalSetup({ rootDir, testPathPatterns }) {
       ({ message }) => response.writeHead(500).end(message),
     );
   });
+  // An idle connection that timed out just as a test reused it would fail that test.
+  desk.keepAliveTimeout = 0;
   await once(desk.listen(0, '127.0.0.1'), 'listening');
   process.env.TEST_MYSQL_DESK = `http://127.0.0.1:${desk.address().port}`;
 
