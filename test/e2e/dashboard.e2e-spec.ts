@@ -2,7 +2,9 @@ import { startApp } from '../support/app.js';
 import { API_KEY } from '../support/index.js';
 
 let http;
-beforeAll(async () => ({ reader: http } = await startApp({ env: { ADMIN_KEYS: 'admin' }, products: 0 })));
+beforeAll(
+  async () => ({ reader: http } = await startApp({ env: { ADMIN_KEYS: 'admin' }, products: 0 })),
+);
 
 describe('the dashboard', () => {
   it.each(['/dashboard', '/dashboard/'])('is public at %s, under a strict policy', async (path) => {

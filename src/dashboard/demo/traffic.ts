@@ -2,6 +2,8 @@ import { HttpClient, openLoop } from '../../lab/rig/index.js';
 
 /** A forgotten tab should not keep a laptop warm. */
 const MAX_DURATION_MS = 10 * 60_000;
+/** The service shares this process. On a slow machine a backlog of sends would starve it. */
+const MAX_IN_FLIGHT = 32;
 
 /** Reads that the demo sends to itself over HTTP, as any client would. */
 export class Traffic {
@@ -20,8 +22,14 @@ export class Traffic {
     if (this.stopping) return;
     const stopping = (this.stopping = new AbortController());
     const client = new HttpClient(url);
+    let inFlight = 0;
+    const send = async (): Promise<{ status: number }> => {
+      if (inFlight >= MAX_IN_FLIGHT) return { status: 0 };
+      inFlight++;
+      return client.get(`/products/${this.nextId()}`).finally(() => inFlight--);
+    };
     void openLoop({
-      send: () => client.get(`/products/${this.nextId()}`),
+      send,
       perSecond: this.perSecond,
       durationMs: MAX_DURATION_MS,
       signal: stopping.signal,

@@ -43,7 +43,7 @@ export function drawChart(id, timeline, { label, series, format, limit }) {
 function outages(timeline) {
   const away = ({ instances }) => instances.every(({ redis }) => redis !== 'up') || null;
   return timeline.runs(away).map((run) => {
-    const band = element('div', 'outage', 'Redis away');
+    const band = element('div', 'outage', element('span', '', 'Redis away'));
     const from = Math.max(0, run[0].x);
     band.style.left = `${from * 100}%`;
     band.style.width = `${Math.max(0, run.at(-1).x - from) * 100}%`;

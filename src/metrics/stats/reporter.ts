@@ -1,7 +1,8 @@
+import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
-import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { HttpAdapterHost } from '@nestjs/core';
 import { Interval } from '@nestjs/schedule';
-import { CONFIG, type Config } from '../../config/index.js';
 import { Cache, InjectCache, type Ranking } from '../../lib/index.js';
 import { Instruments, type Readings } from '../readings.js';
 import { type Counts, countsOf, ratesBetween } from './counts.js';
@@ -34,7 +35,7 @@ export class Reporter implements OnModuleInit {
   private samples: { at: number; counts: Counts }[] = [];
 
   constructor(
-    @Inject(CONFIG) private readonly config: Config,
+    private readonly host: HttpAdapterHost,
     @InjectCache('product') private readonly cache: Cache<{ name: string }>,
     private readonly instruments: Instruments,
   ) {}
@@ -59,8 +60,9 @@ export class Reporter implements OnModuleInit {
     const status = caches.product!.filter?.status;
     const { ranking } = this.cache.hotKeys;
     const hottest = ranking.rates.slice(0, NAMED_KEYS);
+    const address = this.host.httpAdapter.getHttpServer().address() as AddressInfo | null;
     return {
-      name: `${hostname()}:${this.config.port}`,
+      name: address ? `${hostname()}:${address.port}` : hostname(),
       uptimeSeconds: Math.floor(process.uptime()),
       perSecond: ratesBetween(oldest.counts, sinceStart, seconds),
       sinceStart,

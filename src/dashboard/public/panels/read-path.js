@@ -19,7 +19,7 @@ export function showReadPath({ reads: { perSecond } }, timeline) {
   fill(
     'read-totals',
     figure('reads/s', count(perSecond.count)),
-    figure('spared MySQL', percent(perSecond.hitRate)),
+    figure('hit rate', percent(perSecond.hitRate)),
     figure('throttled/s', count(perSecond.throttled)),
   );
   fill('flow', ...branches(perSecond.layers));
