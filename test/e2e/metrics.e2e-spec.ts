@@ -1,7 +1,7 @@
 import { Module } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { startApp } from '../support/app.js';
-import { API_KEY, eventually } from '../support/index.js';
+import { API_KEY, eventually, waitFor } from '../support/index.js';
 import { parseMetrics } from '../support/metrics.js';
 
 const EARLY = 'x-answer-early';
@@ -25,9 +25,7 @@ describe('/metrics', () => {
   beforeAll(async () => {
     const env = { THROTTLE_WRITE_LIMIT: '2', THROTTLE_WINDOW_MS: '86400000' };
     ({ reader: http, redis } = await startApp({ env, products: 100, modules: [EarlyAnswers] }));
-    await eventually(async () =>
-      expect((await scrape())['filter_keys{cache="product"}']).toBe(100),
-    );
+    await waitFor(async () => (await scrape())['filter_ready{cache="product"}']);
   });
 
   it('counts exactly the requests that were sent', async () => {

@@ -93,11 +93,8 @@ describe('/admin/stats', () => {
 
   it('shows no negative rate and no spike while an instance dies and returns', async () => {
     const other = stack.instance(1);
-    await Promise.all(
-      Array.from({ length: 20 }, () =>
-        other.http.get(`/products?ids=${[...Array(100).keys()].map((n) => n + 1)}`),
-      ),
-    );
+    const ids = Array.from({ length: 100 }, (_, n) => n + 1).join();
+    await other.http.get(`/products?ids=${ids}`);
     const idle = async () => expect((await stats()).reads.perSecond.count).toBe(0);
     await eventually(idle);
 

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { findPrograms, searchFolders } from '../../src/cli/launcher/programs.js';
-import { eventually, startStack } from '../support/index.js';
+import { startStack, waitFor } from '../support/index.js';
 
 const OPS = join(import.meta.dirname, '../../ops');
 const [promtool] = findPrograms(['promtool'], searchFolders());
@@ -25,9 +25,9 @@ describeWithPromtool('Prometheus', () => {
     ).instance();
     await instance.read(1);
     await instance.patch(1, { stock: 1 });
-    await eventually(async () => {
+    await waitFor(async () => {
       metrics = (await instance.http.get('/metrics')).text;
-      expect(metrics).toContain('breakwater_filter_keys');
+      return metrics.includes('breakwater_filter_keys');
     });
   });
 
