@@ -14,8 +14,12 @@ end
 local backends = {}
 
 backends['bitmap'] = {
-  create = function(filter) redis.call('SETBIT', filter.data, filter.bits - 1, 0) end,
-  intact = function(filter) return redis.pcall('STRLEN', filter.data) == filter.bits / 8 end,
+  -- The seal follows the bits, so writing it makes room for them.
+  create = function() end,
+  seal = function(filter, seal) redis.call('SETRANGE', filter.data, filter.bits / 8, seal) end,
+  bears = function(filter, seal)
+    return redis.call('GETRANGE', filter.data, filter.bits / 8, -1) == seal
+  end,
   has = function(filter, key)
     for _, bit in ipairs(bitsOf(filter, key)) do
       if redis.call('GETBIT', filter.data, bit) == 0 then return false end
@@ -29,26 +33,38 @@ backends['bitmap'] = {
 
 backends['redis-bloom'] = {
   create = function(filter) redis.call('BF.RESERVE', filter.data, filter.rate, filter.capacity) end,
-  intact = function(filter) return redis.call('TYPE', filter.data).ok == 'MBbloom--' end,
   has = function(filter, key) return redis.call('BF.EXISTS', filter.data, key) == 1 end,
   add = function(filter, key) redis.call('BF.INSERT', filter.data, 'NOCREATE', 'ITEMS', key) end,
-}`;
+}
+-- Here the seal is one more key in the filter.
+backends['redis-bloom'].seal = backends['redis-bloom'].add
+backends['redis-bloom'].bears = backends['redis-bloom'].has`;
 
 const PRELUDE = `${BACKENDS}
 
 local function describe(data, description)
-  local filter = { data = data, description = description }
+  local filter = {}
   local fields = redis.pcall('HGETALL', description)
   for i = 1, #fields, 2 do filter[fields[i]] = fields[i + 1] end
-  filter.ops = backends[filter.backend]
+  filter.data, filter.description, filter.ops = data, description, backends[filter.backend]
   return filter
 end
 
--- A filter exists only while both of its keys do, and only a build creates them. So losing either
--- key loses the filter, and never leaves one that lacks keys.
+local function sealOf(f)
+  local fields = { f.token, f.epoch, f.bits, f.hashes, f.capacity, f.last or '', f.builtAt or '' }
+  return redis.sha1hex(table.concat(fields, ' ', 1, 7))
+end
+
+local function isWhole(filter)
+  return tonumber(filter.count) and filter.ops.bears(filter, sealOf(filter))
+end
+
+-- A filter exists only while its data bears the seal of its description, and only a build sets
+-- that. So a key that is lost or overwritten loses the filter, and never leaves one that lacks keys.
 local function open(data, description)
   local filter = describe(data, description)
-  if filter.ops and filter.ops.intact(filter) then return filter end
+  local readable, whole = pcall(isWhole, filter)
+  if readable and whole then return filter end
 end
 
 -- Asking first means that a full Redis is not written to for a key that it already has.
@@ -98,8 +114,9 @@ return { live.backend, live.last, live.count + 0, live.capacity + 0, nowMs() - l
 // The description of the filter being built is also the builder's lock: it holds a token and
 // expires unless the builder keeps going.
 
-export const CLAIM = new Script<0 | 1>(`
+export const CLAIM = new Script<0 | 1>(`#!lua
 -- ARGV: token, lock ms, epoch
+-- The first line makes a full Redis refuse the script. It takes any write that follows a DEL.
 ${PRELUDE}
 if describe(KEYS[3], KEYS[4]).epoch == ARGV[3] then return 0 end
 redis.call('DEL', KEYS[3], KEYS[4])
@@ -122,6 +139,7 @@ ${WHILE_CLAIMED}
 redis.call('HSET', KEYS[4], 'count', 0, unpack(ARGV, 3))
 local built = describe(KEYS[3], KEYS[4])
 built.ops.create(built)
+built.ops.seal(built, sealOf(built))
 return redis.call('PEXPIRE', KEYS[3], ARGV[2])`);
 
 export const FEED = new Script<0 | 1>(`
@@ -137,6 +155,8 @@ export const SWAP = new Script<0 | 1>(`
 ${WHILE_CLAIMED}
 if not open(KEYS[3], KEYS[4]) then return 0 end
 redis.call('HSET', KEYS[4], 'last', ARGV[3], 'builtAt', nowMs())
+local built = describe(KEYS[3], KEYS[4])
+built.ops.seal(built, sealOf(built))
 for i = 1, 2 do
   redis.call('RENAME', KEYS[i + 2], KEYS[i])
   redis.call('PERSIST', KEYS[i])

@@ -1,0 +1,177 @@
+import fc from 'fast-check';
+import { BloomFilter } from '../../src/lib/cache/penetration/bloom-filter.js';
+import { buildFilter } from '../../src/lib/cache/penetration/filter-build.js';
+import { RedisConnection } from '../../src/lib/redis/redis-connection.js';
+import { chunks } from '../../src/lib/support/chunks.js';
+import { describeBackends } from '../support/bloom-backends.js';
+import { whileFull } from '../support/host-app.js';
+import { atEndOfFile, waitFor } from '../support/index.js';
+
+const [LIVE, LIVE_INFO, NEXT, NEXT_INFO] = ['live', 'live-info', 'next', 'next-info'].map(
+  (part) => `test:v1:filter:{things}:${part}`,
+);
+
+const range = (prefix, length) => Array.from({ length }, (_, index) => `${prefix}${index}`);
+
+describeBackends((backend, startRedis) => {
+  let redis, client, filter;
+
+  beforeAll(async () => {
+    redis = await startRedis();
+    client = redis.client;
+    const connection = new RedisConnection({ url: redis.url, timeoutMs: 30_000 }, 'test');
+    atEndOfFile(() => connection.onApplicationShutdown());
+    await waitFor(() => connection.state === 'up');
+    filter = new BloomFilter(connection, 'things');
+  });
+  beforeEach(() => client.flushall());
+
+  /** `meanwhile` runs once the scan that feeds the new filter has passed every key. */
+  function build(keys, { epoch = 'one', falsePositiveRate = 0.001, meanwhile } = {}) {
+    let scans = 0;
+    async function* pages() {
+      yield* chunks(keys, 1000);
+      if (++scans === 2) await meanwhile?.();
+    }
+    return buildFilter(filter, { epoch, backend, falsePositiveRate, pages });
+  }
+
+  async function passing(keys, epoch = 'one') {
+    const verdicts = await Promise.all(keys.map((key) => filter.ask(key, epoch)));
+    return keys.filter((_key, index) => verdicts[index].kind === 'maybe');
+  }
+
+  it('passes the keys that exist, and rejects others', async () => {
+    expect(await build(['a', 'b'])).toEqual({ kind: 'built', keys: 2 });
+    expect(await passing(['a', 'b', 'c', 'A'])).toEqual(['a', 'b']);
+    expect(await filter.ask('c', 'one')).toEqual({ kind: 'not-added', last: 'b' });
+    expect(await filter.status('one')).toMatchObject({ backend, count: 2, capacity: 10_000 });
+    expect(await client.type(LIVE)).toBe(backend === 'bitmap' ? 'string' : 'MBbloom--');
+  });
+
+  it('never rejects a key that was built in or added', async () => {
+    const keys = fc.array(fc.oneof(fc.string({ unit: 'grapheme' }), fc.bigInt().map(String)));
+    const property = fc.asyncProperty(keys, keys, keys, async (built, during, after) => {
+      await build(built, { meanwhile: () => filter.add(during) });
+      await filter.add(after);
+      const all = [...built, ...during, ...after];
+      expect(await passing([...all, 'a key that nobody added'])).toEqual(all);
+    });
+    await fc.assert(property, { seed: 7, numRuns: 40 });
+  });
+
+  it('passes about the chosen share of other keys when it is at capacity', async () => {
+    await build(range('built', 5000), { falsePositiveRate: 0.02 });
+    for (const some of chunks(range('added', 5000), 250)) await filter.add(some);
+    const share = (await passing(range('other', 5000))).length / 5000;
+    // BF.RESERVE aims at half the rate, to leave room for growing.
+    expect(share).toBeGreaterThan(0.005);
+    expect(share).toBeLessThan(0.028);
+  });
+
+  it('is not created by an add', async () => {
+    await filter.add(['a']);
+    expect(await client.dbsize()).toBe(0);
+    expect(await passing(['b'])).toEqual(['b']);
+  });
+
+  const replace = (key, command, ...args) =>
+    client.del(key).then(() => client.call(command, key, ...args));
+  const blankData = async () =>
+    backend === 'bitmap'
+      ? client.set(LIVE, Buffer.alloc(await client.strlen(LIVE)))
+      : replace(LIVE, 'BF.ADD', 'x');
+  const FIELDS = ['backend', 'bits', 'hashes', 'capacity', 'count', 'last', 'builtAt'];
+
+  it.each([
+    ['its data is evicted', () => client.del(LIVE)],
+    ['its description is evicted', () => client.del(LIVE_INFO)],
+    ['its data is garbage', () => replace(LIVE, 'SET', 'garbage')],
+    ['its data has another type', () => replace(LIVE, 'RPUSH', 'garbage')],
+    ['its data is a blank filter', blankData],
+    ['its description has another type', () => replace(LIVE_INFO, 'SET', 'garbage')],
+    ['its description names more hashes', () => client.hincrby(LIVE_INFO, 'hashes', 5)],
+    ...FIELDS.map((name) => [`"${name}" is garbage`, () => client.hset(LIVE_INFO, name, 'junk')]),
+  ])('passes everything, takes adds and can be rebuilt when %s', async (_what, damage) => {
+    await build(['a']);
+    await damage();
+    await filter.add(['b']);
+    expect(await passing(['a', 'b', 'c'])).toEqual(['a', 'b', 'c']);
+    expect(await filter.status('one')).toBeUndefined();
+
+    await build(['a', 'b']);
+    expect(await passing(['a', 'b', 'c'])).toEqual(['a', 'b']);
+  });
+
+  it('keeps a key that is added during a rebuild, in both filters, and forgets deleted ones', async () => {
+    await build(['deleted', 'kept']);
+    const meanwhile = async () => {
+      await filter.add(['new']);
+      expect(await passing(['deleted', 'new', 'other'])).toEqual(['deleted', 'new']);
+    };
+    await build(['kept'], { meanwhile });
+    expect(await passing(['deleted', 'kept', 'new'])).toEqual(['kept', 'new']);
+    expect([await client.pttl(LIVE), await client.pttl(LIVE_INFO)]).toEqual([-1, -1]);
+  });
+
+  it('has one builder at a time', async () => {
+    const meanwhile = async () => expect(await build(['b'])).toEqual({ kind: 'busy' });
+    await build(['a'], { meanwhile });
+    expect(await passing(['a', 'b'])).toEqual(['a']);
+  });
+
+  it.each([
+    ['its lock', NEXT_INFO],
+    ['its data', NEXT],
+  ])('swaps nothing in when a build loses %s, and so misses an add', async (_what, key) => {
+    const meanwhile = () => client.del(key).then(() => filter.add(['new']));
+    await expect(build(['a'], { meanwhile })).rejects.toThrow('its lock was lost');
+    expect(await passing(['new', 'other'])).toEqual(['new', 'other']);
+  });
+
+  it("does not let a builder whose lock expired swap in its successor's half-built filter", async () => {
+    let successor, reached, proceed;
+    const halfBuilt = new Promise((resolve) => (reached = resolve));
+    const pause = () => (reached(), new Promise((resolve) => (proceed = resolve)));
+    const meanwhile = async () => {
+      await client.del(NEXT, NEXT_INFO);
+      successor = build(['b'], { meanwhile: pause });
+      await halfBuilt;
+    };
+    await expect(build(['a'], { meanwhile })).rejects.toThrow('its lock was lost');
+    expect(await filter.status('one')).toBeUndefined();
+    proceed();
+    await successor;
+    expect(await passing(['a', 'b'])).toEqual(['b']);
+  });
+
+  it('is believed only in the epoch that it was built for', async () => {
+    await build(['a']);
+    expect(await passing(['b'], 'two')).toEqual(['b']);
+    expect(await filter.status('two')).toBeUndefined();
+  });
+
+  it("lets a new epoch's build push an older one aside", async () => {
+    const meanwhile = () => build(['a', 'b'], { epoch: 'two' });
+    await expect(build(['a'], { meanwhile })).rejects.toThrow('its lock was lost');
+    expect(await passing(['a', 'b', 'c'], 'two')).toEqual(['a', 'b']);
+  });
+
+  it('is dropped when a full Redis refuses an add, and is not built while it stays full', async () => {
+    await build(['a']);
+    await whileFull(redis, async () => {
+      await filter.add(['a']);
+      expect(await passing(['new'])).toEqual([]);
+      await filter.add(['new']);
+      expect(await passing(['new'])).toEqual(['new']);
+      await expect(build(['a', 'new'])).rejects.toThrow('OOM');
+    });
+    expect(await client.dbsize()).toBe(0);
+  });
+
+  it('drops the filter being built, too, when a full Redis refuses an add', async () => {
+    const meanwhile = () => whileFull(redis, () => filter.add(['new']));
+    await expect(build(['a'], { meanwhile })).rejects.toThrow('its lock was lost');
+    expect(await passing(['new'])).toEqual(['new']);
+  });
+});
