@@ -33,7 +33,8 @@ export function clientOptions(
   { username, password, tls }: RedisCredentials,
   timeoutMs: number,
 ): Omit<ClientOptions, 'replyMapping'> {
-  const handshakeMs = Math.max(HANDSHAKE_TIMEOUT_MS, timeoutMs);
+  // Longer than a command's deadline, which must come first: only that one drops a dead socket.
+  const handshakeMs = HANDSHAKE_TIMEOUT_MS + timeoutMs;
   return {
     username,
     password,
