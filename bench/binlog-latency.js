@@ -12,10 +12,13 @@ let missingId = 1e12;
 const stack = await Stack.start({ instances: 3, products: BULK_ROWS, env: { BINLOG: 'on' } });
 const filterRejects = (instance) => async () =>
   (await instance.read(missingId++)).detail === 'bloom';
-const isLeader = ({ logs }) => logs.includes('Following the binlog');
+const lastElected = ({ logs }) =>
+  Number([...logs.matchAll(/"timestamp":(\d+),"message":"Following the binlog/g)].at(-1)?.[1] ?? 0);
+const findLeader = () => stack.instances.toSorted((a, b) => lastElected(b) - lastElected(a))[0];
 
 /** Readers poll from before the commit, so that one who refills the old value is counted too. */
-async function timeUpdate(id, instances = stack.instances) {
+async function timeUpdate(id) {
+  const { instances } = stack;
   const cached = (instance) => async () => (await instance.read(id)).detail === 'local';
   await Promise.all(instances.map((instance) => waitFor(cached(instance))));
   const name = `Renamed ${id}`;
@@ -56,23 +59,21 @@ try {
   const { flavour, version } = stack.mysql.program;
   await Promise.all(stack.instances.map((instance) => waitFor(filterRejects(instance))));
   const times = [];
-  for (let n = 0; n < updates; n++) times.push(await timeUpdate(3 + (n % (BULK_ROWS - 2))));
+  for (let n = 0; n < updates; n++) times.push(await timeUpdate(1 + (n % BULK_ROWS)));
   const [p50, p99, max] = [0.5, 0.99, 1].map((share) => ms(quantile(times, share)));
   console.log(`${flavour} ${version}, 3 instances`);
   console.log(`${updates} UPDATEs, until visible on all: p50 ${p50}, p99 ${p99}, max ${max}`);
 
-  const leader = stack.instances.find(isLeader);
-  await leader.read(1);
-  console.log(`One UPDATE of ${BULK_ROWS} rows: ${await watchBulkUpdate(leader)}`);
+  await findLeader().read(1);
+  console.log(`One UPDATE of ${BULK_ROWS} rows: ${await watchBulkUpdate(findLeader())}`);
 
+  await Promise.all(stack.instances.map((instance) => waitFor(filterRejects(instance))));
+  const leader = findLeader();
   const others = stack.instances.filter((instance) => instance !== leader);
-  const caughtUp = (instance) => async () => (await instance.read(2)).json().name === 'Bulk';
-  await Promise.all(others.map((instance) => waitFor(caughtUp(instance))));
-  await Promise.all(others.map((instance) => waitFor(filterRejects(instance))));
+  const frozenAt = Date.now();
   leader.freeze();
-  console.log(
-    `An UPDATE just after the leader froze: visible in ${ms(await timeUpdate(2, others))}`,
-  );
+  await waitFor(() => others.some((instance) => lastElected(instance) > frozenAt));
+  console.log(`A frozen leader is replaced in ${ms(lastElected(findLeader()) - frozenAt)}`);
 } finally {
   await stack.stop();
 }

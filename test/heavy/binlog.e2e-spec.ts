@@ -8,6 +8,11 @@ beforeAll(async () => {
   fleet = await startFleet({ proxied: true, env: { ORIGIN_MAX_QPS: String(MAX_QPS) } });
 });
 
+/** Ends a test's load, also when the test fails. */
+let done;
+beforeEach(() => void (done = new AbortController()));
+afterEach(() => done.abort());
+
 const others = (leader) => fleet.stack.instances.filter((instance) => instance !== leader);
 
 describe('without emptying the cache', () => {
@@ -16,7 +21,9 @@ describe('without emptying the cache', () => {
     await fleet.filterRejects();
     epoch = await fleet.epoch();
   });
-  afterEach(async () => expect(await fleet.epoch()).toBe(epoch));
+  afterEach(async () => {
+    if ((await fleet.epoch()) !== epoch) throw new Error('The epoch ended');
+  });
 
   test('every instance shows a row that plain SQL inserts, changes, renumbers and deletes', async () => {
     const [id, newId] = ['9007199254740993', '18446744073709551615'];
@@ -134,7 +141,6 @@ describe('without emptying the cache', () => {
     const entries = await Promise.all(ids.map(stored));
     const log = await stack.countQueries();
     let serving = stack.instances;
-    const done = new AbortController();
     const send = (n) => serving[n % serving.length].read(ids[n % ids.length]);
     const load = openLoop({ perSecond: 50, signal: done.signal, send });
 
@@ -189,14 +195,15 @@ describe('by a new epoch', () => {
     await fleet.cache(100_999);
 
     const log = await stack.countQueries();
-    const done = new AbortController();
     const send = (n) => stack.instance(n).read(1000 + (n % 400));
     const load = openLoop({ perSecond: 200, signal: done.signal, send });
     await sql("UPDATE products SET name = 'Repriced', price = 2 WHERE id >= 1000");
     await fleet.shows(100_999, 'Repriced');
-    await fleet.filterRejects();
+    // Readers meet the empty cache for a while. The filter's rebuild yields to them, so it ends later.
+    await openLoop({ perSecond: 10, durationMs: 2000, send });
     done.abort();
     await load;
+    await fleet.filterRejects();
     expect(mostInAnySecond(await log.queries('load', 'scan'))).toBeLessThanOrEqual(MAX_QPS * 1.1);
   });
 });
