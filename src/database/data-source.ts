@@ -8,8 +8,13 @@ import { CreateProducts1766620700000 } from './migrations/1766620700000-create-p
 import { CreateDeductionReceipts1766620900000 } from './migrations/1766620900000-create-deduction-receipts.js';
 
 const CONNECT_TIMEOUT_MS = 2000;
-/** Whatever the server's defaults: UTC, short waits for a row lock, and no silent truncation. */
-const SESSION_SETTINGS = `SET time_zone = '+00:00', innodb_lock_wait_timeout = 2,
+/** The pool closes an idle connection well before the server would. */
+const IDLE_TIMEOUT_MS = 5000;
+/**
+ * Whatever the server's defaults: UTC, short waits for a row lock, and no silent truncation.
+ * `wait_timeout` frees the rows of a writer that was cut off, which otherwise takes hours.
+ */
+const SESSION_SETTINGS = `SET time_zone = '+00:00', innodb_lock_wait_timeout = 2, wait_timeout = 15,
   sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'`;
 
 /** MySQL cannot be used as it stands. The message says what to do and holds no password. */
@@ -31,8 +36,13 @@ export function dataSourceOptions({ tls, ...config }: DatabaseConfig): DataSourc
     charset: 'utf8mb4_general_ci',
     timezone: 'Z',
     connectTimeout: CONNECT_TIMEOUT_MS,
-    // Without TLS, an account's first login after MySQL starts needs the server's RSA key.
-    extra: { allowPublicKeyRetrieval: true },
+    extra: {
+      // Without TLS, an account's first login after MySQL starts needs the server's RSA key.
+      allowPublicKeyRetrieval: true,
+      idleTimeout: IDLE_TIMEOUT_MS,
+      // mysql2 looks for idle connections only if this is below the pool's size.
+      maxIdle: config.poolSize - 1,
+    },
     entities: [ProductEntity, ReceiptEntity],
     migrations: [
       CreateProducts1766620700000,

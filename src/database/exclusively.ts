@@ -14,6 +14,8 @@ export async function exclusively<T>(
   const name = createHash('sha1').update(`${task} ${dataSource.driver.database}`).digest('hex');
   const runner = dataSource.createQueryRunner();
   try {
+    // The work may use other connections, and this one must keep the lock meanwhile.
+    await runner.query('SET wait_timeout = ?', [WAIT_SECONDS]);
     const [lock] = await runner.query('SELECT GET_LOCK(?, ?) AS held', [name, WAIT_SECONDS]);
     if (Number(lock.held) !== 1) {
       throw new DatabaseError(`Another ${task} is still running after ${WAIT_SECONDS} s.`);

@@ -30,12 +30,6 @@ export class ProductRows {
     return bySku(await this.lock(found.map(({ id }) => id)));
   }
 
-  async findBySku(skus: string[]): Promise<Map<string, Product>> {
-    const where = { sku: In(skus) };
-    const rows = await this.manager.find(ProductEntity, { where, order: { id: 'ASC' } });
-    return bySku(rows.map(toProduct));
-  }
-
   async insert(products: ProductFields[]): Promise<void> {
     const insert = this.manager.createQueryBuilder().insert().into(ProductEntity);
     await insert.values(products).updateEntity(false).execute();

@@ -42,7 +42,7 @@ export class ProductsService {
     const write = this.transactions.run(async (tx) => {
       const rows = new ProductRows(tx.manager);
       await rows.insert([replaced(input)]);
-      const product = (await rows.findBySku([input.sku])).get(skuKey(input.sku))!;
+      const product = (await rows.lockBySku([input.sku])).get(skuKey(input.sku))!;
       // A new id needs it too: to join the Bloom filter, and to clear an absent marker.
       tx.invalidate('product', product.id);
       return product;
@@ -122,7 +122,8 @@ async function saveAll(tx: Transaction, inputs: ProductInput[]): Promise<BulkRes
   await rows.updateMany(updates);
   await rows.insert(inserts);
 
-  const saved = await rows.findBySku(skus);
+  // Locked again, since the snapshot may still show a SKU on a row that has since given it up.
+  const saved = await rows.lockBySku(skus);
   const items = skus.map((sku) => saved.get(skuKey(sku))!);
   tx.invalidate('product', ...items.map(({ id }) => id));
   return { created: inserts.length, updated: updates.length, items };

@@ -77,6 +77,18 @@ describe.each(ADAPTERS)('a cached route on %s', (adapter) => {
     expect((await a.read(4)).status).toBe(200);
   });
 
+  it("does not give one request's 4xx to another that joined its flight", async () => {
+    const load = a.holdNextLoad();
+    const refused = a.read(8);
+    await load.reached;
+    const { flightsJoined } = a.cache.stats();
+    const joiner = a.read(8);
+    await waitFor(() => a.cache.stats().flightsJoined > flightsJoined);
+    load.release(Promise.reject(new ForbiddenException()));
+
+    expect([(await refused).status, (await joiner).status]).toEqual([403, 200]);
+  });
+
   it('ends the waiters of a load that never returns, and the next read works', async () => {
     a.holdNextLoad();
     const replies = await Promise.all([a.read(5), a.read(5), a.read(5)]);

@@ -110,12 +110,15 @@ describe('transactions and the outbox', () => {
 
   it('starts a new epoch instead of applying a backlog that is too long', async () => {
     await changeBehindItsBack(10);
-    const backlog = Array.from({ length: 2500 }, () => ['2020-01-01', '[]']);
+    const { epochsMinted } = app.heartbeat.state;
+    const backlog = Array.from({ length: 25_000 }, () => ['2020-01-01', '[]']);
     await stores.database.query('INSERT INTO breakwater_outbox (created_at, changes) VALUES ?', [
       backlog,
     ]);
 
     await expectNew(10);
+    await waitFor(() => app.heartbeat.state.trusted);
+    expect(app.heartbeat.state.epochsMinted).toBe(epochsMinted + 1);
   });
 
   it.each([

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Stamp } from '../invalidation/trust.js';
 import { withDeadline } from '../support/deadline.js';
-import { ABSENT, type Answer, type Copy, hit, stale } from './answer.js';
+import { type Answer, type Copy, hit, stale } from './answer.js';
 import { READ_DEADLINE_MS } from './avalanche/gate.js';
 import { withLifetime } from './avalanche/lifetime.js';
 import { asUnavailable, isRefusal } from './avalanche/origin-unavailable.exception.js';
@@ -14,8 +14,13 @@ import type { CacheSettings } from './cache.definition.js';
 import type { Layers } from './layers.js';
 import type { ReadPolicy } from './read-policy.js';
 
-/** A reader that finds the lease taken looks again after each of these, then loads for itself. */
-const LEASE_PAUSES_MS = [5, 10, 20, 40, 75, 150];
+/** How long a reader waits for the holder of the lease before it loads for itself. */
+const LEASE_WAIT_MS = 300;
+
+type Step = { kind: 'answer'; answer: Answer } | { kind: 'load'; lease?: Lease } | { kind: 'wait' };
+
+const LOAD_ALONE: Step = { kind: 'load' };
+const RULED_OUT: Step = { kind: 'answer', answer: { kind: 'absent', source: 'bloom' } };
 
 interface Read {
   key: string;
@@ -25,6 +30,8 @@ interface Read {
   stamp: Stamp;
   /** What Redis held, fresh or not. */
   seen?: Copy;
+  /** What MySQL gave, for when the deadline falls before Redis has stored it. */
+  loaded?: Answer;
 }
 
 /**
@@ -45,45 +52,56 @@ export class ReadPath {
   read(key: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
     const { flights } = this.layers;
     const stamp = this.services.trust.stamp();
-    const shared = policy.singleFlight && flights.join(key, stamp.at);
-    if (shared) return shared;
-    return flights.start(key, stamp.at, (flight) => {
+    const fly = (flight: Flight): Promise<Answer> => {
       const read = { key, policy, handler, flight, stamp };
       return withDeadline(this.resolve(read), READ_DEADLINE_MS, 'The read').catch(
         (error: unknown) => this.degrade(read, error),
       );
-    });
+    };
+    const shared = policy.singleFlight && flights.join(key, stamp.at);
+    if (!shared) return flights.start(key, stamp.at, fly);
+    // A 4xx is about the request that started the flight, and ours may be a good one.
+    return shared.catch((error: unknown) =>
+      isRefusal(error) ? flights.start(key, stamp.at, fly) : Promise.reject(error),
+    );
   }
 
   private async resolve(read: Read): Promise<Answer> {
+    const { dirty, clock } = this.services;
+    let step = dirty.has(this.settings.name, read.key) ? LOAD_ALONE : await this.askRedis(read);
+
+    if (step.kind === 'wait') this.counts.leaseWaits++;
+    for (let pauseMs = 5; step.kind === 'wait'; pauseMs *= 2) {
+      const leftMs = read.stamp.at + LEASE_WAIT_MS - clock.now();
+      if (leftMs <= 0) return this.load(read);
+      await sleep(Math.min(pauseMs, leftMs));
+      step = await this.askRedis(read);
+    }
+    return step.kind === 'answer' ? step.answer : this.load(read, step.lease);
+  }
+
+  /** Trust is checked after each reply, since the server may have changed while we waited. */
+  private async askRedis(read: Read): Promise<Step> {
     const { key, policy, stamp } = read;
     const { entries, filter, leases } = this.layers;
-    const { trust, dirty, clock } = this.services;
-    if (dirty.has(this.settings.name, key)) return this.load(read);
+    const { trust, clock } = this.services;
 
-    for (let attempt = 0; ; attempt++) {
-      const lookup = await entries.lookUp(key, clock.now());
-      if (lookup.kind === 'copy') read.seen = lookup.copy;
-      // Checked after the reply, since the connection may have changed while we waited.
-      if (lookup.kind === 'unreachable' || !trust.covers(stamp)) break;
-      const { epoch } = stamp.term;
-
-      if (lookup.kind === 'copy' && lookup.epoch === epoch) {
-        const answer = this.answerFrom(read, lookup.copy);
-        if (answer) return answer;
-      }
-      if (attempt === 0 && policy.bloomFilter && (await filter?.rulesOut(key, epoch))) {
-        if (!trust.covers(stamp)) break;
-        return { ...ABSENT, source: 'bloom' };
-      }
-      const claim = await leases.take(key, lookup.fill, epoch);
-      if (claim.kind === 'granted') return this.load(read, claim);
-      const pauseMs = LEASE_PAUSES_MS[attempt];
-      if (claim.kind === 'unavailable' || !policy.lease || !pauseMs) break;
-      if (attempt === 0) this.counts.leaseWaits++;
-      await sleep(pauseMs);
+    const lookup = await entries.lookUp(key, clock.now());
+    if (lookup.kind === 'copy') read.seen = lookup.copy;
+    if (lookup.kind === 'unreachable' || !trust.covers(stamp)) return LOAD_ALONE;
+    const { epoch } = stamp.term;
+    if (lookup.kind === 'copy' && lookup.epoch === epoch) {
+      const answer = this.answerFrom(read, lookup.copy);
+      if (answer) return { kind: 'answer', answer };
     }
-    return this.load(read);
+
+    if (policy.bloomFilter && (await filter?.rulesOut(key, epoch))) {
+      return trust.covers(stamp) ? RULED_OUT : LOAD_ALONE;
+    }
+
+    const claim = await leases.take(key, lookup.fill, epoch);
+    if (claim.kind === 'granted') return { kind: 'load', lease: claim };
+    return claim.kind === 'taken' && policy.lease ? { kind: 'wait' } : LOAD_ALONE;
   }
 
   /** Gives nothing if the copy has expired and readers are to wait for a new one. */
@@ -105,11 +123,12 @@ export class ReadPath {
       ? origin.load(key, 'miss', handler)
       : origin.loadWithoutGate(key, handler);
     const content = await leases.holding(lease, loading);
+    read.loaded = { ...content, source: 'origin', stored: false };
 
     if (content.kind === 'absent' && !policy.cacheAbsent) {
       local.delete(key);
       if (lease) await leases.giveBack(lease, 'remove entry');
-      return { ...content, source: 'origin', stored: false };
+      return read.loaded;
     }
     const copy = withLifetime(content, stamp.at, this.settings, policy.jitter);
     const fill = lease && (await leases.fill(lease, copy, this.services.clock.now()));
@@ -123,7 +142,8 @@ export class ReadPath {
   }
 
   /** The last known copy, marked, or a 503. An invalidated copy is not known any more. */
-  private degrade({ key, flight, seen }: Read, error: unknown): Answer {
+  private degrade({ key, flight, seen, loaded }: Read, error: unknown): Answer {
+    if (loaded) return loaded;
     if (isRefusal(error)) throw error;
     const unavailable = asUnavailable(error);
     const { clock, switches } = this.services;

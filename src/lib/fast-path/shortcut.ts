@@ -31,7 +31,9 @@ export function shortcutTo(app: INestApplication, name: string, url: string): ob
     .flatMap(({ metatype }) => {
       const [controllerName, methodName = ''] = name.split('.');
       const method: object | undefined = metatype?.prototype[methodName];
-      return method && metatype?.name === controllerName ? [{ controller: metatype, method }] : [];
+      return method && metatype && metatype.name === controllerName
+        ? [{ controller: metatype, method }]
+        : [];
     });
   const route = namesakes.find(({ method }) => interceptorsOf(method).includes(CacheInterceptor));
   if (!route) return undefined;

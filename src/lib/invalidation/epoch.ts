@@ -32,7 +32,9 @@ export async function invalidateEverything(mysql: Pick<DataSource, 'query'>): Pr
 export class Epoch {
   minted = 0;
   private mintedAt = -Infinity;
-  private reconnected = false;
+  /** Counted for a Redis with no identity, where any reconnect may be to another server. */
+  private reconnects = 0;
+  private reconnectsAtMint = 0;
   private readonly logger = new Logger('Epoch');
   private readonly identityLog = new StateLog('Epoch');
 
@@ -41,7 +43,7 @@ export class Epoch {
     private readonly redis: RedisConnection,
     private readonly clock: Clock,
   ) {
-    redis.onInterrupt(() => (this.reconnected = true));
+    redis.onInterrupt(() => this.reconnects++);
   }
 
   /** Whether the Redis that we talk to is the one that this epoch was minted for, data and all. */
@@ -56,7 +58,7 @@ export class Epoch {
         'Redis hides run_id or master_replid from INFO. Every reconnect will empty the cache, and ' +
           'a failover or restore that no instance sees as a reconnect can bring old entries back',
       );
-      if (this.reconnected) return false;
+      if (this.reconnects !== this.reconnectsAtMint) return false;
     }
     return identity === redisIdentity && copies === 1;
   }
@@ -65,24 +67,35 @@ export class Epoch {
     return this.clock.now() - this.mintedAt >= MINT_PAUSE_MS;
   }
 
-  /** Replaces `previous` by compare-and-set. Gives nothing if another instance did so first. */
-  async mint(previous: EpochRecord, reason: string): Promise<string | undefined> {
+  /** Replaces `previous` with an epoch for our Redis, unless another instance does so first. */
+  async mint(previous: EpochRecord): Promise<void> {
     this.mintedAt = this.clock.now();
-    this.reconnected = false;
+    const { reconnects } = this;
     const token = randomUUID();
     const identity = await identify(this.redis);
     // An instance that is left behind on a replaced primary must not take the epoch back for it.
     if (![identity, ''].includes(previous.redisIdentity)) await this.redis.link.confirmPrimaries();
     // Redis first: an instance that saw the new epoch without its copy would mint yet another.
     await this.redis.run((client) => client.set(this.copyOf(token), '', 'PX', COPY_TTL_MS));
-    const won = await this.mysql.write(
-      'UPDATE breakwater_epoch SET token = ?, redis_identity = ? WHERE token = ?',
-      [token, identity, previous.token],
-    );
-    if (!won) return undefined;
+    const won = await this.replace(previous, { token, redisIdentity: identity });
+    this.reconnectsAtMint = reconnects;
+    if (!won) return;
     this.minted++;
-    this.logger.log(`Started epoch ${token}: ${reason}`);
+    const why = previous.redisIdentity ? 'Redis may have lost writes' : 'none was in force';
+    this.logger.log(`Started epoch ${token}: ${why}`);
+  }
+
+  /** Leaves an epoch that no Redis can be trusted for, and gives its token. */
+  async end(current: EpochRecord): Promise<string> {
+    if (current.redisIdentity === '') return current.token;
+    const token = randomUUID();
+    await this.replace(current, { token, redisIdentity: '' });
     return token;
+  }
+
+  private async replace(previous: EpochRecord, next: EpochRecord): Promise<boolean> {
+    const sql = 'UPDATE breakwater_epoch SET token = ?, redis_identity = ? WHERE token = ?';
+    return (await this.mysql.write(sql, [next.token, next.redisIdentity, previous.token])) > 0;
   }
 
   private copyOf(token: string): string {

@@ -74,10 +74,10 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
     const began = this.clock.now();
     const gaps = this.gaps;
     const { epoch, due } = await this.readOutbox();
-    await this.bus.subscribe();
+    if (due.kind === 'too-many') return this.skipBacklog(epoch);
 
-    if (due.kind === 'too-many') return this.renew(epoch, 'the outbox is too far behind');
-    if (!(await this.epoch.stands(epoch))) return this.renew(epoch, 'Redis may have lost writes');
+    await this.bus.subscribe();
+    if (!(await this.epoch.stands(epoch))) return this.startEpoch(epoch);
     if (due.ids.length > 0) {
       await this.invalidator.apply(due.changes);
       // The deletes count only if they reached the Redis that we checked.
@@ -105,14 +105,20 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
     }
   }
 
-  /** A new epoch ends every entry at once, so the writes committed before it need no deletes. */
-  private async renew(previous: EpochRecord, reason: string): Promise<void> {
+  /** Beats again at once, so that a start or a failover costs no pause without trust. */
+  private async startEpoch(previous: EpochRecord): Promise<void> {
     this.trust.revoke();
-    if (!this.epoch.mayMint) throw new Error(reason);
-    const needless = await this.outbox.backlog();
-    const token = await this.epoch.mint(previous, reason);
-    if (token) await this.outbox.retire(needless, token);
+    if (!this.epoch.mayMint) throw new Error('this Redis is not the one that the epoch names');
+    await this.epoch.mint(previous);
     await this.beat();
+  }
+
+  /** Ending the epoch ends every entry at once, so the rows need no deletes, and no Redis. */
+  private async skipBacklog(epoch: EpochRecord): Promise<never> {
+    this.trust.revoke();
+    const ended = await this.epoch.end(epoch);
+    await this.outbox.retire(await this.outbox.backlog(), ended);
+    throw new Error('the outbox is too far behind');
   }
 
   private failed(error: unknown): void {

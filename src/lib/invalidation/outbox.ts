@@ -76,13 +76,13 @@ export class Outbox {
     return { epoch, due: { kind: 'rows', ids: due.map((row) => row.id!), changes, lagMs } };
   }
 
-  /** Rows that are committed now, and that a new epoch would therefore make needless. */
+  /** As many rows, due or not, as one beat should retire. */
   async backlog(): Promise<string[]> {
     const sql = 'SELECT id FROM breakwater_outbox LIMIT ?';
     return (await this.mysql.read<{ id: string }>(sql, [ROWS_PER_PURGE])).map((row) => row.id);
   }
 
-  /** Deletes rows, unless the Redis that they were applied to is no longer the epoch's. */
+  /** Deletes rows, unless the epoch has changed: they were not applied to the new one's Redis. */
   async retire(ids: string[], epoch: string): Promise<void> {
     for (const some of chunks(ids, MAX_DUE_ROWS)) {
       // A table scan would wait for the row of any writer that stalled before its COMMIT.

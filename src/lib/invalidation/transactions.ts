@@ -12,6 +12,7 @@ import { DirtyKeys } from './dirty-keys.js';
 import { Invalidator } from './invalidator.js';
 import { Outbox } from './outbox.js';
 import { Timing } from './timing.js';
+import { Trust } from './trust.js';
 import { Transaction } from './transaction.js';
 
 const TRANSACTION_DEADLINE_MS = 5000;
@@ -44,6 +45,7 @@ export class Transactions {
     private readonly outbox: Outbox,
     private readonly invalidator: Invalidator,
     private readonly dirty: DirtyKeys,
+    private readonly trust: Trust,
     private readonly timing: Timing,
     private readonly switches: Switches,
     clock: Clock,
@@ -106,8 +108,10 @@ export class Transactions {
   /** A failure here never fails the write: the outbox row is its retry. */
   private async afterCommit(changes: Change[]): Promise<boolean> {
     if (!this.switches.isOn('invalidation')) return true;
+    const stamp = this.trust.stamp();
     return this.invalidator.apply(changes).then(
-      () => true,
+      // The word of a Redis that we do not trust may be that of a replaced primary.
+      () => this.trust.covers(stamp),
       () => false,
     );
   }

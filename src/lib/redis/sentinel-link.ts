@@ -26,7 +26,11 @@ export class SentinelLink extends ServerLink {
     timeoutMs: number,
     listener: LinkListener,
   ) {
-    super(new Redis({ ...serverOptions(options, timeoutMs), lazyConnect: true }), listener);
+    super(
+      new Redis({ ...serverOptions(options, timeoutMs), lazyConnect: true }),
+      timeoutMs,
+      listener,
+    );
     this.name = options.name;
     this.sentinels = options.sentinels.map(
       (address) => new Sentinel(address, options.sentinelCredentials ?? {}, timeoutMs),

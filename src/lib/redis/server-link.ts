@@ -19,11 +19,17 @@ export function serverOptions(
 
 /** One primary. Another server can answer only on another socket. */
 export class ServerLink implements Link {
+  private heardAt = -Infinity;
+
   constructor(
     readonly client: Redis,
+    private readonly timeoutMs: number,
     protected readonly listener: LinkListener,
   ) {
-    client.on('ready', () => listener.connected());
+    client.on('ready', () => {
+      client.stream.on('data', () => (this.heardAt = performance.now()));
+      listener.connected();
+    });
     client.on('error', (error: Error) => listener.failed(error));
     client.on('close', () => listener.interrupted());
   }
@@ -37,7 +43,11 @@ export class ServerLink implements Link {
     const url = new URL(options.url);
     if (options.username) url.username = encodeURIComponent(options.username);
     if (options.password) url.password = encodeURIComponent(options.password);
-    return new ServerLink(new Redis(url.href, serverOptions(options, timeoutMs)), listener);
+    return new ServerLink(
+      new Redis(url.href, serverOptions(options, timeoutMs)),
+      timeoutMs,
+      listener,
+    );
   }
 
   get connected(): boolean {
@@ -56,8 +66,9 @@ export class ServerLink implements Link {
     return Promise.resolve();
   }
 
+  /** A command also times out behind others, or when we stall. That is no reason to lose trust. */
   timedOut(cause: Error): void {
-    if (!this.connected) return;
+    if (!this.connected || performance.now() - this.heardAt < this.timeoutMs / 2) return;
     this.listener.failed(cause);
     this.client.stream.destroy();
   }

@@ -1,23 +1,32 @@
 import { Logger } from '@nestjs/common';
 
-/** Logs when something breaks and when it mends, not each failure in between. */
+/** When only some calls fail, as with one dead shard, a success does not mean that all is well. */
+const QUIET_MS = 1000;
+
+/** Logs when something breaks and when it has mended, not each failure in between. */
 export class StateLog {
   private readonly logger: Logger;
-  private state: 'working' | 'broken' = 'working';
+  private state: 'working' | 'broken' | 'mending' = 'working';
+  private mended: NodeJS.Timeout | undefined;
 
   constructor(context: string) {
     this.logger = new Logger(context);
   }
 
   broken(message: string, cause?: unknown): void {
-    if (this.state === 'broken') return;
+    if (this.state === 'working') {
+      this.logger.warn(cause instanceof Error ? `${message}: ${cause.message}` : message);
+    }
     this.state = 'broken';
-    this.logger.warn(cause instanceof Error ? `${message}: ${cause.message}` : message);
+    clearTimeout(this.mended);
   }
 
   working(message: string): void {
-    if (this.state === 'working') return;
-    this.state = 'working';
-    this.logger.log(message);
+    if (this.state !== 'broken') return;
+    this.state = 'mending';
+    this.mended = setTimeout(() => {
+      this.state = 'working';
+      this.logger.log(message);
+    }, QUIET_MS).unref();
   }
 }

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { RedisConnection } from '../redis/redis-connection.js';
 import type { Clock } from '../support/clock.js';
+import { withDeadline } from '../support/deadline.js';
 import { StateLog } from '../support/state-log.js';
 import { FIXED_WINDOW } from './algorithms/fixed-window.script.js';
 import { SLIDING_WINDOW } from './algorithms/sliding-window.script.js';
@@ -58,7 +59,9 @@ export class Limiter {
 
   async take(client: string): Promise<Verdict> {
     const { fallback, reservation } = this.accounts.get(client) ?? this.open(client);
-    const verdict = await (reservation?.take() ?? this.takeOne(client, fallback));
+    const verdict = await (reservation
+      ? this.takeReserved(reservation, fallback)
+      : this.takeOne(client, fallback));
     this.counters[verdict.kind]++;
     return verdict;
   }
@@ -79,9 +82,16 @@ export class Limiter {
     return account;
   }
 
+  /** A refill can take two round trips, and a read has time for only one that is slow. */
+  private takeReserved(reservation: Reservation, fallback: LocalBucket): Promise<Verdict> {
+    return withDeadline(reservation.take(), this.redis.timeoutMs * 1.25, 'The refill').catch(() => {
+      this.counters.withoutRedis++;
+      return toVerdict(fallback.take(1, this.clock.now()));
+    });
+  }
+
   private async takeOne(client: string, fallback: LocalBucket): Promise<Verdict> {
-    const [granted, remaining, resetMs] = await this.draw(client, fallback, 1, 0);
-    return { kind: granted > 0 ? 'admitted' : 'refused', remaining, resetMs };
+    return toVerdict(await this.draw(client, fallback, 1, 0));
   }
 
   private async draw(
@@ -108,4 +118,8 @@ export class Limiter {
       return fallback.take(needed, this.clock.now());
     }
   }
+}
+
+function toVerdict([granted, remaining, resetMs]: Grant): Verdict {
+  return { kind: granted > 0 ? 'admitted' : 'refused', remaining, resetMs };
 }

@@ -106,7 +106,8 @@ export class KeyFilter {
 
   private async readHighest(): Promise<void> {
     const { trust, feed, gate } = this.services;
-    if (!this.index.highest || !trust.current() || feed.stateOf(this.cache) !== 'none') return;
+    if (!this.index.highest || feed.stateOf(this.cache) !== 'none') return void (this.highest = 0n);
+    if (!trust.current()) return;
     this.highest = BigInt((await gate.pass('background', () => this.index.highest!())) ?? 0);
   }
 
