@@ -19,7 +19,7 @@ const [executablePath] = findPrograms(
 if (!executablePath) throw new Error('Install Chromium first.');
 
 const data = await scratchFolder('screenshot');
-const demo = new Demo(data.path, { count: PRODUCTS, env: { PORT: '3000' } });
+const demo = new Demo(data.path, { count: PRODUCTS });
 await demo.start();
 const env = { ...demo.stores, BINLOG: 'auto', AUDIT_PER_SECOND: '1' };
 const others = [await Instance.start(env), await Instance.start(env)];
