@@ -1,4 +1,4 @@
-import { eventually, openLoop, startStack } from '../support/index.js';
+import { eventually, openLoop, startStack, waitFor } from '../support/index.js';
 
 const PER_SECOND = 100;
 const KEYS = 10;
@@ -69,6 +69,8 @@ describe('/admin/stats', () => {
     // Without trust each product is loaded once per bound of 2 s.
     const expectAboutFive = (keysPerSecond) => expect(keysPerSecond).toBeCloseTo(KEYS / 2, -0.6);
     await whileReading(stack.instance(1), async () => {
+      // The first reads miss, and would give the right figure by chance. Let three bounds pass.
+      await waitFor(async () => (await stats()).reads.sinceStart.count > 6 * PER_SECOND);
       await eventually(async () => {
         const { database, reads } = await stats();
         expect(reads.perSecond.layers.local.share).toBe(1);
