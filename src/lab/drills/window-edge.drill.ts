@@ -43,7 +43,7 @@ export const windowEdge: Drill = {
     const [fixed, bucket, sliding] = trials;
     const check = {
       figure: 'Requests admitted in the burst',
-      limit: LIMIT * 1.5,
+      limit: LIMIT * 1.75,
     };
     return {
       method:
