@@ -26,6 +26,12 @@ export interface Setup {
   env?: Env;
 }
 
+/** No drill makes Redis slow, so a timeout could only mean a busy machine, and spoil the trial. */
+const PATIENCE: Env = { REDIS_TIMEOUT_MS: '5000' };
+
+/** For drills without writes or faults, in which trust too could run out only for that reason. */
+export const LASTING_TRUST: Env = { STALENESS_BOUND_MS: '60000' };
+
 export type Trial<Result> = Result & { label: string };
 
 /** A database, seeded once, on which each trial gets an empty Redis and new instances. */
@@ -80,7 +86,7 @@ export class Lab {
     // The last trial's instances were killed. They would still be counted, and share the rate.
     await database.query('DELETE FROM breakwater_instances');
     const off = [...(setup.off ?? []), ...variant.off];
-    const env = { ...setup.env, ...variant.env, DISABLED_DEFENCES: off.join(',') };
+    const env = { ...PATIENCE, ...setup.env, ...variant.env, DISABLED_DEFENCES: off.join(',') };
     const stack = await Stack.start({ ...setup, database, env });
     try {
       if (!off.includes('cache') && !off.includes('bloomFilter')) await stack.filterBuilt();

@@ -6,8 +6,12 @@ const GAP = 14;
 const BAR_HEIGHT = 14;
 const LABEL_WIDTH = 215;
 
-/** A table of bars, each column on its own scale. Labels go above them when there is no room. */
-export function drawBars({ columns, rows }: BarChart, top: number, width: number): Drawing {
+/** A table of bars. Labels go above them when there is no room. */
+export function drawBars(
+  { columns, rows, oneScale }: BarChart,
+  top: number,
+  width: number,
+): Drawing {
   const stacked = width < 600;
   const left = stacked ? PAD : PAD + LABEL_WIDTH;
   const step = (width - PAD - left + GAP) / columns.length;
@@ -15,7 +19,7 @@ export function drawBars({ columns, rows }: BarChart, top: number, width: number
     paragraph(column, { x: left + n * step, top, width: step - GAP }, 12, 'note strong'),
   );
   const scales = columns.map((_, n) => {
-    const values = rows.map((row) => row.values[n]!);
+    const values = rows.flatMap((row) => (oneScale ? row.values : row.values[n]!));
     const room = step - GAP - 8 - Math.max(...values.map((value) => widthOf(figure(value), 13)));
     return room / (Math.max(...values) || 1);
   });

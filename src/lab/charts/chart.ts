@@ -22,6 +22,8 @@ interface Titled {
 
 export interface BarChart extends Titled, Table {
   kind: 'bars';
+  /** The columns count the same thing. Otherwise each has its own scale. */
+  oneScale?: boolean;
 }
 
 export type Point = [seconds: number, value: number];

@@ -58,6 +58,7 @@ export const flashSale: Drill = {
       charts: [
         {
           kind: 'bars',
+          oneScale: true,
           name: 'flash-sale',
           title: `${buyers} buyers want ${items} items`,
           subtitle: `They arrive ${AT_A_TIME} at a time; stock left is what MySQL holds at the end`,

@@ -1,6 +1,6 @@
 import { tabulate } from '../charts/chart.js';
 import { between, type Drill } from '../drill.js';
-import type { Variant } from '../lab.js';
+import { LASTING_TRUST, type Variant } from '../lab.js';
 import { stampede } from '../scenarios/index.js';
 
 const TTL_MS = 750;
@@ -28,7 +28,7 @@ export const hotKey: Drill = {
         instances,
         proxied: true,
         off: ['hotKeys', 'jitter', 'gate'],
-        env: { CACHE_TTL_MS: String(TTL_MS), CACHE_STRATEGY: 'mutex' },
+        env: { ...LASTING_TRUST, CACHE_TTL_MS: String(TTL_MS), CACHE_STRATEGY: 'mutex' },
       },
       lab.size([...VARIANTS, LOGICAL_EXPIRY], VARIANTS),
       async (stack) => {

@@ -3,6 +3,7 @@ import { tabulate } from '../charts/chart.js';
 import { between, type Drill } from '../drill.js';
 import { figure } from '../format.js';
 import type { Variant } from '../lab.js';
+import { requireFewErrors } from '../scenarios/index.js';
 import { describeGain } from './gains.js';
 import { MIX, mixedWorkload } from './mixed-workload.js';
 
@@ -67,6 +68,7 @@ export const ladder: Drill = {
     });
     const [noCache, ttlOnly] = trials;
     const top = { ...trials.at(-1)!, label: 'Every defence' };
+    requireFewErrors(top.errors, top.reads);
     return {
       method:
         `Two warm instances get ${load.perSecond} requests a second for ${load.durationMs / 1000} ` +

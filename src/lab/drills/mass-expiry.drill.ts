@@ -2,12 +2,21 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type LineChart, rateOverTime, tabulate, toneOf } from '../charts/chart.js';
 import { between, type Drill } from '../drill.js';
 import { figure } from '../format.js';
-import { closedLoop, mostInAnySecond, openLoop, type Reply, type Stack } from '../rig/index.js';
+import { LASTING_TRUST } from '../lab.js';
+import {
+  closedLoop,
+  mostInAnySecond,
+  openLoop,
+  type Reply,
+  type Stack,
+  waitFor,
+} from '../rig/index.js';
 import { requireAnswers } from '../scenarios/index.js';
 import { fastForward } from './fast-forward.js';
 import { productsLoaded } from './products-loaded.js';
 
 const PAGE = 100;
+const POPULAR = 1000;
 const JITTER_MS = 120_000;
 const GRACE_MS = 600_000;
 const LEAD_MS = 1000;
@@ -17,7 +26,6 @@ export const massExpiry: Drill = {
   title: 'Products loaded together expire together',
   async run(lab) {
     const products = lab.size(100_000, 5000);
-    const popular = lab.size(2000, 1000);
     const watchMs = lab.size(4000, 3000);
 
     const large = products > lab.settings.products ? await lab.annex(products) : lab;
@@ -25,7 +33,11 @@ export const massExpiry: Drill = {
       {
         instances: 1,
         off: ['hotKeys', 'localCache', 'bloomFilter'],
-        env: { CACHE_TTL_JITTER_MS: String(JITTER_MS), CACHE_GRACE_MS: String(GRACE_MS) },
+        env: {
+          ...LASTING_TRUST,
+          CACHE_TTL_JITTER_MS: String(JITTER_MS),
+          CACHE_GRACE_MS: String(GRACE_MS),
+        },
       },
       [
         { label: 'One TTL for all', off: ['jitter'] },
@@ -33,13 +45,17 @@ export const massExpiry: Drill = {
       ],
       async (stack) => {
         const send = (page: number): Promise<Reply> => readPage(stack, page);
+        const pages = POPULAR / PAGE;
+        // A load that timed out would leave products uncached, and their misses look like expiry.
+        for (let page = 0; page < pages; page++) {
+          await waitFor(async () => (await send(page)).detail === 'redis');
+        }
         requireAnswers(await closedLoop({ concurrency: 4, count: products / PAGE, send }));
         const expiries = await fastForward(stack.redis.url, { leadMs: LEAD_MS, graceMs: GRACE_MS });
         const fromMs = expiries[0]!.atMs - LEAD_MS;
         await sleep(Math.max(0, fromMs - Date.now()));
 
         const log = await stack.countQueries();
-        const pages = popular / PAGE;
         requireAnswers(
           await openLoop({ perSecond: pages, durationMs: watchMs, send: (n) => send(n % pages) }),
         );
@@ -49,7 +65,7 @@ export const massExpiry: Drill = {
           mostExpiring: mostInAnySecond(expiries),
           mostLoaded: mostInAnySecond(loads),
           expiring: rateOverTime(expiries, { fromMs, forMs: JITTER_MS + 20_000, stepMs: 1000 }),
-          loading: rateOverTime(loads, { fromMs, forMs: watchMs, stepMs: 250 }),
+          loading: rateOverTime(loads, { fromMs, forMs: watchMs, stepMs: 200 }),
         };
       },
     );
@@ -60,7 +76,7 @@ export const massExpiry: Drill = {
       method:
         `${figure(products)} products are loaded as fast as one instance can. The lab then takes ` +
         'the same time off every TTL in Redis, to spare the five minutes’ wait, and readers ask ' +
-        `for the first ${figure(popular)} once a second, for ${watchMs / 1000} s. Hot-key ` +
+        `for the first ${figure(POPULAR)} once a second, for ${watchMs / 1000} s. Hot-key ` +
         'refresh and the local cache are off, since they would hide the expiry, and the Bloom ' +
         'filter, which has no part in it.',
       table: tabulate(trials, {
@@ -81,7 +97,7 @@ export const massExpiry: Drill = {
           kind: 'lines',
           name: 'mass-expiry',
           title: 'Products loaded from MySQL, per second',
-          subtitle: `The first seconds of that, with ${figure(popular)} of them read once a second`,
+          subtitle: `The first seconds of that, with ${figure(POPULAR)} of them read once a second`,
           xLabel: 'seconds',
           series: series('loading'),
           span: { label: 'first expiry', from: LEAD_MS / 1000, to: LEAD_MS / 1000 },
@@ -90,7 +106,7 @@ export const massExpiry: Drill = {
       checks: [
         {
           figure: 'Products loaded from MySQL in one second',
-          limit: popular / 10,
+          limit: POPULAR / 10,
           ...between(trials[0], trials[1], 'mostLoaded'),
         },
       ],

@@ -1,6 +1,7 @@
 import { tabulate } from '../charts/chart.js';
 import { between, type Drill } from '../drill.js';
 import { figure } from '../format.js';
+import { LASTING_TRUST } from '../lab.js';
 import { closedLoop, type Reply, type Stack } from '../rig/index.js';
 import { requireAnswers } from '../scenarios/index.js';
 import { productsLoaded } from './products-loaded.js';
@@ -21,7 +22,7 @@ export const missingIds: Drill = {
       return (await productsLoaded(log)).length;
     };
     const trials = await lab.compare(
-      { instances: 1, off: ['hotKeys'] },
+      { instances: 1, off: ['hotKeys'], env: LASTING_TRUST },
       [
         { label: 'No defence', off: ['cacheAbsent', 'bloomFilter'] },
         { label: 'Absent markers', off: ['bloomFilter'] },
@@ -47,6 +48,7 @@ export const missingIds: Drill = {
       charts: [
         {
           kind: 'bars',
+          oneScale: true,
           name: 'missing-ids',
           title: 'Missing ids that reach MySQL',
           subtitle: `Out of ${figure(count)} requests of each kind`,

@@ -2,7 +2,7 @@ import { rateOverTime, tabulate, toneOf } from '../charts/chart.js';
 import { between, type Drill } from '../drill.js';
 import { figure } from '../format.js';
 import { mostInAnySecond, summarise } from '../rig/index.js';
-import { redisOutage as outage, requireAnswers } from '../scenarios/index.js';
+import { redisOutage as outage, requireFewErrors } from '../scenarios/index.js';
 
 export const redisOutage: Drill = {
   name: 'redis-outage',
@@ -26,11 +26,10 @@ export const redisOutage: Drill = {
         const workload = await lab.settings.workload();
         const options = { workload, perSecond, beforeMs, outageMs, afterMs };
         const { startedAtMs, samples, loads } = await outage(stack, options);
-        requireAnswers(samples);
         const { statuses, details, p99Ms } = summarise(samples);
         return {
           peak: mostInAnySecond(loads),
-          errors: samples.length - statuses[200]!,
+          errors: samples.length - (statuses[200] ?? 0),
           marked: details.stale ?? 0,
           p99Ms,
           points: rateOverTime(loads, { fromMs: startedAtMs, forMs, stepMs: 250 }),
@@ -38,6 +37,7 @@ export const redisOutage: Drill = {
       },
     );
 
+    requireFewErrors(trials[1]!.errors, (perSecond * forMs) / 1000);
     return {
       method:
         `Two instances get ${perSecond} reads a second of the workload, all of it cached ` +

@@ -76,6 +76,8 @@ async function burst(
 ): Promise<{ admitted: number; refused: number; points: Point[] }> {
   // A malformed id is counted like any other, and is answered without a load to wait for.
   const send = (): Promise<Reply> => instance.read('none');
+  // The first answer of a process is slow, and would make the burst late. Writes count apart.
+  await instance.patch('none', {});
   await send();
   await sleep(BURST_AT_MS);
   const samples = await openLoop({ perSecond: BURST_PER_SECOND, durationMs: BURST_MS, send });

@@ -15,8 +15,10 @@ export interface Subject {
 }
 
 /** A service that answers nothing loads nothing and is never stale, which would prove nothing. */
+export function requireFewErrors(errors: number, requests: number): void {
+  if (!(errors < requests / 2)) throw new Error(`${errors} of ${requests} requests failed`);
+}
+
 export function requireAnswers(samples: Pick<Sample, 'status'>[], status = 200): void {
-  const answered = samples.filter((sample) => sample.status === status).length;
-  if (answered > samples.length / 2) return;
-  throw new Error(`Only ${answered} of ${samples.length} requests were answered ${status}`);
+  requireFewErrors(samples.filter((sample) => sample.status !== status).length, samples.length);
 }
