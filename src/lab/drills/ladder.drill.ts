@@ -9,7 +9,6 @@ import { MIX, mixedWorkload } from './mixed-workload.js';
 
 const TTL_MS = 3500;
 const JITTER_MS = 2000;
-const BUDGET = 100;
 
 type Rungs = Record<string, Defence[]>;
 
@@ -41,11 +40,11 @@ export const ladder: Drill = {
   title: 'The ladder: one defence at a time',
   async run(lab) {
     const load = lab.size(
-      { perSecond: 300, durationMs: 4000 },
-      { perSecond: 200, durationMs: 3000 },
+      { perSecond: 300, crowd: 60, budget: 100, durationMs: 4000 },
+      { perSecond: 75, crowd: 15, budget: 30, durationMs: 3000 },
     );
     const env = {
-      ORIGIN_MAX_QPS: String(BUDGET),
+      ORIGIN_MAX_QPS: String(load.budget),
       CACHE_TTL_JITTER_MS: String(JITTER_MS),
       STALENESS_BOUND_MS: String(MIX.boundMs),
       SECOND_DELETE_DELAY_MS: '200',
@@ -73,9 +72,9 @@ export const ladder: Drill = {
       method:
         `Two warm instances get ${load.perSecond} requests a second for ${load.durationMs / 1000} ` +
         `s: ${MIX.writeShare * 100}% writes, ${MIX.missingShare * 100}% missing ids, the rest ` +
-        `reads of the workload. Once a second a product changes and ${MIX.crowd} readers ask for ` +
+        `reads of the workload. Once a second a product changes and ${load.crowd} readers ask for ` +
         `it together. Redis is cut off for ${MIX.outageMs} ms. MySQL’s replies take ` +
-        `${MIX.mysqlDelayMs} ms more, its budget is ${BUDGET} queries a second, and entries last ` +
+        `${MIX.mysqlDelayMs} ms more, its budget is ${load.budget} queries a second, and entries last ` +
         `${TTL_MS / 1000} s on average. An answer is stale if it is unmarked and lacks a write ` +
         `confirmed over ${MIX.boundMs / 1000} s earlier. A rung that gains nothing here guards ` +
         'against a failure that this mix lacks, or that a lower rung already stops.',

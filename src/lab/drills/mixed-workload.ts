@@ -6,7 +6,6 @@ import { type Stack, summarise } from '../rig/index.js';
 export const MIX = {
   writeShare: 0.03,
   missingShare: 0.2,
-  crowd: 60,
   crowdEveryMs: 1000,
   mysqlDelayMs: 10,
   outageMs: 750,
@@ -27,7 +26,7 @@ type Request = { kind: 'read' | 'write' | 'missing'; id: string };
 export async function mixedWorkload(
   stack: Stack,
   settings: LabSettings,
-  { perSecond, durationMs }: { perSecond: number; durationMs: number },
+  { perSecond, crowd, durationMs }: Record<'perSecond' | 'crowd' | 'durationMs', number>,
 ): Promise<MixFigures> {
   const requests = await plan(settings, (perSecond * durationMs) / 1000);
   const known = requests.filter(({ kind }) => kind === 'read').map(({ id }) => id);
@@ -54,7 +53,7 @@ export async function mixedWorkload(
     send: async (n) => {
       const reply = await history.write(n, known[0]!);
       const send = (reader: number): Promise<Reply> => history.read(reader, known[0]!);
-      crowds.push(...(await closedLoop({ concurrency: MIX.crowd, count: MIX.crowd, send })));
+      crowds.push(...(await closedLoop({ concurrency: crowd, count: crowd, send })));
       return reply;
     },
   });

@@ -7,11 +7,11 @@ import { rename, type StaleRefill, staleRefill as refill } from '../scenarios/in
 import { STALENESS_COLUMNS, stalenessChart } from './staleness-chart.js';
 
 const DELAY_MS = 500;
-const ATTEMPTS = 5;
+const ATTEMPTS = 10;
 
 /** A load that took over `mostMs` is another experiment: past 1250 ms the service drops it. */
 const LOADS = {
-  quick: { firstId: 100, mostMs: DELAY_MS - 200 },
+  quick: { firstId: 100, mostMs: DELAY_MS - 50 },
   slow: { firstId: 200, mostMs: 1150 },
 };
 
