@@ -52,6 +52,9 @@ describe.each(['single', 'sentinel', 'cluster'])('on %s, with TLS and an ACL use
       REDIS_TIMEOUT_MS: '2000',
       BINLOG: 'on',
       AUDIT_PER_SECOND: '5',
+      // A bucket's key expires once it is full again, which under a huge limit is at once.
+      THROTTLE_WRITE_LIMIT: '10',
+      THROTTLE_WINDOW_MS: '3600000',
     };
     [one, other] = await Promise.all([
       stack.addInstance({ ...env, ...beside, THROTTLE_ALGORITHM: 'fixed-window' }),
@@ -94,7 +97,7 @@ describe.each(['single', 'sentinel', 'cluster'])('on %s, with TLS and an ACL use
     await server.call('SET', lock, 'another holder');
     expect((await one.patch(99, { name: 'Blocked' })).status).toBe(409);
     await server.call('DEL', lock);
-    expect((await one.patch(99, { name: 'Free' })).status).toBe(200);
+    expect((await other.patch(99, { name: 'Free' })).status).toBe(200);
     expect(await keys('throttle:*fixed-window*')).not.toEqual([]);
     expect(await keys('throttle:*token-bucket*')).not.toEqual([]);
   });
