@@ -56,7 +56,6 @@ export { LockSignal, Locked } from './lock/locked.decorator.js';
 export { Locks, type LockStats } from './lock/locks.js';
 
 export type { ThrottleStats } from './throttle/limiter.js';
-export type { RequestThrottle } from './throttle/request-throttle.js';
 export { Throttle } from './throttle/throttle.decorator.js';
 export { ThrottleGuard } from './throttle/throttle.guard.js';
 export { ThrottleModule } from './throttle/throttle.module.js';

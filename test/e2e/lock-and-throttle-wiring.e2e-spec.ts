@@ -10,9 +10,8 @@ import {
   ThrottleModule,
   Throttles,
 } from '../../src/lib/index.js';
-import { RedisConnection } from '../../src/lib/redis/redis-connection.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
-import { atEndOfFile, freshRedis, waitFor } from '../support/index.js';
+import { freshRedis, waitFor } from '../support/index.js';
 import { HOUR_MS } from '../support/throttled-app.js';
 
 let redis;
@@ -72,13 +71,7 @@ describe('the boot stops, naming the fix,', () => {
       /at most 10000. Lower it, or use token-bucket/,
     ],
   ])('for %s', async (_, modules, decorators, message) => {
-    // When a provider fails there is no app to close, so the connection has to be the test's own.
-    const connection = new RedisConnection({ url: redis.url }, 'test');
-    atEndOfFile(() => connection.onApplicationShutdown());
-    const breakwater = breakwaterOn(redis);
-    breakwater.providers.push({ provide: RedisConnection, useValue: connection });
-
-    const attempt = async () => boot([breakwater, ...modules], decorators);
+    const attempt = async () => boot([breakwaterOn(redis), ...modules], decorators);
     await expect(attempt()).rejects.toThrow(message);
   });
 

@@ -1,4 +1,5 @@
 import { Global, Module } from '@nestjs/common';
+import { BaseModule } from '../base.module.js';
 import { BREAKWATER_OPTIONS, type BreakwaterOptions } from '../breakwater.options.js';
 import { Auditor } from '../invalidation/audit/auditor.js';
 import { Bus } from '../invalidation/bus.js';
@@ -41,6 +42,7 @@ function createMysql({ dataSource }: BreakwaterOptions): Mysql {
 /** All that needs MySQL. The first cache brings it in, so locks and throttles can do without. */
 @Global()
 @Module({
+  imports: [BaseModule],
   providers: [
     { provide: Mysql, inject: [BREAKWATER_OPTIONS], useFactory: createMysql },
     ...SERVICES,

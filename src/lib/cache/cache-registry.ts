@@ -1,8 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import type { Cache } from './cache.js';
 
+/** Nest prints a token that it cannot resolve, so this one reads as the fix. */
 export function cacheToken(name: string): string {
-  return `BreakwaterCache:${name}`;
+  return `BreakwaterModule.forFeature({ name: '${name}' })`;
 }
 
 /** Every cache that was declared, by name. */
@@ -25,11 +26,11 @@ export class CacheRegistry {
     return this.caches.get(name);
   }
 
-  get(name: string): Cache {
+  get(name: string, user?: string): Cache {
     const cache = this.caches.get(name);
     if (cache) return cache;
     throw new Error(
-      `There is no cache "${name}". Declare it with ` +
+      `There is no cache "${name}"${user ? ` for ${user}` : ''}. Declare it with ` +
         `BreakwaterModule.forFeature({ name: '${name}', useFactory }).`,
     );
   }

@@ -1,8 +1,9 @@
 import { applyDecorators, Inject, SetMetadata, UseInterceptors } from '@nestjs/common';
 import type { KeySource } from '../support/http.js';
+import { markOnce } from '../support/wiring.js';
 import { CacheInterceptor } from './cache.interceptor.js';
 import { cacheToken } from './cache-registry.js';
-import { AVALANCHE, BREAKDOWN, CACHED, PENETRATION } from './cached-routes.js';
+import { AVALANCHE, BREAKDOWN, CACHED, type CachedMark, PENETRATION } from './cached-routes.js';
 import type { AvalancheDefences, BreakdownDefences, PenetrationDefences } from './read-policy.js';
 
 export interface CachedOptions {
@@ -12,11 +13,15 @@ export interface CachedOptions {
   cacheControl?: string;
 }
 
-/** Answers the route from a cache. The handler runs on a miss; a 404 or `null` means absent. */
+/** Answers the route from a cache. The handler may run on a miss; 404 or `null` means absent. */
 export function Cached(cache: string, options: CachedOptions = {}): MethodDecorator {
   const { key = 'id', cacheControl = 'no-cache' } = options;
   return applyDecorators(
-    SetMetadata(CACHED, { cache, key, cacheControl }),
+    markOnce(
+      CACHED,
+      { cache, key, cacheControl, interceptor: CacheInterceptor } satisfies CachedMark,
+      '@Cached()',
+    ),
     UseInterceptors(CacheInterceptor),
   );
 }

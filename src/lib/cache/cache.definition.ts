@@ -1,13 +1,21 @@
 import { BadRequestException, type HttpException, NotFoundException } from '@nestjs/common';
+import { z } from 'zod';
+import { aFunction, checkOptions, numberFrom, oneOf } from '../support/check-options.js';
+import { createLoader, type Load } from './loader.js';
 import type { FilterOptions, KeyIndex } from './penetration/filter.options.js';
 
 export type Strategy = 'mutex' | 'logical-expiry';
 
 export interface CacheDefinition<T = unknown> {
   /** Reads many keys in one query, from the primary. Keys that are left out are absent. */
-  load(this: void, keys: string[]): Promise<Map<string, T>>;
-  /** Gives the one spelling of a key, or throws an `HttpException` before any store is asked. */
+  load(this: void, keys: string[]): Promise<ReadonlyMap<string | number, T>>;
+  /**
+   * Gives the one spelling of a key, or throws an `HttpException` before any store is asked. All
+   * that MySQL takes for the same row (`Foo` and `foo`, `7` and `007`) must give the same key.
+   */
   parseKey?: (raw: string) => string;
+  /** Turns what `load` or a route's handler returned into what is stored and sent. */
+  serialize?(this: void, value: T): unknown;
   /** The exception for an absent key. */
   notFound?: (key: string) => HttpException;
   /** Lists the keys that exist. Without it there is no Bloom filter. */
@@ -29,15 +37,47 @@ export interface CacheDefinition<T = unknown> {
   localMaxBytes?: number;
 }
 
-export type CacheSettings<T = unknown> = Required<Omit<CacheDefinition<T>, 'keys'>> &
-  Pick<CacheDefinition<T>, 'keys'> & { name: string };
+export type CacheSettings<T = unknown> = Required<
+  Omit<CacheDefinition<T>, 'keys' | 'load' | 'serialize'>
+> &
+  Pick<CacheDefinition<T>, 'keys' | 'serialize'> & { name: string; load: Load };
 
 const MAX_KEY_LENGTH = 200;
+const RATE_RULE = 'a number between 0 and 1';
+
+const schema = z.strictObject(
+  {
+    load: aFunction,
+    parseKey: aFunction.optional(),
+    serialize: aFunction.optional(),
+    notFound: aFunction.optional(),
+    keys: z.object({ page: aFunction, highest: aFunction.optional() }, 'an object').optional(),
+    filter: z
+      .strictObject(
+        {
+          backend: oneOf(['bitmap', 'redis-bloom']).optional(),
+          falsePositiveRate: z.number(RATE_RULE).gt(0, RATE_RULE).lt(1, RATE_RULE).optional(),
+          rebuildEveryMs: numberFrom(1),
+        } satisfies Record<keyof FilterOptions, z.ZodType>,
+        'an object',
+      )
+      .optional(),
+    strategy: oneOf(['mutex', 'logical-expiry']).optional(),
+    ttlMs: numberFrom(1),
+    ttlJitterMs: numberFrom(0),
+    localTtlMs: numberFrom(0),
+    absentTtlMs: numberFrom(1),
+    graceMs: numberFrom(0),
+    localMaxBytes: numberFrom(1),
+  } satisfies Record<keyof CacheDefinition, z.ZodType>,
+  'an object',
+);
 
 export function withDefaults<T>(name: string, definition: CacheDefinition<T>): CacheSettings<T> {
   if (!/^[\w.-]+$/.test(name)) {
     throw new Error(`The cache name "${name}" may hold only letters, digits, "_", "." and "-".`);
   }
+  checkOptions(`Cache "${name}"`, schema, definition);
   const {
     parseKey = parseAnyKey,
     notFound = (key) => new NotFoundException(`There is no ${name} "${key}".`),
@@ -51,7 +91,18 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     localMaxBytes = 32 * 2 ** 20,
   } = definition;
   const durations = { ttlMs, ttlJitterMs, localTtlMs, absentTtlMs, graceMs };
-  return { ...definition, ...durations, name, parseKey, notFound, filter, strategy, localMaxBytes };
+  const load = createLoader(name, { ...definition, parseKey });
+  return {
+    ...definition,
+    ...durations,
+    name,
+    load,
+    parseKey,
+    notFound,
+    filter,
+    strategy,
+    localMaxBytes,
+  };
 }
 
 function parseAnyKey(raw: string): string {

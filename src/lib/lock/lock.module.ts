@@ -3,7 +3,6 @@ import {
   Global,
   Module,
   type OnApplicationShutdown,
-  type OnModuleInit,
 } from '@nestjs/common';
 import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
 import { RedisConnection } from '../redis/redis-connection.js';
@@ -22,15 +21,13 @@ const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<LockOptions>({
 
 /** Nest stops global modules last. This one is not global, so Redis is still open for it. */
 @Module({ imports: [DiscoveryModule] })
-class LockLifecycleModule implements OnModuleInit, OnApplicationShutdown {
+class LockLifecycleModule implements OnApplicationShutdown {
   constructor(
     private readonly locks: Locks,
-    private readonly discovery: DiscoveryService,
-  ) {}
-
-  onModuleInit(): void {
-    for (const { name, mark } of markedRoutes<LockedRoute>(this.discovery, LOCKED)) {
-      this.locks.named(mark.name, `@Locked() on ${name}`);
+    discovery: DiscoveryService,
+  ) {
+    for (const { name, mark } of markedRoutes<LockedRoute>(discovery, LOCKED)) {
+      locks.named(mark.name, `@Locked() on ${name}`);
     }
   }
 

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
-import type { OnModuleInit } from '@nestjs/common';
 import type { DataSource, QueryRunner } from 'typeorm';
 import { DeadlineError, withDeadline } from '../support/deadline.js';
+import { checkDataSource, poolSizeOf } from './host-data-source.js';
 import { hasCode, MysqlUnavailableError } from './mysql-errors.js';
 
 /** The server stops a read after this long. */
@@ -9,21 +9,19 @@ const READ_LIMIT_MS = 1000;
 /** If even the server's refusal has not arrived by now, the connection is dead. */
 export const STATEMENT_DEADLINE_MS = READ_LIMIT_MS + 250;
 
-const DEFAULT_POOL_SIZE = 10;
-
 interface PoolConnection {
   stream: Socket;
   destroy(): void;
 }
 
 /** The host's DataSource, with the deadlines that TypeORM and mysql2 lack. */
-export class Mysql implements OnModuleInit {
+export class Mysql {
   /** Reads may hold this many connections, and so may writes. The rest serve the heartbeat. */
   readonly poolShare: number;
 
   constructor(readonly dataSource: DataSource) {
-    const { poolSize = DEFAULT_POOL_SIZE } = dataSource.options;
-    this.poolShare = Math.max(1, Math.floor(poolSize * 0.4));
+    checkDataSource(dataSource);
+    this.poolShare = Math.floor(poolSizeOf(dataSource) * 0.4);
   }
 
   /** Runs a SELECT under a time limit that the server enforces: a client cannot cancel a query. */
@@ -75,7 +73,12 @@ export class Mysql implements OnModuleInit {
     }
   }
 
-  async onModuleInit(): Promise<void> {
+  async requireTables(): Promise<void> {
+    if (!this.dataSource.isInitialized) {
+      throw new Error(
+        'The DataSource is not connected. Await its initialize() before the app starts.',
+      );
+    }
     const tables = 'breakwater_outbox, breakwater_epoch, breakwater_instances, breakwater_binlog';
     // Any other failure is for the heartbeat to report and to outlast.
     await this.read(`SELECT 1 FROM ${tables} LIMIT 0`).catch((cause: unknown) => {

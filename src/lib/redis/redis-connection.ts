@@ -1,5 +1,5 @@
 import { EventEmitter, once } from 'node:events';
-import type { OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
+import type { OnApplicationShutdown } from '@nestjs/common';
 import { CircuitState, ConsecutiveBreaker, circuitBreaker, handleType } from 'cockatiel';
 import { DeadlineError, withDeadline } from '../support/deadline.js';
 import { StateLog } from '../support/state-log.js';
@@ -19,9 +19,7 @@ type Argument = string | number;
 type ScriptCommands<Reply> = Record<string, (...args: Argument[]) => Promise<Reply>>;
 
 /** The one way to Redis: every command has a deadline and passes a circuit breaker. */
-export class RedisConnection implements OnModuleInit, OnApplicationShutdown {
-  readonly link: Link;
-  readonly client: RedisClient;
+export class RedisConnection implements OnApplicationShutdown {
   readonly timeoutMs: number;
   private readonly events = new EventEmitter();
   private readonly log = new StateLog('Redis');
@@ -30,22 +28,30 @@ export class RedisConnection implements OnModuleInit, OnApplicationShutdown {
     breaker: new ConsecutiveBreaker(5),
     halfOpenAfter: 250,
   });
+  private opened: Link | undefined;
   private closed = false;
 
   constructor(
-    options: RedisOptions,
+    private readonly options: RedisOptions,
     private readonly keyPrefix: string,
   ) {
     this.timeoutMs = options.timeoutMs ?? 200;
-    this.link = openLink(options, this.timeoutMs, {
+  }
+
+  /** Opened at its first use, so that a boot which fails before that leaves nothing open. */
+  get link(): Link {
+    return (this.opened ??= openLink(this.options, this.timeoutMs, {
       interrupted: () => this.events.emit('interrupt'),
       failed: (cause) => this.closed || this.log.broken('Redis is unreachable', cause),
       connected: () => {
         this.log.working('Redis is back');
         this.events.emit('connected');
       },
-    });
-    this.client = this.link.client;
+    }));
+  }
+
+  get client(): RedisClient {
+    return this.link.client;
   }
 
   /** A Cluster counts as disconnected while any one of its shards is. */
@@ -82,15 +88,15 @@ export class RedisConnection implements OnModuleInit, OnApplicationShutdown {
   }
 
   /** Waits a moment for the first connection, but starts without it. */
-  async onModuleInit(): Promise<void> {
+  async open(): Promise<void> {
     if (this.link.connected) return;
     const signal = AbortSignal.timeout(START_WAIT_MS);
     await once(this.events, 'connected', { signal }).catch(() => undefined);
   }
 
-  onApplicationShutdown(): Promise<void> {
+  async onApplicationShutdown(): Promise<void> {
     this.closed = true;
-    return this.link.close();
+    await this.opened?.close();
   }
 }
 

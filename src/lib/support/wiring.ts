@@ -1,19 +1,26 @@
+import type { Type } from '@nestjs/common';
 import { type DiscoveryService, MetadataScanner } from '@nestjs/core';
 
 export interface MarkedRoute<Mark> {
   /** `ProductsController.replace`, for messages. */
   name: string;
   mark: Mark;
+  module: Type;
+  controller: Type;
+  method: string;
+  handler: object;
 }
 
 /** Every controller method that carries metadata under `key`. */
 export function markedRoutes<Mark>(discovery: DiscoveryService, key: symbol): MarkedRoute<Mark>[] {
   const scanner = new MetadataScanner();
-  return discovery.getControllers().flatMap(({ metatype: controller }) => {
-    if (!controller) return [];
+  return discovery.getControllers().flatMap(({ metatype, host }) => {
+    const [controller, module] = [metatype as Type, host!.metatype];
     return scanner.getAllMethodNames(controller.prototype).flatMap((method) => {
-      const mark: Mark | undefined = Reflect.getMetadata(key, controller.prototype[method]);
-      return mark === undefined ? [] : [{ name: `${controller.name}.${method}`, mark }];
+      const handler: object = controller.prototype[method];
+      const mark: Mark | undefined = Reflect.getMetadata(key, handler);
+      if (mark === undefined) return [];
+      return [{ name: `${controller.name}.${method}`, mark, module, controller, method, handler }];
     });
   });
 }

@@ -1,4 +1,4 @@
-import { ConfigurableModuleBuilder, Global, Module, type OnModuleInit } from '@nestjs/common';
+import { ConfigurableModuleBuilder, Global, Module } from '@nestjs/common';
 import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
 import { RedisConnection } from '../redis/redis-connection.js';
 import { Clock } from '../support/clock.js';
@@ -30,17 +30,11 @@ const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<ThrottleOption
   ],
   exports: [Throttles],
 })
-export class ThrottleModule extends ConfigurableModuleClass implements OnModuleInit {
-  constructor(
-    private readonly throttles: Throttles,
-    private readonly discovery: DiscoveryService,
-  ) {
+export class ThrottleModule extends ConfigurableModuleClass {
+  constructor(throttles: Throttles, discovery: DiscoveryService) {
     super();
-  }
-
-  onModuleInit(): void {
-    for (const { name, mark } of markedRoutes<string>(this.discovery, THROTTLED)) {
-      this.throttles.named(mark, `@Throttle() on ${name}`);
+    for (const { name, mark } of markedRoutes<string>(discovery, THROTTLED)) {
+      throttles.named(mark, `@Throttle() on ${name}`);
     }
   }
 }

@@ -1,6 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type BeforeApplicationShutdown, Injectable, type OnModuleInit } from '@nestjs/common';
+import {
+  type BeforeApplicationShutdown,
+  Injectable,
+  type OnApplicationBootstrap,
+} from '@nestjs/common';
 import { Mysql } from '../../mysql/mysql.js';
 import { Clock } from '../../support/clock.js';
 import { Loop } from '../../support/loop.js';
@@ -24,7 +28,7 @@ export interface FleetMember<Report> {
  * some instance is asking for `members`.
  */
 @Injectable()
-export class Fleet implements OnModuleInit, BeforeApplicationShutdown {
+export class Fleet implements OnApplicationBootstrap, BeforeApplicationShutdown {
   readonly id = randomUUID();
   /** After an outage the first instance back counts only itself, so a fall is believed slowly. */
   size = 1;
@@ -65,7 +69,7 @@ export class Fleet implements OnModuleInit, BeforeApplicationShutdown {
     }));
   }
 
-  async onModuleInit(): Promise<void> {
+  async onApplicationBootstrap(): Promise<void> {
     await this.loop.start();
     // The others give up part of their share at their next census. Take ours only then.
     if (this.size > 1) await sleep(CENSUS_PAUSE_MS);

@@ -26,7 +26,6 @@ import { BinlogServer } from './binlog-server.js';
 import { UnusableBinlogError } from './binlog.errors.js';
 import { BINLOG_OPTIONS, type BinlogOptions } from './binlog.options.js';
 import { Election } from './election.js';
-import { probe } from './event-stream.js';
 import { Leader } from './leader.js';
 import { Progress } from './progress.js';
 import { SavedPosition } from './saved-position.js';
@@ -134,6 +133,8 @@ export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeAppli
   }
 
   private async check(): Promise<void> {
+    // Imported late, here and in `Leader`, so that an app without a binlog never loads its reader.
+    const { probe } = await import('./event-stream.js');
     await probe(await this.server.check(), await this.server.head());
     this.usable = true;
     this.setupLog.working('The binlog can be followed now');

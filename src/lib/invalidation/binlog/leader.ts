@@ -5,7 +5,7 @@ import type { Change } from '../change.js';
 import { BEAT_PAUSE_MS } from '../timing.js';
 import type { BinlogServer } from './binlog-server.js';
 import { GapError } from './binlog.errors.js';
-import { Follower } from './follower.js';
+import type { Follower } from './follower.js';
 import { LogReader, type Mapping } from './log-reader.js';
 import { foreignTo, isBefore, type Position } from './position.js';
 import type { Progress } from './progress.js';
@@ -63,6 +63,7 @@ export class Leader {
 
   private async follow(ending: AbortSignal, onCurrent: () => void): Promise<void> {
     const { server, mappings, clock } = this.parts;
+    const { Follower } = await import('./follower.js');
     const source = await server.check();
     let saved = await this.resume();
     this.logger.log(`Following the binlog from ${saved.file}:${saved.offset}`);

@@ -1,0 +1,24 @@
+import { z } from 'zod';
+
+/** Stops the boot with every option that is wrong, and what it has to be. */
+export function checkOptions(subject: string, schema: z.ZodType, options: unknown): void {
+  const { error } = schema.safeParse(options);
+  if (!error) return;
+  const faults = error.issues.map((issue) =>
+    issue.code === 'unrecognized_keys'
+      ? `there is no option ${issue.keys.map((key) => [...issue.path, key].join('.')).join(' or ')}`
+      : `${issue.path.join('.') || 'the options'} must be ${issue.message}`,
+  );
+  throw new Error(`${subject}: ${faults.join('; ')}.`);
+}
+
+export function numberFrom(least: number): z.ZodOptional {
+  const rule = `a number, ${least} or more`;
+  return z.number(rule).min(least, rule).optional();
+}
+
+export function oneOf(choices: readonly string[]): z.ZodType {
+  return z.enum(choices, `one of ${choices.join(', ')}`);
+}
+
+export const aFunction = z.custom((value) => typeof value === 'function', 'a function');
