@@ -60,7 +60,11 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
   const schema = z.object({ name: z.string(), bio: z.string() });
   it.each([
     ['class', instanceToPlain, ClassSerializerInterceptor],
-    ['schema', schema.parse, new StandardSchemaSerializerInterceptor(new Reflector(), { schema })],
+    [
+      'schema',
+      (user) => schema.parse(user),
+      new StandardSchemaSerializerInterceptor(new Reflector(), { schema }),
+    ],
   ])('hides what a %s serialiser hides, from clients and Redis', async (_, serialize, outer) => {
     const cache = { serialize, parseKey: lowerCase };
     const app = await start({ adapter, cache, onClass: [UseInterceptors(outer)] });

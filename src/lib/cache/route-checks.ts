@@ -108,7 +108,7 @@ export function checkInterceptors(route: string, all: Type[], ours: Type, cache:
     throw new Error(
       `${route} is cached as JSON before ${serializer.name} sees it, hidden fields and all. ` +
         `Give the cache "${cache.name}" a function that does the same, such as ` +
-        '`serialize: instanceToPlain` or `serialize: schema.parse`.',
+        '`serialize: instanceToPlain` or `serialize: (value) => schema.parse(value)`.',
     );
   }
 }
