@@ -32,7 +32,13 @@ describe('the bootstrap', () => {
       write(file, text);
       return run('node', 'scripts/bootstrap.js').stderr.match(/Installing|Building|Error/g);
     };
-    for (const file of ['ormconfig.ts', 'tsconfig.json', 'nest-cli.json', 'src/main.ts'])
+    for (const file of [
+      'ormconfig.ts',
+      'tsconfig.json',
+      'tsconfig.build.json',
+      'nest-cli.json',
+      'src/main.ts',
+    ])
       write(file, '');
 
     expect(after('package-lock.json', lock('1'))).toEqual(['Installing', 'Building']);

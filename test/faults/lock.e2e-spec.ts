@@ -102,7 +102,11 @@ describe('each route follows its policy', () => {
     expect(one.locks.stats().item).toMatchObject({ unavailable: 1, unlocked: 1 });
   });
 
-  it('with Redis full', () => whileFull(redis, () => expectPolicies(one)));
+  it('with Redis full', async () => {
+    // An app of its own: to the log, a second outage within a second is still the first.
+    const other = await startLockedApp(proxy);
+    await whileFull(redis, () => expectPolicies(other));
+  });
 
   it('with Redis silent', async () => {
     const hasty = await startLockedApp(proxy, { breakwater: { timeoutMs: 200 } });

@@ -38,7 +38,12 @@ describe('a Redis that loses things', () => {
   };
 
   beforeAll(async () => {
-    stack = await startStack({ instances: 2, proxied: true });
+    // A warm-up would load the products whose own reads are to ask the filter.
+    stack = await startStack({
+      instances: 2,
+      proxied: true,
+      env: { DISABLED_DEFENCES: 'hotKeys' },
+    });
     redis = redisOf(stack);
     [a, b] = stack.instances;
   });
