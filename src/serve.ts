@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { Logger } from '@nestjs/common';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { ExtraModules } from './app.module.js';
@@ -18,6 +19,8 @@ export async function serve(
   extraModules?: ExtraModules,
   beforeExit?: () => Promise<void>,
 ): Promise<string> {
+  // V8 lets the heap grow to four times what is live, and a scan fills that with evicted copies.
+  setFlagsFromString('--heap-growing-percent=30');
   const app = await createApp(config, extraModules);
   try {
     await app.listen(config.port, config.host);

@@ -13,7 +13,7 @@ export const cacheSchema = z
     CACHE_LOCAL_TTL_MS: integer(0, 7 * DAY_MS).optional(),
     CACHE_ABSENT_TTL_MS: integer(1, 7 * DAY_MS).optional(),
     CACHE_GRACE_MS: integer(0, 7 * DAY_MS).default(600_000),
-    CACHE_LOCAL_MAX_BYTES: integer(2 ** 16, 2 ** 34).default(64 * 2 ** 20),
+    CACHE_LOCAL_MAX_BYTES: integer(2 ** 16, 2 ** 34).default(40 * 2 ** 20),
     CACHE_STRATEGY: choice(['logical-expiry', 'mutex']).default('logical-expiry'),
     BLOOM_BACKEND: choice(['bitmap', 'redis-bloom']).default('bitmap'),
     BLOOM_FALSE_POSITIVE_RATE: variable('a number from 0.000001 to 0.5 (0.001 is 0.1%)', (text) =>
