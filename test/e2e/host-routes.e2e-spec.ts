@@ -156,28 +156,15 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     expect(new Set(prefixes)).toEqual(new Set(['test', 'other']));
   });
 
-  it("shares a handler's 4xx with the readers of its flight, and stores nothing", async () => {
-    let refuse;
-    const handle = () =>
-      new Promise((_, reject) => (refuse = () => reject(new ForbiddenException())));
+  it("keeps a handler's 4xx from the readers who joined its flight", async () => {
+    const joined = [];
+    const handle = () => {
+      joined.push(app.cache.get('one'));
+      throw new ForbiddenException();
+    };
     const app = await start({ adapter, handle });
-    // A busy machine may take longer to send the second read than a flight lasts.
-    await waitFor(async () => {
-      refuse = undefined;
-      const joined = app.cache.stats().flightsJoined;
-      const replies = Promise.all([app.read('one'), app.read('one')]);
-      await Promise.race([
-        replies,
-        waitFor(() => refuse && app.cache.stats().flightsJoined > joined, {
-          timeoutMs: 1000,
-        }).catch(() => undefined),
-      ]);
-      refuse?.();
-      return (await replies).every(({ status }) => status === 403);
-    });
-    expect(await stores.redis.client.keys('*:{user:one}')).not.toContain(
-      'test:v1:entry:{user:one}',
-    );
+    expect((await app.read('one')).status).toBe(403);
+    expect(await Promise.all(joined)).toMatchObject([{ kind: 'found' }]);
   });
 
   it('sends Retry-After with a 503, through the default filter', async () => {
