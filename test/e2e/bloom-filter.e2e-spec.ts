@@ -130,7 +130,8 @@ describeBackends((backend, startRedis) => {
   });
 
   it("does not let a builder whose lock expired swap in its successor's half-built filter", async () => {
-    let successor, reached, proceed;
+    let successor: Promise<unknown> | undefined;
+    let reached, proceed;
     const halfBuilt = new Promise((resolve) => (reached = resolve));
     const pause = () => (reached(), new Promise((resolve) => (proceed = resolve)));
     const meanwhile = async () => {

@@ -12,12 +12,12 @@ const pool = createPool({
 
 /** Serialises to the very bytes that Breakwater sends. */
 export async function findProduct(id: string): Promise<Product> {
-  const [[row]] = await pool.query<(ProductRow & RowDataPacket)[]>(
+  const [[row]] = await pool.query<RowDataPacket[]>(
     'SELECT *, created_at AS createdAt, updated_at AS updatedAt FROM products WHERE id = ?',
     [id],
   );
   if (!row) throw new NotFoundException();
-  return toProduct(row);
+  return toProduct(row as ProductRow);
 }
 
 export async function renameProduct(id: string, name: string): Promise<void> {

@@ -17,7 +17,9 @@ export class SentinelLink extends ServerLink {
   private readonly sentinels: Sentinel[];
   private readonly loop = new Loop(
     POLL_PAUSE_MS,
-    async () => void (await this.follow()),
+    async () => {
+      await this.follow();
+    },
     (error) => this.listener.failed(error as Error),
   );
 
