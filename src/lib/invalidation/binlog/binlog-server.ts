@@ -32,7 +32,7 @@ interface Status {
 }
 
 /** All that it takes to open the log. */
-export interface Source {
+export interface LogSource {
   connection: ConnectionOptions;
   database: string;
 }
@@ -45,7 +45,7 @@ export class BinlogServer {
   ) {}
 
   /** Rejects with an `UnusableBinlogError` unless our tables' rows are logged in a form we read. */
-  check(): Promise<Source> {
+  check(): Promise<LogSource> {
     return this.ask(async (runner) => {
       await checkSettings(runner);
       const [{ name: database }] = await runner.query('SELECT DATABASE() AS name');

@@ -77,14 +77,14 @@ export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeAppli
     });
     // During a deploy that adds a table, the old leader must not speak for the new instances.
     const described = mappings.map((mapping) => JSON.stringify(mapping)).toSorted();
-    const name = createHash('sha1').update(described.join()).digest('hex');
+    const feedName = createHash('sha1').update(described.join()).digest('hex');
 
     this.server = new BinlogServer(mysql, mappings);
-    this.progress = new Progress(redis, clock, timing.boundMs, name);
-    this.election = new Election(imported(locks, 'BinlogModule', 'LockModule'), trust, name);
+    this.progress = new Progress(redis, clock, timing.boundMs, feedName);
+    this.election = new Election(imported(locks, 'BinlogModule', 'LockModule'), trust, feedName);
     this.leader = new Leader({
       server: this.server,
-      saved: new SavedPosition(mysql, name),
+      savedPosition: new SavedPosition(mysql, feedName),
       progress: this.progress,
       clock,
       mappings,

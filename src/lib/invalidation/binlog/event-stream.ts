@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import type { Socket } from 'node:net';
 import ZongJi, { type AnyBinlogEvent } from '@vlasky/zongji';
 import { withDeadline } from '../../support/deadline.js';
-import type { Source } from './binlog-server.js';
+import type { LogSource } from './binlog-server.js';
 import { explainRefusal, GapError } from './binlog.errors.js';
 import type { Position } from './position.js';
 
@@ -27,7 +27,7 @@ export class EventStream {
   private bytesThisTurn = 0;
 
   /** The rows of any other table than `tables` are skipped without being decoded. */
-  constructor(source: Source, tables: string[], from: Position, listener: StreamListener) {
+  constructor(source: LogSource, tables: string[], from: Position, listener: StreamListener) {
     // A server that ignores the case of names may log them in lower case.
     const spellings = (name: string): string[] => [name, name.toLowerCase()];
     const included = spellings(source.database).map((name) => [name, tables.flatMap(spellings)]);
@@ -78,7 +78,7 @@ export class EventStream {
 }
 
 /** Resolves once the server has begun to send its log. Only asking proves that we may read it. */
-export async function probe(source: Source, head: Position): Promise<void> {
+export async function probe(source: LogSource, head: Position): Promise<void> {
   let stream: EventStream | undefined;
   const opened = new Promise((onEvent, onError) => {
     stream = new EventStream(source, [], head, { onEvent, onError });

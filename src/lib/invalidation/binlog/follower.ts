@@ -1,7 +1,7 @@
 import type { AnyBinlogEvent } from '@vlasky/zongji';
 import type { Clock } from '../../support/clock.js';
 import type { Change } from '../change.js';
-import type { Source } from './binlog-server.js';
+import type { LogSource } from './binlog-server.js';
 import { EventStream } from './event-stream.js';
 import type { LogReader } from './log-reader.js';
 import type { Position } from './position.js';
@@ -12,21 +12,21 @@ const SILENCE_MS = 2000;
 /** Applies the log as it arrives, from one position until it is closed or something fails. */
 export class Follower {
   /** Every change before this has been applied. */
-  applied: Position;
+  appliedUpTo: Position;
   private readonly stream: EventStream;
   private applying = false;
   private failure: { error: unknown } | undefined;
   private heard: { bytes: number; at: number };
 
   constructor(
-    source: Source,
+    source: LogSource,
     private readonly reader: LogReader,
     private readonly apply: (changes: Change[]) => Promise<void>,
     private readonly clock: Clock,
   ) {
-    this.applied = reader.position;
+    this.appliedUpTo = reader.readUpTo;
     this.heard = { bytes: 0, at: clock.now() };
-    this.stream = new EventStream(source, reader.tables, reader.position, {
+    this.stream = new EventStream(source, reader.tables, reader.readUpTo, {
       onEvent: (event) => this.receive(event),
       onError: (error) => this.fail(error),
     });
@@ -55,10 +55,11 @@ export class Follower {
   /** The transactions that arrive while one batch is being applied become the next batch. */
   private async catchUp(): Promise<void> {
     this.applying = true;
-    while (!this.failure && this.applied !== this.reader.position) {
-      const { position, committed } = this.reader;
+    while (!this.failure && this.appliedUpTo !== this.reader.readUpTo) {
+      // Noted before the wait, during which the reader moves on.
+      const { readUpTo, committed } = this.reader;
       if (committed.size > 0) await this.apply(committed.take());
-      this.applied = position;
+      this.appliedUpTo = readUpTo;
     }
     this.applying = false;
   }

@@ -7,7 +7,7 @@ import type { BinlogServer } from './binlog-server.js';
 import { GapError } from './binlog.errors.js';
 import type { Follower } from './follower.js';
 import { LogReader, type Mapping } from './log-reader.js';
-import { foreignTo, isBefore, type Position } from './position.js';
+import { gapBetween, isBefore, type Position } from './position.js';
 import type { Progress } from './progress.js';
 import type { SavedPosition } from './saved-position.js';
 
@@ -18,14 +18,20 @@ const BYTES_WORTH_SAVING = 64 * 1024;
 
 export interface LeaderParts {
   server: BinlogServer;
-  saved: SavedPosition;
+  savedPosition: SavedPosition;
   progress: Progress;
   clock: Clock;
   mappings: Mapping[];
   apply: (changes: Change[]) => Promise<void>;
 }
 
-/** What the elected instance does: follow the log, prove that it keeps up, and save its place. */
+/**
+ * What the elected instance does: follow the log, prove that it keeps up, and save its place.
+ *
+ *     ──── savedUpTo ───────── appliedUpTo ───────── readUpTo ───────── head
+ *          a successor         the `Follower` has    the `LogReader`    MySQL has
+ *          starts here         invalidated           has the keys       committed
+ */
 export class Leader {
   /** Keys invalidated, and epochs ended because the log could not name the keys. */
   readonly counts = { events: 0, gaps: 0 };
@@ -48,14 +54,14 @@ export class Leader {
 
   /** Where to read from: the saved position, or else the head, in a new epoch. */
   async resume(knownGap?: string): Promise<Position> {
-    const { saved, server } = this.parts;
+    const { savedPosition, server } = this.parts;
     // In this order, so that a position of this log can never be ahead of the head.
-    const position = await saved.load();
+    const position = await savedPosition.load();
     const head = await server.head();
-    const gap = knownGap ?? (position ? foreignTo(position, head) : 'no position is saved yet');
+    const gap = knownGap ?? (position ? gapBetween(position, head) : 'no position is saved yet');
     if (position && !gap) return position;
     // Whoever moved the position first has dealt with the gap, or else we shall meet it again.
-    if (!(await saved.skip(position, head))) return this.resume();
+    if (!(await savedPosition.skip(position, head))) return this.resume();
     this.counts.gaps++;
     this.logger.log(`Invalidated everything and went on from ${head.file}:${head.offset}: ${gap}`);
     return head;
@@ -65,41 +71,44 @@ export class Leader {
     const { server, mappings, clock } = this.parts;
     const { Follower } = await import('./follower.js');
     const source = await server.check();
-    let saved = await this.resume();
-    this.logger.log(`Following the binlog from ${saved.file}:${saved.offset}`);
-    const reader = new LogReader(source.database, mappings, saved);
+    let savedUpTo = await this.resume();
+    this.logger.log(`Following the binlog from ${savedUpTo.file}:${savedUpTo.offset}`);
+    const reader = new LogReader(source.database, mappings, savedUpTo);
     const follower = new Follower(source, reader, (changes) => this.apply(changes), clock);
-    const pause = async (ms: number): Promise<void> => {
+    // The follower runs by itself. Every wait checks on it and saves, even during a long catch-up.
+    const waitAndSave = async (ms: number): Promise<void> => {
       await sleep(ms, undefined, { signal: ending }).catch(() => undefined);
       follower.throwIfBroken();
-      saved = await this.saveIfDue(saved, follower.applied);
+      savedUpTo = await this.saveIfDue(savedUpTo, follower.appliedUpTo);
     };
     try {
       while (!ending.aborted) {
-        if (await this.reachHead(follower, pause, ending)) onCurrent();
-        await pause(BEAT_PAUSE_MS);
+        if (await this.reachHead(follower, waitAndSave, ending)) onCurrent();
+        await waitAndSave(BEAT_PAUSE_MS);
       }
     } finally {
       follower.close();
     }
   }
 
+  /** Reads the head, waits until it is applied, and tells the fleet. False if the term ends first. */
   private async reachHead(
     follower: Follower,
-    pause: (ms: number) => Promise<void>,
+    waitAndSave: (ms: number) => Promise<void>,
     ending: AbortSignal,
   ): Promise<boolean> {
     const { server, progress, clock } = this.parts;
-    const { applied } = follower;
+    // Before the head is read: later, the follower may rightly have passed it.
+    const { appliedUpTo } = follower;
     const prove = await progress.begin();
     const head = await server.head();
-    const gap = foreignTo(applied, head);
+    const gap = gapBetween(appliedUpTo, head);
     if (gap) throw new GapError(gap);
 
     const readAt = clock.now();
-    while (isBefore(follower.applied, head)) {
+    while (isBefore(follower.appliedUpTo, head)) {
       if (ending.aborted) return false;
-      await pause(CATCH_UP_PAUSE_MS);
+      await waitAndSave(CATCH_UP_PAUSE_MS);
     }
     await prove(clock.now() - readAt);
     return true;
@@ -111,15 +120,15 @@ export class Leader {
   }
 
   /** Gives the position that is saved afterwards. A successor repeats what lies past it. */
-  private async saveIfDue(saved: Position, applied: Position): Promise<Position> {
+  private async saveIfDue(savedUpTo: Position, appliedUpTo: Position): Promise<Position> {
     const now = { at: this.parts.clock.now(), events: this.counts.events };
     const worthIt =
       now.events !== this.lastSave.events ||
-      applied.file !== saved.file ||
-      applied.offset - saved.offset >= BYTES_WORTH_SAVING;
-    if (!worthIt || now.at - this.lastSave.at < SAVE_PAUSE_MS) return saved;
+      appliedUpTo.file !== savedUpTo.file ||
+      appliedUpTo.offset - savedUpTo.offset >= BYTES_WORTH_SAVING;
+    if (!worthIt || now.at - this.lastSave.at < SAVE_PAUSE_MS) return savedUpTo;
     this.lastSave = now;
-    await this.parts.saved.advance(applied);
-    return applied;
+    await this.parts.savedPosition.advance(appliedUpTo);
+    return appliedUpTo;
   }
 }

@@ -5,6 +5,7 @@ import type {
   RotateEvent,
   XaPrepareEvent,
 } from '@vlasky/zongji';
+import { tryParseKey } from '../../cache/try-parse-key.js';
 import type { Change } from '../change.js';
 import { GapError } from './binlog.errors.js';
 import type { FollowedTable } from './binlog.options.js';
@@ -23,7 +24,7 @@ export interface Mapping extends Required<FollowedTable> {
 export class LogReader {
   /** The tables whose rows it needs. */
   readonly tables: string[];
-  /** The keys of the transactions before `position`, until somebody takes them. */
+  /** The keys of the transactions before `readUpTo`, until somebody takes them. */
   readonly committed = new KeySet();
   private inTransaction = false;
   private readonly uncommitted = new KeySet();
@@ -34,7 +35,8 @@ export class LogReader {
   constructor(
     private readonly database: string,
     private readonly mappings: Mapping[],
-    public position: Position,
+    /** Moves only between transactions, so that it is always a place to resume from. */
+    public readUpTo: Position,
   ) {
     this.tables = [...mappings.map(({ table }) => table), OUTBOX];
   }
@@ -43,7 +45,7 @@ export class LogReader {
     switch (event.getTypeName()) {
       case 'Rotate': {
         const { binlogName: file, position: offset } = event as RotateEvent;
-        this.position = { ...this.position, file, offset };
+        this.readUpTo = { ...this.readUpTo, file, offset };
         return;
       }
       case 'Gtid':
@@ -73,8 +75,8 @@ export class LogReader {
       default:
     }
     // Events that the server makes up for us have no place in the log, and say 0.
-    if (this.inTransaction || event.nextPosition <= this.position.offset) return;
-    this.position = { ...this.position, offset: event.nextPosition };
+    if (this.inTransaction || event.nextPosition <= this.readUpTo.offset) return;
+    this.readUpTo = { ...this.readUpTo, offset: event.nextPosition };
   }
 
   private readRows(event: RowsEvent): void {
@@ -82,7 +84,10 @@ export class LogReader {
     if (table === OUTBOX) return this.readOutboxRows(event);
     for (const { table: followed, cache, keyColumn, parseKey } of this.mappings) {
       if (followed.toLowerCase() !== table) continue;
-      const keys = valuesOf(event, keyColumn).flatMap((value) => asKey(value, parseKey));
+      // A value that the cache refuses as a key cannot have been cached.
+      const keys = valuesOf(event, keyColumn).flatMap(
+        (value) => tryParseKey(parseKey, value) ?? [],
+      );
       this.uncommitted.add([{ cache, keys }]);
     }
   }
@@ -99,8 +104,7 @@ export class LogReader {
     if (query === 'BEGIN' || query.startsWith('XA START')) this.inTransaction = true;
     // A rollback is logged only when some of its changes could not be undone.
     else if (query === 'COMMIT' || query === 'ROLLBACK') this.commit();
-    else if (xaVerb === 'END')
-      this.prepared.set((this.lastPrepared = xid), this.uncommitted.take());
+    else if (xaVerb === 'END') this.prepare(xid);
     else if (xaVerb === 'COMMIT') this.commitPrepared(xid);
     else if (xaVerb === 'ROLLBACK') this.prepared.delete(xid);
     else if (
@@ -120,19 +124,15 @@ export class LogReader {
     if (this.uncommitted.size > 0) this.committed.add(this.uncommitted.take());
   }
 
+  private prepare(xid: string): void {
+    this.lastPrepared = xid;
+    this.prepared.set(xid, this.uncommitted.take());
+  }
+
   private commitPrepared(xid: string): void {
     const changes = this.prepared.get(xid);
     if (!changes) throw new GapError('an XA transaction was prepared before we began to read');
     this.prepared.delete(xid);
     this.committed.add(changes);
-  }
-}
-
-/** A value that the cache refuses as a key cannot have been cached. */
-function asKey(value: string, parseKey: Mapping['parseKey']): string[] {
-  try {
-    return [parseKey(value)];
-  } catch {
-    return [];
   }
 }

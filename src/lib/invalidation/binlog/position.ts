@@ -12,7 +12,7 @@ export function isBefore(a: Position, b: Position): boolean {
 }
 
 /** Why a log that now ends at `head` is not the one that `position` was taken from, if it is not. */
-export function foreignTo(position: Position, head: Position): string | undefined {
+export function gapBetween(position: Position, head: Position): string | undefined {
   if (position.server !== head.server) return 'MySQL is another server than before';
   return isBefore(head, position) ? 'the binlog is shorter than it was' : undefined;
 }
