@@ -21,7 +21,7 @@ export async function createApp(
     AppModule.forRoot(config, dataSource, extraModules),
     createHttpAdapter(config.trustedProxies),
     { logger: new ServiceLogger(config.log), bodyParser: false, abortOnError: false },
-  ).catch(after(() => dataSource.destroy()));
+  ).catch(rethrowAfter(() => dataSource.destroy()));
 
   if (config.disabledDefences.length > 0) {
     const names = config.disabledDefences.join(', ');
@@ -30,11 +30,11 @@ export async function createApp(
   if (config.fastPath) enableFastPath(app);
   app.useGlobalFilters(new ProblemFilter());
   serveOpenApi(app);
-  return app.init().catch(after(() => app.close()));
+  return app.init().catch(rethrowAfter(() => app.close()));
 }
 
 /** A start that fails gives back its connections, which would keep the process alive. */
-function after(cleanUp: () => Promise<void>): (error: unknown) => Promise<never> {
+function rethrowAfter(cleanUp: () => Promise<void>): (error: unknown) => Promise<never> {
   return async (error) => {
     await cleanUp();
     throw error;

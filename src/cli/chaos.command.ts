@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { findName } from '../config/variables.js';
 import type { ChaosOptions } from '../lab/chaos/chaos.js';
+// Not from the library's index, which would load Nest for every command.
 import { DEFENCES } from '../lib/support/defences.js';
 import { parseCount } from './parse-count.js';
 

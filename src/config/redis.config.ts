@@ -9,13 +9,14 @@ export interface RedisConfig {
 
 function readUrl(text: string): string | undefined {
   const url = new URL(text);
+  // Throws at a stray %, which ioredis would otherwise meet later.
   decodeURIComponent(url.username + url.password);
   const isPlain = url.hostname && /^\/?\d*$/.test(url.pathname) && !url.search && !url.hash;
   return isPlain && ['redis:', 'rediss:'].includes(url.protocol) ? url.href : undefined;
 }
 
 /** ioredis takes a URL that names only a user to mean an empty password, and the reverse. */
-function completed(text: string, { username = '', password = '' }: RedisCredentials): string {
+function withCredentials(text: string, { username = '', password = '' }: RedisCredentials): string {
   const url = new URL(text);
   if (!url.username && !url.password) return text;
   url.username ||= encodeURIComponent(username);
@@ -72,7 +73,7 @@ function toOptions(env: z.output<typeof variables>, context: z.RefinementCtx): R
     timeoutMs: env.REDIS_TIMEOUT_MS,
   };
 
-  if (env.REDIS_URL) return { ...common, url: completed(env.REDIS_URL, common) };
+  if (env.REDIS_URL) return { ...common, url: withCredentials(env.REDIS_URL, common) };
   if (env.REDIS_CLUSTER_NODES) return { ...common, cluster: env.REDIS_CLUSTER_NODES };
   if (!env.REDIS_SENTINELS) {
     const choices = 'set it to redis://host:port, or set REDIS_SENTINELS or REDIS_CLUSTER_NODES';

@@ -6,8 +6,14 @@ import { figure } from './format.js';
 import { Lab } from './lab.js';
 import { type LabOptions, settingsOf } from './lab.options.js';
 import { writeCharts, writeReport } from './report/files.js';
-import { conclusion, type DrillResult, judge, notShown } from './report/report.js';
-import type { Outcome, Report } from './report/report.js';
+import {
+  conclusion,
+  type DrillResult,
+  judge,
+  notShown,
+  type Outcome,
+  type Report,
+} from './report/report.js';
 import { renderOutcome } from './report/terminal.js';
 import { describeMachine } from './rig/index.js';
 

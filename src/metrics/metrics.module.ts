@@ -1,7 +1,7 @@
 import { Module } from '@nestjs/common';
 import { AuthModule } from '../auth/auth.module.js';
 import { MetricsController } from './prometheus/metrics.controller.js';
-import { Instruments } from './readings.js';
+import { Instruments } from './instruments.js';
 import { RequestTimes } from './request-times.js';
 import { FleetReports } from './stats/fleet-reports.js';
 import { Reporter } from './stats/reporter.js';

@@ -15,8 +15,7 @@ export interface RouteTimes {
 
 /**
  * Times every answer. Each route gets a hook of its own, which already holds the route's counts,
- * so a request costs three additions, and no label object or promise. Fastify runs it also
- * for an answer that an `onRequest` hook sent.
+ * so a request costs three additions, and no label object or promise.
  */
 @Injectable()
 export class RequestTimes {

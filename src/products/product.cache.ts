@@ -1,13 +1,10 @@
-import { Module } from '@nestjs/common';
 import { CONFIG, type Config } from '../config/index.js';
 import { BreakwaterModule, type CacheDefinition } from '../lib/index.js';
 import { parseProductId } from './product-id.js';
 import type { Product } from './product.js';
 import { productNotFound } from './product.problems.js';
+import { ProductsRepositoryModule } from './products-repository.module.js';
 import { ProductsRepository } from './products.repository.js';
-
-@Module({ providers: [ProductsRepository], exports: [ProductsRepository] })
-export class ProductsRepositoryModule {}
 
 /** All that the library needs to know about products. */
 export const productCache = BreakwaterModule.forFeature({

@@ -3,7 +3,8 @@ import { AuthModule } from '../auth/auth.module.js';
 import { DeductionsService } from './deductions/deductions.service.js';
 import { ReceiptSweeper } from './deductions/receipt-sweeper.js';
 import { ProductListsService } from './product-lists.service.js';
-import { productCache, ProductsRepositoryModule } from './product.cache.js';
+import { productCache } from './product.cache.js';
+import { ProductsRepositoryModule } from './products-repository.module.js';
 import { ProductsController } from './products.controller.js';
 import { ProductsService } from './products.service.js';
 

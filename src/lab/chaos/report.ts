@@ -39,7 +39,7 @@ export async function reportChaos(options: ChaosOptions): Promise<boolean> {
 }
 
 /** Nothing is excused here: a read that met a frozen instance is one that a client waited for. */
-export function answeredShare(visits: Read[]): number {
+function answeredShare(visits: Read[]): number {
   const isAnswered = ({ status, startMs, endMs }: Read): boolean =>
     (status === 200 || status === 404) && endMs - startMs <= LIMITS.readDeadlineMs;
   return visits.filter(isAnswered).length / visits.length;

@@ -1,4 +1,4 @@
-import type { Defence } from '../../lib/support/defences.js';
+import type { Defence } from '../../lib/index.js';
 import { tabulate } from '../charts/chart.js';
 import { between, type Drill } from '../drill.js';
 import { figure } from '../format.js';

@@ -7,13 +7,13 @@ import {
   closedLoop,
   mostInAnySecond,
   openLoop,
+  productsLoaded,
   type Reply,
   type Stack,
   waitFor,
 } from '../rig/index.js';
 import { requireAnswers } from '../scenarios/index.js';
 import { fastForward } from './fast-forward.js';
-import { productsLoaded } from './products-loaded.js';
 
 const PAGE = 100;
 const POPULAR = 1000;
@@ -59,7 +59,7 @@ export const massExpiry: Drill = {
         requireAnswers(
           await openLoop({ perSecond: pages, durationMs: watchMs, send: (n) => send(n % pages) }),
         );
-        const loads = await productsLoaded(log);
+        const loads = productsLoaded(await log.loads());
         return {
           cached: expiries.length,
           mostExpiring: mostInAnySecond(expiries),

@@ -2,9 +2,8 @@ import { tabulate } from '../charts/chart.js';
 import { between, type Drill } from '../drill.js';
 import { figure } from '../format.js';
 import { LASTING_TRUST } from '../lab.js';
-import { closedLoop, type Reply, type Stack } from '../rig/index.js';
+import { closedLoop, productsLoaded, type Reply, type Stack } from '../rig/index.js';
 import { requireAnswers } from '../scenarios/index.js';
-import { productsLoaded } from './products-loaded.js';
 
 const REPEATED_IDS = 20;
 
@@ -19,7 +18,7 @@ export const missingIds: Drill = {
       const log = await stack.countQueries();
       const send = (n: number): Promise<Reply> => stack.instance().read(idOf(n));
       requireAnswers(await closedLoop({ concurrency: REPEATED_IDS, count, send }), 404);
-      return (await productsLoaded(log)).length;
+      return productsLoaded(await log.loads()).length;
     };
     const trials = await lab.compare(
       { instances: 1, off: ['hotKeys'], env: LASTING_TRUST },

@@ -1,7 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LabSettings } from '../lab.js';
-import { closedLoop, openLoop, type Reply, type Sample, seededRandom } from '../rig/index.js';
-import { type Stack, summarise } from '../rig/index.js';
+import {
+  closedLoop,
+  openLoop,
+  type Reply,
+  type Sample,
+  seededRandom,
+  type Stack,
+  summarise,
+} from '../rig/index.js';
 
 export const MIX = {
   writeShare: 0.03,

@@ -1,4 +1,4 @@
-import { type Stack, type StackOptions, type Summary, type Trace } from '../rig/index.js';
+import type { Stack, StackOptions, Summary, Trace } from '../rig/index.js';
 
 /** One measurement. Without a target it is there for context, and cannot miss. */
 export interface Figure {

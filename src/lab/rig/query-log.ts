@@ -3,7 +3,7 @@ import type { Database } from './database.js';
 
 /**
  * - `load`: products read by id, one or many. `list`: a page of the list route.
- * - `scan`: a page of ids for the filter. `highest`: the heartbeat's `MAX(id)`.
+ * - `scan`: a page of ids for the filter. `highest`: the filter's `MAX(id)`.
  * - `write`: a change, or any statement inside a transaction.
  */
 export type QueryKind = 'load' | 'list' | 'scan' | 'highest' | 'write';
@@ -89,6 +89,14 @@ export class QueryLog {
   reads(): Promise<LoggedQuery[]> {
     return this.queries('load', 'list', 'scan', 'highest');
   }
+}
+
+/** One event for each id that the loads asked for, so that batching hides none. */
+export function productsLoaded(loads: LoggedQuery[]): { atMs: number }[] {
+  return loads.flatMap(({ atMs, sql }) => {
+    const ids = /\bIN\s*\(([^)]*)/i.exec(sql)![1]!.split(',');
+    return ids.map(() => ({ atMs }));
+  });
 }
 
 /** The most events in any one second, wherever that second begins. Takes them oldest first. */

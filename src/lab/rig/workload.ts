@@ -25,18 +25,14 @@ export function seededRandom(seed: number): () => number {
 
 export interface ZipfOptions {
   products: number;
-  exponent?: number;
   seed?: number;
 }
 
-/** Id n is asked for in proportion to 1 / n^exponent, so id 1 is the hottest. */
-export function zipf({ products, exponent = 1, seed = 1 }: ZipfOptions): Workload {
+/** Id n is asked for in proportion to 1 / n, so id 1 is the hottest. */
+export function zipf({ products, seed = 1 }: ZipfOptions): Workload {
   const random = seededRandom(seed);
   let total = 0;
-  const cumulative = Float64Array.from(
-    { length: products },
-    (_, n) => (total += (n + 1) ** -exponent),
-  );
+  const cumulative = Float64Array.from({ length: products }, (_, n) => (total += 1 / (n + 1)));
   return {
     highestId: products,
     next() {

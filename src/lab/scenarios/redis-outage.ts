@@ -1,6 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { closedLoop, openLoop } from '../rig/index.js';
-import type { LoggedQuery, Reply, Sample, Workload } from '../rig/index.js';
+import {
+  closedLoop,
+  type LoggedQuery,
+  openLoop,
+  type Reply,
+  type Sample,
+  type Workload,
+} from '../rig/index.js';
 import { requireAnswers, type Subject } from './subject.js';
 
 export interface RedisOutageOptions {

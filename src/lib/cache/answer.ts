@@ -1,3 +1,5 @@
+import { etagOf } from './etag.js';
+
 /** A value as it goes on the wire, so that a hit parses and serialises nothing. */
 export interface Found {
   kind: 'found';
@@ -11,6 +13,12 @@ export interface Absent {
 
 export type Content = Found | Absent;
 export const ABSENT: Absent = { kind: 'absent' };
+
+export function toContent(value: unknown): Content {
+  if (value === undefined || value === null) return ABSENT;
+  const body = JSON.stringify(value);
+  return { kind: 'found', body, etag: etagOf(body) };
+}
 
 export type StaleReason = 'expired' | 'origin-busy' | 'origin-failed';
 

@@ -4,7 +4,7 @@ import type { LocalCache } from './avalanche/local-cache.js';
 import type { Handler } from './avalanche/origin.js';
 import { HotKeys } from './breakdown/hot-keys/hot-keys.js';
 import { Warmer } from './breakdown/hot-keys/warmer.js';
-import { type Refresh, Refresher } from './breakdown/refresher.js';
+import { Refresher } from './breakdown/refresher.js';
 import type { CacheServices } from './cache-services.js';
 import type { CacheSettings } from './cache.definition.js';
 import { createLayers, type Layers } from './layers.js';
@@ -79,11 +79,6 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   /** The value of an answer, as JSON gives it back: a `Date` has become a string. */
   decode(found: Found): T {
     return JSON.parse(found.body) as T;
-  }
-
-  /** Loads a key into Redis behind the readers, unless it stays fresh for over `minFreshMs`. */
-  refresh(rawKey: string, minFreshMs = 0): Promise<Refresh> {
-    return this.refresher.refresh(this.parseKey(rawKey), this.everyDefence, minFreshMs);
   }
 
   /** The first step of a read of a parsed key: the local cache, with no promise to wait for. */

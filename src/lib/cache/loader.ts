@@ -1,4 +1,5 @@
 import { StateLog } from '../support/state-log.js';
+import { tryParseKey } from './try-parse-key.js';
 
 /** Gives the values to store, under the keys that were asked for. */
 export type Load = (keys: string[]) => Promise<Map<string, unknown>>;
@@ -24,7 +25,8 @@ export function createLoader<T>(cache: string, host: HostLoader<T>): Load {
     const asked = new Set(keys);
     const values = new Map<string, unknown>();
     for (const [stored, value] of await host.load(keys)) {
-      const key = spell(String(stored), host);
+      // A row whose key is refused must not fail the others in its batch.
+      const key = tryParseKey(host.parseKey, String(stored));
       if (key !== undefined && asked.has(key)) {
         values.set(key, await serialized(value, host));
       } else {
@@ -36,16 +38,4 @@ export function createLoader<T>(cache: string, host: HostLoader<T>): Load {
     }
     return values;
   };
-}
-
-/** A row whose key `parseKey` refuses must not fail the others in its batch. */
-function spell(
-  raw: string,
-  { parseKey }: Pick<HostLoader<unknown>, 'parseKey'>,
-): string | undefined {
-  try {
-    return parseKey(raw);
-  } catch {
-    return undefined;
-  }
 }

@@ -4,7 +4,7 @@ import { withDeadline } from '../support/deadline.js';
 import { type Answer, type Copy, hit, stale } from './answer.js';
 import { READ_DEADLINE_MS } from './avalanche/gate.js';
 import { withLifetime } from './avalanche/lifetime.js';
-import { asUnavailable, isRefusal } from './avalanche/origin-unavailable.exception.js';
+import { asUnavailable, isClientError } from './avalanche/origin-unavailable.exception.js';
 import type { Handler } from './avalanche/origin.js';
 import type { Lease } from './breakdown/leases.js';
 import type { Refresher } from './breakdown/refresher.js';
@@ -62,7 +62,7 @@ export class ReadPath {
     if (!shared) return flights.start(key, stamp.at, fly);
     // A 4xx is about the request that started the flight, and ours may be a good one.
     return shared.catch((error: unknown) =>
-      isRefusal(error) ? flights.start(key, stamp.at, fly) : Promise.reject(error),
+      isClientError(error) ? flights.start(key, stamp.at, fly) : Promise.reject(error),
     );
   }
 
@@ -144,7 +144,7 @@ export class ReadPath {
   /** The last known copy, marked, or a 503. An invalidated copy is not known any more. */
   private degrade({ key, flight, seen, loaded }: Read, error: unknown): Answer {
     if (loaded) return loaded;
-    if (isRefusal(error)) throw error;
+    if (isClientError(error)) throw error;
     const unavailable = asUnavailable(error);
     const { clock, switches } = this.services;
     const known =

@@ -84,7 +84,10 @@ export function checkKey(route: string, key: KeySource, paths: string[]): void {
 }
 
 /** The classes of a route's interceptors, from the outside in. */
-export function interceptorsOn({ controller, handler }: Route, app: ApplicationConfig): Type[] {
+export function interceptorsOn(
+  { controller, handler }: { controller: object; handler: object },
+  app: ApplicationConfig,
+): Type[] {
   const interceptors: object[] = [
     ...app.getGlobalInterceptors(),
     ...app.getGlobalRequestInterceptors().map(({ metatype }) => metatype),

@@ -4,12 +4,13 @@ import {
   HEADERS_METADATA,
   HOST_METADATA,
   HTTP_CODE_METADATA,
-  INTERCEPTORS_METADATA,
 } from '@nestjs/common/constants.js';
 import type { RouteInfo } from '@nestjs/common/interfaces/index.js';
 import { type ApplicationConfig, DiscoveryService } from '@nestjs/core';
 import type { MiddlewareContainer } from '@nestjs/core/middleware/container.js';
 import { CacheInterceptor } from '../cache/cache.interceptor.js';
+import { CACHED } from '../cache/cached-routes.js';
+import { interceptorsOn } from '../cache/route-checks.js';
 import { ThrottleGuard } from '../throttle/throttle.guard.js';
 
 /** Nest has no public way to ask what applies to a route. The tests hold these to its version. */
@@ -35,7 +36,7 @@ export function shortcutTo(app: INestApplication, name: string, url: string): ob
         ? [{ controller: metatype, method }]
         : [];
     });
-  const route = namesakes.find(({ method }) => interceptorsOf(method).includes(CacheInterceptor));
+  const route = namesakes.find(({ method }) => Reflect.hasMetadata(CACHED, method));
   if (!route) return undefined;
 
   const internals = app as unknown as NestInternals;
@@ -51,21 +52,13 @@ export function shortcutTo(app: INestApplication, name: string, url: string): ob
   );
 }
 
-function interceptorsOf(target: object): object[] {
-  return Reflect.getMetadata(INTERCEPTORS_METADATA, target) ?? [];
-}
-
 function enhancersOf(controller: object, method: object, config: ApplicationConfig): string[] {
   const guards: object[] = [
     ...config.getGlobalGuards(),
     ...config.getGlobalRequestGuards().map(({ metatype }) => metatype),
     ...[controller, method].flatMap((target) => Reflect.getMetadata(GUARDS_METADATA, target) ?? []),
   ];
-  const interceptors = [
-    ...config.getGlobalInterceptors(),
-    ...config.getGlobalRequestInterceptors().map(({ metatype }) => metatype as Type),
-    ...[controller, method].flatMap(interceptorsOf),
-  ];
+  const interceptors = interceptorsOn({ controller, handler: method }, config);
   return [
     ...guards.filter((guard) => guard !== ThrottleGuard).map(described('guard')),
     ...interceptors.filter((each) => each !== CacheInterceptor).map(described('interceptor')),
@@ -77,6 +70,7 @@ function enhancersOf(controller: object, method: object, config: ApplicationConf
 }
 
 function middlewareOn(url: string, { config, middlewareContainer }: NestInternals): string[] {
+  // -1 is the method that Nest gives to `forRoutes('a path')`.
   const reaches = ({ path, method }: RouteInfo): boolean =>
     [RequestMethod.GET, RequestMethod.ALL, -1].includes(method) &&
     [path, `${config.getGlobalPrefix()}/${path}`].some((pattern) => mayMatch(pattern, url));

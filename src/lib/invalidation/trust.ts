@@ -23,6 +23,7 @@ export interface Stamp {
 export class Trust {
   private term: Term | undefined;
   private until = -Infinity;
+  /** With the `heartbeat` defence off, the first proof is believed for ever. */
   private readonly blind: boolean;
 
   constructor(

@@ -12,10 +12,10 @@ export interface LaneRules {
 
 interface Waiter {
   turnAt: number;
-  settle(outcome: Entry): void;
+  settle(outcome: Outcome): void;
 }
 
-type Entry = 'admitted' | 'refused';
+type Outcome = 'admitted' | 'refused';
 
 /**
  * Short queues in front of a fixed number of slots, which open at a bounded rate. cockatiel's
@@ -40,7 +40,7 @@ export class Admission<Lane extends string> {
   }
 
   /** Whoever is admitted holds a slot, and must `leave`. */
-  enter(lane: Lane): Promise<Entry> {
+  enter(lane: Lane): Promise<Outcome> {
     const { yieldMs, maxWaitMs, maxWaiting } = this.lanes[lane];
     const queue = this.queues.get(lane) ?? new Set();
     this.queues.set(lane, queue);

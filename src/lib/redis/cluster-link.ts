@@ -2,7 +2,7 @@ import { promisify } from 'node:util';
 import { Cluster, Command, type Redis } from 'ioredis';
 import { DeadlineError, withDeadline } from '../support/deadline.js';
 import { Loop } from '../support/loop.js';
-import { clientOptions, type Link, type LinkListener, retrySoon } from './link.js';
+import { addressOf, clientOptions, type Link, type LinkListener, retrySoon } from './link.js';
 import type { ClusterTopology, RedisCredentials } from './redis.options.js';
 
 const REFRESH_PAUSE_MS = 1000;
@@ -162,8 +162,4 @@ export class ClusterLink implements Link {
 
 function isReady(node: Redis): boolean {
   return node.status === 'ready';
-}
-
-function addressOf({ options }: Redis): string {
-  return `${options.host}:${options.port}`;
 }

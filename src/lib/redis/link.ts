@@ -51,3 +51,7 @@ export function clientOptions(
     maintNotifications: 'disabled',
   };
 }
+
+export function addressOf({ options }: Redis): string {
+  return `${options.host}:${options.port}`;
+}

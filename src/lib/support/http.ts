@@ -14,6 +14,7 @@ export interface HttpResponse {
 }
 
 /** Where a route's key comes from: the name of a path parameter, or a function of the request. */
+// Typed as a method, so that the function may ask for Express's or Fastify's own request type.
 export type KeySource = string | { from(request: HttpRequest): string | undefined }['from'];
 
 export function readKey(source: KeySource, request: HttpRequest): string | undefined {

@@ -4,7 +4,7 @@ import type { FastifyRequest } from 'fastify';
 import { prometheusContentType } from 'prom-client';
 import { ApiKeys } from '../../auth/api-keys.js';
 import { CONFIG, type Config } from '../../config/index.js';
-import { Instruments } from '../readings.js';
+import { Instruments } from '../instruments.js';
 import { registryOf } from './registry.js';
 
 @ApiTags('monitoring')

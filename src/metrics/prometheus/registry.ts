@@ -1,6 +1,6 @@
 import { Counter, Gauge, type Metric, Registry } from 'prom-client';
 import { BUCKETS_MS } from '../latency.js';
-import type { Readings } from '../readings.js';
+import type { Readings } from '../instruments.js';
 import type { RouteTimes } from '../request-times.js';
 import { SERIES } from './series.js';
 

@@ -1,4 +1,4 @@
-import type { Readings } from '../readings.js';
+import type { Readings } from '../instruments.js';
 
 export interface Sample {
   labels: Record<string, string>;

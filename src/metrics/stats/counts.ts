@@ -1,5 +1,5 @@
 import { addHistograms } from '../latency.js';
-import type { Readings } from '../readings.js';
+import type { Readings } from '../instruments.js';
 
 /** What can become of a read, in the order of the read path. */
 export const LAYERS = ['local', 'redis', 'absent', 'bloom', 'origin', 'stale', 'failed'] as const;

@@ -1,4 +1,4 @@
-import { closedLoop, summarise } from '../../rig/index.js';
+import { closedLoop, productsLoaded, summarise } from '../../rig/index.js';
 import { atLeast, atMost, noted, type Scenario } from '../scenario.js';
 
 const IDS = 10_000;
@@ -15,11 +15,9 @@ export const missingIds: Scenario = {
       send: (index) => stack.instance(index).read(trace.highestId + 1 + index),
     });
     const loads = await log.loads();
-    // Ids, not queries: batching must not flatter the filter.
-    const ids = loads.flatMap(({ sql }) => /\bIN\s*\(([^)]*)/i.exec(sql)![1]!.split(','));
     return [
       atLeast('answered 404', summarise(samples).statuses[404] ?? 0, IDS),
-      atMost('ids that reached MySQL', ids.length, 30),
+      atMost('ids that reached MySQL', productsLoaded(loads).length, 30),
       noted('loads at MySQL', loads.length),
     ];
   },

@@ -10,7 +10,7 @@ import { Clock } from '../../support/clock.js';
 import { Loop } from '../../support/loop.js';
 
 const CENSUS_PAUSE_MS = 500;
-export const LIVE_FOR_SECONDS = 5;
+const LIVE_FOR_SECONDS = 5;
 const CENSUSES_REMEMBERED = 4;
 const WATCH_MS = 5000;
 

@@ -10,7 +10,7 @@ import { StateLog } from '../../support/state-log.js';
 import { Fleet } from './fleet.js';
 import {
   asUnavailable,
-  isRefusal,
+  isClientError,
   OriginUnavailableException,
 } from './origin-unavailable.exception.js';
 
@@ -46,7 +46,7 @@ export class Gate {
   private readonly counts = { queries: 0, failed: 0, refused: 0 };
   private readonly log = new StateLog('Gate');
   private readonly breaker = circuitBreaker(
-    handleWhen((error) => !isRefusal(error)),
+    handleWhen((error) => !isClientError(error)),
     { breaker: new ConsecutiveBreaker(5), halfOpenAfter: 500 },
   );
 
@@ -72,7 +72,7 @@ export class Gate {
     try {
       return await withDeadline(this.pass('uncached', query), READ_DEADLINE_MS, 'The read');
     } catch (error) {
-      throw isRefusal(error) ? error : asUnavailable(error);
+      throw isClientError(error) ? error : asUnavailable(error);
     }
   }
 

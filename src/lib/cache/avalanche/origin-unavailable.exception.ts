@@ -17,7 +17,7 @@ export class OriginUnavailableException extends BreakwaterException {
 }
 
 /** A 4xx from a handler is an answer about the request, not a failure of the database. */
-export function isRefusal(error: unknown): boolean {
+export function isClientError(error: unknown): boolean {
   return error instanceof HttpException && error.getStatus() < 500;
 }
 

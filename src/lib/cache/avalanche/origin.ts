@@ -1,8 +1,7 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Switches } from '../../support/defences.js';
-import { ABSENT, type Content } from '../answer.js';
+import { type Content, toContent } from '../answer.js';
 import type { CacheSettings } from '../cache.definition.js';
-import { etagOf } from '../etag.js';
 import type { Gate, Lane } from './gate.js';
 
 const MAX_BATCH_KEYS = 500;
@@ -74,10 +73,4 @@ export class Origin {
       this.inFlight--;
     }
   }
-}
-
-export function toContent(value: unknown): Content {
-  if (value === undefined || value === null) return ABSENT;
-  const body = JSON.stringify(value);
-  return { kind: 'found', body, etag: etagOf(body) };
 }

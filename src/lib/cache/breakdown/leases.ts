@@ -50,14 +50,14 @@ export type Fill = 'stored' | 'refused' | 'unavailable';
  *     writer:                     commit v2, delete entry and lease
  */
 export class Leases {
-  private readonly checked: boolean;
+  private readonly checksToken: boolean;
 
   constructor(
     private readonly redis: RedisConnection,
     private readonly entries: EntryStore,
     switches: Switches,
   ) {
-    this.checked = switches.isOn('leaseCheck');
+    this.checksToken = switches.isOn('leaseCheck');
   }
 
   /** Grants the lease if it is free and the entry is still the one that the reader saw. */
@@ -86,7 +86,7 @@ export class Leases {
     const { content, freshUntil, usableUntil } = copy;
     const graceMs = Math.round(usableUntil - freshUntil);
     const args = [
-      this.checked ? token : '',
+      this.checksToken ? token : '',
       content.kind === 'found' ? 1 : 2,
       encodeEntry({ fill: token, epoch, graceMs, content }),
       Math.max(1, Math.ceil(usableUntil - now)),

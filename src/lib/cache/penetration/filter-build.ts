@@ -20,7 +20,7 @@ export interface BuildPlan {
 }
 
 /** The textbook optimum, in whole bytes. */
-export function sizeFor(capacity: number, rate: number): { bits: number; hashes: number } {
+function sizeFor(capacity: number, rate: number): { bits: number; hashes: number } {
   const bits = Math.ceil((-capacity * Math.log(rate)) / Math.LN2 ** 2 / 8) * 8;
   return { bits, hashes: Math.max(1, Math.round((bits / capacity) * Math.LN2)) };
 }

@@ -26,6 +26,7 @@ export class KeyFilter {
   private readonly loops: Loop[];
   private status: FilterStatus | undefined;
   private builds = 0;
+  /** The highest key in MySQL, or 0 where it is unknown or a change feed makes it needless. */
   private highest = 0n;
 
   constructor(
@@ -106,7 +107,10 @@ export class KeyFilter {
 
   private async readHighest(): Promise<void> {
     const { trust, feed, gate } = this.services;
-    if (!this.index.highest || feed.stateOf(this.cache) !== 'none') return void (this.highest = 0n);
+    if (!this.index.highest || feed.stateOf(this.cache) !== 'none') {
+      this.highest = 0n;
+      return;
+    }
     if (!trust.current()) return;
     this.highest = BigInt((await gate.pass('background', () => this.index.highest!())) ?? 0);
   }

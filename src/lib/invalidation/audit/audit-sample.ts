@@ -1,4 +1,5 @@
 import type { Cache } from '../../cache/cache.js';
+import { tryParseKey } from '../../cache/try-parse-key.js';
 import type { RedisConnection } from '../../redis/redis-connection.js';
 import { RedisSweep } from './redis-sweep.js';
 
@@ -34,21 +35,13 @@ export class AuditSample {
     const inRedis = await this.inRedis.next(REDIS_PER_TURN);
     if (this.inProcess.length === 0) this.inProcess = this.cache.local.keys();
     const keys = [...this.takeWritten(now), ...this.inProcess.splice(-LOCAL_PER_TURN), ...inRedis];
-    return keys.filter((key) => this.isReadable(key));
+    // Redis may hold anything, and a loader is owed well-formed keys.
+    return keys.filter((key) => tryParseKey(this.cache.parseKey, key) === key);
   }
 
   private takeWritten(now: number): string[] {
     const due = [...this.written].filter(([, dueAt]) => dueAt <= now).slice(0, WRITTEN_PER_TURN);
     for (const [key] of due) this.written.delete(key);
     return due.map(([key]) => key);
-  }
-
-  /** Redis may hold anything, and a loader is owed well-formed keys. */
-  private isReadable(key: string): boolean {
-    try {
-      return this.cache.parseKey(key) === key;
-    } catch {
-      return false;
-    }
   }
 }

@@ -1,5 +1,4 @@
-import type { Content } from '../../cache/answer.js';
-import { toContent } from '../../cache/avalanche/origin.js';
+import { type Content, toContent } from '../../cache/answer.js';
 import type { CacheServices } from '../../cache/cache-services.js';
 import type { Cache } from '../../cache/cache.js';
 import { EntryStore } from '../../cache/entry-store.js';

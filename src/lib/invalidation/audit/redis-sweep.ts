@@ -1,4 +1,5 @@
 import type { Redis } from 'ioredis';
+import { addressOf } from '../../redis/link.js';
 import type { RedisConnection } from '../../redis/redis-connection.js';
 
 /** Other keys may far outnumber ours. The next turn goes on from there. */
@@ -22,6 +23,7 @@ export class RedisSweep {
   ) {
     this.positionKey = redis.key('audit', cache);
     this.tag = `:{${cache}:`;
+    // NUL marks the two wildcards, so that they survive the escaping of everything else.
     const literal = redis.key('\0', `{${cache}:\0}`).replace(/[\\*?[\]]/g, '\\$&');
     this.pattern = literal.replaceAll('\0', '*');
   }
@@ -59,6 +61,5 @@ export class RedisSweep {
 
 /** In an order that every instance agrees on. */
 function inOrder(servers: Redis[]): Redis[] {
-  const address = ({ options }: Redis): string => `${options.host}:${options.port}`;
-  return servers.toSorted((a, b) => address(a).localeCompare(address(b)));
+  return servers.toSorted((a, b) => addressOf(a).localeCompare(addressOf(b)));
 }
