@@ -89,6 +89,16 @@ describe.each(ADAPTERS)('a cached route on %s', (adapter) => {
     expect([(await refused).status, (await joiner).status]).toEqual([403, 200]);
   });
 
+  it("does not give one request's 4xx to another that shares its batch", async () => {
+    const policy = { gate: true, singleFlight: false };
+    // With its lease taken, both reads go to the gate in the same turn.
+    await redis.set(noteKey('lease', 9), 'another loader', 'PX', 60_000);
+    const refuse = () => Promise.reject(new ForbiddenException());
+    const reads = [a.cache.read('9', policy, refuse), a.cache.read('9', policy)];
+
+    expect((await Promise.allSettled(reads))[1]).toMatchObject({ value: { kind: 'found' } });
+  });
+
   it('ends the waiters of a load that never returns, and the next read works', async () => {
     a.holdNextLoad();
     const replies = await Promise.all([a.read(5), a.read(5), a.read(5)]);

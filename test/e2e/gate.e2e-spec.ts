@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Gate } from '../../src/lib/index.js';
+import { Gate, Mysql } from '../../src/lib/index.js';
 import { eventually, mostInAnySecond, waitFor } from '../support/index.js';
 import { notesStores, startNotesApp } from '../support/notes-app.js';
 
@@ -26,10 +26,18 @@ describe('the gate', () => {
   });
 
   describe('of one instance', () => {
-    let gate;
+    let gate, mysql;
 
     beforeAll(async () => {
-      gate = (await startNotesApp(await notesStores())).app.get(Gate);
+      const { app } = await startNotesApp(await notesStores());
+      [gate, mysql] = [app.get(Gate), app.get(Mysql)];
+    });
+
+    it('has the server end a read that runs too long, which hanging up would not', async () => {
+      const endless = `SELECT COUNT(*) FROM notes a, notes b, notes c, notes d
+                       WHERE a.id + b.id + c.id + d.id = 0`;
+
+      await eventually(() => expect(mysql.read(endless)).rejects.toThrow(/interrupted/));
     });
 
     it('runs no more reads at once than its share of the pool, and refuses the rest', async () => {

@@ -8,7 +8,7 @@ describe('a MySQL that goes away', () => {
   let stack, redis, instance;
 
   const connections = async () => {
-    const all = await stack.database.query('SHOW PROCESSLIST');
+    const all = await stack.database.query('SHOW FULL PROCESSLIST');
     const [{ own }] = await stack.database.query('SELECT CONNECTION_ID() AS own');
     return all.filter(({ db, Id }) => db === stack.database.name && Id !== own);
   };

@@ -9,7 +9,7 @@ import {
 import { eventually, PRODUCT_LOAD, startStack, waitFor } from '../support/index.js';
 
 const COMMIT = /COMMIT/;
-const OUTBOX_INSERT = /INSERT INTO breakwater_outbox/;
+const PRODUCT_UPDATE = /UPDATE `?products/;
 
 describe('writes racing reads, across processes', () => {
   let stack, redis, a, b;
@@ -54,7 +54,7 @@ describe('writes racing reads, across processes', () => {
 
   it('invalidates from another instance when the writer dies right after COMMIT', async () => {
     await cacheEverywhere(stack, redis, 3);
-    const commit = a.proxies.mysql.holdReply(COMMIT, { after: OUTBOX_INSERT });
+    const commit = a.proxies.mysql.holdReply(COMMIT, { after: PRODUCT_UPDATE });
     const write = a.patch(3, { name: 'New' }).catch(() => 'no answer');
     await commit.reached;
     await a.kill();
@@ -70,7 +70,7 @@ describe('writes racing reads, across processes', () => {
 
   it('says so, and invalidates all the same, when the outcome of COMMIT is unknown', async () => {
     await cacheEverywhere(stack, redis, 4);
-    const commit = a.proxies.mysql.holdReply(COMMIT, { after: OUTBOX_INSERT });
+    const commit = a.proxies.mysql.holdReply(COMMIT, { after: PRODUCT_UPDATE });
     const write = a.patch(4, { name: 'New' });
     await commit.reached;
     a.proxies.mysql.cut();

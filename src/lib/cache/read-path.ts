@@ -51,11 +51,13 @@ export class ReadPath {
 
   read(key: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
     const { flights } = this.layers;
-    const stamp = this.services.trust.stamp();
+    const { trust, clock } = this.services;
+    const stamp = trust.stamp();
     const fly = (flight: Flight): Promise<Answer> => {
       const read = { key, policy, handler, flight, stamp };
-      return withDeadline(this.resolve(read), READ_DEADLINE_MS, 'The read').catch(
-        (error: unknown) => this.degrade(read, error),
+      const leftMs = Math.max(1, Math.round(stamp.at + READ_DEADLINE_MS - clock.now()));
+      return withDeadline(this.resolve(read), leftMs, 'The read').catch((error: unknown) =>
+        this.degrade(read, error),
       );
     };
     const shared = policy.singleFlight && flights.join(key, stamp.at);

@@ -13,6 +13,8 @@ export type Handler = () => Promise<unknown>;
 
 interface Batch {
   keys: Set<string>;
+  /** Set while the batch serves one request only, since a handler's 4xx is about its request. */
+  handler: Handler | undefined;
   values: Promise<Map<string, unknown>>;
 }
 
@@ -34,7 +36,8 @@ export class Origin {
 
   async load(key: string, lane: Lane, handler?: Handler): Promise<Content> {
     const open = this.gathering.get(lane);
-    const batch = open && open.keys.size < this.maxKeys ? open : this.open(lane, handler);
+    const batch = open && open.keys.size < this.maxKeys ? open : this.open(lane);
+    batch.handler = batch.keys.size === 0 ? handler : undefined;
     batch.keys.add(key);
     return toContent((await batch.values).get(key));
   }
@@ -43,7 +46,7 @@ export class Origin {
     return toContent((await this.query([key], handler)).get(key));
   }
 
-  private open(lane: Lane, handler?: Handler): Batch {
+  private open(lane: Lane): Batch {
     const keys = new Set<string>();
     const close = (): void => {
       if (this.gathering.get(lane) === batch) this.gathering.delete(lane);
@@ -52,11 +55,12 @@ export class Origin {
     // It closes as it is sent: a key that joined later could get a row older than its read.
     const send = (): Promise<Map<string, unknown>> => {
       close();
-      return this.query([...keys], handler);
+      return this.query([...keys], batch.handler);
     };
     const busy = this.maxKeys > 1 && (this.inFlight > 0 || this.lastSize > 1);
     const gathered = busy ? sleep(GATHER_MS) : nextTurn();
-    const batch = { keys, values: gathered.then(() => this.gate.pass(lane, send)).finally(close) };
+    const values = gathered.then(() => this.gate.pass(lane, send)).finally(close);
+    const batch: Batch = { keys, handler: undefined, values };
     this.gathering.set(lane, batch);
     return batch;
   }
@@ -67,7 +71,7 @@ export class Origin {
     this.lastSize = keys.length;
     this.inFlight++;
     try {
-      if (handler && keys.length === 1) return new Map([[keys[0]!, await handler()]]);
+      if (handler) return new Map([[keys[0]!, await handler()]]);
       return await this.settings.load(keys);
     } finally {
       this.inFlight--;
