@@ -140,7 +140,7 @@ describe('Redis', () => {
 
   it('takes the user from the URL and the password from its own variable', () => {
     const { redis } = read({ REDIS_URL: 'redis://app@cache', REDIS_PASSWORD: 'p/w' });
-    expect(redis).toHaveProperty('url', 'redis://app:p%2Fw@cache');
+    expect(redis).toMatchObject({ url: 'redis://app@cache', password: 'p/w' });
   });
 
   it('gives a Cluster its nodes and credentials', () => {

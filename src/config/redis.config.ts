@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { RedisAddress, RedisCredentials, RedisOptions } from '../lib/index.js';
+import type { RedisAddress, RedisOptions } from '../lib/index.js';
 import { caFile, hostOf, integer, list, onOrOff, refuse, variable } from './variables.js';
 
 export interface RedisConfig {
@@ -13,15 +13,6 @@ function readUrl(text: string): string | undefined {
   decodeURIComponent(url.username + url.password);
   const isPlain = url.hostname && /^\/?\d*$/.test(url.pathname) && !url.search && !url.hash;
   return isPlain && ['redis:', 'rediss:'].includes(url.protocol) ? url.href : undefined;
-}
-
-/** ioredis takes a URL that names only a user to mean an empty password, and the reverse. */
-function withCredentials(text: string, { username = '', password = '' }: RedisCredentials): string {
-  const url = new URL(text);
-  if (!url.username && !url.password) return text;
-  url.username ||= encodeURIComponent(username);
-  url.password ||= encodeURIComponent(password);
-  return url.href;
 }
 
 function addresses(defaultPort: number): z.ZodType<RedisAddress[]> {
@@ -73,7 +64,7 @@ function toOptions(env: z.output<typeof variables>, context: z.RefinementCtx): R
     timeoutMs: env.REDIS_TIMEOUT_MS,
   };
 
-  if (env.REDIS_URL) return { ...common, url: withCredentials(env.REDIS_URL, common) };
+  if (env.REDIS_URL) return { ...common, url: env.REDIS_URL };
   if (env.REDIS_CLUSTER_NODES) return { ...common, cluster: env.REDIS_CLUSTER_NODES };
   if (!env.REDIS_SENTINELS) {
     const choices = 'set it to redis://host:port, or set REDIS_SENTINELS or REDIS_CLUSTER_NODES';
