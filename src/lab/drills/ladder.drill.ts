@@ -41,7 +41,7 @@ export const ladder: Drill = {
   async run(lab) {
     const load = lab.size(
       { perSecond: 300, crowd: 60, budget: 100, durationMs: 4000 },
-      { perSecond: 75, crowd: 15, budget: 30, durationMs: 3000 },
+      { perSecond: 75, crowd: 15, budget: 30, durationMs: 4000 },
     );
     const env = {
       ORIGIN_MAX_QPS: String(load.budget),

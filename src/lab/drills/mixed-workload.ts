@@ -15,6 +15,7 @@ export const MIX = {
   missingShare: 0.2,
   crowdEveryMs: 1000,
   mysqlDelayMs: 10,
+  outageAfterMs: 500,
   outageMs: 750,
   boundMs: 1000,
 };
@@ -44,6 +45,10 @@ export async function mixedWorkload(
   const links = stack.instances.map(({ proxies }) => proxies);
   for (const { mysql } of links) mysql.delayMs = MIX.mysqlDelayMs;
   const log = await stack.countQueries();
+  // Cached last, so that however long warming took, its entry lasts until the later crowds.
+  const announcedId = String(settings.products);
+  await stack.instance().read(announcedId);
+  await log.reset();
 
   const steady = openLoop({
     perSecond,
@@ -58,13 +63,13 @@ export async function mixedWorkload(
     perSecond: 1000 / MIX.crowdEveryMs,
     durationMs,
     send: async (n) => {
-      const reply = await history.write(n, known[0]!);
-      const send = (reader: number): Promise<Reply> => history.read(reader, known[0]!);
+      const reply = await history.write(n, announcedId);
+      const send = (reader: number): Promise<Reply> => history.read(reader, announcedId);
       crowds.push(...(await closedLoop({ concurrency: crowd, count: crowd, send })));
       return reply;
     },
   });
-  await sleep(durationMs / 4);
+  await sleep(MIX.outageAfterMs);
   for (const { redis } of links) redis.cut();
   await sleep(MIX.outageMs);
   for (const { redis } of links) redis.restore();
