@@ -58,8 +58,8 @@ it('admits synchronously from a reservation, with both headers', async () => {
   const response = { header: (name, value) => (headers[name] = value) };
   expect(one.admitNow(from('quick'), response)).toBe(true);
   expect(headers).toEqual({
-    'RateLimit-Policy': '"large";q=10000;w=100',
-    RateLimit: expect.stringMatching(/^"large";r=989\d;t=1$/),
+    'ratelimit-policy': '"large";q=10000;w=100',
+    ratelimit: expect.stringMatching(/^"large";r=989\d;t=1$/),
   });
 });
 

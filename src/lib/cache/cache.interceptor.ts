@@ -8,9 +8,10 @@ import {
   type NestInterceptor,
   Optional,
 } from '@nestjs/common';
-import { from, lastValueFrom, type Observable, of } from 'rxjs';
+import { from, lastValueFrom, type Observable } from 'rxjs';
 import { announceRetry } from '../support/breakwater.exception.js';
 import { Clock } from '../support/clock.js';
+import { atEndOfTurn } from '../support/end-of-turn.js';
 import { type HttpRequest, type HttpResponse, readKey } from '../support/http.js';
 import { imported } from '../support/wiring.js';
 import type { CacheSettings } from './cache.definition.js';
@@ -43,7 +44,7 @@ export class CacheInterceptor implements NestInterceptor {
 
     const now = this.clock.now();
     const local = cache.peek(key, policy, now);
-    if (local) return of(respond(route, key, local, now, request, response));
+    if (local) return from(atEndOfTurn(respond(route, key, local, now, request, response)));
 
     // The handler would look for the key as it was typed. Its 404 for `Foo` must not hide `foo`.
     const handler = rawKey === key ? () => runHandler(next, cache.settings) : undefined;

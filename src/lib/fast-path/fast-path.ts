@@ -2,12 +2,12 @@ import type { INestApplication } from '@nestjs/common';
 import { type CachedRoute, CachedRoutes } from '../cache/cached-routes.js';
 import { respond } from '../cache/respond.js';
 import { Clock } from '../support/clock.js';
+import { atEndOfTurn } from '../support/end-of-turn.js';
 import { type HttpRequest, type HttpResponse, readKey } from '../support/http.js';
 import { THROTTLED, Throttles } from '../throttle/throttles.js';
 import { shortcutTo } from './shortcut.js';
 
-type Reply = HttpResponse & { send(body?: string): unknown };
-type FastifyHandler = (request: HttpRequest, reply: Reply) => unknown;
+type FastifyHandler = (request: HttpRequest, reply: HttpResponse) => unknown;
 
 interface Fastify {
   addHook(name: 'onRoute', hook: (route: { url: string; handler: FastifyHandler }) => void): void;
@@ -40,7 +40,7 @@ export function enableFastPath(app: INestApplication): void {
         return pipeline(request, reply);
       }
       const answer = route.cache.peek(key, route.policy, now)!;
-      return void reply.send(respond(route, key, answer, now, request, reply));
+      return atEndOfTurn(respond(route, key, answer, now, request, reply));
     };
   });
 }

@@ -57,7 +57,7 @@ export class RequestThrottle {
   }
 
   private report({ remaining, resetMs }: Verdict, response: HeaderSink): void {
-    response.header('RateLimit-Policy', this.policyHeader);
-    response.header('RateLimit', `${this.stateHeaderStart}${remaining};t=${toSeconds(resetMs)}`);
+    response.header('ratelimit-policy', this.policyHeader);
+    response.header('ratelimit', `${this.stateHeaderStart}${remaining};t=${toSeconds(resetMs)}`);
   }
 }
