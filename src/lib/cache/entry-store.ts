@@ -3,21 +3,30 @@ import { Script } from '../redis/script.js';
 import type { Copy } from './answer.js';
 import { decodeEntry } from './entry-codec.js';
 
+/** Few, so that Redis works on one script while we gather the keys of the next. */
+const KEYS_PER_SCRIPT = 16;
+
 /** Lua: the entry or else the absent marker, and its key. A key of another type counts as none. */
 export const CURRENT_VALUE = `
-local function currentValue()
-  for i = 1, 2 do
+local function currentValue(entryAt)
+  for i = entryAt, entryAt + 1 do
     local value = redis.pcall('GET', KEYS[i])
     if type(value) == 'string' then return value, KEYS[i] end
   end
   return ''
 end`;
 
-const LOOK_UP = new Script<[value: string, ttlMs: number]>(`
--- KEYS: entry, absent marker, lease
+type Held = [value: string, ttlMs: number];
+
+const LOOK_UP = new Script<Held[]>(`
+-- KEYS: an entry and its absent marker, the next entry and its marker, ...
 ${CURRENT_VALUE}
-local value, key = currentValue()
-return { value, key and redis.call('PTTL', key) or 0 }`);
+local held = {}
+for entryAt = 1, #KEYS, 2 do
+  local value, key = currentValue(entryAt)
+  held[#held + 1] = { value, key and redis.call('PTTL', key) or 0 }
+end
+return held`);
 
 export type Lookup =
   | { kind: 'copy'; copy: Copy; epoch: string; fill: string }
@@ -27,6 +36,8 @@ export type Lookup =
 
 /** One cache's entries and absent markers in Redis. Only a `Lease` stores them. */
 export class EntryStore {
+  private readonly asked: { key: string; answer: (held?: Held) => void }[] = [];
+
   constructor(
     private readonly redis: RedisConnection,
     private readonly cache: string,
@@ -44,7 +55,7 @@ export class EntryStore {
    * before the question, so that a copy never outlives its entry.
    */
   async lookUp(key: string, now: number): Promise<Lookup> {
-    const reply = await this.redis.eval(LOOK_UP, this.keysOf(key)).catch(() => undefined);
+    const reply = await this.ask(key);
     if (!reply) return { kind: 'unreachable' };
     const [value, ttlMs] = reply;
     const entry = ttlMs > 0 && decodeEntry(value);
@@ -57,5 +68,22 @@ export class EntryStore {
   /** Takes the lease too, which is what stops a load in flight from storing the old value. */
   async delete(keys: string[]): Promise<void> {
     await this.redis.run((client) => Promise.all(keys.map((key) => client.del(this.keysOf(key)))));
+  }
+
+  /** Lookups that arrive together share a script, except on a Cluster, where their slots differ. */
+  private ask(key: string): Promise<Held | undefined> {
+    return new Promise((answer) => {
+      const count = this.asked.push({ key, answer });
+      if (count === KEYS_PER_SCRIPT || this.redis.isCluster) void this.send();
+      else if (count === 1) setImmediate(() => void this.send());
+    });
+  }
+
+  private async send(): Promise<void> {
+    const asked = this.asked.splice(0);
+    if (asked.length === 0) return;
+    const keys = asked.flatMap(({ key }) => this.keysOf(key).slice(0, 2));
+    const replies = await this.redis.eval(LOOK_UP, keys).catch((): Held[] => []);
+    asked.forEach(({ answer }, index) => answer(replies[index]));
   }
 }

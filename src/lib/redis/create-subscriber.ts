@@ -11,7 +11,6 @@ export async function createSubscriber(redis: RedisConnection, channel: string):
   const subscriber = server.duplicate({
     lazyConnect: true,
     retryStrategy: null,
-    enableAutoPipelining: false,
   });
   // A Cluster ends the subscription when the channel's slot moves, and leaves the socket open.
   return subscriber.on('moved', () => subscriber.disconnect());

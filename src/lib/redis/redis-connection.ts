@@ -21,6 +21,7 @@ type ScriptCommands<Reply> = Record<string, (...args: Argument[]) => Promise<Rep
 /** The one way to Redis: every command has a deadline and passes a circuit breaker. */
 export class RedisConnection implements OnApplicationShutdown {
   readonly timeoutMs: number;
+  readonly isCluster: boolean;
   private readonly events = new EventEmitter();
   private readonly log = new StateLog('Redis');
   // Any other failure is quick, and on a Cluster may concern one shard alone.
@@ -36,6 +37,7 @@ export class RedisConnection implements OnApplicationShutdown {
     private readonly keyPrefix: string,
   ) {
     this.timeoutMs = options.timeoutMs ?? 200;
+    this.isCluster = 'cluster' in options;
   }
 
   /** Opened at its first use, so that a boot which fails before that leaves nothing open. */

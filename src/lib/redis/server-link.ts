@@ -10,7 +10,6 @@ export function serverOptions(
   return {
     ...clientOptions(credentials, timeoutMs),
     enableOfflineQueue: false,
-    enableAutoPipelining: true,
     retryStrategy: retrySoon,
     // A primary that was demoted keeps its connections open.
     reconnectOnError: (error) => error.message.startsWith('READONLY'),

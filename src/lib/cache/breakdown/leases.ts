@@ -13,7 +13,7 @@ const TAKE = new Script<0 | 1>(`
 -- KEYS: entry, absent marker, lease. ARGV: the fill that the reader saw, token, lease ms
 ${CURRENT_VALUE}
 -- Someone filled the entry and gave the lease back after the reader missed.
-if string.match(currentValue(), '^[0-9a-f]*') ~= ARGV[1] then return 0 end
+if string.match(currentValue(1), '^[0-9a-f]*') ~= ARGV[1] then return 0 end
 -- A lease without a TTL is not ours, and would never end.
 if redis.call('PTTL', KEYS[3]) == -1 then redis.call('DEL', KEYS[3]) end
 return redis.call('SET', KEYS[3], ARGV[2], 'NX', 'PX', ARGV[3]) and 1 or 0`);
