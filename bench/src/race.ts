@@ -10,17 +10,23 @@ export interface Runner {
 /** Each runner's rate in each round, by name. */
 export type Rates = Map<string, number[]>;
 
+/** Untimed, for the compiler. */
+const WARM_UP_SECONDS = 5;
+
 /**
  * Runners take turns within each round, starting one later each time, so that a drift of the
- * machine falls on all alike. An untimed lap comes first: while a runner waited, its copies expired.
+ * machine falls on all alike. Many short rounds follow that drift better than a few long ones.
  */
 export async function race(runners: Runner[], work: Work, settings: Settings): Promise<Rates> {
   const rates: Rates = new Map(runners.map(({ name }) => [name, []]));
   const { rounds, seconds } = settings;
+  for (const { instance } of runners) await measureRate(instance, work, WARM_UP_SECONDS);
   for (let round = 0; round < rounds; round++) {
     for (const turn of runners.keys()) {
       const { name, instance } = runners[(round + turn) % runners.length]!;
-      await measureRate(instance, work, round === 0 || work.ids.length > 1 ? seconds : 1);
+      // An untimed lap over the same ids: local copies expire while a runner waits for its turn.
+      if (work.method === 'GET' && work.ids.length > 1)
+        await measureRate(instance, work, 2 * seconds);
       rates.get(name)!.push(await measureRate(instance, work, seconds));
     }
   }

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { type Instance, runBreakwater, type Stack, waitFor } from '../breakwater.js';
 import { breakwater, start } from '../contenders.js';
-import { measureRate } from '../load.js';
 import { compare, race, type Runner, verdict } from '../race.js';
 import type { Case } from '../settings.js';
 import { withStack } from '../with-stack.js';
@@ -31,7 +30,6 @@ export const scale: Case = {
         }
 
         const work = { method: 'GET', ids: settings.ids } as const;
-        for (const { instance } of [small, large]) await measureRate(instance, work, 5);
         compare(await race([small, large], work, settings), large.name, small.name, 0.9);
 
         const stallMs = await longestStall(large.instance);
