@@ -24,7 +24,13 @@ if (!isInstalled())
   );
 
 const STAMP = 'dist/.sources';
-const SETTINGS = ['ormconfig.ts', 'tsconfig.json', 'tsconfig.build.json', 'nest-cli.json', 'package-lock.json'];
+const SETTINGS = [
+  'ormconfig.ts',
+  'tsconfig.json',
+  'tsconfig.build.json',
+  'nest-cli.json',
+  'package-lock.json',
+];
 const sources = digest([...filesIn('src'), ...SETTINGS]);
 // The output counts too: someone may have built an edit by hand, and then taken the edit back.
 const stamp = () => sources + digest(filesIn('dist/src'));

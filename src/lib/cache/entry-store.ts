@@ -4,7 +4,7 @@ import type { Copy } from './answer.js';
 import { decodeEntry } from './entry-codec.js';
 
 /** Few, so that Redis works on one script while we gather the keys of the next. */
-const KEYS_PER_SCRIPT = 16;
+const ENOUGH_KEYS = 16;
 
 /** Lua: the entry or else the absent marker, and its key. A key of another type counts as none. */
 export const CURRENT_VALUE = `
@@ -18,7 +18,8 @@ end`;
 
 type Held = [value: string, ttlMs: number];
 
-const LOOK_UP = new Script<Held[]>(`
+const LOOK_UP = new Script<Held[]>(
+  `
 -- KEYS: an entry and its absent marker, the next entry and its marker, ...
 ${CURRENT_VALUE}
 local held = {}
@@ -26,7 +27,9 @@ for entryAt = 1, #KEYS, 2 do
   local value, key = currentValue(entryAt)
   held[#held + 1] = { value, key and redis.call('PTTL', key) or 0 }
 end
-return held`);
+return held`,
+  { pipelined: false },
+);
 
 export type Lookup =
   | { kind: 'copy'; copy: Copy; epoch: string; fill: string }
@@ -74,8 +77,10 @@ export class EntryStore {
   private ask(key: string): Promise<Held | undefined> {
     return new Promise((answer) => {
       const count = this.asked.push({ key, answer });
-      if (count === KEYS_PER_SCRIPT || this.redis.isCluster) void this.send();
+      if (this.redis.isCluster) void this.send();
       else if (count === 1) setImmediate(() => void this.send());
+      // Not at once: the rest of a `getMany` is about to ask.
+      else if (count === ENOUGH_KEYS) process.nextTick(() => void this.send());
     });
   }
 

@@ -84,7 +84,7 @@ export class RedisConnection implements OnApplicationShutdown {
 
   /** ioredis sends a script's text again when the server has lost it. */
   eval<Reply>(script: Script<Reply>, keys: string[], args: Argument[] = []): Promise<Reply> {
-    if (!(script.name in this.client)) this.client.defineCommand(script.name, { lua: script.lua });
+    if (!(script.name in this.client)) this.define(script);
     const commands = this.client as unknown as ScriptCommands<Reply>;
     return this.run(() => commands[script.name]!(keys.length, ...keys, ...args));
   }
@@ -99,6 +99,13 @@ export class RedisConnection implements OnApplicationShutdown {
   async onApplicationShutdown(): Promise<void> {
     this.closed = true;
     await this.opened?.close();
+  }
+
+  private define({ name, lua, options: { pipelined } }: Script<unknown>): void {
+    this.client.defineCommand(name, { lua });
+    if (pipelined) return;
+    const { options } = this.client;
+    options.autoPipeliningIgnoredCommands = [...options.autoPipeliningIgnoredCommands!, name];
   }
 }
 

@@ -5,7 +5,11 @@ export class Script<Reply> {
   declare readonly reply: Reply;
   readonly name: string;
 
-  constructor(readonly lua: string) {
+  /** A pipeline waits for the one before it. A script that is not `pipelined` is sent at once. */
+  constructor(
+    readonly lua: string,
+    readonly options = { pipelined: true },
+  ) {
     this.name = `script${createHash('sha1').update(lua).digest('hex')}`;
   }
 }

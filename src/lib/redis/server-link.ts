@@ -10,6 +10,8 @@ export function serverOptions(
   return {
     ...clientOptions(credentials, timeoutMs),
     enableOfflineQueue: false,
+    // Misses that start together stay together, step by step, and so share one query.
+    enableAutoPipelining: true,
     retryStrategy: retrySoon,
     // A primary that was demoted keeps its connections open.
     reconnectOnError: (error) => error.message.startsWith('READONLY'),
