@@ -24,6 +24,8 @@ const OURS: Contender = {
   env: { DISABLED_DEFENCES: 'hotKeys', CACHE_TTL_JITTER_MS: '0' },
 };
 
+const CONTENDERS = [OURS, { ...BENTOCACHE, env: { IN_FLEET: 'yes' } }, CACHE_MANAGER];
+
 interface Drill {
   title: string;
   env?: Env;
@@ -71,7 +73,7 @@ export const drills: Case = {
   async run({ mysqlUrl }) {
     for (const drill of DRILLS) {
       console.log(`  ${drill.title}`);
-      for (const contender of [OURS, BENTOCACHE, CACHE_MANAGER]) {
+      for (const contender of CONTENDERS) {
         const options = { mysqlUrl, products: PRODUCTS, proxied: true };
         const outcome = await withStack(options, async (stack) => {
           await Promise.all([0, 1].map(() => start(stack, contender, drill.env)));

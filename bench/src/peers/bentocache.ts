@@ -8,9 +8,12 @@ import { findProduct, renameProduct } from './products.js';
 const { hostname: host, port } = new URL(REDIS_URL);
 const connection = { host, port: Number(port) };
 
+// Its local tier is fastest with objects kept as they are. That works on a lone instance only: in
+// 1.6.1, an entry that came from Redis is kept as JSON all the same, and the next read of it throws.
+const serialize = process.env.IN_FLEET === 'yes';
+
 const store = bentostore()
-  // Its fastest local tier: objects are kept as they are, not as JSON to be parsed at each hit.
-  .useL1Layer(memoryDriver({ maxItems: 100_000, serialize: false }))
+  .useL1Layer(memoryDriver({ maxItems: 100_000, serialize }))
   .useL2Layer(redisDriver({ connection: { ...connection, maxRetriesPerRequest: 0 } }))
   .useBus(redisBusDriver({ connection }));
 
