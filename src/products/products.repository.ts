@@ -24,8 +24,9 @@ export class ProductsRepository {
     return (await this.mysql.read<ProductRow>(sql, [BigInt(after ?? 0), limit])).map(toProduct);
   }
 
+  /** The primary key holds whole rows, so scanning it would read the entire table from disk. */
   async idsAfter(after: string | undefined, limit: number): Promise<string[]> {
-    const sql = 'SELECT id FROM products WHERE id > ? ORDER BY id LIMIT ?';
+    const sql = 'SELECT id FROM products USE INDEX (products_ids) WHERE id > ? ORDER BY id LIMIT ?';
     const rows = await this.mysql.read<{ id: string }>(sql, [BigInt(after ?? 0), limit]);
     return rows.map(({ id }) => id);
   }

@@ -10,7 +10,7 @@ import { whileFull } from '../support/host-app.js';
 import { eventually, startStack, tally, waitFor } from '../support/index.js';
 
 const MISSING_ID = 999_999;
-const FILTER_SCAN = /SELECT[^;]* id FROM products WHERE id > 0 /;
+const FILTER_SCAN = /SELECT[^;]* id FROM products [^;]*WHERE id > 0 /;
 
 describe('a Redis that loses things', () => {
   let stack, redis, a, b;

@@ -20,6 +20,7 @@ export class CreateProducts1766620700000 implements MigrationInterface {
         created_at  DATETIME(3) NOT NULL DEFAULT (UTC_TIMESTAMP(3)),
         updated_at  DATETIME(3) NOT NULL DEFAULT (UTC_TIMESTAMP(3)),
         UNIQUE KEY products_sku (sku),
+        KEY products_ids (id),
         CONSTRAINT products_images_list CHECK (JSON_TYPE(images) = 'ARRAY')
       ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci`);
   }
