@@ -1,6 +1,6 @@
 import { Controller, Put, UseGuards } from '@nestjs/common';
 import { freePort } from '../../src/cli/launcher/ports.js';
-import { BreakwaterModule } from '../../src/lib/breakwater.module.js';
+import { BreakwaterModule } from '../../src/lib/nest/modules/breakwater.module.js';
 import {
   LockModule,
   Locked,

@@ -4,7 +4,7 @@ import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { HttpClient } from '../../src/lab/rig/index.js';
 import { waitFor } from '../../src/lab/rig/wait.js';
-import { BreakwaterModule } from '../../src/lib/breakwater.module.js';
+import { BreakwaterModule } from '../../src/lib/nest/modules/breakwater.module.js';
 import { RedisConnection } from '../../src/lib/redis/redis-connection.js';
 import { atEndOfFile } from './cleanup.js';
 

@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
-import { ChangeFeed } from '../invalidation/change-feed.js';
-import { DirtyKeys } from '../invalidation/dirty-keys.js';
-import { Timing } from '../invalidation/timing.js';
-import { Trust } from '../invalidation/trust.js';
+import { ChangeFeed } from '../changes/change-feed.js';
+import { DirtyKeys } from '../changes/dirty-keys.js';
+import { Timing } from '../changes/timing.js';
+import { Trust } from '../changes/trust.js';
 import { RedisConnection } from '../redis/redis-connection.js';
 import { Clock } from '../support/clock.js';
 import { Switches } from '../support/defences.js';

@@ -1,5 +1,5 @@
 import type { BeforeApplicationShutdown, OnApplicationBootstrap } from '@nestjs/common';
-import type { Answer, Found, Source } from './answer.js';
+import type { Answer, Found, Source } from './copies/answer.js';
 import type { LocalCache } from './avalanche/local-cache.js';
 import type { Handler } from './avalanche/origin.js';
 import { HotKeys } from './breakdown/hot-keys/hot-keys.js';

@@ -1,4 +1,4 @@
-import type { Answer } from './answer.js';
+import type { Answer } from './copies/answer.js';
 import { READ_DEADLINE_MS } from './avalanche/gate.js';
 import { LocalCache } from './avalanche/local-cache.js';
 import { Origin } from './avalanche/origin.js';
@@ -6,7 +6,7 @@ import { Leases } from './breakdown/leases.js';
 import { SingleFlight } from './breakdown/single-flight.js';
 import type { CacheServices } from './cache-services.js';
 import type { CacheSettings } from './cache.definition.js';
-import { EntryStore } from './entry-store.js';
+import { EntryStore } from './copies/entry-store.js';
 import { KeyFilter } from './penetration/key-filter.js';
 
 /** The parts of one cache, in the order in which a read meets them. */

@@ -1,5 +1,5 @@
 import { StateLog } from '../support/state-log.js';
-import { tryParseKey } from './try-parse-key.js';
+import { tryParseKey } from '../support/try-parse-key.js';
 
 /** Gives the values to store, under the keys that were asked for. */
 export type Load = (keys: string[]) => Promise<Map<string, unknown>>;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Stamp } from '../invalidation/trust.js';
+import type { Stamp } from '../changes/trust.js';
 import { withDeadline } from '../support/deadline.js';
-import { type Answer, type Copy, hit, stale } from './answer.js';
+import { type Answer, type Copy, hit, stale } from './copies/answer.js';
 import { READ_DEADLINE_MS } from './avalanche/gate.js';
 import { withLifetime } from './avalanche/lifetime.js';
 import { asUnavailable, isClientError } from './avalanche/origin-unavailable.exception.js';

@@ -5,7 +5,7 @@ import {
   Injectable,
   type OnApplicationBootstrap,
 } from '@nestjs/common';
-import { Mysql } from '../../mysql/mysql.js';
+import { Mysql } from '../../database/mysql.js';
 import { Clock } from '../../support/clock.js';
 import { Loop } from '../../support/loop.js';
 

@@ -1,8 +1,11 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { CircuitState, ConsecutiveBreaker, circuitBreaker, handleWhen } from 'cockatiel';
-import { BREAKWATER_OPTIONS, type BreakwaterOptions } from '../../breakwater.options.js';
-import { Admission } from '../../mysql/admission.js';
-import { Mysql, STATEMENT_DEADLINE_MS } from '../../mysql/mysql.js';
+import {
+  BREAKWATER_OPTIONS,
+  type BreakwaterOptions,
+} from '../../nest/modules/breakwater.options.js';
+import { Admission } from '../../support/admission.js';
+import { Mysql, STATEMENT_DEADLINE_MS } from '../../database/mysql.js';
 import { Clock } from '../../support/clock.js';
 import { withDeadline } from '../../support/deadline.js';
 import { Switches } from '../../support/defences.js';

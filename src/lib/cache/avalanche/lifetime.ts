@@ -1,4 +1,4 @@
-import type { Content, Copy } from '../answer.js';
+import type { Content, Copy } from '../copies/answer.js';
 import type { CacheSettings } from '../cache.definition.js';
 
 /** Gives new content its lifetime. Jitter keeps what was loaded together from expiring together. */

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import type { Stamp, Trust } from '../../invalidation/trust.js';
-import { type Answer, type Copy, hit } from '../answer.js';
+import type { Stamp, Trust } from '../../changes/trust.js';
+import { type Answer, type Copy, hit } from '../copies/answer.js';
 import type { CacheSettings } from '../cache.definition.js';
 
 /** Roughly what the objects around a body take. */

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Switches } from '../../support/defences.js';
-import { type Content, toContent } from '../answer.js';
+import { type Content, toContent } from '../copies/answer.js';
 import type { CacheSettings } from '../cache.definition.js';
 import type { Gate, Lane } from './gate.js';
 

@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import type { RedisConnection } from '../../redis/redis-connection.js';
 import { Script } from '../../redis/script.js';
 import type { Switches } from '../../support/defences.js';
-import type { Copy } from '../answer.js';
-import { encodeEntry } from '../entry-codec.js';
-import { CURRENT_VALUE, type EntryStore } from '../entry-store.js';
+import type { Copy } from '../copies/answer.js';
+import { encodeEntry } from '../copies/entry-codec.js';
+import { CURRENT_VALUE, type EntryStore } from '../copies/entry-store.js';
 
 /** Longer than a load may take. It matters only when the holder dies. */
 const LEASE_MS = 2000;

@@ -1,7 +1,7 @@
-import type { Term } from '../../../invalidation/trust.js';
+import type { Term } from '../../../changes/trust.js';
 import type { CacheServices } from '../../cache-services.js';
 import type { CacheSettings } from '../../cache.definition.js';
-import type { EntryStore } from '../../entry-store.js';
+import type { EntryStore } from '../../copies/entry-store.js';
 import type { ReadPath } from '../../read-path.js';
 import { EVERY_DEFENCE, type ReadPolicy, resolvePolicy } from '../../read-policy.js';
 import type { Refresh, Refresher } from '../refresher.js';

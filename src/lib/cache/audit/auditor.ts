@@ -1,0 +1,104 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  type BeforeApplicationShutdown,
+  Inject,
+  Injectable,
+  Logger,
+  type OnApplicationBootstrap,
+} from '@nestjs/common';
+import {
+  BREAKWATER_OPTIONS,
+  type BreakwaterOptions,
+} from '../../nest/modules/breakwater.options.js';
+import { Fleet } from '../avalanche/fleet.js';
+import { CacheRegistry } from '../cache-registry.js';
+import { CacheServices } from '../cache-services.js';
+import { Loop } from '../../support/loop.js';
+import { StateLog } from '../../support/state-log.js';
+import { Bus } from '../bus.js';
+import { Transactions } from '../../changes/transactions.js';
+import { CacheAudit } from './cache-audit.js';
+
+const KEYS_PER_LOG_LINE = 10;
+
+/** This instance's counts, in keys, over all caches. */
+export interface AuditStats {
+  /** The fleet's budget in queries per second. 0 when the auditor is off. */
+  perSecond: number;
+  /** Had a copy that was being served as fresh, and were compared with MySQL. */
+  checked: number;
+  /** Differed at the first look. A write in progress does that, so this is no fault. */
+  suspected: number;
+  /** Were still served, and still wrong, a whole bound later. */
+  violations: number;
+  repaired: number;
+}
+
+/**
+ * Watches the staleness bound in production, after Meta's Polaris, and repairs what breaks it. Where
+ * no binlog is followed, that includes writes by plain SQL.
+ */
+@Injectable()
+export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdown {
+  private readonly perSecond: number;
+  private readonly counts = { checked: 0, suspected: 0, violations: 0, repaired: 0 };
+  private readonly logger = new Logger('Auditor');
+  private readonly log = new StateLog('Auditor');
+  private readonly loop = new Loop(
+    0,
+    (stopping) => this.round(stopping),
+    (error) => this.log.broken('The audit is failing', error),
+  );
+  private audits: CacheAudit[] = [];
+  private turns = 0;
+
+  constructor(
+    @Inject(BREAKWATER_OPTIONS) { auditPerSecond = 0 }: BreakwaterOptions,
+    private readonly caches: CacheRegistry,
+    private readonly services: CacheServices,
+    private readonly fleet: Fleet,
+    private readonly bus: Bus,
+    private readonly transactions: Transactions,
+  ) {
+    this.perSecond = services.switches.isOn('cache') ? auditPerSecond : 0;
+  }
+
+  stats(): AuditStats {
+    return { perSecond: this.perSecond, ...this.counts };
+  }
+
+  onApplicationBootstrap(): void {
+    if (!(this.perSecond > 0)) return;
+    const { clock, timing } = this.services;
+    this.audits = this.caches.all().map((cache) => new CacheAudit(cache, this.services));
+    this.bus.onChange(({ cache, keys }) => {
+      const audit = this.audits.find((candidate) => candidate.cache.name === cache);
+      audit?.sample.noteWritten(keys, clock.now() + timing.boundMs);
+    });
+    void this.loop.start();
+  }
+
+  beforeApplicationShutdown(): Promise<void> {
+    return this.loop.stop();
+  }
+
+  private async round(stopping: AbortSignal): Promise<void> {
+    await sleep((1000 * this.fleet.size) / this.perSecond, undefined, { signal: stopping });
+    // Without trust no copy older than the bound is served unmarked, and MySQL has enough to do.
+    if (!this.services.trust.current()) return;
+    const audit = this.audits[this.turns++ % this.audits.length]!;
+    const { checked, suspected, violations } = await audit.turn();
+    this.counts.checked += checked;
+    this.counts.suspected += suspected;
+    this.counts.violations += violations.length;
+    if (violations.length > 0) await this.repair(audit.cache.name, violations);
+    this.log.working('The audit works again');
+  }
+
+  private async repair(cache: string, keys: string[]): Promise<void> {
+    const some = JSON.stringify(keys.slice(0, KEYS_PER_LOG_LINE));
+    this.logger.warn(`Invalidating ${keys.length} ${cache} key(s) stale past the bound: ${some}`);
+    await this.transactions.run(async (tx) => tx.invalidate(cache, ...keys));
+    this.counts.repaired += keys.length;
+  }
+}

@@ -1,0 +1,121 @@
+import { createHash } from 'node:crypto';
+import type { ConnectionOptions } from 'mysql2';
+import type { QueryRunner } from 'typeorm';
+import { type Mysql, STATEMENT_DEADLINE_MS } from '../../database/mysql.js';
+import { explainRefusal, UnusableBinlogError } from './binlog.errors.js';
+import type { FollowedTable } from './binlog.options.js';
+import type { Position } from './position.js';
+
+/** Each setting, the values that we cannot follow, and the fix. MariaDB lacks the last two. */
+const REQUIREMENTS: [variable: string, wrong: RegExp, problem: string][] = [
+  ['log_bin', /OFF/, 'it is off. Start the server with --log-bin --binlog-format=ROW'],
+  ['binlog_format', /STATEMENT|MIXED/, 'it is not in row format. Set binlog_format=ROW'],
+  [
+    'binlog_transaction_compression',
+    /ON/,
+    'it is compressed. Set binlog_transaction_compression=OFF',
+  ],
+  [
+    'binlog_row_value_options',
+    /PARTIAL_JSON/,
+    "it holds partial JSON updates. Set binlog_row_value_options=''",
+  ],
+];
+
+const KEY_TYPES = /^(tiny|small|medium|big)?(int|text)$|^(var)?char$/;
+
+interface Status {
+  File: string;
+  Position: string | number;
+  Binlog_Do_DB: string;
+  Binlog_Ignore_DB: string;
+}
+
+/** All that it takes to open the log. */
+export interface LogSource {
+  connection: ConnectionOptions;
+  database: string;
+}
+
+/** What the server says of its binlog, asked through the app's own pool. */
+export class BinlogServer {
+  constructor(
+    private readonly mysql: Mysql,
+    private readonly tables: Required<FollowedTable>[],
+  ) {}
+
+  /** Rejects with an `UnusableBinlogError` unless our tables' rows are logged in a form we read. */
+  check(): Promise<LogSource> {
+    return this.ask(async (runner) => {
+      await checkSettings(runner);
+      const [{ name: database }] = await runner.query('SELECT DATABASE() AS name');
+      checkFilters((await readStatus(runner)).status, database);
+      for (const table of this.tables) await checkKeyColumn(runner, table);
+      // The pool's own settings, so that TLS and the login work alike. mysql2 derives the first
+      // two, and complains if it is given them.
+      const { config } = await runner.connect();
+      const { maxPacketSize: _size, clientFlags: _flags, pool: _pool, ...connection } = config;
+      return { connection, database };
+    });
+  }
+
+  /** The end of the log: every transaction committed so far lies before it. */
+  async head(): Promise<Position> {
+    const { server, status } = await this.ask(readStatus);
+    return { server, file: status.File, offset: Number(status.Position) };
+  }
+
+  private ask<T>(work: (runner: QueryRunner) => Promise<T>): Promise<T> {
+    return this.mysql.withConnection(STATEMENT_DEADLINE_MS, (runner) =>
+      work(runner).catch((error: unknown) => Promise.reject(explainRefusal(error))),
+    );
+  }
+}
+
+async function readStatus(runner: QueryRunner): Promise<{ server: string; status: Status }> {
+  // MariaDB has no server_uuid, and skips a comment that is meant for MySQL 5.7 or later.
+  const [{ version, identity }] = await runner.query(
+    `SELECT VERSION() AS version, CONCAT_WS(' ', @@log_bin_basename, @@server_id
+       /*M! , @@hostname */ /*!50700 , @@server_uuid */) AS identity`,
+  );
+  const oldSpelling = /mariadb|^8\.[01]\./i.test(version);
+  const [status] = await runner.query(`SHOW ${oldSpelling ? 'MASTER' : 'BINARY LOG'} STATUS`);
+  if (!status) throw new UnusableBinlogError(REQUIREMENTS[0]![2]);
+  return { server: createHash('sha1').update(identity).digest('hex'), status };
+}
+
+async function checkSettings(runner: QueryRunner): Promise<void> {
+  const settings: { Variable_name: string; Value: string }[] = await runner.query(
+    'SHOW GLOBAL VARIABLES WHERE Variable_name IN (?)',
+    [REQUIREMENTS.map(([variable]) => variable)],
+  );
+  for (const [variable, wrong, problem] of REQUIREMENTS) {
+    const setting = settings.find(({ Variable_name }) => Variable_name === variable);
+    if (setting && wrong.test(setting.Value)) throw new UnusableBinlogError(problem);
+  }
+}
+
+function checkFilters({ Binlog_Do_DB, Binlog_Ignore_DB }: Status, database: string): void {
+  const names = (list: string): boolean => list.split(',').includes(database);
+  if (Binlog_Do_DB ? names(Binlog_Do_DB) : !names(Binlog_Ignore_DB)) return;
+  throw new UnusableBinlogError(
+    `it leaves out the database ${database}. Change binlog-do-db or binlog-ignore-db`,
+  );
+}
+
+async function checkKeyColumn(
+  runner: QueryRunner,
+  followed: Required<FollowedTable>,
+): Promise<void> {
+  const { table, keyColumn } = followed;
+  const [column] = await runner.query(
+    `SELECT DATA_TYPE AS type FROM information_schema.COLUMNS
+     WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ? AND COLUMN_NAME = ?`,
+    [table, keyColumn],
+  );
+  if (column && KEY_TYPES.test(column.type)) return;
+  throw new UnusableBinlogError(
+    `there is no integer or text column ${table}.${keyColumn}. Run the migrations, or correct ` +
+      '`tables` in BinlogModule.forRoot()',
+  );
+}

@@ -1,0 +1,138 @@
+import type {
+  AnyBinlogEvent,
+  MariadbGtidEvent,
+  QueryEvent,
+  RotateEvent,
+  XaPrepareEvent,
+} from '@vlasky/zongji';
+import { tryParseKey } from '../../support/try-parse-key.js';
+import type { Change } from '../change.js';
+import { GapError } from './binlog.errors.js';
+import type { FollowedTable } from './binlog.options.js';
+import { KeySet } from './key-set.js';
+import type { Position } from './position.js';
+import { type RowsEvent, tableOf, valuesOf } from './row-keys.js';
+import { mayChange } from './statement.js';
+
+const OUTBOX = 'breakwater_outbox';
+
+export interface Mapping extends Required<FollowedTable> {
+  parseKey: (raw: string) => string;
+}
+
+/** Turns events into the keys of whole transactions. Throws a `GapError` where it cannot. */
+export class LogReader {
+  /** The tables whose rows it needs. */
+  readonly tables: string[];
+  /** The keys of the transactions before `readUpTo`, until somebody takes them. */
+  readonly committed = new KeySet();
+  private inTransaction = false;
+  private readonly uncommitted = new KeySet();
+  /** XA logs its rows when it prepares, and commits them any time later. */
+  private readonly prepared = new Map<string, Change[]>();
+  private lastPrepared = '';
+
+  constructor(
+    private readonly database: string,
+    private readonly mappings: Mapping[],
+    /** Moves only between transactions, so that it is always a place to resume from. */
+    public readUpTo: Position,
+  ) {
+    this.tables = [...mappings.map(({ table }) => table), OUTBOX];
+  }
+
+  read(event: AnyBinlogEvent): void {
+    switch (event.getTypeName()) {
+      case 'Rotate': {
+        const { binlogName: file, position: offset } = event as RotateEvent;
+        this.readUpTo = { ...this.readUpTo, file, offset };
+        return;
+      }
+      case 'Gtid':
+      case 'AnonymousGtid':
+        return;
+      case 'MariadbGtid':
+        this.inTransaction = !(event as MariadbGtidEvent).standalone;
+        return;
+      case 'WriteRows':
+      case 'UpdateRows':
+      case 'DeleteRows':
+        return this.readRows(event as RowsEvent);
+      case 'Query':
+        this.readQuery(event as QueryEvent);
+        break;
+      case 'XaPrepare':
+        if ((event as XaPrepareEvent).onePhase) this.commitPrepared(this.lastPrepared);
+        this.commit();
+        break;
+      case 'Xid':
+        this.commit();
+        break;
+      case 'Unknown':
+        // The one without a body says that the server stopped.
+        if (event.size > 0) throw new GapError('the log holds an incident or an unknown event');
+        break;
+      default:
+    }
+    // Events that the server makes up for us have no place in the log, and say 0.
+    if (this.inTransaction || event.nextPosition <= this.readUpTo.offset) return;
+    this.readUpTo = { ...this.readUpTo, offset: event.nextPosition };
+  }
+
+  private readRows(event: RowsEvent): void {
+    const table = tableOf(event);
+    if (table === OUTBOX) return this.readOutboxRows(event);
+    for (const { table: followed, cache, keyColumn, parseKey } of this.mappings) {
+      if (followed.toLowerCase() !== table) continue;
+      // A value that the cache refuses as a key cannot have been cached.
+      const keys = valuesOf(event, keyColumn).flatMap(
+        (value) => tryParseKey(parseKey, value) ?? [],
+      );
+      this.uncommitted.add([{ cache, keys }]);
+    }
+  }
+
+  /** A write through `Transactions` ends with an outbox row, and invalidates those keys itself. */
+  private readOutboxRows(event: RowsEvent): void {
+    if (event.getTypeName() !== 'WriteRows' || this.uncommitted.size === 0) return;
+    for (const json of valuesOf(event, 'changes')) this.uncommitted.delete(JSON.parse(json));
+  }
+
+  private readQuery(event: QueryEvent): void {
+    const { query } = event;
+    const [, xaVerb, xid = ''] = /^XA (END|COMMIT|ROLLBACK) (\S+)/.exec(query) ?? [];
+    if (query === 'BEGIN' || query.startsWith('XA START')) this.inTransaction = true;
+    // A rollback is logged only when some of its changes could not be undone.
+    else if (query === 'COMMIT' || query === 'ROLLBACK') this.commit();
+    else if (xaVerb === 'END') this.prepare(xid);
+    else if (xaVerb === 'COMMIT') this.commitPrepared(xid);
+    else if (xaVerb === 'ROLLBACK') this.prepared.delete(xid);
+    else if (
+      mayChange(
+        event,
+        this.database,
+        this.mappings.map(({ table }) => table),
+      )
+    ) {
+      // Not its text, which may hold anybody's data.
+      throw new GapError('a followed table was altered, emptied, or written in statement format');
+    }
+  }
+
+  private commit(): void {
+    this.inTransaction = false;
+    if (this.uncommitted.size > 0) this.committed.add(this.uncommitted.take());
+  }
+
+  private prepare(xid: string): void {
+    this.lastPrepared = xid;
+    this.prepared.set(xid, this.uncommitted.take());
+  }
+
+  private commitPrepared(xid: string): void {
+    const changes = this.prepared.get(xid);
+    if (!changes) throw new GapError('an XA transaction was prepared before we began to read');
+    this.prepared.delete(xid);
+    this.committed.add(changes);
+  }
+}

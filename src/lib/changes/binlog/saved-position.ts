@@ -1,0 +1,53 @@
+import { type Mysql, STATEMENT_DEADLINE_MS } from '../../database/mysql.js';
+import { invalidateEverything } from '../epoch.js';
+import type { Position } from './position.js';
+
+/**
+ * How far the log has been applied. A leader that was frozen may wake up beside its successor, so
+ * no write here relies on the lock.
+ */
+export class SavedPosition {
+  constructor(
+    private readonly mysql: Mysql,
+    private readonly feed: string,
+  ) {}
+
+  async load(): Promise<Position | undefined> {
+    const [row] = await this.mysql.read<Position>(
+      'SELECT server, file, position AS `offset` FROM breakwater_binlog WHERE feed = ?',
+      [this.feed],
+    );
+    return row && { ...row, offset: Number(row.offset) };
+  }
+
+  /** Does nothing if the saved one is further on. */
+  async advance({ server, file, offset }: Position): Promise<void> {
+    await this.mysql.write(
+      `UPDATE breakwater_binlog SET file = ?, position = ?
+       WHERE feed = ? AND server = ? AND (LENGTH(file), file, position) < (?, ?, ?)`,
+      [file, offset, this.feed, server, Buffer.byteLength(file), file, offset],
+    );
+  }
+
+  /**
+   * Jumps to `head` and ends the epoch, in one transaction, unless `saved` has moved meanwhile.
+   * MySQL commits in the order of its log, so all that we skip is visible before the new epoch is.
+   */
+  skip(saved: Position | undefined, head: Position): Promise<boolean> {
+    const to = [head.server, head.file, head.offset, this.feed];
+    const [statement, parameters] = saved
+      ? [
+          `UPDATE breakwater_binlog SET server = ?, file = ?, position = ?
+           WHERE feed = ? AND server = ? AND file = ? AND position = ?`,
+          [...to, saved.server, saved.file, saved.offset],
+        ]
+      : ['INSERT IGNORE INTO breakwater_binlog (server, file, position, feed) VALUES (?)', [to]];
+    return this.mysql.withConnection(STATEMENT_DEADLINE_MS, (runner) =>
+      runner.manager.transaction(async (manager) => {
+        const { affected } = await runner.query(statement, parameters, true);
+        if (affected) await invalidateEverything(manager);
+        return Boolean(affected);
+      }),
+    );
+  }
+}

@@ -1,0 +1,23 @@
+import type { Answer, Source } from '../../cache/copies/answer.js';
+
+/** From the answer that tells a client the most to the one that tells the least. */
+const PRECEDENCE: Source[] = ['stale', 'origin', 'redis', 'bloom', 'absent', 'local'];
+
+/** The `Cache-Status` header (RFC 9211) of one answer. */
+export function describeAnswer(answer: Answer, now: number): string {
+  if (answer.source === 'origin') {
+    return `breakwater; fwd=uri-miss${answer.stored ? '; stored' : ''}; detail=origin`;
+  }
+  if (answer.source === 'bloom') return 'breakwater; hit; detail=bloom';
+  const ttl = Math.floor((answer.freshUntil - now) / 1000);
+  const status = `breakwater; hit; ttl=${ttl}; detail=${answer.source}`;
+  return answer.source === 'stale' ? `${status}; reason=${answer.reason}` : status;
+}
+
+/** The header for a response made of several answers. One stale answer marks them all. */
+export function cacheStatus(answers: Answer[], now = performance.now()): string {
+  const [first] = answers.toSorted(
+    (a, b) => PRECEDENCE.indexOf(a.source) - PRECEDENCE.indexOf(b.source),
+  );
+  return first ? describeAnswer(first, now) : 'breakwater';
+}

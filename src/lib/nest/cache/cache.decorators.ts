@@ -1,0 +1,50 @@
+import { applyDecorators, Inject, SetMetadata, UseInterceptors } from '@nestjs/common';
+import type { KeySource } from '../../support/http.js';
+import { markOnce } from '../support/wiring.js';
+import { CacheInterceptor } from './cache.interceptor.js';
+import { cacheToken } from '../../cache/cache-registry.js';
+import { AVALANCHE, BREAKDOWN, CACHED, type CachedMark, PENETRATION } from './cached-routes.js';
+import type {
+  AvalancheDefences,
+  BreakdownDefences,
+  PenetrationDefences,
+} from '../../cache/read-policy.js';
+
+export interface CachedOptions {
+  /** Default: the path parameter `id`. The answer must depend on nothing but this key. */
+  key?: KeySource;
+  /** Default `no-cache`: browsers and proxies ask again each time, so the bound holds for them. */
+  cacheControl?: string;
+}
+
+/** Answers the route from a cache. The handler may run on a miss; 404 or `null` means absent. */
+export function Cached(cache: string, options: CachedOptions = {}): MethodDecorator {
+  const { key = 'id', cacheControl = 'no-cache' } = options;
+  return applyDecorators(
+    markOnce(
+      CACHED,
+      { cache, key, cacheControl, interceptor: CacheInterceptor } satisfies CachedMark,
+      '@Cached()',
+    ),
+    UseInterceptors(CacheInterceptor),
+  );
+}
+
+// Each decorator turns on all of its defences, except those given as `false`.
+
+export function Penetration(defences?: Partial<PenetrationDefences>): MethodDecorator {
+  return SetMetadata(PENETRATION, { bloomFilter: true, cacheAbsent: true, ...defences });
+}
+
+export function Breakdown(defences?: Partial<BreakdownDefences>): MethodDecorator {
+  return SetMetadata(BREAKDOWN, { singleFlight: true, lease: true, ...defences });
+}
+
+export function Avalanche(defences?: Partial<AvalancheDefences>): MethodDecorator {
+  return SetMetadata(AVALANCHE, { jitter: true, localCache: true, gate: true, ...defences });
+}
+
+/** Injects the `Cache` that `BreakwaterModule.forFeature` declared under this name. */
+export function InjectCache(name: string): PropertyDecorator & ParameterDecorator {
+  return Inject(cacheToken(name));
+}

@@ -1,0 +1,69 @@
+import {
+  type CallHandler,
+  type ExecutionContext,
+  HttpException,
+  HttpStatus,
+  Inject,
+  Injectable,
+  type NestInterceptor,
+  Optional,
+} from '@nestjs/common';
+import { from, lastValueFrom, type Observable } from 'rxjs';
+import { announceRetry } from '../../support/breakwater.exception.js';
+import { Clock } from '../../support/clock.js';
+import { atEndOfTurn } from '../support/end-of-turn.js';
+import { type HttpRequest, type HttpResponse, readKey } from '../../support/http.js';
+import { imported } from '../support/wiring.js';
+import type { CacheSettings } from '../../cache/cache.definition.js';
+import { CachedRoutes } from './cached-routes.js';
+import { serialized } from '../../cache/loader.js';
+
+/** Hands a `@Cached` route to its cache, with the handler as the way to load a miss. */
+@Injectable()
+export class CacheInterceptor implements NestInterceptor {
+  private readonly routes: CachedRoutes;
+  private readonly clock: Clock;
+
+  constructor(
+    @Optional() @Inject(CachedRoutes) routes?: CachedRoutes,
+    @Optional() @Inject(Clock) clock?: Clock,
+  ) {
+    this.routes = imported(routes, '@Cached()', 'BreakwaterModule');
+    this.clock = clock!;
+  }
+
+  intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
+    const route = this.routes.of(context.getHandler());
+    if (!route) return next.handle();
+    const request = context.getArgByIndex<HttpRequest>(0);
+    const response = context.getArgByIndex<HttpResponse>(1);
+    const { cache, policy, respond } = route;
+    // Pipes run after interceptors, too late to keep a malformed key from the stores.
+    const rawKey = readKey(route.key, request) ?? '';
+    const key = cache.parseKey(rawKey);
+
+    const now = this.clock.now();
+    const local = cache.peek(key, policy, now);
+    if (local) return from(atEndOfTurn(respond(route, key, local, now, request, response)));
+
+    // The handler would look for the key as it was typed. Its 404 for `Foo` must not hide `foo`.
+    const handler = rawKey === key ? () => runHandler(next, cache.settings) : undefined;
+    return from(
+      cache.read(key, policy, handler).then(
+        (answer) => respond(route, key, answer, this.clock.now(), request, response),
+        (error: unknown) => {
+          throw announceRetry(error, response);
+        },
+      ),
+    );
+  }
+}
+
+async function runHandler(next: CallHandler, settings: CacheSettings): Promise<unknown> {
+  try {
+    return await serialized(await lastValueFrom(next.handle()), settings);
+  } catch (error) {
+    if (error instanceof HttpException && error.getStatus() === HttpStatus.NOT_FOUND) return null;
+    throw error;
+  }
+}

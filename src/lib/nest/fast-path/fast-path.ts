@@ -1,0 +1,57 @@
+import type { INestApplication } from '@nestjs/common';
+import { type CachedRoute, CachedRoutes } from '../cache/cached-routes.js';
+import { respond } from '../cache/respond.js';
+import { Clock } from '../../support/clock.js';
+import { atEndOfTurn } from '../support/end-of-turn.js';
+import { type HttpRequest, type HttpResponse, readKey } from '../../support/http.js';
+import { THROTTLED, Throttles } from '../../throttle/throttles.js';
+import { shortcutTo } from './shortcut.js';
+
+type FastifyHandler = (request: HttpRequest, reply: HttpResponse) => unknown;
+
+interface Fastify {
+  addHook(name: 'onRoute', hook: (route: { url: string; handler: FastifyHandler }) => void): void;
+}
+
+/**
+ * Answers the local hits of `@Cached` routes without entering Nest's pipeline. Fastify only; call
+ * it before `app.listen()`. Fastify's own hooks still run, since it stands in for the handler.
+ */
+export function enableFastPath(app: INestApplication): void {
+  const adapter = app.getHttpAdapter();
+  if (adapter.getType() !== 'fastify') throw new Error('The fast path needs the Fastify adapter.');
+  const routes = app.get(CachedRoutes);
+  const clock = app.get(Clock);
+
+  (adapter.getInstance() as Fastify).addHook('onRoute', (fastifyRoute) => {
+    const { url, handler: pipeline } = fastifyRoute;
+    const method = shortcutTo(app, pipeline.name, url);
+    if (!method) return;
+    const throttled = Reflect.hasMetadata(THROTTLED, method);
+    const throttle = throttled ? app.get(Throttles).of(method) : undefined;
+
+    fastifyRoute.handler = (request, reply) => {
+      const route = routes.of(method);
+      if (!route) return pipeline(request, reply);
+      const now = clock.now();
+      const key = keyOfHit(route, request, now);
+      // Neither check counts or charges anything unless it passes, so the pipeline starts clean.
+      if (key === undefined || throttle?.admitNow(request, reply) === false) {
+        return pipeline(request, reply);
+      }
+      const answer = route.cache.peek(key, route.policy, now)!;
+      return atEndOfTurn(respond(route, key, answer, now, request, reply));
+    };
+  });
+}
+
+/** Nothing for a miss, a 404 or a malformed key: those are the pipeline's to answer. */
+function keyOfHit(route: CachedRoute, request: HttpRequest, now: number): string | undefined {
+  try {
+    const key = route.cache.parseKey(readKey(route.key, request) ?? '');
+    const isHit = route.cache.local.inspect(key, now)?.content.kind === 'found';
+    return isHit && route.policy.localCache ? key : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,21 @@
+import { ConfigurableModuleBuilder, type DynamicModule, Global, Module } from '@nestjs/common';
+import { BaseModule } from './base.module.js';
+import { type BreakwaterOptions, GIVEN_OPTIONS } from './breakwater.options.js';
+import { type CacheFeature, cacheFeatureModule } from './cache-feature.js';
+
+const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<BreakwaterOptions>({
+  optionsInjectionToken: GIVEN_OPTIONS,
+})
+  .setClassMethodName('forRoot')
+  .setExtras({}, (module) => ({ ...module, exports: [GIVEN_OPTIONS] }))
+  .build();
+
+/** Import once, with `forRoot` or `forRootAsync`. It adds no guard or interceptor to any route. */
+@Global()
+@Module({ imports: [BaseModule] })
+export class BreakwaterModule extends ConfigurableModuleClass {
+  /** Declares a cache, once, for the whole app. */
+  static forFeature<T>(feature: CacheFeature<T>): DynamicModule {
+    return cacheFeatureModule(feature);
+  }
+}

@@ -1,0 +1,67 @@
+import type { DataSource } from 'typeorm';
+import { z } from 'zod';
+import type { RedisOptions } from '../../redis/redis.options.js';
+import { checkOptions, numberFrom, oneOf } from '../../support/check-options.js';
+import { DEFENCES, type Defence } from '../../support/defences.js';
+
+/** As `forRoot` got them. `BREAKWATER_OPTIONS` gives them once they have been checked. */
+export const GIVEN_OPTIONS = Symbol('GivenBreakwaterOptions');
+export const BREAKWATER_OPTIONS = Symbol('BreakwaterOptions');
+
+export interface BreakwaterOptions {
+  redis: RedisOptions;
+  /** Starts every Redis key and channel. Apps that share a Redis each need their own. */
+  keyPrefix: string;
+  /** The MySQL primary. Caches need it; locks and throttles do not. */
+  dataSource?: DataSource;
+  /** An unmarked answer reflects every write older than this. Default 2000. */
+  stalenessBoundMs?: number;
+  /** How long after a write its keys are deleted again. Default 500. */
+  secondDeleteDelayMs?: number;
+  /** Queries per second that reads may send to MySQL, for the whole fleet. Default 1000. */
+  originMaxQps?: number;
+  /** Queries per second that the staleness auditor sends, for the whole fleet. Default 0: off. */
+  auditPerSecond?: number;
+  /** Defences to leave out, for experiments. Most of them are needed to keep a promise. */
+  disable?: readonly Defence[];
+}
+
+// A brace would take the place of the hash tag that keeps an entry's keys in one Cluster slot.
+const PREFIX_RULE = "your app's name, in 1 to 64 letters, digits and . _ : -";
+const REDIS_RULE =
+  "{ url: 'redis://…' }, { sentinels: [{ host, port }], name } or { cluster: [{ host, port }] }";
+const addresses = z.array(z.object({ host: z.string(), port: z.number() })).min(1, REDIS_RULE);
+const topology = z.union(
+  [
+    z.object({ url: z.url({ protocol: /^rediss?$/, error: 'a redis:// or rediss:// URL' }) }),
+    z.object({ sentinels: addresses, name: z.string() }),
+    z.object({ cluster: addresses }),
+  ],
+  REDIS_RULE,
+);
+
+const schema = z.strictObject(
+  {
+    redis: z.looseObject({ timeoutMs: numberFrom(1) }, REDIS_RULE).pipe(topology),
+    keyPrefix: z.string(PREFIX_RULE).regex(/^[\w.:-]{1,64}$/, PREFIX_RULE),
+    dataSource: z
+      .custom((value) => 'createQueryRunner' in Object(value), 'a TypeORM DataSource')
+      .optional(),
+    stalenessBoundMs: numberFrom(1),
+    secondDeleteDelayMs: numberFrom(0),
+    originMaxQps: numberFrom(1),
+    auditPerSecond: numberFrom(0),
+    disable: z.array(oneOf(DEFENCES), 'a list').optional(),
+  } satisfies Record<keyof BreakwaterOptions, z.ZodType>,
+  'an object',
+);
+
+export function checkedOptions(options?: BreakwaterOptions): BreakwaterOptions {
+  if (!options) {
+    throw new Error(
+      "Breakwater has no options. Add BreakwaterModule.forRoot(…) to your root module's imports.",
+    );
+  }
+  checkOptions('BreakwaterModule', schema, options);
+  return options;
+}

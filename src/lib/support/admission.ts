@@ -1,0 +1,89 @@
+import type { Clock } from './clock.js';
+
+/** Unused rate is saved up for this long, which bounds how far any one second can overshoot. */
+const BURST_MS = 50;
+
+export interface LaneRules {
+  /** Later arrivals from other lanes may pass for this long, and no longer. */
+  yieldMs: number;
+  maxWaitMs: number;
+  maxWaiting: number;
+}
+
+interface Waiter {
+  turnAt: number;
+  settle(outcome: Outcome): void;
+}
+
+type Outcome = 'admitted' | 'refused';
+
+/**
+ * Short queues in front of a fixed number of slots, which open at a bounded rate. cockatiel's
+ * bulkhead has no limit on the wait, and its queue stalls at an entry that was cancelled.
+ */
+export class Admission<Lane extends string> {
+  running = 0;
+  private readonly queues = new Map<Lane, Set<Waiter>>();
+  /** When the rate next allows a query, if no time was saved up. */
+  private nextAt = -Infinity;
+  private wakeUp: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly lanes: Record<Lane, LaneRules>,
+    private readonly slots: number,
+    private readonly clock: Clock,
+    private readonly perSecond: () => number = () => Infinity,
+  ) {}
+
+  get waiting(): number {
+    return [...this.queues.values()].reduce((sum, queue) => sum + queue.size, 0);
+  }
+
+  /** Whoever is admitted holds a slot, and must `leave`. */
+  enter(lane: Lane): Promise<Outcome> {
+    const { yieldMs, maxWaitMs, maxWaiting } = this.lanes[lane];
+    const queue = this.queues.get(lane) ?? new Set();
+    this.queues.set(lane, queue);
+    if (queue.size >= maxWaiting) return Promise.resolve('refused');
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => waiter.settle('refused'), maxWaitMs);
+      const waiter: Waiter = {
+        turnAt: this.clock.now() + yieldMs,
+        settle: (outcome) => {
+          queue.delete(waiter);
+          clearTimeout(timer);
+          resolve(outcome);
+        },
+      };
+      queue.add(waiter);
+      this.admitWaiters();
+    });
+  }
+
+  leave(): void {
+    this.running--;
+    this.admitWaiters();
+  }
+
+  private admitWaiters(): void {
+    clearTimeout(this.wakeUp);
+    for (let next = this.first(); next && this.running < this.slots; next = this.first()) {
+      const now = this.clock.now();
+      if (now < this.nextAt) {
+        this.wakeUp = setTimeout(() => this.admitWaiters(), Math.ceil(this.nextAt - now));
+        return;
+      }
+      this.nextAt = Math.max(this.nextAt, now - BURST_MS) + 1000 / this.perSecond();
+      this.running++;
+      next.settle('admitted');
+    }
+  }
+
+  private first(): Waiter | undefined {
+    let first: Waiter | undefined;
+    for (const [head] of this.queues.values()) {
+      if (head && (!first || head.turnAt < first.turnAt)) first = head;
+    }
+    return first;
+  }
+}
