@@ -1,7 +1,7 @@
 import mysql, { type Pool, type PoolOptions } from 'mysql2';
 import { DataSource, type DataSourceOptions } from 'typeorm';
 import type { DatabaseConfig } from '../config/index.js';
-import { CreateBreakwaterTables1766620800000 } from '../lib/index.js';
+import { AddChangeLog1798300000000, CreateBreakwaterTables1766620800000 } from '../lib/index.js';
 import { ReceiptEntity } from '../products/deductions/receipt.entity.js';
 import { ProductEntity } from '../products/product.entity.js';
 import { CreateProducts1766620700000 } from './migrations/1766620700000-create-products.js';
@@ -48,6 +48,7 @@ export function dataSourceOptions({ tls, ...config }: DatabaseConfig): DataSourc
       CreateProducts1766620700000,
       CreateBreakwaterTables1766620800000,
       CreateDeductionReceipts1766620900000,
+      AddChangeLog1798300000000,
     ],
   };
 }

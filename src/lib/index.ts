@@ -7,6 +7,7 @@ export type { HttpRequest, KeySource } from './support/http.js';
 export { RedisConnection, type RedisState } from './redis/redis-connection.js';
 export type { RedisAddress, RedisCredentials, RedisOptions } from './redis/redis.options.js';
 
+export { AddChangeLog1798300000000 } from './database/add-change-log.migration.js';
 export { CreateBreakwaterTables1766620800000 } from './database/create-breakwater-tables.migration.js';
 export { isUnavailable } from './database/mysql-errors.js';
 export { Mysql } from './database/mysql.js';

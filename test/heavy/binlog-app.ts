@@ -1,19 +1,19 @@
 import { DataSource } from 'typeorm';
 import {
+  AddChangeLog1798300000000,
   Binlog,
   BinlogModule,
   BreakwaterModule,
   CacheRegistry,
   CreateBreakwaterTables1766620800000,
   Heartbeat,
-  LockModule,
 } from '../../src/lib/index.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
 import { atEndOfFile, eventually, freshDatabase, waitFor } from '../support/index.js';
 
 export async function pagesDatabase(server) {
   const database = await freshDatabase(server);
-  const migrations = [CreateBreakwaterTables1766620800000];
+  const migrations = [CreateBreakwaterTables1766620800000, AddChangeLog1798300000000];
   const dataSource = new DataSource({ type: 'mysql', url: database.url, migrations });
   await (await dataSource.initialize()).runMigrations();
   await dataSource.destroy();
@@ -37,7 +37,6 @@ export async function startPagesApp(database, redis, options = {}) {
   const { app, close } = await startHostApp({
     imports: [
       breakwaterOn(redis, { dataSource, keyPrefix: `${database.name}:${keyColumn}` }),
-      LockModule.forRoot({ locks: {} }),
       BreakwaterModule.forFeature({ name: 'page', useFactory: () => ({ load }) }),
       BinlogModule.forRoot({ mode, tables: [{ table: 'pages', cache: 'page', keyColumn }] }),
     ],

@@ -122,11 +122,9 @@ test("another server's position ends the epoch, and our own does not", async () 
   expect(app.stats().gaps).toBe(1);
 });
 
-test('a change is shown while Redis is too full to grant the lock', async () => {
+test('a change is shown while Redis is full', async () => {
   await app.cached('1');
   await whileFull(redis, async () => {
-    await redis.client.del(await redis.client.keys('*lock:binlog*'));
-    await waitFor(async () => (await redis.client.keys('*:binlog:*')).length === 0);
     await database.query("UPDATE pages SET body = 'No room'");
     await app.shows('1', 'No room');
   });

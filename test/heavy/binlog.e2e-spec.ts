@@ -47,7 +47,9 @@ describe('without emptying the cache', () => {
 
   test('a write through the service is not invalidated again', async () => {
     const markOutbox = async () => {
-      await fleet.sql("INSERT INTO breakwater_outbox VALUES (NULL, UTC_TIMESTAMP(3), '[]')");
+      await fleet.sql(
+        "INSERT INTO breakwater_outbox (created_at, changes) VALUES (UTC_TIMESTAMP(3), '[]')",
+      );
       return (await fleet.sql('SELECT MAX(id) AS id FROM breakwater_outbox'))[0].id;
     };
     await fleet.cache(2);

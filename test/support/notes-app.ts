@@ -2,6 +2,7 @@ import { Controller, Get, NotFoundException, Param } from '@nestjs/common';
 import { DataSource } from 'typeorm';
 import { waitFor } from '../../src/lab/rig/index.js';
 import {
+  AddChangeLog1798300000000,
   Avalanche,
   Breakdown,
   BreakwaterModule,
@@ -26,7 +27,7 @@ export async function notesStores() {
   const dataSource = await new DataSource({
     type: 'mysql',
     url: database.url,
-    migrations: [CreateBreakwaterTables1766620800000],
+    migrations: [CreateBreakwaterTables1766620800000, AddChangeLog1798300000000],
     migrationsRun: true,
   }).initialize();
   atEndOfFile(() => dataSource.destroy());

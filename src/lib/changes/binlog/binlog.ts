@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type BeforeApplicationShutdown,
@@ -6,30 +5,20 @@ import {
   Injectable,
   type OnApplicationBootstrap,
   type OnModuleInit,
-  Optional,
 } from '@nestjs/common';
-import { Locks } from '../../lock/locks.js';
-import { Mysql, STATEMENT_DEADLINE_MS } from '../../database/mysql.js';
-import { RedisConnection } from '../../redis/redis-connection.js';
-import { Clock } from '../../support/clock.js';
+import { BinlogServer } from '../../database/binlog/binlog-server.js';
+import { UnusableBinlogError } from '../../database/binlog/binlog.errors.js';
 import { Loop } from '../../support/loop.js';
 import { StateLog } from '../../support/state-log.js';
-import { imported } from '../../nest/support/wiring.js';
-import { ChangeFeed, type FeedState } from '../change-feed.js';
-import type { Change } from '../change.js';
 import { Caches } from '../caches.js';
-import { Outbox } from '../outbox.js';
-import { BEAT_PAUSE_MS, Timing } from '../timing.js';
-import { Trust } from '../trust.js';
-import { BinlogServer } from './binlog-server.js';
-import { UnusableBinlogError } from './binlog.errors.js';
+import { ChangeFeed, type FeedState } from '../change-feed.js';
+import { BEAT_PAUSE_MS } from '../timing.js';
 import { BINLOG_OPTIONS, type BinlogOptions } from './binlog.options.js';
 import { Election } from './election.js';
 import { Leader } from './leader.js';
 import { Progress } from './progress.js';
-import { SavedPosition } from './saved-position.js';
 
-/** After a failure, long enough for another instance to take the lock first. */
+/** After a failure, long enough for another instance to take the lease first. */
 const STAND_ASIDE_MS = 1000;
 const RECHECK_PAUSE_MS = 5000;
 
@@ -50,49 +39,23 @@ export interface BinlogStats {
 export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeApplicationShutdown {
   private readonly setupLog = new StateLog('Binlog');
   private readonly linkLog = new StateLog('Binlog');
-  private readonly server: BinlogServer;
-  private readonly progress: Progress;
-  private readonly election: Election;
-  private readonly leader: Leader;
   private readonly loops: Loop[];
   private usable = false;
 
   constructor(
     @Inject(BINLOG_OPTIONS) private readonly options: BinlogOptions,
-    private readonly mysql: Mysql,
-    private readonly outbox: Outbox,
+    private readonly server: BinlogServer,
+    private readonly election: Election,
+    private readonly leader: Leader,
+    private readonly progress: Progress,
     private readonly feed: ChangeFeed,
     private readonly caches: Caches,
-    redis: RedisConnection,
-    clock: Clock,
-    timing: Timing,
-    trust: Trust,
-    @Optional() @Inject(Locks) locks?: Locks,
   ) {
-    const mappings = options.tables.map(({ table, cache, keyColumn = 'id' }) => {
-      const parseKey = (raw: string): string => caches.keyParser(cache)(raw);
-      return { table, cache, keyColumn, parseKey };
-    });
-    // During a deploy that adds a table, the old leader must not speak for the new instances.
-    const described = mappings.map((mapping) => JSON.stringify(mapping)).toSorted();
-    const feedName = createHash('sha1').update(described.join()).digest('hex');
-
-    this.server = new BinlogServer(mysql, mappings);
-    this.progress = new Progress(redis, clock, timing.boundMs, feedName);
-    this.election = new Election(imported(locks, 'BinlogModule', 'LockModule'), trust, feedName);
-    this.leader = new Leader({
-      server: this.server,
-      savedPosition: new SavedPosition(mysql, feedName),
-      progress: this.progress,
-      clock,
-      mappings,
-      apply: (changes) => this.apply(changes),
-    });
-    // `stand` reports its own failures, and the heartbeat reports those of Redis.
+    // `stand` reports every failure that matters.
     const ignore = (): void => undefined;
     this.loops = [
       new Loop(BEAT_PAUSE_MS, (stopping) => this.stand(stopping), ignore),
-      new Loop(BEAT_PAUSE_MS, () => this.progress.refresh(), ignore),
+      new Loop(BEAT_PAUSE_MS, () => this.watch(), ignore),
     ];
   }
 
@@ -135,21 +98,27 @@ export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeAppli
 
   private async check(): Promise<void> {
     // Imported late, here and in `Leader`, so that an app without a binlog never loads its reader.
-    const { probe } = await import('./event-stream.js');
+    const { probe } = await import('../../database/binlog/event-stream.js');
     await probe(await this.server.check(), await this.server.head());
     this.usable = true;
     this.setupLog.working('The binlog can be followed now');
   }
 
+  private async watch(): Promise<void> {
+    if (!this.usable) return;
+    await this.progress.refresh();
+    const { hasLeader, isCurrent } = this.progress;
+    if (hasLeader && isCurrent) this.linkLog.working('The binlog is followed again');
+  }
+
   private async stand(stopping: AbortSignal): Promise<void> {
-    const mended = (): void => this.linkLog.working('The binlog is followed again');
     try {
       if (!this.usable) {
         await sleep(RECHECK_PAUSE_MS, undefined, { signal: stopping });
         await this.check();
       }
-      await this.election.stand(stopping, (ending) => this.leader.lead(ending, mended));
-      if (this.progress.isCurrent) mended();
+      if (this.progress.hasLeader) return;
+      await this.election.stand(stopping, (term) => this.leader.lead(term));
     } catch (error) {
       stopping.throwIfAborted();
       if (error instanceof UnusableBinlogError) this.usable = false;
@@ -161,17 +130,5 @@ export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeAppli
   private report(error: unknown): void {
     if (this.usable) this.linkLog.broken('Stopped following the binlog', error);
     else this.setupLog.broken('Changes by plain SQL go unnoticed. Cannot follow the binlog', error);
-  }
-
-  /**
-   * The outbox row comes first. An event can arrive before its commit is visible, and a reader
-   * would then store the old value again; but MySQL commits in the order of its log, so once our
-   * row has committed, so has theirs. The row is also the second delete, and the retry if Redis fails.
-   */
-  private async apply(changes: Change[]): Promise<void> {
-    await this.mysql.withConnection(STATEMENT_DEADLINE_MS, ({ manager }) =>
-      this.outbox.add(manager, changes),
-    );
-    await this.caches.invalidate(changes).catch(() => undefined);
   }
 }

@@ -1,42 +1,51 @@
-import type { NamedLockPolicy } from '../../lock/lock.options.js';
-import type { Locks } from '../../lock/locks.js';
-import { BreakwaterException } from '../../support/breakwater.exception.js';
-import type { Trust } from '../trust.js';
+import { Injectable } from '@nestjs/common';
+import { LEASE_MS, LeaderLease, type Proof } from '../../database/binlog/leader-lease.js';
+import { Loop } from '../../support/loop.js';
+import { Timing } from '../timing.js';
 
-const LOCK = {
-  name: 'binlog',
-  ttlMs: 2000,
-  waitMs: 0,
-  maxHoldMs: Infinity,
-} satisfies NamedLockPolicy;
-const UNELECTED_TERM_MS = 5000;
+/** An instance's time as the leader. */
+export interface Term {
+  /** Aborts when another instance has taken the lease, or this one is stopping. */
+  readonly ending: AbortSignal;
+  /** The next renewal of the lease carries this proof to the other instances. */
+  readonly prove: (proof: Proof) => void;
+}
 
 /** Picks the one instance that follows the log. Two at once only repeat each other's work. */
+@Injectable()
 export class Election {
   won = false;
+  private readonly renewalPauseMs: number;
 
   constructor(
-    private readonly locks: Locks,
-    private readonly trust: Trust,
-    private readonly feed: string,
-  ) {}
+    private readonly lease: LeaderLease,
+    timing: Timing,
+  ) {
+    // A proof lasts for one bound, so under a short bound the next one must come sooner.
+    this.renewalPauseMs = Math.min(LEASE_MS / 3, timing.boundMs / 4);
+  }
 
-  /** Runs `lead` if this instance wins, and tells it when its term is ending. */
-  async stand(stopping: AbortSignal, lead: (ending: AbortSignal) => Promise<void>): Promise<void> {
-    const serve = async (term: AbortSignal): Promise<void> => {
-      this.won = true;
-      await lead(AbortSignal.any([term, stopping])).finally(() => (this.won = false));
+  /** Runs `lead` if this instance wins the lease, and renews the lease until `lead` ends. */
+  async stand(stopping: AbortSignal, lead: (term: Term) => Promise<void>): Promise<void> {
+    if (!(await this.lease.claim())) return;
+    const lost = new AbortController();
+    let newest: Proof | undefined;
+    const renew = async (): Promise<void> => {
+      if (!(await this.lease.renew(newest))) lost.abort();
     };
+    // A failed renewal does not end the term. If MySQL is really gone, `lead` fails and reports it.
+    const ignore = (): void => undefined;
+    const renewals = new Loop(this.renewalPauseMs, renew, ignore);
+
+    this.won = true;
+    void renewals.start();
     try {
-      await this.locks.withLock(LOCK, this.feed, serve);
-    } catch (error) {
-      if (!(error instanceof BreakwaterException)) throw error;
-      // A full Redis grants no lock, yet its entries are still served, so somebody has to lead.
-      // One that is down can wait: nothing is trusted meanwhile, and the log keeps.
-      if (error.code !== 'lock-unavailable' || !this.trust.current()) return;
-      const term = new AbortController();
-      const timer = setTimeout(() => term.abort(), UNELECTED_TERM_MS);
-      await serve(term.signal).finally(() => clearTimeout(timer));
+      const ending = AbortSignal.any([lost.signal, stopping]);
+      await lead({ ending, prove: (proof) => (newest = proof) });
+    } finally {
+      this.won = false;
+      await renewals.stop();
+      await this.lease.release().catch(ignore);
     }
   }
 }

@@ -1,10 +1,10 @@
 import type { AnyBinlogEvent } from '@vlasky/zongji';
 import type { Clock } from '../../support/clock.js';
 import type { Change } from '../change.js';
-import type { LogSource } from './binlog-server.js';
-import { EventStream } from './event-stream.js';
+import type { LogSource } from '../../database/binlog/binlog-server.js';
+import { EventStream } from '../../database/binlog/event-stream.js';
 import type { LogReader } from './log-reader.js';
-import type { Position } from './position.js';
+import type { Position } from '../../database/binlog/position.js';
 
 /** Eight of the server's heartbeats. */
 const SILENCE_MS = 2000;

@@ -1,5 +1,5 @@
 import type { Change } from '../change.js';
-import { GapError } from './binlog.errors.js';
+import { GapError } from '../../database/binlog/binlog.errors.js';
 
 /** Past this, a new epoch is quicker than deleting key by key, and needs no memory. */
 const MAX_KEYS = 10_000;

@@ -1,29 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Logger } from '@nestjs/common';
-import type { Clock } from '../../support/clock.js';
-import type { Change } from '../change.js';
+import { Injectable, Logger } from '@nestjs/common';
+import { BinlogServer } from '../../database/binlog/binlog-server.js';
+import { GapError } from '../../database/binlog/binlog.errors.js';
+import type { Proof } from '../../database/binlog/leader-lease.js';
+import { gapBetween, isBefore, type Position } from '../../database/binlog/position.js';
+import { SavedPosition } from '../../database/binlog/saved-position.js';
+import { Clock } from '../../support/clock.js';
+import { invalidateEverything } from '../epoch.js';
 import { BEAT_PAUSE_MS } from '../timing.js';
-import type { BinlogServer } from './binlog-server.js';
-import { GapError } from './binlog.errors.js';
+import type { Term } from './election.js';
+import { FollowedTables } from './followed-tables.js';
 import type { Follower } from './follower.js';
-import { LogReader, type Mapping } from './log-reader.js';
-import { gapBetween, isBefore, type Position } from './position.js';
-import type { Progress } from './progress.js';
-import type { SavedPosition } from './saved-position.js';
+import { LogReader } from './log-reader.js';
+import { Recorder } from './recorder.js';
 
 const CATCH_UP_PAUSE_MS = 10;
 const SAVE_PAUSE_MS = 1000;
 /** A save is itself logged, so less than this of other tables' events must not call for one. */
 const BYTES_WORTH_SAVING = 64 * 1024;
-
-export interface LeaderParts {
-  server: BinlogServer;
-  savedPosition: SavedPosition;
-  progress: Progress;
-  clock: Clock;
-  mappings: Mapping[];
-  apply: (changes: Change[]) => Promise<void>;
-}
 
 /**
  * What the elected instance does: follow the log, prove that it keeps up, and save its place.
@@ -32,19 +26,30 @@ export interface LeaderParts {
  *          a successor         the `Follower` has    the `LogReader`    MySQL has
  *          starts here         invalidated           has the keys       committed
  */
+@Injectable()
 export class Leader {
-  /** Keys invalidated, and epochs ended because the log could not name the keys. */
-  readonly counts = { events: 0, gaps: 0 };
   private readonly logger = new Logger('Binlog');
+  private gaps = 0;
   private lastSave = { at: -Infinity, events: 0 };
 
-  constructor(private readonly parts: LeaderParts) {}
+  constructor(
+    private readonly server: BinlogServer,
+    private readonly savedPosition: SavedPosition,
+    private readonly tables: FollowedTables,
+    private readonly recorder: Recorder,
+    private readonly clock: Clock,
+  ) {}
 
-  /** Resolves when `ending` aborts. Rejects if MySQL fails, so that another instance may try. */
-  async lead(ending: AbortSignal, onCurrent: () => void): Promise<void> {
-    while (!ending.aborted) {
+  /** Keys invalidated, and epochs ended because the log could not name the keys. */
+  get counts(): { events: number; gaps: number } {
+    return { events: this.recorder.keys, gaps: this.gaps };
+  }
+
+  /** Resolves when the term ends. Rejects if MySQL fails, so that another instance may try. */
+  async lead(term: Term): Promise<void> {
+    while (!term.ending.aborted) {
       try {
-        await this.follow(ending, onCurrent);
+        await this.follow(term);
       } catch (error) {
         if (!(error instanceof GapError)) throw error;
         await this.resume(error.message);
@@ -54,27 +59,27 @@ export class Leader {
 
   /** Where to read from: the saved position, or else the head, in a new epoch. */
   async resume(knownGap?: string): Promise<Position> {
-    const { savedPosition, server } = this.parts;
+    const { savedPosition, server } = this;
     // In this order, so that a position of this log can never be ahead of the head.
     const position = await savedPosition.load();
     const head = await server.head();
     const gap = knownGap ?? (position ? gapBetween(position, head) : 'no position is saved yet');
     if (position && !gap) return position;
     // Whoever moved the position first has dealt with the gap, or else we shall meet it again.
-    if (!(await savedPosition.skip(position, head))) return this.resume();
-    this.counts.gaps++;
+    if (!(await savedPosition.skip(position, head, invalidateEverything))) return this.resume();
+    this.gaps++;
     this.logger.log(`Invalidated everything and went on from ${head.file}:${head.offset}: ${gap}`);
     return head;
   }
 
-  private async follow(ending: AbortSignal, onCurrent: () => void): Promise<void> {
-    const { server, mappings, clock } = this.parts;
+  private async follow({ ending, prove }: Term): Promise<void> {
+    const { server, tables, recorder, clock } = this;
     const { Follower } = await import('./follower.js');
     const source = await server.check();
     let savedUpTo = await this.resume();
     this.logger.log(`Following the binlog from ${savedUpTo.file}:${savedUpTo.offset}`);
-    const reader = new LogReader(source.database, mappings, savedUpTo);
-    const follower = new Follower(source, reader, (changes) => this.apply(changes), clock);
+    const reader = new LogReader(source.database, tables.mappings, savedUpTo);
+    const follower = new Follower(source, reader, (changes) => recorder.record(changes), clock);
     // The follower runs by itself. Every wait checks on it and saves, even during a long catch-up.
     const waitAndSave = async (ms: number): Promise<void> => {
       await sleep(ms, undefined, { signal: ending }).catch(() => undefined);
@@ -83,7 +88,8 @@ export class Leader {
     };
     try {
       while (!ending.aborted) {
-        if (await this.reachHead(follower, waitAndSave, ending)) onCurrent();
+        const proof = await this.reachHead(follower, waitAndSave, ending);
+        if (proof) prove(proof);
         await waitAndSave(BEAT_PAUSE_MS);
       }
     } finally {
@@ -91,44 +97,38 @@ export class Leader {
     }
   }
 
-  /** Reads the head, waits until it is applied, and tells the fleet. False if the term ends first. */
+  /** Reads the head and waits until it is applied. Gives no proof if the term ends first. */
   private async reachHead(
     follower: Follower,
     waitAndSave: (ms: number) => Promise<void>,
     ending: AbortSignal,
-  ): Promise<boolean> {
-    const { server, progress, clock } = this.parts;
+  ): Promise<Proof | undefined> {
+    const { server, clock } = this;
     // Before the head is read: later, the follower may rightly have passed it.
     const { appliedUpTo } = follower;
-    const prove = await progress.begin();
+    const at = await server.now();
     const head = await server.head();
     const gap = gapBetween(appliedUpTo, head);
     if (gap) throw new GapError(gap);
 
     const readAt = clock.now();
     while (isBefore(follower.appliedUpTo, head)) {
-      if (ending.aborted) return false;
+      if (ending.aborted) return undefined;
       await waitAndSave(CATCH_UP_PAUSE_MS);
     }
-    await prove(clock.now() - readAt);
-    return true;
-  }
-
-  private async apply(changes: Change[]): Promise<void> {
-    await this.parts.apply(changes);
-    for (const { keys } of changes) this.counts.events += keys.length;
+    return { at, lagMs: Math.round(clock.now() - readAt) };
   }
 
   /** Gives the position that is saved afterwards. A successor repeats what lies past it. */
   private async saveIfDue(savedUpTo: Position, appliedUpTo: Position): Promise<Position> {
-    const now = { at: this.parts.clock.now(), events: this.counts.events };
+    const now = { at: this.clock.now(), events: this.recorder.keys };
     const worthIt =
       now.events !== this.lastSave.events ||
       appliedUpTo.file !== savedUpTo.file ||
       appliedUpTo.offset - savedUpTo.offset >= BYTES_WORTH_SAVING;
     if (!worthIt || now.at - this.lastSave.at < SAVE_PAUSE_MS) return savedUpTo;
     this.lastSave = now;
-    await this.parts.savedPosition.advance(appliedUpTo);
+    await this.savedPosition.advance(appliedUpTo);
     return appliedUpTo;
   }
 }

@@ -7,18 +7,14 @@ import type {
 } from '@vlasky/zongji';
 import { tryParseKey } from '../../support/try-parse-key.js';
 import type { Change } from '../change.js';
-import { GapError } from './binlog.errors.js';
-import type { FollowedTable } from './binlog.options.js';
+import { GapError } from '../../database/binlog/binlog.errors.js';
+import type { Mapping } from './followed-tables.js';
 import { KeySet } from './key-set.js';
-import type { Position } from './position.js';
+import type { Position } from '../../database/binlog/position.js';
 import { type RowsEvent, tableOf, valuesOf } from './row-keys.js';
 import { mayChange } from './statement.js';
 
 const OUTBOX = 'breakwater_outbox';
-
-export interface Mapping extends Required<FollowedTable> {
-  parseKey: (raw: string) => string;
-}
 
 /** Turns events into the keys of whole transactions. Throws a `GapError` where it cannot. */
 export class LogReader {

@@ -1,33 +1,25 @@
-import type { RedisConnection } from '../../redis/redis-connection.js';
-import { Script } from '../../redis/script.js';
-import type { Clock } from '../../support/clock.js';
-
-const NOW = new Script<number>(`
--- KEYS: the proof, which only picks the shard whose clock is read
-local time = redis.call('TIME')
-return time[1] * 1000 + math.floor(time[2] / 1000)`);
-
-const READ = new Script<[ttlMs: number, lagMs: string | null]>(`
--- KEYS: the proof
-return { redis.call('PTTL', KEYS[1]), redis.call('GET', KEYS[1]) }`);
+import { Injectable } from '@nestjs/common';
+import { LeaderLease } from '../../database/binlog/leader-lease.js';
+import { Clock } from '../../support/clock.js';
+import { Timing } from '../timing.js';
 
 /**
- * Tells every instance whether the leader keeps up. Like trust, it is a proof that runs out: a key
- * that expires one bound after the leader read a head that it has since reached. Redis's clock
- * times it, so a proof that was held up on its way is worth no more for that.
+ * What every instance knows of the leader: whether there is one, and whether it keeps up. Its proof
+ * runs out one bound after it read an end of the log that it has since reached. The server's clock
+ * times the proof, so one that was delayed on its way does not last longer.
  */
+@Injectable()
 export class Progress {
-  private readonly key: string;
+  /** False also when the lease could not be read. */
+  hasLeader = false;
   private currentUntil: number;
   private leadersLagMs = 0;
 
   constructor(
-    private readonly redis: RedisConnection,
+    private readonly lease: LeaderLease,
     private readonly clock: Clock,
-    private readonly boundMs: number,
-    feed: string,
+    private readonly timing: Timing,
   ) {
-    this.key = redis.key('binlog', feed);
     this.currentUntil = clock.now();
   }
 
@@ -38,26 +30,17 @@ export class Progress {
   /** How long the leader took to reach the last head; without a proof, the age of the last one. */
   get lagMs(): number {
     if (this.isCurrent) return this.leadersLagMs;
-    return Math.round(this.clock.now() - this.currentUntil + this.boundMs);
-  }
-
-  /** Call it before reading a head, and what it returns once that head is reached. */
-  async begin(): Promise<(lagMs: number) => Promise<void>> {
-    // With Redis away there is no proof, and no filter to need one.
-    const now = await this.redis.eval(NOW, [this.key]).catch(() => undefined);
-    return async (lagMs) => {
-      if (now === undefined) return;
-      await this.redis
-        .run((client) => client.set(this.key, Math.round(lagMs), 'PXAT', now + this.boundMs))
-        .catch(() => undefined);
-    };
+    return Math.round(this.clock.now() - this.currentUntil + this.timing.boundMs);
   }
 
   async refresh(): Promise<void> {
     const askedAt = this.clock.now();
-    const [ttlMs, lagMs] = await this.redis.eval(READ, [this.key]);
-    if (ttlMs <= 0) return;
-    this.currentUntil = askedAt + ttlMs;
-    this.leadersLagMs = Number(lagMs);
+    const state = await this.lease.read().catch(() => undefined);
+    this.hasLeader = state?.isHeld ?? false;
+    const proof = state?.proof;
+    // A proof from the future means that the server's clock was set back.
+    if (!proof || proof.ageMs < 0 || proof.ageMs >= this.timing.boundMs) return;
+    this.currentUntil = askedAt - proof.ageMs + this.timing.boundMs;
+    this.leadersLagMs = proof.lagMs;
   }
 }

@@ -1,5 +1,5 @@
 import type { DeleteRowsEvent, RowData, UpdateRowsEvent, WriteRowsEvent } from '@vlasky/zongji';
-import { GapError } from './binlog.errors.js';
+import { GapError } from '../../database/binlog/binlog.errors.js';
 
 export type RowsEvent = WriteRowsEvent | UpdateRowsEvent | DeleteRowsEvent;
 

@@ -1,10 +1,10 @@
-import { type Mysql, STATEMENT_DEADLINE_MS } from '../../database/mysql.js';
-import { invalidateEverything } from '../epoch.js';
+import type { EntityManager } from 'typeorm';
+import { type Mysql, STATEMENT_DEADLINE_MS } from '../mysql.js';
 import type { Position } from './position.js';
 
 /**
  * How far the log has been applied. A leader that was frozen may wake up beside its successor, so
- * no write here relies on the lock.
+ * no write here relies on the lease.
  */
 export class SavedPosition {
   constructor(
@@ -33,7 +33,11 @@ export class SavedPosition {
    * Jumps to `head` and ends the epoch, in one transaction, unless `saved` has moved meanwhile.
    * MySQL commits in the order of its log, so all that we skip is visible before the new epoch is.
    */
-  skip(saved: Position | undefined, head: Position): Promise<boolean> {
+  skip(
+    saved: Position | undefined,
+    head: Position,
+    endEpoch: (transaction: EntityManager) => Promise<void>,
+  ): Promise<boolean> {
     const to = [head.server, head.file, head.offset, this.feed];
     const [statement, parameters] = saved
       ? [
@@ -45,7 +49,7 @@ export class SavedPosition {
     return this.mysql.withConnection(STATEMENT_DEADLINE_MS, (runner) =>
       runner.manager.transaction(async (manager) => {
         const { affected } = await runner.query(statement, parameters, true);
-        if (affected) await invalidateEverything(manager);
+        if (affected) await endEpoch(manager);
         return Boolean(affected);
       }),
     );

@@ -1,9 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { ConnectionOptions } from 'mysql2';
-import type { QueryRunner } from 'typeorm';
-import { type Mysql, STATEMENT_DEADLINE_MS } from '../../database/mysql.js';
+import type { EntityManager, QueryRunner } from 'typeorm';
+import { type Mysql, STATEMENT_DEADLINE_MS } from '../mysql.js';
 import { explainRefusal, UnusableBinlogError } from './binlog.errors.js';
-import type { FollowedTable } from './binlog.options.js';
 import type { Position } from './position.js';
 
 /** Each setting, the values that we cannot follow, and the fix. MariaDB lacks the last two. */
@@ -31,6 +30,11 @@ interface Status {
   Binlog_Ignore_DB: string;
 }
 
+export interface KeyColumn {
+  table: string;
+  keyColumn: string;
+}
+
 /** All that it takes to open the log. */
 export interface LogSource {
   connection: ConnectionOptions;
@@ -41,7 +45,7 @@ export interface LogSource {
 export class BinlogServer {
   constructor(
     private readonly mysql: Mysql,
-    private readonly tables: Required<FollowedTable>[],
+    private readonly tables: KeyColumn[],
   ) {}
 
   /** Rejects with an `UnusableBinlogError` unless our tables' rows are logged in a form we read. */
@@ -63,6 +67,17 @@ export class BinlogServer {
   async head(): Promise<Position> {
     const { server, status } = await this.ask(readStatus);
     return { server, file: status.File, offset: Number(status.Position) };
+  }
+
+  /** The time on the server's clock. It stays text, so that no time zone can change it. */
+  async now(): Promise<string> {
+    const sql = 'SELECT CAST(UTC_TIMESTAMP(3) AS CHAR) AS now';
+    return (await this.mysql.read<{ now: string }>(sql))[0]!.now;
+  }
+
+  /** Runs a write that commits by itself, and so comes later in the log than all that was read. */
+  commit(write: (manager: EntityManager) => Promise<void>): Promise<void> {
+    return this.mysql.withConnection(STATEMENT_DEADLINE_MS, ({ manager }) => write(manager));
   }
 
   private ask<T>(work: (runner: QueryRunner) => Promise<T>): Promise<T> {
@@ -103,11 +118,7 @@ function checkFilters({ Binlog_Do_DB, Binlog_Ignore_DB }: Status, database: stri
   );
 }
 
-async function checkKeyColumn(
-  runner: QueryRunner,
-  followed: Required<FollowedTable>,
-): Promise<void> {
-  const { table, keyColumn } = followed;
+async function checkKeyColumn(runner: QueryRunner, { table, keyColumn }: KeyColumn): Promise<void> {
   const [column] = await runner.query(
     `SELECT DATA_TYPE AS type FROM information_schema.COLUMNS
      WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ? AND COLUMN_NAME = ?`,

@@ -1,0 +1,28 @@
+import { createHash } from 'node:crypto';
+import { Inject, Injectable } from '@nestjs/common';
+import { Caches } from '../caches.js';
+import { BINLOG_OPTIONS, type BinlogOptions, type FollowedTable } from './binlog.options.js';
+
+export interface Mapping extends Required<FollowedTable> {
+  parseKey: (raw: string) => string;
+}
+
+/** Which column of which table holds the keys of which cache. */
+@Injectable()
+export class FollowedTables {
+  readonly mappings: Mapping[];
+  /**
+   * Names this list of tables. Each list has its own leader and position: during a deploy that adds
+   * a table, the old leader must not speak for the new instances.
+   */
+  readonly feed: string;
+
+  constructor(@Inject(BINLOG_OPTIONS) { tables }: BinlogOptions, caches: Caches) {
+    this.mappings = tables.map(({ table, cache, keyColumn = 'id' }) => {
+      const parseKey = (raw: string): string => caches.keyParser(cache)(raw);
+      return { table, cache, keyColumn, parseKey };
+    });
+    const described = this.mappings.map((mapping) => JSON.stringify(mapping)).toSorted();
+    this.feed = createHash('sha1').update(described.join()).digest('hex');
+  }
+}
