@@ -4,6 +4,7 @@ import {
   type MysqlServer,
   startMysql,
 } from '../../src/cli/launcher/mysql-server.js';
+import { findPrograms, searchFolders } from '../../src/cli/launcher/programs.js';
 import {
   type RedisServer,
   type RedisServerOptions,
@@ -32,6 +33,16 @@ export async function privateMysql(options?: MysqlOptions): Promise<MysqlServer>
   const server = await startMysql(options);
   atEndOfFile(() => server.stop());
   return server;
+}
+
+const MARIADB = process.env.TEST_MARIADB || findPrograms(['mariadbd'], searchFolders())[0];
+
+/** For tests of what only MariaDB does. They are reported as skipped where it is missing. */
+export const describeOnMariadb = MARIADB ? describe : describe.skip;
+
+/** A MariaDB, whichever server the other tests run on. Call it inside `describeOnMariadb`. */
+export function privateMariadb(options?: MysqlOptions): Promise<MysqlServer> {
+  return privateMysql({ ...options, programFile: MARIADB });
 }
 
 export type TestRedis = RedisServer & { client: Redis };

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { launch } from './launch.js';
 import { type Command, ManagedProcess } from './managed-process.js';
 import { freePort, LOOPBACK } from './ports.js';
-import { findPrograms, run, searchFolders, type ServerProgram } from './programs.js';
+import { findPrograms, identify, run, searchFolders, type ServerProgram } from './programs.js';
 import { type Folder, scratchFolder } from './scratch-folder.js';
 
 export interface MysqlOptions {
@@ -12,6 +12,8 @@ export interface MysqlOptions {
   keepIn?: string;
   /** Further server options. They come last, so they win. */
   args?: string[];
+  /** The server program to run. Without it, the first one found that starts. */
+  programFile?: string;
 }
 
 const MYSQL = {
@@ -88,8 +90,8 @@ export class MysqlServer extends ManagedProcess {
   }
 }
 
-export function startMysql(options: MysqlOptions = {}): Promise<MysqlServer> {
-  return launch(MYSQL, async (program) => {
+export async function startMysql(options: MysqlOptions = {}): Promise<MysqlServer> {
+  const start = async (program: ServerProgram): Promise<MysqlServer> => {
     const folder = await folderFor(program, options);
     try {
       await initialise(program, folder.path);
@@ -100,7 +102,8 @@ export function startMysql(options: MysqlOptions = {}): Promise<MysqlServer> {
       await folder.release();
       throw error;
     }
-  });
+  };
+  return options.programFile ? start(await identify(options.programFile)) : launch(MYSQL, start);
 }
 
 async function folderFor(program: ServerProgram, { keepIn }: MysqlOptions): Promise<Folder> {
