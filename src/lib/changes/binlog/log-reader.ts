@@ -12,7 +12,7 @@ import type { Mapping } from './followed-tables.js';
 import { KeySet } from './key-set.js';
 import type { Position } from '../../database/binlog/position.js';
 import { type RowsEvent, tableOf, valuesOf } from './row-keys.js';
-import { mayChange } from './statement.js';
+import { tablesChangedBy } from './statement.js';
 
 const OUTBOX = 'breakwater_outbox';
 
@@ -103,16 +103,17 @@ export class LogReader {
     else if (xaVerb === 'END') this.prepare(xid);
     else if (xaVerb === 'COMMIT') this.commitPrepared(xid);
     else if (xaVerb === 'ROLLBACK') this.prepared.delete(xid);
-    else if (
-      mayChange(
-        event,
-        this.database,
-        this.mappings.map(({ table }) => table),
-      )
-    ) {
-      // Not its text, which may hold anybody's data.
-      throw new GapError('a followed table was altered, emptied, or written in statement format');
+    else this.readStatement(event);
+  }
+
+  /** No message quotes the statement, which may hold anybody's data. */
+  private readStatement(event: QueryEvent): void {
+    const followed = this.mappings.map(({ table }) => table);
+    const changed = tablesChangedBy(event, this.database, followed);
+    if (changed === 'any') {
+      throw new GapError('a session wrote in statement format. Set binlog_format=ROW for it');
     }
+    if (changed.length > 0) throw new GapError('a followed table was altered or emptied');
   }
 
   private commit(): void {

@@ -1,6 +1,6 @@
-import { mayChange } from './statement.js';
+import { tablesChangedBy } from './statement.js';
 
-const judge = (schema, query) => mayChange({ schema, query }, 'shop', ['products']);
+const judge = (schema, query) => tablesChangedBy({ schema, query }, 'shop', ['products']);
 
 test.each([
   ['shop', 'TRUNCATE products'],
@@ -15,10 +15,20 @@ test.each([
   ['shop', 'CREATE OR REPLACE TABLE "products" (id INT)'],
   ['shop', 'SET STATEMENT lock_wait_timeout=1 FOR TRUNCATE products'],
   ['other', 'DROP DATABASE IF EXISTS shop'],
+  ['shop', 'ALTER ONLINE IGNORE TABLE IF EXISTS products DROP shelf'],
+  ['shop', 'ALTER TABLE draft ADD shelf INT, RENAME shop.products'],
+  ['shop', 'ALTER TABLE archive CONVERT TABLE products TO PARTITION p1 VALUES IN (1)'],
+  ['shop', 'CREATE TABLE IF NOT EXISTS products AS SELECT * FROM backup'],
+  ['shop', 'REPAIR LOCAL TABLE products'],
+])('in the database "%s", %j may change the table', (schema, query) => {
+  expect(judge(schema, query)).toEqual(['products']);
+});
+
+test.each([
   ['shop', 'UPDATE a_view SET price = 1'],
   ['other', 'DELETE FROM shop.products'],
-])('in the database "%s", %j may change the table', (schema, query) => {
-  expect(judge(schema, query)).toBe(true);
+])('in the database "%s", %j may change any table', (schema, query) => {
+  expect(judge(schema, query)).toBe('any');
 });
 
 test.each([
@@ -29,11 +39,20 @@ test.each([
   ['shop', 'ALTER TABLE orders ADD FOREIGN KEY (product) REFERENCES products (id)'],
   ['shop', "ALTER TABLE orders ADD products INT COMMENT 'see table products'"],
   ['shop', 'CREATE INDEX by_name ON products (name)'],
+  ['shop', 'DROP INDEX by_name ON products'],
+  ['shop', 'CREATE TABLE backup AS TABLE products'],
+  ['shop', 'CREATE TABLE backup AS SELECT products.id FROM shop.products AS products'],
+  ['shop', 'CREATE TABLE IF NOT EXISTS products (id INT)'],
+  ['shop', 'CREATE DEFINER=`root`@`%` VIEW totals AS SELECT COUNT(*) AS products FROM products'],
+  ['shop', 'CREATE EVENT nightly ON SCHEDULE EVERY 1 DAY DO TRUNCATE TABLE products'],
+  ['shop', 'DROP TEMPORARY TABLE products'],
+  ['shop', 'DROP TABLE products.drafts'],
+  ['shop', 'ALTER TABLE orders RENAME COLUMN items TO products'],
   ['shop', 'ANALYZE TABLE products'],
   ['shop', 'SAVEPOINT `products`'],
   ['shop', 'GRANT SELECT ON shop.products TO reader'],
   ['shop_2', 'DROP DATABASE shop_2'],
   ['other', "INSERT INTO visits VALUES ('shop')"],
 ])('in the database "%s", %j leaves the table alone', (schema, query) => {
-  expect(judge(schema, query)).toBe(false);
+  expect(judge(schema, query)).toEqual([]);
 });

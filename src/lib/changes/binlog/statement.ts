@@ -3,11 +3,16 @@ const TOKEN =
   /\/\*M?!\d*|\/\*[^]*?\*\/|(?:--\s|#).*|'(?:[^'\\]|\\[^])*'|`(?:[^`]|``)*`|"[^"]*"|[\w$\u0080-\uffff]+|\./g;
 
 const CHANGES_NO_ROW = /^(savepoint|release|rollback|grant|revoke|analyze|optimize|flush|set)$/;
-/** Every table that these name is affected. */
-const AFFECTS_EACH_NAME = /^(truncate|rename|drop|repair)$/;
-/** These also name columns, and tables that they only refer to. */
-const AFFECTS_ITS_TARGET = /^(alter|create)$/;
-const PRECEDES_TARGET = /^(table|exists|rename|to|as)$/;
+const IS_DDL = /^(create|alter|drop|rename|truncate|repair)$/;
+/** Other DDL is about a view, an index, a routine, a user or a temporary table. */
+const IS_ABOUT_TABLES =
+  /^(truncate|repair|\w+ (or replace |online |offline |ignore )*(tables?|sequence)) /;
+
+/** The words before each table that `ALTER TABLE` changes. It may name others, and columns. */
+const PRECEDES_ALTERED = / (table|table if exists|rename|rename to|rename as)$/;
+const PRECEDES_CREATED = /^create (or replace )?(table|sequence)( if not exists)?$/;
+/** How many words the two patterns above need to see. */
+const CONTEXT_WORDS = 7;
 
 /** No DDL is as long as this. Anything longer is judged without being read. */
 const MAX_LENGTH = 65_536;
@@ -19,30 +24,47 @@ export interface LoggedStatement {
 }
 
 /**
- * Whether a statement, logged as text, may have changed what one of `tables` holds. It errs
- * towards yes, which costs an empty cache, where a wrong no costs stale answers.
+ * Which of `tables` a statement, logged as text, may have changed. It gives `any` for a write in
+ * statement format, which a trigger or a view may have led to any table. In doubt it names a
+ * table, since that costs only a reload, where leaving one out costs stale answers.
  */
-export function mayChange(statement: LoggedStatement, database: string, tables: string[]): boolean {
+export function tablesChangedBy(
+  statement: LoggedStatement,
+  database: string,
+  tables: string[],
+): string[] | 'any' {
   const ours = database.toLowerCase();
   const current = statement.schema.toLowerCase();
   const query = statement.query.toLowerCase();
-  if (current !== ours && !query.includes(ours)) return false;
-  if (query.length > MAX_LENGTH) return true;
+  if (current !== ours && !query.includes(ours)) return [];
+  if (query.length > MAX_LENGTH) return 'any';
 
   const words = wordsOf(query);
   const [verb = '', object = ''] = words;
-  if (CHANGES_NO_ROW.test(verb)) return false;
-  if (/^(database|schema)$/.test(object)) return verb === 'drop' && words.includes(ours);
-  const eachName = AFFECTS_EACH_NAME.test(verb);
-  // Rows were changed in statement format. A trigger or a view may have led to any table.
-  if (!eachName && !AFFECTS_ITS_TARGET.test(verb)) return current === ours || words.includes(ours);
+  if (CHANGES_NO_ROW.test(verb)) return [];
+  if (!IS_DDL.test(verb)) return current === ours || words.includes(ours) ? 'any' : [];
+  if (/^(database|schema)$/.test(object)) {
+    return verb === 'drop' && words.includes(ours) ? tables : [];
+  }
+  if (!IS_ABOUT_TABLES.test(words.join(' ')) || createsOnlyIfMissing(words)) return [];
 
-  return words.some((word, index) => {
-    if (!tables.some((table) => table.toLowerCase() === word)) return false;
+  const isChangedAt = (index: number): boolean => {
     const qualified = words[index - 1] === '.';
-    if ((qualified ? words[index - 2] : current) !== ours) return false;
-    return eachName || PRECEDES_TARGET.test(words[index - (qualified ? 3 : 1)] ?? '');
-  });
+    if (words[index + 1] === '.' || (qualified ? words[index - 2] : current) !== ours) return false;
+    const start = qualified ? index - 2 : index;
+    const before = words.slice(Math.max(0, start - CONTEXT_WORDS), start).join(' ');
+    if (verb === 'alter') return PRECEDES_ALTERED.test(before);
+    return verb !== 'create' || PRECEDES_CREATED.test(before);
+  };
+  return tables.filter((table) =>
+    words.some((word, index) => word === table.toLowerCase() && isChangedAt(index)),
+  );
+}
+
+/** Apps run this at every start, and it is logged even if the table exists. It adds no row. */
+function createsOnlyIfMissing(words: string[]): boolean {
+  if (words.slice(0, 5).join(' ') !== 'create table if not exists') return false;
+  return !words.slice(5).some((word) => /^(select|table|values)$/.test(word));
 }
 
 function wordsOf(query: string): string[] {

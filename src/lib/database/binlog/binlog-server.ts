@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { ColumnSchema } from '@vlasky/zongji';
 import type { ConnectionOptions } from 'mysql2';
 import type { EntityManager, QueryRunner } from 'typeorm';
 import { type Mysql, STATEMENT_DEADLINE_MS } from '../mysql.js';
@@ -39,6 +40,8 @@ export interface KeyColumn {
 export interface LogSource {
   connection: ConnectionOptions;
   database: string;
+  /** The columns that `information_schema` shows, by their place in the table, counted from 1. */
+  columnsOf(table: string): Promise<Map<number, ColumnSchema>>;
 }
 
 /** What the server says of its binlog, asked through the app's own pool. */
@@ -59,7 +62,7 @@ export class BinlogServer {
       // two, and complains if it is given them.
       const { config } = await runner.connect();
       const { maxPacketSize: _size, clientFlags: _flags, pool: _pool, ...connection } = config;
-      return { connection, database };
+      return { connection, database, columnsOf: (table) => this.columnsOf(table) };
     });
   }
 
@@ -78,6 +81,16 @@ export class BinlogServer {
   /** Runs a write that commits by itself, and so comes later in the log than all that was read. */
   commit(write: (manager: EntityManager) => Promise<void>): Promise<void> {
     return this.mysql.withConnection(STATEMENT_DEADLINE_MS, ({ manager }) => write(manager));
+  }
+
+  private async columnsOf(table: string): Promise<Map<number, ColumnSchema>> {
+    const columns = await this.mysql.read<ColumnSchema & { place: number | string }>(
+      `SELECT ORDINAL_POSITION AS place, COLUMN_NAME, COLUMN_TYPE, COLUMN_COMMENT,
+              CHARACTER_SET_NAME, COLLATION_NAME
+       FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ?`,
+      [table],
+    );
+    return new Map(columns.map(({ place, ...column }) => [Number(place), column]));
   }
 
   private ask<T>(work: (runner: QueryRunner) => Promise<T>): Promise<T> {

@@ -1,9 +1,10 @@
 import { randomInt } from 'node:crypto';
 import type { Socket } from 'node:net';
-import ZongJi, { type AnyBinlogEvent } from '@vlasky/zongji';
+import type { AnyBinlogEvent } from '@vlasky/zongji';
 import { withDeadline } from '../../support/deadline.js';
 import type { LogSource } from './binlog-server.js';
 import { explainRefusal, GapError } from './binlog.errors.js';
+import { Decoder } from './decoder.js';
 import type { Position } from './position.js';
 
 /** An idle server says this often that it is still there. */
@@ -23,7 +24,7 @@ export interface StreamListener {
 
 /** One replication connection. It does not reconnect. */
 export class EventStream {
-  private readonly zongji: ZongJi;
+  private readonly zongji: Decoder;
   private bytesThisTurn = 0;
 
   /** The rows of any other table than `tables` are skipped without being decoded. */
@@ -32,7 +33,7 @@ export class EventStream {
     const spellings = (name: string): string[] => [name, name.toLowerCase()];
     const included = spellings(source.database).map((name) => [name, tables.flatMap(spellings)]);
 
-    this.zongji = new ZongJi(source.connection);
+    this.zongji = new Decoder(source, (error) => listener.onError(error));
     this.zongji.on('error', (error) => listener.onError(classify(error)));
     this.zongji.on('binlog', (event) => {
       listener.onEvent(event);
