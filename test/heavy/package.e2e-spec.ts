@@ -2,6 +2,8 @@ import { cp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from '../../src/cli/launcher/programs.js';
 import { freshDatabase, freshFolder, freshRedis } from '../support/index.js';
+import { release1Folder } from '../support/release-1.js';
+import { writeTypedProgram } from './compat-program.js';
 
 const ROOT = join(import.meta.dirname, '../..');
 const INSTALL_MS = 600_000;
@@ -11,12 +13,18 @@ let app, packed, manifest;
 const env = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^npm_(package|config_local)_/.test(name)),
 );
-async function inApp(command, args, more = {}) {
-  const options = { cwd: app, env: { ...env, ...more } };
+async function inApp(command, args, more = {}, folder = '.') {
+  const options = { cwd: join(app, folder), env: { ...env, ...more } };
   const { stdout } = await run(command, args, options).catch((error) => {
     throw new Error(`${error.message}\n${error.stdout}`);
   });
   return stdout;
+}
+
+async function expectExampleToPass(folder) {
+  const [database, redis] = await Promise.all([freshDatabase(), freshRedis()]);
+  const stores = { DATABASE_URL: database.url, REDIS_URL: redis.url, API_TOKEN: 'token' };
+  expect(await inApp('npm', ['test'], stores, folder)).toMatch(/^# pass 4\n# fail 0$/m);
 }
 
 beforeAll(async () => {
@@ -59,6 +67,43 @@ it('installs its command', async () => {
   );
 });
 
+// Each of these lies in a folder of the app, and so finds the package that was installed there.
+describe('for code that was written for release 1', () => {
+  let release1;
+  beforeAll(async () => {
+    release1 = await release1Folder();
+  }, INSTALL_MS);
+  afterAll(() => rm(join(app, 'old'), { recursive: true, force: true }));
+
+  it("passes the type check and the tests of that release's example, unchanged", async () => {
+    await cp(join(release1, 'examples/articles'), join(app, 'old/example'), { recursive: true });
+    await expectExampleToPass('old/example');
+  });
+
+  it('has every export, and every item of its lists', async () => {
+    const describeExports = async (path) => {
+      const source = `console.log(JSON.stringify({ ...(await import(process.argv[1])) },
+        (_name, value) => (typeof value === 'function' ? 'function' : value)))`;
+      return JSON.parse(await inApp(process.execPath, ['--input-type=module', '-e', source, path]));
+    };
+    const old = await describeExports(join(release1, 'dist/src/lib/index.js'));
+    expect(old).toMatchObject({ Cached: 'function' });
+    const wanted = Object.entries(old).map(([name, value]) => [
+      name,
+      Array.isArray(value) ? expect.arrayContaining(value) : value,
+    ]);
+    expect(await describeExports('nestjs-breakwater')).toMatchObject(Object.fromEntries(wanted));
+  });
+
+  it('has types that fit every declaration of that release', async () => {
+    const lines = await writeTypedProgram(release1, join(app, 'old/types'));
+    expect(lines).toContainEqual(expect.stringContaining("Old.Cache['getMany']"));
+    const errors = await inApp('npx', ['tsc', '-p', 'old/types']).catch(({ message }) => message);
+    const quoteLine = (_place, number) => `${lines[number - 1]}\n`;
+    expect(errors.replaceAll(/\S*program\.ts\((\d+),\d+\):/g, quoteLine)).toBe('');
+  });
+});
+
 describe('with the service, Fastify and the binlog reader taken away', () => {
   beforeAll(async () => {
     const built = 'nestjs-breakwater/dist/src';
@@ -80,11 +125,7 @@ describe('with the service, Fastify and the binlog reader taken away', () => {
 
   it(
     'passes the type check and the tests of the example, which is CommonJS',
-    async () => {
-      const [database, redis] = await Promise.all([freshDatabase(), freshRedis()]);
-      const stores = { DATABASE_URL: database.url, REDIS_URL: redis.url, API_TOKEN: 'token' };
-      expect(await inApp('npm', ['test'], stores)).toMatch(/^# pass 4\n# fail 0$/m);
-    },
+    () => expectExampleToPass('.'),
     INSTALL_MS,
   );
 

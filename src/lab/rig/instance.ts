@@ -41,7 +41,7 @@ export class Instance extends ManagedProcess {
     this.http = new HttpClient(this.url, { apiKey: env.API_KEYS?.split(',')[0] });
   }
 
-  /** `script` runs in place of Breakwater: a peer that reads the same variables. */
+  /** `script` runs in place of Breakwater: an older release, or a peer with the same variables. */
   static async start(env: Env, proxies?: Proxies, script?: string): Promise<Instance> {
     const instance = new Instance(await freePort(), { ...QUIET_ENV, ...env }, proxies, script);
     await instance.start();
@@ -93,7 +93,7 @@ export class Instance extends ManagedProcess {
       HOST: LOOPBACK,
       PORT: String(this.port),
     });
-    return this.script ? { ...command, args: [this.script] } : command;
+    return this.script ? { ...command, args: [this.script, 'serve'] } : command;
   }
 
   protected isReady(): Promise<boolean> {
