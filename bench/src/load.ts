@@ -26,6 +26,8 @@ async function withWrk({ url }: Instance, { method, ids }: Work, seconds: number
       '--threads=1',
       `--connections=${CONNECTIONS}`,
       `--duration=${seconds}s`,
+      // wrk calls a reply an error after 2 s, which a cold instance on a busy machine can exceed.
+      '--timeout=10s',
       `--script=${script}`,
       url,
       '--',

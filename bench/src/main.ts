@@ -3,12 +3,13 @@ import { describeMachine, parseCount, readTrace, zipf } from './breakwater.js';
 import { batch } from './cases/batch.js';
 import { drills } from './cases/drills.js';
 import { hot, redisHits, trace } from './cases/reads.js';
+import { release1 } from './cases/release-1.js';
 import { scale } from './cases/scale.js';
 import { writes } from './cases/writes.js';
 import { CONNECTIONS, HAS_WRK } from './load.js';
 import { withStack } from './with-stack.js';
 
-const CASES = [hot, trace, redisHits, batch, writes, scale, drills];
+const CASES = [hot, release1, trace, redisHits, batch, writes, scale, drills];
 
 interface Options {
   trace?: string;

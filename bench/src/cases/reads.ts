@@ -14,7 +14,7 @@ import type { Case, Settings } from '../settings.js';
 import { withStack } from '../with-stack.js';
 
 /** Longer than any race, so that no contender goes to MySQL in one. */
-const CACHE_TTL_MS = '3600000';
+export const CACHE_TTL_MS = '3600000';
 
 export const hot: Case = {
   name: 'hot',
