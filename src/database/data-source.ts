@@ -6,6 +6,7 @@ import { ReceiptEntity } from '../products/deductions/receipt.entity.js';
 import { ProductEntity } from '../products/product.entity.js';
 import { CreateProducts1766620700000 } from './migrations/1766620700000-create-products.js';
 import { CreateDeductionReceipts1766620900000 } from './migrations/1766620900000-create-deduction-receipts.js';
+import { openSocket } from './open-socket.js';
 
 const CONNECT_TIMEOUT_MS = 2000;
 /** The pool closes an idle connection well before the server would. */
@@ -39,6 +40,7 @@ export function dataSourceOptions({ tls, ...config }: DatabaseConfig): DataSourc
     extra: {
       // Without TLS, an account's first login after MySQL starts needs the server's RSA key.
       allowPublicKeyRetrieval: true,
+      stream: tls && (() => openSocket(config.host, config.port)),
       idleTimeout: IDLE_TIMEOUT_MS,
       // mysql2 looks for idle connections only if this is below the pool's size.
       maxIdle: config.poolSize - 1,

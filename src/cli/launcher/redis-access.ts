@@ -20,11 +20,14 @@ export interface RedisAccess {
   certificate?: Certificate;
 }
 
-/** A certificate for loopback, made by `openssl`. */
-export async function makeCertificate(folder: string): Promise<Certificate> {
+/** A certificate made by `openssl`, for loopback's address unless another name is given. */
+export async function makeCertificate(
+  folder: string,
+  name = `IP:${LOOPBACK}`,
+): Promise<Certificate> {
   const [file, keyFile] = [join(folder, 'cert.pem'), join(folder, 'key.pem')];
   const request = 'req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=breakwater'.split(' ');
-  const address = ['-addext', `subjectAltName=IP:${LOOPBACK}`];
+  const address = ['-addext', `subjectAltName=${name}`];
   await run('openssl', [...request, ...address, '-out', file, '-keyout', keyFile]);
   return { file, keyFile, pem: await readFile(file, 'utf8') };
 }

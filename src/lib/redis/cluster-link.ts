@@ -4,6 +4,7 @@ import { DeadlineError, withDeadline } from '../support/deadline.js';
 import { Loop } from '../support/loop.js';
 import { addressOf, clientOptions, type Link, type LinkListener, retrySoon } from './link.js';
 import type { ClusterTopology, RedisCredentials } from './redis.options.js';
+import { withServerName } from './server-name.js';
 
 const REFRESH_PAUSE_MS = 1000;
 const REFRESH_TIMEOUT_MS = 500;
@@ -53,7 +54,11 @@ export class ClusterLink implements Link {
       // A certificate names the host, and not its address.
       dnsLookup: (host, callback) => callback(null, host),
     });
-    this.client.on('+node', (node: Redis) => this.watch(node));
+    this.client.on('+node', (node: Redis) => {
+      // The node has not connected yet, and every copy of it takes these options.
+      node.options.tls = withServerName(options.tls, node.options.host);
+      this.watch(node);
+    });
     this.client.on('refresh', () => this.adoptMap());
     this.client.on('error', (error: Error & { lastNodeError?: Error }) =>
       listener.failed(error.lastNodeError ?? error),

@@ -4,6 +4,7 @@ import type { LinkListener } from './link.js';
 import type { RedisAddress, RedisCredentials, SentinelTopology } from './redis.options.js';
 import { Sentinel } from './sentinel.js';
 import { ServerLink, serverOptions } from './server-link.js';
+import { withServerName } from './server-name.js';
 
 const POLL_PAUSE_MS = 250;
 
@@ -13,6 +14,7 @@ const POLL_PAUSE_MS = 250;
  * long as it takes writes, so this link asks them all, again and again.
  */
 export class SentinelLink extends ServerLink {
+  private readonly tls: RedisCredentials['tls'];
   private readonly name: string;
   private readonly sentinels: Sentinel[];
   private readonly loop = new Loop(
@@ -33,6 +35,7 @@ export class SentinelLink extends ServerLink {
       timeoutMs,
       listener,
     );
+    this.tls = options.tls;
     this.name = options.name;
     this.sentinels = options.sentinels.map(
       (address) => new Sentinel(address, options.sentinelCredentials ?? {}, timeoutMs),
@@ -69,7 +72,7 @@ export class SentinelLink extends ServerLink {
 
   private moveTo(address: RedisAddress): void {
     // The client reads these each time that it connects.
-    Object.assign(this.client.options, address);
+    Object.assign(this.client.options, address, { tls: withServerName(this.tls, address.host) });
     if (this.client.status === 'wait') this.client.connect().catch(() => undefined);
     else this.client.stream?.destroy();
   }

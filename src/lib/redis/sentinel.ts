@@ -3,6 +3,7 @@ import { DeadlineError, withDeadline } from '../support/deadline.js';
 import { StateLog } from '../support/state-log.js';
 import type { RedisAddress, RedisCredentials } from './redis.options.js';
 import { serverOptions } from './server-link.js';
+import { withServerName } from './server-name.js';
 
 /** A lasting connection to one Sentinel. While it is broken, questions fail at once. */
 export class Sentinel {
@@ -16,7 +17,8 @@ export class Sentinel {
     private readonly timeoutMs: number,
   ) {
     this.title = `Sentinel ${address.host}:${address.port}`;
-    this.client = new Redis({ ...serverOptions(credentials, timeoutMs), ...address });
+    const tls = withServerName(credentials.tls, address.host);
+    this.client = new Redis({ ...serverOptions(credentials, timeoutMs), ...address, tls });
     this.client.on('error', (error: Error) => this.failed(error));
   }
 

@@ -1,6 +1,7 @@
 import { Redis, type RedisOptions as ClientOptions } from 'ioredis';
 import { clientOptions, type Link, type LinkListener, retrySoon } from './link.js';
 import type { RedisCredentials } from './redis.options.js';
+import { withServerName } from './server-name.js';
 
 /** For a client that also fails at once while it is not connected. */
 export function serverOptions(
@@ -44,8 +45,10 @@ export class ServerLink implements Link {
     const url = new URL(options.url);
     if (options.username) url.username = encodeURIComponent(options.username);
     if (options.password) url.password = encodeURIComponent(options.password);
+    const given = options.tls ?? (url.protocol === 'rediss:' ? {} : undefined);
+    const tls = withServerName(given, url.hostname);
     return new ServerLink(
-      new Redis(url.href, serverOptions(options, timeoutMs)),
+      new Redis(url.href, serverOptions({ ...options, tls }, timeoutMs)),
       timeoutMs,
       listener,
     );

@@ -1,0 +1,15 @@
+import { isIP } from 'node:net';
+import type { ConnectionOptions } from 'node:tls';
+
+/**
+ * The TLS options for one server. Hosted services route by the name that a client sends (SNI), and
+ * ioredis sends none by itself. An address may not be sent, and a `servername` that is given wins.
+ */
+export function withServerName(
+  tls: ConnectionOptions | undefined,
+  host = '',
+): ConnectionOptions | undefined {
+  // A URL has its IPv6 address in brackets.
+  if (!tls || isIP(host) || host.startsWith('[')) return tls;
+  return { ...tls, servername: tls.servername ?? host };
+}
