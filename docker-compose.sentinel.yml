@@ -6,7 +6,8 @@
 # the old primary back as a replica.
 #
 # The primary is named by its address. A stopped container's name leaves Docker's DNS, and a
-# Sentinel that waits on DNS stalls just when it is needed.
+# Sentinel that waits on DNS stalls just when it is needed. But a container may get another address
+# at each start, so a Sentinel that starts looks for the primary again, and keeps only its own id.
 
 x-sentinel: &sentinel
   image: redis:8
@@ -14,8 +15,21 @@ x-sentinel: &sentinel
   entrypoint: [sh, -ec]
   command:
     - |
-      test -f sentinel.conf || cat > sentinel.conf <<END
-      sentinel monitor breakwater $$(getent ahostsv4 redis | head -n 1 | cut -d ' ' -f 1) 6379 2
+      find_primary() {
+        # The replica comes first: if it is a primary, the Sentinels have made it one.
+        for name in redis-replica redis; do
+          primary=$$(getent ahostsv4 $$name | head -n 1 | cut -d ' ' -f 1)
+          test -n "$$primary" || continue
+          timeout 2 redis-cli -h $$primary -p 6379 role | grep -qx master && return
+        done
+        return 1
+      }
+      until find_primary; do sleep 1; done
+      # With a new id, the others would count this Sentinel twice.
+      id=$$(grep -s '^sentinel myid' sentinel.conf || true)
+      cat > sentinel.conf <<END
+      $$id
+      sentinel monitor breakwater $$primary 6379 2
       sentinel down-after-milliseconds breakwater 2000
       sentinel failover-timeout breakwater 10000
       END
