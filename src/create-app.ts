@@ -5,6 +5,7 @@ import { AppModule, type ExtraModules } from './app.module.js';
 import type { Config } from './config/index.js';
 import { connectMigrated } from './database/migrate.js';
 import { createHttpAdapter } from './http/http-adapter.js';
+import { Refusals, RefusalsModule } from './http/limits/refusals.js';
 import { serveOpenApi } from './http/openapi.js';
 import { ProblemFilter } from './http/problem.filter.js';
 import { enableFastPath } from './lib/index.js';
@@ -17,9 +18,10 @@ export async function createApp(
 ): Promise<NestFastifyApplication> {
   // Connecting before Nest does turns a wrong DATABASE_URL into one sentence, not ten retries.
   const dataSource = await connectMigrated(config.database);
+  const refusals = new Refusals();
   const app = await NestFactory.create<NestFastifyApplication>(
-    AppModule.forRoot(config, dataSource, extraModules),
-    createHttpAdapter(config.trustedProxies),
+    AppModule.forRoot(config, dataSource, [RefusalsModule.forRoot(refusals), ...extraModules]),
+    createHttpAdapter(config, refusals),
     { logger: new ServiceLogger(config.log), bodyParser: false, abortOnError: false },
   ).catch(rethrowAfter(() => dataSource.destroy()));
 

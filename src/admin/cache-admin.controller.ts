@@ -8,10 +8,9 @@ import {
   Param,
   Post,
   Query,
-  UseGuards,
 } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import { AdminKeyGuard } from '../auth/api-key.guard.js';
+import { RequiresKey } from '../auth/requires-key.js';
 import { valid } from '../http/validation.js';
 import type { HotKeyStats, Refresh } from '../lib/index.js';
 import { productId } from '../products/product-id.js';
@@ -26,7 +25,7 @@ import { CacheAdminService } from './cache-admin.service.js';
 
 @ApiTags('admin')
 @Controller('admin')
-@UseGuards(AdminKeyGuard)
+@RequiresKey('admin')
 export class CacheAdminController {
   constructor(private readonly admin: CacheAdminService) {}
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { listOf, mustBe, wholeNumber } from '../http/validation.js';
+import { listOf, MAX_TOKEN_LENGTH, mustBe, shortText, wholeNumber } from '../http/validation.js';
 import { MAX_HOT_KEYS } from '../lib/index.js';
 import { canonicalId, ID_RULE } from '../products/product-id.js';
 
@@ -13,7 +13,7 @@ export type HotKeysQuery = z.output<typeof hotKeysQuerySchema>;
 /** A number past 2^53 has lost digits on its way here, and would name another product. */
 const idRule = mustBe(`${ID_RULE}, and a string if it is above ${Number.MAX_SAFE_INTEGER}`);
 const id = z
-  .union([z.string(), z.int(idRule)], idRule)
+  .union([shortText(MAX_TOKEN_LENGTH, idRule), z.int(idRule)], idRule)
   .transform(String)
   .refine((raw) => canonicalId(raw) !== undefined, idRule);
 

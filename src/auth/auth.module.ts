@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { ApiKeys } from './api-keys.js';
+import { KeyCheck } from './requires-key.js';
 
-/** Import it wherever a controller uses `ApiKeyGuard` or `AdminKeyGuard`. */
-@Module({ providers: [ApiKeys], exports: [ApiKeys] })
+/** Knows the keys, and enforces `@RequiresKey` on every controller of the app. */
+@Module({ providers: [ApiKeys, KeyCheck], exports: [ApiKeys] })
 export class AuthModule {}

@@ -26,6 +26,11 @@ export const serverSchema = z
     ADMIN_KEYS: keys.optional(),
     METRICS_KEYS: keys.default([]),
     SHUTDOWN_DRAIN_MS: integer(0, 600_000).default(1000),
+    HTTP_TIMEOUT_MS: integer(1000, 3_600_000).default(30_000),
+    HTTP_MAX_CONNECTIONS: integer(1, 1e6).default(10_000),
+    HTTP_MAX_UNSENT_BYTES: integer(2 ** 20, 2 ** 34).default(64 * 2 ** 20),
+    HTTP_MAX_LIST_BYTES: integer(2 ** 19, 2 ** 28).default(2 * 2 ** 20),
+    HTTP_MAX_LAG_MS: integer(0, 60_000).default(250),
     LOG_FORMAT: choice(['json', 'text']).default('json'),
     LOG_LEVEL: choice(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
   })
@@ -37,5 +42,12 @@ export const serverSchema = z
     adminKeys: env.ADMIN_KEYS ?? env.API_KEYS,
     metricsKeys: env.METRICS_KEYS,
     drainMs: env.SHUTDOWN_DRAIN_MS,
+    http: {
+      timeoutMs: env.HTTP_TIMEOUT_MS,
+      maxConnections: env.HTTP_MAX_CONNECTIONS,
+      maxUnsentBytes: env.HTTP_MAX_UNSENT_BYTES,
+      maxListBytes: env.HTTP_MAX_LIST_BYTES,
+      maxLagMs: env.HTTP_MAX_LAG_MS,
+    },
     log: { format: env.LOG_FORMAT, level: env.LOG_LEVEL },
   }));

@@ -2,21 +2,35 @@ import type { Socket } from 'node:net';
 import { HttpException, HttpStatus } from '@nestjs/common';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
+import type { Config } from '../config/index.js';
 import { logWrites } from '../logging/write-log.js';
 import { acceptJsonBodies, DEFAULT_BODY_LIMIT_BYTES } from './json-body.js';
+import { enforceLimits } from './limits/limits.js';
+import type { Refusals } from './limits/refusals.js';
 import { sendProblem } from './problem.filter.js';
-import { problem, PROBLEM_MEDIA_TYPE } from './problem.js';
+import { problem, PROBLEM_MEDIA_TYPE, type Problem } from './problem.js';
 import { REQUEST_ID_HEADER, requestIdOf } from './request-id.js';
+import { refuseUnknownRoute } from './unknown-routes.js';
 
 /** Node's own limit for a request's line and headers together. */
 const MAX_HEAD_BYTES = 16_384;
-const UPLOAD_TIMEOUT_MS = 30_000;
+const TIMEOUT_CHECK_MS = 500;
 
-export function createHttpAdapter(trustedProxies: string[]): FastifyAdapter {
+export function createHttpAdapter(
+  { trustedProxies, http: limits }: Pick<Config, 'trustedProxies' | 'http'>,
+  refusals: Refusals,
+): FastifyAdapter {
+  const { timeoutMs } = limits;
   const adapter = new FastifyAdapter({
     trustProxy: trustedProxies.length > 0 && trustedProxies,
     bodyLimit: DEFAULT_BODY_LIMIT_BYTES,
-    requestTimeout: UPLOAD_TIMEOUT_MS,
+    requestTimeout: timeoutMs,
+    // By default Node allows 60 s whatever `requestTimeout` says, and looks only every 30 s.
+    http: {
+      requestTimeout: timeoutMs,
+      headersTimeout: timeoutMs,
+      connectionsCheckingInterval: TIMEOUT_CHECK_MS,
+    },
     genReqId: requestIdOf,
     // An id of any length reaches its parser, which says what is wrong with it.
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: MAX_HEAD_BYTES },
@@ -26,27 +40,37 @@ export function createHttpAdapter(trustedProxies: string[]): FastifyAdapter {
     skipMiddie: true,
     frameworkErrors: (error: FastifyError, _request: FastifyRequest, reply: FastifyReply) =>
       sendProblem(reply, new HttpException(error.message, HttpStatus.BAD_REQUEST)),
-    clientErrorHandler: refuseUnreadable,
+    clientErrorHandler: ({ code }: { code: string }, socket: Socket) => {
+      if (code === 'ERR_HTTP_REQUEST_TIMEOUT') refusals.count('slow-request');
+      refuseUnreadable(socket, whyUnreadable(code, timeoutMs));
+    },
   });
 
   const fastify = adapter.getInstance();
+  enforceLimits(fastify, limits, refusals);
   fastify.addHook('onRequest', (request, reply, done) => {
     reply.header(REQUEST_ID_HEADER, request.id);
-    done();
+    if (request.is404) refuseUnknownRoute(fastify, reply);
+    else done();
   });
   acceptJsonBodies(fastify);
   logWrites(fastify);
   return adapter;
 }
 
-const UNREADABLE: Record<string, [status: number, detail: string]> = {
-  HPE_HEADER_OVERFLOW: [431, `The URL and headers are larger than ${MAX_HEAD_BYTES} bytes.`],
-  ERR_HTTP_REQUEST_TIMEOUT: [408, `The request did not arrive within ${UPLOAD_TIMEOUT_MS} ms.`],
-};
+function whyUnreadable(code: string, timeoutMs: number): Problem {
+  switch (code) {
+    case 'HPE_HEADER_OVERFLOW':
+      return problem(431, `The URL and headers are larger than ${MAX_HEAD_BYTES} bytes.`);
+    case 'ERR_HTTP_REQUEST_TIMEOUT':
+      return problem(408, `The request did not arrive within ${timeoutMs} ms.`);
+    default:
+      return problem(400, 'The request is not valid HTTP.');
+  }
+}
 
 /** Node could not read a request, so there is no reply object, only the socket. */
-function refuseUnreadable(error: { code: string }, socket: Socket): void {
-  const body = problem(...(UNREADABLE[error.code] ?? [400, 'The request is not valid HTTP.']));
+function refuseUnreadable(socket: Socket, body: Problem): void {
   const json = JSON.stringify(body);
   const head = [
     `HTTP/1.1 ${body.status} ${body.title}`,

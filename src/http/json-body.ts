@@ -1,14 +1,14 @@
 import { HttpException, HttpStatus } from '@nestjs/common';
-import { RouteConfig } from '@nestjs/platform-fastify';
 import { errorCodes, type FastifyInstance, type FastifyRequest } from 'fastify';
 import { ProblemException } from './problem.js';
+import { RouteSettings } from './route-settings.js';
 
 export const DEFAULT_BODY_LIMIT_BYTES = 256 * 1024;
 const MAX_BODY_DEPTH = 8;
 const JSON_MEDIA_TYPE = /^application\/(merge-patch\+)?json\s*(;|$)/i;
 
 /** Lets one route take a larger body than `DEFAULT_BODY_LIMIT_BYTES`. */
-export const BodyLimit = (bytes: number): MethodDecorator => RouteConfig({ bodyLimit: bytes });
+export const BodyLimit = (bytes: number): MethodDecorator => RouteSettings({ bodyLimit: bytes });
 
 /** Makes JSON the only kind of body that the server takes. */
 export function acceptJsonBodies(fastify: FastifyInstance): void {
@@ -24,6 +24,7 @@ export function acceptJsonBodies(fastify: FastifyInstance): void {
 
 /** Fastify refuses some bodies before any parser runs, and does not say what it would take. */
 export function explainBodyError(error: unknown, request: FastifyRequest): unknown {
+  if (error === request.raw.errored) return malformed('The connection ended before the body did.');
   const cause = error instanceof HttpException ? error.cause : undefined;
   if (cause instanceof errorCodes.FST_ERR_CTP_INVALID_MEDIA_TYPE) return notJson(request);
   if (!(cause instanceof errorCodes.FST_ERR_CTP_BODY_TOO_LARGE)) return error;

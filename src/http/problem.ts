@@ -24,6 +24,11 @@ export class ProblemException extends BreakwaterException {
   }
 }
 
+/** The request is fine, and this instance has no room for it now. Nothing was done. */
+export function overloaded(detail: string): ProblemException {
+  return new ProblemException(HttpStatus.SERVICE_UNAVAILABLE, 'overloaded', detail);
+}
+
 /** Without a `code` of its own, a problem is named after its status: `not-found`. */
 export function problem(status: number, detail: string, code?: string): Problem {
   const title = STATUS_CODES[status] ?? 'Error';

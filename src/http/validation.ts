@@ -48,16 +48,32 @@ export function mustBe(what: string): { error: (issue: { input?: unknown }) => s
   return { error: ({ input }) => (input === undefined ? 'is required' : `must be ${what}`) };
 }
 
+/** Room for any number or code, with leading zeros to spare. */
+export const MAX_TOKEN_LENGTH = 64;
+
+/** Trimmed text. If it is too long, the checks that follow are skipped: zod would run them all. */
+export function shortText(max: number, rule: ReturnType<typeof mustBe>): z.ZodString {
+  return z
+    .string(rule)
+    .trim()
+    .max(max, { ...rule, abort: true });
+}
+
 /** Takes `5` and `"5"`, and nothing that `Number` would also turn into a number, like `null`. */
 export function wholeNumber(min: number, max: number): z.ZodType<number> {
   const rule = mustBe(`a whole number from ${min} to ${max}`);
   return z.preprocess(
-    (input) => (typeof input === 'string' && /^\s*\d+\s*$/.test(input) ? Number(input) : input),
+    digitsAsNumber,
     z
       .int({ ...rule, abort: true })
       .min(min, rule)
       .max(max, rule),
   );
+}
+
+function digitsAsNumber(input: unknown): unknown {
+  const text = typeof input === 'string' ? input.trim() : '';
+  return text.length <= MAX_TOKEN_LENGTH && /^\d+$/.test(text) ? Number(text) : input;
 }
 
 /** Counts first: zod would check every item of a list before it looked at the length. */

@@ -37,6 +37,7 @@ export type { CacheDefinition, Strategy } from './cache/cache.definition.js';
 export { Cache, type CacheStats } from './cache/cache.js';
 export { etagOf } from './cache/copies/etag.js';
 export { matchesIfMatch, matchesIfNoneMatch } from './nest/cache/etag-conditions.js';
+export { respondWithJson } from './nest/cache/respond.js';
 export type { FilterBackend, FilterOptions, KeyIndex } from './cache/penetration/filter.options.js';
 
 export { Auditor, type AuditStats } from './cache/audit/auditor.js';

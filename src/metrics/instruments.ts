@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { Refusals } from '../http/limits/refusals.js';
 import {
   Auditor,
   type AuditStats,
@@ -31,6 +32,7 @@ export interface Readings {
   locks: Record<string, LockStats>;
   throttles: Record<string, ThrottleStats>;
   routes: RouteTimes[];
+  refusals: Refusals['counts'];
 }
 
 /** Reads the plain counters that every part keeps. It asks no store, so it works in any outage. */
@@ -46,6 +48,7 @@ export class Instruments {
     private readonly locks: Locks,
     private readonly throttles: Throttles,
     private readonly times: RequestTimes,
+    private readonly refusals: Refusals,
   ) {}
 
   read(): Readings {
@@ -61,6 +64,7 @@ export class Instruments {
       locks: this.locks.stats(),
       throttles: this.throttles.stats(),
       routes: this.times.routes,
+      refusals: this.refusals.counts,
     };
   }
 }

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Cache, cacheStatus, Gate, InjectCache } from '../lib/index.js';
 import type { ListQuery } from './list-query.schema.js';
+import { ListLimits } from './lists/list-limits.js';
 import { ProductsRepository } from './products.repository.js';
 
 export interface ProductList {
@@ -14,6 +15,7 @@ export class ProductListsService {
     @InjectCache('product') private readonly cache: Cache,
     private readonly gate: Gate,
     private readonly repository: ProductsRepository,
+    private readonly limits: ListLimits,
   ) {}
 
   find(query: ListQuery): Promise<ProductList> {
@@ -22,7 +24,7 @@ export class ProductListsService {
 
   /** The cache holds each product as JSON, so the answer is joined, not serialised again. */
   private async batch(ids: string[]): Promise<ProductList> {
-    const answers = await this.cache.getMany(ids);
+    const answers = await this.limits.batch(ids, (some) => this.cache.getMany(some));
     const items = answers.flatMap((answer) => (answer.kind === 'found' ? answer.body : []));
     const missing = ids.filter((_, index) => answers[index]?.kind === 'absent');
     return {
@@ -33,11 +35,13 @@ export class ProductListsService {
 
   /** Not cached, since any write may change any page. One extra row tells if more follow. */
   private async page(after: string | undefined, limit: number): Promise<ProductList> {
-    const found = await this.gate.run(() => this.repository.findAfter(after, limit + 1));
-    const items = found.slice(0, limit);
-    const next = found.length > limit ? items.at(-1)?.id : null;
+    const found = await this.limits.page(limit, () =>
+      this.gate.run(() => this.repository.findAfter(after, limit + 1)),
+    );
+    const items = this.limits.fit(found.slice(0, limit));
+    const next = found.length > items.length ? found[items.length - 1]!.id : null;
     return {
-      json: JSON.stringify({ items, next }),
+      json: `{"items":[${items.join(',')}],"next":${JSON.stringify(next)}}`,
       cacheStatus: 'breakwater; fwd=bypass; detail=origin',
     };
   }

@@ -1,5 +1,4 @@
 import {
-  HttpStatus,
   Injectable,
   type CallHandler,
   type ExecutionContext,
@@ -7,7 +6,7 @@ import {
 } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { map, type Observable } from 'rxjs';
-import { etagOf, matchesIfNoneMatch } from '../lib/index.js';
+import { etagOf, respondWithJson } from '../lib/index.js';
 import type { ProductList } from './product-lists.service.js';
 import type { Product } from './product.js';
 
@@ -31,22 +30,18 @@ export class WrittenProduct implements NestInterceptor<Product, string> {
 
 /** Gives a list the headers that `@Cached` gives one product. */
 @Injectable()
-export class ListedProducts implements NestInterceptor<ProductList, string | undefined> {
+export class ListedProducts implements NestInterceptor<ProductList, Buffer | undefined> {
   intercept(
     context: ExecutionContext,
     next: CallHandler<ProductList>,
-  ): Observable<string | undefined> {
+  ): Observable<Buffer | undefined> {
     const reply = context.switchToHttp().getResponse<FastifyReply>();
-    const ifNoneMatch = reply.request.headers['if-none-match'];
     return next.handle().pipe(
       map(({ json, cacheStatus }) => {
-        const etag = etagOf(json);
-        reply.headers({ etag, 'cache-status': cacheStatus, 'cache-control': 'no-cache' });
-        if (ifNoneMatch !== undefined && matchesIfNoneMatch(ifNoneMatch, etag)) {
-          return void reply.status(HttpStatus.NOT_MODIFIED);
-        }
-        reply.type(JSON_TYPE);
-        return json;
+        reply.headers({ 'cache-status': cacheStatus, 'cache-control': 'no-cache' });
+        const body = respondWithJson({ body: json, etag: etagOf(json) }, reply.request, reply);
+        // A string that waits for a slow client is held twice: on the heap, and encoded for the socket.
+        return body === undefined ? body : Buffer.from(body);
       }),
     );
   }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { listOf, mustBe, wholeNumber } from '../http/validation.js';
+import { listOf, MAX_TOKEN_LENGTH, mustBe, shortText, wholeNumber } from '../http/validation.js';
+import { imageUrl } from './image-url.schema.js';
 import { PRODUCT_STATUSES } from './product.entity.js';
 import { skuKey } from './product.js';
 
@@ -15,7 +16,7 @@ function digitsAsText(input: unknown): unknown {
 
 function text(min: number, max: number): z.ZodType<string> {
   const rule = mustBe(`text of ${min} to ${max} characters`);
-  const checked = z.string(rule).trim().min(min, rule).max(max, rule);
+  const checked = shortText(max, rule).min(min, rule);
   // Half of a surrogate pair has no UTF-8 form, and MySQL would store a substitute.
   const whole = checked.refine((value) => !/\p{Cs}/u.test(value), 'must be valid Unicode');
   return z.preprocess(digitsAsText, whole);
@@ -23,34 +24,24 @@ function text(min: number, max: number): z.ZodType<string> {
 
 // In ASCII, MySQL, MariaDB and JavaScript agree on which letters differ only in case.
 const skuRule = mustBe('1 to 64 printable ASCII characters');
-const sku = z.preprocess(
-  digitsAsText,
-  z
-    .string(skuRule)
-    .trim()
-    .regex(/^[ -~]{1,64}$/, skuRule),
-);
+const sku = z.preprocess(digitsAsText, shortText(64, skuRule).regex(/^[ -~]{1,64}$/, skuRule));
 
 const priceRule = mustBe('an amount like "19.99", with at most 10 digits and 2 decimal places');
 const price = z
-  .union([z.string(), z.number()], priceRule)
-  .transform((amount) => String(amount).trim())
+  .union([shortText(MAX_TOKEN_LENGTH, priceRule), z.number()], priceRule)
+  .transform(String)
   .refine((amount) => /^(\d{1,10}(\.\d{1,2})?|\.\d{1,2})$/.test(amount), priceRule);
 
 const currencyRule = mustBe('an ISO 4217 code, like USD');
-const currency = z
-  .string(currencyRule)
-  .trim()
+const currency = shortText(MAX_TOKEN_LENGTH, currencyRule)
   .toUpperCase()
   .refine((code) => CURRENCIES.has(code), currencyRule);
 
-const status = z.preprocess(
-  (input) => (typeof input === 'string' ? input.trim().toLowerCase() : input),
-  z.enum(PRODUCT_STATUSES, mustBe(PRODUCT_STATUSES.join(' or '))),
-);
-
-const imageRule = mustBe('an http or https URL of at most 2048 characters');
-const image = z.url({ protocol: /^https?$/, ...imageRule }).max(2048, imageRule);
+const statusRule = mustBe(PRODUCT_STATUSES.join(' or '));
+const status = shortText(MAX_TOKEN_LENGTH, statusRule)
+  .toLowerCase()
+  .meta({ enum: [...PRODUCT_STATUSES] })
+  .pipe(z.enum(PRODUCT_STATUSES, statusRule));
 
 export const productSchema = z.strictObject(
   {
@@ -61,7 +52,7 @@ export const productSchema = z.strictObject(
     stock: wholeNumber(0, MAX_QUANTITY).optional(),
     description: text(0, 10_000).nullish(),
     category: text(0, 100).nullish(),
-    images: listOf(image, 20, 'URLs').nullish(),
+    images: listOf(imageUrl, 20, 'URLs').nullish(),
     status: status.optional(),
     // Read-only, and accepted so that a fetched body can be edited and sent back.
     version: wholeNumber(0, MAX_QUANTITY).optional(),

@@ -14,7 +14,7 @@ import {
   UseInterceptors,
 } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import { ApiClient, RequiresKey } from '../auth/api-key.guard.js';
+import { ApiClient, RequiresKey } from '../auth/requires-key.js';
 import { BodyLimit } from '../http/json-body.js';
 import { valid } from '../http/validation.js';
 import { Avalanche, Breakdown, Cached, Locked, Penetration, Throttle } from '../lib/index.js';
@@ -132,8 +132,9 @@ export class ProductsController {
     @Param('id', productId) id: string,
     @Body(valid(deductionSchema)) { quantity }: DeductionInput,
     @ApiClient() client: string,
+    @Headers() conditions: Preconditions,
     @Headers('Idempotency-Key') idempotencyKey?: string,
   ): Promise<Deduction> {
-    return this.deductions.deduct(id, quantity, client, idempotencyKey);
+    return this.deductions.deduct(id, quantity, conditions, client, idempotencyKey);
   }
 }

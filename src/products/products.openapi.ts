@@ -69,7 +69,13 @@ function route(summary: string, ...decorators: MethodDecorator[]): () => MethodD
 }
 
 const read = applyDecorators(
-  ApiProblem(503, 'origin-failed', 'MySQL is busy or away, and no copy can stand in.'),
+  ApiProblem(
+    503,
+    'origin-failed',
+    'MySQL is busy or away and no copy can stand in, or the instance is `overloaded`.',
+  ),
+  ApiHeader({ name: 'If-Match', required: false, description: 'Answer only with this ETag.' }),
+  ApiProblem(412, 'precondition-failed', 'If-Match does not name the current ETag.'),
   ApiHeader({ name: 'If-None-Match', required: false }),
   ApiResponse({ status: 304, description: 'The ETag that was sent is still current.' }),
 );
@@ -78,7 +84,11 @@ const byId = applyDecorators(
   ApiProblem(404, 'product-not-found', 'There is no product with this id.'),
 );
 const write = applyDecorators(
-  ApiProblem(503, 'database-unavailable', 'MySQL is busy or away; see Retry-After.'),
+  ApiProblem(
+    503,
+    'database-unavailable',
+    'MySQL is busy or away, or the instance is `overloaded`; see Retry-After.',
+  ),
   ApiBearerAuth(),
   ApiProblem(401, 'unauthorized', 'The API key is missing or wrong.'),
 );
@@ -97,12 +107,18 @@ export const Docs = {
   list: route(
     'Read several products by id, or a page of them',
     read,
-    ApiQuery({ name: 'ids', required: false, type: String, example: '1,2,3' }),
+    ApiQuery({
+      name: 'ids',
+      required: false,
+      type: String,
+      example: '1,2,3',
+      description: `Up to ${MAX_LIST_ITEMS}. Products of too many bytes in all are a 400, \`batch-too-large\`.`,
+    }),
     ApiQuery({ name: 'after', required: false, type: String, description: 'The last `next`.' }),
     ApiQuery({
       name: 'limit',
       required: false,
-      description: `For a page; ${DEFAULT_PAGE_SIZE} by default.`,
+      description: `For a page; ${DEFAULT_PAGE_SIZE} by default. A page of large products may hold fewer.`,
       schema: { type: 'integer', minimum: 1, maximum: MAX_LIST_ITEMS },
     }),
     ApiAnswer(
@@ -165,6 +181,12 @@ export const Docs = {
     write,
     byId,
     ApiHeader({ name: 'Idempotency-Key', required: false, description: 'Makes a retry safe.' }),
+    ApiHeader({
+      name: 'If-Match',
+      required: false,
+      description: "Sell only at this product's ETag.",
+    }),
+    ApiProblem(412, 'precondition-failed', 'The product has changed since that ETag.'),
     body(deductionSchema, { quantity: 2 }),
     ApiAnswer(
       201,

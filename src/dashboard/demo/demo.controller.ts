@@ -1,13 +1,13 @@
 import type { AddressInfo } from 'node:net';
-import { Controller, Delete, Get, HttpCode, Post, Put, UseGuards } from '@nestjs/common';
+import { Controller, Delete, Get, HttpCode, Post, Put } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { ApiExcludeController } from '@nestjs/swagger';
-import { AdminKeyGuard } from '../../auth/api-key.guard.js';
+import { RequiresKey } from '../../auth/requires-key.js';
 import { DemoControls, type DemoState } from './demo-controls.js';
 
 /** PUT switches something on and DELETE switches it off. Every route answers with the state. */
 @ApiExcludeController()
-@UseGuards(AdminKeyGuard)
+@RequiresKey('admin')
 @Controller('demo')
 export class DemoController {
   constructor(

@@ -4,6 +4,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 export interface HttpRequest {
   headers: IncomingHttpHeaders;
   params: Record<string, string | undefined>;
+  method?: string;
   ip?: string;
 }
 

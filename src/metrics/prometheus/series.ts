@@ -173,6 +173,11 @@ const REQUESTS = [
   series('throttle_clients', 'Clients that this instance remembers.', ({ throttles }) =>
     each('policy', throttles, ({ clients }) => one(clients)),
   ),
+  series(
+    'http_refusals_total',
+    'Requests refused and connections closed at a limit.',
+    ({ refusals }) => by('reason', refusals),
+  ),
   series('http_requests_total', 'Requests answered.', ({ routes }) =>
     routes.flatMap(({ method, route, statuses }) =>
       [...statuses].map(([status, value]) => ({

@@ -1,6 +1,6 @@
-import { Controller, Get, Header, Inject, UseGuards } from '@nestjs/common';
+import { Controller, Get, Header, Inject } from '@nestjs/common';
 import { ApiBearerAuth, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
-import { AdminKeyGuard } from '../../auth/api-key.guard.js';
+import { RequiresKey } from '../../auth/requires-key.js';
 import { CONFIG, type Config } from '../../config/index.js';
 import { ApiProblem } from '../../http/openapi.js';
 import { FleetReports } from './fleet-reports.js';
@@ -9,7 +9,7 @@ import { summarise } from './summarise.js';
 
 @ApiTags('admin')
 @ApiBearerAuth()
-@UseGuards(AdminKeyGuard)
+@RequiresKey('admin')
 @Controller('admin/stats')
 export class StatsController {
   constructor(

@@ -8,10 +8,13 @@ export const deductionSchema = z.strictObject(
 );
 export type DeductionInput = z.output<typeof deductionSchema>;
 
-/** The IETF draft quotes the key, and most clients do not. Both spellings are the same key. */
+/**
+ * The IETF draft quotes the key, and most clients do not. Both spellings are the same key. Spaces
+ * inside the quotes are part of it.
+ */
 export function parseIdempotencyKey(header: string): string {
-  const key = (/^"(.*)"$/.exec(header)?.[1]?.replace(/\\(["\\])/g, '$1') ?? header).trim();
-  if (/^[ -~]{1,255}$/.test(key)) return key;
+  const key = /^"(.*)"$/.exec(header)?.[1]?.replace(/\\(["\\])/g, '$1') ?? header;
+  if (/^[ -~]{1,255}$/.test(key) && key.trim()) return key;
   const message = 'must be 1 to 255 printable ASCII characters';
   throw invalidRequest([{ field: 'Idempotency-Key', message }]);
 }

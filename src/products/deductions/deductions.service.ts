@@ -1,11 +1,12 @@
 import { HttpStatus, Injectable } from '@nestjs/common';
-import { isDuplicate } from '../../database/is-duplicate.js';
 import { ProblemException } from '../../http/problem.js';
 import { Transactions, type Transaction } from '../../lib/index.js';
+import { checkPreconditions, type Preconditions } from '../product-changes.js';
 import { ProductRows } from '../product-rows.js';
 import { productNotFound } from '../product.problems.js';
 import { parseIdempotencyKey } from './deduction.schemas.js';
-import { ReceiptEntity, type Outcome } from './receipt.entity.js';
+import type { Outcome } from './receipt.entity.js';
+import { onlyOnce } from './receipts.js';
 
 export interface Deduction {
   productId: string;
@@ -23,14 +24,17 @@ export class DeductionsService {
   async deduct(
     productId: string,
     quantity: number,
+    conditions: Preconditions,
     client: string,
     keyHeader?: string,
   ): Promise<Deduction> {
     const key = keyHeader === undefined ? undefined : parseIdempotencyKey(keyHeader);
     const outcome = await this.transactions.run((tx) =>
       key === undefined
-        ? deduct(tx, productId, quantity)
-        : deductOnce(tx, { client, key, productId, quantity }),
+        ? deduct(tx, productId, quantity, conditions)
+        : onlyOnce(tx.manager, { client, key, productId, quantity }, () =>
+            deduct(tx, productId, quantity, conditions),
+          ),
     );
 
     if (outcome.kind === 'no-product') throw productNotFound(productId);
@@ -43,35 +47,21 @@ export class DeductionsService {
   }
 }
 
-async function deduct(tx: Transaction, id: string, quantity: number): Promise<Outcome> {
+async function deduct(
+  tx: Transaction,
+  id: string,
+  quantity: number,
+  conditions: Preconditions,
+): Promise<Outcome> {
   const rows = new ProductRows(tx.manager);
+  if ('if-match' in conditions || 'if-none-match' in conditions) {
+    const [current] = await rows.lock([id]);
+    if (current) checkPreconditions(conditions, current);
+  }
   const isSold = await rows.deduct(id, quantity);
   const product = await rows.find(id);
   if (!product) return { kind: 'no-product' };
   if (!isSold) return { kind: 'too-little', stock: product.stock };
   tx.invalidate('product', id);
   return { kind: 'deducted', stock: product.stock, version: product.version };
-}
-
-/**
- * The receipt goes in first, and commits with the sale or not at all. A repeat that arrives
- * meanwhile waits on its primary key; it then reads the outcome or, after a rollback, takes over.
- */
-async function deductOnce(
-  tx: Transaction,
-  request: Omit<ReceiptEntity, 'outcome'>,
-): Promise<Outcome> {
-  const { client, key, productId, quantity } = request;
-  try {
-    await tx.manager.insert(ReceiptEntity, request);
-  } catch (error) {
-    if (!isDuplicate(error)) throw error;
-    const first = await tx.manager.findOneByOrFail(ReceiptEntity, { client, key });
-    if (first.productId === productId && first.quantity === quantity) return first.outcome;
-    const detail = 'This Idempotency-Key was already used for another product or quantity.';
-    throw new ProblemException(HttpStatus.UNPROCESSABLE_ENTITY, 'idempotency-key-reused', detail);
-  }
-  const outcome = await deduct(tx, productId, quantity);
-  await tx.manager.update(ReceiptEntity, { client, key }, { outcome });
-  return outcome;
 }

@@ -20,7 +20,10 @@ export class ReceiptEntity {
   @Column({ type: 'int', unsigned: true })
   quantity!: number;
 
-  /** Null only inside the transaction that inserts the receipt. */
+  /**
+   * Null only inside the transaction that inserts the receipt. Release 1 did not write `isKeyExact`,
+   * and its keys may have had spaces around them.
+   */
   @Column({ type: 'json', nullable: true })
-  outcome!: Outcome;
+  outcome!: Outcome & { isKeyExact?: true };
 }

@@ -1,9 +1,10 @@
 import { HttpStatus } from '@nestjs/common';
+import { BreakwaterException } from '../../support/breakwater.exception.js';
 import type { HttpRequest, HttpResponse } from '../../support/http.js';
 import type { Answer, Found } from '../../cache/copies/answer.js';
 import { describeAnswer } from './cache-status.js';
 import type { CachedRoute } from './cached-routes.js';
-import { matchesIfNoneMatch } from './etag-conditions.js';
+import { matchesIfMatch, matchesIfNoneMatch } from './etag-conditions.js';
 
 /** Sets the status and headers of an answer and gives its body. Throws the 404 of an absent key. */
 export function respond(
@@ -14,15 +15,28 @@ export function respond(
   request: HttpRequest,
   response: HttpResponse,
 ): string | undefined {
-  const found = announce(route, key, answer, now, response);
-  response.header('etag', found.etag);
-  const known = request.headers['if-none-match'];
-  if (known !== undefined && matchesIfNoneMatch(known, found.etag)) {
+  return respondWithJson(announce(route, key, answer, now, response), request, response);
+}
+
+/** Gives the body for a GET or a HEAD, or answers 412 or 304, in the order of RFC 9110, 13.2.2. */
+export function respondWithJson(
+  { body, etag }: Pick<Found, 'body' | 'etag'>,
+  request: Pick<HttpRequest, 'headers' | 'method'>,
+  response: HttpResponse,
+): string | undefined {
+  const { 'if-match': required, 'if-none-match': known } = request.headers;
+  if (required !== undefined && !matchesIfMatch(required, etag)) {
+    const message = 'If-Match does not name the current ETag.';
+    throw new BreakwaterException(HttpStatus.PRECONDITION_FAILED, 'precondition-failed', message);
+  }
+  response.header('etag', etag);
+  if (known !== undefined && matchesIfNoneMatch(known, etag)) {
     response.status(HttpStatus.NOT_MODIFIED);
-    return undefined;
+    // For a HEAD, Fastify measures the body and drops it. Given none, it would state a length of 0.
+    if (request.method !== 'HEAD') return undefined;
   }
   response.header('content-type', 'application/json; charset=utf-8');
-  return found.body;
+  return body;
 }
 
 /**

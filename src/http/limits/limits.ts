@@ -1,0 +1,50 @@
+import type { Socket } from 'node:net';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import type { Config } from '../../config/index.js';
+import { sendProblem } from '../problem.filter.js';
+import { overloaded } from '../problem.js';
+import { EventLoopLag } from './event-loop-lag.js';
+import { Pipelines } from './pipelines.js';
+import type { Refusals } from './refusals.js';
+import { SlowReaders } from './slow-readers.js';
+import { hangUpIfBodyStaysUnread } from './unread-body.js';
+
+/** A failed probe would take a busy instance out of service, and overload the others. */
+const NEVER_SHED = new Set(['/health/live', '/health/ready', '/metrics']);
+/** Made once, because taking a stack trace costs more than the rest of a refusal. */
+const LAGGING = overloaded('This instance gets more requests than it can serve.');
+
+/** Bounds what clients can make this process hold or do. It runs before any handler, even the fast path. */
+export function enforceLimits(
+  fastify: FastifyInstance,
+  limits: Config['http'],
+  refusals: Refusals,
+): void {
+  const lag = new EventLoopLag(limits.maxLagMs || Infinity);
+  const pipelines = new Pipelines(limits.maxConnections, refusals);
+  const slowReaders = new SlowReaders(limits, refusals);
+
+  fastify.server.maxConnections = limits.maxConnections;
+  fastify.server.on('drop', () => refusals.count('connections'));
+  fastify.server.on('connection', (socket: Socket) => slowReaders.watch(socket));
+
+  function admit(request: FastifyRequest, reply: FastifyReply, proceed: () => void): void {
+    hangUpIfBodyStaysUnread(request.raw, reply.raw);
+    if (!lag.shouldRefuse() || NEVER_SHED.has(request.routeOptions.url ?? '')) return proceed();
+    refusals.count('lag');
+    sendProblem(reply, LAGGING);
+  }
+
+  fastify.addHook('onRequest', (request, reply, done) => {
+    // A response gets the socket when the answers before it on the connection have been sent.
+    if (reply.raw.socket) admit(request, reply, done);
+    else pipelines.enqueue(reply.raw, () => admit(request, reply, done));
+  });
+  // No sooner, because starting up blocks the loop too.
+  fastify.server.once('listening', () => lag.start());
+  fastify.addHook('onClose', (_fastify, done) => {
+    lag.stop();
+    slowReaders.stop();
+    done();
+  });
+}

@@ -1,0 +1,34 @@
+import { LRUCache } from 'lru-cache';
+
+const MAX_REMEMBERED = 50_000;
+
+/**
+ * How large each product was when a batch last read it. These are guesses, since a product may have
+ * changed. They decide when and in what steps a batch is read, and never what it answers.
+ */
+export class ProductSizes {
+  private readonly bytesById = new LRUCache<string, number>({ max: MAX_REMEMBERED });
+  /** The guess for an unknown product: the average of those that were last seen for the first time. */
+  private newcomerBytes = 0;
+
+  countUnknown(ids: string[]): number {
+    return ids.filter((id) => !this.bytesById.has(id)).length;
+  }
+
+  /** The ids from the start of the list that are expected to fit in `maxBytes`, and at least one. */
+  firstWithin(ids: string[], maxBytes: number): string[] {
+    let bytes = 0;
+    const tooMany = ids.findIndex(
+      (id) => (bytes += this.bytesById.get(id) ?? this.newcomerBytes) > maxBytes,
+    );
+    return tooMany === -1 ? ids : ids.slice(0, Math.max(1, tooMany));
+  }
+
+  learn(ids: string[], sizes: number[]): void {
+    const ofNewcomers = sizes.filter((_, index) => !this.bytesById.has(ids[index]!));
+    if (ofNewcomers.length > 0) {
+      this.newcomerBytes = ofNewcomers.reduce((sum, bytes) => sum + bytes) / ofNewcomers.length;
+    }
+    ids.forEach((id, index) => this.bytesById.set(id, sizes[index]!));
+  }
+}
