@@ -6,6 +6,7 @@ import {
   type HotKeyStats,
   InjectCache,
   invalidateEverything,
+  RedisConnection,
   type Refresh,
   Transactions,
 } from '../lib/index.js';
@@ -16,6 +17,7 @@ export class CacheAdminService {
     @InjectCache('product') private readonly cache: Cache,
     private readonly transactions: Transactions,
     private readonly heartbeat: Heartbeat,
+    private readonly redis: RedisConnection,
   ) {}
 
   hotKeys(limit?: number): HotKeyStats {
@@ -48,7 +50,7 @@ export class CacheAdminService {
   }
 
   private requireTrust(): void {
-    if (this.heartbeat.state.trusted) return;
+    if (this.heartbeat.state.trusted && this.redis.state === 'up') return;
     throw unavailable(
       'cache-untrusted',
       'Nothing can be stored until Redis and MySQL both answer.',

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { DEFENCES } from '../lib/index.js';
+import { CONSISTENCIES, DEFENCES } from '../lib/index.js';
 import { choice, findName, integer, list, onOrOff, refuse, variable } from './variables.js';
 
 const DAY_MS = 86_400_000;
-/** Trust lasts for the bound less the delay, and has to outlast the pause between heartbeats. */
-const LEAST_TRUST_MS = 400;
+/** After the delay, a write needs two heartbeats to reach every instance through the log. */
+const TWO_BEATS_MS = 400;
 
 export const cacheSchema = z
   .object({
@@ -15,13 +15,14 @@ export const cacheSchema = z
     CACHE_GRACE_MS: integer(0, 7 * DAY_MS).default(600_000),
     CACHE_LOCAL_MAX_BYTES: integer(2 ** 16, 2 ** 34).default(40 * 2 ** 20),
     CACHE_STRATEGY: choice(['logical-expiry', 'mutex']).default('logical-expiry'),
+    CACHE_CONSISTENCY: choice(CONSISTENCIES).default('bounded'),
     BLOOM_BACKEND: choice(['bitmap', 'redis-bloom']).default('bitmap'),
     BLOOM_FALSE_POSITIVE_RATE: variable('a number from 0.000001 to 0.5 (0.001 is 0.1%)', (text) =>
       Number(text) >= 0.000_001 && Number(text) <= 0.5 ? Number(text) : undefined,
     ).default(0.001),
     BLOOM_REBUILD_INTERVAL_MS: integer(1000, 7 * DAY_MS).default(3_600_000),
     SECOND_DELETE_DELAY_MS: integer(0, 60_000).default(500),
-    STALENESS_BOUND_MS: integer(LEAST_TRUST_MS, 3_600_000).default(2000),
+    STALENESS_BOUND_MS: integer(TWO_BEATS_MS, 3_600_000).default(2000),
     ORIGIN_MAX_QPS: integer(1, 1e9).default(1000),
     AUDIT_PER_SECOND: variable('0 for off, or a number from 0.01 to 1000', (text) =>
       Number(text) === 0 || (Number(text) >= 0.01 && Number(text) <= 1000)
@@ -33,8 +34,8 @@ export const cacheSchema = z
     DISABLED_DEFENCES: list(DEFENCES.join(', '), (name) => findName(DEFENCES, name)).default([]),
   })
   .transform((env, context) => {
-    if (env.STALENESS_BOUND_MS < env.SECOND_DELETE_DELAY_MS + LEAST_TRUST_MS) {
-      const rule = `must exceed SECOND_DELETE_DELAY_MS by at least ${LEAST_TRUST_MS}`;
+    if (env.STALENESS_BOUND_MS < env.SECOND_DELETE_DELAY_MS + TWO_BEATS_MS) {
+      const rule = `must exceed SECOND_DELETE_DELAY_MS by at least ${TWO_BEATS_MS}`;
       return refuse(context, 'STALENESS_BOUND_MS', rule);
     }
     return {
@@ -46,6 +47,7 @@ export const cacheSchema = z
         graceMs: env.CACHE_GRACE_MS,
         localMaxBytes: env.CACHE_LOCAL_MAX_BYTES,
         strategy: env.CACHE_STRATEGY,
+        consistency: env.CACHE_CONSISTENCY,
         filter: {
           backend: env.BLOOM_BACKEND,
           falsePositiveRate: env.BLOOM_FALSE_POSITIVE_RATE,

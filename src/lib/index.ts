@@ -35,6 +35,8 @@ export {
 } from './nest/cache/cache.decorators.js';
 export type { CacheDefinition, Strategy } from './cache/cache.definition.js';
 export { Cache, type CacheStats } from './cache/cache.js';
+export type { ReadOptions } from './cache/read-policy.js';
+export { asksForStrongRead } from './nest/cache/strong-request.js';
 export { etagOf } from './cache/copies/etag.js';
 export { matchesIfMatch, matchesIfNoneMatch } from './nest/cache/etag-conditions.js';
 export { respondWithJson } from './nest/cache/respond.js';
@@ -46,7 +48,8 @@ export { BinlogModule } from './nest/modules/binlog.module.js';
 export type { BinlogOptions, FollowedTable } from './changes/binlog/binlog.options.js';
 export { enableFastPath } from './nest/fast-path/fast-path.js';
 
-export { invalidateEverything } from './changes/epoch.js';
+export { invalidateEverything } from './database/change-tables.js';
+export { CONSISTENCIES, type Consistency } from './changes/reader.js';
 export { Heartbeat, type HeartbeatState } from './changes/heartbeat.js';
 export type { Transaction } from './changes/transaction.js';
 export { Transactions } from './changes/transactions.js';

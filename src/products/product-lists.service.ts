@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Cache, cacheStatus, Gate, InjectCache } from '../lib/index.js';
+import { Cache, cacheStatus, Gate, InjectCache, type ReadOptions } from '../lib/index.js';
 import type { ListQuery } from './list-query.schema.js';
 import { ListLimits } from './lists/list-limits.js';
 import { ProductsRepository } from './products.repository.js';
@@ -18,13 +18,15 @@ export class ProductListsService {
     private readonly limits: ListLimits,
   ) {}
 
-  find(query: ListQuery): Promise<ProductList> {
-    return query.kind === 'batch' ? this.batch(query.ids) : this.page(query.after, query.limit);
+  find(query: ListQuery, options?: ReadOptions): Promise<ProductList> {
+    return query.kind === 'batch'
+      ? this.batch(query.ids, options)
+      : this.page(query.after, query.limit);
   }
 
   /** The cache holds each product as JSON, so the answer is joined, not serialised again. */
-  private async batch(ids: string[]): Promise<ProductList> {
-    const answers = await this.limits.batch(ids, (some) => this.cache.getMany(some));
+  private async batch(ids: string[], options?: ReadOptions): Promise<ProductList> {
+    const answers = await this.limits.batch(ids, (some) => this.cache.getMany(some, options));
     const items = answers.flatMap((answer) => (answer.kind === 'found' ? answer.body : []));
     const missing = ids.filter((_, index) => answers[index]?.kind === 'absent');
     return {

@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import {
   Body,
   Controller,
@@ -17,7 +18,15 @@ import { ApiTags } from '@nestjs/swagger';
 import { ApiClient, RequiresKey } from '../auth/requires-key.js';
 import { BodyLimit } from '../http/json-body.js';
 import { valid } from '../http/validation.js';
-import { Avalanche, Breakdown, Cached, Locked, Penetration, Throttle } from '../lib/index.js';
+import {
+  asksForStrongRead,
+  Avalanche,
+  Breakdown,
+  Cached,
+  Locked,
+  Penetration,
+  Throttle,
+} from '../lib/index.js';
 import { deductionSchema, type DeductionInput } from './deductions/deduction.schemas.js';
 import { DeductionsService, type Deduction } from './deductions/deductions.service.js';
 import { listQuerySchema, type ListQuery } from './list-query.schema.js';
@@ -62,8 +71,11 @@ export class ProductsController {
   @Throttle('read')
   @UseInterceptors(ListedProducts)
   @Docs.list()
-  list(@Query(valid(listQuerySchema)) query: ListQuery): Promise<ProductList> {
-    return this.lists.find(query);
+  list(
+    @Query(valid(listQuerySchema)) query: ListQuery,
+    @Headers() headers: IncomingHttpHeaders,
+  ): Promise<ProductList> {
+    return this.lists.find(query, asksForStrongRead(headers) ? { consistency: 'strong' } : {});
   }
 
   @Post()

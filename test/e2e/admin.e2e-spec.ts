@@ -1,4 +1,4 @@
-import { Heartbeat } from '../../src/lib/index.js';
+import { RedisConnection } from '../../src/lib/index.js';
 import { detailOf, expectProblem, startApp, type TestApp } from '../support/app.js';
 import { eventually, waitFor } from '../support/index.js';
 
@@ -12,7 +12,6 @@ const post = (path) => asAdmin(app.reader.post(`/admin/${path}`));
 const read = (id) => app.reader.get(`/products/${id}`);
 const rename = (id, name) =>
   app.database.query('UPDATE products SET name = ? WHERE id = ?', [name, id]);
-const trusted = () => app.nest.get(Heartbeat).state.trusted;
 
 beforeAll(async () => {
   app = await startApp({ products: 300, env: { ADMIN_KEYS: ADMIN_KEY } });
@@ -105,7 +104,7 @@ it('describes every route in OpenAPI', async () => {
 
 it('with Redis down, still lists and invalidates, and says why it cannot store', async () => {
   await app.redis.kill();
-  await waitFor(() => !trusted());
+  await waitFor(() => app.nest.get(RedisConnection).state !== 'up');
   await read(6);
   await eventually(async () => {
     const { body } = await get('hot-keys');

@@ -8,10 +8,13 @@ import { whileFull } from '../support/host-app.js';
 import { atEndOfFile, waitFor } from '../support/index.js';
 
 const [LIVE, LIVE_INFO, NEXT, NEXT_INFO] = ['live', 'live-info', 'next', 'next-info'].map(
-  (part) => `test:v1:filter:{things}:${part}`,
+  (part) => `test:v2:filter:{things}:${part}`,
 );
 
 const range = (prefix, length) => Array.from({ length }, (_, index) => `${prefix}${index}`);
+
+const stampAt = (position, epoch = 'one') => ({ epoch, position, token: `token${position}` });
+const LOST = 'its lock, or a part of its work, was lost';
 
 describeBackends((backend, startRedis) => {
   let redis, client, filter;
@@ -27,25 +30,26 @@ describeBackends((backend, startRedis) => {
   beforeEach(() => client.flushall());
 
   /** `meanwhile` runs once the scan that feeds the new filter has passed every key. */
-  function build(keys, { epoch = 'one', falsePositiveRate = 0.001, meanwhile } = {}) {
+  function build(keys, { epoch = 'one', falsePositiveRate = 0.001, meanwhile, logged = [] } = {}) {
     let scans = 0;
     async function* pages() {
       yield* chunks(keys, 1000);
       if (++scans === 2) await meanwhile?.();
     }
-    return buildFilter(filter, { epoch, backend, falsePositiveRate, pages });
+    const source = { stamp: stampAt(1, epoch), pages, loggedAfter: () => logged.splice(0) };
+    return buildFilter(filter, source, { backend, falsePositiveRate });
   }
 
-  async function passing(keys, epoch = 'one') {
-    const verdicts = await Promise.all(keys.map((key) => filter.ask(key, epoch)));
+  async function passing(keys) {
+    const verdicts = await Promise.all(keys.map((key) => filter.ask(key)));
     return keys.filter((_key, index) => verdicts[index].kind === 'maybe');
   }
 
   it('passes the keys that exist, and rejects others', async () => {
     expect(await build(['a', 'b'])).toEqual({ kind: 'built', keys: 2 });
     expect(await passing(['a', 'b', 'c', 'A'])).toEqual(['a', 'b']);
-    expect(await filter.ask('c', 'one')).toEqual({ kind: 'not-added', last: 'b' });
-    expect(await filter.status('one')).toMatchObject({ backend, count: 2, capacity: 10_000 });
+    expect(await filter.ask('c')).toEqual({ kind: 'not-added', stamp: stampAt(1), last: 'b' });
+    expect(await filter.status()).toMatchObject({ backend, count: 2, capacity: 10_000 });
     expect(await client.type(LIVE)).toBe(backend === 'bitmap' ? 'string' : 'MBbloom--');
   });
 
@@ -81,7 +85,7 @@ describeBackends((backend, startRedis) => {
     backend === 'bitmap'
       ? client.set(LIVE, Buffer.alloc(await client.strlen(LIVE)))
       : replace(LIVE, 'BF.ADD', 'x');
-  const FIELDS = ['backend', 'bits', 'hashes', 'capacity', 'count', 'last', 'builtAt'];
+  const FIELDS = ['backend', 'bits', 'hashes', 'capacity', 'count', 'last', 'builtAt', 'edition'];
 
   it.each([
     ['its data is evicted', () => client.del(LIVE)],
@@ -97,7 +101,7 @@ describeBackends((backend, startRedis) => {
     await damage();
     await filter.add(['b']);
     expect(await passing(['a', 'b', 'c'])).toEqual(['a', 'b', 'c']);
-    expect(await filter.status('one')).toBeUndefined();
+    expect(await filter.status()).toBeUndefined();
 
     await build(['a', 'b']);
     expect(await passing(['a', 'b', 'c'])).toEqual(['a', 'b']);
@@ -125,7 +129,7 @@ describeBackends((backend, startRedis) => {
     ['its data', NEXT],
   ])('swaps nothing in when a build loses %s, and so misses an add', async (_what, key) => {
     const meanwhile = () => client.del(key).then(() => filter.add(['new']));
-    await expect(build(['a'], { meanwhile })).rejects.toThrow('its lock was lost');
+    await expect(build(['a'], { meanwhile })).rejects.toThrow(LOST);
     expect(await passing(['new', 'other'])).toEqual(['new', 'other']);
   });
 
@@ -139,40 +143,74 @@ describeBackends((backend, startRedis) => {
       successor = build(['b'], { meanwhile: pause });
       await halfBuilt;
     };
-    await expect(build(['a'], { meanwhile })).rejects.toThrow('its lock was lost');
-    expect(await filter.status('one')).toBeUndefined();
+    await expect(build(['a'], { meanwhile })).rejects.toThrow(LOST);
+    expect(await filter.status()).toBeUndefined();
     proceed();
     await successor;
     expect(await passing(['a', 'b'])).toEqual(['b']);
   });
 
-  it('is believed only in the epoch that it was built for', async () => {
+  it('takes the keys of later log rows and moves its stamp, once', async () => {
     await build(['a']);
-    expect(await passing(['b'], 'two')).toEqual(['b']);
-    expect(await filter.status('two')).toBeUndefined();
+
+    expect(await filter.advance(stampAt(1), stampAt(3), ['b'])).toBe(true);
+    expect(await filter.advance(stampAt(1), stampAt(2), ['c'])).toBe(false);
+    expect(await passing(['a', 'b', 'c'])).toEqual(['a', 'b']);
+    expect((await filter.status()).stamp).toEqual(stampAt(3));
+  });
+
+  it('takes in the keys that are logged while it is being built', async () => {
+    await build(['a'], { logged: [{ keys: ['b'], stamp: stampAt(2) }] });
+
+    expect(await passing(['a', 'b', 'c'])).toEqual(['a', 'b']);
+    expect((await filter.status()).stamp).toEqual(stampAt(2));
+  });
+
+  /** Gives a function that puts the keys back as they are now. */
+  async function backUp(...keys) {
+    const dumps = await Promise.all(keys.map((key) => client.dumpBuffer(key)));
+    return () => Promise.all(keys.map((key, at) => client.restore(key, 0, dumps[at], 'REPLACE')));
+  }
+
+  it('is gone when its data alone is put back from before a key that its stamp covers', async () => {
+    await build(['a']);
+    const restore = await backUp(LIVE);
+    await filter.add(['b']);
+    await filter.advance(stampAt(1), stampAt(2), ['b']);
+    await restore();
+
+    expect(await passing(['b', 'c'])).toEqual(['b', 'c']);
+  });
+
+  it('swaps nothing in when Redis loses some steps of a build and keeps its lock', async () => {
+    let scans = 0;
+    async function* pages() {
+      yield ['a'];
+      const restore = ++scans === 2 && (await backUp(NEXT, NEXT_INFO));
+      yield ['b'];
+      if (restore) await restore();
+    }
+    const source = { stamp: stampAt(1), pages, loggedAfter: () => [] };
+
+    await expect(
+      buildFilter(filter, source, { backend, falsePositiveRate: 0.001 }),
+    ).rejects.toThrow(LOST);
+    expect(await passing(['b'])).toEqual(['b']);
   });
 
   it("lets a new epoch's build push an older one aside", async () => {
     const meanwhile = () => build(['a', 'b'], { epoch: 'two' });
-    await expect(build(['a'], { meanwhile })).rejects.toThrow('its lock was lost');
-    expect(await passing(['a', 'b', 'c'], 'two')).toEqual(['a', 'b']);
+    await expect(build(['a'], { meanwhile })).rejects.toThrow(LOST);
+    expect(await passing(['a', 'b', 'c'])).toEqual(['a', 'b']);
   });
 
-  it('is dropped when a full Redis refuses an add, and is not built while it stays full', async () => {
+  it('does not move its stamp past a key that a full Redis refuses, and is not built', async () => {
     await build(['a']);
     await whileFull(redis, async () => {
       await filter.add(['a']);
-      expect(await passing(['new'])).toEqual([]);
-      await filter.add(['new']);
-      expect(await passing(['new'])).toEqual(['new']);
+      await expect(filter.advance(stampAt(1), stampAt(2), ['new'])).rejects.toThrow('OOM');
       await expect(build(['a', 'new'])).rejects.toThrow('OOM');
     });
-    expect(await client.dbsize()).toBe(0);
-  });
-
-  it('drops the filter being built, too, when a full Redis refuses an add', async () => {
-    const meanwhile = () => whileFull(redis, () => filter.add(['new']));
-    await expect(build(['a'], { meanwhile })).rejects.toThrow('its lock was lost');
-    expect(await passing(['new'])).toEqual(['new']);
+    expect(await filter.ask('new')).toMatchObject({ kind: 'not-added', stamp: stampAt(1) });
   });
 });

@@ -1,5 +1,5 @@
 import { BloomFilter } from '../../src/lib/cache/penetration/bloom-filter.js';
-import { Heartbeat, RedisConnection } from '../../src/lib/index.js';
+import { RedisConnection } from '../../src/lib/index.js';
 import { chunks } from '../../src/lib/support/chunks.js';
 import { detailOf, startApp } from '../support/app.js';
 import { describeBackends } from '../support/bloom-backends.js';
@@ -12,7 +12,7 @@ describeBackends((backend, startRedis) => {
       env: { BLOOM_BACKEND: backend, REDIS_TIMEOUT_MS: '10000', ...env },
     });
     const filter = new BloomFilter(app.nest.get(RedisConnection), 'product');
-    const status = () => filter.status(app.nest.get(Heartbeat).state.epoch ?? '');
+    const status = () => filter.status();
     expect(await waitFor(status)).toMatchObject({ backend, count: 20 });
     return { ...app, filter, status };
   }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Gate, Mysql } from '../../src/lib/index.js';
+import { Gate, Mysql, RedisConnection } from '../../src/lib/index.js';
 import { eventually, mostInAnySecond, waitFor } from '../support/index.js';
 import { notesStores, startNotesApp } from '../support/notes-app.js';
 
@@ -12,7 +12,7 @@ describe('the gate', () => {
     }
     await waitFor(() => apps.every(({ app }) => app.get(Gate).stats().instances === 2));
     await stores.redis.kill();
-    await waitFor(() => apps.every(({ heartbeat }) => !heartbeat.state.trusted));
+    await waitFor(() => apps.every(({ app }) => app.get(RedisConnection).state !== 'up'));
 
     const reads = [];
     for (let id = 1; id <= 400; id++) {

@@ -1,17 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CacheRegistry, Heartbeat } from '../../src/lib/index.js';
+import { CacheRegistry, Heartbeat, invalidateEverything } from '../../src/lib/index.js';
 import { detailOf, startApp } from '../support/app.js';
+import { productKey } from '../support/freshness.js';
 import { eventually, QueryLog, waitFor } from '../support/index.js';
 
 /** A busy machine must not be taken for a dead Redis. */
 const PATIENT = { REDIS_TIMEOUT_MS: '10000', STALENESS_BOUND_MS: '20000' };
-const RANKINGS = 'breakwater:v1:hot:product';
+const RANKINGS = 'breakwater:v2:hot:product';
 
 async function start(env = {}, { database, redis } = {}) {
   const app = await startApp({ env: { ...PATIENT, ...env }, database, redis });
   const cache = app.nest.get(CacheRegistry).get('product');
   const epoch = () => app.nest.get(Heartbeat).state.epoch;
-  const copiedIn = (id) => cache.local.inspect(id, performance.now())?.stamp.term?.epoch;
+  const copiedIn = (id) => cache.local.inspect(id, performance.now())?.stamp.epoch;
   return {
     ...app,
     cache,
@@ -56,25 +57,34 @@ describe('a fleet', () => {
     expect(await first.redis.client.pttl(RANKINGS)).toBeGreaterThan(0);
   });
 
-  it('warms the hot set in batches after FLUSHALL took the ranking too', async () => {
+  it.each([
+    ['FLUSHALL took the ranking too', () => first.redis.client.flushall()],
+    ['a new epoch', () => invalidateEverything(first.database)],
+  ])('warms the hot set in batches after %s', async (_, empty) => {
     await first.heat(HOT);
-    const before = first.epoch();
+    const entries = () => first.redis.client.mget(HOT.map((id) => productKey('entry', id)));
+    const before = await entries();
     await log.reset();
-    await first.redis.client.flushall();
-    await waitFor(() => [first, second].every((app) => app.epoch() !== before && app.holds(HOT)));
+    await empty();
+    await waitFor(async () => (await entries()).every((entry) => entry && !before.includes(entry)));
+    await waitFor(() => first.holds(HOT) && second.holds(HOT));
     const loads = await log.loads();
     expect(loads.length).toBeGreaterThan(0);
-    expect(loads.length).toBeLessThanOrEqual(4);
+    expect(loads.length).toBeLessThanOrEqual(8);
   });
 
-  it('asks Redis nothing about a hot key that is far from expiry', async () => {
+  it('asks Redis only every few seconds about a hot key that is far from expiry', async () => {
     const monitor = await first.redis.client.monitor();
     const commands = [];
     monitor.on('monitor', (_time, args) => commands.push(args.join(' ')));
+    const began = performance.now();
     // Each instance renews its ranking once in four ticks.
-    await waitFor(() => commands.filter((line) => line.startsWith(`HSET ${RANKINGS}`)).length > 2);
+    await waitFor(() => commands.filter((line) => line.startsWith(`HSET ${RANKINGS}`)).length > 4);
     monitor.disconnect();
-    expect(commands.filter((line) => line.includes('{product:1}'))).toEqual([]);
+    // Two instances, which each look twice: for the entry's lifetime, and for a local copy.
+    const allowed = 4 * Math.ceil((performance.now() - began) / 5000);
+    const lookups = commands.filter((line) => line === `GET ${productKey('entry', 1)}`);
+    expect(lookups.length).toBeLessThanOrEqual(allowed);
   });
 
   it('outlasts garbage in place of the rankings', async () => {

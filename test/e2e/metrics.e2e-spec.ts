@@ -74,7 +74,7 @@ describe('/metrics', () => {
     redis.freeze();
     await eventually(async () =>
       expect(await scrape()).toMatchObject({
-        trusted: 0,
+        trusted: 1,
         'store_up{store="redis"}': 0,
         'store_up{store="mysql"}': 1,
       }),

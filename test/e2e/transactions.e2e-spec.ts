@@ -108,17 +108,15 @@ describe('transactions and the outbox', () => {
     await expectNew(9);
   });
 
-  it('starts a new epoch instead of applying a backlog that is too long', async () => {
-    await changeBehindItsBack(10);
-    const { epochsMinted } = app.heartbeat.state;
-    const backlog = Array.from({ length: 25_000 }, () => ['2020-01-01', '[]']);
+  it('works off a backlog that is too long to read at once, and loses none of it', async () => {
+    await Promise.all([changeBehindItsBack(10), app.read(13)]);
+    const backlog = Array.from({ length: 12_000 }, () => ['2020-01-01', '[]']);
     await stores.database.query('INSERT INTO breakwater_outbox (created_at, changes) VALUES ?', [
-      backlog,
+      [...backlog, ['2020-01-01', '[{"cache":"note","keys":["10"]}]']],
     ]);
 
     await expectNew(10);
-    await waitFor(() => app.heartbeat.state.trusted);
-    expect(app.heartbeat.state.epochsMinted).toBe(epochsMinted + 1);
+    expect((await app.read(13)).detail).toBe('local');
   });
 
   it.each([

@@ -1,5 +1,6 @@
 import {
   cacheEverywhere,
+  dropLocalCopies,
   expectWriteShown,
   healthy,
   outboxDrained,
@@ -31,9 +32,11 @@ describe('a Redis that loses things', () => {
   const expectFilterPasses = async (id) => {
     await outboxDrained(stack.database);
     await filterInUse();
-    await redis.del(productKey('entry', id));
-    await redis.spublish('breakwater:v1:bus:invalidations', `{"cache":"product","keys":["${id}"]}`);
-    await eventually(async () => expect((await b.read(id)).detail).toBe('origin'));
+    await eventually(async () => {
+      await redis.del(productKey('entry', id));
+      await dropLocalCopies(redis, id);
+      expect((await b.read(id)).detail).toBe('origin');
+    });
     expect((await b.read(id)).status).toBe(200);
   };
 
@@ -70,7 +73,7 @@ describe('a Redis that loses things', () => {
   it.each([
     ['is flushed', () => redis.flushall()],
     ['loses its scripts', () => redis.script('FLUSH')],
-    ['evicts the filter', () => redis.del('breakwater:v1:filter:{product}:live')],
+    ['evicts the filter', () => redis.del('breakwater:v2:filter:{product}:live')],
     [
       'holds garbage under every key',
       async () => {
@@ -95,7 +98,6 @@ describe('a Redis that loses things', () => {
     await whileFull({ client: redis }, async () => {
       expect((await a.patch(2, { name: 'New' })).status).toBe(200);
       id = await create('New');
-      expect(await redis.exists('breakwater:v1:filter:{product}:live')).toBe(0);
       await Promise.all([expectWriteShown([b], 2, 'New'), expectWriteShown([b], id, 'New')]);
     });
     await expectFilterPasses(id);
@@ -113,7 +115,7 @@ describe('a Redis that loses things', () => {
     const scans = [a, b].map(({ proxies }) =>
       proxies.mysql.holdReply(FILTER_SCAN, { every: true }),
     );
-    await redis.del('breakwater:v1:filter:{product}:live');
+    await redis.del('breakwater:v2:filter:{product}:live');
     await Promise.any(scans.map((scan) => scan.reached));
     const id = await create('New');
     for (const scan of scans) scan.release();

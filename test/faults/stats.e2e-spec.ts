@@ -66,25 +66,33 @@ describe('/admin/stats', () => {
   });
 
   it("foretells MySQL's load without Redis, and shows the whole fleet when it comes", async () => {
-    // Without trust each product is loaded once per bound of 2 s.
-    const expectAboutFive = (keysPerSecond) => expect(keysPerSecond).toBeCloseTo(KEYS / 2, -0.6);
     await whileReading(stack.instance(1), async () => {
-      // The first reads miss, and would give the right figure by chance. Let three bounds pass.
-      await waitFor(async () => (await stats()).reads.sinceStart.count > 6 * PER_SECOND);
+      await waitFor(async () => (await stats()).reads.sinceStart.count > 2 * PER_SECOND);
       await eventually(async () => {
         const { database, reads } = await stats();
         expect(reads.perSecond.layers.local.share).toBe(1);
         expect(database.keysPerSecond).toBe(0);
-        expectAboutFive(database.withoutRedis.keysPerSecond);
+        expect(database.withoutRedis.keysPerSecond).toBe(0);
+      });
+
+      // Only Redis has these for the second instance, so without Redis they would be loads.
+      const path = `/products?ids=${Array.from({ length: 50 }, (_, n) => n + 51).join()}`;
+      await stack.instance(0).http.get(path);
+      await eventually(async () => expect((await stats()).database.keysPerSecond).toBe(0));
+      await stack.instance(1).http.get(path);
+      await eventually(async () => {
+        const { database } = await stats();
+        expect(database.withoutRedis.keysPerSecond).toBeGreaterThan(10);
+        expect(database.keysPerSecond).toBe(0);
       });
 
       stack.redis.freeze();
       await eventually(async () => {
         const { scope, instances, database, concentration } = await stats();
         expect(scope).toBe('fleet');
-        const cutOff = { trusted: false, redis: expect.not.stringMatching(/^up$/), mysql: 'up' };
+        const cutOff = { trusted: true, redis: expect.not.stringMatching(/^up$/), mysql: 'up' };
         expect(instances).toMatchObject([cutOff, cutOff]);
-        expectAboutFive(database.keysPerSecond);
+        expect(database.keysPerSecond).toBe(0);
         expect(database.headroom).toBeCloseTo(1 - database.qps / 1000);
         expect(concentration.top10).toBeGreaterThan(0.95);
         const { id, name } = concentration.hottest[0];
@@ -123,7 +131,7 @@ describe('/admin/stats', () => {
       expect(await stats()).toMatchObject({
         scope: 'instance',
         instances: [{ mysql: 'down' }],
-        reads: { sinceStart: { count: 2 } },
+        reads: { sinceStart: { count: 52 } },
       }),
     );
   });

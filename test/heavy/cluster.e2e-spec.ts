@@ -31,7 +31,7 @@ it('reads a batch that spans every shard', async () => {
 
 it.each([
   ["an entry's slot", 7, entryKey(7)],
-  ["the bus's slot", 8, 'breakwater:v1:bus:invalidations'],
+  ["the bus's slot", 8, 'breakwater:v2:bus:invalidations'],
 ])('keeps a write that is made while %s moves', async (_what, id, key) => {
   await servedFromRedis(instances, id);
   const from = await ownerOf(key);

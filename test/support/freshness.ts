@@ -4,7 +4,7 @@ import { atEndOfFile } from './cleanup.js';
 
 export const BOUND_MS = 2000;
 
-export const productKey = (space, id) => `breakwater:v1:${space}:{product:${id}}`;
+export const productKey = (space, id) => `breakwater:v2:${space}:{product:${id}}`;
 
 /** A connection to a stack's Redis that passes no proxy and outlives restarts. */
 export function redisOf(stack) {
@@ -24,11 +24,18 @@ export async function healthy(stack) {
   }
 }
 
+export function dropLocalCopies(redis, id) {
+  return redis.spublish('breakwater:v2:bus:invalidations', `{"cache":"product","keys":["${id}"]}`);
+}
+
 /** Until the product is in Redis and in every instance's local cache. */
 export async function cacheEverywhere(stack, redis, id) {
   await eventually(async () => {
     for (const instance of stack.instances) expect((await instance.read(id)).detail).toBe('local');
-    expect(await redis.exists(productKey('entry', id))).toBe(1);
+    const isStored = (await redis.exists(productKey('entry', id))) === 1;
+    // A local copy can outlive its entry, and then no read would store the product again.
+    if (!isStored) await dropLocalCopies(redis, id);
+    expect(isStored).toBe(true);
   });
 }
 

@@ -113,4 +113,4 @@ export async function startNotesApp(stores, { adapter, beforeInit, cache = {}, .
   };
 }
 
-export const noteKey = (space, id) => `test:v1:${space}:{note:${id}}`;
+export const noteKey = (space, id) => `test:v2:${space}:{note:${id}}`;

@@ -1,28 +1,38 @@
-import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
-import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import {
+  type BeforeApplicationShutdown,
+  Injectable,
+  type OnApplicationBootstrap,
+} from '@nestjs/common';
 import type { Redis } from 'ioredis';
+import type { Change } from '../changes/change.js';
 import { createSubscriber } from '../redis/create-subscriber.js';
 import { RedisConnection } from '../redis/redis-connection.js';
 import { withDeadline } from '../support/deadline.js';
-import type { Change } from '../changes/change.js';
+import { Loop } from '../support/loop.js';
+import { StateLog } from '../support/state-log.js';
 
-const PING = 'ping ';
+const RENEW_PAUSE_MS = 250;
 const SUBSCRIBE_DEADLINE_MS = 1000;
 
 /**
- * Carries invalidations to every instance's local cache. Pub/Sub drops messages without a word,
- * but it keeps their order: when our own ping comes back, all that was sent before it has arrived.
- * The channel is a sharded one because a Cluster keeps that order only within a shard.
+ * Carries invalidations to every instance's local cache, so that a write shows within milliseconds.
+ * Pub/Sub drops messages without notice. That only delays a write, since it is in the log as well.
  */
 @Injectable()
-export class Bus implements OnApplicationShutdown {
+export class Bus implements OnApplicationBootstrap, BeforeApplicationShutdown {
   private readonly channel: string;
   private readonly events = new EventEmitter();
+  private readonly log = new StateLog('Bus');
+  private readonly loop = new Loop(
+    RENEW_PAUSE_MS,
+    () => this.subscribe(),
+    (error) => this.failed(error),
+  );
   private subscriber: Redis | undefined;
 
   constructor(private readonly redis: RedisConnection) {
-    this.channel = redis.key('bus', 'invalidations');
+    this.channel = redis.cacheKey('bus', 'invalidations');
     redis.onInterrupt(() => this.close());
   }
 
@@ -30,69 +40,54 @@ export class Bus implements OnApplicationShutdown {
     this.events.on('change', listener);
   }
 
-  /** Calls back when a message may have been missed. */
-  onGap(listener: () => void): void {
-    this.events.on('gap', listener);
-  }
-
   async publish(change: Change): Promise<void> {
-    await this.send(JSON.stringify(change));
+    await this.redis.run((client) => client.spublish(this.channel, JSON.stringify(change)));
   }
 
-  async subscribe(): Promise<void> {
-    if (this.subscriber) return;
-    const subscriber = await createSubscriber(this.redis, this.channel);
-    this.subscriber = subscriber;
-    subscriber.on('smessage', (_channel: string, message: string) => this.receive(message));
-    // The next beat reports the failure, and opens another.
-    subscriber.on('error', () => undefined);
-    subscriber.on('close', () => subscriber === this.subscriber && this.close());
-    const subscribed = subscriber.connect().then(() => subscriber.ssubscribe(this.channel));
-    await this.closeUnless(withDeadline(subscribed, SUBSCRIBE_DEADLINE_MS, 'Subscribing'));
+  onApplicationBootstrap(): Promise<void> {
+    return this.loop.start();
   }
 
-  async ping(): Promise<void> {
-    const ping = PING + randomUUID();
-    const echo = new Promise((resolve) => this.events.once(ping, resolve));
-    try {
-      await this.send(ping);
-      await this.closeUnless(withDeadline(echo, this.redis.timeoutMs, 'The ping on the bus'));
-    } finally {
-      this.events.removeAllListeners(ping);
-    }
-  }
-
-  onApplicationShutdown(): void {
+  async beforeApplicationShutdown(): Promise<void> {
+    await this.loop.stop();
     this.close();
   }
 
-  private send(message: string): Promise<unknown> {
-    return this.redis.run((client) => client.spublish(this.channel, message));
+  /** Subscribing again changes nothing, but it shows a connection that has gone silent. */
+  private async subscribe(): Promise<void> {
+    const subscriber = (this.subscriber ??= await this.open());
+    const connected = subscriber.status === 'wait' ? subscriber.connect() : Promise.resolve();
+    const subscribed = connected.then(() => subscriber.ssubscribe(this.channel));
+    await withDeadline(subscribed, SUBSCRIBE_DEADLINE_MS, 'Subscribing');
+    this.log.working('Invalidations arrive again');
+  }
+
+  private async open(): Promise<Redis> {
+    const subscriber = await createSubscriber(this.redis, this.channel);
+    subscriber.on('smessage', (_channel: string, message: string) => this.receive(message));
+    subscriber.on('close', () => subscriber === this.subscriber && this.close());
+    // The next subscription fails too, and is reported.
+    return subscriber.on('error', () => undefined);
   }
 
   private receive(message: string): void {
-    if (message.startsWith(PING)) return void this.events.emit(message);
     try {
       this.events.emit('change', JSON.parse(message));
     } catch {
-      // A message that we cannot read is one that we missed.
-      this.events.emit('gap');
+      // A message that we cannot read is like one that was dropped.
     }
   }
 
-  private async closeUnless(step: Promise<unknown>): Promise<void> {
-    try {
-      await step;
-    } catch (error) {
-      this.close();
-      throw error;
-    }
+  private failed(error: unknown): void {
+    this.close();
+    // The connection reports a Redis that is away.
+    if (this.redis.state !== 'up') return;
+    this.log.broken("Other instances' writes show only through the log", error);
   }
 
   private close(): void {
     const { subscriber } = this;
     this.subscriber = undefined;
     subscriber?.disconnect();
-    this.events.emit('gap');
   }
 }

@@ -1,5 +1,7 @@
 import { BadRequestException, type HttpException, NotFoundException } from '@nestjs/common';
 import { z } from 'zod';
+import { CONSISTENCIES, type Consistency } from '../changes/reader.js';
+import { keyTag } from '../changes/tags.js';
 import { aFunction, checkOptions, numberFrom, oneOf } from '../support/check-options.js';
 import { createLoader, type Load } from './loader.js';
 import type { FilterOptions, KeyIndex } from './penetration/filter.options.js';
@@ -23,6 +25,8 @@ export interface CacheDefinition<T = unknown> {
   filter?: FilterOptions;
   /** What readers get once an entry has expired: a wait, or the old value, marked (default). */
   strategy?: Strategy;
+  /** `strong` makes every read of this cache a strong read. Default `bounded`. */
+  consistency?: Consistency;
   /** An entry in Redis is fresh for this long (default 5 min), plus a random part of the jitter. */
   ttlMs?: number;
   /** Default: two fifths of `ttlMs`. */
@@ -40,7 +44,12 @@ export interface CacheDefinition<T = unknown> {
 export type CacheSettings<T = unknown> = Required<
   Omit<CacheDefinition<T>, 'keys' | 'load' | 'serialize'>
 > &
-  Pick<CacheDefinition<T>, 'keys' | 'serialize'> & { name: string; load: Load };
+  Pick<CacheDefinition<T>, 'keys' | 'serialize'> & {
+    name: string;
+    load: Load;
+    /** What a copy of this key depends on. */
+    tagsOf: (key: string) => string[];
+  };
 
 const MAX_KEY_LENGTH = 200;
 const RATE_RULE = 'a number between 0 and 1';
@@ -63,6 +72,7 @@ const schema = z.strictObject(
       )
       .optional(),
     strategy: oneOf(['mutex', 'logical-expiry']).optional(),
+    consistency: oneOf(CONSISTENCIES).optional(),
     ttlMs: numberFrom(1),
     ttlJitterMs: numberFrom(0),
     localTtlMs: numberFrom(0),
@@ -83,6 +93,7 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     notFound = (key) => new NotFoundException(`There is no ${name} "${key}".`),
     filter = {},
     strategy = 'logical-expiry',
+    consistency = 'bounded',
     ttlMs = 300_000,
     ttlJitterMs = ttlMs * 0.4,
     localTtlMs = 30_000,
@@ -97,10 +108,12 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     ...durations,
     name,
     load,
+    tagsOf: (key) => [keyTag(name, key)],
     parseKey,
     notFound,
     filter,
     strategy,
+    consistency,
     localMaxBytes,
   };
 }

@@ -1,22 +1,26 @@
 import type { BeforeApplicationShutdown, OnApplicationBootstrap } from '@nestjs/common';
-import type { Answer, Found, Source } from './copies/answer.js';
+import type { Freshness } from '../changes/freshness.js';
+import type { Consistency } from '../changes/reader.js';
+import type { Switches } from '../support/defences.js';
 import type { LocalCache } from './avalanche/local-cache.js';
 import type { Handler } from './avalanche/origin.js';
-import { HotKeys } from './breakdown/hot-keys/hot-keys.js';
-import { Warmer } from './breakdown/hot-keys/warmer.js';
-import { Refresher } from './breakdown/refresher.js';
-import type { CacheServices } from './cache-services.js';
+import type { HotKeys } from './breakdown/hot-keys/hot-keys.js';
+import type { SingleFlight } from './breakdown/single-flight.js';
 import type { CacheSettings } from './cache.definition.js';
-import { createLayers, type Layers } from './layers.js';
-import type { FilterStats, KeyFilter } from './penetration/key-filter.js';
-import { ReadPath } from './read-path.js';
-import { EVERY_DEFENCE, type ReadPolicy, resolvePolicy } from './read-policy.js';
+import type { Answer, Found, Source } from './copies/answer.js';
+import type { EntryStore } from './copies/entry-store.js';
+import type { FilterStats } from './penetration/filter-keeper.js';
+import type { KeyFilter } from './penetration/key-filter.js';
+import type { ReadPath } from './read-path.js';
+import {
+  checkedConsistency,
+  EVERY_DEFENCE,
+  type ReadOptions,
+  type ReadPolicy,
+  resolvePolicy,
+} from './read-policy.js';
 
-export interface CacheStats {
-  /** Reads by the layer that answered them. */
-  reads: Record<Source | 'failed', number>;
-  local: ReturnType<LocalCache['stats']>;
-  filter: FilterStats | undefined;
+export interface LoadCounts {
   keysLoaded: number;
   /** The keys that the same reads would have loaded with Redis gone. */
   loadsWithoutRedis: number;
@@ -26,18 +30,23 @@ export interface CacheStats {
   refreshed: number;
 }
 
+export interface CacheStats extends LoadCounts {
+  /** Reads by the layer that answered them. */
+  reads: Record<Source | 'failed', number>;
+  /** How many of those reads were strong. */
+  strongReads: number;
+  local: ReturnType<LocalCache['stats']>;
+  filter: FilterStats | undefined;
+}
+
 /** One named cache. Routes reach it through `@Cached`, and other code through `@InjectCache`. */
 export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplicationShutdown {
   readonly name: string;
   readonly parseKey: (raw: string) => string;
-  readonly filter: KeyFilter | undefined;
-  readonly hotKeys: HotKeys;
   /** A view of the local copies that leaves no trace on them. */
   readonly local: Pick<LocalCache, 'inspect' | 'keys'>;
-  private readonly layers: Layers;
-  private readonly refresher: Refresher;
-  private readonly path: ReadPath;
   private readonly everyDefence: ReadPolicy;
+  private strongReads = 0;
   private readonly reads = {
     local: 0,
     redis: 0,
@@ -50,30 +59,33 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   constructor(
     readonly settings: CacheSettings<T>,
-    private readonly services: CacheServices,
+    private readonly localCache: LocalCache,
+    private readonly flights: SingleFlight,
+    readonly entries: EntryStore,
+    readonly filter: KeyFilter | undefined,
+    private readonly path: ReadPath,
+    readonly hotKeys: HotKeys,
+    private readonly loadCounts: () => LoadCounts,
+    private readonly freshness: Freshness,
+    private readonly switches: Switches,
   ) {
     this.name = settings.name;
     this.parseKey = settings.parseKey;
-    this.layers = createLayers(settings, services);
-    this.filter = this.layers.filter;
-    this.local = this.layers.local;
-    this.refresher = new Refresher(settings, this.layers, services);
-    this.path = new ReadPath(settings, this.layers, this.refresher, services);
-    const warmer = new Warmer(settings, this.layers.entries, this.refresher, this.path, services);
-    this.hotKeys = new HotKeys(settings, warmer, services);
-    this.everyDefence = resolvePolicy(EVERY_DEFENCE, services.switches);
+    this.local = localCache;
+    this.everyDefence = resolvePolicy(EVERY_DEFENCE, switches);
   }
 
   /** Reads a key with every defence on. Rejects with a 503 if it has neither data nor a copy. */
-  async get(rawKey: string): Promise<Answer> {
+  async get(rawKey: string, options?: ReadOptions): Promise<Answer> {
     const key = this.parseKey(rawKey);
-    const policy = this.everyDefence;
-    return this.peek(key, policy, this.services.clock.now()) ?? this.read(key, policy);
+    const consistency = checkedConsistency(options?.consistency);
+    const policy = consistency ? { ...this.everyDefence, consistency } : this.everyDefence;
+    return this.peek(key, policy) ?? this.read(key, policy);
   }
 
   /** The lookups share one round trip, and the misses one query. */
-  getMany(rawKeys: string[]): Promise<Answer[]> {
-    return Promise.all(rawKeys.map((key) => this.get(key)));
+  getMany(rawKeys: string[], options?: ReadOptions): Promise<Answer[]> {
+    return Promise.all(rawKeys.map((key) => this.get(key, options)));
   }
 
   /** The value of an answer, as JSON gives it back: a `Date` has become a string. */
@@ -81,17 +93,26 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     return JSON.parse(found.body) as T;
   }
 
+  /** Whether a read starts with the local cache. A strong read has to wait for a heartbeat first. */
+  answersAtOnce(policy: ReadPolicy): boolean {
+    return policy.localCache && this.consistencyOf(policy) === 'bounded';
+  }
+
   /** The first step of a read of a parsed key: the local cache, with no promise to wait for. */
-  peek(key: string, policy: ReadPolicy, now: number): Answer | undefined {
-    const answer = policy.localCache ? this.layers.local.fresh(key, now) : undefined;
+  peek(key: string, policy: ReadPolicy, now?: number): Answer | undefined {
+    if (!this.answersAtOnce(policy)) return undefined;
+    const answer = this.localCache.fresh(key, this.freshness.reader('bounded', now));
     if (answer) this.count(key, answer);
     return answer;
   }
 
   /** The rest of a read of a parsed key. */
   async read(key: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
+    const consistency = this.consistencyOf(policy);
+    if (consistency === 'strong') this.strongReads++;
     try {
-      const answer = await this.path.read(key, policy, handler);
+      const reader = this.freshness.reader(consistency);
+      const answer = await this.path.read({ key, policy, reader, handler });
       this.count(key, answer);
       return answer;
     } catch (error) {
@@ -102,34 +123,30 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   /** This process's copy of a parsed key, however old. It asks no store, and is no read. */
   lastKnown(key: string): T | undefined {
-    const content = this.layers.local.lastKnown(key, this.services.clock.now())?.content;
+    const content = this.localCache.lastKnown(key, this.freshness.reader().at)?.content;
     return content?.kind === 'found' ? this.decode(content) : undefined;
   }
 
   /** Drops what this process holds of the keys. To invalidate them, use `Transactions`. */
   forget(keys: string[]): void {
     for (const key of keys) {
-      this.layers.local.delete(key);
-      this.layers.flights.detach(key);
+      this.localCache.delete(key);
+      this.flights.detach(key);
     }
   }
 
   stats(): CacheStats {
-    const { local, flights, origin } = this.layers;
     return {
       reads: { ...this.reads },
-      local: local.stats(),
+      strongReads: this.strongReads,
+      local: this.localCache.stats(),
       filter: this.filter?.stats(),
-      keysLoaded: origin.keysLoaded,
-      loadsWithoutRedis: flights.started + local.loadsSparedByTrust,
-      flightsJoined: flights.joined,
-      refreshed: this.refresher.loaded,
-      ...this.path.counts,
+      ...this.loadCounts(),
     };
   }
 
   async onApplicationBootstrap(): Promise<void> {
-    const { switches } = this.services;
+    const { switches } = this;
     if (!switches.isOn('cache')) return;
     if (switches.isOn('bloomFilter')) await this.filter?.start();
     if (switches.isOn('hotKeys')) this.hotKeys.start();
@@ -137,6 +154,10 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   async beforeApplicationShutdown(): Promise<void> {
     await Promise.all([this.filter?.stop(), this.hotKeys.stop()]);
+  }
+
+  private consistencyOf(policy: ReadPolicy): Consistency {
+    return policy.consistency ?? this.settings.consistency;
   }
 
   private count(key: string, answer: Answer): void {

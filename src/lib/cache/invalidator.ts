@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { CacheRegistry } from './cache-registry.js';
-import { EntryStore } from './copies/entry-store.js';
+import { entryKeys } from './copies/entry-keys.js';
 import { BloomFilter } from './penetration/bloom-filter.js';
 import { RedisConnection } from '../redis/redis-connection.js';
 import type { Caches } from '../changes/caches.js';
@@ -10,7 +10,10 @@ import { type Change, regroup } from '../changes/change.js';
 /** Small enough that no step keeps Redis, or our event loop, busy for long. */
 const KEYS_PER_STEP = 250;
 
-/** The one invalidation step. It is safe to repeat, and for any instance to run. */
+/**
+ * The one invalidation step. It makes a write show within milliseconds, where the log would take
+ * most of a second. It is safe to repeat, for any instance to run, and to fail.
+ */
 @Injectable()
 export class Invalidator implements Caches {
   constructor(
@@ -31,12 +34,21 @@ export class Invalidator implements Caches {
     for (const change of regroup(changes, KEYS_PER_STEP)) {
       // By name, not through the registry: during a deploy, the cache may be one that we lack.
       await Promise.all([
-        new BloomFilter(this.redis, change.cache).add(change.keys),
-        new EntryStore(this.redis, change.cache).delete(change.keys),
+        // A full Redis refuses the add, but still deletes and publishes.
+        new BloomFilter(this.redis, change.cache).add(change.keys).catch(() => undefined),
+        this.deleteEntries(change),
       ]);
       // Only now. An instance told any sooner could copy the old entry from Redis again.
       await this.bus.publish(change);
     }
+  }
+
+  /** Deletes the leases as well, which stops a load in flight from storing the old value. */
+  private async deleteEntries({ cache, keys }: Change): Promise<void> {
+    const { redis } = this;
+    await redis.run((client) =>
+      Promise.all(keys.map((key) => client.del(entryKeys(redis, cache, key)))),
+    );
   }
 
   private forget({ cache, keys }: Change): void {

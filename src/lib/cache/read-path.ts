@@ -1,158 +1,133 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Stamp } from '../changes/trust.js';
+import type { CatchUp } from '../changes/catch-up.js';
+import type { Freshness } from '../changes/freshness.js';
+import { isStrong } from '../changes/reader.js';
+import type { Clock } from '../support/clock.js';
 import { withDeadline } from '../support/deadline.js';
-import { type Answer, type Copy, hit, stale } from './copies/answer.js';
+import type { Fallback } from './avalanche/fallback.js';
 import { READ_DEADLINE_MS } from './avalanche/gate.js';
-import { withLifetime } from './avalanche/lifetime.js';
-import { asUnavailable, isClientError } from './avalanche/origin-unavailable.exception.js';
-import type { Handler } from './avalanche/origin.js';
-import type { Lease } from './breakdown/leases.js';
+import type { LocalCache } from './avalanche/local-cache.js';
+import { isClientError } from './avalanche/origin-unavailable.exception.js';
+import type { Lease, Leases } from './breakdown/leases.js';
 import type { Refresher } from './breakdown/refresher.js';
-import type { Flight } from './breakdown/single-flight.js';
-import type { CacheServices } from './cache-services.js';
-import type { CacheSettings } from './cache.definition.js';
-import type { Layers } from './layers.js';
-import type { ReadPolicy } from './read-policy.js';
+import type { Flight, Landing, SingleFlight } from './breakdown/single-flight.js';
+import { type Answer, type Copy, hit, RULED_OUT, stale } from './copies/answer.js';
+import type { EntryStore } from './copies/entry-store.js';
+import type { Filler } from './filler.js';
+import type { KeyFilter } from './penetration/key-filter.js';
+import type { Read } from './read.js';
 
-/** How long a reader waits for the holder of the lease before it loads for itself. */
+/** Readers wait at most this long for the lease. After that, each instance runs the query itself. */
 const LEASE_WAIT_MS = 300;
-
-type Step = { kind: 'answer'; answer: Answer } | { kind: 'load'; lease?: Lease } | { kind: 'wait' };
-
-const LOAD_ALONE: Step = { kind: 'load' };
-const RULED_OUT: Step = { kind: 'answer', answer: { kind: 'absent', source: 'bloom' } };
-
-interface Read {
-  key: string;
-  policy: ReadPolicy;
-  handler: Handler | undefined;
-  flight: Flight;
-  stamp: Stamp;
-  /** What Redis held, fresh or not. */
-  seen?: Copy;
-  /** What MySQL gave, for when the deadline falls before Redis has stored it. */
-  loaded?: Answer;
-}
+/** A reader that has its value waits no longer for Redis to store it, so as to meet its deadline. */
+const FILL_WAIT_MS = READ_DEADLINE_MS - 20;
 
 /**
- * What happens after a miss in the local cache:
+ * What happens when the local cache does not answer at once:
  *
+ *     strong reads: heartbeat → local cache
  *     one flight per key: Redis → Bloom filter → lease → gate → MySQL, or else a stale copy
  */
 export class ReadPath {
-  readonly counts = { leaseWaits: 0, fillsRefused: 0 };
+  readonly counts = { leaseWaits: 0, loadsWithoutRedis: 0 };
 
   constructor(
-    private readonly settings: CacheSettings,
-    private readonly layers: Layers,
+    private readonly local: LocalCache,
+    private readonly flights: SingleFlight,
+    private readonly entries: EntryStore,
     private readonly refresher: Refresher,
-    private readonly services: CacheServices,
+    private readonly filter: KeyFilter | undefined,
+    private readonly leases: Leases,
+    private readonly filler: Filler,
+    private readonly fallback: Fallback,
+    private readonly freshness: Freshness,
+    private readonly catchUp: CatchUp,
+    private readonly clock: Clock,
   ) {}
 
-  read(key: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
-    const { flights } = this.layers;
-    const { trust, clock } = this.services;
-    const stamp = trust.stamp();
-    const fly = (flight: Flight): Promise<Answer> => {
-      const read = { key, policy, handler, flight, stamp };
-      const leftMs = Math.max(1, Math.round(stamp.at + READ_DEADLINE_MS - clock.now()));
-      return withDeadline(this.resolve(read), leftMs, 'The read').catch((error: unknown) =>
-        this.degrade(read, error),
-      );
-    };
-    const shared = policy.singleFlight && flights.join(key, stamp.at);
-    if (!shared) return flights.start(key, stamp.at, fly);
-    // A 4xx is about the request that started the flight, and ours may be a good one.
-    return shared.catch((error: unknown) =>
-      isClientError(error) ? flights.start(key, stamp.at, fly) : Promise.reject(error),
+  /** Ends within the deadline: with data, with marked stale data, or with a 503. */
+  read(read: Read): Promise<Answer> {
+    return withDeadline(this.answer(read), READ_DEADLINE_MS, 'The read').catch((error: unknown) =>
+      this.fallback.answer(read, error),
     );
   }
 
-  private async resolve(read: Read): Promise<Answer> {
-    const { dirty, clock } = this.services;
-    let step = dirty.has(this.settings.name, read.key) ? LOAD_ALONE : await this.askRedis(read);
-
-    if (step.kind === 'wait') this.counts.leaseWaits++;
-    for (let pauseMs = 5; step.kind === 'wait'; pauseMs *= 2) {
-      const leftMs = read.stamp.at + LEASE_WAIT_MS - clock.now();
-      if (leftMs <= 0) return this.load(read);
-      await sleep(Math.min(pauseMs, leftMs));
-      step = await this.askRedis(read);
+  private async answer(read: Read): Promise<Answer> {
+    const { key, policy, reader } = read;
+    if (isStrong(reader)) {
+      await this.catchUp.now();
+      const local = policy.localCache && this.local.fresh(key, reader);
+      if (local) return local;
     }
-    return step.kind === 'answer' ? step.answer : this.load(read, step.lease);
+    // Twice, so that the readers whom a first flight did not suit share the next one.
+    for (let joins = 0; policy.singleFlight && joins < 2; joins++) {
+      read.flight = this.flights.join(key, reader);
+      if (!read.flight) break;
+      // A 4xx is about the request that started the flight, and ours may be a good one.
+      const landing = await read.flight.landing.catch((error: unknown) => {
+        if (!isClientError(error)) throw error;
+      });
+      if (!landing) break;
+      if (this.flights.suits(landing, reader)) return landing.answer;
+    }
+    read.flight = this.flights.start(key, (flight) => this.fly(read, flight));
+    return (await read.flight.landing).answer;
   }
 
-  /** Trust is checked after each reply, since the server may have changed while we waited. */
-  private async askRedis(read: Read): Promise<Step> {
-    const { key, policy, stamp } = read;
-    const { entries, filter, leases } = this.layers;
-    const { trust, clock } = this.services;
+  private async fly(read: Read, flight: Flight): Promise<Landing> {
+    const { key, policy, reader } = read;
+    const held = policy.localCache ? this.local.withinEntryLifetime(key, reader) : undefined;
+    if (!held) this.counts.loadsWithoutRedis++;
 
-    const lookup = await entries.lookUp(key, clock.now());
-    if (lookup.kind === 'copy') read.seen = lookup.copy;
-    if (lookup.kind === 'unreachable' || !trust.covers(stamp)) return LOAD_ALONE;
-    const { epoch } = stamp.term;
-    if (lookup.kind === 'copy' && lookup.epoch === epoch) {
-      const answer = this.answerFrom(read, lookup.copy);
-      if (answer) return { kind: 'answer', answer };
+    for (let waits = 0; ; waits++) {
+      const lookup = await this.entries.lookUp(key, reader);
+      if (lookup.kind === 'unreachable') {
+        return held ? this.serve(read, flight, held, 'local') : this.load(read, flight);
+      }
+      flight.inRedis = lookup.copy;
+      // Without trust, nothing from Redis can pass the check, and our own stamp may be old.
+      if (!this.freshness.trusts(reader)) return this.load(read, flight);
+
+      if (lookup.kind === 'current') {
+        const { copy } = lookup;
+        if (this.clock.now() < copy.freshUntil) return this.serve(read, flight, copy, 'redis');
+        const expired = !isStrong(reader) && stale(copy, 'expired');
+        if (expired && this.refresher.takesOver(key, policy)) {
+          return { answer: expired, provenance: copy };
+        }
+      }
+
+      const proofOfAbsence = policy.bloomFilter && (await this.filter?.rulesOut(key, reader));
+      if (proofOfAbsence) return { answer: RULED_OUT, provenance: proofOfAbsence };
+
+      const claim = await this.leases.take(key, lookup.fill);
+      if (claim.kind === 'granted') return this.load(read, flight, claim);
+      const leftMs = reader.at + LEASE_WAIT_MS - this.clock.now();
+      const mayWait = claim.kind === 'taken' && policy.lease && leftMs > 0;
+      if (!mayWait || !this.freshness.acceptsOthersLoad(flight.began.tags, reader)) {
+        return this.load(read, flight);
+      }
+      if (waits === 0) this.counts.leaseWaits++;
+      await sleep(Math.min(5 * 2 ** waits, leftMs));
     }
-
-    if (policy.bloomFilter && (await filter?.rulesOut(key, epoch))) {
-      return trust.covers(stamp) ? RULED_OUT : LOAD_ALONE;
-    }
-
-    const claim = await leases.take(key, lookup.fill, epoch);
-    if (claim.kind === 'granted') return { kind: 'load', lease: claim };
-    return claim.kind === 'taken' && policy.lease ? { kind: 'wait' } : LOAD_ALONE;
   }
 
-  /** Gives nothing if the copy has expired and readers are to wait for a new one. */
-  private answerFrom(read: Read, copy: Copy): Answer | undefined {
-    if (this.services.clock.now() < copy.freshUntil) {
-      this.keep(read, copy, 'redis');
-      return hit(copy, 'redis');
-    }
-    if (this.settings.strategy === 'mutex') return undefined;
-    void this.refresher.refresh(read.key, read.policy, 0);
-    return stale(copy, 'expired');
+  private serve(read: Read, flight: Flight, copy: Copy, layer: 'local' | 'redis'): Landing {
+    this.keep(read, flight, copy);
+    return { answer: hit(copy, layer), provenance: copy };
   }
 
-  /** Only the holder of the lease stores in Redis. */
-  private async load(read: Read, lease?: Lease): Promise<Answer> {
-    const { key, policy, handler, stamp } = read;
-    const { origin, leases, local } = this.layers;
-    const loading = policy.gate
-      ? origin.load(key, 'miss', handler)
-      : origin.loadWithoutGate(key, handler);
-    const content = await leases.holding(lease, loading);
-    read.loaded = { ...content, source: 'origin', stored: false };
-
-    if (content.kind === 'absent' && !policy.cacheAbsent) {
-      local.delete(key);
-      if (lease) await leases.giveBack(lease, 'remove entry');
-      return read.loaded;
-    }
-    const copy = withLifetime(content, stamp.at, this.settings, policy.jitter);
-    const fill = lease && (await leases.fill(lease, copy, this.services.clock.now()));
-    if (fill === 'refused') this.counts.fillsRefused++;
-    else this.keep(read, copy, 'origin');
-    return { ...content, source: 'origin', stored: fill === 'stored' };
+  private async load(read: Read, flight: Flight, lease?: Lease): Promise<Landing> {
+    const { copy, filling } = await this.filler.load(read, 'miss', lease);
+    const leftMs = Math.max(1, Math.round(read.reader.at + FILL_WAIT_MS - this.clock.now()));
+    const fill = await withDeadline(filling, leftMs, 'The fill').catch(() => 'not-stored');
+    if (fill === 'unwanted') this.local.delete(read.key);
+    else if (fill !== 'refused') this.keep(read, flight, copy);
+    const answer = { ...copy.content, source: 'origin', stored: fill === 'stored' } as const;
+    return { answer, provenance: copy };
   }
 
-  private keep({ key, policy, flight, stamp }: Read, copy: Copy, from: 'redis' | 'origin'): void {
-    if (policy.localCache && !flight.detached) this.layers.local.keep(key, copy, stamp, from);
-  }
-
-  /** The last known copy, marked, or a 503. An invalidated copy is not known any more. */
-  private degrade({ key, flight, seen, loaded }: Read, error: unknown): Answer {
-    if (loaded) return loaded;
-    if (isClientError(error)) throw error;
-    const unavailable = asUnavailable(error);
-    const { clock, switches } = this.services;
-    const known =
-      this.layers.local.lastKnown(key, clock.now()) ?? (flight.detached ? undefined : seen);
-    const answer = switches.isOn('serveStale') && stale(known, unavailable.reason);
-    if (answer) return answer;
-    throw unavailable;
+  private keep({ key, policy, reader }: Read, flight: Flight, copy: Copy): void {
+    if (policy.localCache && !flight.detached) this.local.keep(key, copy, reader.at);
   }
 }

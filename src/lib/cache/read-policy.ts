@@ -1,3 +1,4 @@
+import { CONSISTENCIES, type Consistency } from '../changes/reader.js';
 import type { Switches } from '../support/defences.js';
 
 /** Against keys that do not exist. */
@@ -26,9 +27,16 @@ export interface AvalancheDefences {
   gate: boolean;
 }
 
-export type ReadPolicy = PenetrationDefences & BreakdownDefences & AvalancheDefences;
+export type ReadDefences = PenetrationDefences & BreakdownDefences & AvalancheDefences;
 
-export const EVERY_DEFENCE: ReadPolicy = {
+export interface ReadOptions {
+  /** `strong` reflects every write that committed before the read. Default: that of the cache. */
+  consistency?: Consistency;
+}
+
+export type ReadPolicy = ReadDefences & ReadOptions;
+
+export const EVERY_DEFENCE: ReadDefences = {
   bloomFilter: true,
   cacheAbsent: true,
   singleFlight: true,
@@ -39,10 +47,18 @@ export const EVERY_DEFENCE: ReadPolicy = {
 };
 
 /** The defences that were asked for, less those that are switched off. */
-export function resolvePolicy(asked: Partial<ReadPolicy>, switches: Switches): ReadPolicy {
+export function resolvePolicy(asked: Partial<ReadDefences>, switches: Switches): ReadPolicy {
   const policy = { ...EVERY_DEFENCE };
-  for (const defence of Object.keys(policy) as (keyof ReadPolicy)[]) {
+  for (const defence of Object.keys(policy) as (keyof ReadDefences)[]) {
     policy[defence] = asked[defence] === true && switches.isOn(defence);
   }
   return policy;
+}
+
+/** A misspelt `strong` must not turn into a weaker read. */
+export function checkedConsistency(given: Consistency | undefined): Consistency | undefined {
+  if (given === undefined || CONSISTENCIES.includes(given)) return given;
+  throw new Error(
+    `consistency must be ${CONSISTENCIES.join(' or ')}, not ${JSON.stringify(given)}.`,
+  );
 }

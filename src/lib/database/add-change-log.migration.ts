@@ -1,16 +1,62 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 import { createBinlogTables, dropBinlogTables } from './binlog-tables.js';
+import { newToken } from './change-tables.js';
+import { changeSchema, hasColumn } from './schema-change.js';
 
-/** List it after `CreateBreakwaterTables1766620800000`, among the `migrations` of your DataSource. */
+/**
+ * List it after `CreateBreakwaterTables1766620800000`, among the `migrations` of your DataSource.
+ * MySQL commits each step at once, so a run that was cut short can start again.
+ */
 export class AddChangeLog1798300000000 implements MigrationInterface {
   readonly name = 'AddChangeLog1798300000000';
 
-  // MySQL commits each step at once, so a run that was cut short must be able to start again.
-  async up(runner: QueryRunner): Promise<void> {
-    await createBinlogTables(runner);
+  up(runner: QueryRunner): Promise<void> {
+    return changeSchema(runner, async () => {
+      await createBinlogTables(runner);
+      if (!(await hasColumn(runner, 'breakwater_outbox', 'tags'))) {
+        // Invisible where the server can, so that an INSERT that names no columns still works.
+        await runner.query(
+          'ALTER TABLE breakwater_outbox ADD tags MEDIUMTEXT /*!80023 INVISIBLE */ /*M! INVISIBLE */',
+        );
+      }
+      // Release 1 deletes outbox rows without logging them, so its heartbeat has to stop. It fails
+      // without this column. It still replaces the row by position, so a third column must remain.
+      if (await hasColumn(runner, 'breakwater_epoch', 'redis_identity')) {
+        await runner.query(
+          'ALTER TABLE breakwater_epoch CHANGE redis_identity unused VARCHAR(64) NOT NULL',
+        );
+      }
+      if (await hasColumn(runner, 'breakwater_log', 'position')) return;
+      // A heartbeat of release 1 that is under way deletes rows only while its epoch is in force.
+      await runner.query(`UPDATE breakwater_epoch SET token = UUID(), unused = ''`);
+      await runner.query(`
+        CREATE TABLE breakwater_log (
+          position BIGINT UNSIGNED NOT NULL PRIMARY KEY,
+          token VARCHAR(16) NOT NULL,
+          created_at DATETIME(3) NOT NULL,
+          tags MEDIUMTEXT NOT NULL
+        ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4`);
+      await runner.query(
+        `INSERT IGNORE INTO breakwater_log VALUES (1, ?, UTC_TIMESTAMP(3), '[]')`,
+        [newToken()],
+      );
+    });
   }
 
-  async down(runner: QueryRunner): Promise<void> {
-    await dropBinlogTables(runner);
+  down(runner: QueryRunner): Promise<void> {
+    return changeSchema(runner, async () => {
+      // First, so that this release has stopped moving outbox rows before release 1 relies on them.
+      await runner.query('DROP TABLE IF EXISTS breakwater_log');
+      await dropBinlogTables(runner);
+      if (await hasColumn(runner, 'breakwater_outbox', 'tags')) {
+        await runner.query('ALTER TABLE breakwater_outbox DROP tags');
+      }
+      if (!(await hasColumn(runner, 'breakwater_epoch', 'unused'))) return;
+      // Nobody has deleted release 1's entries from Redis meanwhile, so its epoch must end.
+      await runner.query(`UPDATE breakwater_epoch SET token = UUID(), unused = ''`);
+      await runner.query(
+        'ALTER TABLE breakwater_epoch CHANGE unused redis_identity VARCHAR(64) NOT NULL',
+      );
+    });
   }
 }

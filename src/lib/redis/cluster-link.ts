@@ -83,12 +83,6 @@ export class ClusterLink implements Link {
     return owner;
   }
 
-  async confirmPrimaries(): Promise<void> {
-    const believed = this.owners;
-    await this.refresh();
-    if (this.owners !== believed) throw new Error("the Cluster's primaries have changed");
-  }
-
   /** The error does not say which shard was silent, so ask them all. */
   timedOut(): void {
     if (this.probing) return;

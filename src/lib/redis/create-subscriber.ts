@@ -2,8 +2,8 @@ import type { Redis } from 'ioredis';
 import type { RedisConnection } from './redis-connection.js';
 
 /**
- * A connection, not yet open, to the server that carries a sharded channel. It never reconnects:
- * a subscriber that came back by itself would hide the messages that it missed.
+ * A connection, not yet open, to the server that carries a sharded channel. It never reconnects,
+ * because by then another server may carry the channel.
  */
 export async function createSubscriber(redis: RedisConnection, channel: string): Promise<Redis> {
   const server = await redis.run(async () => redis.link.primaryOf(channel));

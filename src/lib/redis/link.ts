@@ -17,8 +17,6 @@ export interface Link {
   readonly connected: boolean;
   primaries(): Redis[];
   primaryOf(channel: string): Redis;
-  /** Rejects unless whoever appoints primaries still names ours. */
-  confirmPrimaries(): Promise<void>;
   /** A timeout leaves a silently dead socket open, and every later command would wait on it. */
   timedOut(cause: Error): void;
   close(): Promise<void>;

@@ -6,12 +6,13 @@ import { StateLog } from '../support/state-log.js';
 import { ClusterLink } from './cluster-link.js';
 import type { Link, LinkListener, RedisClient } from './link.js';
 import type { RedisOptions } from './redis.options.js';
+import { RefusalLog } from './refusal-log.js';
 import type { Script } from './script.js';
 import { SentinelLink } from './sentinel-link.js';
 import { ServerLink } from './server-link.js';
 
-/** Part of every key. Raise it when the meaning of a stored value changes. */
-const FORMAT_VERSION = 'v1';
+/** Part of every key. Raise one when the meaning of a value stored under it changes. */
+const FORMAT_VERSIONS = { locksAndThrottles: 'v1', caches: 'v2' };
 const START_WAIT_MS = 1000;
 
 export type RedisState = 'up' | 'disconnected' | 'breaker-open';
@@ -24,6 +25,7 @@ export class RedisConnection implements OnApplicationShutdown {
   readonly isCluster: boolean;
   private readonly events = new EventEmitter();
   private readonly log = new StateLog('Redis');
+  private readonly refusals = new RefusalLog();
   // Any other failure is quick, and on a Cluster may concern one shard alone.
   private readonly breaker = circuitBreaker(handleType(DeadlineError), {
     breaker: new ConsecutiveBreaker(5),
@@ -62,9 +64,14 @@ export class RedisConnection implements OnApplicationShutdown {
     return this.breaker.state === CircuitState.Closed ? 'up' : 'breaker-open';
   }
 
-  /** `prefix:v1:space:rest`. Each part of the library has a space of its own. */
+  /** `prefix:v1:space:rest`, for locks and throttles. Each has a space of its own. */
   key(space: string, rest: string): string {
-    return `${this.keyPrefix}:${FORMAT_VERSION}:${space}:${rest}`;
+    return `${this.keyPrefix}:${FORMAT_VERSIONS.locksAndThrottles}:${space}:${rest}`;
+  }
+
+  /** `prefix:v2:space:rest`, for the keys of the caches and for the bus. */
+  cacheKey(space: string, rest: string): string {
+    return `${this.keyPrefix}:${FORMAT_VERSIONS.caches}:${space}:${rest}`;
   }
 
   /** Calls back before any reply from another server than the last can reach a caller. */
@@ -77,6 +84,7 @@ export class RedisConnection implements OnApplicationShutdown {
     return this.breaker.execute(() =>
       withDeadline(command(this.client), this.timeoutMs, 'Redis').catch((error: unknown) => {
         if (error instanceof DeadlineError) this.link.timedOut(error);
+        else this.refusals.note(error);
         throw error;
       }),
     );

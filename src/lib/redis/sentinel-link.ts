@@ -19,9 +19,7 @@ export class SentinelLink extends ServerLink {
   private readonly sentinels: Sentinel[];
   private readonly loop = new Loop(
     POLL_PAUSE_MS,
-    async () => {
-      await this.follow();
-    },
+    () => this.follow(),
     (error) => this.listener.failed(error as Error),
   );
 
@@ -44,30 +42,24 @@ export class SentinelLink extends ServerLink {
     void this.loop.start();
   }
 
-  override async confirmPrimaries(): Promise<void> {
-    if (!(await this.follow())) throw new Error('no majority of the Sentinels names our primary');
-  }
-
   override async close(): Promise<void> {
     await this.loop.stop();
     for (const sentinel of this.sentinels) sentinel.close();
     await super.close();
   }
 
-  /** Tells whether a majority names the primary that we had. */
-  private async follow(): Promise<boolean> {
+  private async follow(): Promise<void> {
     const answers = await Promise.all(this.sentinels.map((one) => one.primary(this.name)));
     const named = answers.filter((answer) => answer !== undefined);
     const votesFor = (one: RedisAddress): number =>
       named.filter((other) => same(one, other)).length;
     const [leader] = named.toSorted((a, b) => votesFor(b) - votesFor(a));
-    if (!leader) return false;
+    if (!leader) return;
+    if (this.client.status !== 'wait' && same(leader, this.client.options)) return;
 
     const isMajority = votesFor(leader) > this.sentinels.length / 2;
-    if (this.client.status !== 'wait' && same(leader, this.client.options)) return isMajority;
     // A minority may be cut off with the old primary, so its word only beats having no primary.
     if (isMajority || !this.connected) this.moveTo(leader);
-    return false;
   }
 
   private moveTo(address: RedisAddress): void {

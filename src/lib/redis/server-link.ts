@@ -66,11 +66,7 @@ export class ServerLink implements Link {
     return this.client;
   }
 
-  confirmPrimaries(): Promise<void> {
-    return Promise.resolve();
-  }
-
-  /** A command also times out behind others, or when we stall. That is no reason to lose trust. */
+  /** A command also times out behind others, or when we stall. The connection is fine then. */
   timedOut(cause: Error): void {
     if (!this.connected || performance.now() - this.heardAt < this.timeoutMs / 2) return;
     this.listener.failed(cause);

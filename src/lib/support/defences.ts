@@ -14,6 +14,7 @@ export const DEFENCES = [
   'invalidation',
   'leaseCheck',
   'outbox',
+  'logCheck',
   'heartbeat',
   'lock',
   'throttle',

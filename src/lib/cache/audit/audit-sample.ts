@@ -32,7 +32,8 @@ export class AuditSample {
   }
 
   async next(now: number): Promise<string[]> {
-    const inRedis = await this.inRedis.next(REDIS_PER_TURN);
+    // With Redis away, the local copies are still served, so the audit goes on.
+    const inRedis = await this.inRedis.next(REDIS_PER_TURN).catch(() => []);
     if (this.inProcess.length === 0) this.inProcess = this.cache.local.keys();
     const keys = [...this.takeWritten(now), ...this.inProcess.splice(-LOCAL_PER_TURN), ...inRedis];
     // Redis may hold anything, and a loader is owed well-formed keys.

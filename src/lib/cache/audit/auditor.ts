@@ -6,20 +6,27 @@ import {
   Logger,
   type OnApplicationBootstrap,
 } from '@nestjs/common';
-import {
-  BREAKWATER_OPTIONS,
-  type BreakwaterOptions,
-} from '../../nest/modules/breakwater.options.js';
-import { Fleet } from '../avalanche/fleet.js';
-import { CacheRegistry } from '../cache-registry.js';
-import { CacheServices } from '../cache-services.js';
-import { Loop } from '../../support/loop.js';
-import { StateLog } from '../../support/state-log.js';
-import { Bus } from '../bus.js';
+import { Freshness } from '../../changes/freshness.js';
+import { Timing } from '../../changes/timing.js';
 import { Transactions } from '../../changes/transactions.js';
+import { RedisConnection } from '../../redis/redis-connection.js';
+import { Switches } from '../../support/defences.js';
+import { Loop } from '../../support/loop.js';
+import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
+import { StateLog } from '../../support/state-log.js';
+import { Fleet } from '../avalanche/fleet.js';
+import { Gate } from '../avalanche/gate.js';
+import { Bus } from '../bus.js';
+import { CacheRegistry } from '../cache-registry.js';
+import { AuditSample } from './audit-sample.js';
 import { CacheAudit } from './cache-audit.js';
 
 const KEYS_PER_LOG_LINE = 10;
+
+export interface AuditOptions {
+  /** Queries per second that the staleness auditor sends, for the whole fleet. Default 0: off. */
+  auditPerSecond?: number;
+}
 
 /** This instance's counts, in keys, over all caches. */
 export interface AuditStats {
@@ -53,14 +60,18 @@ export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdow
   private turns = 0;
 
   constructor(
-    @Inject(BREAKWATER_OPTIONS) { auditPerSecond = 0 }: BreakwaterOptions,
+    @Inject(BREAKWATER_OPTIONS) { auditPerSecond = 0 }: AuditOptions,
     private readonly caches: CacheRegistry,
-    private readonly services: CacheServices,
+    private readonly redis: RedisConnection,
+    private readonly gate: Gate,
+    private readonly freshness: Freshness,
+    private readonly timing: Timing,
     private readonly fleet: Fleet,
     private readonly bus: Bus,
     private readonly transactions: Transactions,
+    switches: Switches,
   ) {
-    this.perSecond = services.switches.isOn('cache') ? auditPerSecond : 0;
+    this.perSecond = switches.isOn('cache') ? auditPerSecond : 0;
   }
 
   stats(): AuditStats {
@@ -69,11 +80,15 @@ export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdow
 
   onApplicationBootstrap(): void {
     if (!(this.perSecond > 0)) return;
-    const { clock, timing } = this.services;
-    this.audits = this.caches.all().map((cache) => new CacheAudit(cache, this.services));
+    const { redis, gate, freshness, timing } = this;
+    this.audits = this.caches
+      .all()
+      .map(
+        (cache) => new CacheAudit(cache, new AuditSample(cache, redis), gate, freshness, timing),
+      );
     this.bus.onChange(({ cache, keys }) => {
       const audit = this.audits.find((candidate) => candidate.cache.name === cache);
-      audit?.sample.noteWritten(keys, clock.now() + timing.boundMs);
+      audit?.sample.noteWritten(keys, freshness.reader().at + timing.boundMs);
     });
     void this.loop.start();
   }
@@ -85,7 +100,7 @@ export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdow
   private async round(stopping: AbortSignal): Promise<void> {
     await sleep((1000 * this.fleet.size) / this.perSecond, undefined, { signal: stopping });
     // Without trust no copy older than the bound is served unmarked, and MySQL has enough to do.
-    if (!this.services.trust.current()) return;
+    if (!this.freshness.trustedEpoch) return;
     const audit = this.audits[this.turns++ % this.audits.length]!;
     const { checked, suspected, violations } = await audit.turn();
     this.counts.checked += checked;

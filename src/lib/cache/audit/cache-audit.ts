@@ -1,14 +1,16 @@
-import { type Content, toContent } from '../copies/answer.js';
-import type { CacheServices } from '../cache-services.js';
+import type { Freshness } from '../../changes/freshness.js';
+import type { Timing } from '../../changes/timing.js';
+import type { Gate } from '../avalanche/gate.js';
 import type { Cache } from '../cache.js';
-import { EntryStore } from '../copies/entry-store.js';
-import { AuditSample } from './audit-sample.js';
+import { type Content, type Copy, toContent } from '../copies/answer.js';
+import type { AuditSample } from './audit-sample.js';
 
 const SUSPECTS_PER_TURN = 200;
 
-/** A copy that a reader would get unmarked. `id` tells it from any copy that replaces it. */
+/** A copy that a reader would get unmarked. */
 interface Served {
-  id: string;
+  /** Tells it from any copy that replaces it: the local copy itself, or an entry's fill. */
+  id: Copy | string;
   content: Content;
 }
 
@@ -29,28 +31,26 @@ export interface Findings {
  * So a violation is the very same copy, wrong when first seen, and still served a bound later.
  */
 export class CacheAudit {
-  readonly sample: AuditSample;
-  private readonly entries: EntryStore;
-  private readonly suspects = new Map<string, { copyIds: string[]; dueAt: number }>();
+  private readonly suspects = new Map<string, { copyIds: Served['id'][]; dueAt: number }>();
 
   constructor(
     readonly cache: Cache,
-    private readonly services: CacheServices,
-  ) {
-    this.sample = new AuditSample(cache, services.redis);
-    this.entries = new EntryStore(services.redis, cache.name);
-  }
+    readonly sample: AuditSample,
+    private readonly gate: Gate,
+    private readonly freshness: Freshness,
+    private readonly timing: Timing,
+  ) {}
 
   /** Sends at most one query. */
   async turn(): Promise<Findings> {
-    const { gate, clock, timing } = this.services;
-    const served = await this.observe(await this.chooseKeys(clock.now()));
+    const { gate, freshness, timing } = this;
+    const served = await this.observe(await this.chooseKeys(freshness.reader().at));
     const findings: Findings = { checked: served.size, suspected: 0, violations: [] };
     if (served.size === 0) return findings;
 
     // Copies first, then MySQL: a copy that differs is then the older of the two.
     const rows = await gate.pass('background', () => this.cache.settings.load([...served.keys()]));
-    const dueAt = clock.now() + timing.boundMs;
+    const dueAt = freshness.reader().at + timing.boundMs;
     for (const [key, copies] of served) {
       const truth = toContent(rows.get(key));
       const copyIds = copies.filter(({ content }) => !isSame(content, truth)).map(({ id }) => id);
@@ -86,17 +86,13 @@ export class CacheAudit {
   }
 
   private async servedCopies(key: string): Promise<Served[]> {
-    const { trust } = this.services;
-    const stamp = trust.stamp();
-    const local = this.cache.local.inspect(key, stamp.at);
-    const copies = local ? [{ id: `local ${local.stamp.at}`, content: local.content }] : [];
-    const lookup = await this.entries.lookUp(key, stamp.at);
-    const fresh =
-      lookup.kind === 'copy' &&
-      trust.covers(stamp) &&
-      lookup.epoch === stamp.term.epoch &&
-      stamp.at < lookup.copy.freshUntil;
-    if (fresh) copies.push({ id: `redis ${lookup.fill}`, content: lookup.copy.content });
+    const reader = this.freshness.reader();
+    const local = this.cache.local.inspect(key, reader.at);
+    const copies: Served[] = local ? [{ id: local, content: local.content }] : [];
+    const lookup = await this.cache.entries.lookUp(key, reader);
+    if (lookup.kind === 'current' && reader.at < lookup.copy.freshUntil) {
+      copies.push({ id: lookup.fill, content: lookup.copy.content });
+    }
     return copies;
   }
 }

@@ -21,10 +21,10 @@ export class RedisSweep {
     private readonly redis: RedisConnection,
     cache: string,
   ) {
-    this.positionKey = redis.key('audit', cache);
+    this.positionKey = redis.cacheKey('audit', cache);
     this.tag = `:{${cache}:`;
     // NUL marks the two wildcards, so that they survive the escaping of everything else.
-    const literal = redis.key('\0', `{${cache}:\0}`).replace(/[\\*?[\]]/g, '\\$&');
+    const literal = redis.cacheKey('\0', `{${cache}:\0}`).replace(/[\\*?[\]]/g, '\\$&');
     this.pattern = literal.replaceAll('\0', '*');
   }
 

@@ -5,12 +5,11 @@ import {
   Injectable,
   type OnApplicationBootstrap,
 } from '@nestjs/common';
-import { Mysql } from '../../database/mysql.js';
+import { InstanceTable } from '../../database/instance-table.js';
 import { Clock } from '../../support/clock.js';
 import { Loop } from '../../support/loop.js';
 
 const CENSUS_PAUSE_MS = 500;
-const LIVE_FOR_SECONDS = 5;
 const CENSUSES_REMEMBERED = 4;
 const WATCH_MS = 5000;
 
@@ -30,7 +29,10 @@ export interface FleetMember<Report> {
 @Injectable()
 export class Fleet implements OnApplicationBootstrap, BeforeApplicationShutdown {
   readonly id = randomUUID();
-  /** After an outage the first instance back counts only itself, so a fall is believed slowly. */
+  /**
+   * It goes down only after four censuses in a row. After an outage the first instance back counts
+   * only itself, and must not take the whole rate.
+   */
   size = 1;
   private counts: number[] = [];
   private report: (() => unknown) | undefined;
@@ -44,7 +46,7 @@ export class Fleet implements OnApplicationBootstrap, BeforeApplicationShutdown 
   );
 
   constructor(
-    private readonly mysql: Mysql,
+    private readonly table: InstanceTable,
     private readonly clock: Clock,
   ) {}
 
@@ -56,15 +58,8 @@ export class Fleet implements OnApplicationBootstrap, BeforeApplicationShutdown 
   /** The other live instances. Asking makes them report, for the next few seconds. */
   async members<Report>(): Promise<FleetMember<Report>[]> {
     this.watchingUntil = this.clock.now() + WATCH_MS;
-    const rows = await this.mysql.read<{ id: string; ageUs: string; report: string | null }>(
-      `SELECT id, TIMESTAMPDIFF(MICROSECOND, seen_at, UTC_TIMESTAMP(3)) AS ageUs, report
-       FROM breakwater_instances
-       WHERE id <> ? AND seen_at > UTC_TIMESTAMP(3) - INTERVAL ? SECOND`,
-      [this.id, LIVE_FOR_SECONDS],
-    );
-    return rows.map(({ id, ageUs, report }) => ({
-      id,
-      ageMs: Number(ageUs) / 1000,
+    return (await this.table.others(this.id)).map(({ report, ...member }) => ({
+      ...member,
       report: report ? (JSON.parse(report) as Report) : undefined,
     }));
   }
@@ -75,34 +70,18 @@ export class Fleet implements OnApplicationBootstrap, BeforeApplicationShutdown 
     if (this.size > 1) await sleep(CENSUS_PAUSE_MS);
   }
 
-  /** Leaves, and clears away the rows of instances that died without leaving. */
   async beforeApplicationShutdown(): Promise<void> {
     await this.loop.stop();
-    await this.mysql
-      .write(
-        `DELETE FROM breakwater_instances
-         WHERE id = ? OR seen_at < UTC_TIMESTAMP(3) - INTERVAL 1 MINUTE`,
-        [this.id],
-      )
-      .catch(() => undefined);
+    await this.table.leave(this.id).catch(() => undefined);
   }
 
   private async census(): Promise<void> {
     const watching = this.clock.now() < this.watchingUntil;
     const report = this.isWatched && this.report ? JSON.stringify(this.report()) : null;
-    await this.mysql.write(
-      `INSERT INTO breakwater_instances (id, seen_at, watching, report)
-       VALUES (?, UTC_TIMESTAMP(3), ?, ?)
-       ON DUPLICATE KEY UPDATE seen_at = UTC_TIMESTAMP(3), watching = ?, report = ?`,
-      [this.id, watching, report, watching, report],
-    );
-    const [row] = await this.mysql.read<{ live: string; watchers: string }>(
-      `SELECT COUNT(*) AS live, SUM(watching AND id <> ?) AS watchers FROM breakwater_instances
-       WHERE seen_at > UTC_TIMESTAMP(3) - INTERVAL ? SECOND`,
-      [this.id, LIVE_FOR_SECONDS],
-    );
-    this.isWatched = Number(row?.watchers) > 0;
-    this.counts = [...this.counts, Number(row?.live)].slice(-CENSUSES_REMEMBERED);
+    await this.table.checkIn(this.id, watching, report);
+    const { live, watchers } = await this.table.count(this.id);
+    this.isWatched = watchers > 0;
+    this.counts = [...this.counts, live].slice(-CENSUSES_REMEMBERED);
     this.size = Math.max(1, ...this.counts);
   }
 }

@@ -1,14 +1,11 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { CircuitState, ConsecutiveBreaker, circuitBreaker, handleWhen } from 'cockatiel';
-import {
-  BREAKWATER_OPTIONS,
-  type BreakwaterOptions,
-} from '../../nest/modules/breakwater.options.js';
 import { Admission } from '../../support/admission.js';
 import { Mysql, STATEMENT_DEADLINE_MS } from '../../database/mysql.js';
 import { Clock } from '../../support/clock.js';
 import { withDeadline } from '../../support/deadline.js';
 import { Switches } from '../../support/defences.js';
+import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { StateLog } from '../../support/state-log.js';
 import { Fleet } from './fleet.js';
 import {
@@ -23,11 +20,17 @@ export const READ_DEADLINE_MS = 700;
 /** Background work yields, but not for ever: a filter's rebuild must pass the flood it would stop. */
 const LANES = {
   miss: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 256 },
+  catchUp: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 1 },
   uncached: { yieldMs: 250, maxWaitMs: 400, maxWaiting: 256 },
   background: { yieldMs: 250, maxWaitMs: 3000, maxWaiting: 256 },
 };
 
 export type Lane = keyof typeof LANES;
+
+export interface GateOptions {
+  /** Queries per second that reads may send to MySQL, for the whole fleet. Default 1000. */
+  originMaxQps?: number;
+}
 
 export interface GateStats {
   breaker: 'closed' | 'open' | 'half-open';
@@ -54,7 +57,7 @@ export class Gate {
   );
 
   constructor(
-    @Inject(BREAKWATER_OPTIONS) options: BreakwaterOptions,
+    @Inject(BREAKWATER_OPTIONS) options: GateOptions,
     mysql: Mysql,
     clock: Clock,
     private readonly fleet: Fleet,

@@ -1,18 +1,18 @@
-import type { Content, Copy } from '../copies/answer.js';
 import type { CacheSettings } from '../cache.definition.js';
+import type { Content, Copy } from '../copies/answer.js';
 
-/** Gives new content its lifetime. Jitter keeps what was loaded together from expiring together. */
-export function withLifetime(
+/** The lifetime of new content. Jitter keeps what was loaded together from expiring together. */
+export function lifetimeOf(
   content: Content,
   loadedAt: number,
   settings: CacheSettings,
   jitter: boolean,
-): Copy {
+): Pick<Copy, 'freshUntil' | 'usableUntil'> {
   if (content.kind === 'absent') {
     const until = loadedAt + settings.absentTtlMs;
-    return { content, freshUntil: until, usableUntil: until };
+    return { freshUntil: until, usableUntil: until };
   }
   const freshUntil =
     loadedAt + settings.ttlMs + (jitter ? Math.random() * settings.ttlJitterMs : 0);
-  return { content, freshUntil, usableUntil: freshUntil + settings.graceMs };
+  return { freshUntil, usableUntil: freshUntil + settings.graceMs };
 }

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { RedisConnection } from '../../redis/redis-connection.js';
 import { Script } from '../../redis/script.js';
+import type { Clock } from '../../support/clock.js';
 import type { Switches } from '../../support/defences.js';
 import type { Copy } from '../copies/answer.js';
 import { encodeEntry } from '../copies/entry-codec.js';
-import { CURRENT_VALUE, type EntryStore } from '../copies/entry-store.js';
+import { CURRENT_VALUE, type EntryKeys, entryKeys } from '../copies/entry-keys.js';
 
 /** Longer than a load may take. It matters only when the holder dies. */
 const LEASE_MS = 2000;
@@ -34,13 +35,12 @@ return 1`);
 /** The right to store one key, once. */
 export interface Lease {
   kind: 'granted';
-  key: string;
+  keys: EntryKeys;
   token: string;
-  epoch: string;
 }
 
 export type Claim = Lease | { kind: 'taken' } | { kind: 'unavailable' };
-export type Fill = 'stored' | 'refused' | 'unavailable';
+export type Fill = 'stored' | 'refused' | 'not-stored';
 
 /**
  * Leases, after Nishtala et al., "Scaling Memcache at Facebook". One reader at a time holds a key's
@@ -50,23 +50,25 @@ export type Fill = 'stored' | 'refused' | 'unavailable';
  *     writer:                     commit v2, delete entry and lease
  */
 export class Leases {
+  fillsRefused = 0;
   private readonly checksToken: boolean;
 
   constructor(
     private readonly redis: RedisConnection,
-    private readonly entries: EntryStore,
+    private readonly cache: string,
+    private readonly clock: Clock,
     switches: Switches,
   ) {
     this.checksToken = switches.isOn('leaseCheck');
   }
 
   /** Grants the lease if it is free and the entry is still the one that the reader saw. */
-  async take(key: string, seenFill: string, epoch: string): Promise<Claim> {
+  async take(key: string, seenFill: string): Promise<Claim> {
     const token = randomUUID().replaceAll('-', '');
+    const keys = entryKeys(this.redis, this.cache, key);
     try {
-      const args = [seenFill, token, LEASE_MS];
-      const granted = await this.redis.eval(TAKE, this.entries.keysOf(key), args);
-      return granted ? { kind: 'granted', key, token, epoch } : { kind: 'taken' };
+      const granted = await this.redis.eval(TAKE, keys, [seenFill, token, LEASE_MS]);
+      return granted ? { kind: 'granted', keys, token } : { kind: 'taken' };
     } catch {
       return { kind: 'unavailable' };
     }
@@ -82,25 +84,27 @@ export class Leases {
     }
   }
 
-  async fill({ key, token, epoch }: Lease, copy: Copy, now: number): Promise<Fill> {
-    const { content, freshUntil, usableUntil } = copy;
+  async fill({ keys, token }: Lease, copy: Copy): Promise<Fill> {
+    const { content, freshUntil, usableUntil, stamp } = copy;
     const graceMs = Math.round(usableUntil - freshUntil);
     const args = [
       this.checksToken ? token : '',
       content.kind === 'found' ? 1 : 2,
-      encodeEntry({ fill: token, epoch, graceMs, content }),
-      Math.max(1, Math.ceil(usableUntil - now)),
+      encodeEntry({ fill: token, stamp, graceMs, content }),
+      Math.max(1, Math.ceil(usableUntil - this.clock.now())),
     ];
     try {
-      return (await this.redis.eval(FILL, this.entries.keysOf(key), args)) ? 'stored' : 'refused';
+      if (await this.redis.eval(FILL, keys, args)) return 'stored';
     } catch {
-      return 'unavailable';
+      return 'not-stored';
     }
+    this.fillsRefused++;
+    return 'refused';
   }
 
   /** Lets the next reader try at once. If Redis does not hear of it, the lease expires. */
-  async giveBack({ key, token }: Lease, entry: 'keep entry' | 'remove entry'): Promise<void> {
+  async giveBack({ keys, token }: Lease, entry: 'keep entry' | 'remove entry'): Promise<void> {
     const args = [token, entry === 'keep entry' ? 0 : 1];
-    await this.redis.eval(GIVE_BACK, this.entries.keysOf(key), args).catch(() => undefined);
+    await this.redis.eval(GIVE_BACK, keys, args).catch(() => undefined);
   }
 }

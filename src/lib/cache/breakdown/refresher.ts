@@ -1,22 +1,32 @@
-import { withLifetime } from '../avalanche/lifetime.js';
-import type { CacheServices } from '../cache-services.js';
-import type { CacheSettings } from '../cache.definition.js';
-import type { Layers } from '../layers.js';
+import type { Freshness } from '../../changes/freshness.js';
+import type { Strategy } from '../cache.definition.js';
+import type { EntryStore } from '../copies/entry-store.js';
+import type { Filler } from '../filler.js';
 import type { ReadPolicy } from '../read-policy.js';
+import type { Leases } from './leases.js';
 
-/** `skipped`: another loader has it, or Redis is not trusted. */
+/** `skipped`: another loader has it, Redis is away, or the instance has no trust. */
 export type Refresh = 'loaded' | 'absent' | 'fresh' | 'skipped' | 'failed';
 
-/** Reloads entries behind the readers. The lease sees to it that one instance does. */
+/** Reloads entries in the background. The lease makes sure that only one instance does. */
 export class Refresher {
   loaded = 0;
   private readonly running = new Set<string>();
 
   constructor(
-    private readonly settings: CacheSettings,
-    private readonly layers: Layers,
-    private readonly services: CacheServices,
+    private readonly strategy: Strategy,
+    private readonly entries: EntryStore,
+    private readonly leases: Leases,
+    private readonly filler: Filler,
+    private readonly freshness: Freshness,
   ) {}
+
+  /** Starts to reload an expired entry, unless the cache's strategy is that its readers wait. */
+  takesOver(key: string, policy: ReadPolicy): boolean {
+    if (this.strategy === 'mutex') return false;
+    void this.refresh(key, policy, 0);
+    return true;
+  }
 
   /** Loads the key into Redis, unless its entry has more than `minFreshMs` of freshness left. */
   async refresh(key: string, policy: ReadPolicy, minFreshMs: number): Promise<Refresh> {
@@ -32,25 +42,18 @@ export class Refresher {
   }
 
   private async reload(key: string, policy: ReadPolicy, minFreshMs: number): Promise<Refresh> {
-    const { entries, leases, origin } = this.layers;
-    const { trust, clock } = this.services;
-    const stamp = trust.stamp();
-    const lookup = await entries.lookUp(key, stamp.at);
-    if (lookup.kind === 'unreachable' || !trust.covers(stamp)) return 'skipped';
-    const { epoch } = stamp.term;
-    const current = lookup.kind === 'copy' && lookup.epoch === epoch;
-    if (current && lookup.copy.freshUntil - clock.now() > minFreshMs) return 'fresh';
+    const reader = this.freshness.reader();
+    const lookup = await this.entries.lookUp(key, reader);
+    if (lookup.kind === 'unreachable' || !this.freshness.trusts(reader)) return 'skipped';
+    if (lookup.kind === 'current' && lookup.copy.freshUntil - reader.at > minFreshMs)
+      return 'fresh';
 
-    const lease = await leases.take(key, lookup.fill, epoch);
+    const lease = await this.leases.take(key, lookup.fill);
     if (lease.kind !== 'granted') return 'skipped';
-    const content = await leases.holding(lease, origin.load(key, 'background'));
-    if (content.kind === 'absent' && !policy.cacheAbsent) {
-      await leases.giveBack(lease, 'remove entry');
-    } else {
-      const copy = withLifetime(content, stamp.at, this.settings, policy.jitter);
-      if ((await leases.fill(lease, copy, clock.now())) !== 'stored') return 'skipped';
-    }
+    const { copy, filling } = await this.filler.load({ key, policy }, 'background', lease);
+    const fill = await filling;
+    if (fill !== 'stored' && fill !== 'unwanted') return 'skipped';
     this.loaded++;
-    return content.kind === 'found' ? 'loaded' : 'absent';
+    return copy.content.kind === 'found' ? 'loaded' : 'absent';
   }
 }

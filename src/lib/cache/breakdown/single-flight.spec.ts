@@ -1,27 +1,59 @@
+import { Freshness } from '../../changes/freshness.js';
+import { History } from '../../changes/history.js';
+import { PendingWrites } from '../../changes/pending-writes.js';
+import { Timing } from '../../changes/timing.js';
+import { Switches } from '../../support/defences.js';
 import { SingleFlight } from './single-flight.js';
 
 describe('SingleFlight', () => {
-  let flights;
+  let flights, freshness, history;
+  const clock = { now: () => 0 };
+  const logRow = (position, ...tags) => ({ position, token: 't', tags: JSON.stringify(tags) });
 
-  const start = (key, now = 0) => {
-    const started = {};
-    started.result = flights.start(key, now, (flight) => {
-      started.flight = flight;
-      return new Promise((land) => (started.land = land));
-    });
-    return started;
+  const start = (key) => {
+    let land;
+    const flight = flights.start(key, () => new Promise((resolve) => (land = resolve)));
+    return { flight, land };
   };
+  const join = (key, at) => flights.join(key, freshness.reader('bounded', at));
 
-  beforeEach(() => (flights = new SingleFlight(700)));
+  beforeEach(() => {
+    const timing = new Timing({});
+    history = new History();
+    history.follow('epoch', [logRow(1)]);
+    const pending = new PendingWrites(history, timing, clock);
+    freshness = new Freshness(history, pending, timing, clock, new Switches());
+    freshness.extendTrust(0);
+    flights = new SingleFlight((key) => [`note:${key}`], freshness);
+  });
 
   it('shares a flight with readers of its key until it lands', async () => {
-    const { result, land } = start('7');
+    const { flight, land } = start('7');
 
-    expect(flights.join('7', 1)).toBe(result);
-    expect(flights.join('8', 1)).toBeUndefined();
+    expect(join('7', 1)).toBe(flight);
+    expect(join('8', 1)).toBeUndefined();
     land();
-    await result;
-    expect(flights.join('7', 2)).toBeUndefined();
+    await flight.landing;
+    expect(join('7', 2)).toBeUndefined();
+  });
+
+  it('does not share a flight, or its answer, once the log shows a later write of its key', () => {
+    const { flight } = start('7');
+    const landing = { answer: { source: 'origin' }, provenance: flight.began };
+    const reader = freshness.reader('bounded', 1);
+    expect(flights.suits(landing, reader)).toBe(true);
+
+    history.follow('epoch', [logRow(2, 'note:7')]);
+
+    expect(join('7', 1)).toBeUndefined();
+    expect(flights.suits(landing, reader)).toBe(false);
+  });
+
+  it('gives a marked answer to no strong reader', () => {
+    const landing = { answer: { source: 'stale' }, provenance: start('7').flight.began };
+
+    expect(flights.suits(landing, freshness.reader('bounded'))).toBe(true);
+    expect(flights.suits(landing, freshness.reader('strong'))).toBe(false);
   });
 
   it('detaches every flight of a key, and the old ones do not end the next', async () => {
@@ -29,16 +61,16 @@ describe('SingleFlight', () => {
     flights.detach('7');
 
     expect(old.map(({ flight }) => flight.detached)).toEqual([true, true]);
-    expect(flights.join('7', 1)).toBeUndefined();
+    expect(join('7', 1)).toBeUndefined();
     const next = start('7');
     old[0].land();
-    await old[0].result;
-    expect(flights.join('7', 1)).toBe(next.result);
+    await old[0].flight.landing;
+    expect(join('7', 1)).toBe(next.flight);
   });
 
   it('does not share a flight that slept through a pause of the process', () => {
     start('7');
 
-    expect(flights.join('7', 700)).toBeUndefined();
+    expect(join('7', 700)).toBeUndefined();
   });
 });

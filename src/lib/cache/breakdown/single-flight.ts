@@ -1,54 +1,84 @@
-export interface Flight {
-  /** Its key was invalidated after it began, so it may answer its readers but store nothing. */
-  detached: boolean;
+import type { Freshness, Provenance } from '../../changes/freshness.js';
+import { isStrong, type Reader } from '../../changes/reader.js';
+import type { Answer, Copy } from '../copies/answer.js';
+
+/** An older flight is about to miss its first reader's deadline, and may be stuck. */
+const MAX_AGE_MS = 650;
+
+/** The answer of a flight, and where its value came from. */
+export interface Landing {
+  answer: Answer;
+  provenance: Provenance;
 }
 
-interface Running<T> extends Flight {
-  startedAt: number;
-  result?: Promise<T>;
+/** One trip to the stores for one key. */
+export interface Flight {
+  /** Whatever it loads is at least this new. */
+  readonly began: Provenance;
+  /** Its key was invalidated after it began, so it may answer its readers but keep nothing. */
+  detached: boolean;
+  /** What Redis held, usable or not. */
+  inRedis?: Copy;
+  landing: Promise<Landing>;
 }
 
 /**
- * Concurrent reads of one key share one flight. An invalidation detaches it, or else:
+ * Concurrent reads of one key share one flight. A reader must not get a value that is older than a
+ * write that it has to see:
  *
  *     flight: read v1 ............................. answer v1
  *     writer:         commit v2, respond
  *     client:                            read, join the flight, get v1
+ *
+ * So a reader checks a flight before it joins, and checks the value again when it lands.
  */
-export class SingleFlight<T> {
-  started = 0;
+export class SingleFlight {
   joined = 0;
-  private readonly running = new Map<string, Running<T>[]>();
+  private readonly running = new Map<string, Flight[]>();
 
-  /** Deadlines end flights sooner, unless the process was paused. Then their results are old. */
-  constructor(private readonly maxAgeMs: number) {}
+  constructor(
+    private readonly tagsOf: (key: string) => string[],
+    private readonly freshness: Freshness,
+  ) {}
 
-  /** The result of a flight that is under way, if there is one to share. */
-  join(key: string, now: number): Promise<T> | undefined {
+  /** The newest flight of the key, if it can be of use to this reader. */
+  join(key: string, reader: Reader): Flight | undefined {
     const flight = this.running.get(key)?.at(-1);
-    if (!flight || now - flight.startedAt >= this.maxAgeMs) return undefined;
+    if (!flight || reader.at - flight.began.queriedAt >= MAX_AGE_MS) return undefined;
+    if (!this.isNewEnough(flight.began, reader)) return undefined;
     this.joined++;
-    return flight.result;
+    return flight;
   }
 
-  start(key: string, now: number, fly: (flight: Flight) => Promise<T>): Promise<T> {
-    const flight: Running<T> = { detached: false, startedAt: now };
+  /** Whether a reader that joined a flight may take its answer. */
+  suits({ answer, provenance }: Landing, reader: Reader): boolean {
+    if (answer.source === 'stale' && isStrong(reader)) return false;
+    return this.isNewEnough(provenance, reader);
+  }
+
+  start(key: string, fly: (flight: Flight) => Promise<Landing>): Flight {
+    const began = this.freshness.beforeQuery(this.tagsOf(key));
+    const flight = { began, detached: false } as Flight;
     const flights = this.running.get(key) ?? [];
-    this.started++;
     flights.push(flight);
     this.running.set(key, flights);
-    flight.result = fly(flight).finally(() => {
+    flight.landing = fly(flight).finally(() => {
       if (flight.detached) return;
-      // No invalidation can reach it from here on, so a load that outlasts it must store nothing.
-      flight.detached = true;
       flights.splice(flights.indexOf(flight), 1);
       if (flights.length === 0) this.running.delete(key);
     });
-    return flight.result;
+    return flight;
   }
 
+  /** Called for an invalidation, which arrives long before the log shows its write. */
   detach(key: string): void {
     for (const flight of this.running.get(key) ?? []) flight.detached = true;
     this.running.delete(key);
+  }
+
+  private isNewEnough(provenance: Provenance, reader: Reader): boolean {
+    return (
+      provenance.queriedAt > reader.at || this.freshness.check(provenance, reader) === 'current'
+    );
   }
 }

@@ -1,3 +1,4 @@
+import type { Provenance } from '../../changes/freshness.js';
 import { etagOf } from './etag.js';
 
 /** A value as it goes on the wire, so that a hit parses and serialises nothing. */
@@ -32,8 +33,10 @@ export type Answer =
 
 export type Source = Answer['source'];
 
+export const RULED_OUT: Answer = { kind: 'absent', source: 'bloom' };
+
 /** Content with its lifetime: fresh, then good only as a marked fallback, then gone. */
-export interface Copy {
+export interface Copy extends Provenance {
   content: Content;
   freshUntil: number;
   usableUntil: number;

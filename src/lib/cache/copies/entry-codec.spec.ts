@@ -5,7 +5,12 @@ import { etagOf } from './etag.js';
 const entryOf = (value) => {
   const body = JSON.stringify(value);
   const content = { kind: 'found', body, etag: etagOf(body) };
-  return { fill: 'ab12', epoch: 'epoch-1', graceMs: 600, content };
+  return {
+    fill: 'ab12',
+    stamp: { epoch: 'epoch-1', position: 42, token: 'f00d' },
+    graceMs: 600,
+    content,
+  };
 };
 
 describe('the entry format', () => {
@@ -26,10 +31,14 @@ describe('the entry format', () => {
     }
   });
 
-  it('reads format v1 as it was released', () => {
-    expect(decodeEntry('ab12 epoch-1 600 "OJv29knhptygJ-17fVEkRXoAoW4"\n{"id":"7"}')).toEqual(
-      entryOf({ id: '7' }),
-    );
-    expect(decodeEntry('ab12 epoch-1 0 absent\n').content).toEqual({ kind: 'absent' });
+  it('reads format v2', () => {
+    expect(
+      decodeEntry('ab12 epoch-1/42/f00d 600 "OJv29knhptygJ-17fVEkRXoAoW4"\n{"id":"7"}'),
+    ).toEqual(entryOf({ id: '7' }));
+    expect(decodeEntry('ab12 epoch-1/42/f00d 0 absent\n').content).toEqual({ kind: 'absent' });
+  });
+
+  it('does not decode an entry that has no stamp', () => {
+    expect(decodeEntry('ab12 epoch-1 0 absent\n')).toBeUndefined();
   });
 });

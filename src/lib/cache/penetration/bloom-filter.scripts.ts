@@ -51,16 +51,17 @@ local function describe(data, description)
 end
 
 local function sealOf(f)
-  local fields = { f.token, f.epoch, f.bits, f.hashes, f.capacity, f.last or '', f.builtAt or '' }
-  return redis.sha1hex(table.concat(fields, ' ', 1, 7))
+  local fields = { f.edition, f.bits, f.hashes, f.capacity, f.last or '', f.builtAt or '' }
+  return redis.sha1hex(table.concat(fields, ' ', 1, 6))
 end
 
 local function isWhole(filter)
   return tonumber(filter.count) and filter.ops.bears(filter, sealOf(filter))
 end
 
--- A filter exists only while its data bears the seal of its description, and only a build sets
--- that. So a key that is lost or overwritten loses the filter, and never leaves one that lacks keys.
+-- A filter exists only while its data bears the seal of its description, and every added key
+-- changes that seal. So if one of the two is lost, overwritten or put back from a backup, the
+-- filter is gone. There is never one that has a stamp and lacks the keys up to it.
 local function open(data, description)
   local filter = describe(data, description)
   local readable, whole = pcall(isWhole, filter)
@@ -69,14 +70,17 @@ end
 
 -- Asking first means that a full Redis is not written to for a key that it already has.
 local function addFrom(filter, firstArgument)
-  local added = 0
+  local added = {}
   for i = firstArgument, #ARGV do
     if not filter.ops.has(filter, ARGV[i]) then
       filter.ops.add(filter, ARGV[i])
-      added = added + 1
+      table.insert(added, ARGV[i])
     end
   end
-  if added > 0 then redis.call('HINCRBY', filter.description, 'count', added) end
+  if #added == 0 then return end
+  filter.edition = redis.sha1hex(filter.edition .. table.concat(added, ' '))
+  redis.call('HSET', filter.description, 'count', filter.count + #added, 'edition', filter.edition)
+  filter.ops.seal(filter, sealOf(filter))
 end
 
 local function nowMs()
@@ -84,12 +88,12 @@ local function nowMs()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end`;
 
-/** Replies with the last key that the build saw if the key is not in the filter, else nil. */
-export const LACKS = new Script<string | null>(`
--- ARGV: epoch, key
+/** Replies with nil unless there is a filter that lacks the key. */
+export const LACKS = new Script<[stamp: string, last: string] | null>(`
+-- ARGV: key
 ${PRELUDE}
 local live = open(KEYS[1], KEYS[2])
-if live and live.epoch == ARGV[1] and not live.ops.has(live, ARGV[2]) then return live.last end
+if live and not live.ops.has(live, ARGV[1]) then return { live.stamp, live.last } end
 return nil`);
 
 export const ADD = new Script<null>(`
@@ -97,19 +101,34 @@ export const ADD = new Script<null>(`
 ${PRELUDE}
 for i = 1, 3, 2 do
   local filter = open(KEYS[i], KEYS[i + 1])
-  -- A full Redis refuses the add but takes the delete: no filter is better than a wrong one.
-  if filter and not pcall(addFrom, filter, 1) then redis.call('DEL', KEYS[i], KEYS[i + 1]) end
+  if filter then addFrom(filter, 1) end
 end
 return nil`);
 
-type StatusReply = [backend: string, last: string, count: number, capacity: number, ageMs: number];
-
-export const STATUS = new Script<StatusReply | null>(`
--- ARGV: epoch
+export const ADVANCE = new Script<0 | 1>(`
+-- ARGV: the stamp that the filter must have, its next stamp, the keys logged between the two
 ${PRELUDE}
 local live = open(KEYS[1], KEYS[2])
-if not live or live.epoch ~= ARGV[1] then return nil end
-return { live.backend, live.last, live.count + 0, live.capacity + 0, nowMs() - live.builtAt }`);
+if not live or live.stamp ~= ARGV[1] then return 0 end
+addFrom(live, 3)
+redis.call('HSET', KEYS[2], 'stamp', ARGV[2])
+return 1`);
+
+type StatusReply = [
+  stamp: string,
+  backend: string,
+  last: string,
+  count: number,
+  capacity: number,
+  ageMs: number,
+];
+
+export const STATUS = new Script<StatusReply | null>(`
+${PRELUDE}
+local live = open(KEYS[1], KEYS[2])
+if not live then return nil end
+local ageMs = nowMs() - live.builtAt
+return { live.stamp, live.backend, live.last, live.count + 0, live.capacity + 0, ageMs }`);
 
 // The description of the filter being built is also the builder's lock: it holds a token and
 // expires unless the builder keeps going.
@@ -120,41 +139,44 @@ export const CLAIM = new Script<0 | 1>(`#!lua
 ${PRELUDE}
 if describe(KEYS[3], KEYS[4]).epoch == ARGV[3] then return 0 end
 redis.call('DEL', KEYS[3], KEYS[4])
-redis.call('HSET', KEYS[4], 'token', ARGV[1], 'epoch', ARGV[3])
+redis.call('HSET', KEYS[4], 'token', ARGV[1], 'epoch', ARGV[3], 'steps', 0)
 return redis.call('PEXPIRE', KEYS[4], ARGV[2])`);
 
-const WHILE_CLAIMED = `${PRELUDE}
-if describe(KEYS[3], KEYS[4]).token ~= ARGV[1] then return 0 end
+// The steps are counted, since a failover can lose the last few and keep the lock.
+const BUILD_STEP = `${PRELUDE}
+local build = describe(KEYS[3], KEYS[4])
+if build.token ~= ARGV[1] or build.steps ~= ARGV[3] then return 0 end
+redis.call('HINCRBY', KEYS[4], 'steps', 1)
 redis.call('PEXPIRE', KEYS[3], ARGV[2])
 redis.call('PEXPIRE', KEYS[4], ARGV[2])`;
 
 export const RENEW = new Script<0 | 1>(`
--- ARGV: token, lock ms
-${WHILE_CLAIMED}
+-- ARGV: token, lock ms, steps so far
+${BUILD_STEP}
 return 1`);
 
 export const CREATE = new Script<0 | 1>(`
--- ARGV: token, lock ms, then the fields and values of the description
-${WHILE_CLAIMED}
-redis.call('HSET', KEYS[4], 'count', 0, unpack(ARGV, 3))
+-- ARGV: token, lock ms, steps so far, then the fields and values of the description
+${BUILD_STEP}
+redis.call('HSET', KEYS[4], 'count', 0, 'edition', ARGV[1], unpack(ARGV, 4))
 local built = describe(KEYS[3], KEYS[4])
 built.ops.create(built)
 built.ops.seal(built, sealOf(built))
 return redis.call('PEXPIRE', KEYS[3], ARGV[2])`);
 
 export const FEED = new Script<0 | 1>(`
--- ARGV: token, lock ms, keys
-${WHILE_CLAIMED}
+-- ARGV: token, lock ms, steps so far, keys
+${BUILD_STEP}
 local built = open(KEYS[3], KEYS[4])
 if not built then return 0 end
-addFrom(built, 3)
+addFrom(built, 4)
 return 1`);
 
 export const SWAP = new Script<0 | 1>(`
--- ARGV: token, lock ms, the last key that the build saw
-${WHILE_CLAIMED}
+-- ARGV: token, lock ms, steps so far, the stamp, the last key that the build saw
+${BUILD_STEP}
 if not open(KEYS[3], KEYS[4]) then return 0 end
-redis.call('HSET', KEYS[4], 'last', ARGV[3], 'builtAt', nowMs())
+redis.call('HSET', KEYS[4], 'stamp', ARGV[4], 'last', ARGV[5], 'builtAt', nowMs())
 local built = describe(KEYS[3], KEYS[4])
 built.ops.seal(built, sealOf(built))
 for i = 1, 2 do
@@ -164,6 +186,7 @@ end
 return 1`);
 
 export const ABANDON = new Script<number>(`
--- ARGV: token, lock ms
-${WHILE_CLAIMED}
+-- ARGV: token
+${PRELUDE}
+if describe(KEYS[3], KEYS[4]).token ~= ARGV[1] then return 0 end
 return redis.call('DEL', KEYS[3], KEYS[4])`);

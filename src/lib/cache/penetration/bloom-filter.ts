@@ -1,8 +1,11 @@
+import { decodeStamp, encodeStamp, type Stamp } from '../../changes/stamp.js';
 import type { RedisConnection } from '../../redis/redis-connection.js';
 import type { Script } from '../../redis/script.js';
-import { ADD, LACKS, STATUS } from './bloom-filter.scripts.js';
+import { ADD, ADVANCE, LACKS, STATUS } from './bloom-filter.scripts.js';
 
 export interface FilterStatus {
+  /** It holds every key that the log names up to here. */
+  stamp: Stamp;
   backend: string;
   /** The last key that its build saw, or '' if there were none. */
   last: string;
@@ -11,9 +14,9 @@ export interface FilterStatus {
   ageMs: number;
 }
 
-export type Verdict = { kind: 'maybe' } | { kind: 'not-added'; last: string };
+export type Verdict = { kind: 'maybe' } | { kind: 'not-added'; stamp: Stamp; last: string };
 
-/** One cache's Bloom filter in Redis. It says "no" only when it is whole and of the epoch. */
+/** One cache's Bloom filter in Redis. It says "no" only when it is whole. */
 export class BloomFilter {
   private readonly keys: string[];
 
@@ -22,12 +25,17 @@ export class BloomFilter {
     cache: string,
   ) {
     const parts = ['live', 'live-info', 'next', 'next-info'];
-    this.keys = parts.map((part) => redis.key('filter', `{${cache}}:${part}`));
+    this.keys = parts.map((part) => redis.cacheKey('filter', `{${cache}}:${part}`));
   }
 
-  async ask(key: string, epoch: string): Promise<Verdict> {
-    const last = await this.eval(LACKS, [epoch, key]).catch(() => null);
-    return last === null ? { kind: 'maybe' } : { kind: 'not-added', last };
+  get isReachable(): boolean {
+    return this.redis.client.status === 'ready';
+  }
+
+  async ask(key: string): Promise<Verdict> {
+    const [text = '', last = ''] = (await this.eval(LACKS, [key]).catch(() => null)) ?? [];
+    const stamp = decodeStamp(text);
+    return stamp ? { kind: 'not-added', stamp, last } : { kind: 'maybe' };
   }
 
   /** Adds to the live filter and to one being built, in one step, so no swap can fall between. */
@@ -35,11 +43,15 @@ export class BloomFilter {
     await this.eval(ADD, keys);
   }
 
-  async status(epoch: string): Promise<FilterStatus | undefined> {
-    const reply = await this.eval(STATUS, [epoch]);
-    if (!reply) return undefined;
-    const [backend, last, count, capacity, ageMs] = reply;
-    return { backend, last, count, capacity, ageMs };
+  /** Adds the keys and moves the stamp. False if the stamp is not `from` any more. */
+  async advance(from: Stamp, to: Stamp, keys: string[]): Promise<boolean> {
+    return (await this.eval(ADVANCE, [encodeStamp(from), encodeStamp(to), ...keys])) === 1;
+  }
+
+  async status(): Promise<FilterStatus | undefined> {
+    const [text = '', backend, last, count, capacity, ageMs] = (await this.eval(STATUS, [])) ?? [];
+    const stamp = decodeStamp(text);
+    return stamp && ({ stamp, backend, last, count, capacity, ageMs } as FilterStatus);
   }
 
   /** Only a server that answers can be found wanting: the service starts with Redis down. */

@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto';
+import { encodeStamp } from '../../changes/stamp.js';
 import type { Script } from '../../redis/script.js';
 import { chunks } from '../../support/chunks.js';
 import type { BloomFilter } from './bloom-filter.js';
 import { ABANDON, CLAIM, CREATE, FEED, RENEW, SWAP } from './bloom-filter.scripts.js';
-import type { FilterBackend } from './filter.options.js';
+import type { FilterOptions } from './filter.options.js';
+import type { KeySource } from './key-source.js';
 
 const LOCK_MS = 5000;
 /** Each script holds Redis for a few milliseconds. */
@@ -12,13 +14,6 @@ const MIN_CAPACITY = 10_000;
 
 export type BuildOutcome = { kind: 'built'; keys: number } | { kind: 'busy' };
 
-export interface BuildPlan {
-  epoch: string;
-  backend: FilterBackend;
-  falsePositiveRate: number;
-  pages(): AsyncIterable<string[]>;
-}
-
 /** The textbook optimum, in whole bytes. */
 function sizeFor(capacity: number, rate: number): { bits: number; hashes: number } {
   const bits = Math.ceil((-capacity * Math.log(rate)) / Math.LN2 ** 2 / 8) * 8;
@@ -26,37 +21,53 @@ function sizeFor(capacity: number, rate: number): { bits: number; hashes: number
 }
 
 /**
- * Builds a filter beside the live one, then swaps it in. The new filter exists before the scan
- * starts, so a key is either committed in time to be scanned, or added to it by its writer.
+ * Builds a filter beside the live one, then swaps it in. The stamp is taken before the scan, so a
+ * key is either committed in time to be scanned, or is logged after the stamp.
  */
-export async function buildFilter(filter: BloomFilter, plan: BuildPlan): Promise<BuildOutcome> {
-  const lock = [randomUUID(), LOCK_MS];
+export async function buildFilter(
+  filter: BloomFilter,
+  source: Pick<KeySource, 'stamp' | 'pages' | 'loggedAfter'>,
+  { backend, falsePositiveRate: rate }: Omit<Required<FilterOptions>, 'rebuildEveryMs'>,
+  stopping?: AbortSignal,
+): Promise<BuildOutcome> {
+  const token = randomUUID();
+  let steps = 0;
   const step = async (script: Script<0 | 1>, ...args: (string | number)[]): Promise<void> => {
-    if (!(await filter.eval(script, [...lock, ...args]))) throw new Error('its lock was lost');
+    const done = await filter.eval(script, [token, LOCK_MS, steps++, ...args]);
+    if (!done) throw new Error('its lock, or a part of its work, was lost');
   };
-  if (!(await filter.eval(CLAIM, [...lock, plan.epoch]))) return { kind: 'busy' };
+  const feed = async (keys: string[]): Promise<void> => {
+    for (const some of chunks(keys, KEYS_PER_SCRIPT)) await step(FEED, ...some);
+  };
+
+  if (!(await filter.eval(CLAIM, [token, LOCK_MS, source.stamp.epoch]))) return { kind: 'busy' };
   try {
     let keys = 0;
-    for await (const page of plan.pages()) {
+    for await (const page of source.pages(stopping)) {
       keys += page.length;
       await step(RENEW);
     }
-    const { backend, falsePositiveRate: rate } = plan;
     const capacity = Math.max(MIN_CAPACITY, 2 * keys);
     await step(
       CREATE,
       ...Object.entries({ backend, rate, capacity, ...sizeFor(capacity, rate) }).flat(),
     );
 
+    let { stamp } = source;
     let last = '';
-    for await (const page of plan.pages()) {
-      for (const some of chunks(page, KEYS_PER_SCRIPT)) await step(FEED, ...some);
+    for await (const page of source.pages(stopping)) {
+      await feed(page);
       last = page.at(-1) ?? last;
+      // As it goes, because a long scan may outlast what the instance remembers of the log.
+      for (const logged of source.loggedAfter(stamp)) {
+        await feed(logged.keys);
+        stamp = logged.stamp;
+      }
     }
-    await step(SWAP, last);
+    await step(SWAP, encodeStamp(stamp), last);
     return { kind: 'built', keys };
   } catch (error) {
-    await filter.eval(ABANDON, lock).catch(() => undefined);
+    await filter.eval(ABANDON, [token]).catch(() => undefined);
     throw error;
   }
 }

@@ -79,7 +79,7 @@ export class BinlogServer {
   }
 
   /** Runs a write that commits by itself, and so comes later in the log than all that was read. */
-  commit(write: (manager: EntityManager) => Promise<void>): Promise<void> {
+  commit(write: (manager: EntityManager) => Promise<unknown>): Promise<unknown> {
     return this.mysql.withConnection(STATEMENT_DEADLINE_MS, ({ manager }) => write(manager));
   }
 

@@ -4,13 +4,15 @@ import { markOnce } from '../support/wiring.js';
 import { CacheInterceptor } from './cache.interceptor.js';
 import { cacheToken } from '../../cache/cache-registry.js';
 import { AVALANCHE, BREAKDOWN, CACHED, type CachedMark, PENETRATION } from './cached-routes.js';
-import type {
-  AvalancheDefences,
-  BreakdownDefences,
-  PenetrationDefences,
+import {
+  type AvalancheDefences,
+  type BreakdownDefences,
+  checkedConsistency,
+  type PenetrationDefences,
+  type ReadOptions,
 } from '../../cache/read-policy.js';
 
-export interface CachedOptions {
+export interface CachedOptions extends ReadOptions {
   /** Default: the path parameter `id`. The answer must depend on nothing but this key. */
   key?: KeySource;
   /** Default `no-cache`: browsers and proxies ask again each time, so the bound holds for them. */
@@ -20,10 +22,11 @@ export interface CachedOptions {
 /** Answers the route from a cache. The handler may run on a miss; 404 or `null` means absent. */
 export function Cached(cache: string, options: CachedOptions = {}): MethodDecorator {
   const { key = 'id', cacheControl = 'no-cache' } = options;
+  const consistency = checkedConsistency(options.consistency);
   return applyDecorators(
     markOnce(
       CACHED,
-      { cache, key, cacheControl, interceptor: CacheInterceptor } satisfies CachedMark,
+      { cache, key, cacheControl, consistency, interceptor: CacheInterceptor } satisfies CachedMark,
       '@Cached()',
     ),
     UseInterceptors(CacheInterceptor),

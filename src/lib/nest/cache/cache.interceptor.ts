@@ -37,7 +37,8 @@ export class CacheInterceptor implements NestInterceptor {
     if (!route) return next.handle();
     const request = context.getArgByIndex<HttpRequest>(0);
     const response = context.getArgByIndex<HttpResponse>(1);
-    const { cache, policy, respond } = route;
+    const { cache, respond } = route;
+    const policy = route.policyFor(request);
     // Pipes run after interceptors, too late to keep a malformed key from the stores.
     const rawKey = readKey(route.key, request) ?? '';
     const key = cache.parseKey(rawKey);

@@ -1,11 +1,16 @@
 import { Injectable, type Type } from '@nestjs/common';
 import { ApplicationConfig, DiscoveryService, ModulesContainer } from '@nestjs/core';
 import { Switches } from '../../support/defences.js';
-import type { KeySource } from '../../support/http.js';
+import type { HttpRequest, KeySource } from '../../support/http.js';
 import { type MarkedRoute, markedRoutes } from '../support/wiring.js';
 import { CacheRegistry } from '../../cache/cache-registry.js';
 import type { Cache } from '../../cache/cache.js';
-import { type ReadPolicy, resolvePolicy } from '../../cache/read-policy.js';
+import {
+  type ReadDefences,
+  type ReadOptions,
+  type ReadPolicy,
+  resolvePolicy,
+} from '../../cache/read-policy.js';
 import { respond, respondWithValue } from './respond.js';
 import {
   checkHandler,
@@ -14,6 +19,7 @@ import {
   interceptorsOn,
   pathsOf,
 } from './route-checks.js';
+import { asksForStrongRead } from './strong-request.js';
 
 export const CACHED = Symbol('Cached');
 export const PENETRATION = Symbol('Penetration');
@@ -21,7 +27,7 @@ export const BREAKDOWN = Symbol('Breakdown');
 export const AVALANCHE = Symbol('Avalanche');
 const DEFENCE_MARKS = [PENETRATION, BREAKDOWN, AVALANCHE];
 
-export interface CachedMark {
+export interface CachedMark extends ReadOptions {
   cache: string;
   key: KeySource;
   cacheControl: string;
@@ -31,7 +37,8 @@ export interface CachedMark {
 
 export interface CachedRoute extends Pick<CachedMark, 'key' | 'cacheControl'> {
   cache: Cache;
-  policy: ReadPolicy;
+  /** The route's defences, and the consistency that the route or the request asks for. */
+  policyFor(request: HttpRequest): ReadPolicy;
   respond: typeof respondWithValue;
 }
 
@@ -72,7 +79,7 @@ export class CachedRoutes {
   private resolve(marked: MarkedRoute<CachedMark>): CachedRoute {
     const { name, handler, mark } = marked;
     const cache = this.caches.get(mark.cache, name);
-    const asked: Partial<ReadPolicy> = Object.assign(
+    const asked: Partial<ReadDefences> = Object.assign(
       {},
       ...DEFENCE_MARKS.map((key) => Reflect.getMetadata(key, handler)),
     );
@@ -87,11 +94,13 @@ export class CachedRoutes {
     const interceptors = interceptorsOn(marked, this.app);
     checkInterceptors(name, interceptors, mark.interceptor, cache);
 
+    const usual = { ...resolvePolicy(asked, this.switches), consistency: mark.consistency };
+    const strong: ReadPolicy = { ...usual, consistency: 'strong' };
     return {
       cache,
       key: mark.key,
       cacheControl: mark.cacheControl,
-      policy: resolvePolicy(asked, this.switches),
+      policyFor: ({ headers }) => (asksForStrongRead(headers) ? strong : usual),
       respond: interceptors.length > 1 ? respondWithValue : respond,
     };
   }

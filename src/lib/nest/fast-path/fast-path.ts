@@ -34,12 +34,13 @@ export function enableFastPath(app: INestApplication): void {
       const route = routes.of(method);
       if (!route) return pipeline(request, reply);
       const now = clock.now();
-      const key = keyOfHit(route, request, now);
+      const policy = route.policyFor(request);
+      const key = route.cache.answersAtOnce(policy) ? keyOfHit(route, request, now) : undefined;
       // Neither check counts or charges anything unless it passes, so the pipeline starts clean.
       if (key === undefined || throttle?.admitNow(request, reply) === false) {
         return pipeline(request, reply);
       }
-      const answer = route.cache.peek(key, route.policy, now)!;
+      const answer = route.cache.peek(key, policy, now)!;
       return atEndOfTurn(respond(route, key, answer, now, request, reply));
     };
   });
@@ -49,8 +50,7 @@ export function enableFastPath(app: INestApplication): void {
 function keyOfHit(route: CachedRoute, request: HttpRequest, now: number): string | undefined {
   try {
     const key = route.cache.parseKey(readKey(route.key, request) ?? '');
-    const isHit = route.cache.local.inspect(key, now)?.content.kind === 'found';
-    return isHit && route.policy.localCache ? key : undefined;
+    return route.cache.local.inspect(key, now)?.content.kind === 'found' ? key : undefined;
   } catch {
     return undefined;
   }

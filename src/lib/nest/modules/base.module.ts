@@ -1,17 +1,14 @@
 import { Global, Inject, Module, type OnModuleInit, Optional } from '@nestjs/common';
 import { DiscoveryModule } from '@nestjs/core';
-import {
-  BREAKWATER_OPTIONS,
-  type BreakwaterOptions,
-  checkedOptions,
-  GIVEN_OPTIONS,
-} from './breakwater.options.js';
+import { type BreakwaterOptions, checkedOptions, GIVEN_OPTIONS } from './breakwater.options.js';
 import { CacheRegistry } from '../../cache/cache-registry.js';
 import { CachedRoutes } from '../cache/cached-routes.js';
 import { Mysql } from '../../database/mysql.js';
+import { upgradeTables } from '../../database/upgrade-tables.js';
 import { RedisConnection } from '../../redis/redis-connection.js';
 import { Clock } from '../../support/clock.js';
 import { Switches } from '../../support/defences.js';
+import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 
 /**
  * What caches, locks and throttles share. A cache imports it too, so that a forgotten `forRoot`
@@ -53,7 +50,10 @@ export class BaseModule implements OnModuleInit {
   /** Nest calls no hook when a boot fails, so nothing is opened until the wiring has been checked. */
   async onModuleInit(): Promise<void> {
     this.routes.register();
-    await this.mysql?.requireTables();
+    if (this.mysql) {
+      await this.mysql.requireTables();
+      await upgradeTables(this.mysql);
+    }
     await this.redis.open();
   }
 }

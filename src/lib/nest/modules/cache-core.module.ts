@@ -1,41 +1,62 @@
 import { Global, Module } from '@nestjs/common';
-import { BaseModule } from './base.module.js';
-import { BREAKWATER_OPTIONS, type BreakwaterOptions } from './breakwater.options.js';
 import { Auditor } from '../../cache/audit/auditor.js';
-import { Bus } from '../../cache/bus.js';
-import { Caches } from '../../changes/caches.js';
-import { TransactionRunner } from '../../database/transaction-runner.js';
-import { ChangeFeed } from '../../changes/change-feed.js';
-import { DirtyKeys } from '../../changes/dirty-keys.js';
-import { Epoch } from '../../changes/epoch.js';
-import { Heartbeat } from '../../changes/heartbeat.js';
-import { Invalidator } from '../../cache/invalidator.js';
-import { Outbox } from '../../changes/outbox.js';
-import { Timing } from '../../changes/timing.js';
-import { Transactions } from '../../changes/transactions.js';
-import { Trust } from '../../changes/trust.js';
-import { Mysql } from '../../database/mysql.js';
 import { Fleet } from '../../cache/avalanche/fleet.js';
 import { Gate } from '../../cache/avalanche/gate.js';
-import { CacheServices } from '../../cache/cache-services.js';
+import { Bus } from '../../cache/bus.js';
+import { CacheFactory } from '../../cache/cache-factory.js';
+import { Invalidator } from '../../cache/invalidator.js';
+import { Caches } from '../../changes/caches.js';
+import { CatchUp } from '../../changes/catch-up.js';
+import { ChangeFeed } from '../../changes/change-feed.js';
+import { Freshness } from '../../changes/freshness.js';
+import { Heartbeat } from '../../changes/heartbeat.js';
+import { History } from '../../changes/history.js';
+import { Mover } from '../../changes/mover.js';
+import { Outbox } from '../../changes/outbox.js';
+import { PendingWrites } from '../../changes/pending-writes.js';
+import { Recovery } from '../../changes/recovery.js';
+import { Timing } from '../../changes/timing.js';
+import { Transactions } from '../../changes/transactions.js';
+import { ChangeTables } from '../../database/change-tables.js';
+import { InstanceTable } from '../../database/instance-table.js';
+import { Mysql } from '../../database/mysql.js';
+import { TransactionRunner } from '../../database/transaction-runner.js';
+import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
+import { BaseModule } from './base.module.js';
+import type { BreakwaterOptions } from './breakwater.options.js';
 
 const SERVICES = [
-  Timing,
-  Trust,
-  Bus,
-  Epoch,
-  Outbox,
-  Invalidator,
-  Heartbeat,
-  DirtyKeys,
+  ChangeTables,
+  InstanceTable,
   TransactionRunner,
+
+  Timing,
+  History,
+  PendingWrites,
+  Freshness,
+  Outbox,
+  Mover,
+  Recovery,
+  Heartbeat,
   Transactions,
   ChangeFeed,
+
+  Bus,
+  Invalidator,
   Fleet,
   Gate,
-  CacheServices,
+  CacheFactory,
   Auditor,
 ];
+
+function createCatchUp(
+  gate: Gate,
+  heartbeat: Heartbeat,
+  freshness: Freshness,
+  pending: PendingWrites,
+): CatchUp {
+  return new CatchUp(() => gate.pass('catchUp', () => heartbeat.beat()), freshness, pending);
+}
 
 function createMysql({ dataSource }: BreakwaterOptions): Mysql {
   if (dataSource) return new Mysql(dataSource);
@@ -49,6 +70,11 @@ function createMysql({ dataSource }: BreakwaterOptions): Mysql {
   providers: [
     { provide: Mysql, inject: [BREAKWATER_OPTIONS], useFactory: createMysql },
     { provide: Caches, useExisting: Invalidator },
+    {
+      provide: CatchUp,
+      inject: [Gate, Heartbeat, Freshness, PendingWrites],
+      useFactory: createCatchUp,
+    },
     ...SERVICES,
   ],
   exports: [Mysql, Caches, ...SERVICES],

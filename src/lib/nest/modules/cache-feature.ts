@@ -1,9 +1,9 @@
 import { type DynamicModule, type FactoryProvider, Module } from '@nestjs/common';
 import { CacheCoreModule } from './cache-core.module.js';
 import { CacheRegistry, cacheToken } from '../../cache/cache-registry.js';
-import { CacheServices } from '../../cache/cache-services.js';
+import { CacheFactory } from '../../cache/cache-factory.js';
 import { type CacheDefinition, withDefaults } from '../../cache/cache.definition.js';
-import { Cache } from '../../cache/cache.js';
+import type { Cache } from '../../cache/cache.js';
 
 export interface CacheFeature<T>
   extends
@@ -19,10 +19,10 @@ export function cacheFeatureModule<T>(feature: CacheFeature<T>): DynamicModule {
   const definitionToken = Symbol(`definition of ${name}`);
   const createCache = (
     definition: CacheDefinition<T>,
-    services: CacheServices,
+    factory: CacheFactory,
     registry: CacheRegistry,
   ): Cache<T> => {
-    const cache = new Cache(withDefaults(name, definition), services);
+    const cache = factory.create(withDefaults(name, definition));
     registry.add(cache);
     return cache;
   };
@@ -34,7 +34,7 @@ export function cacheFeatureModule<T>(feature: CacheFeature<T>): DynamicModule {
       { provide: definitionToken, inject, useFactory },
       {
         provide: cacheToken(name),
-        inject: [definitionToken, CacheServices, CacheRegistry],
+        inject: [definitionToken, CacheFactory, CacheRegistry],
         useFactory: createCache,
       },
     ],

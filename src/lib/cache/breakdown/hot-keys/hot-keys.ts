@@ -1,11 +1,11 @@
 import { chunks } from '../../../support/chunks.js';
+import type { Clock } from '../../../support/clock.js';
 import { Loop } from '../../../support/loop.js';
-import type { CacheServices } from '../../cache-services.js';
 import type { CacheSettings } from '../../cache.definition.js';
 import type { Refresh } from '../refresher.js';
 import { merge, type Ranking } from './ranking.js';
 import { ReadSample } from './read-sample.js';
-import { SharedRankings } from './shared-rankings.js';
+import type { SharedRankings } from './shared-rankings.js';
 import { TopKeys } from './top-keys.js';
 import type { Warmer } from './warmer.js';
 
@@ -41,7 +41,6 @@ export interface HotKeyStats {
 export class HotKeys {
   readonly sample = new ReadSample(SAMPLE_SIZE);
   private readonly own = new TopKeys();
-  private readonly shared: SharedRankings;
   private others: Ranking | undefined;
   private countedAt: number;
   private readonly loops: Loop[];
@@ -49,10 +48,10 @@ export class HotKeys {
   constructor(
     private readonly settings: CacheSettings,
     private readonly warmer: Warmer,
-    private readonly services: CacheServices,
+    private readonly shared: SharedRankings,
+    private readonly clock: Clock,
   ) {
-    this.shared = new SharedRankings(services.redis, settings.name);
-    this.countedAt = services.clock.now();
+    this.countedAt = clock.now();
     // Several ticks fall into an entry's last fifth, even with a TTL of a second.
     const tickMs = Math.min(250, Math.max(20, settings.ttlMs / 20));
     // The connection and the gate already report a store that fails.
@@ -102,7 +101,7 @@ export class HotKeys {
   }
 
   private count(): void {
-    const now = this.services.clock.now();
+    const now = this.clock.now();
     const { keys, weight } = this.sample.take();
     this.own.count(keys, weight, now - this.countedAt);
     this.countedAt = now;

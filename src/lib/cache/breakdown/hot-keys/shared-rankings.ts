@@ -42,7 +42,7 @@ export class SharedRankings {
   async exchange({ total, rates }: Ranking): Promise<Ranking> {
     const short = rates.map(([key, perSecond]) => [key, Number(perSecond.toPrecision(3))]);
     const own = rates.length > 0 ? JSON.stringify({ total, rates: short }) : '';
-    const keys = [this.redis.key('hot', this.cache)];
+    const keys = [this.redis.cacheKey('hot', this.cache)];
     const others = await this.redis.eval(EXCHANGE, keys, [this.id, own, KEPT_MS]);
     return merge(others.flatMap(([ageMs, json]) => decode(json, ageMs) ?? []));
   }

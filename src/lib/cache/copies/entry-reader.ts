@@ -1,0 +1,70 @@
+import type { RedisConnection } from '../../redis/redis-connection.js';
+import { Script } from '../../redis/script.js';
+import { CURRENT_VALUE, entryKeys } from './entry-keys.js';
+
+/** Few, so that Redis works on one script while we gather the keys of the next. */
+const ENOUGH_KEYS = 16;
+
+/** The value is '' if Redis has none. */
+export type Held = [value: string, ttlMs: number];
+
+const LOOK_UP = new Script<Held[]>(
+  `
+-- KEYS: an entry and its absent marker, the next entry and its marker, ...
+${CURRENT_VALUE}
+local held = {}
+for entryAt = 1, #KEYS, 2 do
+  local value, key = currentValue(entryAt)
+  held[#held + 1] = { value, key and redis.call('PTTL', key) or 0 }
+end
+return held`,
+  { pipelined: false },
+);
+
+interface Question {
+  key: string;
+  answer: (held?: Held) => void;
+}
+
+/** Reads one cache's values from Redis. Keys that are asked for together share one script. */
+export class EntryReader {
+  private readonly asked: Question[] = [];
+  /** One script cannot read keys of different Cluster slots. */
+  private oneByOne: boolean;
+
+  constructor(
+    private readonly redis: RedisConnection,
+    private readonly cache: string,
+  ) {
+    this.oneByOne = redis.isCluster;
+  }
+
+  /** Gives nothing if Redis does not answer. */
+  read(key: string): Promise<Held | undefined> {
+    return new Promise((answer) => {
+      if (this.oneByOne) return void this.send([{ key, answer }]);
+      const count = this.asked.push({ key, answer });
+      const sendAll = (): void => void this.send(this.asked.splice(0));
+      if (count === 1) setImmediate(sendAll);
+      // Not at once: the rest of a `getMany` is about to ask.
+      else if (count === ENOUGH_KEYS) process.nextTick(sendAll);
+    });
+  }
+
+  private async send(questions: Question[]): Promise<void> {
+    if (questions.length === 0) return;
+    const keys = questions.flatMap(({ key }) => entryKeys(this.redis, this.cache, key).slice(0, 2));
+    try {
+      const replies = await this.redis.eval(LOOK_UP, keys);
+      questions.forEach(({ answer }, index) => answer(replies[index]));
+    } catch (error) {
+      // Some hosted servers have one address and are a Cluster behind it.
+      const hasSlots = questions.length > 1 && /^(ERR )?CROSSSLOT/.test((error as Error).message);
+      this.oneByOne ||= hasSlots;
+      for (const question of questions) {
+        if (hasSlots) void this.send([question]);
+        else question.answer();
+      }
+    }
+  }
+}

@@ -1,0 +1,80 @@
+import type { ChangeFeed } from '../../changes/change-feed.js';
+import type { History } from '../../changes/history.js';
+import type { Stamp } from '../../changes/stamp.js';
+import { changesOf } from '../../changes/tags.js';
+import type { Gate } from '../avalanche/gate.js';
+import type { KeyIndex } from './filter.options.js';
+
+const KEYS_PER_PAGE = 5000;
+const TAGS_PER_STEP = 250;
+
+/** Keys that the log names, and the stamp of a filter that has added them. */
+export interface LoggedKeys {
+  keys: string[];
+  stamp: Stamp;
+}
+
+/** Where a Bloom filter learns which keys exist: a scan of the table, and from then on the log. */
+export class KeySource {
+  /** The highest key in MySQL, or 0 where it is unknown or a change feed makes it needless. */
+  private highest = 0n;
+
+  constructor(
+    readonly cache: string,
+    private readonly index: KeyIndex,
+    private readonly gate: Gate,
+    private readonly history: History,
+    private readonly feed: ChangeFeed,
+  ) {}
+
+  /** A scan that begins now sees every key that was logged up to this stamp. */
+  get stamp(): Stamp {
+    return this.history.stamp;
+  }
+
+  async *pages(stopping?: AbortSignal): AsyncIterable<string[]> {
+    let after: string | undefined;
+    for (;;) {
+      stopping?.throwIfAborted();
+      const page = await this.gate.pass('background', () => this.index.page(after, KEYS_PER_PAGE));
+      if (page.length === 0) return;
+      yield page;
+      after = page.at(-1);
+    }
+  }
+
+  /** False if keys may have been created after the stamp that the log does not name. */
+  namesAllKeysAfter(stamp: Stamp): boolean {
+    return this.history.knows(stamp) && !this.history.changedAfter(stamp.position, this.cache);
+  }
+
+  /** The keys that were logged after the stamp, a few rows at a time. */
+  *loggedAfter(stamp: Stamp): Iterable<LoggedKeys> {
+    for (;;) {
+      if (!this.namesAllKeysAfter(stamp)) throw new Error('the log does not name every new key');
+      if (stamp.position === this.history.stamp.position) return;
+      const next = this.history.after(stamp, TAGS_PER_STEP);
+      const keys = changesOf(next.tags).find(({ cache }) => cache === this.cache)?.keys ?? [];
+      stamp = next.stamp;
+      yield { keys, stamp };
+    }
+  }
+
+  /** Whether plain SQL may have inserted the key unseen, after a scan that ended at `last`. */
+  mayBeUnrecorded(key: string, last: string): boolean {
+    const feed = this.feed.stateOf(this.cache);
+    if (feed !== 'none') return feed === 'behind';
+    return this.highest > 0n && BigInt(key) > BigInt(last) && BigInt(key) <= this.highest;
+  }
+
+  /** How many keys `mayBeUnrecorded` lets through. */
+  countPast(last: string): bigint {
+    return this.highest > 0n ? this.highest - BigInt(last) : 0n;
+  }
+
+  async readHighest(): Promise<void> {
+    const isNeeded = this.index.highest && this.feed.stateOf(this.cache) === 'none';
+    const highest = isNeeded && (await this.gate.pass('background', () => this.index.highest!()));
+    this.highest = BigInt(highest || 0);
+  }
+}

@@ -1,0 +1,112 @@
+import { Injectable } from '@nestjs/common';
+import { Clock } from '../support/clock.js';
+import { Switches } from '../support/defences.js';
+import { History } from './history.js';
+import { PendingWrites } from './pending-writes.js';
+import type { Consistency, Reader } from './reader.js';
+import type { Stamp } from './stamp.js';
+import { wideTagOf } from './tags.js';
+import { Timing } from './timing.js';
+
+/** Where a copy comes from. It is all that the check needs to know about the copy. */
+export interface Provenance {
+  stamp: Stamp;
+  /** What the copy depends on. Their wide tags count too. */
+  tags: readonly string[];
+  /** When this instance began the copy's query, or -Infinity if the copy came from Redis. */
+  queriedAt: number;
+  /** The version of this instance's knowledge under which the copy passed, for any reader. */
+  passedUnder?: number;
+}
+
+/**
+ * - `current`: the copy may be served unmarked.
+ * - `changed`: something that it depends on was written. It is not even a fallback.
+ * - `ahead`: it comes from an instance that has read more of the log. Catch up and ask again.
+ * - `unproven`: this instance cannot tell. It is a miss, and may be served marked.
+ */
+export type Verdict = 'current' | 'changed' | 'ahead' | 'unproven';
+
+/**
+ * The one check. Every copy goes through it before it is served: local copies, entries from Redis,
+ * the Bloom filter's "no", and the value of a shared flight. It asks no store and no wall clock.
+ */
+@Injectable()
+export class Freshness {
+  /** Every write that committed before this time is in `history` or in `pending`. */
+  private provedAt = -Infinity;
+  private readonly checksTags: boolean;
+  private readonly trustRunsOut: boolean;
+
+  constructor(
+    private readonly history: History,
+    private readonly pending: PendingWrites,
+    private readonly timing: Timing,
+    private readonly clock: Clock,
+    switches: Switches,
+  ) {
+    this.checksTags = switches.isOn('logCheck');
+    this.trustRunsOut = switches.isOn('heartbeat');
+  }
+
+  /** The epoch in force, or nothing while this instance has no trust. */
+  get trustedEpoch(): string | undefined {
+    return this.trusts(this.reader()) ? this.history.stamp.epoch : undefined;
+  }
+
+  reader(consistency: Consistency = 'bounded', at = this.clock.now()): Reader {
+    return { at, since: consistency === 'strong' ? at : at - this.timing.boundMs };
+  }
+
+  /** Call it before asking the database. Afterwards, the stamp could cover a write that was missed. */
+  beforeQuery(tags: readonly string[]): Provenance {
+    return { stamp: this.history.stamp, tags, queriedAt: this.clock.now() };
+  }
+
+  /** Whether this instance knows of every write that the reader must see. That is called trust. */
+  trusts(reader: Reader): boolean {
+    return this.provedAt >= reader.since;
+  }
+
+  check({ stamp, tags, queriedAt }: Provenance, reader: Reader): Verdict {
+    const { history, pending } = this;
+    const checked = this.checksTags ? tags : [];
+    for (const tag of checked) {
+      if (history.changedAfter(stamp.position, tag)) return 'changed';
+      if (pending.outdates(tag, queriedAt, reader)) return 'changed';
+    }
+    if (!history.knows(stamp)) return history.isAhead(stamp) ? 'ahead' : 'unproven';
+    for (const tag of checked) {
+      if (history.changedAfter(stamp.position, wideTagOf(tag))) return 'unproven';
+    }
+    // Without trust there may be writes that we do not know of. Only a recent query has seen them.
+    return this.trusts(reader) || queriedAt >= reader.since ? 'current' : 'unproven';
+  }
+
+  /** The check for a copy that is kept. It looks at the tags again only if something has changed. */
+  recheck(copy: Provenance, reader: Reader): boolean {
+    const version = this.history.version + this.pending.version;
+    if (copy.passedUnder === version && this.trusts(reader)) return true;
+    if (this.check(copy, reader) !== 'current') return false;
+    // The log has nothing on it up to here. With the new stamp, it outlives what `History` forgets.
+    copy.stamp = this.history.stamp;
+    // A pending write that did not count for this reader may count for the next.
+    if (!copy.tags.some((tag) => this.pending.names(tag))) copy.passedUnder = version;
+    return true;
+  }
+
+  /** Whether a copy that another instance loaded just now could pass for this reader. */
+  acceptsOthersLoad(tags: readonly string[], reader: Reader): boolean {
+    const copy = { stamp: this.history.stamp, tags, queriedAt: -Infinity };
+    return this.check(copy, reader) === 'current';
+  }
+
+  /** Takes the proof of a heartbeat that began at this time. */
+  extendTrust(beatBegan: number): void {
+    this.provedAt = this.trustRunsOut ? beatBegan : Infinity;
+  }
+
+  endTrust(): void {
+    this.provedAt = -Infinity;
+  }
+}

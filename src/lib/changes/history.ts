@@ -1,0 +1,144 @@
+import type { LogRow, Place } from '../database/change-tables.js';
+import { NO_STAMP, type Stamp } from './stamp.js';
+import { isWide, wideTagOf } from './tags.js';
+
+export interface HistoryLimits {
+  /** Rows whose tokens are remembered. A busy fleet adds about five a second. */
+  rows: number;
+  /** Tags that are remembered, over all those rows. */
+  tags: number;
+}
+
+const LIMITS: HistoryLimits = { rows: 10_000, tags: 200_000 };
+const PAST_EPOCHS = 100;
+
+/**
+ * What this instance remembers of the log, in bounded memory:
+ *
+ *     ── unknown ──┬── tokens only ──┬── tokens and tags ──┐
+ *                first           firstWithTags       stamp.position
+ *
+ * When it forgets the tags of a row, it notes that their wide tags changed there. So forgetting can
+ * cause a miss but never an old value, and a busy cache does not cause misses in a quiet one.
+ */
+export class History {
+  /** The newest place in the log that this instance has read. */
+  stamp = NO_STAMP;
+  /** Rises whenever the answer to a question below may have changed. */
+  version = 0;
+  private readonly rows = new Map<number, { token: string; tags: string[] }>();
+  private readonly lastChanges = new Map<string, number>();
+  private first = 0;
+  private firstWithTags = 0;
+  private tagCount = 0;
+  private pastEpochs: string[] = [];
+
+  constructor(private readonly limits = LIMITS) {}
+
+  /** The oldest row whose tags are remembered. The log need not keep the rows before it. */
+  get oldest(): Place | undefined {
+    const row = this.rows.get(this.firstWithTags);
+    return row && { position: this.firstWithTags, token: row.token };
+  }
+
+  /** Whether the stamp is of this epoch, and of the very log that this instance has read. */
+  knows({ epoch, position, token }: Stamp): boolean {
+    const known = position === this.stamp.position ? this.stamp : this.rows.get(position);
+    return epoch === this.stamp.epoch && token === known?.token;
+  }
+
+  isAhead({ epoch, position }: Stamp): boolean {
+    return epoch === this.stamp.epoch && position > this.stamp.position;
+  }
+
+  /** Whether a row after `position` names this very tag. */
+  changedAfter(position: number, tag: string): boolean {
+    return (this.lastChanges.get(tag) ?? 0) > position;
+  }
+
+  /** Whether a row after `position` covers the tag, or may do so and is not remembered. */
+  mayHaveChangedAfter(position: number, tag: string): boolean {
+    return (
+      position < this.first ||
+      this.changedAfter(position, tag) ||
+      this.changedAfter(position, wideTagOf(tag))
+    );
+  }
+
+  /** The tags of the rows after a known stamp, until there are `enough`, and the stamp they reach. */
+  after({ epoch, position, token }: Stamp, enough: number): { tags: string[]; stamp: Stamp } {
+    const tags: string[] = [];
+    while (position < this.stamp.position && tags.length < enough) {
+      const row = this.rows.get(++position)!;
+      tags.push(...row.tags);
+      token = row.token;
+    }
+    return { tags, stamp: { epoch, position, token } };
+  }
+
+  /** Why the log, read from our position on, cannot be the one that we have followed so far. */
+  contradiction(epoch: string, [row]: LogRow[]): string | undefined {
+    const { position, token } = this.stamp;
+    if (!row) return `the log ends before position ${Math.max(1, position)}`;
+    if (row.position === position && row.token !== token) {
+      return `position ${position} of the log has another token`;
+    }
+    return this.pastEpochs.includes(epoch) ? 'an epoch that had ended is back' : undefined;
+  }
+
+  /** Takes in the log, read from our position on. */
+  follow(epoch: string, log: LogRow[]): void {
+    if (epoch !== this.stamp.epoch) {
+      this.pastEpochs = [...this.pastEpochs, this.stamp.epoch].slice(-PAST_EPOCHS);
+      this.moveTo({ ...this.stamp, epoch });
+    }
+    for (const row of log) if (row.position > this.stamp.position) this.append(row);
+  }
+
+  /** Forgets everything, so that the log is read from its start again. */
+  reset(): void {
+    this.forgetBefore(0);
+    this.pastEpochs = [];
+    this.moveTo(NO_STAMP);
+  }
+
+  private append({ position, token, tags: json }: LogRow): void {
+    const tags = JSON.parse(json) as string[];
+    // The rows in between were pruned before we read them.
+    if (position !== this.stamp.position + 1 || this.rows.size === 0) this.forgetBefore(position);
+    this.rows.set(position, { token, tags });
+    this.tagCount += tags.length;
+    for (const tag of tags) this.lastChanges.set(tag, position);
+    this.moveTo({ epoch: this.stamp.epoch, position, token });
+
+    if (this.rows.size > this.limits.rows) {
+      if (this.firstWithTags === this.first) this.forgetOldestTags();
+      this.rows.delete(this.first++);
+    }
+    while (this.tagCount > this.limits.tags && this.firstWithTags < position) {
+      this.forgetOldestTags();
+    }
+  }
+
+  private forgetOldestTags(): void {
+    const position = this.firstWithTags++;
+    for (const tag of this.rows.get(position)!.tags.splice(0)) {
+      this.tagCount--;
+      const wide = wideTagOf(tag);
+      if (!this.changedAfter(position, wide)) this.lastChanges.set(wide, position);
+      if (!isWide(tag) && !this.changedAfter(position, tag)) this.lastChanges.delete(tag);
+    }
+  }
+
+  private forgetBefore(position: number): void {
+    this.rows.clear();
+    this.lastChanges.clear();
+    this.tagCount = 0;
+    this.first = this.firstWithTags = position;
+  }
+
+  private moveTo(stamp: Stamp): void {
+    this.stamp = stamp;
+    this.version++;
+  }
+}

@@ -1,0 +1,90 @@
+import { Injectable } from '@nestjs/common';
+import {
+  ChangeTables,
+  type LogRow,
+  type OutboxRow,
+  type Place,
+} from '../database/change-tables.js';
+import { chunks } from '../support/chunks.js';
+import { StateLog } from '../support/state-log.js';
+import { Caches } from './caches.js';
+import { History } from './history.js';
+import { tagsOfRow } from './outbox.js';
+import { changesOf, condense } from './tags.js';
+import { BEAT_PAUSE_MS, Timing } from './timing.js';
+
+/** No instance moves rows this soon after another did, so a fleet adds about five rows a second. */
+const PACE_MS = BEAT_PAUSE_MS - 20;
+/** A row seems this far in the future only if the database's clock was set back. */
+const FUTURE_MS = 20;
+export const TAGS_PER_LOG_ROW = 1000;
+const ROWS_WORTH_PRUNING = 100;
+
+/**
+ * Moves outbox rows to the log. Outbox ids commit out of order, so nobody can follow them, but the
+ * log has one order for everybody. Every instance does this, with no leader and no lock:
+ *
+ *     1. add the rows' tags to the log, if no other instance has taken the next position
+ *     2. delete the rows from the outbox
+ *     3. delete the keys from Redis again: the delayed second delete
+ *
+ * Each step commits alone, so a frozen instance holds nobody up. After a crash between the first
+ * two, the rows are logged twice, which costs one more load.
+ */
+@Injectable()
+export class Mover {
+  private moving: Promise<void> | undefined;
+  private prunedBefore = 0;
+  private readonly log = new StateLog('Outbox');
+
+  constructor(
+    private readonly tables: ChangeTables,
+    private readonly history: History,
+    private readonly caches: Caches,
+    private readonly timing: Timing,
+  ) {}
+
+  /** Resolves when the move in progress has ended. */
+  async idle(): Promise<void> {
+    await this.moving;
+  }
+
+  /** Starts to move the rows that are due, or all of them if the outbox is overflowing. */
+  consider(outbox: OutboxRow[], newest: LogRow, overflowing: boolean): void {
+    if (this.moving || (isYoungerThan(PACE_MS, newest) && !overflowing)) return;
+    const { secondDeleteDelayMs } = this.timing;
+    const due = outbox.filter((row) => overflowing || !isYoungerThan(secondDeleteDelayMs, row));
+    if (due.length === 0) return;
+    this.moving = this.move(due, newest)
+      .then(
+        () => this.log.working('Outbox rows reach the log again'),
+        (error: unknown) => this.log.broken('Could not move outbox rows to the log', error),
+      )
+      .finally(() => (this.moving = undefined));
+  }
+
+  private async move(rows: OutboxRow[], newest: Place): Promise<void> {
+    const tags = condense(rows.flatMap(tagsOfRow));
+    let last: Place | undefined = newest;
+    for (const some of chunks(tags, TAGS_PER_LOG_ROW)) {
+      last = await this.tables.appendToLog(last, JSON.stringify(some));
+      if (!last) return;
+    }
+    await this.tables.removeFromOutbox(rows, last);
+    // The log is the proof, so this may fail, and a slow Redis must not delay the next move.
+    this.caches.invalidate(changesOf(tags)).catch(() => undefined);
+    await this.prune();
+  }
+
+  /** The log keeps what an instance can remember, so that a new one can check old entries. */
+  private async prune(): Promise<void> {
+    const { oldest } = this.history;
+    if (!oldest || Math.abs(oldest.position - this.prunedBefore) < ROWS_WORTH_PRUNING) return;
+    await this.tables.pruneLog(oldest);
+    this.prunedBefore = oldest.position;
+  }
+}
+
+function isYoungerThan(ms: number, { ageMs }: { ageMs: number }): boolean {
+  return ageMs > -FUTURE_MS && ageMs < ms;
+}

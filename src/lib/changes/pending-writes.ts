@@ -1,0 +1,176 @@
+import { Injectable } from '@nestjs/common';
+import type { OutboxRow } from '../database/change-tables.js';
+import { Clock } from '../support/clock.js';
+import { History } from './history.js';
+import { type Recorded, tagsOfRow } from './outbox.js';
+import type { Reader } from './reader.js';
+import { wideTagOf } from './tags.js';
+import { Timing } from './timing.js';
+
+/** Without heartbeats nothing removes own writes. Past this many, the oldest are dropped early. */
+const MAX_OWN_WRITES = 10_000;
+
+interface PendingWrite {
+  tags: string[];
+  /** When it is logged, it will be after this position. */
+  position: number;
+  /** A query that this instance began after this time has seen the write. */
+  seenAt: number;
+  /** When some instance will move it to the log, if it is known to be in the outbox. */
+  dueAt: number;
+  /** Whether it may be one of the writes that the reader must see. */
+  countsFor(reader: Reader): boolean;
+}
+
+interface OwnWrite extends PendingWrite {
+  ended: boolean;
+  /** Set once the database has confirmed the commit. */
+  outboxId?: string;
+}
+
+/** The writes that are not in the log yet: the rows of the outbox, and this instance's own. */
+@Injectable()
+export class PendingWrites {
+  /** Rises whenever a write is added. */
+  version = 0;
+  private rows = new Map<string, PendingWrite>();
+  private readonly own = new Set<OwnWrite>();
+  private readonly byTag = new Map<string, Set<PendingWrite>>();
+  /** The last heartbeat that read the whole outbox. */
+  private lastBeat = { began: -Infinity, position: 0 };
+
+  constructor(
+    private readonly history: History,
+    private readonly timing: Timing,
+    private readonly clock: Clock,
+  ) {}
+
+  get size(): number {
+    return this.rows.size;
+  }
+
+  /** Whether a copy with this tag, queried at this time, may lack a write that the reader must see. */
+  outdates(tag: string, queriedAt: number, reader: Reader): boolean {
+    return this.some(tag, (write) => write.seenAt >= queriedAt && write.countsFor(reader));
+  }
+
+  names(tag: string): boolean {
+    return this.some(tag, () => true);
+  }
+
+  /** Whether a write of this tag may have reached the log since the last heartbeat. */
+  mayBeLogged(tag: string): boolean {
+    return this.some(tag, ({ dueAt }) => dueAt <= this.clock.now());
+  }
+
+  /** Call it just before COMMIT, and call what it returns as soon as COMMIT has ended. */
+  beginCommit({ tags, outboxId }: Recorded): (outcome: 'committed' | 'unknown') => void {
+    const began = this.clock.now();
+    const write: OwnWrite = {
+      tags,
+      position: this.history.stamp.position,
+      seenAt: began,
+      dueAt: Infinity,
+      countsFor: (reader) => began <= reader.at,
+      ended: false,
+    };
+    this.own.add(this.index(write));
+    for (const oldest of this.own) {
+      if (this.own.size <= MAX_OWN_WRITES || !this.isPastBound(oldest)) break;
+      this.own.delete(oldest);
+      this.unindex(oldest);
+    }
+    return (outcome) => {
+      // A query that began during the COMMIT may have missed the write.
+      write.seenAt = this.clock.now();
+      write.ended = true;
+      if (outcome === 'committed') write.outboxId = outboxId;
+    };
+  }
+
+  /**
+   * Takes in the whole outbox, as read by a heartbeat that `History` has already followed. A write
+   * leaves the outbox only for the log. If one is in neither, the database has lost it.
+   */
+  follow(outbox: OutboxRow[], beatBegan: number): 'consistent' | 'lost-a-write' {
+    const gone = [...this.replaceRows(outbox), ...this.removeOwn(outbox, beatBegan)];
+    for (const write of gone) this.unindex(write);
+    this.lastBeat = { began: beatBegan, position: this.history.stamp.position };
+    const isLost = ({ tags, position }: PendingWrite): boolean =>
+      tags.some((tag) => !this.history.mayHaveChangedAfter(position, tag) && !this.names(tag));
+    return gone.some(isLost) ? 'lost-a-write' : 'consistent';
+  }
+
+  /** Gives the writes that have left the outbox. */
+  private replaceRows(outbox: OutboxRow[]): PendingWrite[] {
+    const rows = new Map<string, PendingWrite>();
+    for (const row of outbox) {
+      const identity = `${row.id} ${row.createdAt}`;
+      rows.set(identity, this.rows.get(identity) ?? this.firstSight(row));
+    }
+    // Only now, when every row could be read.
+    for (const [identity, write] of rows) if (!this.rows.has(identity)) this.index(write);
+    const gone = [...this.rows].flatMap(([identity, write]) => (rows.has(identity) ? [] : write));
+    this.rows = rows;
+    return gone;
+  }
+
+  private firstSight(row: OutboxRow): PendingWrite {
+    const { began: committedAfter, position } = this.lastBeat;
+    const now = this.clock.now();
+    return {
+      tags: tagsOfRow(row),
+      position,
+      seenAt: now,
+      dueAt: now + this.timing.secondDeleteDelayMs - row.ageMs,
+      // The last heartbeat lacked the row, so the write committed after that heartbeat began.
+      countsFor: (reader) => committedAfter < reader.since,
+    };
+  }
+
+  /** Gives the own writes that had committed before the heartbeat, and are not in its outbox. */
+  private removeOwn(outbox: OutboxRow[], beatBegan: number): PendingWrite[] {
+    const ids = new Set(outbox.map(({ id }) => id));
+    const gone: PendingWrite[] = [];
+    for (const write of this.own) {
+      if (write.outboxId === undefined) {
+        if (!this.isPastBound(write)) continue;
+        this.unindex(write);
+      } else {
+        if (write.seenAt >= beatBegan || ids.has(write.outboxId)) continue;
+        gone.push(write);
+      }
+      this.own.delete(write);
+    }
+    return gone;
+  }
+
+  /** From then on the staleness bound covers the write, as it does the writes of others. */
+  private isPastBound({ ended, seenAt }: OwnWrite): boolean {
+    return ended && seenAt + this.timing.boundMs < this.clock.now();
+  }
+
+  private some(tag: string, test: (write: PendingWrite) => boolean): boolean {
+    if (this.byTag.size === 0) return false;
+    for (const named of [tag, wideTagOf(tag)]) {
+      for (const write of this.byTag.get(named) ?? []) if (test(write)) return true;
+    }
+    return false;
+  }
+
+  private index<Write extends PendingWrite>(write: Write): Write {
+    for (const tag of write.tags) {
+      this.byTag.set(tag, (this.byTag.get(tag) ?? new Set<PendingWrite>()).add(write));
+    }
+    this.version++;
+    return write;
+  }
+
+  private unindex(write: PendingWrite): void {
+    for (const tag of write.tags) {
+      const writes = this.byTag.get(tag);
+      writes?.delete(write);
+      if (writes?.size === 0) this.byTag.delete(tag);
+    }
+  }
+}

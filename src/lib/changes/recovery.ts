@@ -1,0 +1,57 @@
+import { Injectable, Logger } from '@nestjs/common';
+import { ChangeTables } from '../database/change-tables.js';
+import { Clock } from '../support/clock.js';
+import { Freshness } from './freshness.js';
+import { History } from './history.js';
+
+const SETTLE_MS = 5000;
+
+/**
+ * What an instance does when the database has gone back in time. Any copy may hold a write that is
+ * now lost, and only a new epoch tells that to the instances that noticed nothing.
+ *
+ * A dump is restored one table after another, so the log can be back before the cached rows are:
+ *
+ *     restore:  log ................................ products
+ *     instance:     notice, new epoch, load a lost row ......... second epoch
+ *
+ * So the instance goes without trust for a few seconds, and then starts a second epoch.
+ */
+@Injectable()
+export class Recovery {
+  /** How many times this instance has found that the database went back in time. */
+  count = 0;
+  private running: { endsAt: number; announced: boolean } | undefined;
+
+  constructor(
+    private readonly tables: ChangeTables,
+    private readonly history: History,
+    private readonly freshness: Freshness,
+    private readonly clock: Clock,
+  ) {}
+
+  get isRunning(): boolean {
+    return this.running !== undefined;
+  }
+
+  start(evidence: string): void {
+    this.freshness.endTrust();
+    this.history.reset();
+    if (this.running) return;
+    this.count++;
+    this.running = { endsAt: this.clock.now() + SETTLE_MS, announced: false };
+    new Logger('Trust').warn(`The database went back in time (${evidence}). Dropping every copy`);
+  }
+
+  /** Takes the step that is due. A step that fails is tried again by the next heartbeat. */
+  async proceed(): Promise<void> {
+    if (!this.running) return;
+    if (!this.running.announced) {
+      await this.tables.changeEpoch();
+      this.running.announced = true;
+    } else if (this.clock.now() >= this.running.endsAt) {
+      await this.tables.startAgain();
+      this.running = undefined;
+    }
+  }
+}

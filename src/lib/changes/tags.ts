@@ -1,0 +1,48 @@
+// A tag names something that can change. `product:7` is one key of the cache `product`. The bare
+// name `product` is that cache's wide tag: a change to it outdates every copy in the cache.
+import { type Change, regroup } from './change.js';
+
+/** Past this many tags of one cache, reloading the cache costs less than naming them all. */
+export const MAX_TAGS_PER_CACHE = 20_000;
+
+export function keyTag(cache: string, key: string): string {
+  return `${cache}:${key}`;
+}
+
+/** A cache's name has no colon. A wide tag is its own wide tag. */
+export function wideTagOf(tag: string): string {
+  const colon = tag.indexOf(':');
+  return colon < 0 ? tag : tag.slice(0, colon);
+}
+
+export function isWide(tag: string): boolean {
+  return !tag.includes(':');
+}
+
+export function tagsOf(changes: Change[]): string[] {
+  return changes.flatMap(({ cache, keys }) => keys.map((key) => keyTag(cache, key)));
+}
+
+/** The keys that the tags name, by cache. */
+export function changesOf(tags: string[]): Change[] {
+  return regroup(
+    tags
+      .filter((tag) => !isWide(tag))
+      .map((tag) => {
+        const cache = wideTagOf(tag);
+        return { cache, keys: [tag.slice(cache.length + 1)] };
+      }),
+  );
+}
+
+/** Each tag once. A cache with too many of them gets its wide tag in their place. */
+export function condense(tags: string[]): string[] {
+  const byWideTag = new Map<string, Set<string>>();
+  for (const tag of tags) {
+    const wide = wideTagOf(tag);
+    byWideTag.set(wide, (byWideTag.get(wide) ?? new Set<string>()).add(tag));
+  }
+  return [...byWideTag].flatMap(([wide, own]) =>
+    own.size > MAX_TAGS_PER_CACHE ? [wide] : [...own],
+  );
+}

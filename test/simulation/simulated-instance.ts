@@ -1,0 +1,140 @@
+import { LocalCache } from '../../src/lib/cache/avalanche/local-cache.js';
+import { SingleFlight } from '../../src/lib/cache/breakdown/single-flight.js';
+import { hit, toContent } from '../../src/lib/cache/copies/answer.js';
+import { Freshness } from '../../src/lib/changes/freshness.js';
+import { Heartbeat } from '../../src/lib/changes/heartbeat.js';
+import { History } from '../../src/lib/changes/history.js';
+import { Mover } from '../../src/lib/changes/mover.js';
+import { Outbox } from '../../src/lib/changes/outbox.js';
+import { PendingWrites } from '../../src/lib/changes/pending-writes.js';
+import { Recovery } from '../../src/lib/changes/recovery.js';
+import { keyTag } from '../../src/lib/changes/tags.js';
+import { Timing } from '../../src/lib/changes/timing.js';
+import { Transactions } from '../../src/lib/changes/transactions.js';
+import { Switches } from '../../src/lib/support/defences.js';
+
+export const CACHE = 'thing';
+const tagsOf = (key) => [keyTag(CACHE, key)];
+const FOREVER = { freshUntil: Infinity, usableUntil: Infinity };
+const STATEMENTS = 'snapshot appendToLog removeFromOutbox pruneLog changeEpoch startAgain';
+
+/**
+ * The real check, history, pending writes, heartbeat, mover, write path, local cache and flights.
+ * No delete and no message ever arrives, and no copy expires, so only the log keeps it right.
+ */
+export class SimulatedInstance {
+  frozenUntil = 0;
+  /** When its last acknowledged write of each key committed. */
+  readonly wroteAt = {};
+  /** Small, so that it forgets all the time. */
+  readonly history = new History({ rows: 8, tags: 6 });
+
+  /** `removeRule` may replace methods of the parts, to see the simulation fail. */
+  constructor(
+    private readonly world,
+    removeRule,
+  ) {
+    const { history } = this;
+    const { clock, database } = world;
+    const timing = new Timing({});
+    const switches = new Switches();
+    const caches = { keyParser: () => String, invalidate: async () => undefined };
+    const tables = { addToOutbox: async (open, ...row) => open.insert(...row) };
+    for (const name of STATEMENTS.split(' ')) {
+      tables[name] = (...args) => this.ask(() => database[name](...args));
+    }
+
+    const pending = new PendingWrites(history, timing, clock);
+    // The check gets views of its own, so that a rule can be taken from it alone.
+    const [checkedHistory, checkedPending] = [history, pending].map((part) => Object.create(part));
+    const freshness = new Freshness(checkedHistory, checkedPending, timing, clock, switches);
+    const mover = new Mover(tables, history, caches, timing);
+    const recovery = new Recovery(tables, history, freshness, clock);
+    const runner = { run: (work) => this.inTransaction(work) };
+    Object.assign(this, {
+      pending,
+      checkedHistory,
+      checkedPending,
+      freshness,
+      heartbeat: new Heartbeat(tables, history, pending, freshness, mover, recovery, timing, clock),
+      transactions: new Transactions(
+        runner,
+        new Outbox(tables, switches),
+        pending,
+        caches,
+        switches,
+      ),
+      local: new LocalCache({ localMaxBytes: 1e6, localTtlMs: Infinity }, freshness),
+      flights: new SingleFlight(tagsOf, freshness),
+    });
+    removeRule?.(this);
+  }
+
+  async write(keys) {
+    const open = await this.transactions.run(async (tx) => {
+      tx.manager.keys = keys;
+      tx.invalidate(CACHE, ...keys);
+      return tx.manager;
+    });
+    for (const key of keys) this.wroteAt[key] = Math.max(open.committedAt, this.wroteAt[key] ?? 0);
+  }
+
+  /** The steps of the read path that decide whether a copy is served. */
+  async read(key, consistency) {
+    const reader = this.freshness.reader(consistency);
+    if (consistency === 'strong') await this.heartbeat.beat();
+    const local = this.local.fresh(key, reader);
+    if (local) return local;
+    const shared = await this.flights.join(key, reader)?.landing;
+    if (shared && this.flights.suits(shared, reader)) return shared.answer;
+    return (await this.flights.start(key, () => this.fly(key, reader)).landing).answer;
+  }
+
+  async load(key) {
+    const provenance = this.freshness.beforeQuery(tagsOf(key));
+    return { ...provenance, ...(await this.query(key)) };
+  }
+
+  async query(key) {
+    const value = await this.ask(() => this.world.database.state.values[key]);
+    return { content: toContent(value), ...FOREVER };
+  }
+
+  private async fly(key, reader) {
+    const entry = await this.ask(() => this.world.redis[key]);
+    const cached = entry && { ...entry, queriedAt: -Infinity };
+    if (cached && this.freshness.check(cached, reader) === 'ahead') await this.heartbeat.beat();
+    const passes = cached && this.freshness.check(cached, reader) === 'current';
+    const copy = passes ? cached : await this.load(key);
+    if (!passes) await this.ask(() => (this.world.redis[key] = copy));
+    this.local.keep(key, copy, reader.at);
+    const answer = passes ? hit(copy, 'redis') : { ...copy.content, source: 'origin' };
+    return { answer, provenance: copy };
+  }
+
+  private async inTransaction(work) {
+    const { database, clock } = this.world;
+    const { restores } = database;
+    const open = { insert: (...row) => (open.row = database.newOutboxRow(...row)).id };
+    const result = await work({ manager: open });
+    const commit = () => {
+      if (database.restores !== restores) throw new Error('The connection is gone');
+      database.change(open.keys);
+      database.state.outbox.push(open.row);
+      open.committedAt = clock.now();
+    };
+    return this.ask(commit).then(
+      () => ({ kind: 'committed', result }),
+      (cause) => ({ kind: 'unknown', result, cause }),
+    );
+  }
+
+  /** The store acts at one step of the simulation, and its reply arrives, or is lost, at another. */
+  private async ask(statement) {
+    await this.world.turnOf(this);
+    const reply = statement();
+    await this.world.turnOf(this);
+    if (this.world.dice.chance(0.02)) throw new Error('The reply was lost');
+    return reply;
+  }
+}

@@ -1,0 +1,137 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Dice } from '../../src/lab/chaos/dice.js';
+import { KEYS, ModelDatabase } from './model-database.js';
+import { CACHE, SimulatedInstance } from './simulated-instance.js';
+
+const BOUND_MS = 2000;
+const STEPS = 2500;
+
+/** Three instances, a database and a Redis, whose every step a seed chooses. */
+export class World {
+  readonly staleAnswers = [];
+  readonly counts = { local: 0, redis: 0, origin: 0, strongHits: 0, restores: 0, coldRestores: 0 };
+  readonly clock = { time: 0, now: () => this.clock.time };
+  readonly database = new ModelDatabase(this.clock);
+  redis = {};
+  private waiting = [];
+  private backup;
+  private redisBackup = {};
+  /** The epoch that a restore brought back, until some instance has replaced it. */
+  private restoredEpoch;
+
+  constructor(
+    seed,
+    private readonly removeRule?,
+  ) {
+    this.dice = new Dice(seed);
+    this.instances = [0, 1, 2].map(() => new SimulatedInstance(this, removeRule));
+  }
+
+  /** Resolves at the step that the seed gives to this instance. */
+  turnOf(instance) {
+    return new Promise((go) => this.waiting.push({ instance, go }));
+  }
+
+  async run() {
+    const events = [
+      [1100, () => this.deliver()],
+      [110, (instance) => instance.heartbeat.beat()],
+      [200, (instance) => this.read(instance, 'bounded')],
+      [30, (instance) => this.read(instance, 'strong')],
+      [10, (instance) => instance.write([this.dice.pick(KEYS), this.dice.pick(KEYS)])],
+      [100, () => (this.clock.time += this.dice.between(0, 200))],
+      [2, (instance) => (instance.frozenUntil = this.clock.time + this.dice.between(0, 6000))],
+      [1, () => this.changeEveryKey()],
+      [1, () => this.changeEpoch()],
+      [5, () => this.database.pruneLog(this.database.state.log.at(-1))],
+      [2, (instance) => this.restart(instance)],
+      [2, () => (this.redisBackup = { ...this.redis })],
+      [6, () => (this.redis = { ...this.redisBackup })],
+      [4, () => this.backUpOrRestore()],
+    ].flatMap(([weight, event]) => Array(weight).fill(event));
+
+    for (let step = 0; step < STEPS && this.staleAnswers.length === 0; step++) {
+      this.clock.time++;
+      const instance = this.dice.pick(this.instances);
+      // A read, a write or a beat that fails has given no answer, so it cannot be a stale one.
+      if (this.isAwake(instance))
+        this.dice
+          .pick(events)(instance)
+          ?.catch?.(() => undefined);
+      await nextTurn();
+    }
+    return this;
+  }
+
+  private async read(instance, consistency) {
+    const key = this.dice.pick(KEYS);
+    const at = this.clock.now();
+    const bound = consistency === 'strong' ? 0 : BOUND_MS;
+    const since = Math.max(at - bound, instance.wroteAt[key] ?? -Infinity);
+    const { body, source } = await instance.read(key, consistency);
+    this.counts[source]++;
+    if (consistency === 'strong' && source !== 'origin') this.counts.strongHits++;
+    // Half a millisecond later, since a value that was replaced at `since` is not allowed.
+    if (this.database.had(key, Number(body), since + 0.5)) return;
+    this.staleAnswers.push({ key, body, source, consistency, at, truth: this.database.truth[key] });
+  }
+
+  private deliver() {
+    const next = this.dice.pick(this.waiting.filter(({ instance }) => this.isAwake(instance)));
+    this.waiting = this.waiting.filter((other) => other !== next);
+    next?.go();
+  }
+
+  private isAwake(instance) {
+    return instance.frozenUntil <= this.clock.now();
+  }
+
+  /** A write that is too large to name its keys. */
+  private changeEveryKey() {
+    const { database } = this;
+    database.change(KEYS);
+    database.state.outbox.push(database.newOutboxRow('[]', JSON.stringify([CACHE])));
+  }
+
+  /** Plain SQL that nobody records, with "invalidate everything". */
+  private changeEpoch() {
+    this.database.change(KEYS);
+    this.database.changeEpoch();
+  }
+
+  /** An instance that saw the restore is the only one that can tell a new instance of it. */
+  private restart(instance) {
+    if (this.database.state.epoch !== this.restoredEpoch) this.replace(instance);
+  }
+
+  private replace(instance) {
+    this.waiting = this.waiting.filter((other) => other.instance !== instance);
+    this.instances[this.instances.indexOf(instance)] = new SimulatedInstance(this, this.removeRule);
+  }
+
+  /**
+   * A restore goes back past a log row that every instance has read. One that loses only the last
+   * moments, which nobody has seen yet, is a stated limit of the design.
+   */
+  private backUpOrRestore() {
+    const { database, backup } = this;
+    if (!backup) return void (this.backup = structuredClone(database.state));
+    const kept = backup.log.at(-1).position;
+    const isPast = ({ history: { stamp } }) => stamp.position > kept && database.isLogged(stamp);
+    if (!this.instances.every(isPast)) return;
+    database.restore(backup);
+    this.backup = undefined;
+    if (this.dice.chance(0.5)) return this.restoreWhileFleetIsDown(kept);
+    this.restoredEpoch = backup.epoch;
+    this.counts.restores++;
+  }
+
+  /** The entries that were loaded just after the backup are gone: the second delete takes them. */
+  private restoreWhileFleetIsDown(kept) {
+    this.counts.coldRestores++;
+    for (const instance of this.instances) this.replace(instance);
+    const later = Object.entries(this.redis).filter(([, { stamp }]) => stamp.position > kept);
+    this.redisBackup = Object.fromEntries(later);
+    this.redis = Object.fromEntries(later);
+  }
+}
