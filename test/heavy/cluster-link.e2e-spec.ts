@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { RedisConnection } from '../../src/lib/redis/redis-connection.js';
 import { atEndOfFile, ClusterGroup, eventually, waitFor } from '../support/index.js';
 
@@ -38,7 +39,8 @@ it('interrupts before a reply that ASK or MOVED led to', async () => {
 });
 
 it('interrupts when a refresh finds that a slot has moved', async () => {
-  await eventually(() => redis.link.confirmPrimaries());
+  // After a redirection, the next refresh interrupts whatever it finds.
+  await once(redis.client, 'refresh');
   const since = interrupts;
   await cluster.moveSlot(0, cluster.servers[1]);
   await waitFor(() => redis.client.slots[0][0].endsWith(`:${cluster.servers[1].port}`));

@@ -14,7 +14,7 @@ export function servedFromRedis(instances, id) {
   return Promise.all(instances.map(from));
 }
 
-/** Renames a product, and returns once nothing but the epoch can keep the old name away. */
+/** Renames a product, and returns once nothing but the log can keep the old name away. */
 export async function renameForGood(stack, id, name) {
   expect((await stack.instance().patch(id, { name })).status).toBe(200);
   await sleep(BOUND_MS);
