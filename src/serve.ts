@@ -45,7 +45,7 @@ export async function serve(
   return url;
 }
 
-/** Requests end first: Nest's own `close` would stop the heartbeat and the relay under them. */
+/** Requests end first: Nest's own `close` would stop the heartbeat while they still need it. */
 async function stop(app: NestFastifyApplication, drainMs: number, signal: string): Promise<void> {
   const giveUp = (error: Error): void => logger.warn(`Not waiting any longer: ${error.message}`);
   logger.log(`${signal}: draining for ${drainMs} ms`);

@@ -40,7 +40,11 @@ function route(summary: string, ...decorators: MethodDecorator[]): () => MethodD
 
 const malformed = ApiProblem(400, 'invalid-request', 'The answer names the malformed field.');
 const needsMysql = ApiProblem(503, 'database-unavailable', 'MySQL is unavailable or busy.');
-const needsBoth = ApiProblem(503, 'cache-untrusted', 'Redis or MySQL is unavailable.');
+const needsBoth = ApiProblem(
+  503,
+  'cache-untrusted',
+  'Redis or MySQL is unavailable, or MySQL has just been restored.',
+);
 
 /** What the routes of `CacheAdminController` tell OpenAPI. */
 export const Docs = {
@@ -69,8 +73,12 @@ export const Docs = {
   ),
 
   invalidateAll: route(
-    'Drop everything that is cached',
-    ApiResponse({ status: 202, description: 'Every instance follows within the staleness bound.' }),
+    'Outdate everything that is cached',
+    ApiResponse({
+      status: 202,
+      description:
+        'Within the staleness bound, every instance treats its copies as misses. It needs no Redis.',
+    }),
     needsMysql,
   ),
 

@@ -74,6 +74,13 @@ const read = applyDecorators(
     'origin-failed',
     'MySQL is busy or away and no copy can stand in, or the instance is `overloaded`.',
   ),
+  ApiHeader({
+    name: 'Cache-Control',
+    required: false,
+    description:
+      '`no-cache` or `max-age=0` asks for a strong read. Unless it is marked `detail=stale`, the ' +
+      'answer reflects every write through the service that committed before the request began.',
+  }),
   ApiHeader({ name: 'If-Match', required: false, description: 'Answer only with this ETag.' }),
   ApiProblem(412, 'precondition-failed', 'If-Match does not name the current ETag.'),
   ApiHeader({ name: 'If-None-Match', required: false }),
