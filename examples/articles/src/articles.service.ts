@@ -10,8 +10,7 @@ const articles = dataSource.getRepository(Article);
 
 export const articleCache: CacheDefinition<Article> = { // +
   parseKey: toSlug, // +
-  load: async (slugs) => // +
-    new Map((await articles.findBy({ slug: In(slugs) })).map((row) => [row.slug, row])), // +
+  load: async (slugs) => new Map((await articles.findBy({ slug: In(slugs) })).map((row) => [row.slug, row])), // +
   serialize: instanceToPlain, // +
 }; // +
 

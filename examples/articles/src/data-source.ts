@@ -1,4 +1,4 @@
-import { CreateBreakwaterTables1766620800000 } from 'nestjs-breakwater'; // +
+import { AddChangeLog1798300000000, CreateBreakwaterTables1766620800000 } from 'nestjs-breakwater'; // +
 import { DataSource } from 'typeorm';
 import { Article } from './article.entity';
 import { CreateArticles1700000000000 } from './create-articles.migration';
@@ -14,5 +14,6 @@ export const dataSource = new DataSource({
   migrations: [
     CreateArticles1700000000000,
     CreateBreakwaterTables1766620800000, // +
+    AddChangeLog1798300000000, // +
   ],
 });
