@@ -58,7 +58,7 @@ export class TcpProxy {
 
   private constructor(
     readonly port: number,
-    private readonly target: URL,
+    private target: URL,
   ) {}
 
   static async start(targetUrl: string): Promise<TcpProxy> {
@@ -85,6 +85,11 @@ export class TcpProxy {
   /** Today's connections go silent for good while new ones work, as when a firewall forgets them. */
   strand(): void {
     for (const link of this.links) link.stranded = true;
+  }
+
+  /** New connections go to another server and today's stay, as when a DNS name moves. */
+  leadTo(targetUrl: string): void {
+    this.target = new URL(targetUrl);
   }
 
   /** Ends every connection, losing what was held, and ends new ones until `restore()`. */
