@@ -12,11 +12,17 @@ const CONNECT_TIMEOUT_MS = 2000;
 /** The pool closes an idle connection well before the server would. */
 const IDLE_TIMEOUT_MS = 5000;
 /**
- * Whatever the server's defaults: UTC, short waits for a row lock, and no silent truncation.
+ * Whatever the server's defaults: UTC, autocommit, short waits for locks, and no silent truncation.
  * `wait_timeout` frees the rows of a writer that was cut off, which otherwise takes hours.
  */
-const SESSION_SETTINGS = `SET time_zone = '+00:00', innodb_lock_wait_timeout = 2, wait_timeout = 15,
+const SESSION_SETTINGS = `SET time_zone = '+00:00', autocommit = 1, completion_type = 'NO_CHAIN',
+  innodb_lock_wait_timeout = 2, lock_wait_timeout = 1, wait_timeout = 15,
   sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'`;
+/**
+ * Our writes lock their rows before they rely on them. MariaDB's snapshot isolation would refuse a
+ * bulk write whenever a sale came in between, and under steady sales the retries would run out.
+ */
+const NO_SNAPSHOT_ISOLATION = '/*M! SET innodb_snapshot_isolation = OFF */';
 
 /** MySQL cannot be used as it stands. The message says what to do and holds no password. */
 export class DatabaseError extends Error {}
@@ -25,6 +31,8 @@ export class DatabaseError extends Error {}
 function createPool(options: PoolOptions): Pool {
   return mysql.createPool(options).on('connection', (connection) => {
     connection.query(SESSION_SETTINGS, (error) => error && connection.destroy());
+    // Only a MariaDB that is too old to have the setting refuses this.
+    connection.query(NO_SNAPSHOT_ISOLATION, () => undefined);
   });
 }
 

@@ -16,6 +16,8 @@ export async function exclusively<T>(
   try {
     // The work may use other connections, and this one must keep the lock meanwhile.
     await runner.query('SET wait_timeout = ?', [WAIT_SECONDS]);
+    // Unlike a request, a command waits for a backup or for a table that is in use.
+    await runner.query('SET lock_wait_timeout = ?', [WAIT_SECONDS]);
     const [lock] = await runner.query('SELECT GET_LOCK(?, ?) AS held', [name, WAIT_SECONDS]);
     if (Number(lock.held) !== 1) {
       throw new DatabaseError(`Another ${task} is still running after ${WAIT_SECONDS} s.`);

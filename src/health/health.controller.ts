@@ -6,7 +6,10 @@ import { ProblemException } from '../http/problem.js';
 import { ServiceHealth } from './service.health.js';
 
 @ApiTags('health')
-@ApiOkResponse({ description: '`status` is `ok`, or `degraded` while Redis or MySQL is away.' })
+@ApiOkResponse({
+  description:
+    '`status` is `ok`, or `degraded` while Redis or MySQL is away, or MySQL is read-only.',
+})
 @Controller('health')
 export class HealthController {
   constructor(

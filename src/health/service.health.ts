@@ -1,19 +1,20 @@
 import { Injectable } from '@nestjs/common';
 import { HealthIndicatorService, type HealthIndicatorResult } from '@nestjs/terminus';
-import { Cache, Heartbeat, InjectCache, RedisConnection } from '../lib/index.js';
+import { Cache, Heartbeat, InjectCache, Mysql, RedisConnection } from '../lib/index.js';
 import { Readiness } from './readiness.js';
 
 /** Reports what the heartbeat already knows: a probe waits for no store, and adds no load. */
 @Injectable()
 export class ServiceHealth {
   readonly stores = [
-    (): HealthIndicatorResult => this.store('mysql', this.heartbeat.state.mysql),
+    (): HealthIndicatorResult => this.store('mysql', this.mysqlState()),
     (): HealthIndicatorResult => this.store('redis', this.redis.state),
   ];
 
   constructor(
     private readonly indicators: HealthIndicatorService,
     private readonly heartbeat: Heartbeat,
+    private readonly mysql: Mysql,
     private readonly redis: RedisConnection,
     private readonly readiness: Readiness,
     @InjectCache('product') private readonly cache: Cache,
@@ -27,6 +28,11 @@ export class ServiceHealth {
     return hasStore || this.cache.stats().local.entries > 0
       ? traffic.up({ cacheTrusted: trusted })
       : traffic.down('MySQL and Redis are both down, and nothing is cached.');
+  }
+
+  private mysqlState(): string {
+    const { mysql } = this.heartbeat.state;
+    return mysql === 'up' && this.mysql.isReadOnly ? 'read-only' : mysql;
   }
 
   /** Never `down`: every instance loses a store at once, and they must not all be taken out. */

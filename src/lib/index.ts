@@ -11,6 +11,7 @@ export { AddChangeLog1798300000000 } from './database/add-change-log.migration.j
 export { CreateBreakwaterTables1766620800000 } from './database/create-breakwater-tables.migration.js';
 export { isUnavailable } from './database/mysql-errors.js';
 export { Mysql } from './database/mysql.js';
+export type { TransactionOptions } from './database/transaction-runner.js';
 
 export type { Answer, Found, Source } from './cache/copies/answer.js';
 export { Fleet, type FleetMember } from './cache/avalanche/fleet.js';

@@ -59,12 +59,15 @@ export class ProductsService {
   }
 
   remove(id: string, conditions: Preconditions): Promise<void> {
-    return this.transactions.run(async (tx) => {
-      const rows = new ProductRows(tx.manager);
-      await lockChecked(rows, id, conditions);
-      await rows.delete(id);
-      tx.invalidate('product', id);
-    });
+    return this.transactions.run(
+      async (tx) => {
+        const rows = new ProductRows(tx.manager);
+        await lockChecked(rows, id, conditions);
+        await rows.delete(id);
+        tx.invalidate('product', id);
+      },
+      { row: `product:${id}` },
+    );
   }
 
   async saveAll(inputs: ProductInput[]): Promise<BulkResult> {
@@ -80,14 +83,17 @@ export class ProductsService {
     conditions: Preconditions,
     change: (current: Product) => ProductFields,
   ): Promise<Product> {
-    const write = this.transactions.run(async (tx) => {
-      const rows = new ProductRows(tx.manager);
-      const current = await lockChecked(rows, id, conditions);
-      checkStockIsCurrent(input, current);
-      await rows.update(id, change(current));
-      tx.invalidate('product', id);
-      return (await rows.find(id))!;
-    });
+    const write = this.transactions.run(
+      async (tx) => {
+        const rows = new ProductRows(tx.manager);
+        const current = await lockChecked(rows, id, conditions);
+        checkStockIsCurrent(input, current);
+        await rows.update(id, change(current));
+        tx.invalidate('product', id);
+        return (await rows.find(id))!;
+      },
+      { row: `product:${id}` },
+    );
     return write.catch(explainDuplicate);
   }
 }

@@ -1,5 +1,5 @@
 import { HttpStatus, Injectable } from '@nestjs/common';
-import { TransactionRunner } from '../database/transaction-runner.js';
+import { type TransactionOptions, TransactionRunner } from '../database/transaction-runner.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { Switches } from '../support/defences.js';
 import { Caches } from './caches.js';
@@ -26,7 +26,7 @@ export class Transactions {
   ) {}
 
   /** Runs `work` in a transaction, again after a deadlock, and invalidates what it named. */
-  async run<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
+  async run<T>(work: (tx: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T> {
     let endCommit: ReturnType<PendingWrites['beginCommit']> | undefined;
     const commit = await this.runner
       .run(async (session) => {
@@ -35,7 +35,7 @@ export class Transactions {
         const value = await work(tx);
         endCommit = this.pending.beginCommit(await this.outbox.add(session.manager, tx.changes));
         return { value, changes: tx.changes };
-      })
+      }, options)
       .catch((error: unknown) => {
         endCommit?.('unknown');
         throw error;

@@ -1,27 +1,29 @@
-import type { Socket } from 'node:net';
-import type { DataSource, QueryRunner } from 'typeorm';
-import { DeadlineError, withDeadline } from '../support/deadline.js';
+import type { DataSource } from 'typeorm';
+import { Clock } from '../support/clock.js';
 import { checkDataSource, poolSizeOf } from './host-data-source.js';
-import { hasCode, MysqlUnavailableError } from './mysql-errors.js';
+import { Loan, type Work } from './loan.js';
+import { hasCode } from './mysql-errors.js';
+import { PoolMonitor } from './pool-monitor.js';
 
 /** The server stops a read after this long. */
 const READ_LIMIT_MS = 1000;
 /** If even the server's refusal has not arrived by now, the connection is dead. */
 export const STATEMENT_DEADLINE_MS = READ_LIMIT_MS + 250;
 
-interface PoolConnection {
-  stream: Socket;
-  destroy(): void;
-}
-
 /** The host's DataSource, with the deadlines that TypeORM and mysql2 lack. */
 export class Mysql {
   /** Reads may hold this many connections, and so may writes. The rest serve the heartbeat. */
   readonly poolShare: number;
+  private readonly monitor = new PoolMonitor(new Clock());
 
   constructor(readonly dataSource: DataSource) {
     checkDataSource(dataSource);
     this.poolShare = Math.floor(poolSizeOf(dataSource) * 0.4);
+  }
+
+  /** Whether the server refuses writes, as the old primary does during a switchover. */
+  get isReadOnly(): boolean {
+    return this.monitor.isReadOnly;
   }
 
   /** Runs a SELECT under a time limit that the server enforces: a client cannot cancel a query. */
@@ -32,9 +34,7 @@ export class Mysql {
       `/*M! SET STATEMENT max_statement_time=${READ_LIMIT_MS / 1000} FOR */ ` +
         `SELECT /*+ MAX_EXECUTION_TIME(${READ_LIMIT_MS}) */`,
     );
-    return this.withConnection(STATEMENT_DEADLINE_MS, (runner) =>
-      runner.query(limited, parameters),
-    );
+    return this.loan(STATEMENT_DEADLINE_MS).toRead((runner) => runner.query(limited, parameters));
   }
 
   /** Runs one statement that commits by itself, and tells how many rows it matched. */
@@ -45,32 +45,13 @@ export class Mysql {
     return affected;
   }
 
-  /** Lends a connection. The deadline covers the wait for it, and destroys it if it is still busy. */
-  async withConnection<T>(ms: number, work: (runner: QueryRunner) => Promise<T>): Promise<T> {
-    const runner = this.dataSource.createQueryRunner();
-    const connecting: Promise<PoolConnection> = runner.connect();
-    let connection: PoolConnection | undefined;
-    let late = false;
-    const attempt = async (): Promise<T> => {
-      connection = await connecting;
-      if (late) throw new Error('Nobody waits for this connection any more');
-      return work(runner);
-    };
-    try {
-      return await withDeadline(attempt(), ms, 'MySQL');
-    } catch (error) {
-      late = error instanceof DeadlineError;
-      if (late || runner.isTransactionActive) {
-        connection?.destroy();
-        // mysql2 only half-closes the socket, which a frozen server would leave open.
-        connection?.stream.destroy();
-      }
-      if (connection && !late) throw error;
-      throw new MysqlUnavailableError((error as Error).message, { cause: error });
-    } finally {
-      // Released any sooner, the runner would keep a connection that arrives late.
-      connecting.then(() => runner.release()).catch(() => undefined);
-    }
+  /** Lends a connection for `ms`, on which the server ends any long wait for a lock. */
+  withConnection<T>(ms: number, work: Work<T>): Promise<T> {
+    return this.loan(ms).toWrite(work);
+  }
+
+  private loan(ms: number): Loan {
+    return new Loan(this.dataSource, this.monitor, ms);
   }
 
   async requireTables(): Promise<void> {

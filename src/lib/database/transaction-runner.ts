@@ -1,14 +1,13 @@
 import { HttpStatus, Injectable } from '@nestjs/common';
 import { ExponentialBackoff, handleWhen, retry } from 'cockatiel';
 import type { EntityManager } from 'typeorm';
-import { Admission } from '../support/admission.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { Clock } from '../support/clock.js';
-import { hasCode, isUnavailable } from './mysql-errors.js';
+import { isConflict, isUnavailable } from './mysql-errors.js';
 import { Mysql } from './mysql.js';
+import { WriteSlots } from './write-slots.js';
 
 const TRANSACTION_DEADLINE_MS = 5000;
-const LANES = { write: { yieldMs: 0, maxWaitMs: 5000, maxWaiting: 1000 } };
 
 /** An open transaction. */
 export interface Session {
@@ -17,46 +16,59 @@ export interface Session {
   savepoint<T>(work: () => Promise<T>): Promise<T>;
 }
 
+export interface TransactionOptions {
+  /**
+   * Names the row that the work locks, such as `product:7`. Transactions that give the same name
+   * take turns, so a row that stays locked holds up no writes to other rows.
+   */
+  row?: string;
+}
+
 /** `unknown`: the work ended and COMMIT was sent, but the database did not confirm it. */
 export type Commit<T> =
   { kind: 'committed'; result: T } | { kind: 'unknown'; result: T; cause: unknown };
 
-const retryDeadlocks = retry(
-  handleWhen((error) => hasCode(error, 'ER_LOCK_DEADLOCK')),
-  { maxAttempts: 5, backoff: new ExponentialBackoff({ initialDelay: 10, maxDelay: 200 }) },
-);
+const retryConflicts = retry(handleWhen(isConflict), {
+  maxAttempts: 5,
+  backoff: new ExponentialBackoff({ initialDelay: 10, maxDelay: 200 }),
+});
 
 /** Runs transactions in a share of the pool, so that they cannot starve reads or the heartbeat. */
 @Injectable()
 export class TransactionRunner {
-  private readonly admission: Admission<'write'>;
+  private readonly slots: WriteSlots;
 
   constructor(
     private readonly mysql: Mysql,
     clock: Clock,
   ) {
-    this.admission = new Admission(LANES, mysql.poolShare, clock);
+    this.slots = new WriteSlots(mysql.poolShare, clock);
   }
 
-  /** Runs `work` again after a deadlock. If it rejects, nothing was written. */
-  async run<T>(work: (session: Session) => Promise<T>): Promise<Commit<T>> {
-    if ((await this.admission.enter('write')) === 'refused') throw notWritten();
+  /** Runs `work` again after a deadlock, even a caught one. If it rejects, nothing was written. */
+  async run<T>(
+    work: (session: Session) => Promise<T>,
+    { row }: TransactionOptions = {},
+  ): Promise<Commit<T>> {
+    const leave = await this.slots.enter(row);
+    if (!leave) throw notWritten();
     try {
-      return await retryDeadlocks.execute(() => this.attempt(work));
+      return await retryConflicts.execute(() => this.attempt(work));
     } catch (error) {
       throw isUnavailable(error) ? notWritten(error) : error;
     } finally {
-      this.admission.leave();
+      leave();
     }
   }
 
   private async attempt<T>(work: (session: Session) => Promise<T>): Promise<Commit<T>> {
     let done: { result: T } | undefined;
     try {
-      return await this.mysql.withConnection(TRANSACTION_DEADLINE_MS, (runner) =>
+      return await this.mysql.withConnection(TRANSACTION_DEADLINE_MS, (runner, guard) =>
         runner.manager.transaction(async (manager): Promise<Commit<T>> => {
           const savepoint: Session['savepoint'] = (nested) => manager.transaction(nested);
-          done = { result: await work({ manager, savepoint }) };
+          // Whatever the work made of an error that ended the transaction, that error counts.
+          done = { result: await work({ manager, savepoint }).finally(() => guard.assertOpen()) };
           return { kind: 'committed', ...done };
         }),
       );

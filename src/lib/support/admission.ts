@@ -40,8 +40,8 @@ export class Admission<Lane extends string> {
   }
 
   /** Whoever is admitted holds a slot, and must `leave`. */
-  enter(lane: Lane): Promise<Outcome> {
-    const { yieldMs, maxWaitMs, maxWaiting } = this.lanes[lane];
+  enter(lane: Lane, maxWaitMs = this.lanes[lane].maxWaitMs): Promise<Outcome> {
+    const { yieldMs, maxWaiting } = this.lanes[lane];
     const queue = this.queues.get(lane) ?? new Set();
     this.queues.set(lane, queue);
     if (queue.size >= maxWaiting) return Promise.resolve('refused');

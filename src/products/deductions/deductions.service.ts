@@ -29,12 +29,14 @@ export class DeductionsService {
     keyHeader?: string,
   ): Promise<Deduction> {
     const key = keyHeader === undefined ? undefined : parseIdempotencyKey(keyHeader);
-    const outcome = await this.transactions.run((tx) =>
-      key === undefined
-        ? deduct(tx, productId, quantity, conditions)
-        : onlyOnce(tx.manager, { client, key, productId, quantity }, () =>
-            deduct(tx, productId, quantity, conditions),
-          ),
+    const outcome = await this.transactions.run(
+      (tx) =>
+        key === undefined
+          ? deduct(tx, productId, quantity, conditions)
+          : onlyOnce(tx.manager, { client, key, productId, quantity }, () =>
+              deduct(tx, productId, quantity, conditions),
+            ),
+      { row: `product:${productId}` },
     );
 
     if (outcome.kind === 'no-product') throw productNotFound(productId);

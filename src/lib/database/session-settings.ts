@@ -1,0 +1,78 @@
+import type { DriverConnection, DriverPool } from './driver-pool.js';
+
+/** How long the server lets a statement wait for a lock, in seconds. */
+export interface LockWaits {
+  /** For a row that another transaction has locked. */
+  row: number;
+  /** For a table that is being altered, or for the global read lock of a backup. */
+  table: number;
+}
+
+export interface SessionSettings {
+  isReadOnly: boolean;
+  /** Each statement outside a transaction sees the latest committed rows, and commits by itself. */
+  isCurrent: boolean;
+  lockWaits: LockWaits;
+}
+
+/** The longest that our writes wait. The servers' defaults are 50 s, and a day or a year. */
+export const LOCK_WAITS: LockWaits = { row: 2, table: 1 };
+
+/** MariaDB reads the first comment and skips the second; MySQL does the opposite. */
+const variable = (name: string): string =>
+  `/*M! @@SESSION.tx_${name} */ /*!50700 @@SESSION.transaction_${name} */`;
+const ISOLATION = variable('isolation');
+
+/**
+ * Without autocommit, or with `completion_type=CHAIN`, a connection goes back to the pool inside
+ * a transaction. Its next user would read from that transaction's old snapshot.
+ */
+const MAKE_CURRENT = `SET autocommit = 1, completion_type = 'NO_CHAIN',
+  ${ISOLATION} = REPLACE(${ISOLATION}, 'UNCOMMITTED', 'COMMITTED')`;
+
+const READ_SETTINGS = `SELECT
+  CONCAT(@@read_only, @@innodb_read_only, ${variable('read_only')}) REGEXP '^(0|OFF)+$' AS writable,
+  @@autocommit AND @@completion_type = 'NO_CHAIN' AND ${ISOLATION} <> 'READ-UNCOMMITTED' AS current,
+  @@innodb_lock_wait_timeout AS rowWait, @@lock_wait_timeout AS tableWait`;
+
+type SettingsRow = Record<'writable' | 'current' | 'rowWait' | 'tableWait', number | string>;
+
+export async function readSettings(connection: DriverConnection): Promise<SessionSettings> {
+  const [[row]] = await connection.promise().query<[SettingsRow]>(READ_SETTINGS);
+  return {
+    isReadOnly: Number(row.writable) === 0,
+    isCurrent: Number(row.current) === 1,
+    lockWaits: { row: Number(row.rowWait), table: Number(row.tableWait) },
+  };
+}
+
+const preparedPools = new WeakSet<DriverPool>();
+
+/** Covers each new connection of the pool, since the host's loaders may use any of them. */
+export function keepSessionsCurrent(pool: DriverPool): void {
+  if (preparedPools.has(pool)) return;
+  preparedPools.add(pool);
+  pool.on(pool.config.resetOnRelease ? 'acquire' : 'connection', (connection: DriverConnection) => {
+    // If this fails, `readSettings` shows it.
+    connection.query(MAKE_CURRENT, () => undefined);
+  });
+}
+
+/**
+ * Shortens the session's lock waits to `LOCK_WAITS`, and gives the way to put the host's own back.
+ * A session whose waits are short already costs no statement.
+ */
+export async function shortenLockWaits(
+  connection: DriverConnection,
+  own: LockWaits,
+): Promise<() => Promise<void>> {
+  const row = Math.min(own.row, LOCK_WAITS.row);
+  const table = Math.min(own.table, LOCK_WAITS.table);
+  const set = async (waits: LockWaits): Promise<void> => {
+    if (row === own.row && table === own.table) return;
+    const statement = 'SET innodb_lock_wait_timeout = ?, lock_wait_timeout = ?';
+    await connection.promise().query(statement, [waits.row, waits.table]);
+  };
+  await set({ row, table });
+  return () => set(own);
+}

@@ -1,0 +1,38 @@
+import { Logger } from '@nestjs/common';
+import { createConnection } from 'mysql2/promise';
+import { DataSource } from 'typeorm';
+import { Mysql } from '../../src/lib/database/mysql.js';
+import { TransactionRunner } from '../../src/lib/database/transaction-runner.js';
+import { Clock } from '../../src/lib/support/clock.js';
+import { atEndOfFile } from './cleanup.js';
+
+/** The library's way to MySQL, on a DataSource that has none of the service's settings. */
+export async function hostDatabase(url, options = {}) {
+  Logger.overrideLogger(['error']);
+  const dataSource = await new DataSource({ type: 'mysql', url, ...options }).initialize();
+  const close = () => dataSource.isInitialized && dataSource.destroy();
+  atEndOfFile(close);
+  const mysql = new Mysql(dataSource);
+  return { dataSource, mysql, close, transactions: new TransactionRunner(mysql, new Clock()) };
+}
+
+/** Another program's session. It commits each statement, whatever the server's default. */
+export async function otherClient(url) {
+  const connection = await createConnection(url);
+  connection.on('error', () => undefined);
+  atEndOfFile(() => connection.destroy());
+  await connection.query("SET autocommit = 1, completion_type = 'NO_CHAIN'");
+  await connection.query('SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ');
+  return async (sql, parameters) => (await connection.query(sql, parameters))[0];
+}
+
+/** Runs `sql` once on each of `count` different connections of the pool, as the host would. */
+export async function onConnections(dataSource, count, sql) {
+  const runners = Array.from({ length: count }, () => dataSource.createQueryRunner());
+  const results = await Promise.all(runners.map((runner) => runner.query(sql)));
+  for (const runner of runners) await runner.release();
+  return results.flat();
+}
+
+/** Makes the server answer with this error number. */
+export const raise = (errno) => `SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = ${errno}`;
