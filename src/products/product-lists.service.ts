@@ -37,10 +37,9 @@ export class ProductListsService {
 
   /** Not cached, since any write may change any page. One extra row tells if more follow. */
   private async page(after: string | undefined, limit: number): Promise<ProductList> {
-    const found = await this.limits.page(limit, () =>
+    const { found, items } = await this.limits.page({ after, limit }, () =>
       this.gate.run(() => this.repository.findAfter(after, limit + 1)),
     );
-    const items = this.limits.fit(found.slice(0, limit));
     const next = found.length > items.length ? found[items.length - 1]!.id : null;
     return {
       json: `{"items":[${items.join(',')}],"next":${JSON.stringify(next)}}`,

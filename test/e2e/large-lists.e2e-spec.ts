@@ -1,4 +1,4 @@
-import { CacheRegistry } from '../../src/lib/index.js';
+import { CacheRegistry, Gate } from '../../src/lib/index.js';
 import { expectProblem, startApp, type TestApp } from '../support/app.js';
 import { waitFor } from '../support/index.js';
 import { refusals } from '../support/metrics.js';
@@ -21,6 +21,26 @@ beforeAll(async () => {
   ]);
 });
 afterEach(() => jest.restoreAllMocks());
+
+it('reads only one batch of unknown products all at once, and those beside it in steps', async () => {
+  const cold = await startApp({ database: app.database });
+  const cache = cold.nest.get(CacheRegistry).all()[0];
+  const getMany = cache.getMany.bind(cache);
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  const steps = jest
+    .spyOn(cache, 'getMany')
+    .mockImplementationOnce((...args) => held.then(() => getMany(...args)));
+  const read = async (ids: string[]) =>
+    (await cold.reader.get(`/products?ids=${ids.join()}`)).status;
+
+  const first = read(SMALL);
+  await waitFor(() => steps.mock.calls.length === 1);
+  const beside = await read(LARGE.slice(0, 18)).finally(release);
+
+  expect([await first, beside]).toEqual([200, 200]);
+  expect(steps.mock.calls.map(([ids]) => ids.length)).toEqual([100, 8, 5, 5]);
+});
 
 it('refuses a batch that is too large, and says how many of its ids fit', async () => {
   const { fits, detail } = expectProblem(await batch(LARGE), 400, 'batch-too-large');
@@ -86,4 +106,28 @@ it('sheds large batches that get no turn, while small reads go on', async () => 
   expectProblem(shed[0], 503, 'overloaded');
   expect(shed[0].headers['retry-after']).toBe('1');
   expect(await refusals(app, 'large-read')).toBe(shed.length);
+});
+
+it('lets only a few large pages at the gate at once', async () => {
+  const [large, small] = ['/products', '/products?after=100&limit=100'];
+  for (const path of [large, small]) await app.reader.get(path).expect(200);
+  const gate = app.nest.get(Gate);
+  const run = gate.run.bind(gate);
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  const atGate = jest.spyOn(gate, 'run').mockImplementation((query) => held.then(() => run(query)));
+
+  let shed = 0;
+  const crowd = Array.from({ length: 10 }, async () => {
+    if ((await app.reader.get(large)).status === 503) shed++;
+  });
+  try {
+    await waitFor(() => shed + atGate.mock.calls.length === 10);
+    expect(shed).toBe(6);
+    atGate.mockRestore();
+    await app.reader.get(small).expect(200);
+  } finally {
+    release();
+    await Promise.all(crowd);
+  }
 });

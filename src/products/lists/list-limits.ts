@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { HttpStatus, Inject, Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
 import { CONFIG, type Config } from '../../config/index.js';
 import { Refusals } from '../../http/limits/refusals.js';
 import { overloaded, ProblemException } from '../../http/problem.js';
@@ -15,10 +16,10 @@ const STEP_BYTES = 256 * 1024;
 /** So few products cannot do harm, whatever their size turns out to be. */
 const FEW_UNKNOWN = 8;
 const LARGE_READS_AT_ONCE = 4;
-/** A list of unknown size is usually small, so it goes first and may wait longer. */
+/** A list of unknown size is usually small. It goes first, and a cold start must not shed it. */
 const LANES = {
-  unknown: { yieldMs: 0, maxWaitMs: 1000, maxWaiting: 1024 },
-  large: { yieldMs: 250, maxWaitMs: 500, maxWaiting: 256 },
+  unknown: { yieldMs: 0, maxWaitMs: 5000, maxWaiting: 1024 },
+  large: { yieldMs: 250, maxWaitMs: 1000, maxWaiting: 256 },
 };
 
 type Read = (ids: string[]) => Promise<Answer[]>;
@@ -32,6 +33,8 @@ type Read = (ids: string[]) => Promise<Answer[]>;
 export class ListLimits {
   private readonly maxBytes: number;
   private readonly sizes = new ProductSizes();
+  /** Whether each page was large when it was last read. */
+  private readonly isLargePage = new LRUCache<string, boolean>({ max: 10_000 });
   private readonly turns = new Admission(LANES, LARGE_READS_AT_ONCE, new Clock());
 
   constructor(
@@ -43,37 +46,50 @@ export class ListLimits {
 
   /** The answers for all of `ids`. Throws a 400 if they are too large, or a 503 if they get no turn. */
   batch(ids: string[], read: Read): Promise<Answer[]> {
-    const readAll = (): Promise<Answer[]> => this.readInSteps(ids, read);
-    if (this.sizes.countUnknown(ids) > FEW_UNKNOWN) return this.inTurn('unknown', readAll);
+    if (this.sizes.countUnknown(ids) > FEW_UNKNOWN) {
+      return this.inTurn('unknown', () => {
+        // Alone, a batch can risk one query for all. Beside others, it reads a few to learn the size.
+        const isAlone = this.turns.running === 1;
+        return this.readInSteps(ids, read, isAlone ? 0 : STEP_BYTES / FEW_UNKNOWN);
+      });
+    }
     const isOneStep = this.sizes.firstWithin(ids, STEP_BYTES).length === ids.length;
-    return isOneStep ? readAll() : this.inTurn('large', readAll);
+    if (isOneStep) return this.readInSteps(ids, read);
+    return this.inTurn('large', () => this.readInSteps(ids, read));
   }
 
-  /** Runs a page's query. Its size is never known beforehand. */
-  page(limit: number, query: () => Promise<Product[]>): Promise<Product[]> {
-    return limit > DEFAULT_PAGE_SIZE ? this.inTurn('unknown', query) : query();
-  }
+  /** Runs a page's query. `items` is the JSON of as many of its products as one list may hold. */
+  async page(
+    { after, limit }: { after: string | undefined; limit: number },
+    query: () => Promise<Product[]>,
+  ): Promise<{ found: Product[]; items: string[] }> {
+    const name = `${limit} after ${after}`;
+    const wasLarge = this.isLargePage.get(name);
+    const needsTurn = wasLarge ?? limit > DEFAULT_PAGE_SIZE;
+    const found = await (needsTurn ? this.inTurn(wasLarge ? 'large' : 'unknown', query) : query());
 
-  /** The JSON of as many products, from the first on, as one list may hold, and of at least one. */
-  fit(products: Product[]): string[] {
     const items: string[] = [];
     let bytes = 0;
-    for (const product of products) {
+    for (const product of found.slice(0, limit)) {
       const json = JSON.stringify(product);
       bytes += Buffer.byteLength(json);
+      // A page with no product would lead nowhere.
       if (bytes > this.maxBytes && items.length > 0) break;
       items.push(json);
     }
-    return items;
+    this.isLargePage.set(name, bytes > STEP_BYTES);
+    return { found, items };
   }
 
-  private async readInSteps(ids: string[], read: Read): Promise<Answer[]> {
+  /** An unknown product is taken to have `firstGuess` bytes, and later the average of those read. */
+  private async readInSteps(ids: string[], read: Read, firstGuess = 0): Promise<Answer[]> {
     const answers: Answer[] = [];
     let bytes = 0;
     while (answers.length < ids.length) {
       // Local hits wait for no I/O, so without this no other request would be served between steps.
       if (answers.length > 0) await setImmediate();
-      const step = this.sizes.firstWithin(ids.slice(answers.length), STEP_BYTES);
+      const guess = answers.length > 0 ? bytes / answers.length : firstGuess;
+      const step = this.sizes.firstWithin(ids.slice(answers.length), STEP_BYTES, guess);
       const found = await read(step);
       const sizes = found.map(bytesOf);
       this.sizes.learn(step, sizes);

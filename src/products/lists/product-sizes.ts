@@ -8,27 +8,21 @@ const MAX_REMEMBERED = 50_000;
  */
 export class ProductSizes {
   private readonly bytesById = new LRUCache<string, number>({ max: MAX_REMEMBERED });
-  /** The guess for an unknown product: the average of those that were last seen for the first time. */
-  private newcomerBytes = 0;
 
   countUnknown(ids: string[]): number {
     return ids.filter((id) => !this.bytesById.has(id)).length;
   }
 
   /** The ids from the start of the list that are expected to fit in `maxBytes`, and at least one. */
-  firstWithin(ids: string[], maxBytes: number): string[] {
+  firstWithin(ids: string[], maxBytes: number, unknownBytes = 0): string[] {
     let bytes = 0;
     const tooMany = ids.findIndex(
-      (id) => (bytes += this.bytesById.get(id) ?? this.newcomerBytes) > maxBytes,
+      (id) => (bytes += this.bytesById.get(id) ?? unknownBytes) > maxBytes,
     );
     return tooMany === -1 ? ids : ids.slice(0, Math.max(1, tooMany));
   }
 
   learn(ids: string[], sizes: number[]): void {
-    const ofNewcomers = sizes.filter((_, index) => !this.bytesById.has(ids[index]!));
-    if (ofNewcomers.length > 0) {
-      this.newcomerBytes = ofNewcomers.reduce((sum, bytes) => sum + bytes) / ofNewcomers.length;
-    }
     ids.forEach((id, index) => this.bytesById.set(id, sizes[index]!));
   }
 }
