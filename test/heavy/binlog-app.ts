@@ -24,38 +24,51 @@ export async function pagesDatabase(server) {
   return database;
 }
 
-/** Somebody else's app, which caches pages by one of their columns and follows the binlog. */
+/**
+ * Somebody else's app, which caches pages by one of their columns and follows the binlog. Each of
+ * `others` is a further table like `pages`, with a cache of its name. `followed` picks among them.
+ */
 export async function startPagesApp(database, redis, options = {}) {
-  const { mode, keyColumn = 'id', connection } = options;
+  const { mode, keyColumn = 'id', connection, others = [], followed = [] } = options;
   const dataSource = new DataSource({ type: 'mysql', url: database.url, ...connection });
   await dataSource.initialize();
   atEndOfFile(() => dataSource.destroy().catch(() => undefined));
-  const load = async (keys) => {
-    const rows = await dataSource.query('SELECT * FROM pages WHERE ?? IN (?)', [keyColumn, keys]);
-    return new Map(rows.map((row) => [String(row[keyColumn]), row.body]));
+  const cacheOf = (table, name = table) => {
+    const load = async (keys) => {
+      const sql = 'SELECT * FROM ?? WHERE ?? IN (?)';
+      const rows = await dataSource.query(sql, [table, keyColumn, keys]);
+      return new Map(rows.map((row) => [String(row[keyColumn]), row.body]));
+    };
+    return BreakwaterModule.forFeature({ name, useFactory: () => ({ load }) });
   };
+  const tables = [
+    { table: 'pages', cache: 'page', keyColumn },
+    ...followed.map((table) => ({ table, cache: table })),
+  ];
+  const keyPrefix = `${database.name}:${keyColumn}`;
   const { app, close } = await startHostApp({
     imports: [
-      breakwaterOn(redis, { dataSource, keyPrefix: `${database.name}:${keyColumn}` }),
-      BreakwaterModule.forFeature({ name: 'page', useFactory: () => ({ load }) }),
-      BinlogModule.forRoot({ mode, tables: [{ table: 'pages', cache: 'page', keyColumn }] }),
+      breakwaterOn(redis, { dataSource, keyPrefix, ...options.breakwater }),
+      cacheOf('pages', 'page'),
+      ...others.map((table) => cacheOf(table)),
+      BinlogModule.forRoot({ mode, tables }),
     ],
   });
-  const cache = app.get(CacheRegistry).get('page');
+  const cache = (name) => app.get(CacheRegistry).get(name);
   const stats = () => app.get(Binlog).stats();
-  const shows = (key, body) =>
-    eventually(async () => {
-      const answer = await cache.get(key);
-      expect(answer.kind === 'found' ? cache.decode(answer) : null).toBe(body);
-    });
+  const read = async (key, name = 'page') => {
+    const answer = await cache(name).get(key);
+    return answer.kind === 'found' ? cache(name).decode(answer) : null;
+  };
+  const shows = (key, body, name) =>
+    eventually(async () => expect(await read(key, name)).toBe(body));
 
-  /** Caches a page in the newest epoch, with no second delete still to come. */
-  const cached = (key) =>
+  /** Caches a row, with every change so far in the log and known to this instance. */
+  const cached = (key, name = 'page') =>
     waitFor(async () => {
-      const [{ token }] = await database.query('SELECT token FROM breakwater_epoch');
-      const pending = await database.query('SELECT 1 FROM breakwater_outbox');
-      if (pending.length > 0 || app.get(Heartbeat).state.epoch !== token) return false;
-      return stats().state === 'current' && (await cache.get(key)).source === 'local';
+      if ((await database.query('SELECT 1 FROM breakwater_outbox')).length > 0) return false;
+      await app.get(Heartbeat).beat();
+      return stats().state === 'current' && (await cache(name).get(key)).source === 'local';
     });
-  return { stats, shows, cached, close };
+  return { stats, read, shows, cached, close };
 }

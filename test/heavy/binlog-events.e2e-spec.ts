@@ -27,7 +27,7 @@ async function gapsAfter(statements, { follower = app, key = '1' } = {}) {
   return follower.stats().gaps - gaps;
 }
 
-test('a first start ends the epoch once, and the feed becomes current', async () => {
+test('a first start is one gap, and the feed becomes current', async () => {
   await app.cached('1');
   expect(app.stats()).toEqual({
     state: 'current',
@@ -57,7 +57,7 @@ test.each([
     (update) =>
       `CREATE TABLE copy LIKE pages; ALTER TABLE copy ADD pages INT; TRUNCATE copy; DROP TABLE copy; ANALYZE TABLE pages; ${update}`,
   ],
-])('%s keeps the epoch', async (_name, statements) => {
+])('%s is followed by key', async (_name, statements) => {
   expect(await gapsAfter(statements)).toBe(0);
 });
 
@@ -84,7 +84,7 @@ test.each([
     (update) =>
       `CREATE TABLE fresh LIKE pages; INSERT INTO fresh SELECT * FROM pages; ${update.replace('pages', 'fresh')}; RENAME TABLE pages TO old, fresh TO pages; DROP TABLE old`,
   ],
-])('%s ends the epoch', async (_name, statements) => {
+])('%s is a gap', async (_name, statements) => {
   expect(await gapsAfter(statements)).toBe(1);
 });
 
@@ -98,7 +98,7 @@ test('a compressed write is shown', async () => {
   expect(await gapsAfter(compressed)).toBe(mysql.program.flavour === 'mysql' ? 1 : 0);
 });
 
-test('a log that was reset ends the epoch', async () => {
+test('a log that was reset is a gap', async () => {
   const reset = mysql.program.flavour === 'mysql' ? 'RESET BINARY LOGS AND GTIDS' : 'RESET MASTER';
   await app.cached('1');
   await app.close();
@@ -110,7 +110,7 @@ test('a log that was reset ends the epoch', async () => {
   expect(app.stats().gaps).toBe(1);
 });
 
-test("another server's position ends the epoch, and our own does not", async () => {
+test("another server's position is a gap, and our own is not", async () => {
   await app.close();
   app = await startPagesApp(database, redis);
   await app.cached('1');
@@ -130,7 +130,7 @@ test('a change is shown while Redis is full', async () => {
   });
 });
 
-test('a key that is not the primary key is followed, by a new epoch where the log omits it', async () => {
+test('a key that is not the primary key is followed, with a gap where the log omits it', async () => {
   await app.close();
   const options = {
     follower: await startPagesApp(database, redis, { keyColumn: 'slug' }),

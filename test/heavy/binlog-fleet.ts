@@ -1,6 +1,9 @@
 import { Redis } from 'ioredis';
 import { atEndOfFile, eventually, startStack, waitFor } from '../support/index.js';
 
+/** The filter of 100,000 rows is built through the gate, which on a busy machine is slow. */
+const TIME_FOR_A_REBUILD = { timeoutMs: 100_000 };
+
 /** Three instances that follow the binlog of a MySQL of their own, and ways to question them. */
 export async function startFleet(options = {}) {
   const env = { BINLOG: 'on', CACHE_LOCAL_TTL_MS: '300000', ...options.env };
@@ -9,14 +12,18 @@ export async function startFleet(options = {}) {
   atEndOfFile(() => redis.disconnect());
   const sql = (text, parameters) => stack.database.query(text, parameters);
 
-  const everywhere = (check, instances = stack.instances) =>
-    Promise.all(instances.map((instance) => eventually(() => check(instance))));
+  const everywhere = (check, instances = stack.instances, patience) =>
+    Promise.all(instances.map((instance) => eventually(() => check(instance), patience)));
 
   let missingId = 900_000_000;
   const filterRejects = (instances) =>
-    everywhere(async (instance) => {
-      expect((await instance.read(missingId++)).detail).toBe('bloom');
-    }, instances);
+    everywhere(
+      async (instance) => {
+        expect((await instance.read(missingId++)).detail).toBe('bloom');
+      },
+      instances,
+      TIME_FOR_A_REBUILD,
+    );
 
   const lastElected = ({ logs }) =>
     Math.max(
@@ -34,6 +41,10 @@ export async function startFleet(options = {}) {
     everywhere,
     filterRejects,
     rename: (id, name) => sql('UPDATE products SET name = ? WHERE id = ?', [name, id]),
+    /** The position of the last row in the log that outdated every product. */
+    lastGap: async () =>
+      (await sql(`SELECT MAX(position) AS at FROM breakwater_log WHERE tags LIKE '%"product"%'`))[0]
+        .at,
     epoch: async () => (await sql('SELECT token FROM breakwater_epoch'))[0].token,
     saved: async () => (await sql('SELECT file, position FROM breakwater_binlog'))[0],
     leader: () => stack.instances.toSorted((a, b) => lastElected(b) - lastElected(a))[0],

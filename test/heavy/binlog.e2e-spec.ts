@@ -15,14 +15,22 @@ afterEach(() => done.abort());
 
 const others = (leader) => fleet.stack.instances.filter((instance) => instance !== leader);
 
+/** No gap ever needs a new epoch. */
+let epoch;
+beforeEach(async () => void (epoch ??= await fleet.epoch()));
+afterEach(async () => {
+  if ((await fleet.epoch()) !== epoch) throw new Error('The epoch ended');
+});
+
 describe('without emptying the cache', () => {
-  let epoch;
+  let lastGap;
   beforeEach(async () => {
-    await fleet.filterRejects();
-    epoch = await fleet.epoch();
+    await fleet.cache(1);
+    lastGap = await fleet.lastGap();
   });
   afterEach(async () => {
-    if ((await fleet.epoch()) !== epoch) throw new Error('The epoch ended');
+    await fleet.cache(1);
+    if ((await fleet.lastGap()) !== lastGap) throw new Error('The cache was emptied');
   });
 
   test('every instance shows a row that plain SQL inserts, changes, renumbers and deletes', async () => {
@@ -161,7 +169,7 @@ describe('without emptying the cache', () => {
   });
 });
 
-describe('by a new epoch', () => {
+describe('by emptying the cache', () => {
   test('a change whose log file was purged is shown', async () => {
     await fleet.cache(8);
     const { instances } = fleet.stack;
@@ -179,9 +187,9 @@ describe('by a new epoch', () => {
 
   test('a table that was altered is followed in its new shape', async () => {
     await fleet.cache(9);
-    const epoch = await fleet.epoch();
+    const lastGap = await fleet.lastGap();
     await fleet.sql('ALTER TABLE products ADD COLUMN shelf INT FIRST');
-    await waitFor(async () => (await fleet.epoch()) !== epoch);
+    await waitFor(async () => (await fleet.lastGap()) !== lastGap);
     await fleet.cache(9);
     await fleet.rename(9, 'In a wider table');
     await fleet.shows(9, 'In a wider table');
@@ -207,5 +215,5 @@ describe('by a new epoch', () => {
     await load;
     await fleet.filterRejects();
     expect(mostInAnySecond(await log.queries('load', 'scan'))).toBeLessThanOrEqual(MAX_QPS * 1.1);
-  });
+  }, 300_000);
 });

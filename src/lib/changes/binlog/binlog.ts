@@ -30,7 +30,7 @@ export interface BinlogStats {
   lagMs: number | undefined;
   /** Keys that this instance invalidated for the binlog. */
   events: number;
-  /** Times that this instance invalidated everything, since the log could not name the keys. */
+  /** Times that this instance invalidated whole caches, since the log could not name the keys. */
   gaps: number;
 }
 
@@ -78,8 +78,8 @@ export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeAppli
       if (mode === 'auto') return this.report(cause);
       throw new Error(`Cannot follow the binlog: ${(cause as Error).message}`, { cause });
     }
-    // A first start ends the epoch. Better now than after we have filled the cache; should it
-    // fail, the leader does it.
+    // A first start is a gap. Recorded now, it keeps even our first reads from using older copies.
+    // Should this fail, the leader does it.
     await this.leader.resume().catch(() => undefined);
   }
 

@@ -11,6 +11,8 @@ export interface Mapping extends Required<FollowedTable> {
 @Injectable()
 export class FollowedTables {
   readonly mappings: Mapping[];
+  /** The caches that are followed, each once. */
+  readonly caches: string[];
   /**
    * Names this list of tables. Each list has its own leader and position: during a deploy that adds
    * a table, the old leader must not speak for the new instances.
@@ -22,6 +24,7 @@ export class FollowedTables {
       const parseKey = (raw: string): string => caches.keyParser(cache)(raw);
       return { table, cache, keyColumn, parseKey };
     });
+    this.caches = [...new Set(tables.map(({ cache }) => cache))];
     const described = this.mappings.map((mapping) => JSON.stringify(mapping)).toSorted();
     this.feed = createHash('sha1').update(described.join()).digest('hex');
   }

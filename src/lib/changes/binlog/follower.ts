@@ -1,8 +1,8 @@
 import type { AnyBinlogEvent } from '@vlasky/zongji';
 import type { Clock } from '../../support/clock.js';
-import type { Change } from '../change.js';
 import type { LogSource } from '../../database/binlog/binlog-server.js';
 import { EventStream } from '../../database/binlog/event-stream.js';
+import type { Batch } from './key-set.js';
 import type { LogReader } from './log-reader.js';
 import type { Position } from '../../database/binlog/position.js';
 
@@ -21,12 +21,13 @@ export class Follower {
   constructor(
     source: LogSource,
     private readonly reader: LogReader,
-    private readonly apply: (changes: Change[]) => Promise<void>,
+    private readonly apply: (batch: Batch, upTo: Position) => Promise<void>,
     private readonly clock: Clock,
   ) {
     this.appliedUpTo = reader.readUpTo;
     this.heard = { bytes: 0, at: clock.now() };
-    this.stream = new EventStream(source, reader.tables, reader.readUpTo, {
+    this.stream = new EventStream(source, reader.readUpTo, {
+      wantsRowsOf: (table) => reader.wantsRowsOf(table),
       onEvent: (event) => this.receive(event),
       onError: (error) => this.fail(error),
     });
@@ -58,7 +59,7 @@ export class Follower {
     while (!this.failure && this.appliedUpTo !== this.reader.readUpTo) {
       // Noted before the wait, during which the reader moves on.
       const { readUpTo, committed } = this.reader;
-      if (committed.size > 0) await this.apply(committed.take());
+      if (!committed.isEmpty) await this.apply(committed.take(), readUpTo);
       this.appliedUpTo = readUpTo;
     }
     this.applying = false;

@@ -5,7 +5,6 @@ import { GapError } from '../../database/binlog/binlog.errors.js';
 import type { Proof } from '../../database/binlog/leader-lease.js';
 import { gapBetween, isBefore, type Position } from '../../database/binlog/position.js';
 import { SavedPosition } from '../../database/binlog/saved-position.js';
-import { invalidateEverything } from '../../database/change-tables.js';
 import { Clock } from '../../support/clock.js';
 import { BEAT_PAUSE_MS } from '../timing.js';
 import type { Term } from './election.js';
@@ -29,7 +28,6 @@ const BYTES_WORTH_SAVING = 64 * 1024;
 @Injectable()
 export class Leader {
   private readonly logger = new Logger('Binlog');
-  private gaps = 0;
   private lastSave = { at: -Infinity, events: 0 };
 
   constructor(
@@ -40,9 +38,8 @@ export class Leader {
     private readonly clock: Clock,
   ) {}
 
-  /** Keys invalidated, and epochs ended because the log could not name the keys. */
   get counts(): { events: number; gaps: number } {
-    return { events: this.recorder.keys, gaps: this.gaps };
+    return { ...this.recorder.counts };
   }
 
   /** Resolves when the term ends. Rejects if MySQL fails, so that another instance may try. */
@@ -57,19 +54,16 @@ export class Leader {
     }
   }
 
-  /** Where to read from: the saved position, or else the head, in a new epoch. */
+  /** Where to read from: the saved position, or else the head, after recording the gap. */
   async resume(knownGap?: string): Promise<Position> {
     const { savedPosition, server } = this;
     // In this order, so that a position of this log can never be ahead of the head.
     const position = await savedPosition.load();
     const head = await server.head();
     const gap = knownGap ?? (position ? gapBetween(position, head) : 'no position is saved yet');
-    if (position && !gap) return position;
+    if (!gap) return position!;
     // Whoever moved the position first has dealt with the gap, or else we shall meet it again.
-    if (!(await savedPosition.skip(position, head, invalidateEverything))) return this.resume();
-    this.gaps++;
-    this.logger.log(`Invalidated everything and went on from ${head.file}:${head.offset}: ${gap}`);
-    return head;
+    return (await this.recorder.skip(position, head, gap)) ? head : this.resume();
   }
 
   private async follow({ ending, prove }: Term): Promise<void> {
@@ -79,7 +73,7 @@ export class Leader {
     let savedUpTo = await this.resume();
     this.logger.log(`Following the binlog from ${savedUpTo.file}:${savedUpTo.offset}`);
     const reader = new LogReader(source.database, tables.mappings, savedUpTo);
-    const follower = new Follower(source, reader, (changes) => recorder.record(changes), clock);
+    const follower = new Follower(source, reader, recorder.record.bind(recorder), clock);
     // The follower runs by itself. Every wait checks on it and saves, even during a long catch-up.
     const waitAndSave = async (ms: number): Promise<void> => {
       await sleep(ms, undefined, { signal: ending }).catch(() => undefined);
@@ -121,7 +115,7 @@ export class Leader {
 
   /** Gives the position that is saved afterwards. A successor repeats what lies past it. */
   private async saveIfDue(savedUpTo: Position, appliedUpTo: Position): Promise<Position> {
-    const now = { at: this.clock.now(), events: this.recorder.keys };
+    const now = { at: this.clock.now(), events: this.recorder.counts.events };
     const worthIt =
       now.events !== this.lastSave.events ||
       appliedUpTo.file !== savedUpTo.file ||

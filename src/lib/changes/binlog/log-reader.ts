@@ -6,26 +6,27 @@ import type {
   XaPrepareEvent,
 } from '@vlasky/zongji';
 import { tryParseKey } from '../../support/try-parse-key.js';
-import type { Change } from '../change.js';
 import { GapError } from '../../database/binlog/binlog.errors.js';
 import type { Mapping } from './followed-tables.js';
-import { KeySet } from './key-set.js';
+import { type Batch, KeySet } from './key-set.js';
 import type { Position } from '../../database/binlog/position.js';
 import { type RowsEvent, tableOf, valuesOf } from './row-keys.js';
 import { tablesChangedBy } from './statement.js';
 
 const OUTBOX = 'breakwater_outbox';
 
-/** Turns events into the keys of whole transactions. Throws a `GapError` where it cannot. */
+/**
+ * Turns events into the keys of whole transactions. Where it knows the table but not the keys, it
+ * notes a gap for that table's caches and reads on. Where it does not even know the table, it
+ * throws a `GapError`.
+ */
 export class LogReader {
-  /** The tables whose rows it needs. */
-  readonly tables: string[];
   /** The keys of the transactions before `readUpTo`, until somebody takes them. */
   readonly committed = new KeySet();
   private inTransaction = false;
   private readonly uncommitted = new KeySet();
   /** XA logs its rows when it prepares, and commits them any time later. */
-  private readonly prepared = new Map<string, Change[]>();
+  private readonly prepared = new Map<string, Batch>();
   private lastPrepared = '';
 
   constructor(
@@ -33,8 +34,12 @@ export class LogReader {
     private readonly mappings: Mapping[],
     /** Moves only between transactions, so that it is always a place to resume from. */
     public readUpTo: Position,
-  ) {
-    this.tables = [...mappings.map(({ table }) => table), OUTBOX];
+  ) {}
+
+  /** Once a transaction has a gap for a table's caches, its further rows there say nothing new. */
+  wantsRowsOf(table: string): boolean {
+    if (table === OUTBOX) return true;
+    return this.mappingsOf(table).some(({ cache }) => !this.uncommitted.hasGap(cache));
   }
 
   read(event: AnyBinlogEvent): void {
@@ -78,20 +83,29 @@ export class LogReader {
   private readRows(event: RowsEvent): void {
     const table = tableOf(event);
     if (table === OUTBOX) return this.readOutboxRows(event);
-    for (const { table: followed, cache, keyColumn, parseKey } of this.mappings) {
-      if (followed.toLowerCase() !== table) continue;
-      // A value that the cache refuses as a key cannot have been cached.
-      const keys = valuesOf(event, keyColumn).flatMap(
-        (value) => tryParseKey(parseKey, value) ?? [],
-      );
-      this.uncommitted.add([{ cache, keys }]);
+    for (const { cache, keyColumn, parseKey } of this.mappingsOf(table)) {
+      const values = valuesOf(event, keyColumn);
+      if (values) {
+        // A value that the cache refuses as a key cannot have been cached.
+        const keys = values.flatMap((value) => tryParseKey(parseKey, value) ?? []);
+        this.uncommitted.addKeys({ cache, keys });
+      } else {
+        const cause = `rows of ${table} were logged without their ${keyColumn}. Set binlog_row_image=FULL`;
+        this.uncommitted.addGap({ cache, cause });
+      }
     }
+  }
+
+  /** A server that ignores the case of names may log them in lower case. */
+  private mappingsOf(logged: string): Mapping[] {
+    return this.mappings.filter(({ table }) => table === logged || table.toLowerCase() === logged);
   }
 
   /** A write through `Transactions` ends with an outbox row, and invalidates those keys itself. */
   private readOutboxRows(event: RowsEvent): void {
-    if (event.getTypeName() !== 'WriteRows' || this.uncommitted.size === 0) return;
-    for (const json of valuesOf(event, 'changes')) this.uncommitted.delete(JSON.parse(json));
+    if (event.getTypeName() !== 'WriteRows' || this.uncommitted.isEmpty) return;
+    for (const json of valuesOf(event, 'changes') ?? [])
+      this.uncommitted.deleteKeys(JSON.parse(json));
   }
 
   private readQuery(event: QueryEvent): void {
@@ -113,12 +127,16 @@ export class LogReader {
     if (changed === 'any') {
       throw new GapError('a session wrote in statement format. Set binlog_format=ROW for it');
     }
-    if (changed.length > 0) throw new GapError('a followed table was altered or emptied');
+    for (const { table, cache } of this.mappings) {
+      if (!changed.includes(table)) continue;
+      this.uncommitted.addGap({ cache, cause: `the table ${table} was altered or emptied` });
+    }
+    if (!this.inTransaction) this.commit();
   }
 
   private commit(): void {
     this.inTransaction = false;
-    if (this.uncommitted.size > 0) this.committed.add(this.uncommitted.take());
+    if (!this.uncommitted.isEmpty) this.committed.add(this.uncommitted.take());
   }
 
   private prepare(xid: string): void {
@@ -127,9 +145,9 @@ export class LogReader {
   }
 
   private commitPrepared(xid: string): void {
-    const changes = this.prepared.get(xid);
-    if (!changes) throw new GapError('an XA transaction was prepared before we began to read');
+    const batch = this.prepared.get(xid);
+    if (!batch) throw new GapError('an XA transaction was prepared before we began to read');
     this.prepared.delete(xid);
-    this.committed.add(changes);
+    this.committed.add(batch);
   }
 }

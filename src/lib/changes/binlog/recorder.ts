@@ -1,29 +1,71 @@
-import { Injectable } from '@nestjs/common';
+import { Injectable, Logger } from '@nestjs/common';
 import { BinlogServer } from '../../database/binlog/binlog-server.js';
+import type { Position } from '../../database/binlog/position.js';
+import { SavedPosition } from '../../database/binlog/saved-position.js';
+import { invalidateEverything, type Queryable } from '../../database/change-tables.js';
 import { Caches } from '../caches.js';
-import type { Change } from '../change.js';
 import { Outbox } from '../outbox.js';
+import { tagsOf } from '../tags.js';
+import { FollowedTables } from './followed-tables.js';
+import type { Batch, Gap } from './key-set.js';
 
-/** Makes the changes that the binlog shows into recorded writes, like those of the application. */
+/**
+ * Makes the changes that the binlog shows into recorded writes, like those of the application. A
+ * gap is recorded as the wide tag of its cache, so every other cache keeps its copies.
+ *
+ * The outbox row comes first. An event can arrive before its commit is visible, and a reader would
+ * then store the old value again. But MySQL commits in the order of its log, so once our row has
+ * committed, so has theirs. The row reaches every instance, with or without Redis.
+ */
 @Injectable()
 export class Recorder {
-  /** How many keys it has recorded. */
-  keys = 0;
+  /** How many keys it has recorded, and how many times it recorded gaps. */
+  readonly counts = { events: 0, gaps: 0 };
+  private readonly logger = new Logger('Binlog');
 
   constructor(
     private readonly server: BinlogServer,
+    private readonly savedPosition: SavedPosition,
+    private readonly tables: FollowedTables,
     private readonly outbox: Outbox,
     private readonly caches: Caches,
   ) {}
 
+  /** Records all that changed before `upTo`, and is not recorded yet. */
+  async record(batch: Batch, upTo: Position): Promise<void> {
+    const addRow = (transaction: Queryable): Promise<void> => this.addRow(transaction, batch);
+    // A successor may repeat a few keys, but should not empty a cache for the second time.
+    if (batch.gaps.length > 0) await this.savedPosition.advanceWith(upTo, addRow);
+    else await this.server.commit(addRow);
+    await this.caches.invalidate(batch.changes).catch(() => undefined);
+    this.report(batch, upTo);
+  }
+
   /**
-   * The outbox row comes first. An event can arrive before its commit is visible, and a reader
-   * would then store the old value again. But MySQL commits in the order of its log, so once our
-   * row has committed, so has theirs. The row reaches every instance, with or without Redis.
+   * Passes over the log between `saved` and `head`, which may hold a change to any followed table.
+   * Does nothing, and gives false, if another instance has moved the saved position meanwhile.
    */
-  async record(changes: Change[]): Promise<void> {
-    await this.server.commit((manager) => this.outbox.add(manager, changes));
-    await this.caches.invalidate(changes).catch(() => undefined);
-    for (const { keys } of changes) this.keys += keys.length;
+  async skip(saved: Position | undefined, head: Position, cause: string): Promise<boolean> {
+    const gaps = this.tables.caches.map((cache): Gap => ({ cache, cause }));
+    const batch = { changes: [], gaps };
+    const addRow = (transaction: Queryable): Promise<void> => this.addRow(transaction, batch);
+    const skipped = await this.savedPosition.skip(saved, head, addRow);
+    if (skipped) this.report(batch, head);
+    return skipped;
+  }
+
+  private async addRow(transaction: Queryable, { changes, gaps }: Batch): Promise<void> {
+    const tags = [...tagsOf(changes), ...gaps.map(({ cache }) => cache)];
+    const { outboxId } = await this.outbox.addTags(transaction, tags);
+    // The `outbox` defence is off. Keys are still deleted, but only an epoch can cover a gap.
+    if (gaps.length > 0 && !outboxId) await invalidateEverything(transaction);
+  }
+
+  private report({ changes, gaps }: Batch, { file, offset }: Position): void {
+    for (const { keys } of changes) this.counts.events += keys.length;
+    if (gaps.length > 0) this.counts.gaps++;
+    for (const { cache, cause } of gaps) {
+      this.logger.log(`Invalidated the whole cache ${cache}, as of ${file}:${offset}: ${cause}`);
+    }
   }
 }

@@ -1,19 +1,19 @@
 import type { DeleteRowsEvent, RowData, UpdateRowsEvent, WriteRowsEvent } from '@vlasky/zongji';
-import { GapError } from '../../database/binlog/binlog.errors.js';
 
 export type RowsEvent = WriteRowsEvent | UpdateRowsEvent | DeleteRowsEvent;
 
 export function tableOf(event: RowsEvent): string {
-  return event.tableMap[event.tableId]!.tableName.toLowerCase();
+  return event.tableMap[event.tableId]!.tableName;
 }
 
-/** Every value that `column` had or now has in the event's rows. Large integers are exact. */
-export function valuesOf(event: RowsEvent, column: string): string[] {
-  const { tableName, columns = [] } = event.tableMap[event.tableId]!;
+/**
+ * Every value that `column` had or now has in the event's rows, or nothing if the rows were logged
+ * without it. Large integers are exact.
+ */
+export function valuesOf(event: RowsEvent, column: string): string[] | undefined {
+  const { columns = [] } = event.tableMap[event.tableId]!;
   const index = columns.findIndex(({ name }) => name.toLowerCase() === column.toLowerCase());
-  if (index < 0 || !isLogged(event, index)) {
-    throw new GapError(`rows of ${tableName} were logged without their ${column}`);
-  }
+  if (index < 0 || !isLogged(event, index)) return undefined;
   const { name } = columns[index]!;
   const images =
     event.getTypeName() === 'UpdateRows'

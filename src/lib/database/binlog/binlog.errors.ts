@@ -1,7 +1,7 @@
 /** The server or the account is not set up for us. The message names the fix. */
 export class UnusableBinlogError extends Error {}
 
-/** Rows may have changed, and the log cannot say which. */
+/** Rows of any table may have changed, and the log cannot say which. */
 export class GapError extends Error {}
 
 /** MySQL refuses a missing privilege with the first number, and MariaDB with either. */

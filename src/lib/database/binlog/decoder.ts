@@ -1,10 +1,16 @@
-import ZongJi, { type ColumnSchema, type TableMapEvent } from '@vlasky/zongji';
+import ZongJi, { type AnyBinlogEvent, type ColumnSchema, type TableMapEvent } from '@vlasky/zongji';
 import type { LogSource } from './binlog-server.js';
 
+export interface DecoderListener {
+  /** Other tables' rows are skipped without being decoded. The answer may change at any event. */
+  wantsRowsOf(table: string): boolean;
+  onError(error: unknown): void;
+}
+
 /**
- * zongji, with another way to learn a table's columns. The log gives only their types, unless
- * `binlog_row_metadata` is `FULL`, so their names must come from `information_schema`. zongji's
- * own way fails in two cases:
+ * zongji, with our own ways to choose tables and to learn their columns. The log gives only the
+ * columns' types, unless `binlog_row_metadata` is `FULL`, so their names must come from
+ * `information_schema`. zongji's own way to get them fails in two cases:
  *
  * - The log has columns that `information_schema` hides: MariaDB's for a long `UNIQUE` and for
  *   system versioning, and a primary key that MySQL generated.
@@ -13,11 +19,28 @@ import type { LogSource } from './binlog-server.js';
 export class Decoder extends ZongJi {
   constructor(
     private readonly source: LogSource,
-    private readonly onError: (error: unknown) => void,
+    private readonly listener: DecoderListener,
   ) {
     super(source.connection);
     // zongji needs its second connection only to start.
     this.on('ready', () => this.ctrlConnection?.end(() => undefined));
+  }
+
+  /** Call it after each event. zongji skips the rows of a table that is not in its `tableMap`. */
+  forgetTables(event: AnyBinlogEvent): void {
+    // The next file may be from after a restart, when the server numbers its tables anew.
+    if (event.getTypeName() === 'Rotate') this.tableMap = {};
+    if (!('rows' in event)) return;
+    const { tableName } = this.tableMap[event.tableId]!;
+    if (!this.listener.wantsRowsOf(tableName)) delete this.tableMap[event.tableId];
+  }
+
+  /** Replaces zongji's method of this name, which it calls at the start of each statement. */
+  _skipSchema(database: string, table: string): boolean {
+    const ours = this.source.database;
+    // A server that ignores the case of names may log them in lower case.
+    if (database !== ours && database !== ours.toLowerCase()) return true;
+    return !this.listener.wantsRowsOf(table);
   }
 
   /** Replaces zongji's method of this name. The log is paused until `resume` is called. */
@@ -33,7 +56,7 @@ export class Decoder extends ZongJi {
         this.tableMap[tableId] = { columnSchemas, parentSchema, tableName };
         resume();
       })
-      .catch(this.onError);
+      .catch((error: unknown) => this.listener.onError(error));
   }
 }
 

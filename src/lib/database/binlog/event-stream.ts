@@ -4,7 +4,7 @@ import type { AnyBinlogEvent } from '@vlasky/zongji';
 import { withDeadline } from '../../support/deadline.js';
 import type { LogSource } from './binlog-server.js';
 import { explainRefusal, GapError } from './binlog.errors.js';
-import { Decoder } from './decoder.js';
+import { Decoder, type DecoderListener } from './decoder.js';
 import type { Position } from './position.js';
 
 /** An idle server says this often that it is still there. */
@@ -17,9 +17,8 @@ const PROBE_DEADLINE_MS = 5000;
 
 type StreamError = Error & { errno?: number; fatal?: boolean; context?: StreamError };
 
-export interface StreamListener {
+export interface StreamListener extends DecoderListener {
   onEvent(event: AnyBinlogEvent): void;
-  onError(error: unknown): void;
 }
 
 /** One replication connection. It does not reconnect. */
@@ -27,16 +26,12 @@ export class EventStream {
   private readonly zongji: Decoder;
   private bytesThisTurn = 0;
 
-  /** The rows of any other table than `tables` are skipped without being decoded. */
-  constructor(source: LogSource, tables: string[], from: Position, listener: StreamListener) {
-    // A server that ignores the case of names may log them in lower case.
-    const spellings = (name: string): string[] => [name, name.toLowerCase()];
-    const included = spellings(source.database).map((name) => [name, tables.flatMap(spellings)]);
-
-    this.zongji = new Decoder(source, (error) => listener.onError(error));
+  constructor(source: LogSource, from: Position, listener: StreamListener) {
+    this.zongji = new Decoder(source, listener);
     this.zongji.on('error', (error) => listener.onError(classify(error)));
     this.zongji.on('binlog', (event) => {
       listener.onEvent(event);
+      this.zongji.forgetTables(event);
       this.shareEventLoop(event);
     });
     this.zongji.start({
@@ -44,7 +39,6 @@ export class EventStream {
       serverId: randomInt(2 ** 31, 2 ** 32),
       filename: from.file,
       position: from.offset,
-      includeSchema: Object.fromEntries(included),
     });
     // Queued ahead of the request for the log, which zongji sends after queries of its own.
     this.zongji.connection?.query(
@@ -82,7 +76,7 @@ export class EventStream {
 export async function probe(source: LogSource, head: Position): Promise<void> {
   let stream: EventStream | undefined;
   const opened = new Promise((onEvent, onError) => {
-    stream = new EventStream(source, [], head, { onEvent, onError });
+    stream = new EventStream(source, head, { wantsRowsOf: () => false, onEvent, onError });
   });
   await withDeadline(opened, PROBE_DEADLINE_MS, 'Opening the log').finally(() => stream?.close());
 }

@@ -1,6 +1,8 @@
-import type { EntityManager } from 'typeorm';
+import type { EntityManager, QueryRunner } from 'typeorm';
 import { type Mysql, STATEMENT_DEADLINE_MS } from '../mysql.js';
 import type { Position } from './position.js';
+
+type Write = (transaction: EntityManager) => Promise<void>;
 
 /**
  * How far the log has been applied. A leader that was frozen may wake up beside its successor, so
@@ -21,23 +23,23 @@ export class SavedPosition {
   }
 
   /** Does nothing if the saved one is further on. */
-  async advance({ server, file, offset }: Position): Promise<void> {
-    await this.mysql.write(
-      `UPDATE breakwater_binlog SET file = ?, position = ?
-       WHERE feed = ? AND server = ? AND (LENGTH(file), file, position) < (?, ?, ?)`,
-      [file, offset, this.feed, server, Buffer.byteLength(file), file, offset],
-    );
+  async advance(position: Position): Promise<void> {
+    await this.mysql.write(...this.advanceTo(position));
+  }
+
+  /** Commits `record` and the new position together. */
+  advanceWith(position: Position, record: Write): Promise<void> {
+    return this.inTransaction(async (runner) => {
+      await record(runner.manager);
+      await runner.query(...this.advanceTo(position));
+    });
   }
 
   /**
-   * Jumps to `head` and ends the epoch, in one transaction, unless `saved` has moved meanwhile.
-   * MySQL commits in the order of its log, so all that we skip is visible before the new epoch is.
+   * Jumps to `head` and commits `record` with it, unless `saved` has moved meanwhile. MySQL commits
+   * in the order of its log, so all that we skip is visible before the record is.
    */
-  skip(
-    saved: Position | undefined,
-    head: Position,
-    endEpoch: (transaction: EntityManager) => Promise<void>,
-  ): Promise<boolean> {
+  skip(saved: Position | undefined, head: Position, record: Write): Promise<boolean> {
     const to = [head.server, head.file, head.offset, this.feed];
     const [statement, parameters] = saved
       ? [
@@ -46,12 +48,24 @@ export class SavedPosition {
           [...to, saved.server, saved.file, saved.offset],
         ]
       : ['INSERT IGNORE INTO breakwater_binlog (server, file, position, feed) VALUES (?)', [to]];
+    return this.inTransaction(async (runner) => {
+      const { affected } = await runner.query(statement, parameters, true);
+      if (affected) await record(runner.manager);
+      return Boolean(affected);
+    });
+  }
+
+  private advanceTo({ server, file, offset }: Position): [sql: string, parameters: unknown[]] {
+    return [
+      `UPDATE breakwater_binlog SET file = ?, position = ?
+       WHERE feed = ? AND server = ? AND (LENGTH(file), file, position) < (?, ?, ?)`,
+      [file, offset, this.feed, server, Buffer.byteLength(file), file, offset],
+    ];
+  }
+
+  private inTransaction<T>(work: (runner: QueryRunner) => Promise<T>): Promise<T> {
     return this.mysql.withConnection(STATEMENT_DEADLINE_MS, (runner) =>
-      runner.manager.transaction(async (manager) => {
-        const { affected } = await runner.query(statement, parameters, true);
-        if (affected) await endEpoch(manager);
-        return Boolean(affected);
-      }),
+      runner.manager.transaction(() => work(runner)),
     );
   }
 }
