@@ -28,12 +28,13 @@ describe('a strong read in the library', () => {
   });
 
   it('finds a row that the filter and an absent marker would hide', async () => {
-    await eventually(async () => expect((await reader.ask(5000)).source).toBe('bloom'));
+    let created = 5000;
+    await waitFor(async () => (await reader.ask(++created)).source === 'bloom');
     await stores.database.query('DELETE FROM notes WHERE id = 2');
     await eventually(async () => expect((await reader.ask(2)).source).toBe('absent'));
-    await Promise.all([writer.write(2, 'again'), writer.write(5000, 'created')]);
+    await Promise.all([writer.write(2, 'again'), writer.write(created, 'created')]);
 
-    const answers = await reader.cache.getMany(['2', '5000'], STRONG);
+    const answers = await reader.cache.getMany(['2', String(created)], STRONG);
 
     expect(answers.map(({ kind }) => kind)).toEqual(['found', 'found']);
   });
@@ -122,6 +123,17 @@ describe('a strong read in the library', () => {
     await expect(reader.ask(1, misspelt)).rejects.toThrow(message);
     expect(() => Cached('note', misspelt)).toThrow(message);
     await expect(startLoneApp(stores, { cache: misspelt })).rejects.toThrow(message);
+  });
+
+  it('is loaded, and opens no breaker, when only the heartbeat fails', async () => {
+    await stores.database.query('RENAME TABLE breakwater_log TO away');
+    try {
+      for (let id = 20; id < 30; id++) {
+        expect(await reader.ask(id, STRONG)).toEqual({ text: 'old', source: 'origin' });
+      }
+    } finally {
+      await stores.database.query('RENAME TABLE away TO breakwater_log');
+    }
   });
 
   it('is marked, or a 503, when the database cannot be asked', async () => {

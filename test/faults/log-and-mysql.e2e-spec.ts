@@ -1,3 +1,4 @@
+import { Caches } from '../../src/lib/changes/caches.js';
 import { History } from '../../src/lib/changes/history.js';
 import { ChangeTables } from '../../src/lib/database/change-tables.js';
 import { Mysql } from '../../src/lib/index.js';
@@ -13,7 +14,13 @@ const stalenessBoundMs = 60_000;
 
 let stores, database, started;
 
-const start = async (options) => started[started.push(await startLoneApp(stores, options)) - 1];
+/** It deletes nothing, not even from its own memory, so that only the check keeps it right. */
+async function start(options) {
+  const app = await startLoneApp(stores, options);
+  jest.spyOn(app.app.get(Caches), 'invalidate').mockResolvedValue();
+  started.push(app);
+  return app;
+}
 const logRows = () => database.query('SELECT * FROM breakwater_log ORDER BY position');
 
 /** A recorded write by another program. It commits when the returned function is called. */
@@ -72,6 +79,16 @@ describe('outbox rows', () => {
 
     await app.showsWithinBound(1, 'new');
     await outboxDrained(database);
+  });
+
+  it("carry any key, whatever the connection's character set", async () => {
+    const app = await start({ charset: 'latin1' });
+
+    await app.transactions.run(async (tx) => tx.invalidate('note', '日本🌊'));
+    await app.caughtUp();
+
+    expect(JSON.parse((await logRows()).at(-1).tags)).toEqual(['note:日本🌊']);
+    expect(app.heartbeat.state.epochsMinted).toBe(0);
   });
 
   it('count once the bound has passed, if nobody can move them', async () => {
@@ -249,6 +266,26 @@ describe('a database that is restored', () => {
     const after = await start({ stalenessBoundMs, redis: before.redis });
 
     expect([(await after.ask(1)).text, (await after.ask(2)).text]).toEqual(['old', 'old']);
+  });
+
+  it('costs one recovery when its log is empty, though writes go on', async () => {
+    const app = await start();
+    for (const id of [1, 2]) await app.write(id, 'new').then(() => app.caughtUp());
+
+    await database.query('DELETE FROM breakwater_log');
+    await waitFor(() => app.heartbeat.state.epochsMinted === 1);
+    await (
+      await beginWrite(3, 'new')
+    )();
+    await app.caughtUp();
+
+    expect(app.heartbeat.state.epochsMinted).toBe(1);
+  });
+
+  it('from before the upgrade is upgraded again by the next instance that starts', async () => {
+    await database.query('ALTER TABLE breakwater_outbox DROP tags');
+
+    await (await start()).hold(1);
   });
 
   it('is noticed by a write that was seen in the outbox and never reached the log', async () => {

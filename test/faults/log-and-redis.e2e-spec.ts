@@ -82,6 +82,20 @@ describe('the log, with a Redis that cannot be trusted', () => {
     await filterInUse(app);
   });
 
+  it('lets a writer use the entry that it stored after its write, which is still pending', async () => {
+    const app = await start({
+      stalenessBoundMs,
+      secondDeleteDelayMs: 50_000,
+      disable: ['localCache'],
+    });
+    await app.write(1, 'new');
+
+    await eventually(async () =>
+      expect(await app.ask(1)).toEqual({ text: 'new', source: 'redis' }),
+    );
+    expect(app.heartbeat.state.position).toBe(1);
+  });
+
   it('adds to the filter what a writer could not, without a rebuild', async () => {
     const [writer, reader] = [await start(), await start({ stalenessBoundMs })];
     await filterInUse(reader);

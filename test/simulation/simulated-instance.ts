@@ -49,7 +49,7 @@ export class SimulatedInstance {
     const [checkedHistory, checkedPending] = [history, pending].map((part) => Object.create(part));
     const freshness = new Freshness(checkedHistory, checkedPending, timing, clock, switches);
     const mover = new Mover(tables, history, caches, timing);
-    const recovery = new Recovery(tables, history, freshness, clock);
+    const recovery = new Recovery(tables, history, pending, freshness, clock);
     const runner = { run: (work) => this.inTransaction(work) };
     Object.assign(this, {
       pending,
@@ -82,7 +82,7 @@ export class SimulatedInstance {
   /** The steps of the read path that decide whether a copy is served. */
   async read(key, consistency) {
     const reader = this.freshness.reader(consistency);
-    if (consistency === 'strong') await this.heartbeat.beat();
+    if (consistency === 'strong') await this.heartbeat.beat().catch(() => undefined);
     const local = this.local.fresh(key, reader);
     if (local) return local;
     const shared = await this.flights.join(key, reader)?.landing;

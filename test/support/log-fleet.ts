@@ -10,9 +10,9 @@ export const STRONG = { consistency: 'strong' };
  * The notes app, with a link to MySQL of its own, as `proxy`. Unless it is given a Redis, it gets one
  * that no other instance uses. No delete and no message reaches it then: only the log does.
  */
-export async function startLoneApp(stores, { redis, ...options } = {}) {
+export async function startLoneApp(stores, { redis, charset, ...options } = {}) {
   const proxy = await freshProxy(stores.database.url);
-  const dataSource = await new DataSource({ type: 'mysql', url: proxy.url }).initialize();
+  const dataSource = await new DataSource({ type: 'mysql', url: proxy.url, charset }).initialize();
   atEndOfFile(() => dataSource.destroy());
   redis ??= await freshRedis();
   const app = await startNotesApp({ dataSource, redis }, options);

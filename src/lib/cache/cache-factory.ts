@@ -46,9 +46,16 @@ export class CacheFactory {
     const { name } = settings;
     const local = new LocalCache(settings, freshness);
     const flights = new SingleFlight(settings.tagsOf, freshness);
-    const entries = new EntryStore(settings, new EntryReader(redis, name), catchUp, clock);
-    const filter = this.createFilter(settings);
     const leases = new Leases(redis, name, clock, switches);
+    const queriedAt = (fill: string): number => leases.queriedAt(fill);
+    const entries = new EntryStore(
+      settings,
+      new EntryReader(redis, name),
+      queriedAt,
+      catchUp,
+      clock,
+    );
+    const filter = this.createFilter(settings);
     const origin = new Origin(settings, gate, switches);
     const filler = new Filler(settings, origin, leases, freshness, catchUp);
     const refresher = new Refresher(settings.strategy, entries, leases, filler, freshness);

@@ -59,7 +59,7 @@ export class ReadPath {
       const local = policy.localCache && this.local.fresh(key, reader);
       if (local) return local;
     }
-    // Twice, so that the readers whom a first flight did not suit share the next one.
+    // If a flight's value is too old for some of its readers, they share one more flight.
     for (let joins = 0; policy.singleFlight && joins < 2; joins++) {
       read.flight = this.flights.join(key, reader);
       if (!read.flight) break;

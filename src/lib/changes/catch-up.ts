@@ -11,16 +11,19 @@ const OPTIONAL_WAIT_MS = 100;
 export class CatchUp {
   private readonly shared: SharedRun;
 
-  /** `beat` runs a heartbeat through the gate, since reads decide how often it is called. */
+  /** Clients can trigger `beat`, so it has to pass the gate. */
   constructor(
     beat: () => Promise<void>,
     private readonly freshness: Freshness,
     private readonly pending: PendingWrites,
   ) {
-    this.shared = new SharedRun(beat);
+    this.shared = new SharedRun(() => beat().catch(() => undefined));
   }
 
-  /** Resolves after a heartbeat that began after this call. Rejects if it failed or was refused. */
+  /**
+   * Resolves after a heartbeat that began after this call. If that failed or was refused, the
+   * instance's trust is simply not extended, and the check shows it.
+   */
   now(): Promise<void> {
     return this.shared.run();
   }

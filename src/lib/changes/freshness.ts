@@ -13,9 +13,9 @@ export interface Provenance {
   stamp: Stamp;
   /** What the copy depends on. Their wide tags count too. */
   tags: readonly string[];
-  /** When this instance began the copy's query, or -Infinity if the copy came from Redis. */
+  /** When this instance began the copy's query, or -Infinity if another instance did. */
   queriedAt: number;
-  /** The version of this instance's knowledge under which the copy passed, for any reader. */
+  /** The versions of the history and the pending writes when it last passed, added up. */
   passedUnder?: number;
 }
 
@@ -88,7 +88,8 @@ export class Freshness {
     const version = this.history.version + this.pending.version;
     if (copy.passedUnder === version && this.trusts(reader)) return true;
     if (this.check(copy, reader) !== 'current') return false;
-    // The log has nothing on it up to here. With the new stamp, it outlives what `History` forgets.
+    // No log row up to now names it, so it takes the current stamp. It then survives when `History`
+    // forgets old rows.
     copy.stamp = this.history.stamp;
     // A pending write that did not count for this reader may count for the next.
     if (!copy.tags.some((tag) => this.pending.names(tag))) copy.passedUnder = version;

@@ -5,6 +5,7 @@ import {
   type OutboxRow,
   type Place,
 } from '../database/change-tables.js';
+import { toAsciiJson } from '../support/ascii-json.js';
 import { chunks } from '../support/chunks.js';
 import { StateLog } from '../support/state-log.js';
 import { Caches } from './caches.js';
@@ -17,7 +18,7 @@ import { BEAT_PAUSE_MS, Timing } from './timing.js';
 const PACE_MS = BEAT_PAUSE_MS - 20;
 /** A row seems this far in the future only if the database's clock was set back. */
 const FUTURE_MS = 20;
-export const TAGS_PER_LOG_ROW = 1000;
+const TAGS_PER_LOG_ROW = 1000;
 const ROWS_WORTH_PRUNING = 100;
 
 /**
@@ -67,7 +68,7 @@ export class Mover {
     const tags = condense(rows.flatMap(tagsOfRow));
     let last: Place | undefined = newest;
     for (const some of chunks(tags, TAGS_PER_LOG_ROW)) {
-      last = await this.tables.appendToLog(last, JSON.stringify(some));
+      last = await this.tables.appendToLog(last, toAsciiJson(some));
       if (!last) return;
     }
     await this.tables.removeFromOutbox(rows, last);

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { ChangeTables, type OutboxRow, type Queryable } from '../database/change-tables.js';
+import { toAsciiJson } from '../support/ascii-json.js';
 import { Switches } from '../support/defences.js';
 import type { Change } from './change.js';
 import { changesOf, condense, isWide, tagsOf } from './tags.js';
@@ -36,7 +37,7 @@ export class Outbox {
     const wide = tags.filter(isWide);
     const outboxId = await this.tables.addToOutbox(
       transaction,
-      JSON.stringify(changesOf(tags)),
+      toAsciiJson(changesOf(tags)),
       wide.length > 0 ? JSON.stringify(wide) : undefined,
     );
     return { tags, outboxId };

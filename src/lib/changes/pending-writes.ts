@@ -101,6 +101,11 @@ export class PendingWrites {
     return gone.some(isLost) ? 'lost-a-write' : 'consistent';
   }
 
+  /** For when the log is read from its start again, and our positions in it mean nothing. */
+  forgetPositions(): void {
+    for (const noted of [this.lastBeat, ...this.rows.values(), ...this.own]) noted.position = 0;
+  }
+
   /** Gives the writes that have left the outbox. */
   private replaceRows(outbox: OutboxRow[]): PendingWrite[] {
     const rows = new Map<string, PendingWrite>();

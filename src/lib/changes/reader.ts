@@ -5,7 +5,7 @@
 export const CONSISTENCIES = ['bounded', 'strong'] as const;
 export type Consistency = (typeof CONSISTENCIES)[number];
 
-/** What one read is owed. Times are those of `Clock`. */
+/** Which writes one read must see. Times are those of `Clock`. */
 export interface Reader {
   /** When it arrived. It must see this instance's own writes from before this time. */
   readonly at: number;

@@ -3,6 +3,7 @@ import { ChangeTables } from '../database/change-tables.js';
 import { Clock } from '../support/clock.js';
 import { Freshness } from './freshness.js';
 import { History } from './history.js';
+import { PendingWrites } from './pending-writes.js';
 
 const SETTLE_MS = 5000;
 
@@ -26,6 +27,7 @@ export class Recovery {
   constructor(
     private readonly tables: ChangeTables,
     private readonly history: History,
+    private readonly pending: PendingWrites,
     private readonly freshness: Freshness,
     private readonly clock: Clock,
   ) {}
@@ -37,6 +39,7 @@ export class Recovery {
   start(evidence: string): void {
     this.freshness.endTrust();
     this.history.reset();
+    this.pending.forgetPositions();
     if (this.running) return;
     this.count++;
     this.running = { endsAt: this.clock.now() + SETTLE_MS, announced: false };

@@ -1,7 +1,9 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 import { createBinlogTables, dropBinlogTables } from './binlog-tables.js';
-import { newToken } from './change-tables.js';
+import { newToken, START_LOG } from './change-tables.js';
 import { changeSchema, hasColumn } from './schema-change.js';
+
+const END_EPOCH = `UPDATE breakwater_epoch SET token = UUID(), unused = ''`;
 
 /**
  * List it after `CreateBreakwaterTables1766620800000`, among the `migrations` of your DataSource.
@@ -26,20 +28,18 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
           'ALTER TABLE breakwater_epoch CHANGE redis_identity unused VARCHAR(64) NOT NULL',
         );
       }
-      if (await hasColumn(runner, 'breakwater_log', 'position')) return;
-      // A heartbeat of release 1 that is under way deletes rows only while its epoch is in force.
-      await runner.query(`UPDATE breakwater_epoch SET token = UUID(), unused = ''`);
-      await runner.query(`
-        CREATE TABLE breakwater_log (
-          position BIGINT UNSIGNED NOT NULL PRIMARY KEY,
-          token VARCHAR(16) NOT NULL,
-          created_at DATETIME(3) NOT NULL,
-          tags MEDIUMTEXT NOT NULL
-        ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4`);
-      await runner.query(
-        `INSERT IGNORE INTO breakwater_log VALUES (1, ?, UTC_TIMESTAMP(3), '[]')`,
-        [newToken()],
-      );
+      if (!(await hasColumn(runner, 'breakwater_log', 'position'))) {
+        // A heartbeat of release 1 that is under way deletes rows only while its epoch is in force.
+        await runner.query(END_EPOCH);
+        await runner.query(`
+          CREATE TABLE breakwater_log (
+            position BIGINT UNSIGNED NOT NULL PRIMARY KEY,
+            token VARCHAR(16) NOT NULL,
+            created_at DATETIME(3) NOT NULL,
+            tags MEDIUMTEXT NOT NULL
+          ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4`);
+      }
+      await runner.query(START_LOG, [newToken()]);
     });
   }
 
@@ -53,7 +53,7 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
       }
       if (!(await hasColumn(runner, 'breakwater_epoch', 'unused'))) return;
       // Nobody has deleted release 1's entries from Redis meanwhile, so its epoch must end.
-      await runner.query(`UPDATE breakwater_epoch SET token = UUID(), unused = ''`);
+      await runner.query(END_EPOCH);
       await runner.query(
         'ALTER TABLE breakwater_epoch CHANGE unused redis_identity VARCHAR(64) NOT NULL',
       );

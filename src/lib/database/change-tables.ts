@@ -62,22 +62,16 @@ export function newToken(): string {
   return randomBytes(8).toString('hex');
 }
 
+const REPLACE_EPOCH = `REPLACE INTO breakwater_epoch VALUES (1, ?, '')`;
+
+/** Gives an empty log a first row, for the next one to follow. Takes the row's token. */
+export const START_LOG = `
+  INSERT IGNORE INTO breakwater_log (position, token, created_at, tags)
+  SELECT 1, ?, UTC_TIMESTAMP(3), '[]' FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM breakwater_log)`;
+
 /** Makes every instance drop all that it has cached, within the bound. Needs only MySQL. */
 export async function invalidateEverything(mysql: Queryable): Promise<void> {
-  await mysql.query(...replaceEpoch());
-}
-
-export function replaceEpoch(): [statement: string, parameters: string[]] {
-  return [`REPLACE INTO breakwater_epoch VALUES (1, ?, '')`, [randomUUID()]];
-}
-
-/** Gives an empty log a first row, for the next one to follow. */
-export function startLog(): [statement: string, parameters: string[]] {
-  return [
-    `INSERT IGNORE INTO breakwater_log (position, token, created_at, tags)
-     SELECT 1, ?, UTC_TIMESTAMP(3), '[]' FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM breakwater_log)`,
-    [newToken()],
-  ];
+  await mysql.query(REPLACE_EPOCH, [randomUUID()]);
 }
 
 /** The SQL of the outbox, the log and the epoch. Each statement but the first commits alone. */
@@ -164,7 +158,7 @@ export class ChangeTables {
 
   /** Starts a new epoch, and puts back the rows that these tables must have. */
   async startAgain(): Promise<void> {
-    await this.mysql.write(...startLog());
-    await this.mysql.write(...replaceEpoch());
+    await this.mysql.write(START_LOG, [newToken()]);
+    await this.mysql.write(REPLACE_EPOCH, [randomUUID()]);
   }
 }

@@ -5,6 +5,9 @@ import type { Mysql } from './mysql.js';
 import { TURN_WAIT_SECONDS } from './schema-change.js';
 
 const DEADLINE_MS = 2 * TURN_WAIT_SECONDS * 1000;
+/** A backup from before the upgrade brings back the old outbox, and leaves the log in place. */
+const PROBE = 'SELECT o.tags FROM breakwater_log LEFT JOIN breakwater_outbox o ON FALSE LIMIT 1';
+const OUT_OF_DATE = ['ER_NO_SUCH_TABLE', 'ER_BAD_FIELD_ERROR', 'ER_TABLEACCESS_DENIED_ERROR'];
 
 /** An app that was written for release 1 lists only the first migration, and must still boot. */
 export async function upgradeTables(mysql: Mysql): Promise<void> {
@@ -27,10 +30,9 @@ export async function upgradeTables(mysql: Mysql): Promise<void> {
 
 /** An empty log may be one that another instance is creating. The migration waits for it. */
 function needsUpgrade(mysql: Mysql): Promise<boolean> {
-  return mysql.read('SELECT 1 FROM breakwater_log LIMIT 1').then(
+  return mysql.read(PROBE).then(
     (rows) => rows.length === 0,
     // Any other failure is for the heartbeat to report and to outlast.
-    (error: unknown) =>
-      hasCode(error, 'ER_NO_SUCH_TABLE') || hasCode(error, 'ER_TABLEACCESS_DENIED_ERROR'),
+    (error: unknown) => OUT_OF_DATE.some((code) => hasCode(error, code)),
   );
 }

@@ -5,7 +5,7 @@ import type { CacheSettings } from '../cache.definition.js';
 import type { Gate, Lane } from './gate.js';
 
 const MAX_BATCH_KEYS = 500;
-/** How long a batch waits for company, and only while misses are arriving in company. */
+/** Under load, a batch waits this long for more keys. A miss that is alone goes at once. */
 const GATHER_MS = 5;
 
 /** A route's handler: a way to load one key. */

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import type { RedisConnection } from '../../redis/redis-connection.js';
 import { Script } from '../../redis/script.js';
 import type { Clock } from '../../support/clock.js';
@@ -52,6 +53,7 @@ export type Fill = 'stored' | 'refused' | 'not-stored';
 export class Leases {
   fillsRefused = 0;
   private readonly checksToken: boolean;
+  private readonly ownQueries = new LRUCache<string, number>({ max: 1000 });
 
   constructor(
     private readonly redis: RedisConnection,
@@ -85,7 +87,8 @@ export class Leases {
   }
 
   async fill({ keys, token }: Lease, copy: Copy): Promise<Fill> {
-    const { content, freshUntil, usableUntil, stamp } = copy;
+    const { content, freshUntil, usableUntil, stamp, queriedAt } = copy;
+    this.ownQueries.set(token, queriedAt);
     const graceMs = Math.round(usableUntil - freshUntil);
     const args = [
       this.checksToken ? token : '',
@@ -100,6 +103,14 @@ export class Leases {
     }
     this.fillsRefused++;
     return 'refused';
+  }
+
+  /**
+   * When this instance began the query behind an entry, if it stored that entry lately. Right after
+   * a write of its own, those are the only entries that it can prove to be new enough.
+   */
+  queriedAt(fill: string): number {
+    return this.ownQueries.peek(fill) ?? -Infinity;
   }
 
   /** Lets the next reader try at once. If Redis does not hear of it, the lease expires. */

@@ -22,6 +22,7 @@ export class EntryStore {
   constructor(
     private readonly settings: CacheSettings,
     private readonly values: EntryReader,
+    private readonly queriedAt: (fill: string) => number,
     private readonly catchUp: CatchUp,
     private readonly clock: Clock,
   ) {}
@@ -43,7 +44,7 @@ export class EntryStore {
       usableUntil,
       stamp: entry.stamp,
       tags: this.settings.tagsOf(key),
-      queriedAt: -Infinity,
+      queriedAt: this.queriedAt(entry.fill),
     };
     const passes = await this.catchUp.passes(copy, reader);
     return { kind: passes ? 'current' : 'miss', copy, fill: entry.fill };

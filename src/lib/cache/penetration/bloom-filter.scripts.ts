@@ -135,7 +135,7 @@ return { live.stamp, live.backend, live.last, live.count + 0, live.capacity + 0,
 
 export const CLAIM = new Script<0 | 1>(`#!lua
 -- ARGV: token, lock ms, epoch
--- The first line makes a full Redis refuse the script. It takes any write that follows a DEL.
+-- Without the first line, a full Redis would allow the writes that follow the DEL.
 ${PRELUDE}
 if describe(KEYS[3], KEYS[4]).epoch == ARGV[3] then return 0 end
 redis.call('DEL', KEYS[3], KEYS[4])

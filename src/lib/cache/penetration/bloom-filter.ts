@@ -54,7 +54,7 @@ export class BloomFilter {
     return stamp && ({ stamp, backend, last, count, capacity, ageMs } as FilterStatus);
   }
 
-  /** Only a server that answers can be found wanting: the service starts with Redis down. */
+  /** Fails only if Redis answers that it lacks them, since the service starts with Redis down. */
   async requireBloomCommands(): Promise<void> {
     const probe = `${this.keys[0]}:probe`;
     await this.redis

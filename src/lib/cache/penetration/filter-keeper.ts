@@ -67,7 +67,9 @@ export class FilterKeeper {
       throw error;
     });
     this.stats.status = status;
-    if (status && !this.isDue(status)) return this.advance(status.stamp);
+    // Also when a rebuild is due, since that may take long, or fail.
+    if (status) await this.advance(status.stamp);
+    if (status && !this.isDue(status)) return;
     try {
       await this.rebuild(stopping);
       this.log.working(`The ${this.source.cache} filter can be built again`);
@@ -84,7 +86,9 @@ export class FilterKeeper {
     const status = await this.bloom.status();
     if (!status || this.source.namesAllKeysAfter(status.stamp)) return status;
     // The stamp may be from an instance that has read further than we have.
+    const reader = this.freshness.reader('strong');
     await this.catchUp.now();
+    if (!this.freshness.trusts(reader)) throw new Error('the instance could not catch up');
     return this.source.namesAllKeysAfter(status.stamp) ? status : undefined;
   }
 

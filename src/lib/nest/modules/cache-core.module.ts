@@ -19,6 +19,7 @@ import { Timing } from '../../changes/timing.js';
 import { Transactions } from '../../changes/transactions.js';
 import { ChangeTables } from '../../database/change-tables.js';
 import { InstanceTable } from '../../database/instance-table.js';
+import { isUnavailable } from '../../database/mysql-errors.js';
 import { Mysql } from '../../database/mysql.js';
 import { TransactionRunner } from '../../database/transaction-runner.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
@@ -55,7 +56,12 @@ function createCatchUp(
   freshness: Freshness,
   pending: PendingWrites,
 ): CatchUp {
-  return new CatchUp(() => gate.pass('catchUp', () => heartbeat.beat()), freshness, pending);
+  // A heartbeat can fail on a healthy database, and must not open the gate's breaker then.
+  const beat = (): Promise<void> =>
+    heartbeat.beat().catch((error: unknown) => {
+      if (isUnavailable(error)) throw error;
+    });
+  return new CatchUp(() => gate.pass('catchUp', beat), freshness, pending);
 }
 
 function createMysql({ dataSource }: BreakwaterOptions): Mysql {

@@ -92,7 +92,7 @@ export class HotKeys {
     await Promise.all(this.loops.map((loop) => loop.stop()));
   }
 
-  /** Hot is once a second. Under a shorter TTL it is once a lifetime, or a refresh saves no load. */
+  /** A hot key is read at least once a second, and once per TTL, or a refresh would save no load. */
   private hotSet(): string[] {
     const least = Math.max(1, 1000 / this.settings.ttlMs);
     return this.stats().keys.flatMap(({ key, readsPerSecond }) =>
