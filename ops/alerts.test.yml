@@ -1,5 +1,5 @@
 # promtool test rules ops/alerts.test.yml
-# Values are a minute apart. In each test nothing fires at first, and then exactly one alert does.
+# Values are a minute apart. In each test nothing fires at first, and then only the named alerts do.
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 
@@ -28,10 +28,16 @@ tests:
         values: 0x10 1x19
       - series: breakwater_trusted
         values: 1 0 1x8 0x19
+      - series: breakwater_filter_ready{cache="product"}
+        values: 1 0 1x8 0x19
+      - series: breakwater_outbox_lag_seconds
+        values: 0x10 6x19
+      - series: breakwater_binlog_lag_seconds
+        values: 0x10 60+60x19
     promql_expr_test:
       - { expr: *firing, eval_time: 1m, exp_samples: [] }
       - expr: *firing
-        eval_time: 20m
+        eval_time: 25m
         exp_samples: [{ labels: '{alertname="BreakwaterMysqlAway"}', value: 1 }]
 
   - name: an open breaker alerts, though the heartbeat reaches MySQL
@@ -47,17 +53,13 @@ tests:
         eval_time: 20m
         exp_samples: [{ labels: '{alertname="BreakwaterMysqlAway"}', value: 1 }]
 
-  - name: a Redis outage is not also reported as each of its consequences
+  - name: a Redis outage is not also reported as a missing filter
     interval: 1m
     input_series:
-      - series: breakwater_outbox_lag_seconds
-        values: 0x10 60+60x19
-      - series: breakwater_binlog_lag_seconds
-        values: 0x10 60+60x19
       - series: breakwater_store_up{store="redis"}
         values: 1x10 0x19
       - series: breakwater_trusted
-        values: 1x10 0x19
+        values: 1x30
       - series: breakwater_filter_ready{cache="product"}
         values: 1x10 0x19
     promql_expr_test:
@@ -65,6 +67,29 @@ tests:
       - expr: *firing
         eval_time: 25m
         exp_samples: [{ labels: '{alertname="BreakwaterRedisAway"}', value: 1 }]
+
+  - name: a Redis outage hides no fault of trust, the outbox or the binlog, which need no Redis
+    interval: 1m
+    input_series:
+      - series: breakwater_store_up{store="redis"}
+        values: 1x10 0x19
+      - series: breakwater_store_up{store="mysql"}
+        values: 1x30
+      - series: breakwater_trusted
+        values: 1x10 0x19
+      - series: breakwater_outbox_lag_seconds
+        values: 0x10 60+60x19
+      - series: breakwater_binlog_lag_seconds
+        values: 0x10 60+60x19
+    promql_expr_test:
+      - { expr: *firing, eval_time: 10m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="BreakwaterRedisAway"}', value: 1 }
+          - { labels: '{alertname="BreakwaterNotTrusted"}', value: 1 }
+          - { labels: '{alertname="BreakwaterOutboxBehind"}', value: 1 }
+          - { labels: '{alertname="BreakwaterBinlogBehind"}', value: 1 }
 
   - name: lost trust alerts when both stores are up
     interval: 1m
@@ -144,16 +169,32 @@ tests:
         eval_time: 20m
         exp_samples: [{ labels: '{alertname="BreakwaterBinlogBehind"}', value: 1 }]
 
-  - name: repeated epochs alert, and a single failover does not
+  - name: one restore alerts for ten minutes, and is no churn though four instances notice it
+    interval: 1m
+    input_series:
+      - { series: 'breakwater_epochs_minted_total{instance="a"}', values: 0x10 1x19 }
+      - { series: 'breakwater_epochs_minted_total{instance="b"}', values: 0x10 1x19 }
+      - { series: 'breakwater_epochs_minted_total{instance="c"}', values: 0x10 1x19 }
+      - { series: 'breakwater_epochs_minted_total{instance="d"}', values: 0x10 1x19 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 10m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 12m
+        exp_samples: [{ labels: '{alertname="BreakwaterDatabaseRestored"}', value: 1 }]
+      - { expr: *firing, eval_time: 22m, exp_samples: [] }
+
+  - name: a database that keeps going back in time alerts as churn too
     interval: 1m
     input_series:
       - series: breakwater_epochs_minted_total
-        values: 0x4 1x5 2+1x19
+        values: 0x10 1+1x19
     promql_expr_test:
       - { expr: *firing, eval_time: 10m, exp_samples: [] }
       - expr: *firing
         eval_time: 20m
-        exp_samples: [{ labels: '{alertname="BreakwaterEpochChurn"}', value: 1 }]
+        exp_samples:
+          - { labels: '{alertname="BreakwaterDatabaseRestored"}', value: 1 }
+          - { labels: '{alertname="BreakwaterEpochChurn"}', value: 1 }
 
   - name: a filter that stays missing alerts, and a rebuild does not
     interval: 1m

@@ -25,14 +25,15 @@ groups:
         for: 1m
         labels: { severity: warning }
         annotations:
-          summary: Redis cannot be used. Reads go to MySQL through the gate.
+          summary: Redis cannot be used. Local copies stay fresh, and misses go to MySQL.
 
       - alert: BreakwaterNotTrusted
-        expr: breakwater_trusted == 0 unless on (job, instance) breakwater_store_up == 0
+        expr: |
+          breakwater_trusted == 0 unless on (job, instance) breakwater_store_up{store="mysql"} == 0
         for: 1m
         labels: { severity: warning }
         annotations:
-          summary: Both stores answer, yet the heartbeat fails. The log has the cause.
+          summary: MySQL answers, yet the cache is not trusted. The instance logs the cause.
 
       - alert: BreakwaterBudgetNearlySpent
         expr: |
@@ -58,32 +59,44 @@ groups:
         annotations:
           summary: The auditor found entries stale past the bound. Look for writes by plain SQL.
 
+      # An instance that cannot reach MySQL keeps the last lag that it saw, so it is left out.
       - alert: BreakwaterOutboxBehind
         expr: |
-          max by (job) (breakwater_outbox_lag_seconds) > 5
-            unless on (job) max by (job) (breakwater_store_up{store="redis"}) == 0
+          max by (job) (
+            breakwater_outbox_lag_seconds
+              unless on (job, instance) breakwater_store_up{store="mysql"} == 0
+          ) > 5
         for: 2m
         labels: { severity: warning }
         annotations:
-          summary: Invalidations are waiting in the outbox.
+          summary: Writes do not reach the change log, so each instance loads their keys itself.
 
       - alert: BreakwaterBinlogBehind
         expr: |
           min by (job) (breakwater_binlog_lag_seconds) > 10
-            unless on (job) max by (job) (breakwater_store_up{store="redis"}) == 0
+            unless on (job) max by (job) (breakwater_store_up{store="mysql"}) == 0
         for: 2m
         labels: { severity: warning }
         annotations:
           summary: The binlog follower is behind, so changes by plain SQL show late.
 
-      - alert: BreakwaterEpochChurn
-        expr: sum by (job) (increase(breakwater_epochs_minted_total[10m])) > 3
+      # Every instance may notice the same restore, so these two take the highest count, not the sum.
+      - alert: BreakwaterDatabaseRestored
+        expr: max by (job) (increase(breakwater_epochs_minted_total[10m])) > 0
         labels: { severity: warning }
         annotations:
-          summary: The cache keeps being emptied. Redis restarts, fails over or evicts the epoch.
+          summary: A restore or a failover took MySQL back in time. Every cached copy was dropped.
+
+      - alert: BreakwaterEpochChurn
+        expr: max by (job) (increase(breakwater_epochs_minted_total[10m])) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: MySQL keeps going back in time. Check that DATABASE_URL leads to one primary only.
 
       - alert: BreakwaterFilterMissing
-        expr: breakwater_filter_ready == 0 and on (job, instance) breakwater_trusted == 1
+        expr: |
+          breakwater_filter_ready == 0 and on (job, instance) breakwater_trusted == 1
+            unless on (job, instance) breakwater_store_up{store="redis"} == 0
         for: 10m
         labels: { severity: warning }
         annotations:

@@ -8,7 +8,9 @@ import { scratchFolder } from '../dist/src/cli/launcher/scratch-folder.js';
 import { Demo, Instance, openLoop, zipf } from '../dist/src/lab/rig/index.js';
 
 const PRODUCTS = 5000;
-const READS_PER_SECOND_ON_THE_OTHERS = 900;
+const REQUESTS_PER_SECOND_ON_THE_OTHERS = 900;
+const WRITE_EVERY = 301;
+const STRONG_READ_EVERY = 101;
 const WARM_UP_SECONDS = 40;
 const folder = process.argv[2] ?? 'docs/images';
 
@@ -38,9 +40,15 @@ const press = async (name, thenWaitSeconds) => {
 
 const stop = new AbortController();
 const popular = zipf({ products: PRODUCTS, seed: 2 });
+const send = (n) => {
+  const instance = others[n % others.length];
+  const id = popular.next();
+  if (n % WRITE_EVERY === 0) return instance.patch(id, { stock: n });
+  return instance.read(id, n % STRONG_READ_EVERY === 0 ? { 'cache-control': 'no-cache' } : {});
+};
 const load = openLoop({
-  send: (n) => others[n % others.length].read(popular.next()),
-  perSecond: READS_PER_SECOND_ON_THE_OTHERS,
+  send,
+  perSecond: REQUESTS_PER_SECOND_ON_THE_OTHERS,
   signal: stop.signal,
 });
 await press('Send traffic', WARM_UP_SECONDS);

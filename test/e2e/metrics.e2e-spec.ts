@@ -1,11 +1,13 @@
 import { Module } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { startApp } from '../support/app.js';
+import { blockLog } from '../support/blocked-log.js';
 import { API_KEY, eventually, waitFor } from '../support/index.js';
 import { parseMetrics } from '../support/metrics.js';
 
 const EARLY = 'x-answer-early';
 const READ = 'method="GET",route="/products/:id"';
+const STRONG_READS = 'cache_strong_reads_total{cache="product"}';
 const bearer = (key) => ({ authorization: `Bearer ${key}` });
 
 @Module({})
@@ -19,12 +21,16 @@ class EarlyAnswers {
 }
 
 describe('/metrics', () => {
-  let http, redis;
+  let http, database, redis;
   const scrape = async () => parseMetrics((await http.get('/metrics').expect(200)).text);
 
   beforeAll(async () => {
     const env = { THROTTLE_WRITE_LIMIT: '2', THROTTLE_WINDOW_MS: '86400000' };
-    ({ reader: http, redis } = await startApp({ env, products: 100, modules: [EarlyAnswers] }));
+    ({
+      reader: http,
+      database,
+      redis,
+    } = await startApp({ env, products: 100, modules: [EarlyAnswers] }));
     await waitFor(async () => (await scrape())['filter_ready{cache="product"}']);
   });
 
@@ -58,9 +64,39 @@ describe('/metrics', () => {
     });
   });
 
+  it('shows a write as pending until it reaches the log', async () => {
+    const log = await blockLog(database);
+    await log.addWrite();
+    await eventually(async () => {
+      const metrics = await scrape();
+      expect(metrics).toMatchObject({ pending_writes: 1, log_position: log.position });
+      expect(metrics.outbox_lag_seconds).toBeGreaterThan(0);
+    });
+
+    await log.unblock();
+    await eventually(async () =>
+      expect(await scrape()).toMatchObject({
+        pending_writes: 0,
+        log_position: log.position + 1,
+        outbox_lag_seconds: 0,
+      }),
+    );
+  });
+
   it('counts an answer that an onRequest hook sent', async () => {
     await http.get('/products/1').set(EARLY, 'yes').expect(203);
     expect((await scrape())[`http_requests_total{${READ},status="203"}`]).toBe(1);
+  });
+
+  it('counts strong reads, and their heartbeats as queries of the gate', async () => {
+    const before = await scrape();
+    await http.get('/products/1').expect(200);
+    for (let read = 0; read < 10; read++) {
+      await http.get('/products/1').set('cache-control', 'no-cache').expect(200);
+    }
+    const after = await scrape();
+    expect([before[STRONG_READS], after[STRONG_READS]]).toEqual([0, 10]);
+    expect(after.gate_queries_total - before.gate_queries_total).toBeGreaterThanOrEqual(10);
   });
 
   it('holds no id, path, key or address of a request', async () => {
@@ -80,6 +116,12 @@ describe('/metrics', () => {
       }),
     );
     redis.resume();
+  });
+
+  it('counts a database that went back in time, and not the loss of Redis', async () => {
+    expect(await scrape()).toMatchObject({ epochs_minted_total: 0 });
+    await database.query("UPDATE breakwater_log SET token = 'restored'");
+    await eventually(async () => expect(await scrape()).toMatchObject({ epochs_minted_total: 1 }));
   });
 
   it('takes only its own keys once METRICS_KEYS is set', async () => {

@@ -1,7 +1,9 @@
+import { blockLog } from '../support/blocked-log.js';
 import { eventually, openLoop, startStack, waitFor } from '../support/index.js';
 
 const PER_SECOND = 100;
 const KEYS = 10;
+const STRONG = { 'cache-control': 'no-cache' };
 
 let stack;
 const stats = async (index = 0) =>
@@ -101,6 +103,37 @@ describe('/admin/stats', () => {
     }).finally(() => stack.redis.resume());
   });
 
+  it("adds up the fleet's strong reads", async () => {
+    expect((await stats()).reads.sinceStart.strong).toBe(0);
+    await Promise.all([1, 2].map((id) => stack.instance(1).read(id, STRONG)));
+    await stack.instance(0).read(50, STRONG);
+    await eventually(async () => expect((await stats()).reads.sinceStart.strong).toBe(3));
+  });
+
+  it('counts a pending write once, though every instance sees it, until it is in the log', async () => {
+    const log = await blockLog(stack.database);
+    await log.addWrite();
+    for (const { http } of stack.instances) {
+      await waitFor(async () => (await http.get('/metrics')).text.includes('pending_writes 1'));
+    }
+    // A report that is written from now on has the write.
+    await stack.database.query('UPDATE breakwater_instances SET report = NULL');
+    await waitFor(async () => (await stats()).instances.length === 2);
+    expect((await stats()).freshness).toMatchObject({
+      logPosition: log.position,
+      pendingWrites: 1,
+    });
+
+    await log.unblock();
+    const logPosition = log.position + 1;
+    await eventually(async () =>
+      expect(await stats()).toMatchObject({
+        freshness: { logPosition, pendingWrites: 0 },
+        instances: [{ logPosition }, { logPosition }],
+      }),
+    );
+  });
+
   it('shows no negative rate and no spike while an instance dies and returns', async () => {
     const other = stack.instance(1);
     const ids = Array.from({ length: 100 }, (_, n) => n + 1).join();
@@ -131,7 +164,7 @@ describe('/admin/stats', () => {
       expect(await stats()).toMatchObject({
         scope: 'instance',
         instances: [{ mysql: 'down' }],
-        reads: { sinceStart: { count: 52 } },
+        reads: { sinceStart: { count: 53 } },
       }),
     );
   });

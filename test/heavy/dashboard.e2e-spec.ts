@@ -1,4 +1,5 @@
 import { isPortFree } from '../../src/cli/launcher/ports.js';
+import { blockLog } from '../support/blocked-log.js';
 import { describeInBrowser, freshPage, overflowsSideways } from '../support/browser.js';
 import {
   API_KEY,
@@ -10,6 +11,8 @@ import {
   HttpClient,
   startStack,
 } from '../support/index.js';
+import { parseMetrics } from '../support/metrics.js';
+import { addRelease1Instance } from '../support/release-1.js';
 
 const MARKUP = `<img src=x onerror="document.title='owned'"> ${'long'.repeat(30)}`;
 
@@ -61,25 +64,36 @@ describeInBrowser("the demo's dashboard", () => {
     await press('Stop scan');
   });
 
-  it('shows Redis frozen, reads going on, and the recovery', async () => {
+  it('shows strong reads', async () => {
+    await eventually(async () => {
+      await http.get('/products/1', { 'cache-control': 'no-cache' });
+      expect(await page.locator('#read-totals').innerText()).toMatch(/strong\/s\s+[\d.]*[1-9]/);
+    });
+  });
+
+  it('shows Redis frozen, the cache still trusted, and the recovery', async () => {
     await press('Freeze Redis');
-    await expectStatus('Redis is away. Reads go on.');
-    await expectText(page.locator('#instances'), 'not trusted');
+    await expectStatus('Redis is away. Local copies stay fresh, and misses go to MySQL.');
+    await expectText(page.locator('#instances'), /(?<!not )trusted\s+(away|breaker open)/);
+    await expectAnswersFrom('local');
+
+    // The Bloom filter is in Redis, so missing ids are misses now.
+    await press('Scan missing ids');
     await expectAnswersFrom('origin');
-    await expectText(page.locator('#read-totals'), /reads\/s\s+[1-9]/);
-    expect((await http.get('/products/2')).status).toBe(200);
+    await expectText(page.locator('#database'), /Redis is away\s+About [1-9].* and reach MySQL/);
+    await press('Stop scan');
 
     await press('Resume Redis');
     await expectStatus('Healthy');
-    await expectText(page.locator('#instances'), /(?<!not )trusted/);
   });
 
-  it('flushes Redis, after which the cache starts a new epoch', async () => {
-    const minted = async () =>
-      /epochs_minted_total (\d+)/.exec((await http.get('/metrics')).text)[1];
-    const before = await minted();
+  it('flushes Redis, after which the filter is built again in the same epoch', async () => {
+    const scrape = async () => parseMetrics((await http.get('/metrics')).text);
+    const builds = 'filter_builds_total{cache="product"}';
+    const before = await scrape();
     await press('Flush Redis');
-    await eventually(async () => expect(await minted()).not.toBe(before));
+    await eventually(async () => expect((await scrape())[builds]).toBeGreaterThan(before[builds]));
+    expect(await scrape()).toMatchObject({ epochs_minted_total: 0 });
     await expectStatus('Healthy');
   });
 
@@ -120,9 +134,16 @@ describeInBrowser("the demo's dashboard", () => {
 });
 
 describeInBrowser('the dashboard under serve', () => {
+  let stack, instance, page, requests;
+  const expectStatus = (pattern) => expectText(page.getByRole('status'), pattern);
+
+  beforeAll(async () => {
+    stack = await startStack();
+    instance = stack.instance();
+    ({ page, requests } = await freshPage());
+  });
+
   it('asks for a key, names a wrong one, and has no buttons', async () => {
-    const instance = (await startStack()).instance();
-    const { page, requests } = await freshPage();
     await page.goto(`${instance.url}/dashboard`);
     const enter = async (key) => {
       await page.getByLabel('Admin key').fill(key);
@@ -134,11 +155,47 @@ describeInBrowser('the dashboard under serve', () => {
     await enter('钥匙');
     await expectText(page.locator('#key-error'), 'ASCII');
     await enter(` Bearer ${API_KEY} `);
-    await expectText(page.getByRole('status'), 'Healthy');
+    await expectStatus('Healthy');
 
     await eventually(() =>
       expect(requests.slice(-2)).toEqual([`${instance.url}/demo`, `${instance.url}/admin/stats`]),
     );
     expect(await page.getByRole('button').count()).toBe(0);
+  });
+
+  it('shows a write as pending, and then the position that it took in the log', async () => {
+    const expectLog = (position, pending) =>
+      expectText(
+        page.locator('#freshness-rows'),
+        new RegExp(`Log position\\s+${position}\\s+Pending writes\\s+${pending}\\s`),
+      );
+    const log = await blockLog(stack.database);
+    await log.addWrite();
+    await expectLog(log.position, 1);
+    await log.unblock();
+    await expectLog(log.position + 1, 0);
+    await expectText(page.locator('#instances'), new RegExp(`\\s${log.position + 1}\\s+trusted`));
+  });
+
+  it('does not call local copies fresh while Redis is away and there is no trust', async () => {
+    stack.redis.freeze();
+    await expectStatus('Redis is away. Local copies stay fresh');
+    // An empty log means a restore, and trust comes back only when the log can be started again.
+    const log = await blockLog(stack.database);
+    await stack.database.query('DELETE FROM breakwater_log');
+    await expectStatus('Redis is away. The cache is not trusted.');
+    await expectText(page.locator('#instances'), 'not trusted');
+
+    await log.unblock();
+    stack.redis.resume();
+    await expectStatus('Healthy');
+  });
+
+  it('names an instance of release 1, whose report has no log position or strong reads', async () => {
+    await addRelease1Instance(stack);
+    await expectStatus('Some instances still run release 1.');
+    await expectText(page.locator('#instances'), /–\s+not trusted/);
+    await expectText(page.locator('#read-totals'), /strong\/s\s+0\s/);
+    await expectText(page.locator('#freshness-rows'), /Log position\s+\d+\s+Pending writes\s+0\s/);
   });
 });

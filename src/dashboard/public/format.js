@@ -3,6 +3,7 @@ const twoDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 2 });
 const NOTHING = '–';
 
 export function count(value) {
+  if (value === null) return NOTHING;
   return (value < 10 ? twoDigits : whole).format(value);
 }
 

@@ -15,13 +15,18 @@ const CACHE = [
     perCache(({ reads }) => by('layer', reads)),
   ),
   series(
+    'cache_strong_reads_total',
+    'Those of the reads that were strong, and so waited for a heartbeat.',
+    perCache(({ strongReads }) => one(strongReads)),
+  ),
+  series(
     'cache_loads_total',
     'Keys loaded from MySQL.',
     perCache(({ keysLoaded }) => one(keysLoaded)),
   ),
   series(
     'cache_loads_without_redis_total',
-    'Keys that the same reads would load with Redis gone.',
+    'Keys that no local copy could answer. With Redis gone, each is loaded from MySQL.',
     perCache(({ loadsWithoutRedis }) => one(loadsWithoutRedis)),
   ),
   series(
@@ -56,7 +61,7 @@ const CACHE = [
   ),
   series(
     'filter_ready',
-    'Whether there is a complete Bloom filter.',
+    'Whether this instance can use a Bloom filter. That takes both Redis and trust.',
     perCache(({ filter }) => one(filter && filter.status !== undefined)),
   ),
   series(
@@ -82,8 +87,10 @@ const CACHE = [
 ];
 
 const GATE = [
-  series('gate_queries_total', 'Queries that reads sent to MySQL.', ({ gate }) =>
-    one(gate.queries),
+  series(
+    'gate_queries_total',
+    'Queries that passed the gate, including the heartbeats that reads asked for.',
+    ({ gate }) => one(gate.queries),
   ),
   series('gate_failures_total', 'Queries that failed.', ({ gate }) => one(gate.failed)),
   series('gate_refusals_total', 'Queries that got no turn in time.', ({ gate }) =>
@@ -110,19 +117,35 @@ const GATE = [
 ];
 
 const FRESHNESS = [
-  series('trusted', 'Whether cached copies may be served unmarked.', ({ heartbeat }) =>
-    one(heartbeat.trusted),
+  series(
+    'trusted',
+    'Whether a heartbeat read the change log within the staleness bound. It needs no Redis.',
+    ({ heartbeat }) => one(heartbeat.trusted),
   ),
-  series('heartbeats_total', 'Attempts to prove that trust.', ({ heartbeat }) =>
-    by('outcome', heartbeat.beats),
+  series(
+    'heartbeats_total',
+    'Reads of the outbox and the change log, both regular and asked for by reads.',
+    ({ heartbeat }) => by('outcome', heartbeat.beats),
   ),
   series(
     'epochs_minted_total',
-    'Times that this instance found Redis suspect and ended every entry.',
+    'Times that this instance found the database gone back in time, and started a new epoch.',
     ({ heartbeat }) => one(heartbeat.epochsMinted),
   ),
-  series('outbox_lag_seconds', 'How long the oldest outbox row has been due.', ({ heartbeat }) =>
-    seconds(heartbeat.outboxLagMs),
+  series(
+    'log_position',
+    'The newest position in the change log that this instance has read.',
+    ({ heartbeat }) => one(heartbeat.position),
+  ),
+  series(
+    'pending_writes',
+    'Writes that are in the outbox and wait for the change log.',
+    ({ heartbeat }) => one(heartbeat.pendingWrites),
+  ),
+  series(
+    'outbox_lag_seconds',
+    'How long the oldest outbox row has been due for the change log.',
+    ({ heartbeat }) => seconds(heartbeat.outboxLagMs),
   ),
   series('binlog_followed', 'Whether the binlog is followed.', ({ binlog }) =>
     one(binlog.state !== 'none'),

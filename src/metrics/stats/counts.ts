@@ -7,6 +7,7 @@ export type Layer = (typeof LAYERS)[number];
 
 const COUNTERS = [
   ...LAYERS,
+  'strongReads',
   'throttled',
   'queries',
   'queriesRefused',
@@ -18,12 +19,13 @@ const COUNTERS = [
 export type Counts = Record<(typeof COUNTERS)[number], number> & { latency: number[] };
 
 export function countsOf({ caches, gate, throttles, routes }: Readings): Counts {
-  const { reads, keysLoaded, loadsWithoutRedis } = caches.product!;
+  const { reads, strongReads, keysLoaded, loadsWithoutRedis } = caches.product!;
   const productReads = routes.filter(
     ({ method, route }) => method === 'GET' && route.startsWith('/products'),
   );
   return {
     ...reads,
+    strongReads,
     throttled: throttles.read!.refused,
     queries: gate.queries,
     queriesRefused: gate.refused,
@@ -33,9 +35,10 @@ export function countsOf({ caches, gate, throttles, routes }: Readings): Counts 
   };
 }
 
+/** During an upgrade, the report of an older instance may lack a counter. */
 export function addCounts(all: Counts[]): Counts {
   return build(
-    (name) => all.reduce((sum, counts) => sum + counts[name], 0),
+    (name) => all.reduce((sum, counts) => sum + (counts[name] ?? 0), 0),
     addHistograms(all.map(({ latency }) => latency)),
   );
 }

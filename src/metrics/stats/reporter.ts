@@ -3,7 +3,7 @@ import { hostname } from 'node:os';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { Interval } from '@nestjs/schedule';
-import { Cache, InjectCache, type Ranking } from '../../lib/index.js';
+import { Cache, type HeartbeatState, InjectCache, type Ranking } from '../../lib/index.js';
 import { Instruments, type Readings } from '../instruments.js';
 import { type Counts, countsOf, ratesBetween } from './counts.js';
 
@@ -11,13 +11,14 @@ const SAMPLE_EVERY_MS = 500;
 const SAMPLES_KEPT = 4;
 const NAMED_KEYS = 10;
 
+type LogFields = 'position' | 'pendingWrites';
+
 /** What one instance tells the others. */
-export interface Report extends Pick<
-  Readings,
-  'gate' | 'heartbeat' | 'redis' | 'binlog' | 'audit'
-> {
+export interface Report extends Pick<Readings, 'gate' | 'redis' | 'binlog' | 'audit'> {
   name: string;
   uptimeSeconds: number;
+  /** During an upgrade, instances of release 1 report too. They have no change log. */
+  heartbeat: Omit<HeartbeatState, LogFields> & Partial<Pick<HeartbeatState, LogFields>>;
   perSecond: Counts;
   sinceStart: Counts;
   filter: { count: number; capacity: number } | undefined;

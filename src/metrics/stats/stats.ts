@@ -8,6 +8,8 @@ export interface Reads {
   count: number;
   /** The share that a cache or the filter answered as fresh. */
   hitRate: Ratio;
+  /** How many of the reads were strong. Each also counts in the layer that answered it. */
+  strong: number;
   /** Requests refused before they became reads. */
   throttled: number;
   /** `share` is of all reads, and `hitRate` of those that no earlier layer answered. */
@@ -15,13 +17,17 @@ export interface Reads {
 }
 
 export interface Database {
+  /** Queries that passed the gate, including the heartbeats that strong reads share. */
   qps: number;
   maxQps: number;
   /** The unused part of the budget. */
   headroom: number;
   keysPerSecond: number;
   refusedPerSecond: number;
-  /** The gate holds `maxQps`, so anything more must travel in batches. */
+  /**
+   * The keys that no local copy could answer, which MySQL must answer when Redis is gone. The gate
+   * allows `maxQps` queries, so any more keys must travel in batches.
+   */
   withoutRedis: { keysPerSecond: number; maxQps: number; minKeysPerQuery: number };
 }
 
@@ -31,6 +37,11 @@ export type Concentration = HotKeyStats['concentration'] & {
 
 export interface Freshness {
   boundMs: number;
+  /** The newest position in the change log that any instance has read. */
+  logPosition: number;
+  /** Writes that are in the outbox and wait for the change log. */
+  pendingWrites: number;
+  /** How long the oldest of them has been due for the log. */
   outboxLagMs: number;
   binlog: 'none' | 'current' | 'behind';
   binlogLagMs: number | null;
@@ -42,7 +53,10 @@ export interface InstanceStats {
   name: string;
   uptimeSeconds: number;
   readsPerSecond: number;
+  /** Whether it has read the change log within the staleness bound. That needs no Redis. */
   trusted: boolean;
+  /** Null for an instance of release 1, which has no change log. */
+  logPosition: number | null;
   redis: RedisState;
   mysql: HeartbeatState['mysql'];
   gateBreaker: GateStats['breaker'];

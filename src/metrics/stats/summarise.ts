@@ -46,6 +46,7 @@ function reads(counts: Counts): Reads {
   return {
     count: all,
     hitRate: ratio(all - from(LAYERS.indexOf('origin')), all),
+    strong: counts.strongReads,
     throttled: counts.throttled,
     layers: Object.fromEntries(layers) as Reads['layers'],
   };
@@ -76,13 +77,16 @@ function concentration(reports: Report[]): Concentration {
   return { ...described.concentration, hottest };
 }
 
-/** A lag is the worst that any instance sees. */
+/** All instances look at the same log and outbox, so their figures are not added. The highest counts. */
 function freshness(reports: Report[], boundMs: number): Freshness {
+  const beats = reports.map(({ heartbeat }) => heartbeat);
   const states = reports.map(({ binlog }) => binlog.state);
   const lags = reports.flatMap(({ binlog }) => binlog.lagMs ?? []);
   return {
     boundMs,
-    outboxLagMs: Math.max(...reports.map(({ heartbeat }) => heartbeat.outboxLagMs)),
+    logPosition: Math.max(...beats.map(({ position }) => position ?? 0)),
+    pendingWrites: Math.max(...beats.map(({ pendingWrites }) => pendingWrites ?? 0)),
+    outboxLagMs: Math.max(...beats.map(({ outboxLagMs }) => outboxLagMs)),
     binlog: (['behind', 'current'] as const).find((state) => states.includes(state)) ?? 'none',
     binlogLagMs: lags.length > 0 ? Math.max(...lags) : null,
     filter: reports.find(({ filter }) => filter)?.filter ?? null,
@@ -100,6 +104,7 @@ function instance(report: Report): InstanceStats {
     uptimeSeconds,
     readsPerSecond: reads(perSecond).count,
     trusted: heartbeat.trusted,
+    logPosition: heartbeat.position ?? null,
     redis,
     mysql: heartbeat.mysql,
     gateBreaker: gate.breaker,

@@ -27,7 +27,7 @@ export function showDatabase({ database, instances }, timeline) {
     'without-redis',
     'About ',
     element('strong', '', `${count(keysPerSecond)} ids/s`),
-    isAway ? ' reach MySQL, in at most ' : ' would reach MySQL, in at most ',
+    ` have no usable local copy and ${isAway ? 'reach' : 'would reach'} MySQL, in at most `,
     element('strong', '', `${count(maxQps)} queries/s`),
     `${batches}.`,
   );

@@ -1,7 +1,7 @@
 import { bar, element, fill } from '../dom.js';
 import { percent } from '../format.js';
 
-const SHOWN = 5;
+const SHOWN = 7;
 
 export function showHotKeys({ concentration: { hottest, top10 } }) {
   const note = hottest[0] ? `The top 10 take ${percent(top10)} of reads` : 'None just now';

@@ -1,10 +1,11 @@
 import { badge, element, fill } from '../dom.js';
 import { count } from '../format.js';
 
+/** Only a warning: an instance without Redis still has trust, and its local copies stay fresh. */
 const REDIS = {
   up: ['up', 'good'],
-  disconnected: ['away', 'bad'],
-  'breaker-open': ['breaker open', 'bad'],
+  disconnected: ['away', 'warn'],
+  'breaker-open': ['breaker open', 'warn'],
 };
 
 export function showInstances({ scope, instances, silentInstances }) {
@@ -18,6 +19,7 @@ function row(instance) {
   const cells = [
     instance.name,
     count(instance.readsPerSecond),
+    count(instance.logPosition),
     instance.trusted ? badge('trusted', 'good') : badge('not trusted', 'warn'),
     badge(...REDIS[instance.redis]),
     mysqlBadge(instance),

@@ -20,6 +20,7 @@ export function showReadPath({ reads: { perSecond } }, timeline) {
     'read-totals',
     figure('reads/s', count(perSecond.count)),
     figure('hit rate', percent(perSecond.hitRate)),
+    figure('strong/s', count(perSecond.strong)),
     figure('throttled/s', count(perSecond.throttled)),
   );
   fill('flow', ...branches(perSecond.layers));
