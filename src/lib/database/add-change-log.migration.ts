@@ -24,6 +24,8 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
       // Release 1 deletes outbox rows without logging them, so its heartbeat has to stop. It fails
       // without this column. It still replaces the row by position, so a third column must remain.
       if (await hasColumn(runner, 'breakwater_epoch', 'redis_identity')) {
+        // A restored backup may have brought back an epoch that copies in Redis still carry.
+        await runner.query(`UPDATE breakwater_epoch SET token = UUID(), redis_identity = ''`);
         await runner.query(
           'ALTER TABLE breakwater_epoch CHANGE redis_identity unused VARCHAR(64) NOT NULL',
         );
