@@ -12,8 +12,13 @@ const CONSTRUCTED = new Set([
   'CreateBreakwaterTables1766620800000',
   'Mysql',
 ]);
-/** These members must still exist, but their types are the library's inner parts and may change. */
-const INNER = new Set([]);
+/**
+ * Methods of inner classes that have changed or gone. The classes were never exported, but an
+ * export's property leads to them: `Cache.filter`, `Cache.local` and `RedisConnection.link`.
+ */
+const CHANGED_INSIDE = /^ +(rulesOut|inspect|confirmPrimaries)\(.*\n/gm;
+/** A class with a private member fits no class but itself. */
+const PRIVATE = /^ +(private |#private).*\n/gm;
 
 const COMPILER_OPTIONS = {
   module: 'nodenext',
@@ -49,13 +54,12 @@ export async function writeTypedProgram(release1: string, folder: string): Promi
   return lines;
 }
 
-/** A class with a private member fits no class but itself, so those members are left out. */
 async function copyDeclarations(from: string, to: string) {
   for (const file of await readdir(from, { recursive: true })) {
     if (!file.endsWith('.d.ts')) continue;
     const text = await readFile(join(from, file), 'utf8');
     await mkdir(dirname(join(to, file)), { recursive: true });
-    await writeFile(join(to, file), text.replaceAll(/^ +(private |#private).*\n/gm, ''));
+    await writeFile(join(to, file), text.replaceAll(PRIVATE, '').replaceAll(CHANGED_INSIDE, ''));
   }
 }
 
@@ -79,9 +83,7 @@ function checksOfClass(name: string, symbol: ts.Symbol, checker: ts.TypeChecker)
       .filter((member) => member !== 'prototype');
   return [
     ...membersOf(checker.getDeclaredTypeOfSymbol(symbol)).map((member) =>
-      INNER.has(`${name}.${member}`)
-        ? `fits<keyof New.${name}, '${member}'>();`
-        : stillGives(`$.${name}['${member}']`),
+      stillGives(`$.${name}['${member}']`),
     ),
     ...membersOf(checker.getTypeOfSymbol(symbol)).map((member) =>
       stillGives(`typeof $.${name}.${member}`),

@@ -10,6 +10,7 @@ import {
   runBreakwater,
   startStack,
 } from '../support/index.js';
+import { rollBack } from '../support/release-1.js';
 import { PATIENCE } from './topology-fleet.js';
 
 const PAGE = readFileSync(join(import.meta.dirname, '../../docs/redis-and-mysql.md'), 'utf8');
@@ -115,11 +116,13 @@ describe.each(['single', 'sentinel', 'cluster'])('on %s, with TLS and an ACL use
   });
 });
 
-it('migrates and seeds with the grants for each', async () => {
+it('migrates, seeds and rolls back with the grants for each', async () => {
   await ensureBuilt();
   const database = await freshDatabase();
   await runBreakwater(['migrate'], { DATABASE_URL: await accountOn(database, 'migrate') });
   const DATABASE_URL = await accountOn(database, 'serve');
   await runBreakwater(['seed', '--count', '3'], { DATABASE_URL });
   expect(await database.query('SELECT id FROM products')).toHaveLength(3);
+  await rollBack(await accountOn(database, 'rollback', 'migrate'));
+  expect(await database.query("SHOW TABLES LIKE 'breakwater_log'")).toEqual([]);
 });

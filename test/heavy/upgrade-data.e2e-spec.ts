@@ -101,7 +101,14 @@ describe('an instance of this release', () => {
     expect((await upgraded.read(RENAMED)).json().name).toBe('Renamed');
     expect((await upgraded.read(DELETED)).status).toBe(404);
     expect((await upgraded.read(before.createdId)).json().name).toBe('Last');
+  });
+
+  it('moves the waiting rows to the log, where they outdate any copy of their products', async () => {
     await outboxDrained(stack.database);
+    const tags = (await rowsOf('breakwater_log')).flatMap((row) => JSON.parse(row.tags));
+    expect(new Set(tags)).toEqual(
+      new Set([RENAMED, DELETED, before.createdId].map((id) => `product:${id}`)),
+    );
   });
 
   it('gives the same bodies and ETags, from the database and from its cache', async () => {

@@ -4,11 +4,12 @@ import type { Env, Instance, Stack, StackOptions } from '../../src/lab/rig/index
 import { freshDatabase } from './servers.js';
 import { startStack } from './stack.js';
 
+const ROOT = join(import.meta.dirname, '../..');
 let folder: Promise<string> | undefined;
 
 /** The real release 1, built from its commit. Fails with the cause where git has no history. */
 export function release1Folder(): Promise<string> {
-  const builder = join(import.meta.dirname, '../../scripts/release-1.js');
+  const builder = join(ROOT, 'scripts/release-1.js');
   return (folder ??= run(process.execPath, [builder]).then(({ stdout }) => stdout.trim()));
 }
 
@@ -30,4 +31,14 @@ export async function startRelease1Stack({ products = 100, ...options }: StackOp
 
 export async function addRelease1Instance(stack: Stack, env: Env = {}): Promise<Instance> {
   return stack.addInstance(env, await program());
+}
+
+/** Takes today's schema back to release 1's with the command in docs/operations.md. */
+export async function rollBack(databaseUrl: string): Promise<void> {
+  const typeorm = join(ROOT, 'node_modules/.bin/typeorm');
+  // In the checkout's root it would read the developer's `.env`.
+  await run(process.execPath, [typeorm, '-d', 'ormconfig.js', 'migration:revert'], {
+    cwd: join(ROOT, 'dist'),
+    env: { DATABASE_URL: databaseUrl },
+  });
 }
