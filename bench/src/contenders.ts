@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type Env, type Instance, run, type Stack } from './breakwater.js';
+import type { Env, Instance, Stack } from './breakwater.js';
 
 export interface Contender {
   name: string;
@@ -17,13 +17,6 @@ const DEFAULTS: Env = {
 
 export function breakwater(name: string, env: Env = {}): Contender {
   return { name, env: { ...DEFAULTS, ...env } };
-}
-
-/** The program of release 1, which the first call builds from its commit. */
-export async function buildRelease1(): Promise<string> {
-  const builder = join(import.meta.dirname, '../../scripts/release-1.js');
-  const { stdout } = await run(process.execPath, [builder]);
-  return join(stdout.trim(), 'dist/src/main.js');
 }
 
 function peer(name: string, file: string): Contender {

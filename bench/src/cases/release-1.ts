@@ -1,6 +1,7 @@
-import { Database, run, type Stack, waitFor } from '../breakwater.js';
-import { BREAKWATER, buildRelease1, type Contender, FAST_PATH, start } from '../contenders.js';
+import { type Stack, waitFor } from '../breakwater.js';
+import { BREAKWATER, type Contender, FAST_PATH, start } from '../contenders.js';
 import { compare, race, type Runner } from '../race.js';
+import { buildRelease1, withRelease1Stack } from '../release-1.js';
 import type { Case } from '../settings.js';
 import { withStack } from '../with-stack.js';
 import { CACHE_TTL_MS } from './reads.js';
@@ -13,8 +14,9 @@ export const release1: Case = {
     const script = await buildRelease1();
     const old = { ...BREAKWATER, name: 'release 1', script };
     const oldFastPath = { ...FAST_PATH, name: 'release 1, FAST_PATH=on', script };
+    // On today's schema release 1 does not trust its cache, so it gets stores of its own.
     const rates = await withStack({ mysqlUrl, products: 1 }, (ours) =>
-      withRelease1Stack(script, mysqlUrl, async (theirs) => {
+      withRelease1Stack({ mysqlUrl, products: 1 }, async (theirs) => {
         const runners = [
           await startWarm(ours, BREAKWATER),
           await startWarm(theirs, old),
@@ -28,23 +30,6 @@ export const release1: Case = {
     compare(rates, FAST_PATH.name, oldFastPath.name, 1);
   },
 };
-
-/** On today's schema release 1 does not trust its cache, so it needs a database of its own making. */
-async function withRelease1Stack<T>(
-  script: string,
-  mysqlUrl: string,
-  work: (stack: Stack) => Promise<T>,
-): Promise<T> {
-  const database = await Database.create(mysqlUrl);
-  try {
-    const options = { cwd: import.meta.dirname, env: { DATABASE_URL: database.url } };
-    await run(process.execPath, [script, 'migrate'], options);
-    await run(process.execPath, [script, 'seed', '--count', '1'], options);
-    return await withStack({ database }, work);
-  } finally {
-    await database.close();
-  }
-}
 
 async function startWarm(stack: Stack, contender: Contender): Promise<Runner> {
   const instance = await start(stack, contender, { CACHE_TTL_MS });
