@@ -9,17 +9,21 @@ const block = (ms: number) => Atomics.wait(new Int32Array(new SharedArrayBuffer(
 
 /**
  * The app shares this process, whose event loop is blocked `stalls` times. Then a request arrives on
- * each of many connections. The app finds them all in one turn, and the first of them is slow.
+ * each of many connections. The app finds them all in one turn, and `slow` of them block it again.
  */
-async function crowd(app: TestApp, stalls: number, paths: string[]) {
-  const clients = await Promise.all(paths.map(() => rawClient(app.url)));
+async function crowd(app: TestApp, stalls: number, paths: string[], slow = [0]) {
+  const clients = [];
+  while (clients.length < paths.length) clients.push(await rawClient(app.url));
   clients.forEach(({ socket }) => socket.write(head('GET /health/live')));
   await waitFor(() => clients.every(({ received }) => received.endsWith('}')));
   for (let stall = 0; stall < stalls; stall++) {
     block(STALL_MS);
     await sleep(30);
   }
-  app.nest.getHttpServer().prependOnceListener('request', () => block(STALL_MS));
+  let served = 0;
+  app.nest
+    .getHttpServer()
+    .prependListener('request', () => slow.includes(served++) && block(STALL_MS));
   clients.forEach((client, index) => {
     client.received = '';
     client.socket.write(head(`GET ${paths[index]}`));
@@ -49,6 +53,13 @@ it.each(['off', 'on'])(
     await eventually(() => app.reader.get('/products/1').expect(200));
   },
 );
+
+it('starts shedding inside one turn of the loop, if that turn goes on and on', async () => {
+  const app = await startApp();
+  await app.reader.get('/products/1').expect(200);
+  const clients = await crowd(app, 0, reads(560), [0, 128, 256]);
+  expect(statusesOf(clients)).toEqual(new Set([200, 503]));
+});
 
 it.each([
   ['after one pause', {}, 1, 200],
