@@ -65,6 +65,7 @@ export class PendingWrites {
 
   /** Call it just before COMMIT, and call what it returns as soon as COMMIT has ended. */
   beginCommit({ tags, outboxId }: Recorded): (outcome: 'committed' | 'unknown') => void {
+    if (tags.length === 0) return () => undefined;
     const began = this.clock.now();
     const write: OwnWrite = {
       tags,

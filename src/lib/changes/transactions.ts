@@ -27,6 +27,7 @@ export class Transactions {
 
   /** Runs `work` in a transaction, again after a deadlock, and invalidates what it named. */
   async run<T>(work: (tx: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T> {
+    // An attempt that is given up after its outbox row must end its pending write too.
     let endCommit: ReturnType<PendingWrites['beginCommit']> | undefined;
     const commit = await this.runner
       .run(async (session) => {
