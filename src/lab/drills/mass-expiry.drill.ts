@@ -116,5 +116,5 @@ export const massExpiry: Drill = {
 
 function readPage(stack: Stack, page: number): Promise<Reply> {
   const ids = Array.from({ length: PAGE }, (_, n) => page * PAGE + n + 1);
-  return stack.instance().http.get(`/products?ids=${ids.join(',')}`);
+  return stack.instance().readMany(ids);
 }

@@ -9,6 +9,7 @@
  *     await stack.instance(1).patch(7, { name: 'New' });
  *     hold.release();
  */
+export * from './backup.js';
 export * from './breakwater-command.js';
 export * from './cluster-group.js';
 export * from './database.js';
@@ -19,6 +20,7 @@ export * from './instance.js';
 export * from './load.js';
 export * from './machine.js';
 export * from './query-log.js';
+export * from './redis-keys.js';
 export * from './sentinel-group.js';
 export * from './stack.js';
 export * from './summary.js';

@@ -19,6 +19,9 @@ export const QUIET_ENV: Env = {
   AUDIT_PER_SECOND: '0',
 };
 
+/** The headers of a strong read, which must show every write that committed before it. */
+export const STRONG: RequestHeaders = { 'cache-control': 'no-cache' };
+
 export interface Proxies {
   mysql: TcpProxy;
   redis: TcpProxy;
@@ -57,6 +60,11 @@ export class Instance extends ManagedProcess {
   /** `GET /products/:id` */
   read(id: string | number, headers?: RequestHeaders): Promise<Reply> {
     return this.http.get(`/products/${id}`, headers);
+  }
+
+  /** `GET /products?ids=…` */
+  readMany(ids: (string | number)[], headers?: RequestHeaders): Promise<Reply> {
+    return this.http.get(`/products?ids=${ids.join()}`, headers);
   }
 
   /** `PATCH /products/:id` */

@@ -121,6 +121,12 @@ export class Stack {
     }
   }
 
+  /** Waits until every write so far has left the outbox for the log. */
+  async outboxDrained(): Promise<void> {
+    const sql = 'SELECT 1 FROM breakwater_outbox';
+    await waitFor(async () => (await this.database.query(sql)).length === 0);
+  }
+
   /** Stops and forgets every instance, to try other settings on the same stores. */
   async removeInstances(): Promise<void> {
     await Promise.all(this.instances.splice(0).map((instance) => instance.stop()));

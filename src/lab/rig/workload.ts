@@ -68,3 +68,7 @@ export async function readTrace(file: string): Promise<Trace> {
   let position = 0;
   return { highestId, length: ids.length, next: () => ids[position++ % ids.length]! };
 }
+
+export function idsFrom(first: number, count: number): number[] {
+  return Array.from({ length: count }, (_, n) => first + n);
+}

@@ -1,4 +1,7 @@
+export * from './answers.js';
+export * from './back-in-time.js';
 export * from './crash.js';
+export * from './read-after-write.js';
 export * from './redis-outage.js';
 export * from './stale-refill.js';
 export * from './stampede.js';

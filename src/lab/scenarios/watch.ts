@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { openLoop } from '../rig/index.js';
+import { judge, type Saw } from './answers.js';
 import { type Member, requireAnswers } from './subject.js';
 
 /** An unmarked answer must reflect every write older than this. */
@@ -17,7 +18,7 @@ export interface Write {
 export interface Sighting {
   /** From the commit to the request. */
   afterMs: number;
-  saw: 'new' | 'old' | 'marked' | 'error';
+  saw: Saw;
 }
 
 export interface Staleness {
@@ -42,9 +43,7 @@ export async function watch(members: Member[], write: Write): Promise<Staleness>
       const sighting: Sighting = { afterMs: Date.now() - write.committedAtMs, saw: 'error' };
       sightings.push(sighting);
       const reply = await members[index % members.length]!.read(write.id);
-      if (reply.status !== 200) return reply;
-      const old = reply.detail === 'stale' ? 'marked' : 'old';
-      sighting.saw = reply.json().name === write.name ? 'new' : old;
+      sighting.saw = judge(reply, write.name);
       return reply;
     },
   });

@@ -1,0 +1,125 @@
+import {
+  compareWithMysql,
+  mysqlGoesBack,
+  readAfterWrite,
+  redisGoesBack,
+  redisOutage,
+  rename,
+} from '../../src/lab/scenarios/index.js';
+import { expectWriteShown } from '../support/freshness.js';
+import {
+  Backup,
+  idsFrom,
+  PRODUCT_LOAD,
+  reached,
+  startStack,
+  STRONG,
+  summarise,
+  waitFor,
+  zipf,
+} from '../support/index.js';
+import { PATIENT, report } from './log-drills.js';
+
+let stack;
+
+async function twoInstances(options = {}) {
+  stack = await startStack({ instances: 2, env: PATIENT, ...options });
+  await stack.filterBuilt();
+}
+
+afterEach(() => stack.stop());
+
+it('sends MySQL few queries while Redis is dead, under reads and writes', async () => {
+  await twoInstances({ products: 2000 });
+  const { samples, writes, queries } = await redisOutage(stack, {
+    server: stack.redis,
+    workload: zipf({ products: 2000 }),
+    perSecond: 600,
+    writesPerSecond: 2,
+    beforeMs: 0,
+    outageMs: 10_000,
+    afterMs: 0,
+  });
+
+  const { statuses, details } = summarise(samples);
+  report('Redis dies', { productQueries: queries.length, statuses, details });
+  expect(queries.length).toBeLessThanOrEqual(150);
+  expect(summarise(writes).statuses).toEqual({ 200: 20 });
+  // Refusals and marked copies would spare MySQL too.
+  expect((statuses[200] - (details.stale ?? 0)) / samples.length).toBeGreaterThan(0.99);
+});
+
+it('serves no old value when old keys come back into Redis with no reconnect', async () => {
+  await twoInstances();
+  const answers = await redisGoesBack(stack, idsFrom(1, 100));
+
+  report('old keys come back', answers);
+  expect(answers).toMatchObject({ old: 0, new: 100 });
+});
+
+describe('when MySQL is restored under the running fleet', () => {
+  it.each([
+    ['from a dump', (backup) => backup.restore()],
+    ['all at once', (backup) => backup.restoreAtOnce()],
+  ])('serves no lost value after a restore %s', async (how, restore) => {
+    await twoInstances();
+    const ids = idsFrom(1, 100);
+    const answers = await mysqlGoesBack(stack, ids, restore);
+
+    report(`MySQL is restored ${how}`, answers);
+    expect(answers.old).toBe(0);
+    // The lost values must not come back with trust.
+    await stack.trusted();
+    expect(await compareWithMysql(stack, ids)).toMatchObject({ old: 0, new: 100 });
+  });
+
+  it('finds a product whose deletion was lost, and the one that takes a lost id', async () => {
+    await twoInstances();
+    const { http } = stack.instance();
+    const create = async (name) =>
+      (await http.send('POST', '/products', { sku: name, name, price: '1.00' })).json().id;
+    const { name } = (await stack.instance().read(7)).json();
+    const backup = await Backup.take(stack.database);
+    await http.send('DELETE', '/products/7');
+    const id = await create('Lost');
+    await stack.outboxDrained();
+    for (const instance of stack.instances) {
+      await waitFor(async () => (await instance.read(7)).detail === 'absent');
+      await waitFor(async () => (await instance.read(id)).detail === 'local');
+    }
+
+    await backup.restore();
+    await expectWriteShown(stack.instances, 7, name);
+    expect((await stack.instance(1).read(id)).status).toBe(404);
+    expect(await create('Kept')).toBe(id);
+    await expectWriteShown(stack.instances, id, 'Kept');
+  });
+});
+
+describe('when the writer is cut off from Redis', () => {
+  beforeEach(() => twoInstances({ products: 120, proxied: true }));
+
+  it('shows every write to a strong read on the other instance', async () => {
+    const answers = await readAfterWrite(stack, idsFrom(1, 120), STRONG);
+
+    report('strong reads', answers);
+    expect(answers.new).toBe(120);
+  });
+
+  it('shows the write to a strong read that finds an older load in flight', async () => {
+    const [writer, reader] = stack.instances;
+    writer.proxies.redis.cut();
+    const load = reader.proxies.mysql.holdReply(PRODUCT_LOAD);
+    const earlier = reader.read(7);
+    await reached(load);
+    const { name } = await rename(writer, 7);
+
+    const strong = reader.read(7, STRONG);
+    // Once a later strong read has ended, this one is past its heartbeat too.
+    await reader.read(10 ** 9, STRONG);
+    load.release();
+
+    expect((await strong).json().name).toBe(name);
+    await earlier;
+  });
+});
