@@ -1,6 +1,7 @@
 import { type ChaosOptions, LIMITS, runChaos } from '../../src/lab/chaos/chaos.js';
 import { checkHistory } from '../../src/lab/chaos/checks/check-history.js';
 import { checkFreshness } from '../../src/lab/chaos/checks/freshness.js';
+import { effectsOf } from '../../src/lab/chaos/checks/restores.js';
 import { outcomeOf } from '../../src/lab/chaos/history.js';
 import { ensureBuilt } from '../support/index.js';
 
@@ -27,20 +28,31 @@ it('finds no violation with every defence on', async () => {
   expect(history.faults.some(({ struck }) => struck)).toBe(true);
   expect(history.reads.filter(({ status }) => status === 200).length).toBeGreaterThan(500);
   expect(history.writes.filter((w) => outcomeOf(w) === 'committed').length).toBeGreaterThan(10);
+  const strong = history.reads.filter(({ isStrong, detail }) => isStrong && detail !== 'stale');
+  expect(strong.filter(({ status }) => status === 200).length).toBeGreaterThan(50);
   expect(history.queries.length).toBeGreaterThan(10);
 });
 
+it('finds none when MySQL is restored', async () => {
+  const until: ChaosOptions['until'] = ({ restores }) => restores.length > 0;
+  const { history, violations } = await chaos({ faults: ['restore-database'], minutes: 3, until });
+
+  expect(violations.slice(0, 3)).toEqual([]);
+  expect(effectsOf(history.restores[0]).putBack.length).toBeGreaterThan(0);
+});
+
 it.each([
-  ['leaseCheck', 'frozen-loader', 4],
+  ['leaseCheck,logCheck', 'frozen-loader', 4],
   ['outbox', 'crash-after-commit', 3],
-  ['heartbeat', 'deaf-instance', 4],
-])('finds an old value without %s, through %s', async (defence, fault, promise) => {
+  ['logCheck', 'silent-rollback', 4],
+  ['heartbeat', 'cut-off-instance', 4],
+])('finds an old value without %s, through %s', async (defences, fault, promise) => {
   // Once is enough, unless the machine is so busy that the race does not come about.
   const until: ChaosOptions['until'] = (soFar) =>
     checkFreshness(soFar, LIMITS.boundMs).some((found) => found.promise === promise);
 
   const { violations } = await chaos({
-    disable: [defence],
+    disable: defences.split(','),
     faults: [fault],
     rate: 20,
     minutes: 3,

@@ -41,7 +41,7 @@ export interface ChaosOptions {
   /** The only faults to use. */
   faults?: string[];
   /** Asked after each step, to end the run before its time. */
-  until?: (soFar: Recorder) => boolean;
+  until?: (soFar: Pick<History, 'reads' | 'writes' | 'rows' | 'restores'>) => boolean;
 }
 
 export interface Progress {
@@ -73,14 +73,16 @@ export async function runChaos(options: ChaosOptions, progress?: Progress): Prom
     const shop = new Shop(recorder, new Balancer(stack), PRODUCTS, options.seed);
     const stalls = watchStalls(stack.instances, runEnd.signal);
     const faults: Fault[] = [];
+    const { reads, writes, rows } = recorder;
+    const soFar = { reads, writes, rows, restores: scene.restores };
     const strike = async (blow: Blow): Promise<void> => {
       const fault = await inflict(scene, blow);
       faults.push(fault);
-      progress?.mended(fault, recorder);
+      progress?.mended(fault, soFar);
     };
     const strikeInTurn = async (steps: Generator<Blow[], never>): Promise<void> => {
       const endMs = now() + options.minutes * 60_000;
-      while (now() < endMs && !options.until?.(recorder)) {
+      while (now() < endMs && !options.until?.(soFar)) {
         await allEnded(steps.next().value.map(strike));
       }
     };
@@ -90,10 +92,9 @@ export async function runChaos(options: ChaosOptions, progress?: Progress): Prom
     ]);
 
     const finalRows = await takeStock(scene);
-    const { reads, writes, rows } = recorder;
     const { downtimes, backlogs } = scene;
     const queries = await log.reads();
-    const seen = { reads, writes, rows, finalRows, queries };
+    const seen = { ...soFar, finalRows, queries };
     return { history: { ...seen, faults, downtimes, backlogs, stalls }, visits: shop.visits };
   } finally {
     runEnd.abort();

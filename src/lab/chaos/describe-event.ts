@@ -1,3 +1,4 @@
+import { effectsOf } from './checks/restores.js';
 import type { Event, Exchange, Sighting, Write } from './history.js';
 
 const SHOWN_IDS = 10;
@@ -24,11 +25,15 @@ function whatHappened(event: Event): string {
       return `MySQL logs ${event.count} product queries`;
     case 'row':
       return words(`MySQL holds ${describeSighting(event)},`, `stock ${event.stock}`);
+    case 'restore': {
+      const { putBack, removed } = effectsOf(event);
+      return `MySQL is restored: ${putBack.length} products go back, ${removed.length} are gone`;
+    }
     case 'write':
       return describeWrite(event);
     case 'read':
       return words(
-        `instance ${event.instance}: read ${some(event.ids)}`,
+        `instance ${event.instance}: ${event.isStrong ? 'strong read' : 'read'} ${some(event.ids)}`,
         describeAnswer(event),
         event.detail && `detail=${event.detail}`,
         some(event.seen.map(describeSighting)),

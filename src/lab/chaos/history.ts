@@ -29,6 +29,8 @@ export interface Sighting {
 export interface Read extends Exchange {
   kind: 'read';
   ids: string[];
+  /** Sent with `Cache-Control: no-cache`, so its staleness bound is zero. */
+  isStrong?: boolean;
   /** From `Cache-Status`. `stale` is the mark. */
   detail?: string;
   seen: Sighting[];
@@ -55,6 +57,14 @@ export interface Row extends Sighting, Span {
   stock?: number;
 }
 
+/** MySQL went back to a backup. From `startMs`, no write could reach the table that it replaced. */
+export interface Restore extends Span {
+  kind: 'restore';
+  /** The whole table. A row that differs between the two has a higher version afterwards. */
+  before: Row[];
+  after: Row[];
+}
+
 export interface Fault extends Span {
   kind: 'fault';
   name: string;
@@ -69,7 +79,7 @@ export interface Queries extends Span {
   count: number;
 }
 
-export type Event = Read | Write | Row | Fault | Queries;
+export type Event = Read | Write | Row | Restore | Fault | Queries;
 
 export interface History {
   reads: Read[];
@@ -80,6 +90,8 @@ export interface History {
   /** When MySQL received each product query outside a write, oldest first. */
   queries: { atMs: number }[];
   faults: Fault[];
+  /** Oldest first. */
+  restores: Restore[];
   /** When an instance was frozen, dead or starting. */
   downtimes: (Span & { instance: number })[];
   /** When queries were kept from MySQL, to reach it together at the end. */

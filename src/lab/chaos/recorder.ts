@@ -1,4 +1,4 @@
-import type { Instance, Reply, Stack } from '../rig/index.js';
+import { type Instance, type Reply, type Stack, STRONG } from '../rig/index.js';
 import { type Exchange, now, type Read, type Row, type Sighting, type Write } from './history.js';
 
 /** A product's version, and the ETag that it came with. */
@@ -6,6 +6,8 @@ export interface Tagged {
   version: number;
   etag: string;
 }
+
+type Asked = Pick<Read, 'isStrong'>;
 
 interface Body extends Partial<Pick<Write, 'id' | 'version' | 'stock'>> {
   type?: string;
@@ -28,8 +30,9 @@ export class Recorder {
 
   constructor(private readonly stack: Stack) {}
 
-  async read(instance: number, id: string): Promise<Read> {
-    return this.noteOne(id, await this.ask(instance, (it) => it.read(id)));
+  async read(instance: number, id: string, asked: Asked = {}): Promise<Read> {
+    const headers = asked.isStrong ? STRONG : {};
+    return this.noteOne(id, await this.ask(instance, (it) => it.read(id, headers)), asked);
   }
 
   /** A read by someone who means to send `If-Match`. */
@@ -39,10 +42,10 @@ export class Recorder {
     return { version: answer.body.version!, etag: answer.reply!.headers.etag! };
   }
 
-  async readMany(instance: number, ids: string[]): Promise<Read> {
-    const answer = await this.ask(instance, (it) => it.http.get(`/products?ids=${ids.join()}`));
+  async readMany(instance: number, ids: string[], asked: Asked = {}): Promise<Read> {
+    const answer = await this.ask(instance, (it) => it.readMany(ids, asked.isStrong ? STRONG : {}));
     const { items = [], missing = [] } = answer.body;
-    return this.noteRead(ids, answer, [
+    return this.noteRead({ ids, ...asked }, answer, [
       ...items.map(({ id, version }) => ({ id, version })),
       ...missing.map((id) => ({ id, version: null })),
     ]);
@@ -100,16 +103,20 @@ export class Recorder {
     return { exchange, body, reply };
   }
 
-  private noteOne(id: string, answer: Answer): Read {
+  private noteOne(id: string, answer: Answer, asked: Asked = {}): Read {
     const { exchange, body } = answer;
     const seen: Sighting[] = [];
     if (exchange.status === 200) seen.push({ id: body.id!, version: body.version! });
     if (exchange.status === 404) seen.push({ id, version: null });
-    return this.noteRead([id], answer, seen);
+    return this.noteRead({ ids: [id], ...asked }, answer, seen);
   }
 
-  private noteRead(ids: string[], { exchange, reply }: Answer, seen: Sighting[]): Read {
-    const read: Read = { kind: 'read', ...exchange, ids, detail: reply?.detail, seen };
+  private noteRead(
+    request: Pick<Read, 'ids' | 'isStrong'>,
+    { exchange, reply }: Answer,
+    seen: Sighting[],
+  ): Read {
+    const read: Read = { kind: 'read', ...exchange, ...request, detail: reply?.detail, seen };
     this.reads.push(read);
     return read;
   }

@@ -60,12 +60,15 @@ function printViolation(violation: Violation, faults: Fault[], zeroMs: number): 
 function printTotals({ history, visits }: Run, answered: number, violations: Violation[]): void {
   const { reads, writes, faults, queries, stalls } = history;
   const stale = visits.filter(({ detail }) => detail === 'stale').length / visits.length;
+  const strong = reads.filter(({ isStrong }) => isStrong);
+  const unmarked = strong.filter(({ seen, detail }) => seen.length > 0 && detail !== 'stale');
   const struck = faults.filter((fault) => fault.struck);
   const stalledMs = stalls
     .filter(({ instance }) => instance === undefined)
     .reduce((sum, { startMs, endMs }) => sum + endMs - startMs, 0);
   console.log(`
 Reads       ${count(reads.length)}, of which ${count(visits.length)} through the balancer
+Strong      ${count(strong.length)}, of which ${count(unmarked.length)} answered with no mark
 Answered    ${percent(answered)} (at least ${LEAST_ANSWERED * 100}%), ${percent(stale)} marked stale
 Writes      ${counted(writes.map(outcomeOf))}
 Faults      ${counted(struck.map(({ name }) => name))}

@@ -1,4 +1,4 @@
-import type { History, Read, Row, Write } from '../history.js';
+import type { History, Read, Restore, Row, Write } from '../history.js';
 import { checkHistory } from './check-history.js';
 
 const LIMITS = { boundMs: 2000, readDeadlineMs: 1000, originMaxQps: 10, connections: 5 };
@@ -30,7 +30,7 @@ const DELETE = { action: 'delete', status: 204 } as const;
 
 /** `last` is the row of product 7 at the end. */
 function check(last: Row | undefined, parts: Partial<History>) {
-  const none = { reads: [], writes: [], queries: [], faults: [], backlogs: [] };
+  const none = { reads: [], writes: [], queries: [], faults: [], backlogs: [], restores: [] };
   const rows = [row(-9000, 1), ...(parts.rows ?? [])];
   const finalRows = last ? [last] : [];
   return checkHistory({ ...none, downtimes: [], stalls: [], ...parts, rows, finalRows }, LIMITS);
@@ -95,6 +95,114 @@ describe('missing products', () => {
     expect(broken(undefined, { reads, writes: deletion(505, UNKNOWN) })).toEqual([]);
     expect(broken(undefined, { reads, writes: deletion(600, UNKNOWN) })).toEqual([5]);
     expect(broken(1, { reads, writes: deletion(0, REFUSED) })).toEqual([5]);
+  });
+});
+
+describe('strong reads', () => {
+  const writes = [write(0, 2)];
+  const strong = (startMs: number, version: number | null, more?: Partial<Read>) =>
+    read(startMs, version, { isStrong: true, ...more });
+
+  it('allows no old value once the write has been answered, on any instance', () => {
+    expect(broken(2, { writes, reads: [strong(10, 1)] })).toEqual([]);
+    expect(broken(2, { writes, reads: [strong(11, 1)] })).toEqual([4]);
+  });
+
+  it('allows none once another reader has seen the write', () => {
+    const unknown = [write(0, undefined, UNKNOWN)];
+    expect(broken(2, { writes: unknown, reads: [read(100, 2), strong(111, 1)] })).toEqual([4]);
+  });
+
+  it('holds every item of a batch to it', () => {
+    const seen = [
+      { id: '8', version: null },
+      { id: '7', version: 1 },
+    ];
+    expect(broken(2, { writes, reads: [strong(11, 1, { ids: ['8', '7'], seen })] })).toEqual([4]);
+  });
+
+  it('finds a product that is called missing just after it was created', () => {
+    const created = [write(0, 1, { action: 'create', status: 201, id: '8' })];
+    const missing = { ids: ['8'], seen: [{ id: '8', version: null }] };
+    const promises = (reader: Read) =>
+      broken(1, {
+        writes: [...created, write(900, undefined, { ...DELETE, id: '8' })],
+        reads: [reader],
+      });
+    expect(promises(read(11, null, missing))).toEqual([]);
+    expect(promises(strong(11, null, missing))).toEqual([5]);
+    expect(promises(strong(11, null, { ...missing, status: 200, detail: 'stale' }))).toEqual([]);
+  });
+
+  it('allows an old value that is marked', () => {
+    expect(broken(2, { writes, reads: [strong(11, 1, { detail: 'stale' })] })).toEqual([]);
+  });
+});
+
+describe('a restore of the database', () => {
+  const BACK = 1_000_000;
+  /** At 5 s. A row that goes back gets the version `BACK`. */
+  const restored = (before: Row[], after: Row[]): Restore[] => [
+    { kind: 'restore', startMs: 5000, endMs: 5100, before, after },
+  ];
+  const created = write(0, 1, { action: 'create', status: 201, sku: 'A', stock: 5 });
+
+  it('allows a lost value up to the bound, or marked, and does not miss the lost write', () => {
+    const lost = { writes: [write(0, 2)], restores: restored([row(5000, 2)], [row(5000, BACK)]) };
+    const reads = [read(7100, 2), read(9000, 2, { detail: 'stale' }), read(9000, BACK)];
+    expect(broken(BACK, { ...lost, reads })).toEqual([]);
+    expect(broken(BACK, { ...lost, reads: [read(7101, 2)] })).toEqual([4]);
+    expect(broken(BACK, { ...lost, reads: [read(5101, 2, { isStrong: true })] })).toEqual([4]);
+  });
+
+  it('wants a product gone whose creation was lost, and lets its SKU be taken again', () => {
+    const again = { ...created, ...at(6000), id: '8' };
+    const refused = write(6500, undefined, { ...DELETE, status: 404 });
+    const writes = [created, again, refused, write(7000, undefined, { ...DELETE, id: '8' })];
+    const lost = { writes, restores: restored([row(5000, 1, 5)], []) };
+    expect(broken(undefined, { ...lost, reads: [read(5200, null), read(6000, 1)] })).toEqual([]);
+    expect(broken(undefined, { ...lost, reads: [read(7101, 1)] })).toEqual([4]);
+    expect(broken(undefined, { ...lost, reads: [read(4000, null)] })).toEqual([5]);
+  });
+
+  it('wants a product back whose deletion was lost', () => {
+    const lost = {
+      writes: [write(0, undefined, DELETE)],
+      restores: restored([], [row(5000, BACK)]),
+    };
+    expect(
+      broken(BACK, { ...lost, reads: [read(5200, BACK, at(5200)), read(7100, null)] }),
+    ).toEqual([]);
+    expect(broken(BACK, { ...lost, reads: [read(7101, null)] })).toEqual([5]);
+  });
+
+  it('checks the writes on each side against the table that they went into', () => {
+    const writes = [created, sale('a', 2), sale('b', BACK + 1, at(6000))];
+    const sold = (before: Row) => ({ writes, restores: restored([before], [row(5000, BACK, 5)]) });
+    expect(broken(BACK + 1, sold(row(5000, 2, 3)), 3)).toEqual([]);
+    expect(broken(BACK + 1, sold(row(5000, 2, 4)), 3)).toEqual([7]);
+    expect(broken(BACK + 1, sold(row(5000, 2, 3)), 1)).toEqual([7]);
+    expect(broken(BACK + 2, sold(row(5000, 2, 3)), 3)).toEqual([7]);
+    expect(broken(BACK, sold(row(5000, 2, 3)), 3)).toEqual([7]);
+    expect(broken(undefined, sold(row(5000, 2, 3)))).toEqual([7]);
+  });
+
+  it('lets an order whose receipt was lost be sold again, but only once', () => {
+    const writes = [created, sale('a', 2), sale('a', BACK + 1, at(6000))];
+    const restores = restored([row(5000, 2, 3)], [row(5000, BACK, 5)]);
+    expect(broken(BACK + 1, { writes, restores }, 3)).toEqual([]);
+    expect(broken(BACK + 2, { writes, restores }, 1)).toEqual([7, 7]);
+  });
+
+  it('lets a write that was on its way fall on either side', () => {
+    const across = { startMs: 4900, endMs: 5200 };
+    const early = {
+      writes: [write(0, 2, across)],
+      restores: restored([row(5000, 2)], [row(5000, BACK)]),
+    };
+    const late = { writes: early.writes, restores: restored([row(5000, 1)], [row(5000, 1)]) };
+    expect(broken(BACK, early)).toEqual([]);
+    expect(broken(2, late)).toEqual([]);
   });
 });
 

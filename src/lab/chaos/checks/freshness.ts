@@ -2,46 +2,55 @@ import {
   type History,
   outcomeOf,
   type Read,
+  type Restore,
   type Sighting,
+  type Span,
   type Violation,
   type Write,
 } from '../history.js';
 import { groupBy } from './group-by.js';
+import { effectsOf, undoing } from './restores.js';
 import { DELETED, type Proof, timelineOf } from './timeline.js';
 
 /**
  * Promises 3, 4 and 5: an unmarked answer shows every write that was proven more than the bound
- * before the read was sent, and every write that the same process had acknowledged.
+ * before the read was sent, and every write that the same process had acknowledged. For a
+ * strong read the bound is zero.
  *
  * A proof is dated when it was received and a read when it was sent, so any delay in the checker
  * makes this more lenient, never stricter.
  */
 export function checkFreshness(
-  history: Pick<History, 'reads' | 'writes' | 'rows'>,
+  history: Pick<History, 'reads' | 'writes' | 'rows'> & Partial<Pick<History, 'restores'>>,
   boundMs: number,
 ): Violation[] {
-  const { reads, writes } = history;
+  const { reads, writes, restores = [] } = history;
   const everywhere = timelineOf(history);
   // The answer to a repeated order may be the receipt of a write that another instance took.
   const taken = writes.filter((w) => outcomeOf(w) === 'committed' && !w.order?.isRepeat);
   const byProcess = new Map(
     [...groupBy(taken, ({ pid }) => String(pid))].map(([pid, own]) => [
       pid,
-      timelineOf({ writes: own }),
+      timelineOf({ writes: own.filter((w) => w.action !== 'delete' || !undoing(w, restores)) }),
     ]),
   );
-  const deletes = groupBy(writes.filter(mayHaveDeleted), ({ id }) => id);
+  const absences = groupBy(absencesOf(writes, restores), ({ id }) => id);
+  // A strong read that is marked says that the bound of zero was not kept.
+  const dueBy = ({ startMs, isStrong, detail }: Read): number =>
+    isStrong && detail !== 'stale' ? startMs : startMs - boundMs;
 
   const hides = (read: Read, { id, version }: Sighting, proof?: Proof): proof is Proof => {
     if (!proof) return false;
     if (version !== null) return read.detail !== 'stale' && version < proof.version;
     // The mark on a batch is about its items, and does not excuse its `missing`.
-    return !deletes.get(id)?.some(({ startMs }) => startMs < read.endMs);
+    return !absences
+      .get(id)
+      ?.some(({ startMs, endMs }) => startMs < read.endMs && dueBy(read) <= endMs);
   };
 
   return reads.flatMap((read) =>
     read.seen.flatMap((sighting): Violation[] => {
-      const old = everywhere.before(sighting.id, read.startMs - boundMs);
+      const old = everywhere.before(sighting.id, dueBy(read));
       if (hides(read, sighting, old)) {
         const ageMs = Math.round(read.startMs - old.event.endMs);
         return [violation(read, sighting, old, `at least ${ageMs} ms after`)];
@@ -55,19 +64,39 @@ export function checkFreshness(
   );
 }
 
+/** When each product may have been missing from MySQL, after it had been there. */
+function absencesOf(writes: Write[], restores: Restore[]): (Span & { id?: string })[] {
+  const deleted = writes.filter(mayHaveDeleted).map((write) => {
+    const { id, startMs } = write;
+    const restore = undoing(write, restores);
+    // A delete that was still on its way may have been applied after the restore.
+    const isUndone = restore !== undefined && write.endMs < restore.startMs;
+    return { id, startMs, endMs: isUndone ? restore.endMs : Infinity };
+  });
+  const removed = restores.flatMap((restore) =>
+    effectsOf(restore).removed.map((id) => ({ id, startMs: restore.startMs, endMs: Infinity })),
+  );
+  return [...deleted, ...removed];
+}
+
 export function mayHaveDeleted(write: Write): boolean {
   return write.action === 'delete' && outcomeOf(write) !== 'refused';
 }
 
 function violation(read: Read, { id, version }: Sighting, proof: Proof, when: string): Violation {
   const events = [proof.event, read];
-  const fact =
-    proof.version === DELETED ? 'it was deleted' : `version ${proof.version} was committed`;
+  const fact = factOf(proof);
+  const to = read.isStrong ? ' to a strong read' : '';
   if (version === null) {
-    return { promise: 5, claim: `Product ${id} was called missing ${when} ${fact}.`, events };
+    return { promise: 5, claim: `Product ${id} was called missing${to} ${when} ${fact}.`, events };
   }
   // From outside, a lost invalidation is an old value after a write that nobody acknowledged.
   const promise = proof.event.kind === 'row' ? 3 : 4;
-  const claim = `Version ${version} of product ${id} was served unmarked ${when} ${fact}.`;
+  const claim = `Version ${version} of product ${id} was served unmarked${to} ${when} ${fact}.`;
   return { promise, claim, events };
+}
+
+function factOf({ version, event }: Proof): string {
+  if (event.kind === 'restore') return 'the database was restored';
+  return version === DELETED ? 'it was deleted' : `version ${version} was committed`;
 }

@@ -1,12 +1,21 @@
 import { type History, outcomeOf, type Row, type Violation, type Write } from '../history.js';
 import { mayHaveDeleted } from './freshness.js';
 import { groupBy } from './group-by.js';
+import { type Era, erasOf } from './restores.js';
 import { DELETED, timelineOf } from './timeline.js';
 
-type Ledger = Pick<History, 'reads' | 'writes' | 'rows' | 'finalRows'>;
+type Ledger = Pick<History, 'reads' | 'writes' | 'rows' | 'finalRows' | 'restores'>;
 
-/** Promise 7: the answers to writes agree with one another, and with the table at the end. */
+/**
+ * Promise 7: the answers to writes agree with one another, and with the table at the end. A restore
+ * is such an end, and the table that it leaves is a new start.
+ */
 export function checkLedger(history: Ledger): Violation[] {
+  return erasOf(history).flatMap(checkEra);
+}
+
+function checkEra(history: Era): Violation[] {
+  const firstRows = new Map(history.firstRows.map((row) => [row.id, row]));
   const effects = oncePerOrder(history.writes);
   const committed = effects.filter((write) => outcomeOf(write) === 'committed');
   const byProduct = groupBy(effects, ({ id }) => id);
@@ -20,7 +29,8 @@ export function checkLedger(history: Ledger): Violation[] {
     ...lostWrites(history),
     ...history.finalRows.flatMap((row) => {
       const writes = byProduct.get(row.id) ?? [];
-      return [...extraWrites(row, writes), ...wrongStock(row, writes)];
+      const start = firstRows.get(row.id) ?? writes.find(({ action }) => action === 'create');
+      return [...extraWrites(row, writes, start), ...wrongStock(row, writes, start)];
     }),
   ];
 }
@@ -59,14 +69,19 @@ function ignoredIfMatch(write: Write): Violation[] {
   return [broken(`A write with If-Match for version ${basedOn} made version ${version}.`, write)];
 }
 
-function lostWrites(history: Ledger): Violation[] {
-  const timeline = timelineOf(history);
+function lostWrites(history: Era): Violation[] {
+  const rows = [...history.firstRows, ...history.rows];
+  const timeline = timelineOf({ ...history, rows });
+  // Not from reads: a cache may still show a product that was gone before the era began.
+  const committed = history.writes.filter((write) => outcomeOf(write) === 'committed');
+  const existed = new Set([...rows, ...committed].map(({ id }) => id));
   const finalRows = new Map(history.finalRows.map((row) => [row.id, row]));
   const deleted = new Set(history.writes.filter(mayHaveDeleted).map(({ id }) => id));
   return timeline.ids().flatMap((id) => {
     const { version, event } = timeline.before(id, Infinity)!;
     const row = finalRows.get(id);
-    if (!row) return deleted.has(id) ? [] : [broken(`Product ${id} is gone, undeleted.`, event)];
+    if (!row && (deleted.has(id) || !existed.has(id))) return [];
+    if (!row) return [broken(`Product ${id} is gone, undeleted.`, event)];
     if (row.version! >= version) return [];
     const lost = version === DELETED ? 'its deletion' : `version ${version}`;
     return [broken(`Product ${id} ends at version ${row.version}, after ${lost}.`, event, row)];
@@ -74,26 +89,25 @@ function lostWrites(history: Ledger): Violation[] {
 }
 
 /** More versions than writes: one was applied twice, or although it was refused. */
-function extraWrites(row: Row, writes: Write[]): Violation[] {
+function extraWrites(row: Row, writes: Write[], start?: Row | Write): Violation[] {
   const changes = writes.filter(
     (write) => ['patch', 'deduct'].includes(write.action) && outcomeOf(write) !== 'refused',
   );
-  if (row.version! <= 1 + changes.length) return [];
+  if (row.version! <= (start?.version ?? 1) + changes.length) return [];
   const claim = `Product ${row.id} ends at version ${row.version}, after at most ${changes.length} changes.`;
   return [broken(claim, row)];
 }
 
 /** Only sales change the stock, so it never rises. */
-function wrongStock(row: Row, writes: Write[]): Violation[] {
-  const created = writes.find(({ action }) => action === 'create');
-  if (!created) return [];
+function wrongStock(row: Row, writes: Write[], start?: Row | Write): Violation[] {
+  if (!start) return [];
   const total = (outcome: ReturnType<typeof outcomeOf>): number =>
     writes.reduce((sum, w) => sum + (outcomeOf(w) === outcome ? (w.order?.quantity ?? 0) : 0), 0);
   const [sold, maybeSold] = [total('committed'), total('unknown')];
-  const gone = created.stock! - row.stock!;
+  const gone = start.stock! - row.stock!;
   if (gone < sold || gone > sold + maybeSold) {
     const claim = `Buyers of product ${row.id} got ${sold} items, and perhaps ${maybeSold} more, but its stock fell by ${gone}.`;
-    return [broken(claim, created, row)];
+    return [broken(claim, start, row)];
   }
   return writes
     .filter((w) => w.problem === 'insufficient-stock' && w.order!.quantity <= row.stock!)

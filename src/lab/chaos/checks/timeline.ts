@@ -1,4 +1,13 @@
-import { type History, outcomeOf, type Read, type Row, type Write } from '../history.js';
+import {
+  type History,
+  outcomeOf,
+  type Read,
+  type Restore,
+  type Row,
+  type Sighting,
+  type Write,
+} from '../history.js';
+import { effectsOf, undoing } from './restores.js';
 
 /** The version of a product that has been deleted: later than any other. */
 export const DELETED = Infinity;
@@ -6,7 +15,7 @@ export const DELETED = Infinity;
 /** By the time that `event` ended, MySQL had committed this version. */
 export interface Proof {
   version: number;
-  event: Read | Write | Row;
+  event: Read | Write | Row | Restore;
 }
 
 /** What is known for certain about each product, and since when. */
@@ -40,22 +49,42 @@ export class Timeline {
 /**
  * A write whose outcome is unknown proves nothing by itself. Once any read has shown its version,
  * or the checker has found it in MySQL, it counts like any other.
+ *
+ * A restore counts as a write of every product that it changed. A delete that it undid proves
+ * nothing, since `DELETED` is for good.
  */
-export function timelineOf(events: Partial<Pick<History, 'reads' | 'writes' | 'rows'>>): Timeline {
-  const { reads = [], writes = [], rows = [] } = events;
+export function timelineOf(
+  events: Partial<Pick<History, 'reads' | 'writes' | 'rows' | 'restores'>>,
+): Timeline {
+  const { reads = [], writes = [], rows = [], restores = [] } = events;
   const timeline = new Timeline();
-  for (const event of [...reads, ...writes, ...rows].sort((a, b) => a.endMs - b.endMs)) {
-    if (event.kind !== 'write') {
-      for (const { id, version } of event.kind === 'read' ? event.seen : [event]) {
-        if (version !== null) timeline.add(id, { version, event });
-      }
-    } else if (outcomeOf(event) === 'committed') {
-      const version = event.action === 'delete' ? DELETED : event.version!;
-      timeline.add(event.id!, { version, event });
-    } else if (event.action === 'delete' && event.status === 404) {
-      // The repeat of a delete that got no answer.
-      timeline.add(event.id!, { version: DELETED, event });
+  const all = [...reads, ...writes, ...rows, ...restores].sort((a, b) => a.endMs - b.endMs);
+  for (const event of all) {
+    if (event.kind === 'write' && event.action === 'delete' && undoing(event, restores)) continue;
+    for (const { id, version } of shownBy(event)) {
+      if (version !== null) timeline.add(id, { version, event });
     }
   }
   return timeline;
+}
+
+function shownBy(event: Proof['event']): Sighting[] {
+  switch (event.kind) {
+    case 'read':
+      return event.seen;
+    case 'row':
+      return [event];
+    case 'restore': {
+      const { putBack, removed } = effectsOf(event);
+      return [...putBack, ...removed.map((id) => ({ id, version: DELETED }))];
+    }
+    case 'write': {
+      const isCommitted = outcomeOf(event) === 'committed';
+      if (event.action !== 'delete') {
+        return isCommitted ? [{ id: event.id!, version: event.version! }] : [];
+      }
+      // A 404 answers the repeat of a delete that got no answer.
+      return isCommitted || event.status === 404 ? [{ id: event.id!, version: DELETED }] : [];
+    }
+  }
 }

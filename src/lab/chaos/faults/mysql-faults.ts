@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FaultKind } from './fault.js';
+import { RESTORE_DATABASE } from './restore-database.js';
 
 export const MYSQL_FAULTS: FaultKind[] = [
   {
@@ -45,4 +46,5 @@ export const MYSQL_FAULTS: FaultKind[] = [
       mysql.restore();
     },
   },
+  RESTORE_DATABASE,
 ];

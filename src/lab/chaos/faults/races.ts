@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Hold, PRODUCT_LOAD } from '../../rig/index.js';
-import { outcomeOf } from '../history.js';
+import { type Hold, PRODUCT_LOAD, rollBackKeys, saveKeys } from '../../rig/index.js';
 import type { Draw, FaultKind } from './fault.js';
 import type { Scene } from './scene.js';
 
@@ -50,7 +49,7 @@ export const RACES: FaultKind[] = [
     },
   },
   {
-    // An instance holds a copy and is told nothing. Only the heartbeat notices.
+    // An instance holds a copy and is told nothing. Only its check against the log notices.
     name: 'deaf-instance',
     breaks: 'redis',
     aimed: true,
@@ -58,14 +57,57 @@ export const RACES: FaultKind[] = [
       let isWritten = false;
       await scene.readEverywhere(draw.id);
       await scene.whileWithoutRedis(draw.instance, async () => {
-        isWritten = await writeElsewhere(scene, draw);
+        isWritten = await writeAndAsk(scene, draw);
+      });
+      return isWritten ? undefined : 'missed';
+    },
+  },
+  {
+    // The same, and it cannot read the log either. It has to stop trusting its copies.
+    name: 'cut-off-instance',
+    breaks: 'redis',
+    aimed: true,
+    async inflict(scene, draw) {
+      const { mysql } = scene.stack.instance(draw.instance).proxies;
+      let isWritten = false;
+      await scene.readEverywhere(draw.id);
+      await scene.whileWithoutRedis(draw.instance, () =>
+        scene.withBacklog(async () => {
+          mysql.silence();
+          [isWritten] = await Promise.all([writeAndAsk(scene, draw), sleep(draw.forMs)]);
+          mysql.restore();
+        }),
+      );
+      return isWritten ? undefined : 'missed';
+    },
+  },
+  {
+    // Redis gets its old keys back, long after both deletes, and no connection drops.
+    name: 'silent-rollback',
+    breaks: 'redis',
+    async inflict(scene, draw) {
+      let isWritten = false;
+      await scene.readEverywhere(draw.id);
+      await scene.onPrimary(async (redis) => {
+        const saved = await saveKeys(redis);
+        isWritten = await scene.writeElsewhere(draw);
         await scene.outlastBound();
+        await rollBackKeys(redis, saved);
         await scene.readEverywhere(draw.id);
       });
       return isWritten ? undefined : 'missed';
     },
   },
 ];
+
+/** After a write elsewhere: a strong read at once, and ordinary reads once the bound has passed. */
+async function writeAndAsk(scene: Scene, draw: Draw): Promise<boolean> {
+  const { instance, id } = draw;
+  const isWritten = await scene.writeElsewhere(draw);
+  await Promise.all([scene.recorder.read(instance, id, { isStrong: true }), scene.outlastBound()]);
+  await scene.readEverywhere(id);
+  return isWritten;
+}
 
 /** Keeps MySQL's reply to a load back, for as long as `meanwhile` takes. */
 async function acrossLoad(
@@ -79,7 +121,7 @@ async function acrossLoad(
   const hold = scene.stack.instance(instance).proxies.mysql.holdReply(isLoad);
   if (!(await catches(hold, scene.recorder.read(instance, id)))) return 'missed';
   let isWritten = false;
-  await meanwhile(async () => void (isWritten = await writeElsewhere(scene, draw)), hold);
+  await meanwhile(async () => void (isWritten = await scene.writeElsewhere(draw)), hold);
   hold.release();
   await scene.outlastBound();
   await scene.readEverywhere(id);
@@ -91,9 +133,4 @@ async function catches(hold: Hold, request: Promise<unknown>): Promise<boolean> 
   const isCaught = await Promise.race([hold.reached.then(() => true), request.then(() => false)]);
   if (!isCaught) hold.release();
   return isCaught;
-}
-
-async function writeElsewhere({ stack, recorder }: Scene, draw: Draw): Promise<boolean> {
-  const write = await recorder.patch((draw.instance + 1) % stack.instances.length, draw.id);
-  return outcomeOf(write) === 'committed';
 }

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RedisServer } from '../../../cli/launcher/redis-server.js';
 import { eventually, type Stack } from '../../rig/index.js';
-import { type History, now } from '../history.js';
+import { type History, now, outcomeOf } from '../history.js';
 import type { Recorder } from '../recorder.js';
-import type { Topology } from './fault.js';
+import type { Draw, Topology } from './fault.js';
 
 const SUPERVISOR = { timeoutMs: 120_000, intervalMs: 500 };
 
@@ -11,6 +11,7 @@ const SUPERVISOR = { timeoutMs: 120_000, intervalMs: 500 };
 export class Scene {
   readonly downtimes: History['downtimes'] = [];
   readonly backlogs: History['backlogs'] = [];
+  readonly restores: History['restores'] = [];
 
   constructor(
     readonly stack: Stack,
@@ -75,6 +76,12 @@ export class Scene {
     const group = this.topology === 'sentinel' ? this.stack.sentinel : undefined;
     await work((await group?.primary()) ?? this.stack.redis);
     await group?.settled();
+  }
+
+  /** Changes the drawn product on the instance after the drawn one. Tells whether it committed. */
+  async writeElsewhere({ instance, id }: Draw): Promise<boolean> {
+    const write = await this.recorder.patch((instance + 1) % this.stack.instances.length, id);
+    return outcomeOf(write) === 'committed';
   }
 
   async readEverywhere(id: string): Promise<void> {

@@ -26,8 +26,11 @@ async function buy(shop: Shop, id: string, order: NonNullable<Write['order']>): 
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     const isRepeat = order.isRepeat || attempt > 0;
     const write = await shop.recorder.deduct(shop.balancer.next(), id, { ...order, isRepeat });
-    if (write.stock === 0 && write.status === 409 && shop.onSale === id) shop.onSale = undefined;
-    if (settles(write)) return;
+    // A restore can take the product away.
+    const isGone = write.status === 404;
+    const isSoldOut = write.stock === 0 && write.status === 409;
+    if ((isGone || isSoldOut) && shop.onSale === id) shop.onSale = undefined;
+    if (isGone || settles(write)) return;
     await sleep(RETRY_PAUSE_MS);
   }
 }

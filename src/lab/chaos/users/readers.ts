@@ -2,14 +2,16 @@ import type { Dice } from '../dice.js';
 import type { Shop, User } from './shop.js';
 
 const RECENT = 20;
+const STRONG_SHARE = 0.1;
 
 export const reader: User = async (shop, dice) => {
   const { recorder, balancer, visits } = shop;
+  const asked = { isStrong: dice.chance(STRONG_SHARE) };
   if (dice.chance(0.95)) {
-    visits.push(await recorder.read(balancer.next(), wantedId(shop, dice)));
+    visits.push(await recorder.read(balancer.next(), wantedId(shop, dice), asked));
   } else {
     const ids = Array.from({ length: dice.between(2, 10) }, () => wantedId(shop, dice));
-    visits.push(await recorder.readMany(balancer.next(), [...new Set(ids)]));
+    visits.push(await recorder.readMany(balancer.next(), [...new Set(ids)], asked));
   }
 };
 

@@ -4,12 +4,13 @@ import type { Shop, User } from './shop.js';
 /** Created products are deleted, oldest first, to keep about this many. */
 const KEPT_PRODUCTS = 30;
 
-/** Changes a product, now and then the one on sale, and asks the same instance for it at once. */
-export const editor: User = async ({ recorder, balancer, popular, onSale }, dice) => {
+/** Changes a product, now and then the one on sale, and looks at the result. */
+export const editor: User = async (shop, dice) => {
+  const { recorder, balancer, popular, onSale } = shop;
   const id = (dice.chance(0.1) && onSale) || popular.next();
   const instance = balancer.next();
   await recorder.patch(instance, id);
-  await recorder.read(instance, id);
+  await readBack(shop, instance, id);
 };
 
 /** Two people edit the version that they have both read. */
@@ -25,12 +26,13 @@ export const rivalCreators: User = async (shop, _dice, serial) => {
   shop.created.push(...ids.filter((id) => id !== undefined));
 };
 
-export const remover: User = async ({ recorder, balancer, created, deleted }) => {
+export const remover: User = async (shop) => {
+  const { recorder, balancer, created, deleted } = shop;
   if (created.length <= KEPT_PRODUCTS) return;
   const id = created.shift()!;
   const instance = balancer.next();
   const write = await recorder.delete(instance, id);
-  await recorder.read(instance, id);
+  await readBack(shop, instance, id);
   if (outcomeOf(write) === 'committed' || write.status === 404) deleted.push(id);
   else created.unshift(id);
 };
@@ -41,6 +43,14 @@ export async function create(shop: Shop, sku: string, stock: number): Promise<st
   const { id } = await shop.recorder.create(instance, sku, stock);
   if (id === undefined) return undefined;
   shop.highestId = Math.max(shop.highestId, Number(id));
-  await shop.recorder.read(instance, id);
+  await readBack(shop, instance, id);
   return id;
+}
+
+/** The two reads that must show a write at once: one from its own instance, and a strong one. */
+async function readBack({ recorder, balancer }: Shop, writer: number, id: string): Promise<void> {
+  await Promise.all([
+    recorder.read(writer, id),
+    recorder.read(balancer.next(), id, { isStrong: true }),
+  ]);
 }
