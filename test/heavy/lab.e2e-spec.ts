@@ -14,6 +14,8 @@ const DRILLS = [
   'redis-outage',
   'stale-refill',
   'crash',
+  'back-in-time',
+  'strong-read',
   'flash-sale',
   'window-edge',
   'ladder',

@@ -11,7 +11,7 @@ export const crash: Drill = {
       { instances: 2, proxied: true, off: ['hotKeys'] },
       [
         { label: 'Delete after the commit', off: ['outbox'] },
-        { label: 'With the outbox', off: [] },
+        { label: 'With the outbox and the log', off: [] },
       ],
       (stack) => crashAfterCommit(stack, 7),
     );

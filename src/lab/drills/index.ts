@@ -1,4 +1,5 @@
 import type { Drill } from '../drill.js';
+import { backInTime } from './back-in-time.drill.js';
 import { crash } from './crash.drill.js';
 import { flashSale } from './flash-sale.drill.js';
 import { hotKey } from './hot-key.drill.js';
@@ -7,6 +8,7 @@ import { massExpiry } from './mass-expiry.drill.js';
 import { missingIds } from './missing-ids.drill.js';
 import { redisOutage } from './redis-outage.drill.js';
 import { staleRefill } from './stale-refill.drill.js';
+import { strongRead } from './strong-read.drill.js';
 import { windowEdge } from './window-edge.drill.js';
 
 const DRILLS = [
@@ -16,6 +18,8 @@ const DRILLS = [
   redisOutage,
   staleRefill,
   crash,
+  backInTime,
+  strongRead,
   flashSale,
   windowEdge,
   ladder,

@@ -20,7 +20,7 @@ const RUNGS: Rungs = {
   '+ Bloom filter': ['bloomFilter'],
   '+ Single flight': ['singleFlight'],
   '+ Lease': ['lease', 'leaseCheck'],
-  '+ Outbox and heartbeat': ['outbox', 'heartbeat'],
+  '+ Outbox and log': ['outbox', 'logCheck', 'heartbeat'],
   '+ Jitter': ['jitter'],
   '+ Local cache': ['localCache'],
   '+ Gate': ['gate', 'batching', 'serveStale'],
@@ -30,7 +30,7 @@ const RUNGS: Rungs = {
 const QUICK_RUNGS: Rungs = {
   'No cache': [],
   '+ Redis with a TTL': ['cache'],
-  '+ Invalidation': ['invalidation', 'leaseCheck', 'outbox', 'heartbeat'],
+  '+ Invalidation': ['invalidation', 'leaseCheck', 'outbox', 'logCheck', 'heartbeat'],
   '+ Penetration, breakdown': ['cacheAbsent', 'bloomFilter', 'singleFlight', 'lease', 'hotKeys'],
   '+ Avalanche': ['jitter', 'localCache', 'gate', 'batching', 'serveStale'],
 };

@@ -4,30 +4,35 @@ import { figure } from '../format.js';
 import { mostInAnySecond, summarise } from '../rig/index.js';
 import { redisOutage as outage, requireFewErrors } from '../scenarios/index.js';
 
+const WRITES_PER_SECOND = 2;
+
 export const redisOutage: Drill = {
   name: 'redis-outage',
   title: 'Redis dies',
   async run(lab) {
     const perSecond = lab.size(600, 300);
     const budget = lab.size(100, 40);
-    const { beforeMs, outageMs, afterMs } = lab.size(
-      { beforeMs: 1500, outageMs: 3000, afterMs: 2000 },
+    const times = lab.size(
+      { beforeMs: 1500, outageMs: 4000, afterMs: 2000 },
       { beforeMs: 500, outageMs: 2000, afterMs: 500 },
     );
+    const { beforeMs, outageMs, afterMs } = times;
     const forMs = beforeMs + outageMs + afterMs;
 
     const trials = await lab.compare(
       { instances: 2, proxied: true, off: ['hotKeys'], env: { ORIGIN_MAX_QPS: String(budget) } },
       [
         { label: 'Redis alone', off: ['localCache', 'gate', 'serveStale'] },
-        { label: 'Local cache and gate', off: [] },
+        { label: 'Gate', off: ['localCache'] },
+        { label: 'Gate and local cache', off: [] },
       ],
       async (stack) => {
         const workload = await lab.settings.workload();
-        const options = { workload, perSecond, beforeMs, outageMs, afterMs };
-        const { startedAtMs, samples, loads } = await outage(stack, options);
+        const options = { workload, perSecond, writesPerSecond: WRITES_PER_SECOND };
+        const { startedAtMs, samples, loads } = await outage(stack, { ...options, ...times });
         const { statuses, details, p99Ms } = summarise(samples);
         return {
+          queries: loads.length,
           peak: mostInAnySecond(loads),
           errors: samples.length - (statuses[200] ?? 0),
           marked: details.stale ?? 0,
@@ -37,15 +42,19 @@ export const redisOutage: Drill = {
       },
     );
 
-    requireFewErrors(trials[1]!.errors, (perSecond * forMs) / 1000);
+    const [alone, gate, local] = trials;
+    for (const { errors } of [gate!, local!]) requireFewErrors(errors, (perSecond * forMs) / 1000);
     return {
       method:
         `Two instances get ${perSecond} reads a second of the workload, all of it cached ` +
-        `beforehand. Every connection to Redis is then cut and refused for ${outageMs / 1000} s. ` +
-        `MySQL’s budget, ORIGIN_MAX_QPS, is ${budget}. Hot-key refresh is off, so that only ` +
-        'readers cause queries.',
+        `beforehand, and ${WRITES_PER_SECOND} writes a second. Every connection to Redis is then ` +
+        `cut and refused for ${outageMs / 1000} s. MySQL’s budget, ORIGIN_MAX_QPS, is ${budget}. ` +
+        'The gate keeps MySQL within it. Local copies are checked against the log in MySQL, so ' +
+        'they stay fresh without Redis, and only what changed is loaded. Hot-key refresh is off, ' +
+        'so that only readers cause queries.',
       table: tabulate(trials, {
-        peak: 'Most queries in a second',
+        queries: 'Queries',
+        peak: 'Most in a second',
         errors: 'Errors',
         marked: 'Marked stale',
         p99Ms: 'p99, ms',
@@ -59,7 +68,7 @@ export const redisOutage: Drill = {
           xLabel: 'seconds',
           series: trials.map(({ label, errors, points }, n) => ({
             label: `${label} (errors: ${figure(errors)})`,
-            tone: toneOf(n, 2),
+            tone: toneOf(n, trials.length),
             points,
           })),
           level: { label: 'budget', value: budget },
@@ -70,7 +79,12 @@ export const redisOutage: Drill = {
         {
           figure: 'Queries at MySQL in one second',
           limit: budget * 1.5,
-          ...between(trials[0], trials[1], 'peak'),
+          ...between(alone, gate, 'peak'),
+        },
+        {
+          figure: 'Queries at MySQL in all',
+          limit: (budget * outageMs) / 1000 / 2,
+          ...between(gate, local, 'queries'),
         },
       ],
     };

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { tabulate } from '../charts/chart.js';
 import { between, type Drill } from '../drill.js';
 import { figure } from '../format.js';
-import { type Stack, waitFor } from '../rig/index.js';
+import type { Stack } from '../rig/index.js';
 import { rename, type StaleRefill, staleRefill as refill } from '../scenarios/index.js';
 import { STALENESS_COLUMNS, stalenessChart } from './staleness-chart.js';
 
@@ -27,9 +27,10 @@ export const staleRefill: Drill = {
         env: { SECOND_DELETE_DELAY_MS: String(DELAY_MS) },
       },
       [
-        { label: 'Plain delete', off: ['leaseCheck', 'outbox'] },
-        { label: 'Delayed double delete', off: ['leaseCheck'] },
-        { label: 'Lease', off: [] },
+        { label: 'Plain delete', off: ['leaseCheck', 'logCheck', 'outbox'] },
+        { label: 'Delayed double delete', off: ['leaseCheck', 'logCheck'] },
+        { label: 'Lease', off: ['logCheck'] },
+        { label: 'Log check, no lease check', off: ['leaseCheck'] },
       ],
       async (stack) => {
         // The first write of a process is slow.
@@ -45,12 +46,14 @@ export const staleRefill: Drill = {
         tone: trial.oldPastBound > 0 ? ('off' as const) : ('on' as const),
       })),
     );
-    const [plainQuick, , doubleQuick, doubleSlow, , leaseSlow] = rows;
+    const [plainQuick, , doubleQuick, doubleSlow, , leaseSlow, , logSlow] = rows;
     return {
       method:
         'One instance reads a product from MySQL, and a proxy holds the reply while another ' +
         'instance changes the product and deletes its entry. A quick load is let go at once, a ' +
         `slow one only after the second delete, which is due ${DELAY_MS} ms after the write. ` +
+        'The lease refuses to store such a load. The log check lets it be stored, and refuses ' +
+        'to serve it. ' +
         'Hot-key refresh, the auditor and the binlog are off, since each could repair the entry.',
       table: tabulate(rows, STALENESS_COLUMNS),
       charts: [
@@ -66,6 +69,11 @@ export const staleRefill: Drill = {
           figure: 'Old answers past the bound, after a load slower than the delay',
           limit: 0,
           ...between(doubleSlow, leaseSlow, 'oldPastBound'),
+        },
+        {
+          figure: 'Old answers past the bound, when the slow load is stored',
+          limit: 0,
+          ...between(doubleSlow, logSlow, 'oldPastBound'),
         },
       ],
     };
@@ -83,9 +91,9 @@ async function race(stack: Stack, speed: keyof typeof LOADS): Promise<StaleRefil
   throw new Error(`This machine is too busy to end a ${speed} load within ${mostMs} ms`);
 }
 
-async function secondDelete({ database }: Stack): Promise<void> {
+async function secondDelete(stack: Stack): Promise<void> {
   await sleep(DELAY_MS);
-  await waitFor(async () => (await database.query('SELECT 1 FROM breakwater_outbox')).length === 0);
-  // Every instance relays, and the other one may have read the row just before it went.
+  await stack.outboxDrained();
+  // The keys are deleted just after the row.
   await sleep(100);
 }
