@@ -174,7 +174,7 @@ describeInBrowser('the dashboard under serve', () => {
     await expectLog(log.position, 1);
     await log.unblock();
     await expectLog(log.position + 1, 0);
-    await expectText(page.locator('#instances'), new RegExp(`\\s${log.position + 1}\\s+trusted`));
+    await expectText(page.locator('#instances'), new RegExp(`up\\s+${log.position + 1}$`));
   });
 
   it('does not call local copies fresh while Redis is away and there is no trust', async () => {
@@ -194,7 +194,7 @@ describeInBrowser('the dashboard under serve', () => {
   it('names an instance of release 1, whose report has no log position or strong reads', async () => {
     await addRelease1Instance(stack);
     await expectStatus('Some instances still run release 1.');
-    await expectText(page.locator('#instances'), /–\s+not trusted/);
+    await expectText(page.locator('#instances'), /not trusted\s+up\s+away\s+–/);
     await expectText(page.locator('#read-totals'), /strong\/s\s+0\s/);
     await expectText(page.locator('#freshness-rows'), /Log position\s+\d+\s+Pending writes\s+0\s/);
   });

@@ -19,10 +19,10 @@ function row(instance) {
   const cells = [
     instance.name,
     count(instance.readsPerSecond),
-    count(instance.logPosition),
     instance.trusted ? badge('trusted', 'good') : badge('not trusted', 'warn'),
     badge(...REDIS[instance.redis]),
     mysqlBadge(instance),
+    count(instance.logPosition),
   ];
   return element('tr', '', ...cells.map((cell) => element('td', '', cell)));
 }
