@@ -27,6 +27,26 @@ describe('the command line', () => {
     expect(await database.query('SELECT COUNT(*) n FROM products')).toEqual([{ n: 1500 }]);
   });
 
+  it('reverts the migration that is named, and no older one when it is run again', async () => {
+    const database = await freshDatabase();
+    const migrate = (...words) =>
+      runBreakwater(['migrate', ...words], { DATABASE_URL: database.url });
+    const tables = async () => (await database.query('SHOW TABLES')).flatMap(Object.values);
+    await migrate();
+
+    await migrate('--revert', 'AddChangeLog1798300000000');
+    const reverted = await tables();
+    const { stderr } = await migrate('--revert', 'AddChangeLog1798300000000').catch(
+      (error) => error,
+    );
+
+    expect(reverted).not.toContain('breakwater_log');
+    expect(stderr).toMatch(
+      /Only the newest migration can be reverted, and that is CreateDeduction/,
+    );
+    expect(await tables()).toEqual(reverted);
+  });
+
   it('names what is missing, without a stack', async () => {
     const { code, stderr } = await runBreakwater(['serve'], {}).catch((error) => error);
     expect(code).toBe(1);

@@ -1,6 +1,12 @@
 import { join } from 'node:path';
 import { run } from '../../src/cli/launcher/programs.js';
-import type { Env, Instance, Stack, StackOptions } from '../../src/lab/rig/index.js';
+import {
+  type Env,
+  type Instance,
+  runBreakwater,
+  type Stack,
+  type StackOptions,
+} from '../../src/lab/rig/index.js';
 import { freshDatabase } from './servers.js';
 import { startStack } from './stack.js';
 
@@ -35,10 +41,7 @@ export async function addRelease1Instance(stack: Stack, env: Env = {}): Promise<
 
 /** Takes today's schema back to release 1's with the command in docs/operations.md. */
 export async function rollBack(databaseUrl: string): Promise<void> {
-  const typeorm = join(ROOT, 'node_modules/.bin/typeorm');
-  // In the checkout's root it would read the developer's `.env`.
-  await run(process.execPath, [typeorm, '-d', 'ormconfig.js', 'migration:revert'], {
-    cwd: join(ROOT, 'dist'),
-    env: { DATABASE_URL: databaseUrl },
+  await runBreakwater(['migrate', '--revert', 'AddChangeLog1798300000000'], {
+    DATABASE_URL: databaseUrl,
   });
 }
