@@ -26,8 +26,11 @@ export interface Setup {
   env?: Env;
 }
 
-/** No drill makes Redis slow, so a timeout could only mean a busy machine, and spoil the trial. */
-const PATIENCE: Env = { REDIS_TIMEOUT_MS: '5000' };
+/**
+ * No drill makes Redis slow or overloads an instance. So a timeout, or a request that is shed, could
+ * only mean a busy machine, and would spoil the trial.
+ */
+const PATIENCE: Env = { REDIS_TIMEOUT_MS: '5000', HTTP_MAX_LAG_MS: '0' };
 
 /** For drills without writes or faults, in which trust too could run out only for that reason. */
 export const LASTING_TRUST: Env = { STALENESS_BOUND_MS: '60000' };
