@@ -47,11 +47,11 @@ export function createHttpAdapter(
   });
 
   const fastify = adapter.getInstance();
-  enforceLimits(fastify, limits, refusals);
+  const admit = enforceLimits(fastify, limits, refusals);
+  // One hook for all three, since every hook costs every request.
   fastify.addHook('onRequest', (request, reply, done) => {
     reply.header(REQUEST_ID_HEADER, request.id);
-    if (request.is404) refuseUnknownRoute(fastify, reply);
-    else done();
+    admit(request, reply, request.is404 ? () => refuseUnknownRoute(fastify, reply) : done);
   });
   acceptJsonBodies(fastify);
   logWrites(fastify);

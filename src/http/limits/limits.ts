@@ -14,12 +14,14 @@ const NEVER_SHED = new Set(['/health/live', '/health/ready', '/metrics']);
 /** Made once, because taking a stack trace costs more than the rest of a refusal. */
 const LAGGING = overloaded('This instance gets more requests than it can serve.');
 
-/** Bounds what clients can make this process hold or do. It runs before any handler, even the fast path. */
+type Admit = (request: FastifyRequest, reply: FastifyReply, proceed: () => void) => void;
+
+/** Bounds what clients can make this process hold or do. Every request must pass what it returns. */
 export function enforceLimits(
   fastify: FastifyInstance,
   limits: Config['http'],
   refusals: Refusals,
-): void {
+): Admit {
   const lag = new EventLoopLag(limits.maxLagMs || Infinity);
   const pipelines = new Pipelines(limits.maxConnections, refusals);
   const slowReaders = new SlowReaders(limits, refusals);
@@ -35,11 +37,6 @@ export function enforceLimits(
     sendProblem(reply, LAGGING);
   }
 
-  fastify.addHook('onRequest', (request, reply, done) => {
-    // A response gets the socket when the answers before it on the connection have been sent.
-    if (reply.raw.socket) admit(request, reply, done);
-    else pipelines.enqueue(reply.raw, () => admit(request, reply, done));
-  });
   // No sooner, because starting up blocks the loop too.
   fastify.server.once('listening', () => lag.start());
   fastify.addHook('onClose', (_fastify, done) => {
@@ -47,4 +44,10 @@ export function enforceLimits(
     slowReaders.stop();
     done();
   });
+
+  return (request, reply, proceed) => {
+    // A response gets the socket when the answers before it on the connection have been sent.
+    if (reply.raw.socket) admit(request, reply, proceed);
+    else pipelines.enqueue(reply.raw, () => admit(request, reply, proceed));
+  };
 }
