@@ -115,11 +115,8 @@ it('reports and repairs a corrupted entry, and plain SQL behind every kind of co
   await client.del(entryKey(20));
   await rename(20, 'Behind a local copy');
 
-  await app.writer.delete('/products/21').expect(204);
-  // The second delete must not be what removes the marker.
-  await waitFor(
-    async () => (await app.database.query('SELECT 1 FROM breakwater_outbox')).length === 0,
-  );
+  // Not through the service, or its log row could be what removes the marker.
+  await app.database.query('DELETE FROM products WHERE id = 21');
   await eventually(async () => expect(detailOf(await read(21))).toBe('absent'));
   await app.database.query(
     `INSERT INTO products (id, sku, name, price) VALUES (21, 'A', 'Behind a marker', 1)`,

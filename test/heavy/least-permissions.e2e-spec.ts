@@ -65,7 +65,7 @@ describe.each(['single', 'sentinel', 'cluster'])('on %s, with TLS and an ACL use
   afterAll(() => stack.stop());
 
   async function keys(pattern) {
-    const lists = stack.redisServers.map((one) => one.call('KEYS', `breakwater:v1:${pattern}`));
+    const lists = stack.redisServers.map((one) => one.call('KEYS', `breakwater:v?:${pattern}`));
     return (await Promise.all(lists)).flat();
   }
 
