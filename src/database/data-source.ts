@@ -45,6 +45,8 @@ export function dataSourceOptions({ tls, ...config }: DatabaseConfig): DataSourc
     charset: 'utf8mb4_general_ci',
     timezone: 'Z',
     connectTimeout: CONNECT_TIMEOUT_MS,
+    // Otherwise mysql2 records a stack trace before every query. TypeORM's errors have their own.
+    trace: false,
     extra: {
       // Without TLS, an account's first login after MySQL starts needs the server's RSA key.
       allowPublicKeyRetrieval: true,

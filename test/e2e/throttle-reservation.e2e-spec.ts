@@ -3,6 +3,7 @@ import { freshRedis, waitFor } from '../support/index.js';
 import { HOUR_MS, isAdmitted, startThrottledApp } from '../support/throttled-app.js';
 
 const policies = {
+  huge: { limit: 1_200_000, windowMs: 60_000 },
   large: { limit: 10_000, windowMs: 100_000 },
   small: { limit: 100, windowMs: HOUR_MS },
 };
@@ -43,6 +44,13 @@ it('admits a busy client with few round trips', async () => {
     expect(await askInTurn(one, 'busy', 2000)).toBe(2000);
   });
   expect(scripts).toBeLessThan(40);
+});
+
+it('lets the batches of a very busy client grow with its limit', async () => {
+  const scripts = await scriptsRunDuring(async () => {
+    expect(await askInTurn(apps[0].throttles.named('huge'), 'very busy', 30_000)).toBe(30_000);
+  });
+  expect(scripts).toBeLessThan(20);
 });
 
 it('shares refills between concurrent requests', async () => {

@@ -6,7 +6,6 @@ const HEADROOM_SHARE_OF_BURST = 0.01;
 const MIN_HEADROOM = 100;
 const MIN_LIFETIME_MS = 10;
 const MAX_LIFETIME_MS = 1000;
-const MAX_SPARE = 1000;
 
 export interface ReservationTerms {
   /** How long a reserved token can be spent. */
@@ -93,7 +92,7 @@ export class Reservation {
   /** Grows while batches run out before they expire, so a slow client reserves nothing. */
   private nextSpare(now: number): number {
     if (now >= this.expiresAt) return Math.floor(this.spare / 2);
-    return Math.min(this.spare * 2 + 1, this.terms.headroom, MAX_SPARE);
+    return Math.min(this.spare * 2 + 1, this.terms.headroom);
   }
 
   private spend(): Verdict {
