@@ -30,7 +30,7 @@ export const serverSchema = z
     HTTP_MAX_CONNECTIONS: integer(1, 1e6).default(10_000),
     HTTP_MAX_UNSENT_BYTES: integer(2 ** 20, 2 ** 34).default(64 * 2 ** 20),
     HTTP_MAX_LIST_BYTES: integer(2 ** 19, 2 ** 28).default(2 * 2 ** 20),
-    HTTP_MAX_LAG_MS: integer(0, 60_000).default(250),
+    HTTP_MAX_LAG_MS: integer(0, 60_000).default(500),
     LOG_FORMAT: choice(['json', 'text']).default('json'),
     LOG_LEVEL: choice(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
   })

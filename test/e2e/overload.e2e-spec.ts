@@ -1,29 +1,23 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually, waitFor } from '../support/index.js';
 import { refusals } from '../support/metrics.js';
 import { head, rawClient } from '../support/raw-client.js';
 
 const STALL_MS = 350;
+const HTTP_MAX_LAG_MS = '250';
 const block = (ms: number) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
 /**
- * The app shares this process, whose event loop is blocked `stalls` times. Then a request arrives on
- * each of many connections. The app finds them all in one turn, and `slow` of them block it again.
+ * A request arrives on each of many connections. The app shares this process, so it finds them all
+ * in one turn of the event loop. The last of them blocks the loop, while the others are waiting.
  */
-async function crowd(app: TestApp, stalls: number, paths: string[], slow = [0]) {
+async function crowd(app: TestApp, paths: string[]) {
   const clients = [];
   while (clients.length < paths.length) clients.push(await rawClient(app.url));
   clients.forEach(({ socket }) => socket.write(head('GET /health/live')));
   await waitFor(() => clients.every(({ received }) => received.endsWith('}')));
-  for (let stall = 0; stall < stalls; stall++) {
-    block(STALL_MS);
-    await sleep(30);
-  }
-  let served = 0;
-  app.nest
-    .getHttpServer()
-    .prependListener('request', () => slow.includes(served++) && block(STALL_MS));
+  let arrived = 0;
+  app.nest.getHttpServer().on('request', () => ++arrived === paths.length && block(STALL_MS));
   clients.forEach((client, index) => {
     client.received = '';
     client.socket.write(head(`GET ${paths[index]}`));
@@ -37,14 +31,15 @@ const reads = (count: number) => Array<string>(count).fill('/products/1');
 const statusesOf = (clients) => new Set(clients.flatMap((client) => client.statuses()));
 
 it.each(['off', 'on'])(
-  'sheds a crowd while the event loop keeps lagging, with the fast path %s',
+  'sheds a crowd that has waited too long, with the fast path %s',
   async (FAST_PATH) => {
-    const app = await startApp({ env: { FAST_PATH } });
+    const app = await startApp({ env: { FAST_PATH, HTTP_MAX_LAG_MS } });
     await app.reader.get('/products/1').expect(200);
     const probes = ['/health/live', '/health/ready/?verbose', '/metrics'];
-    const clients = await crowd(app, 3, [...reads(200), ...probes]);
+    // The probes are where the first requests to be refused would be.
+    const clients = await crowd(app, [...reads(140), ...probes, ...reads(200)]);
 
-    expect(statusesOf(clients.splice(200))).toEqual(new Set([200]));
+    expect(statusesOf(clients.splice(140, 3))).toEqual(new Set([200]));
     expect(statusesOf(clients)).toEqual(new Set([200, 503]));
     const shed = clients.filter((client) => client.statuses()[0] === 503);
     expect(shed[0].received).toMatch(/^retry-after: 1\r$/im);
@@ -54,19 +49,11 @@ it.each(['off', 'on'])(
   },
 );
 
-it('starts shedding inside one turn of the loop, if that turn goes on and on', async () => {
-  const app = await startApp();
-  await app.reader.get('/products/1').expect(200);
-  const clients = await crowd(app, 0, reads(560), [0, 128, 256]);
-  expect(statusesOf(clients)).toEqual(new Set([200, 503]));
-});
-
 it.each([
-  ['after one pause', {}, 1, 200],
-  ['for 64 connections, however long the lag lasts', {}, 3, 64],
-  ['with HTTP_MAX_LAG_MS=0', { HTTP_MAX_LAG_MS: '0' }, 3, 200],
-])('sheds nothing %s', async (_, env, stalls, count) => {
+  ['for 128 connections, however long the lag', { HTTP_MAX_LAG_MS }, 128],
+  ['with HTTP_MAX_LAG_MS=0', { HTTP_MAX_LAG_MS: '0' }, 340],
+])('sheds nothing %s', async (_, env, count) => {
   const app = await startApp({ env });
   await app.reader.get('/products/1').expect(200);
-  expect(statusesOf(await crowd(app, stalls, reads(count)))).toEqual(new Set([200]));
+  expect(statusesOf(await crowd(app, reads(count)))).toEqual(new Set([200]));
 });

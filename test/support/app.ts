@@ -35,7 +35,9 @@ export async function startApp(options: AppOptions = {}) {
   const database = options.database ?? (await freshDatabase());
   const redis = options.redis ?? (await freshRedis());
   const stores = { DATABASE_URL: database.url, REDIS_URL: redis.url };
-  const config = readConfig({ ...QUIET_ENV, ...stores, LOG_LEVEL: 'error', ...options.env });
+  // The test's own work delays the app's event loop, and must not get its requests shed.
+  const inProcess = { LOG_LEVEL: 'error', HTTP_MAX_LAG_MS: '0' };
+  const config = readConfig({ ...QUIET_ENV, ...stores, ...inProcess, ...options.env });
   await migrate(config.database);
   await seed(config.database, options.products ?? 20);
 

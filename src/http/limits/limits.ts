@@ -3,7 +3,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Config } from '../../config/index.js';
 import { sendProblem } from '../problem.filter.js';
 import { overloaded } from '../problem.js';
-import { EventLoopLag } from './event-loop-lag.js';
+import { Backlog } from './backlog.js';
 import { Pipelines } from './pipelines.js';
 import type { Refusals } from './refusals.js';
 import { SlowReaders } from './slow-readers.js';
@@ -22,7 +22,7 @@ export function enforceLimits(
   limits: Config['http'],
   refusals: Refusals,
 ): Admit {
-  const lag = new EventLoopLag(limits.maxLagMs || Infinity);
+  const backlog = new Backlog(limits.maxLagMs || Infinity);
   const pipelines = new Pipelines(limits.maxConnections, refusals);
   const slowReaders = new SlowReaders(limits, refusals);
 
@@ -32,15 +32,14 @@ export function enforceLimits(
 
   function admit(request: FastifyRequest, reply: FastifyReply, proceed: () => void): void {
     hangUpIfBodyStaysUnread(request.raw, reply.raw);
-    if (!lag.shouldRefuse() || NEVER_SHED.has(request.routeOptions.url ?? '')) return proceed();
-    refusals.count('lag');
-    sendProblem(reply, LAGGING);
+    if (backlog.mayStartNow() || NEVER_SHED.has(request.routeOptions.url ?? '')) return proceed();
+    backlog.add(proceed, () => {
+      refusals.count('lag');
+      sendProblem(reply, LAGGING);
+    });
   }
 
-  // No sooner, because starting up blocks the loop too.
-  fastify.server.once('listening', () => lag.start());
   fastify.addHook('onClose', (_fastify, done) => {
-    lag.stop();
     slowReaders.stop();
     done();
   });
