@@ -1,4 +1,4 @@
-import { type Instance, quantile } from './breakwater.js';
+import { type Instance, quantile, run } from './breakwater.js';
 import { measureRate, type Work } from './load.js';
 import type { Settings } from './settings.js';
 
@@ -30,6 +30,40 @@ export async function race(runners: Runner[], work: Work, settings: Settings): P
       rates.get(name)!.push(await measureRate(instance, work, seconds));
     }
   }
+  return printed(rates);
+}
+
+/** Two processes of one program can differ by a few percent, so none is timed for more rounds. */
+const ROUNDS_PER_PROCESS = 3;
+
+/**
+ * For a difference of a few percent, which taking turns cannot tell from the machine's drift. The
+ * runners are loaded at the same time and share one core, so every drift falls on all of them.
+ */
+export async function raceOnOneCore(
+  startRunners: () => Promise<Runner[]>,
+  work: Work,
+  { rounds, seconds }: Settings,
+): Promise<Rates> {
+  const rates: Rates = new Map();
+  for (let done = 0; done < rounds; done += ROUNDS_PER_PROCESS) {
+    const runners = await startRunners();
+    const measureAll = (duration: number): Promise<number[]> =>
+      Promise.all(runners.map(({ instance }) => measureRate(instance, work, duration)));
+    await measureAll(WARM_UP_SECONDS);
+    for (const { instance } of runners) await run('taskset', ['-apc', '0', String(instance.pid)]);
+    for (let round = done; round < Math.min(rounds, done + ROUNDS_PER_PROCESS); round++) {
+      const measured = await measureAll(seconds);
+      runners.forEach(({ name }, at) =>
+        rates.set(name, [...(rates.get(name) ?? []), measured[at]!]),
+      );
+    }
+    for (const { instance } of runners) await instance.kill();
+  }
+  return printed(rates);
+}
+
+function printed(rates: Rates): Rates {
   for (const [name, each] of rates) console.log(`  ${name.padEnd(60)}${spread(each, 0)} a second`);
   return rates;
 }
