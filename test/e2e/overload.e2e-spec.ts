@@ -1,3 +1,4 @@
+import { API_KEY } from '../../src/lab/rig/instance.js';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually, waitFor } from '../support/index.js';
 import { refusals } from '../support/metrics.js';
@@ -56,4 +57,18 @@ it.each([
   const app = await startApp({ env });
   await app.reader.get('/products/1').expect(200);
   expect(statusesOf(await crowd(app, reads(count)))).toEqual(new Set([200]));
+});
+
+it('answers pipelined requests with an empty body that ended while they waited', async () => {
+  const app = await startApp({ env: { HTTP_MAX_LAG_MS: '0' } });
+  const emptyPost = head('POST /admin/invalidate/1', {
+    authorization: `Bearer ${API_KEY}`,
+    'content-type': 'application/json',
+    'transfer-encoding': 'chunked',
+  });
+  const clients = [];
+  while (clients.length < 200) clients.push(await rawClient(app.url));
+  clients.forEach(({ socket }) => socket.write(`${head('GET /health/live')}${emptyPost}0\r\n\r\n`));
+  const answers = await Promise.all(clients.map((client) => client.answers(2)));
+  expect(answers).toEqual(clients.map(() => [200, 204]));
 });

@@ -32,3 +32,10 @@ it('lets no newcomer pass those who wait, and starts at once when they are gone'
   expect(started).toEqual(range(0, 201));
   expect(backlog.mayStartNow()).toBe(true);
 });
+
+it('refuses those who have waited too long, but never the newest 128', async () => {
+  const started = [];
+  arrive(new Backlog(0), range(0, 428), started);
+  while (started.length < 428) await setImmediate();
+  expect(started).toEqual([...range(0, 128), ...Array(172).fill('refused'), ...range(300, 428)]);
+});

@@ -12,6 +12,8 @@ const LINGER_MS = 1000;
 export function hangUpIfBodyStaysUnread(request: IncomingMessage, response: ServerResponse): void {
   const { 'content-length': length = 0, 'transfer-encoding': chunked } = request.headers;
   if (!chunked && Number(length) <= DEFAULT_BODY_LIMIT_BYTES) return;
+  // A pipelined request may have arrived whole. Reading here would end it before the route listens.
+  if (request.complete) return;
 
   const { shouldKeepAlive } = response;
   const { socket } = request;
