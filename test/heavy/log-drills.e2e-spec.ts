@@ -58,8 +58,14 @@ it('serves no old value when old keys come back into Redis with no reconnect', a
 });
 
 describe('when MySQL is restored under the running fleet', () => {
+  async function letInstancesWriteFirst(table) {
+    if (table !== 'breakwater_instances') return;
+    await waitFor(async () => (await stack.database.query(`SELECT id FROM ${table}`)).length === 2);
+  }
+
   it.each([
     ['from a dump', (backup) => backup.restore()],
+    ['from a dump that the instances overtake', (backup) => backup.restore(letInstancesWriteFirst)],
     ['all at once', (backup) => backup.restoreAtOnce()],
   ])('serves no lost value after a restore %s', async (how, restore) => {
     await twoInstances();

@@ -29,12 +29,16 @@ export class Backup {
     });
   }
 
-  /** As a dump is loaded: one table after another is dropped, created and filled. */
-  restore(): Promise<void> {
+  /**
+   * As a dump is loaded: one table after another is dropped, created and filled.
+   * `whileEmpty` runs in the moment when a table is new, and others can still write to it.
+   */
+  restore(whileEmpty?: (table: string) => Promise<void>): Promise<void> {
     return connected(this.database, async (connection) => {
       for (const [name, definition] of this.definitions) {
         await connection.query('DROP TABLE ??', [name]);
         await connection.query(definition);
+        await whileEmpty?.(name);
         await connection.query('LOCK TABLES ?? WRITE', [name]);
         await fill(connection, name, this.tables[name]!);
         await connection.query('UNLOCK TABLES');
@@ -90,9 +94,10 @@ async function read(connection: Connection, names: string[]): Promise<Tables> {
   return tables;
 }
 
+/** As `mysqldump --replace` does, because a running instance may have written the same key first. */
 async function fill(connection: Connection, name: string, rows: Tables[string]): Promise<void> {
   for (const some of chunks(rows, ROWS_PER_INSERT)) {
     const values = some.map((row) => Object.values(row));
-    await connection.query('INSERT INTO ?? (??) VALUES ?', [name, Object.keys(some[0]!), values]);
+    await connection.query('REPLACE INTO ?? (??) VALUES ?', [name, Object.keys(some[0]!), values]);
   }
 }
