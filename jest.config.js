@@ -10,6 +10,7 @@ const ESM_PACKAGES = [
   '@vlasky',
   'content-disposition',
   'cookie',
+  'devalue',
   'path-to-regexp',
   'set-cookie-parser',
 ];

@@ -9,6 +9,7 @@ import { migrateCommand } from './migrate.command.js';
 import { replayCommand } from './replay.command.js';
 import { seedCommand } from './seed.command.js';
 import { serveCommand } from './serve.command.js';
+import { triggersCommand } from './triggers.command.js';
 
 // Each command imports what it needs when it runs, so that none waits for another's modules.
 const COMMANDS = [
@@ -19,6 +20,7 @@ const COMMANDS = [
   replayCommand,
   seedCommand,
   serveCommand,
+  triggersCommand,
 ];
 
 export async function runCli(): Promise<void> {

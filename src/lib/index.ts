@@ -4,6 +4,27 @@ export { BreakwaterException } from './support/breakwater.exception.js';
 export { DEFENCES, type Defence } from './support/defences.js';
 export type { HttpRequest, KeySource } from './support/http.js';
 
+export {
+  type Condition,
+  type Dependency,
+  watch,
+  WatchedTable,
+  type WatchOptions,
+} from './changes/rows/watch.js';
+export {
+  installTriggers,
+  type MigrationOptions,
+  triggerMigration,
+} from './changes/rows/trigger-migration.js';
+export { replaceTriggers } from './database/triggers/installed-triggers.js';
+export type { AsJson } from './cache/typed/as-json.js';
+export { CacheService, type OneOff } from './cache/typed/cache.service.js';
+export { type CacheSpec, defineCache, DefinedCache } from './cache/typed/define-cache.js';
+export { keys, type KeyType } from './cache/typed/keys.js';
+export type { Reading, ValueOptions } from './cache/typed/reading.js';
+export type { Miss } from './cache/misses.js';
+export { Cacheable, type CacheableOptions } from './nest/methods/cacheable.decorator.js';
+
 export { RedisConnection, type RedisState } from './redis/redis-connection.js';
 export type { RedisAddress, RedisCredentials, RedisOptions } from './redis/redis.options.js';
 

@@ -1,4 +1,5 @@
 import { eventually, waitFor } from '../support/index.js';
+import { lostConnection } from '../support/host-database.js';
 import { noteKey, notesStores, startNotesApp } from '../support/notes-app.js';
 
 const stalenessBoundMs = 60_000;
@@ -49,7 +50,7 @@ describe('lifetimes and limits of cached copies', () => {
   it('falls back on an expired value, but never on an invalidated one', async () => {
     const app = await start({ strategy: 'mutex' });
     await age(app, 3, -1000);
-    app.probe.afterQuery = () => Promise.reject(new Error('broken'));
+    app.probe.afterQuery = lostConnection;
 
     expect((await app.read(3)).headers['cache-status']).toMatch(/stale; reason=origin-failed$/);
     await app.write(3, 'newer');

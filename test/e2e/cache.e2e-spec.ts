@@ -1,6 +1,7 @@
 import { ForbiddenException } from '@nestjs/common';
 import { ADAPTERS } from '../support/host-app.js';
 import { eventually, tally, waitFor } from '../support/index.js';
+import { lostConnection } from '../support/host-database.js';
 import { noteKey, notesStores, startNotesApp } from '../support/notes-app.js';
 
 // Far beyond any pause of a busy machine, so that trust never lapses in these tests.
@@ -60,8 +61,8 @@ describe.each(ADAPTERS)('a cached route on %s', (adapter) => {
     await eventually(async () => expect((await b.read(5000)).status).toBe(200));
   });
 
-  it('gives 503 when the load throws, caches nothing, and frees the lease', async () => {
-    a.probe.afterQuery = () => Promise.reject(new Error('broken'));
+  it('gives 503 when the database fails the load, caches nothing, and frees the lease', async () => {
+    a.probe.afterQuery = lostConnection;
     const reply = await a.read(3);
     a.probe.afterQuery = undefined;
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Gate, Mysql, RedisConnection } from '../../src/lib/index.js';
 import { eventually, mostInAnySecond, waitFor } from '../support/index.js';
+import { lostConnection } from '../support/host-database.js';
 import { notesStores, startNotesApp } from '../support/notes-app.js';
 
 describe('the gate', () => {
@@ -52,7 +53,7 @@ describe('the gate', () => {
     });
 
     it('stops asking a database that keeps failing, and probes until it is back', async () => {
-      const failing = jest.fn(() => Promise.reject(new Error('broken')));
+      const failing = jest.fn(lostConnection);
       await waitFor(async () => {
         await gate.run(failing).catch(() => undefined);
         return gate.stats().breaker === 'open';

@@ -12,6 +12,7 @@ import { map } from 'rxjs';
 import { z } from 'zod';
 import { BreakwaterModule } from '../../src/lib/index.js';
 import { ADAPTERS } from '../support/host-app.js';
+import { lostConnection } from '../support/host-database.js';
 import { freshRedis, waitFor } from '../support/index.js';
 import {
   cachedByName,
@@ -168,11 +169,11 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
   });
 
   it('sends Retry-After with a 503, through the default filter', async () => {
-    const app = await start({ adapter, handle: () => stores.dataSource.query('SELECT nothing') });
+    const app = await start({ adapter, handle: lostConnection });
     const reply = await app.read('one');
     expect([reply.status, reply.headers['retry-after']]).toEqual([503, '1']);
     expect(reply.json().error).toBe('origin-failed');
-    expect(reply.text).not.toContain('nothing');
+    expect(reply.text).not.toContain('Connection lost');
   });
 });
 

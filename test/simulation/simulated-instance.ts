@@ -59,13 +59,16 @@ export class SimulatedInstance {
       heartbeat: new Heartbeat(tables, history, pending, freshness, mover, recovery, timing, clock),
       transactions: new Transactions(
         runner,
+        {},
         new Outbox(tables, switches),
         pending,
+        {},
         caches,
+        {},
         switches,
       ),
       local: new LocalCache({ localMaxBytes: 1e6, localTtlMs: Infinity }, freshness),
-      flights: new SingleFlight(tagsOf, freshness),
+      flights: new SingleFlight({ tagsOf, timeoutMs: 700 }, freshness),
     });
     removeRule?.(this);
   }
@@ -84,7 +87,7 @@ export class SimulatedInstance {
     const reader = this.freshness.reader(consistency);
     if (consistency === 'strong') await this.heartbeat.beat().catch(() => undefined);
     const local = this.local.fresh(key, reader);
-    if (local) return local;
+    if (local) return local.answer;
     const shared = await this.flights.join(key, reader)?.landing;
     if (shared && this.flights.suits(shared, reader)) return shared.answer;
     return (await this.flights.start(key, () => this.fly(key, reader)).landing).answer;
@@ -97,7 +100,7 @@ export class SimulatedInstance {
 
   async query(key) {
     const value = await this.ask(() => this.world.database.state.values[key]);
-    return { content: toContent(value), ...FOREVER };
+    return { content: toContent(JSON.stringify(value)), ...FOREVER };
   }
 
   private async fly(key, reader) {

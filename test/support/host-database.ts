@@ -36,3 +36,9 @@ export async function onConnections(dataSource, count, sql) {
 
 /** Makes the server answer with this error number. */
 export const raise = (errno) => `SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = ${errno}`;
+
+/** What mysql2 rejects with when the server has gone. */
+export const lostConnection = () =>
+  Promise.reject(
+    Object.assign(new Error('Connection lost'), { code: 'PROTOCOL_CONNECTION_LOST', fatal: true }),
+  );

@@ -3,13 +3,14 @@ import { CatchUp } from '../changes/catch-up.js';
 import { ChangeFeed } from '../changes/change-feed.js';
 import { Freshness } from '../changes/freshness.js';
 import { History } from '../changes/history.js';
+import type { ReaderAt } from '../changes/reader.js';
+import { WatchedTables } from '../changes/rows/watched-tables.js';
 import { RedisConnection } from '../redis/redis-connection.js';
 import { Clock } from '../support/clock.js';
 import { Switches } from '../support/defences.js';
 import { Fallback } from './avalanche/fallback.js';
 import { Gate } from './avalanche/gate.js';
 import { LocalCache } from './avalanche/local-cache.js';
-import { Origin } from './avalanche/origin.js';
 import { HotKeys } from './breakdown/hot-keys/hot-keys.js';
 import { SharedRankings } from './breakdown/hot-keys/shared-rankings.js';
 import { Warmer } from './breakdown/hot-keys/warmer.js';
@@ -21,6 +22,10 @@ import { Cache, type LoadCounts } from './cache.js';
 import { EntryReader } from './copies/entry-reader.js';
 import { EntryStore } from './copies/entry-store.js';
 import { Filler } from './filler.js';
+import { LoadScopes } from './load-scope.js';
+import { Origin } from './loading/origin.js';
+import { Packer } from './loading/packer.js';
+import { Misses } from './misses.js';
 import { BloomFilter } from './penetration/bloom-filter.js';
 import { FilterKeeper } from './penetration/filter-keeper.js';
 import { KeyFilter } from './penetration/key-filter.js';
@@ -37,16 +42,22 @@ export class CacheFactory {
     private readonly freshness: Freshness,
     private readonly catchUp: CatchUp,
     private readonly feed: ChangeFeed,
+    private readonly tables: WatchedTables,
+    private readonly scopes: LoadScopes,
     private readonly clock: Clock,
     private readonly switches: Switches,
   ) {}
 
   create<T>(settings: CacheSettings<T>): Cache<T> {
-    const { redis, gate, freshness, catchUp, clock, switches } = this;
+    const { redis, gate, freshness, catchUp, scopes, clock, switches } = this;
     const { name } = settings;
-    const local = new LocalCache(settings, freshness);
-    const flights = new SingleFlight(settings.tagsOf, freshness);
-    const leases = new Leases(redis, name, clock, switches);
+    const readerAt: ReaderAt = settings.readsTables
+      ? (consistency, at) => freshness.readerOfRows(consistency, at)
+      : (consistency, at) => freshness.reader(consistency, at);
+    const local = new LocalCache(settings, freshness, readerAt);
+    const misses = new Misses(settings.tagsOf, local, freshness);
+    const flights = new SingleFlight(settings, freshness);
+    const leases = new Leases(redis, settings, clock, switches);
     const queriedAt = (fill: string): number => leases.queriedAt(fill);
     const entries = new EntryStore(
       settings,
@@ -56,10 +67,11 @@ export class CacheFactory {
       clock,
     );
     const filter = this.createFilter(settings);
-    const origin = new Origin(settings, gate, switches);
+    const origin = new Origin(settings, gate, scopes, new Packer(settings, this.tables), switches);
     const filler = new Filler(settings, origin, leases, freshness, catchUp);
-    const refresher = new Refresher(settings.strategy, entries, leases, filler, freshness);
+    const refresher = new Refresher(settings, entries, leases, filler, freshness);
     const path = new ReadPath(
+      settings.timeoutMs,
       local,
       flights,
       entries,
@@ -68,6 +80,7 @@ export class CacheFactory {
       leases,
       filler,
       new Fallback(local, freshness, switches),
+      misses,
       freshness,
       catchUp,
       clock,
@@ -88,19 +101,34 @@ export class CacheFactory {
       entries,
       filter,
       path,
+      origin,
+      misses,
       hotKeys,
       loadCounts,
-      freshness,
+      readerAt,
+      scopes,
       switches,
     );
   }
 
-  private createFilter({ name, keys, filter: options }: CacheSettings): KeyFilter | undefined {
+  private createFilter(settings: CacheSettings): KeyFilter | undefined {
+    const { name, keys, filter: options, dependsOn, tagsOf } = settings;
     if (!keys) return undefined;
     const { history, freshness, catchUp } = this;
     const bloom = new BloomFilter(this.redis, name);
-    const source = new KeySource(name, keys, this.gate, history, this.feed);
+    const source = new KeySource(
+      name,
+      keys,
+      dependsOn === undefined,
+      this.gate,
+      history,
+      this.feed,
+    );
     const keeper = new FilterKeeper(options, bloom, source, freshness, catchUp);
-    return new KeyFilter(bloom, source, keeper, catchUp);
+    const tagsOfAbsent = (key: string): string[] => [
+      ...tagsOf(key),
+      ...this.tables.tagsOf(dependsOn?.(key, undefined) ?? []),
+    ];
+    return new KeyFilter(tagsOfAbsent, bloom, source, keeper, catchUp);
   }
 }

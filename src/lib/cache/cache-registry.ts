@@ -6,6 +6,10 @@ export function cacheToken(name: string): string {
   return `BreakwaterModule.forFeature({ name: '${name}' })`;
 }
 
+export function cacheOfToken(token: unknown): string | undefined {
+  return /^BreakwaterModule\.forFeature\(\{ name: '(.*)' \}\)$/.exec(String(token))?.[1];
+}
+
 /** Every cache that was declared, by name. */
 @Injectable()
 export class CacheRegistry {

@@ -1,28 +1,23 @@
 import { BadRequestException, type HttpException, NotFoundException } from '@nestjs/common';
 import { z } from 'zod';
 import { CONSISTENCIES, type Consistency } from '../changes/reader.js';
+import type { Dependency } from '../changes/rows/watch.js';
 import { keyTag } from '../changes/tags.js';
 import { aFunction, checkOptions, numberFrom, oneOf } from '../support/check-options.js';
-import { createLoader, type Load } from './loader.js';
+import { READ_DEADLINE_MS } from './avalanche/gate.js';
+import { type Codec, JSON_CODEC } from './copies/codec.js';
+import { createLoader, type Load } from './loading/loader.js';
 import type { FilterOptions, KeyIndex } from './penetration/filter.options.js';
+import { EVERY_DEFENCE, type ReadDefences } from './read-policy.js';
 
 export type Strategy = 'mutex' | 'logical-expiry';
 
-export interface CacheDefinition<T = unknown> {
-  /** Reads many keys in one query, from the primary. Keys that are left out are absent. */
-  load(this: void, keys: string[]): Promise<ReadonlyMap<string | number, T>>;
-  /**
-   * Gives the one spelling of a key, or throws an `HttpException` before any store is asked. All
-   * that MySQL takes for the same row (`Foo` and `foo`, `7` and `007`) must give the same key.
-   */
-  parseKey?: (raw: string) => string;
-  /** Turns what `load` or a route's handler returned into what is stored and sent. */
-  serialize?(this: void, value: T): unknown;
-  /** The exception for an absent key. */
-  notFound?: (key: string) => HttpException;
-  /** Lists the keys that exist. Without it there is no Bloom filter. */
-  keys?: KeyIndex;
-  filter?: FilterOptions;
+/** What every kind of cache may set. */
+export interface CacheTuning {
+  /** Raise it when the stored shape, or what it depends on, changes. Default 1. */
+  version?: number;
+  /** How long a read waits for its value. Default 700. A load that takes longer is still stored. */
+  timeoutMs?: number;
   /** What readers get once an entry has expired: a wait, or the old value, marked (default). */
   strategy?: Strategy;
   /** `strong` makes every read of this cache a strong read. Default `bounded`. */
@@ -39,19 +34,52 @@ export interface CacheDefinition<T = unknown> {
   graceMs?: number;
   /** Default 32 MiB. */
   localMaxBytes?: number;
+  /** A larger value is not stored in Redis. Default 1 MiB. */
+  maxEntryBytes?: number;
+  /** Defences to switch off, as `{ localCache: false }`. A route names its own with decorators. */
+  defences?: Partial<ReadDefences>;
+}
+
+export interface CacheDefinition<T = unknown> extends CacheTuning {
+  /**
+   * Reads many keys in one query, from the primary. Keys that are left out are absent. It runs
+   * outside the caller's async context, so it takes a tenant from the key.
+   */
+  load(this: void, keys: string[]): Promise<ReadonlyMap<string | number, T>>;
+  /**
+   * Gives the one spelling of a key, or throws an `HttpException` before any store is asked. All
+   * that MySQL takes for the same row (`Foo` and `foo`, `7` and `007`) must give the same key.
+   */
+  parseKey?: (raw: string) => string;
+  /** Turns what `load` or a route's handler returned into what is stored and sent. */
+  serialize?(this: void, value: T): unknown;
+  /** The rows that a value was made from. It is asked about absent keys too, with no value. */
+  dependsOn?(this: void, key: string, value: T | undefined): readonly Dependency[];
+  /** The exception for an absent key. */
+  notFound?: (key: string) => HttpException;
+  /** Lists the keys that exist. Without it there is no Bloom filter. */
+  keys?: KeyIndex;
+  filter?: FilterOptions;
 }
 
 export type CacheSettings<T = unknown> = Required<
-  Omit<CacheDefinition<T>, 'keys' | 'load' | 'serialize'>
+  Omit<CacheDefinition<T>, 'keys' | 'load' | 'serialize' | 'dependsOn'>
 > &
-  Pick<CacheDefinition<T>, 'keys' | 'serialize'> & {
+  Pick<CacheDefinition<T>, 'keys' | 'serialize' | 'dependsOn'> & {
     name: string;
     load: Load;
-    /** What a copy of this key depends on. */
+    /** What its loader can do in one query. `nothing`: only its callers can load its values. */
+    loads: 'batches' | 'one-key' | 'nothing';
+    /** Whether it comes from `defineCache`. A route's handler then never stands in for its loader. */
+    isDefined: boolean;
+    /** Whether its values may depend on tables. */
+    readsTables: boolean;
+    codec: Codec;
+    /** The tag of the key itself, which every copy of it has first. */
     tagsOf: (key: string) => string[];
   };
 
-const MAX_KEY_LENGTH = 200;
+export const MAX_KEY_LENGTH = 200;
 const RATE_RULE = 'a number between 0 and 1';
 
 const schema = z.strictObject(
@@ -59,6 +87,7 @@ const schema = z.strictObject(
     load: aFunction,
     parseKey: aFunction.optional(),
     serialize: aFunction.optional(),
+    dependsOn: aFunction.optional(),
     notFound: aFunction.optional(),
     keys: z.object({ page: aFunction, highest: aFunction.optional() }, 'an object').optional(),
     filter: z
@@ -79,6 +108,12 @@ const schema = z.strictObject(
     absentTtlMs: numberFrom(1),
     graceMs: numberFrom(0),
     localMaxBytes: numberFrom(1),
+    maxEntryBytes: numberFrom(1),
+    version: numberFrom(1),
+    timeoutMs: numberFrom(100),
+    defences: z
+      .partialRecord(z.enum(Object.keys(EVERY_DEFENCE)), z.boolean('true or false'), 'an object')
+      .optional(),
   } satisfies Record<keyof CacheDefinition, z.ZodType>,
   'an object',
 );
@@ -100,14 +135,22 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     absentTtlMs = Math.min(60_000, ttlMs),
     graceMs = 600_000,
     localMaxBytes = 32 * 2 ** 20,
+    maxEntryBytes = 2 ** 20,
+    version = 1,
+    timeoutMs = READ_DEADLINE_MS,
+    defences = {},
   } = definition;
-  const durations = { ttlMs, ttlJitterMs, localTtlMs, absentTtlMs, graceMs };
+  const durations = { ttlMs, ttlJitterMs, localTtlMs, absentTtlMs, graceMs, timeoutMs };
   const load = createLoader(name, { ...definition, parseKey });
   return {
     ...definition,
     ...durations,
     name,
     load,
+    loads: 'batches',
+    isDefined: false,
+    readsTables: definition.dependsOn !== undefined,
+    codec: JSON_CODEC,
     tagsOf: (key) => [keyTag(name, key)],
     parseKey,
     notFound,
@@ -115,6 +158,9 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     strategy,
     consistency,
     localMaxBytes,
+    maxEntryBytes,
+    version,
+    defences,
   };
 }
 

@@ -1,14 +1,16 @@
 import type { BeforeApplicationShutdown, OnApplicationBootstrap } from '@nestjs/common';
-import type { Freshness } from '../changes/freshness.js';
-import type { Consistency } from '../changes/reader.js';
+import type { Consistency, ReaderAt } from '../changes/reader.js';
 import type { Switches } from '../support/defences.js';
 import type { LocalCache } from './avalanche/local-cache.js';
-import type { Handler } from './avalanche/origin.js';
 import type { HotKeys } from './breakdown/hot-keys/hot-keys.js';
 import type { SingleFlight } from './breakdown/single-flight.js';
 import type { CacheSettings } from './cache.definition.js';
 import type { Answer, Found, Source } from './copies/answer.js';
 import type { EntryStore } from './copies/entry-store.js';
+import type { LoadScope, LoadScopes } from './load-scope.js';
+import { NotCacheable } from './loading/not-cacheable.js';
+import type { Origin } from './loading/origin.js';
+import type { Miss, Misses } from './misses.js';
 import type { FilterStats } from './penetration/filter-keeper.js';
 import type { KeyFilter } from './penetration/key-filter.js';
 import type { ReadPath } from './read-path.js';
@@ -19,6 +21,7 @@ import {
   type ReadPolicy,
   resolvePolicy,
 } from './read-policy.js';
+import type { Handler, Read } from './read.js';
 
 export interface LoadCounts {
   keysLoaded: number;
@@ -64,23 +67,27 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     readonly entries: EntryStore,
     readonly filter: KeyFilter | undefined,
     private readonly path: ReadPath,
+    readonly origin: Pick<Origin, 'load'>,
+    private readonly misses: Misses,
     readonly hotKeys: HotKeys,
     private readonly loadCounts: () => LoadCounts,
-    private readonly freshness: Freshness,
+    private readonly readerAt: ReaderAt,
+    private readonly scopes: LoadScopes,
     private readonly switches: Switches,
   ) {
     this.name = settings.name;
     this.parseKey = settings.parseKey;
     this.local = localCache;
-    this.everyDefence = resolvePolicy(EVERY_DEFENCE, switches);
+    this.everyDefence = resolvePolicy({ ...EVERY_DEFENCE, ...settings.defences }, switches);
   }
 
-  /** Reads a key with every defence on. Rejects with a 503 if it has neither data nor a copy. */
-  async get(rawKey: string, options?: ReadOptions): Promise<Answer> {
+  /** Reads a key. Rejects with the loader's own error, or a 503 if it has neither data nor a copy. */
+  async get(rawKey: string, options?: ReadOptions, handler?: Handler): Promise<Answer> {
     const key = this.parseKey(rawKey);
     const consistency = checkedConsistency(options?.consistency);
     const policy = consistency ? { ...this.everyDefence, consistency } : this.everyDefence;
-    return this.peek(key, policy) ?? this.read(key, policy);
+    const local = this.scopes.current ? undefined : this.peek(key, policy);
+    return local ?? this.read(key, policy, handler);
   }
 
   /** The lookups share one round trip, and the misses one query. */
@@ -90,7 +97,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   /** The value of an answer, as JSON gives it back: a `Date` has become a string. */
   decode(found: Found): T {
-    return JSON.parse(found.body) as T;
+    return this.settings.codec.decode(found.body) as T;
   }
 
   /** Whether a read starts with the local cache. A strong read has to wait for a heartbeat first. */
@@ -101,29 +108,36 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   /** The first step of a read of a parsed key: the local cache, with no promise to wait for. */
   peek(key: string, policy: ReadPolicy, now?: number): Answer | undefined {
     if (!this.answersAtOnce(policy)) return undefined;
-    const answer = this.localCache.fresh(key, this.freshness.reader('bounded', now));
+    const answer = this.localCache.fresh(key, this.readerAt('bounded', now))?.answer;
     if (answer) this.count(key, answer);
     return answer;
   }
 
   /** The rest of a read of a parsed key. */
   async read(key: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
-    const consistency = this.consistencyOf(policy);
-    if (consistency === 'strong') this.strongReads++;
+    const outer = this.scopes.current;
     try {
-      const reader = this.freshness.reader(consistency);
-      const answer = await this.path.read({ key, policy, reader, handler });
-      this.count(key, answer);
-      return answer;
+      const arrival = outer ? this.inside(outer, policy) : this.fromClient(policy);
+      const landing = await this.path.read({ key, handler, ...arrival });
+      outer?.inherit(landing);
+      this.count(key, landing.answer);
+      return landing.answer;
     } catch (error) {
-      this.reads.failed++;
+      outer?.noteFailedRead(this.name, error);
+      if (error instanceof NotCacheable) this.misses.noteNotCacheable(key, error.reason);
+      this.reads[error instanceof NotCacheable ? 'origin' : 'failed']++;
       throw error;
     }
   }
 
+  /** Why this instance last had to load the key. Nothing if it is not among the last thousand. */
+  whyMissed(rawKey: string): Miss | undefined {
+    return this.misses.of(this.parseKey(rawKey));
+  }
+
   /** This process's copy of a parsed key, however old. It asks no store, and is no read. */
   lastKnown(key: string): T | undefined {
-    const content = this.localCache.lastKnown(key, this.freshness.reader().at)?.content;
+    const content = this.localCache.lastKnown(key, this.readerAt('bounded').at)?.content;
     return content?.kind === 'found' ? this.decode(content) : undefined;
   }
 
@@ -132,6 +146,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     for (const key of keys) {
       this.localCache.delete(key);
       this.flights.detach(key);
+      this.misses.noteInvalidated(key);
     }
   }
 
@@ -148,12 +163,28 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   async onApplicationBootstrap(): Promise<void> {
     const { switches } = this;
     if (!switches.isOn('cache')) return;
-    if (switches.isOn('bloomFilter')) await this.filter?.start();
-    if (switches.isOn('hotKeys')) this.hotKeys.start();
+    if (this.everyDefence.bloomFilter) await this.filter?.start();
+    if (switches.isOn('hotKeys') && this.settings.loads !== 'nothing') this.hotKeys.start();
   }
 
   async beforeApplicationShutdown(): Promise<void> {
     await Promise.all([this.filter?.stop(), this.hotKeys.stop()]);
+  }
+
+  private fromClient(policy: ReadPolicy): Omit<Read, 'key'> {
+    const consistency = this.consistencyOf(policy);
+    if (consistency === 'strong') this.strongReads++;
+    return { policy, reader: this.readerAt(consistency) };
+  }
+
+  /**
+   * A load's value is taken to hold every write from before the load began. So what it reads from
+   * a cache has to hold them too: that is a strong read, as of that moment. It waits for no other
+   * reader's flight or lease, because that reader may be waiting for this load's slot at the gate.
+   */
+  private inside(outer: LoadScope, policy: ReadPolicy): Omit<Read, 'key'> {
+    const reader = this.readerAt('strong', outer.beganAt);
+    return { policy: { ...policy, singleFlight: false, lease: false }, reader, outer };
   }
 
   private consistencyOf(policy: ReadPolicy): Consistency {

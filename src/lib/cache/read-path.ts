@@ -4,23 +4,26 @@ import type { Freshness } from '../changes/freshness.js';
 import { isStrong } from '../changes/reader.js';
 import type { Clock } from '../support/clock.js';
 import { withDeadline } from '../support/deadline.js';
-import type { Fallback } from './avalanche/fallback.js';
-import { READ_DEADLINE_MS } from './avalanche/gate.js';
+import { type Fallback, marked } from './avalanche/fallback.js';
 import type { LocalCache } from './avalanche/local-cache.js';
-import { isClientError } from './avalanche/origin-unavailable.exception.js';
+import { isOutage, OriginUnavailableException } from './outage.js';
 import type { Lease, Leases } from './breakdown/leases.js';
 import type { Refresher } from './breakdown/refresher.js';
 import type { Flight, Landing, SingleFlight } from './breakdown/single-flight.js';
-import { type Answer, type Copy, hit, RULED_OUT, stale } from './copies/answer.js';
+import { type Copy, hit, RULED_OUT, stale } from './copies/answer.js';
 import type { EntryStore } from './copies/entry-store.js';
 import type { Filler } from './filler.js';
+import type { Misses } from './misses.js';
 import type { KeyFilter } from './penetration/key-filter.js';
 import type { Read } from './read.js';
 
-/** Readers wait at most this long for the lease. After that, each instance runs the query itself. */
-const LEASE_WAIT_MS = 300;
-/** A reader that has its value waits no longer for Redis to store it, so as to meet its deadline. */
-const FILL_WAIT_MS = READ_DEADLINE_MS - 20;
+/**
+ * The share of its deadline that a reader waits for the lease: 300 ms by default. After that, each
+ * instance runs the query itself.
+ */
+const LEASE_WAIT_SHARE = 3 / 7;
+/** A reader that has its value stops waiting for Redis to store it this long before its deadline. */
+const FILL_MARGIN_MS = 20;
 
 /**
  * What happens when the local cache does not answer at once:
@@ -32,6 +35,7 @@ export class ReadPath {
   readonly counts = { leaseWaits: 0, loadsWithoutRedis: 0 };
 
   constructor(
+    private readonly timeoutMs: number,
     private readonly local: LocalCache,
     private readonly flights: SingleFlight,
     private readonly entries: EntryStore,
@@ -40,51 +44,56 @@ export class ReadPath {
     private readonly leases: Leases,
     private readonly filler: Filler,
     private readonly fallback: Fallback,
+    private readonly misses: Misses,
     private readonly freshness: Freshness,
     private readonly catchUp: CatchUp,
     private readonly clock: Clock,
   ) {}
 
-  /** Ends within the deadline: with data, with marked stale data, or with a 503. */
-  read(read: Read): Promise<Answer> {
-    return withDeadline(this.answer(read), READ_DEADLINE_MS, 'The read').catch((error: unknown) =>
+  /** Ends within the deadline: with data, marked stale data, the app's own error, or a 503. */
+  read(read: Read): Promise<Landing> {
+    return withDeadline(this.answer(read), this.timeoutMs, 'The read').catch((error: unknown) =>
       this.fallback.answer(read, error),
     );
   }
 
-  private async answer(read: Read): Promise<Answer> {
+  private async answer(read: Read): Promise<Landing> {
     const { key, policy, reader } = read;
-    if (isStrong(reader)) {
-      await this.catchUp.now();
-      const local = policy.localCache && this.local.fresh(key, reader);
-      if (local) return local;
-    }
+    const isBehind = this.freshness.isBehind(reader);
+    if (isBehind) await this.catchUp.now();
+    const local =
+      (isBehind || isStrong(reader)) && policy.localCache && this.local.fresh(key, reader);
+    if (local) return { answer: local.answer, provenance: local };
+
     // If a flight's value is too old for some of its readers, they share one more flight.
     for (let joins = 0; policy.singleFlight && joins < 2; joins++) {
       read.flight = this.flights.join(key, reader);
       if (!read.flight) break;
-      // A 4xx is about the request that started the flight, and ours may be a good one.
       const landing = await read.flight.landing.catch((error: unknown) => {
-        if (!isClientError(error)) throw error;
+        if (isOutage(error)) throw error;
       });
-      if (!landing) break;
-      if (this.flights.suits(landing, reader)) return landing.answer;
+      // Any other error may be about the flight's first caller. The rest now load for themselves.
+      if (!landing) return this.start(read, false);
+      if (this.flights.suits(landing, reader)) return landing;
     }
-    read.flight = this.flights.start(key, (flight) => this.fly(read, flight));
-    return (await read.flight.landing).answer;
+    return this.start(read, policy.lease);
   }
 
-  private async fly(read: Read, flight: Flight): Promise<Landing> {
+  private start(read: Read, waitsForLease: boolean): Promise<Landing> {
+    read.flight = this.flights.start(read.key, (flight) => this.fly(read, flight, waitsForLease));
+    return read.flight.landing;
+  }
+
+  private async fly(read: Read, flight: Flight, waitsForLease: boolean): Promise<Landing> {
     const { key, policy, reader } = read;
     const held = policy.localCache ? this.local.withinEntryLifetime(key, reader) : undefined;
     if (!held) this.counts.loadsWithoutRedis++;
 
     for (let waits = 0; ; waits++) {
-      const lookup = await this.entries.lookUp(key, reader);
+      const lookup = (flight.lookup = await this.entries.lookUp(key, reader));
       if (lookup.kind === 'unreachable') {
         return held ? this.serve(read, flight, held, 'local') : this.load(read, flight);
       }
-      flight.inRedis = lookup.copy;
       // Without trust, nothing from Redis can pass the check, and our own stamp may be old.
       if (!this.freshness.trusts(reader)) return this.load(read, flight);
 
@@ -102,13 +111,13 @@ export class ReadPath {
 
       const claim = await this.leases.take(key, lookup.fill);
       if (claim.kind === 'granted') return this.load(read, flight, claim);
-      const leftMs = reader.at + LEASE_WAIT_MS - this.clock.now();
-      const mayWait = claim.kind === 'taken' && policy.lease && leftMs > 0;
-      if (!mayWait || !this.freshness.acceptsOthersLoad(flight.began.tags, reader)) {
+      const leftMs = reader.at + this.timeoutMs * LEASE_WAIT_SHARE - this.clock.now();
+      const mayWait = claim.kind === 'taken' && waitsForLease && leftMs > 0;
+      const { tags } = lookup.copy ?? flight.began;
+      if (!mayWait || !this.freshness.acceptsOthersLoad(tags, reader))
         return this.load(read, flight);
-      }
       if (waits === 0) this.counts.leaseWaits++;
-      await sleep(Math.min(5 * 2 ** waits, leftMs));
+      await sleep(Math.min(5 * 2 ** waits, 200, leftMs));
     }
   }
 
@@ -118,16 +127,28 @@ export class ReadPath {
   }
 
   private async load(read: Read, flight: Flight, lease?: Lease): Promise<Landing> {
-    const { copy, filling } = await this.filler.load(read, 'miss', lease);
-    const leftMs = Math.max(1, Math.round(read.reader.at + FILL_WAIT_MS - this.clock.now()));
-    const fill = await withDeadline(filling, leftMs, 'The fill').catch(() => 'not-stored');
-    if (fill === 'unwanted') this.local.delete(read.key);
+    const { key, reader } = read;
+    const lookup = flight.lookup!;
+    this.misses.note(key, reader, lookup);
+    const { copy, staleBecause, filling } = await this.filler.load(
+      read,
+      'miss',
+      lease,
+      lookup.copy?.tags,
+    );
+    if (staleBecause) return marked(copy, new OriginUnavailableException(staleBecause));
+
+    const leftMs = reader.at + this.timeoutMs - FILL_MARGIN_MS - this.clock.now();
+    const fill = await withDeadline(filling, Math.max(1, Math.round(leftMs)), 'The fill').catch(
+      () => 'not-stored',
+    );
+    if (fill === 'unwanted') this.local.delete(key);
     else if (fill !== 'refused') this.keep(read, flight, copy);
     const answer = { ...copy.content, source: 'origin', stored: fill === 'stored' } as const;
     return { answer, provenance: copy };
   }
 
-  private keep({ key, policy, reader }: Read, flight: Flight, copy: Copy): void {
-    if (policy.localCache && !flight.detached) this.local.keep(key, copy, reader.at);
+  private keep({ key, policy }: Read, flight: Flight, copy: Copy): void {
+    if (policy.localCache && !flight.detached) this.local.keep(key, copy, this.clock.now());
   }
 }

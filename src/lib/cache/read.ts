@@ -1,7 +1,10 @@
 import type { Reader } from '../changes/reader.js';
-import type { Handler } from './avalanche/origin.js';
 import type { Flight } from './breakdown/single-flight.js';
+import type { LoadScope } from './load-scope.js';
 import type { ReadPolicy } from './read-policy.js';
+
+/** A route's handler or a decorated method: a way to load one key, for one caller. */
+export type Handler = (scope: LoadScope) => Promise<unknown>;
 
 /** One read of one key, on its way along the read path. */
 export interface Read {
@@ -9,6 +12,8 @@ export interface Read {
   readonly policy: ReadPolicy;
   readonly reader: Reader;
   readonly handler?: Handler;
+  /** The load that makes this read, if a load does. */
+  readonly outer?: LoadScope;
   /** The flight that it waits for, once it has one. */
   flight?: Flight;
 }

@@ -5,13 +5,12 @@ import { History } from './history.js';
 import { PendingWrites } from './pending-writes.js';
 import type { Consistency, Reader } from './reader.js';
 import type { Stamp } from './stamp.js';
-import { wideTagOf } from './tags.js';
 import { Timing } from './timing.js';
 
 /** Where a copy comes from. It is all that the check needs to know about the copy. */
 export interface Provenance {
   stamp: Stamp;
-  /** What the copy depends on. Their wide tags count too. */
+  /** What the copy depends on. The wider tags of each count too. */
   tags: readonly string[];
   /** When this instance began the copy's query, or -Infinity if another instance did. */
   queriedAt: number;
@@ -35,6 +34,8 @@ export type Verdict = 'current' | 'changed' | 'ahead' | 'unproven';
 export class Freshness {
   /** Every write that committed before this time is in `history` or in `pending`. */
   private provedAt = -Infinity;
+  /** When this instance last committed a write whose tags it can learn only from the outbox. */
+  private wroteAt = -Infinity;
   private readonly checksTags: boolean;
   private readonly trustRunsOut: boolean;
 
@@ -58,6 +59,22 @@ export class Freshness {
     return { at, since: consistency === 'strong' ? at : at - this.timing.boundMs };
   }
 
+  /** A client's read of something that depends on tables. It must see what this instance wrote. */
+  readerOfRows(consistency: Consistency, at = this.clock.now()): Reader {
+    const reader = this.reader(consistency, at);
+    return consistency === 'strong' ? reader : { at, since: Math.max(reader.since, this.wroteAt) };
+  }
+
+  /** Call it once such a write has committed. The next reads wait for a heartbeat that shows it. */
+  noteOwnWrite(): void {
+    this.wroteAt = this.clock.now();
+  }
+
+  /** Whether the reader must see writes that the regular heartbeats need not have shown yet. */
+  isBehind(reader: Reader): boolean {
+    return reader.since > reader.at - this.timing.boundMs && this.provedAt < reader.since;
+  }
+
   /** Call it before asking the database. Afterwards, the stamp could cover a write that was missed. */
   beforeQuery(tags: readonly string[]): Provenance {
     return { stamp: this.history.stamp, tags, queriedAt: this.clock.now() };
@@ -65,7 +82,7 @@ export class Freshness {
 
   /** Whether this instance knows of every write that the reader must see. That is called trust. */
   trusts(reader: Reader): boolean {
-    return this.provedAt >= reader.since;
+    return this.provedAt >= reader.since || (!this.trustRunsOut && this.provedAt > -Infinity);
   }
 
   check({ stamp, tags, queriedAt }: Provenance, reader: Reader): Verdict {
@@ -76,8 +93,8 @@ export class Freshness {
       if (pending.outdates(tag, queriedAt, reader)) return 'changed';
     }
     if (!history.knows(stamp)) return history.isAhead(stamp) ? 'ahead' : 'unproven';
-    for (const tag of checked) {
-      if (history.changedAfter(stamp.position, wideTagOf(tag))) return 'unproven';
+    for (const wider of checked.flatMap((tag) => history.coverage.widerThan(tag))) {
+      if (history.changedAfter(stamp.position, wider)) return 'unproven';
     }
     // Without trust there may be writes that we do not know of. Only a recent query has seen them.
     return this.trusts(reader) || queriedAt >= reader.since ? 'current' : 'unproven';
@@ -104,7 +121,7 @@ export class Freshness {
 
   /** Takes the proof of a heartbeat that began at this time. */
   extendTrust(beatBegan: number): void {
-    this.provedAt = this.trustRunsOut ? beatBegan : Infinity;
+    this.provedAt = beatBegan;
   }
 
   endTrust(): void {

@@ -1,6 +1,7 @@
 import type { LogRow, Place } from '../database/change-tables.js';
+import { Coverage } from './rows/coverage.js';
 import { NO_STAMP, type Stamp } from './stamp.js';
-import { isWide, wideTagOf } from './tags.js';
+import { anyTagOf, isWide, wideTagOf } from './tags.js';
 
 export interface HistoryLimits {
   /** Rows whose tokens are remembered. A busy fleet adds about five a second. */
@@ -26,6 +27,7 @@ export class History {
   stamp = NO_STAMP;
   /** Rises whenever the answer to a question below may have changed. */
   version = 0;
+  readonly coverage = new Coverage();
   private readonly rows = new Map<number, { token: string; tags: string[] }>();
   private readonly lastChanges = new Map<string, number>();
   private first = 0;
@@ -108,7 +110,8 @@ export class History {
     if (position !== this.stamp.position + 1 || this.rows.size === 0) this.forgetBefore(position);
     this.rows.set(position, { token, tags });
     this.tagCount += tags.length;
-    for (const tag of tags) this.lastChanges.set(tag, position);
+    for (const tag of tags) this.lastChanges.set(tag, position).set(anyTagOf(tag), position);
+    this.coverage.note(tags);
     this.moveTo({ epoch: this.stamp.epoch, position, token });
 
     if (this.rows.size > this.limits.rows) {

@@ -3,7 +3,8 @@ import { ChangeTables, type OutboxRow, type Queryable } from '../database/change
 import { toAsciiJson } from '../support/ascii-json.js';
 import { Switches } from '../support/defences.js';
 import type { Change } from './change.js';
-import { changesOf, condense, isWide, tagsOf } from './tags.js';
+import { tagsOfTriggerRow, type TriggerRow } from './rows/row-tags.js';
+import { changesOf, condense, isKeyTag, isOfTable, keysOnlyTag, tagsOf } from './tags.js';
 
 /** What a transaction changed, and the outbox row that says so. */
 export interface Recorded {
@@ -13,7 +14,15 @@ export interface Recorded {
 }
 
 export function tagsOfRow({ changes, tags }: OutboxRow): string[] {
-  return [...tagsOf(JSON.parse(changes) as Change[]), ...(JSON.parse(tags ?? '[]') as string[])];
+  const others = JSON.parse(tags ?? '[]') as string[] | TriggerRow;
+  if (!Array.isArray(others)) return tagsOfTriggerRow(others);
+  return completed(JSON.parse(changes) as Change[], others);
+}
+
+/** Release 1 and the binlog name keys and no rows. A list of those rows must still hear of that. */
+function completed(changes: Change[], others: string[]): string[] {
+  const keysOnly = others.some(isOfTable) ? [] : changes.map(({ cache }) => keysOnlyTag(cache));
+  return [...tagsOf(changes), ...others, ...keysOnly];
 }
 
 /**
@@ -27,18 +36,16 @@ export class Outbox {
     private readonly switches: Switches,
   ) {}
 
-  add(transaction: Queryable, changes: Change[]): Promise<Recorded> {
-    return this.addTags(transaction, tagsOf(changes));
-  }
-
-  async addTags(transaction: Queryable, given: string[]): Promise<Recorded> {
-    const tags = condense(given);
+  async add(transaction: Queryable, given: string[]): Promise<Recorded> {
+    const condensed = condense(given);
+    const changes = changesOf(condensed);
+    const others = condensed.filter((tag) => !isKeyTag(tag));
+    const tags = completed(changes, others);
     if (tags.length === 0 || !this.switches.isOn('outbox')) return { tags };
-    const wide = tags.filter(isWide);
     const outboxId = await this.tables.addToOutbox(
       transaction,
-      toAsciiJson(changesOf(tags)),
-      wide.length > 0 ? JSON.stringify(wide) : undefined,
+      toAsciiJson(changes),
+      others.length > 0 ? toAsciiJson(others) : undefined,
     );
     return { tags, outboxId };
   }

@@ -4,7 +4,7 @@ import { Clock } from '../support/clock.js';
 import { History } from './history.js';
 import { type Recorded, tagsOfRow } from './outbox.js';
 import type { Reader } from './reader.js';
-import { wideTagOf } from './tags.js';
+import { anyTagOf } from './tags.js';
 import { Timing } from './timing.js';
 
 /** Without heartbeats nothing removes own writes. Past this many, the oldest are dropped early. */
@@ -158,14 +158,15 @@ export class PendingWrites {
 
   private some(tag: string, test: (write: PendingWrite) => boolean): boolean {
     if (this.byTag.size === 0) return false;
-    for (const named of [tag, wideTagOf(tag)]) {
+    for (const named of [tag, ...this.history.coverage.widerThan(tag)]) {
       for (const write of this.byTag.get(named) ?? []) if (test(write)) return true;
     }
     return false;
   }
 
   private index<Write extends PendingWrite>(write: Write): Write {
-    for (const tag of write.tags) {
+    this.history.coverage.note(write.tags);
+    for (const tag of listedUnder(write)) {
       this.byTag.set(tag, (this.byTag.get(tag) ?? new Set<PendingWrite>()).add(write));
     }
     this.version++;
@@ -173,10 +174,14 @@ export class PendingWrites {
   }
 
   private unindex(write: PendingWrite): void {
-    for (const tag of write.tags) {
+    for (const tag of listedUnder(write)) {
       const writes = this.byTag.get(tag);
       writes?.delete(write);
       if (writes?.size === 0) this.byTag.delete(tag);
     }
   }
+}
+
+function listedUnder({ tags }: PendingWrite): string[] {
+  return [...tags, ...new Set(tags.map(anyTagOf))];
 }

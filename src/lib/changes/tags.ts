@@ -1,5 +1,6 @@
 // A tag names something that can change. `product:7` is one key of the cache `product`. The bare
 // name `product` is that cache's wide tag: a change to it outdates every copy in the cache.
+// Tables have tags too, which start with `@`: see `rows/row-tags.ts`.
 import { type Change, regroup } from './change.js';
 
 /** Past this many tags of one cache, reloading the cache costs less than naming them all. */
@@ -15,6 +16,25 @@ export function wideTagOf(tag: string): string {
   return colon < 0 ? tag : tag.slice(0, colon);
 }
 
+/** `product:` changes whenever any tag of `product` does. No write names it; copies depend on it. */
+export function anyTagOf(tag: string): string {
+  return `${wideTagOf(tag)}:`;
+}
+
+/** Changes when a write names keys of the cache, and does not say which rows it changed. */
+export function keysOnlyTag(cache: string): string {
+  return `${cache}+`;
+}
+
+/** A cache's name has no `@`. */
+export function isOfTable(tag: string): boolean {
+  return tag.startsWith('@');
+}
+
+export function isKeyTag(tag: string): boolean {
+  return !isWide(tag) && !isOfTable(tag);
+}
+
 export function isWide(tag: string): boolean {
   return !tag.includes(':');
 }
@@ -26,16 +46,14 @@ export function tagsOf(changes: Change[]): string[] {
 /** The keys that the tags name, by cache. */
 export function changesOf(tags: string[]): Change[] {
   return regroup(
-    tags
-      .filter((tag) => !isWide(tag))
-      .map((tag) => {
-        const cache = wideTagOf(tag);
-        return { cache, keys: [tag.slice(cache.length + 1)] };
-      }),
+    tags.filter(isKeyTag).map((tag) => {
+      const cache = wideTagOf(tag);
+      return { cache, keys: [tag.slice(cache.length + 1)] };
+    }),
   );
 }
 
-/** Each tag once. A cache with too many of them gets its wide tag in their place. */
+/** Each tag once. A cache or a table with too many of them gets its wide tag in their place. */
 export function condense(tags: string[]): string[] {
   const byWideTag = new Map<string, Set<string>>();
   for (const tag of tags) {

@@ -1,30 +1,98 @@
 import type { Session } from '../database/transaction-runner.js';
+import type { Ambient } from '../support/ambient.js';
 import type { Caches } from './caches.js';
 import type { Change } from './change.js';
+import type { WatchedTable } from './rows/watch.js';
+import type { WatchedTables } from './rows/watched-tables.js';
 
-/** An open transaction, and the keys that it will invalidate if it commits. */
+/** What `defineCache` gives, as far as a write needs it. */
+export interface NamedCache<Key> {
+  readonly name: string;
+  readonly key: { format(key: Key): string };
+}
+
+/** An open transaction, and what it will invalidate if it commits. Nothing happens before COMMIT. */
 export class Transaction {
   readonly changes: Change[] = [];
+  /** The tags of the rows that it changed in watched tables. */
+  readonly rowTags = new Set<string>();
   readonly manager: Session['manager'];
+  private lastNested: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly session: Session,
-    private readonly caches: Caches,
+    private readonly caches: Pick<Caches, 'keyParser'>,
+    private readonly tables: Pick<WatchedTables, 'tagsOfChange'>,
+    private readonly ambient: Ambient<Transaction>,
   ) {
     this.manager = session.manager;
   }
 
-  /** Call it for every row that is created, changed or deleted. Nothing happens before COMMIT. */
-  invalidate(cache: string, ...keys: (string | number | bigint)[]): void {
-    const parseKey = this.caches.keyParser(cache);
-    this.changes.push({ cache, keys: keys.map((key) => parseKey(String(key))) });
+  /** Call it for every key whose row is created, changed or deleted. */
+  invalidate(cache: string, ...keys: (string | number | bigint)[]): void;
+  invalidate<Key>(cache: NamedCache<Key>, ...keys: NoInfer<Key>[]): void;
+  invalidate(cache: string | NamedCache<unknown>, ...keys: unknown[]): void {
+    const { name, key } =
+      typeof cache === 'string' ? { name: cache, key: { format: String } } : cache;
+    const parseKey = this.caches.keyParser(name);
+    this.changes.push({ cache: name, keys: keys.map((one) => parseKey(key.format(one))) });
+  }
+
+  /** For a table with `recordedBy: 'app'`. Each row should hold the columns in `by`. */
+  inserted<Row>(table: WatchedTable<Row>, ...rows: Partial<NoInfer<Row>>[]): void {
+    for (const after of rows) this.addTags(this.tables.tagsOfChange(table, { after }));
+  }
+
+  /** Read `before` under a row lock. `after` is the new row, or only the columns that were set. */
+  updated<Row>(
+    table: WatchedTable<Row>,
+    before: Partial<NoInfer<Row>>,
+    after: Partial<NoInfer<Row>>,
+  ): void {
+    // An entity that was changed in place has lost its old values.
+    this.addTags(this.tables.tagsOfChange(table, before === after ? undefined : { before, after }));
+  }
+
+  deleted<Row>(table: WatchedTable<Row>, ...rows: Partial<NoInfer<Row>>[]): void {
+    for (const before of rows) this.addTags(this.tables.tagsOfChange(table, { before }));
+  }
+
+  /** For a statement whose rows you do not know. All that depends on the table is reloaded. */
+  changedAll(table: WatchedTable): void {
+    this.addTags(this.tables.tagsOfChange(table));
   }
 
   /** Runs `work` under a savepoint. If it throws, its rows and its invalidations are undone. */
-  async transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
-    const nested = new Transaction(this.session, this.caches);
-    const result = await this.session.savepoint(() => work(nested));
-    this.changes.push(...nested.changes);
+  transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
+    const { current } = this.ambient;
+    // The caller may be inside a savepoint of ours, and would wait for itself below.
+    if (current !== this && current?.session === this.session) return current.transaction(work);
+    // One after another: savepoints on one connection cannot be undone separately.
+    const result = this.lastNested.then(() => this.underSavepoint(work));
+    this.lastNested = result.catch(() => undefined);
     return result;
+  }
+
+  /** Runs `work` as the caller's transaction, and waits for the ones that it started inside. */
+  enter<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
+    return this.ambient.run(this, async () => {
+      try {
+        return await work(this);
+      } finally {
+        for (let last; last !== this.lastNested;) await (last = this.lastNested);
+      }
+    });
+  }
+
+  private async underSavepoint<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
+    const nested = new Transaction(this.session, this.caches, this.tables, this.ambient);
+    const result = await this.session.savepoint(() => nested.enter(work));
+    this.changes.push(...nested.changes);
+    this.addTags(nested.rowTags);
+    return result;
+  }
+
+  private addTags(tags: Iterable<string>): void {
+    for (const tag of tags) this.rowTags.add(tag);
   }
 }

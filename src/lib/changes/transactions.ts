@@ -1,11 +1,24 @@
 import { HttpStatus, Injectable } from '@nestjs/common';
-import { type TransactionOptions, TransactionRunner } from '../database/transaction-runner.js';
+import { HostStatements } from '../database/host-statements.js';
+import {
+  type Session,
+  sessionOf,
+  type TransactionOptions,
+  TransactionRunner,
+} from '../database/transaction-runner.js';
+import { Ambient } from '../support/ambient.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { Switches } from '../support/defences.js';
 import { Caches } from './caches.js';
-import { Outbox } from './outbox.js';
+import type { Change } from './change.js';
+import { Outbox, type Recorded } from './outbox.js';
 import { PendingWrites } from './pending-writes.js';
+import { OwnWrites } from './rows/own-writes.js';
+import { WatchedTables } from './rows/watched-tables.js';
+import { tagsOf } from './tags.js';
 import { Transaction } from './transaction.js';
+
+type Work<T> = (tx: Transaction) => Promise<T>;
 
 /**
  * The write path:
@@ -17,25 +30,42 @@ import { Transaction } from './transaction.js';
  */
 @Injectable()
 export class Transactions {
+  private readonly ambient = new Ambient<Transaction>();
+
   constructor(
     private readonly runner: TransactionRunner,
+    private readonly statements: HostStatements,
     private readonly outbox: Outbox,
     private readonly pending: PendingWrites,
+    private readonly ownWrites: OwnWrites,
     private readonly caches: Caches,
+    private readonly tables: WatchedTables,
     private readonly switches: Switches,
   ) {}
 
-  /** Runs `work` in a transaction, again after a deadlock, and invalidates what it named. */
-  async run<T>(work: (tx: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T> {
+  /** Whether the caller is inside a transaction that Breakwater can see. */
+  get isOpen(): boolean {
+    return (this.ambient.current ?? this.statements.ambientManager) !== undefined;
+  }
+
+  /**
+   * Runs `work` in a transaction, again after a deadlock, and invalidates what it named. Inside
+   * another transaction it joins that one, under a savepoint.
+   */
+  async run<T>(work: Work<T>, options?: TransactionOptions): Promise<T> {
+    const outer = this.ambient.current;
+    if (outer) return outer.transaction(work);
+    const { ambientManager } = this.statements;
+    if (ambientManager) return this.within(ambientManager, (tx) => tx.transaction(work));
+
     // An attempt that is given up after its outbox row must end its pending write too.
     let endCommit: ReturnType<PendingWrites['beginCommit']> | undefined;
     const commit = await this.runner
       .run(async (session) => {
         endCommit?.('unknown');
-        const tx = new Transaction(session, this.caches);
-        const value = await work(tx);
-        endCommit = this.pending.beginCommit(await this.outbox.add(session.manager, tx.changes));
-        return { value, changes: tx.changes };
+        const done = await this.record(session, work);
+        endCommit = this.pending.beginCommit(done.recorded);
+        return done;
       }, options)
       .catch((error: unknown) => {
         endCommit?.('unknown');
@@ -43,10 +73,7 @@ export class Transactions {
       });
     endCommit?.(commit.kind);
 
-    if (this.switches.isOn('invalidation')) {
-      // A failure here never fails the write.
-      await this.caches.invalidate(commit.result.changes).catch(() => undefined);
-    }
+    await this.invalidate(commit.result.changes);
     if (commit.kind === 'committed') return commit.result.value;
     throw new BreakwaterException(
       HttpStatus.SERVICE_UNAVAILABLE,
@@ -55,5 +82,50 @@ export class Transactions {
       1,
       commit.cause,
     );
+  }
+
+  /** Records what `work` names in a transaction that you opened. It counts if and when that commits. */
+  async within<T>(
+    manager: Session['manager'],
+    work: (tx: Transaction) => T | Promise<T>,
+  ): Promise<T> {
+    const transaction = this.statements.transactionOf(manager);
+    if (!transaction) {
+      throw new Error(
+        "Transactions.within needs the manager of an open transaction on Breakwater's DataSource. " +
+          'A change that is recorded apart from its rows is lost in a crash. Use Transactions.run.',
+      );
+    }
+    const { value, changes, recorded } = await this.record(sessionOf(manager), async (tx) =>
+      work(tx),
+    );
+    // The outbox row is not claimed, since the host may still roll back to an earlier savepoint.
+    let endCommit: ReturnType<PendingWrites['beginCommit']> | undefined;
+    transaction.beforeCommit.push(async () => {
+      endCommit = this.pending.beginCommit({ tags: recorded.tags });
+    });
+    transaction.afterEnd.push((ending) => {
+      endCommit?.('unknown');
+      return ending === 'commit' ? this.invalidate(changes) : undefined;
+    });
+    return value;
+  }
+
+  private async record<T>(
+    session: Session,
+    work: Work<T>,
+  ): Promise<{ value: T; changes: Change[]; recorded: Recorded }> {
+    const tx = new Transaction(session, this.caches, this.tables, this.ambient);
+    const value = await tx.enter(work);
+    const { manager, changes, rowTags } = tx;
+    const recorded = await this.outbox.add(manager, [...tagsOf(changes), ...rowTags]);
+    if (rowTags.size > 0) this.ownWrites.noteRecorded(manager, rowTags);
+    return { value, changes, recorded };
+  }
+
+  /** A failure here never fails the write. */
+  private async invalidate(changes: Change[]): Promise<void> {
+    if (!this.switches.isOn('invalidation')) return;
+    await this.caches.invalidate(changes).catch(() => undefined);
   }
 }

@@ -26,7 +26,7 @@ export interface OutboxRow {
   ageMs: number;
   /** A JSON list of keys by cache. Release 1 writes and reads this column too. */
   changes: string;
-  /** A JSON list of the tags that are not keys. */
+  /** A JSON list of the tags that are not keys, or the JSON object that a trigger wrote. */
   tags: string | null;
 }
 

@@ -1,5 +1,3 @@
-import { QueryFailedError } from 'typeorm';
-
 /** MySQL gave no connection, or no reply in time. */
 export class MysqlUnavailableError extends Error {}
 
@@ -29,8 +27,10 @@ interface DriverError {
   fatal?: boolean;
 }
 
+/** TypeORM wraps the error of a statement, but not that of a connection that could not be opened. */
 function driverError(error: unknown): DriverError {
-  return error instanceof QueryFailedError ? error.driverError : {};
+  const given: DriverError & { driverError?: DriverError } = Object(error);
+  return given.driverError ?? given;
 }
 
 export function hasCode(error: unknown, code: string): boolean {

@@ -1,3 +1,4 @@
+import type { Type } from '@nestjs/common';
 import type { DataSource } from 'typeorm';
 import { Clock } from '../support/clock.js';
 import { checkDataSource, poolSizeOf } from './host-data-source.js';
@@ -5,10 +6,11 @@ import { Loan, type Work } from './loan.js';
 import { hasCode } from './mysql-errors.js';
 import { PoolMonitor } from './pool-monitor.js';
 
-/** The server stops a read after this long. */
+/** The server stops a read after this long, unless the read sets its own limit. */
 const READ_LIMIT_MS = 1000;
-/** If even the server's refusal has not arrived by now, the connection is dead. */
-export const STATEMENT_DEADLINE_MS = READ_LIMIT_MS + 250;
+/** If even the server's refusal has not arrived this long after the limit, the connection is dead. */
+const REFUSAL_MS = 250;
+export const STATEMENT_DEADLINE_MS = READ_LIMIT_MS + REFUSAL_MS;
 
 /** The host's DataSource, with the deadlines that TypeORM and mysql2 lack. */
 export class Mysql {
@@ -26,15 +28,22 @@ export class Mysql {
     return this.monitor.isReadOnly;
   }
 
+  /** Those of the host's entities that are classes. */
+  get entityClasses(): Type<object>[] {
+    return this.dataSource.entityMetadatas.flatMap(({ target }) =>
+      typeof target === 'function' ? (target as Type<object>) : [],
+    );
+  }
+
   /** Runs a SELECT under a time limit that the server enforces: a client cannot cancel a query. */
-  read<Row>(select: string, parameters: unknown[] = []): Promise<Row[]> {
+  read<Row>(select: string, parameters: unknown[] = [], limitMs = READ_LIMIT_MS): Promise<Row[]> {
     // MariaDB runs the first comment and skips the second; MySQL does the opposite.
     const limited = select.replace(
       /^\s*SELECT/i,
-      `/*M! SET STATEMENT max_statement_time=${READ_LIMIT_MS / 1000} FOR */ ` +
-        `SELECT /*+ MAX_EXECUTION_TIME(${READ_LIMIT_MS}) */`,
+      `/*M! SET STATEMENT max_statement_time=${limitMs / 1000} FOR */ ` +
+        `SELECT /*+ MAX_EXECUTION_TIME(${Math.ceil(limitMs)}) */`,
     );
-    return this.loan(STATEMENT_DEADLINE_MS).toRead((runner) => runner.query(limited, parameters));
+    return this.loan(limitMs + REFUSAL_MS).toRead((runner) => runner.query(limited, parameters));
   }
 
   /** Runs one statement that commits by itself, and tells how many rows it matched. */

@@ -16,6 +16,10 @@ export interface Session {
   savepoint<T>(work: () => Promise<T>): Promise<T>;
 }
 
+export function sessionOf(manager: EntityManager): Session {
+  return { manager, savepoint: (nested) => manager.transaction(nested) };
+}
+
 export interface TransactionOptions {
   /**
    * Names the row that the work locks, such as `product:7`. Transactions that give the same name
@@ -66,9 +70,8 @@ export class TransactionRunner {
     try {
       return await this.mysql.withConnection(TRANSACTION_DEADLINE_MS, (runner, guard) =>
         runner.manager.transaction(async (manager): Promise<Commit<T>> => {
-          const savepoint: Session['savepoint'] = (nested) => manager.transaction(nested);
           // Whatever the work made of an error that ended the transaction, that error counts.
-          done = { result: await work({ manager, savepoint }).finally(() => guard.assertOpen()) };
+          done = { result: await work(sessionOf(manager)).finally(() => guard.assertOpen()) };
           return { kind: 'committed', ...done };
         }),
       );

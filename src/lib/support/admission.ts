@@ -8,10 +8,13 @@ export interface LaneRules {
   yieldMs: number;
   maxWaitMs: number;
   maxWaiting: number;
+  /** Its work counts towards the rate, but takes no slot, and so must not `leave`. */
+  needsNoSlot?: true;
 }
 
 interface Waiter {
   turnAt: number;
+  slots: 0 | 1;
   settle(outcome: Outcome): void;
 }
 
@@ -41,7 +44,7 @@ export class Admission<Lane extends string> {
 
   /** Whoever is admitted holds a slot, and must `leave`. */
   enter(lane: Lane, maxWaitMs = this.lanes[lane].maxWaitMs): Promise<Outcome> {
-    const { yieldMs, maxWaiting } = this.lanes[lane];
+    const { yieldMs, maxWaiting, needsNoSlot } = this.lanes[lane];
     const queue = this.queues.get(lane) ?? new Set();
     this.queues.set(lane, queue);
     if (queue.size >= maxWaiting) return Promise.resolve('refused');
@@ -49,6 +52,7 @@ export class Admission<Lane extends string> {
       const timer = setTimeout(() => waiter.settle('refused'), maxWaitMs);
       const waiter: Waiter = {
         turnAt: this.clock.now() + yieldMs,
+        slots: needsNoSlot ? 0 : 1,
         settle: (outcome) => {
           queue.delete(waiter);
           clearTimeout(timer);
@@ -67,22 +71,24 @@ export class Admission<Lane extends string> {
 
   private admitWaiters(): void {
     clearTimeout(this.wakeUp);
-    for (let next = this.first(); next && this.running < this.slots; next = this.first()) {
+    for (let next = this.first(); next; next = this.first()) {
       const now = this.clock.now();
       if (now < this.nextAt) {
         this.wakeUp = setTimeout(() => this.admitWaiters(), Math.ceil(this.nextAt - now));
         return;
       }
       this.nextAt = Math.max(this.nextAt, now - BURST_MS) + 1000 / this.perSecond();
-      this.running++;
+      this.running += next.slots;
       next.settle('admitted');
     }
   }
 
+  /** Of those that there is room for, the one whose turn is next. */
   private first(): Waiter | undefined {
     let first: Waiter | undefined;
     for (const [head] of this.queues.values()) {
-      if (head && (!first || head.turnAt < first.turnAt)) first = head;
+      if (!head || this.running + head.slots > this.slots) continue;
+      if (!first || head.turnAt < first.turnAt) first = head;
     }
     return first;
   }

@@ -15,7 +15,6 @@ import { Loop } from '../../support/loop.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { StateLog } from '../../support/state-log.js';
 import { Fleet } from '../avalanche/fleet.js';
-import { Gate } from '../avalanche/gate.js';
 import { Bus } from '../bus.js';
 import { CacheRegistry } from '../cache-registry.js';
 import { AuditSample } from './audit-sample.js';
@@ -63,7 +62,6 @@ export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdow
     @Inject(BREAKWATER_OPTIONS) { auditPerSecond = 0 }: AuditOptions,
     private readonly caches: CacheRegistry,
     private readonly redis: RedisConnection,
-    private readonly gate: Gate,
     private readonly freshness: Freshness,
     private readonly timing: Timing,
     private readonly fleet: Fleet,
@@ -80,17 +78,16 @@ export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdow
 
   onApplicationBootstrap(): void {
     if (!(this.perSecond > 0)) return;
-    const { redis, gate, freshness, timing } = this;
+    const { redis, freshness, timing } = this;
     this.audits = this.caches
       .all()
-      .map(
-        (cache) => new CacheAudit(cache, new AuditSample(cache, redis), gate, freshness, timing),
-      );
+      .filter(({ settings }) => settings.loads === 'batches')
+      .map((cache) => new CacheAudit(cache, new AuditSample(cache, redis), freshness, timing));
     this.bus.onChange(({ cache, keys }) => {
       const audit = this.audits.find((candidate) => candidate.cache.name === cache);
       audit?.sample.noteWritten(keys, freshness.reader().at + timing.boundMs);
     });
-    void this.loop.start();
+    if (this.audits.length > 0) void this.loop.start();
   }
 
   beforeApplicationShutdown(): Promise<void> {

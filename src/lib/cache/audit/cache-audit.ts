@@ -1,8 +1,7 @@
 import type { Freshness } from '../../changes/freshness.js';
 import type { Timing } from '../../changes/timing.js';
-import type { Gate } from '../avalanche/gate.js';
 import type { Cache } from '../cache.js';
-import { type Content, type Copy, toContent } from '../copies/answer.js';
+import type { Content, Copy } from '../copies/answer.js';
 import type { AuditSample } from './audit-sample.js';
 
 const SUSPECTS_PER_TURN = 200;
@@ -36,23 +35,24 @@ export class CacheAudit {
   constructor(
     readonly cache: Cache,
     readonly sample: AuditSample,
-    private readonly gate: Gate,
     private readonly freshness: Freshness,
     private readonly timing: Timing,
   ) {}
 
   /** Sends at most one query. */
   async turn(): Promise<Findings> {
-    const { gate, freshness, timing } = this;
+    const { cache, freshness, timing } = this;
     const served = await this.observe(await this.chooseKeys(freshness.reader().at));
     const findings: Findings = { checked: served.size, suspected: 0, violations: [] };
     if (served.size === 0) return findings;
 
     // Copies first, then MySQL: a copy that differs is then the older of the two.
-    const rows = await gate.pass('background', () => this.cache.settings.load([...served.keys()]));
+    const loaded = await Promise.all(
+      [...served.keys()].map((key) => cache.origin.load({ key, lane: 'audit' })),
+    );
     const dueAt = freshness.reader().at + timing.boundMs;
-    for (const [key, copies] of served) {
-      const truth = toContent(rows.get(key));
+    for (const [index, [key, copies]] of [...served].entries()) {
+      const truth = loaded[index]!.content;
       const copyIds = copies.filter(({ content }) => !isSame(content, truth)).map(({ id }) => id);
       const earlier = this.suspects.get(key);
       this.suspects.delete(key);

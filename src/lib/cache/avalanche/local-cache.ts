@@ -1,15 +1,16 @@
 import { LRUCache } from 'lru-cache';
 import type { Freshness } from '../../changes/freshness.js';
-import type { Reader } from '../../changes/reader.js';
+import type { Reader, ReaderAt } from '../../changes/reader.js';
 import type { CacheSettings } from '../cache.definition.js';
 import { type Answer, type Copy, hit } from '../copies/answer.js';
 
 /** Roughly what the objects around a body take. */
-const OVERHEAD_BYTES = 600;
+const OVERHEAD_BYTES = 540;
+const TAG_BYTES = 60;
 /** A budget of their own, so that a scan of missing keys cannot evict anything real. */
 const MAX_ABSENT_MARKERS = 10_000;
 
-interface LocalCopy extends Copy {
+export interface LocalCopy extends Copy {
   /** Made once, so that a hit builds no answer. */
   answer: Answer;
   askRedisAt: number;
@@ -23,24 +24,27 @@ export class LocalCache {
   constructor(
     private readonly settings: CacheSettings,
     private readonly freshness: Freshness,
+    private readonly readerAt: ReaderAt,
   ) {
     this.found = new LRUCache({
       maxSize: settings.localMaxBytes,
-      sizeCalculation: ({ content }) =>
-        OVERHEAD_BYTES + (content.kind === 'found' ? Buffer.byteLength(content.body) : 0),
+      sizeCalculation: ({ content, tags }) =>
+        OVERHEAD_BYTES +
+        TAG_BYTES * tags.length +
+        (content.kind === 'found' ? Buffer.byteLength(content.body) : 0),
     });
   }
 
-  /** The answer, if there is a copy that may be served unmarked. */
-  fresh(key: string, reader: Reader): Answer | undefined {
+  /** The copy, if it may be served unmarked. */
+  fresh(key: string, reader: Reader): LocalCopy | undefined {
     const copy = this.found.get(key) ?? this.absent.get(key);
-    return copy && this.passes(copy, copy.askRedisAt, reader) ? copy.answer : undefined;
+    return copy && this.passes(copy, copy.askRedisAt, reader) ? copy : undefined;
   }
 
   /** The copy that `fresh` would give, without counting as a use of it. */
   inspect(key: string, now: number): Copy | undefined {
     const copy = this.peek(key);
-    const reader = this.freshness.reader('bounded', now);
+    const reader = this.readerAt('bounded', now);
     return copy && this.passes(copy, copy.askRedisAt, reader) ? copy : undefined;
   }
 

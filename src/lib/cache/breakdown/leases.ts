@@ -4,11 +4,12 @@ import type { RedisConnection } from '../../redis/redis-connection.js';
 import { Script } from '../../redis/script.js';
 import type { Clock } from '../../support/clock.js';
 import type { Switches } from '../../support/defences.js';
+import type { CacheSettings } from '../cache.definition.js';
 import type { Copy } from '../copies/answer.js';
 import { encodeEntry } from '../copies/entry-codec.js';
 import { CURRENT_VALUE, type EntryKeys, entryKeys } from '../copies/entry-keys.js';
 
-/** Longer than a load may take. It matters only when the holder dies. */
+/** It matters only when the holder dies, since a load that takes longer renews its lease. */
 const LEASE_MS = 2000;
 
 const TAKE = new Script<0 | 1>(`
@@ -26,6 +27,11 @@ if ARGV[1] ~= '' and redis.call('GET', KEYS[3]) ~= ARGV[1] then return 0 end
 redis.call('DEL', unpack(KEYS))
 redis.call('SET', KEYS[tonumber(ARGV[2])], ARGV[3], 'PX', ARGV[4])
 return 1`);
+
+const RENEW = new Script<0 | 1>(`
+-- KEYS: entry, absent marker, lease. ARGV: token, lease ms
+if redis.call('GET', KEYS[3]) ~= ARGV[1] then return 0 end
+return redis.call('PEXPIRE', KEYS[3], ARGV[2])`);
 
 const GIVE_BACK = new Script<0 | 1>(`
 -- KEYS: entry, absent marker, lease. ARGV: token, 1 to remove the entry as well
@@ -57,7 +63,7 @@ export class Leases {
 
   constructor(
     private readonly redis: RedisConnection,
-    private readonly cache: string,
+    private readonly settings: Pick<CacheSettings, 'name' | 'version'>,
     private readonly clock: Clock,
     switches: Switches,
   ) {
@@ -67,7 +73,7 @@ export class Leases {
   /** Grants the lease if it is free and the entry is still the one that the reader saw. */
   async take(key: string, seenFill: string): Promise<Claim> {
     const token = randomUUID().replaceAll('-', '');
-    const keys = entryKeys(this.redis, this.cache, key);
+    const keys = entryKeys(this.redis, this.settings.name, key);
     try {
       const granted = await this.redis.eval(TAKE, keys, [seenFill, token, LEASE_MS]);
       return granted ? { kind: 'granted', keys, token } : { kind: 'taken' };
@@ -76,13 +82,19 @@ export class Leases {
     }
   }
 
-  /** Waits for a load, and gives the lease back if it fails. */
+  /** Keeps the lease while a load runs, and gives it back if the load fails. */
   async holding<T>(lease: Lease | undefined, loading: Promise<T>): Promise<T> {
+    if (!lease) return loading;
+    const renew = (): void =>
+      void this.redis.eval(RENEW, lease.keys, [lease.token, LEASE_MS]).catch(() => undefined);
+    const renewal = setInterval(renew, LEASE_MS / 2).unref();
     try {
       return await loading;
     } catch (error) {
-      if (lease) void this.giveBack(lease, 'keep entry');
+      void this.giveBack(lease, 'keep entry');
       throw error;
+    } finally {
+      clearInterval(renewal);
     }
   }
 
@@ -90,10 +102,12 @@ export class Leases {
     const { content, freshUntil, usableUntil, stamp, queriedAt } = copy;
     this.ownQueries.set(token, queriedAt);
     const graceMs = Math.round(usableUntil - freshUntil);
+    // The first tag is that of the key, which every reader knows.
+    const [version, tags] = [this.settings.version, copy.tags.slice(1)];
     const args = [
       this.checksToken ? token : '',
       content.kind === 'found' ? 1 : 2,
-      encodeEntry({ fill: token, stamp, graceMs, content }),
+      encodeEntry({ fill: token, stamp, graceMs, content, version, tags }),
       Math.max(1, Math.ceil(usableUntil - this.clock.now())),
     ];
     try {

@@ -1,5 +1,7 @@
 import type { Freshness } from '../../changes/freshness.js';
-import type { Strategy } from '../cache.definition.js';
+import { OnceLog } from '../../support/once-log.js';
+import { isOutage } from '../outage.js';
+import type { CacheSettings } from '../cache.definition.js';
 import type { EntryStore } from '../copies/entry-store.js';
 import type { Filler } from '../filler.js';
 import type { ReadPolicy } from '../read-policy.js';
@@ -12,9 +14,10 @@ export type Refresh = 'loaded' | 'absent' | 'fresh' | 'skipped' | 'failed';
 export class Refresher {
   loaded = 0;
   private readonly running = new Set<string>();
+  private readonly log = new OnceLog('Cache');
 
   constructor(
-    private readonly strategy: Strategy,
+    private readonly settings: Pick<CacheSettings, 'name' | 'strategy'>,
     private readonly entries: EntryStore,
     private readonly leases: Leases,
     private readonly filler: Filler,
@@ -23,8 +26,9 @@ export class Refresher {
 
   /** Starts to reload an expired entry, unless the cache's strategy is that its readers wait. */
   takesOver(key: string, policy: ReadPolicy): boolean {
-    if (this.strategy === 'mutex') return false;
-    void this.refresh(key, policy, 0);
+    if (this.settings.strategy === 'mutex') return false;
+    // A key that turns out to be absent loses its entry, and its next reader finds out.
+    void this.refresh(key, { ...policy, cacheAbsent: false }, 0);
     return true;
   }
 
@@ -34,7 +38,9 @@ export class Refresher {
     this.running.add(key);
     try {
       return await this.reload(key, policy, minFreshMs);
-    } catch {
+    } catch (error) {
+      // No caller sees this error. The gate reports a database that fails.
+      if (!isOutage(error)) this.log.warn(`A refresh of "${this.settings.name}" failed.`, error);
       return 'failed';
     } finally {
       this.running.delete(key);
@@ -50,7 +56,13 @@ export class Refresher {
 
     const lease = await this.leases.take(key, lookup.fill);
     if (lease.kind !== 'granted') return 'skipped';
-    const { copy, filling } = await this.filler.load({ key, policy }, 'background', lease);
+    const { copy, staleBecause, filling } = await this.filler.load(
+      { key, policy },
+      'background',
+      lease,
+      lookup.copy?.tags,
+    );
+    if (staleBecause) return 'failed';
     const fill = await filling;
     if (fill !== 'stored' && fill !== 'unwanted') return 'skipped';
     this.loaded++;

@@ -24,7 +24,7 @@ describe('SingleFlight', () => {
     const pending = new PendingWrites(history, timing, clock);
     freshness = new Freshness(history, pending, timing, clock, new Switches());
     freshness.extendTrust(0);
-    flights = new SingleFlight((key) => [`note:${key}`], freshness);
+    flights = new SingleFlight({ tagsOf: (key) => [`note:${key}`], timeoutMs: 700 }, freshness);
   });
 
   it('shares a flight with readers of its key until it lands', async () => {

@@ -1,14 +1,16 @@
 import type { Freshness, Provenance } from '../../changes/freshness.js';
 import { isStrong, type Reader } from '../../changes/reader.js';
+import type { CacheSettings } from '../cache.definition.js';
 import type { Answer, Copy } from '../copies/answer.js';
+import type { Lookup } from '../copies/entry-store.js';
 
-/** An older flight is about to miss its first reader's deadline, and may be stuck. */
-const MAX_AGE_MS = 650;
+/** A flight that is this close to its first reader's deadline may be stuck, so nobody joins it. */
+const LATE_MS = 50;
 
 /** The answer of a flight, and where its value came from. */
 export interface Landing {
   answer: Answer;
-  provenance: Provenance;
+  provenance: Provenance & Partial<Pick<Copy, 'freshUntil'>>;
 }
 
 /** One trip to the stores for one key. */
@@ -18,7 +20,7 @@ export interface Flight {
   /** Its key was invalidated after it began, so it may answer its readers but keep nothing. */
   detached: boolean;
   /** What Redis held, usable or not. */
-  inRedis?: Copy;
+  lookup?: Lookup;
   landing: Promise<Landing>;
 }
 
@@ -37,14 +39,15 @@ export class SingleFlight {
   private readonly running = new Map<string, Flight[]>();
 
   constructor(
-    private readonly tagsOf: (key: string) => string[],
+    private readonly settings: Pick<CacheSettings, 'tagsOf' | 'timeoutMs'>,
     private readonly freshness: Freshness,
   ) {}
 
   /** The newest flight of the key, if it can be of use to this reader. */
   join(key: string, reader: Reader): Flight | undefined {
     const flight = this.running.get(key)?.at(-1);
-    if (!flight || reader.at - flight.began.queriedAt >= MAX_AGE_MS) return undefined;
+    const maxAgeMs = this.settings.timeoutMs - LATE_MS;
+    if (!flight || reader.at - flight.began.queriedAt >= maxAgeMs) return undefined;
     if (!this.isNewEnough(flight.began, reader)) return undefined;
     this.joined++;
     return flight;
@@ -57,7 +60,7 @@ export class SingleFlight {
   }
 
   start(key: string, fly: (flight: Flight) => Promise<Landing>): Flight {
-    const began = this.freshness.beforeQuery(this.tagsOf(key));
+    const began = this.freshness.beforeQuery(this.settings.tagsOf(key));
     const flight = { began, detached: false } as Flight;
     const flights = this.running.get(key) ?? [];
     flights.push(flight);

@@ -15,10 +15,8 @@ export interface Absent {
 export type Content = Found | Absent;
 export const ABSENT: Absent = { kind: 'absent' };
 
-export function toContent(value: unknown): Content {
-  if (value === undefined || value === null) return ABSENT;
-  const body = JSON.stringify(value);
-  return { kind: 'found', body, etag: etagOf(body) };
+export function toContent(body: string | undefined): Content {
+  return body === undefined ? ABSENT : { kind: 'found', body, etag: etagOf(body) };
 }
 
 export type StaleReason = 'expired' | 'origin-busy' | 'origin-failed';

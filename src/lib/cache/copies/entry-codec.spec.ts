@@ -10,6 +10,8 @@ const entryOf = (value) => {
     stamp: { epoch: 'epoch-1', position: 42, token: 'f00d' },
     graceMs: 600,
     content,
+    version: 1,
+    tags: [],
   };
 };
 
@@ -21,6 +23,19 @@ describe('the entry format', () => {
       }),
       { seed: 1 },
     );
+  });
+
+  it('gives back any version and tags, and no entry whose tags are damaged', () => {
+    fc.assert(
+      fc.property(fc.nat(), fc.array(fc.string({ unit: 'binary' })), (version, tags) => {
+        const entry = { ...entryOf('value'), version, tags };
+        expect(decodeEntry(encodeEntry(entry))).toEqual(entry);
+      }),
+      { seed: 1 },
+    );
+    for (const damaged of ['[1,"@a', '{}', '["@a"]', '[1,2]']) {
+      expect(decodeEntry(`ab12 epoch-1/42/f00d 0 absent ${damaged}\n`)).toBeUndefined();
+    }
   });
 
   it('does not decode an entry that was cut short anywhere', () => {

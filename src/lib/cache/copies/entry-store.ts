@@ -11,8 +11,8 @@ export type Lookup =
   /** It has passed the check. It may still have expired. */
   | { kind: 'current'; copy: Copy; fill: string }
   /** `copy` is there if Redis held one that did not pass. */
-  | { kind: 'miss'; copy?: Copy; fill: string }
-  | { kind: 'unreachable' };
+  | { kind: 'miss'; copy?: Copy; fill: string; isOtherVersion?: true }
+  | { kind: 'unreachable'; copy?: undefined };
 
 /**
  * One cache's entries and absent markers in Redis. Redis is not trusted: it may have missed a
@@ -34,6 +34,10 @@ export class EntryStore {
     const [value, ttlMs] = held;
     const entry = ttlMs > 0 && decodeEntry(value);
     if (!entry) return { kind: 'miss', fill: /^[0-9a-f]*/.exec(value)![0] };
+    // The versions share one key, so that a write from either release deletes whichever is there.
+    if (entry.version !== this.settings.version) {
+      return { kind: 'miss', fill: entry.fill, isOtherVersion: true };
+    }
 
     // The lifetime comes from the key's TTL, so no two clocks are compared. It counts from before
     // the question, so that a copy never outlives its entry.
@@ -43,7 +47,7 @@ export class EntryStore {
       freshUntil: usableUntil - entry.graceMs,
       usableUntil,
       stamp: entry.stamp,
-      tags: this.settings.tagsOf(key),
+      tags: [...this.settings.tagsOf(key), ...entry.tags],
       queriedAt: this.queriedAt(entry.fill),
     };
     const passes = await this.catchUp.passes(copy, reader);

@@ -103,7 +103,7 @@ export class FilterKeeper {
     return (
       ageMs >= this.options.rebuildEveryMs ||
       count > capacity ||
-      this.source.countPast(last) > capacity ||
+      this.source.countPast(last, count) > capacity ||
       // Only once, or instances that disagree would rebuild it in turns.
       (backend !== this.options.backend && this.stats.builds === 0)
     );

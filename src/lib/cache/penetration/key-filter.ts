@@ -1,7 +1,6 @@
 import type { CatchUp } from '../../changes/catch-up.js';
 import type { Provenance } from '../../changes/freshness.js';
 import type { Reader } from '../../changes/reader.js';
-import { keyTag } from '../../changes/tags.js';
 import type { BloomFilter } from './bloom-filter.js';
 import type { BuildOutcome } from './filter-build.js';
 import type { FilterKeeper, FilterStats } from './filter-keeper.js';
@@ -10,6 +9,7 @@ import type { KeySource } from './key-source.js';
 /** A cache's Bloom filter, and the rule for when its "no" may be believed. */
 export class KeyFilter {
   constructor(
+    private readonly tagsOfAbsent: (key: string) => string[],
     private readonly bloom: BloomFilter,
     private readonly source: KeySource,
     private readonly keeper: FilterKeeper,
@@ -24,8 +24,7 @@ export class KeyFilter {
     const verdict = await this.bloom.ask(key);
     if (verdict.kind === 'maybe' || this.source.mayBeUnrecorded(key, verdict.last))
       return undefined;
-    const tags = [keyTag(this.source.cache, key)];
-    const provenance = { stamp: verdict.stamp, tags, queriedAt: -Infinity };
+    const provenance = { stamp: verdict.stamp, tags: this.tagsOfAbsent(key), queriedAt: -Infinity };
     return (await this.catchUp.passes(provenance, reader)) ? provenance : undefined;
   }
 

@@ -22,6 +22,8 @@ export class KeySource {
   constructor(
     readonly cache: string,
     private readonly index: KeyIndex,
+    /** False where new rows are recorded by their columns, from which no key can be told. */
+    private readonly logNamesKeys: boolean,
     private readonly gate: Gate,
     private readonly history: History,
     private readonly feed: ChangeFeed,
@@ -48,11 +50,14 @@ export class KeySource {
     return this.history.knows(stamp) && !this.history.changedAfter(stamp.position, this.cache);
   }
 
-  /** The keys that were logged after the stamp, a few rows at a time. */
+  /**
+   * The keys that were logged after the stamp, a few rows at a time. Where the log does not name
+   * them, the filter keeps the stamp of its build, and the check finds the rows that came later.
+   */
   *loggedAfter(stamp: Stamp): Iterable<LoggedKeys> {
     for (;;) {
       if (!this.namesAllKeysAfter(stamp)) throw new Error('the log does not name every new key');
-      if (stamp.position === this.history.stamp.position) return;
+      if (!this.logNamesKeys || stamp.position === this.history.stamp.position) return;
       const next = this.history.after(stamp, TAGS_PER_STEP);
       const keys = changesOf(next.tags).find(({ cache }) => cache === this.cache)?.keys ?? [];
       stamp = next.stamp;
@@ -67,9 +72,11 @@ export class KeySource {
     return this.highest > 0n && BigInt(key) > BigInt(last) && BigInt(key) <= this.highest;
   }
 
-  /** How many keys `mayBeUnrecorded` lets through. */
-  countPast(last: string): bigint {
-    return this.highest > 0n ? this.highest - BigInt(last) : 0n;
+  /** About how many rows lie past `last`, if ids are as far apart as the `count` before it. */
+  countPast(last: string, count: number): bigint {
+    if (this.highest === 0n) return 0n;
+    const scanned = BigInt(last);
+    return scanned > 0n ? ((this.highest - scanned) * BigInt(count)) / scanned : this.highest;
   }
 
   async readHighest(): Promise<void> {

@@ -56,7 +56,7 @@ export class Recorder {
 
   private async addRow(transaction: Queryable, { changes, gaps }: Batch): Promise<void> {
     const tags = [...tagsOf(changes), ...gaps.map(({ cache }) => cache)];
-    const { outboxId } = await this.outbox.addTags(transaction, tags);
+    const { outboxId } = await this.outbox.add(transaction, tags);
     // The `outbox` defence is off. Keys are still deleted, but only an epoch can cover a gap.
     if (gaps.length > 0 && !outboxId) await invalidateEverything(transaction);
   }

@@ -1,4 +1,5 @@
 import { applyDecorators, Inject, SetMetadata, UseInterceptors } from '@nestjs/common';
+import type { DefinedCache } from '../../cache/typed/define-cache.js';
 import type { KeySource } from '../../support/http.js';
 import { markOnce } from '../support/wiring.js';
 import { CacheInterceptor } from './cache.interceptor.js';
@@ -17,16 +18,29 @@ export interface CachedOptions extends ReadOptions {
   key?: KeySource;
   /** Default `no-cache`: browsers and proxies ask again each time, so the bound holds for them. */
   cacheControl?: string;
+  /**
+   * Your word that the handler gives just what the cache's loader gives for the key. Without it, a
+   * route is not cached if it shares its cache with another, or takes more than its key.
+   */
+  sameAsLoader?: boolean;
 }
 
 /** Answers the route from a cache. The handler may run on a miss; 404 or `null` means absent. */
-export function Cached(cache: string, options: CachedOptions = {}): MethodDecorator {
-  const { key = 'id', cacheControl = 'no-cache' } = options;
+export function Cached(named: string | DefinedCache, options: CachedOptions = {}): MethodDecorator {
+  const cache = typeof named === 'string' ? named : named.name;
+  const { key = 'id', cacheControl, sameAsLoader = false } = options;
   const consistency = checkedConsistency(options.consistency);
   return applyDecorators(
     markOnce(
       CACHED,
-      { cache, key, cacheControl, consistency, interceptor: CacheInterceptor } satisfies CachedMark,
+      {
+        cache,
+        key,
+        cacheControl,
+        consistency,
+        sameAsLoader,
+        interceptor: CacheInterceptor,
+      } satisfies CachedMark,
       '@Cached()',
     ),
     UseInterceptors(CacheInterceptor),

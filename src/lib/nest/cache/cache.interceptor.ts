@@ -14,9 +14,9 @@ import { Clock } from '../../support/clock.js';
 import { atEndOfTurn } from '../support/end-of-turn.js';
 import { type HttpRequest, type HttpResponse, readKey } from '../../support/http.js';
 import { imported } from '../support/wiring.js';
-import type { CacheSettings } from '../../cache/cache.definition.js';
 import { CachedRoutes } from './cached-routes.js';
-import { serialized } from '../../cache/loader.js';
+import { NotCacheable } from '../../cache/loading/not-cacheable.js';
+import { respondUncached } from './respond.js';
 
 /** Hands a `@Cached` route to its cache, with the handler as the way to load a miss. */
 @Injectable()
@@ -48,21 +48,26 @@ export class CacheInterceptor implements NestInterceptor {
     if (local) return from(atEndOfTurn(respond(route, key, local, now, request, response)));
 
     // The handler would look for the key as it was typed. Its 404 for `Foo` must not hide `foo`.
-    const handler = rawKey === key ? () => runHandler(next, cache.settings) : undefined;
+    const handler =
+      rawKey === key && !cache.settings.isDefined ? () => runHandler(next) : undefined;
     return from(
       cache.read(key, policy, handler).then(
         (answer) => respond(route, key, answer, this.clock.now(), request, response),
-        (error: unknown) => {
-          throw announceRetry(error, response);
-        },
+        (error: unknown) =>
+          respondUncached(
+            route,
+            key,
+            NotCacheable.unwrap(announceRetry(error, response)),
+            response,
+          ),
       ),
     );
   }
 }
 
-async function runHandler(next: CallHandler, settings: CacheSettings): Promise<unknown> {
+async function runHandler(next: CallHandler): Promise<unknown> {
   try {
-    return await serialized(await lastValueFrom(next.handle()), settings);
+    return await lastValueFrom(next.handle());
   } catch (error) {
     if (error instanceof HttpException && error.getStatus() === HttpStatus.NOT_FOUND) return null;
     throw error;

@@ -1,17 +1,19 @@
-import { Injectable, type Type } from '@nestjs/common';
+import { Injectable, Logger, type Type } from '@nestjs/common';
+import { HEADERS_METADATA } from '@nestjs/common/constants.js';
 import { ApplicationConfig, DiscoveryService, ModulesContainer } from '@nestjs/core';
 import { Switches } from '../../support/defences.js';
 import type { HttpRequest, KeySource } from '../../support/http.js';
-import { type MarkedRoute, markedRoutes } from '../support/wiring.js';
+import { markedProviderMethods, type MarkedRoute, markedRoutes } from '../support/wiring.js';
 import { CacheRegistry } from '../../cache/cache-registry.js';
 import type { Cache } from '../../cache/cache.js';
 import {
+  EVERY_DEFENCE,
   type ReadDefences,
   type ReadOptions,
   type ReadPolicy,
   resolvePolicy,
 } from '../../cache/read-policy.js';
-import { respond, respondWithValue } from './respond.js';
+import { JSON_TYPE, respond, respondWithValue } from './respond.js';
 import {
   checkHandler,
   checkInterceptors,
@@ -19,6 +21,7 @@ import {
   interceptorsOn,
   pathsOf,
 } from './route-checks.js';
+import { doubtAbout } from './route-inputs.js';
 import { asksForStrongRead } from './strong-request.js';
 
 export const CACHED = Symbol('Cached');
@@ -30,13 +33,18 @@ const DEFENCE_MARKS = [PENETRATION, BREAKDOWN, AVALANCHE];
 export interface CachedMark extends ReadOptions {
   cache: string;
   key: KeySource;
-  cacheControl: string;
+  /** Missing for the default. */
+  cacheControl: string | undefined;
+  sameAsLoader: boolean;
   /** Ours, to tell it from the host's. It needs this file, so this file cannot import it. */
   interceptor: Type;
 }
 
-export interface CachedRoute extends Pick<CachedMark, 'key' | 'cacheControl'> {
+export interface CachedRoute extends Pick<CachedMark, 'key'> {
   cache: Cache;
+  /** Each is missing if the route's own `@Header()` sets it. */
+  cacheControl: string | undefined;
+  contentType: string | undefined;
   /** The route's defences, and the consistency that the route or the request asks for. */
   policyFor(request: HttpRequest): ReadPolicy;
   respond: typeof respondWithValue;
@@ -46,6 +54,7 @@ export interface CachedRoute extends Pick<CachedMark, 'key' | 'cacheControl'> {
 @Injectable()
 export class CachedRoutes {
   private readonly routes = new Map<object, CachedRoute>();
+  private readonly logger = new Logger('Cache');
 
   constructor(
     private readonly discovery: DiscoveryService,
@@ -55,7 +64,7 @@ export class CachedRoutes {
     private readonly switches: Switches,
   ) {}
 
-  /** Nothing when caching is switched off. */
+  /** Nothing for a route that is not cached after all. */
   of(handler: object): CachedRoute | undefined {
     return this.routes.get(handler);
   }
@@ -68,19 +77,51 @@ export class CachedRoutes {
       if (Reflect.hasMetadata(CACHED, handler)) continue;
       throw new Error(`${name} names a cache defence but no cache. Add @Cached('name') to it.`);
     }
-    for (const marked of markedRoutes<CachedMark>(this.discovery, CACHED)) {
+    for (const { name } of markedProviderMethods(this.discovery, CACHED)) {
+      this.logger.warn(
+        `@Cached() does nothing on ${name}, which is no HTTP route. Use @Cacheable().`,
+      );
+    }
+    const all = markedRoutes<CachedMark>(this.discovery, CACHED);
+    for (const marked of all) {
       const route = this.resolve(marked);
+      if (!this.isRightForEveryCaller(marked, all)) continue;
       // Controllers that inherit a handler share its route. A value suits them all; bytes do not.
       if (this.of(marked.handler)?.respond === respondWithValue) continue;
       if (this.switches.isOn('cache')) this.routes.set(marked.handler, route);
     }
   }
 
+  private isRightForEveryCaller(
+    route: MarkedRoute<CachedMark>,
+    all: MarkedRoute<CachedMark>[],
+  ): boolean {
+    const { cache, key, sameAsLoader } = route.mark;
+    const doubt =
+      !sameAsLoader &&
+      doubtAbout(
+        route,
+        key,
+        all.filter(({ mark }) => mark.cache === cache),
+      );
+    if (!doubt) return true;
+    const verdict = doubt.isCertain
+      ? `does not use the cache "${cache}", because ${doubt.cause}. Give it a cache of its own and a key that covers every input`
+      : `uses the cache "${cache}", but ${doubt.cause}. Check that its key covers that`;
+    this.logger.warn(
+      `${route.name} ${verdict}. If it always answers what the loader gives for its key, ` +
+        'say so with @Cached(…, { sameAsLoader: true }).',
+    );
+    return !doubt.isCertain;
+  }
+
   private resolve(marked: MarkedRoute<CachedMark>): CachedRoute {
     const { name, handler, mark } = marked;
     const cache = this.caches.get(mark.cache, name);
     const asked: Partial<ReadDefences> = Object.assign(
-      {},
+      cache.settings.isDefined
+        ? { ...EVERY_DEFENCE, bloomFilter: Boolean(cache.filter), ...cache.settings.defences }
+        : {},
       ...DEFENCE_MARKS.map((key) => Reflect.getMetadata(key, handler)),
     );
     if (asked.bloomFilter && !cache.filter) {
@@ -96,11 +137,15 @@ export class CachedRoutes {
 
     const usual = { ...resolvePolicy(asked, this.switches), consistency: mark.consistency };
     const strong: ReadPolicy = { ...usual, consistency: 'strong' };
+    const headers: { name: string }[] = Reflect.getMetadata(HEADERS_METADATA, handler) ?? [];
+    const unlessOwn = (header: string, value: string): string | undefined =>
+      headers.some((own) => own.name.toLowerCase() === header) ? undefined : value;
     return {
       cache,
       key: mark.key,
-      cacheControl: mark.cacheControl,
-      policyFor: ({ headers }) => (asksForStrongRead(headers) ? strong : usual),
+      cacheControl: mark.cacheControl ?? unlessOwn('cache-control', 'no-cache'),
+      contentType: unlessOwn('content-type', JSON_TYPE),
+      policyFor: (request) => (asksForStrongRead(request.headers) ? strong : usual),
       respond: interceptors.length > 1 ? respondWithValue : respond,
     };
   }

@@ -6,6 +6,8 @@ import { describeAnswer } from './cache-status.js';
 import type { CachedRoute } from './cached-routes.js';
 import { matchesIfMatch, matchesIfNoneMatch } from './etag-conditions.js';
 
+export const JSON_TYPE = 'application/json; charset=utf-8';
+
 /** Sets the status and headers of an answer and gives its body. Throws the 404 of an absent key. */
 export function respond(
   route: CachedRoute,
@@ -14,8 +16,25 @@ export function respond(
   now: number,
   request: HttpRequest,
   response: HttpResponse,
-): string | undefined {
-  return respondWithJson(announce(route, key, answer, now, response), request, response);
+): unknown {
+  const found = announce(route, key, answer, now, response);
+  if (!needsBody(found.etag, request, response)) return undefined;
+  // Text, a number or a boolean is left to Nest, which does not send those as JSON.
+  if (found.body[0] !== '{' && found.body[0] !== '[') return route.cache.decode(found);
+  if (route.contentType) response.header('content-type', route.contentType);
+  return found.body;
+}
+
+/** For a value that is right for this request only. It is sent as if the route had no cache. */
+export function respondUncached(
+  route: CachedRoute,
+  key: string,
+  value: unknown,
+  response: HttpResponse,
+): unknown {
+  response.header('cache-status', 'breakwater; fwd=bypass; detail=origin');
+  if (value === undefined || value === null) throw route.cache.settings.notFound(key);
+  return value;
 }
 
 /** Gives the body for a GET or a HEAD, or answers 412 or 304, in the order of RFC 9110, 13.2.2. */
@@ -24,6 +43,16 @@ export function respondWithJson(
   request: Pick<HttpRequest, 'headers' | 'method'>,
   response: HttpResponse,
 ): string | undefined {
+  if (!needsBody(etag, request, response)) return undefined;
+  response.header('content-type', JSON_TYPE);
+  return body;
+}
+
+function needsBody(
+  etag: string,
+  request: Pick<HttpRequest, 'headers' | 'method'>,
+  response: HttpResponse,
+): boolean {
   const { 'if-match': required, 'if-none-match': known } = request.headers;
   if (required !== undefined && !matchesIfMatch(required, etag)) {
     const message = 'If-Match does not name the current ETag.';
@@ -33,10 +62,9 @@ export function respondWithJson(
   if (known !== undefined && matchesIfNoneMatch(known, etag)) {
     response.status(HttpStatus.NOT_MODIFIED);
     // For a HEAD, Fastify measures the body and drops it. Given none, it would state a length of 0.
-    if (request.method !== 'HEAD') return undefined;
+    return request.method === 'HEAD';
   }
-  response.header('content-type', 'application/json; charset=utf-8');
-  return body;
+  return true;
 }
 
 /**
@@ -62,7 +90,7 @@ function announce(
   response: HttpResponse,
 ): Found {
   response.header('cache-status', describeAnswer(answer, now));
-  response.header('cache-control', route.cacheControl);
+  if (route.cacheControl) response.header('cache-control', route.cacheControl);
   if (answer.kind === 'absent') throw route.cache.settings.notFound(key);
   return answer;
 }

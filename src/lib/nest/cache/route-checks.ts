@@ -32,7 +32,9 @@ const PARAMETER = /(?<![\\:?]):(\w+)/g;
 
 export function checkHandler({ name, controller, method, handler }: Route): void {
   if (Reflect.getMetadata(METHOD_METADATA, handler) !== RequestMethod.GET) {
-    throw new Error(`${name} is not a @Get() route, and a hit would skip it. Take @Cached() off.`);
+    throw new Error(
+      `${name} is not a @Get() route, and a hit would skip it. Take @Cached() off, or use @Cacheable().`,
+    );
   }
   const parameters = Object.keys(
     Reflect.getMetadata(ROUTE_ARGS_METADATA, controller, method) ?? {},

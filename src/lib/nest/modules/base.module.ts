@@ -1,10 +1,10 @@
-import { Global, Inject, Module, type OnModuleInit, Optional } from '@nestjs/common';
-import { DiscoveryModule } from '@nestjs/core';
+import { Global, Inject, Logger, Module, type OnModuleInit, Optional } from '@nestjs/common';
+import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
 import { type BreakwaterOptions, checkedOptions, GIVEN_OPTIONS } from './breakwater.options.js';
-import { CacheRegistry } from '../../cache/cache-registry.js';
+import { cacheOfToken, CacheRegistry } from '../../cache/cache-registry.js';
 import { CachedRoutes } from '../cache/cached-routes.js';
-import { Mysql } from '../../database/mysql.js';
-import { upgradeTables } from '../../database/upgrade-tables.js';
+import { bindCacheableMethods } from '../methods/cacheable-methods.js';
+import { CacheBoot } from './cache-boot.js';
 import { RedisConnection } from '../../redis/redis-connection.js';
 import { Clock } from '../../support/clock.js';
 import { Switches } from '../../support/defences.js';
@@ -44,16 +44,27 @@ export class BaseModule implements OnModuleInit {
   constructor(
     private readonly routes: CachedRoutes,
     private readonly redis: RedisConnection,
-    @Optional() @Inject(Mysql) private readonly mysql?: Mysql,
+    private readonly discovery: DiscoveryService,
+    @Optional() @Inject(CacheBoot) private readonly cacheBoot?: CacheBoot,
   ) {}
 
   /** Nest calls no hook when a boot fails, so nothing is opened until the wiring has been checked. */
   async onModuleInit(): Promise<void> {
+    this.warnOfRequestScope();
     this.routes.register();
-    if (this.mysql) {
-      await this.mysql.requireTables();
-      await upgradeTables(this.mysql);
-    }
+    if (this.cacheBoot) await this.cacheBoot.run();
+    else bindCacheableMethods(this.discovery, undefined);
     await this.redis.open();
+  }
+
+  private warnOfRequestScope(): void {
+    for (const provider of this.discovery.getProviders()) {
+      const cache = cacheOfToken(provider.token);
+      if (cache === undefined || provider.isDependencyTreeStatic()) continue;
+      new Logger('Cache').error(
+        `The cache "${cache}" cannot work, because it injects a request-scoped provider. A load ` +
+          'belongs to no request: inject a singleton, and put what the request adds into the key.',
+      );
+    }
   }
 }

@@ -1,7 +1,12 @@
 import { ConfigurableModuleBuilder, type DynamicModule, Global, Module } from '@nestjs/common';
 import { BaseModule } from './base.module.js';
 import { type BreakwaterOptions, GIVEN_OPTIONS } from './breakwater.options.js';
-import { type CacheFeature, cacheFeatureModule } from './cache-feature.js';
+import {
+  type CacheFeature,
+  cacheFeatureModule,
+  type Declaration,
+  declarationsModule,
+} from './cache-feature.js';
 
 const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<BreakwaterOptions>({
   optionsInjectionToken: GIVEN_OPTIONS,
@@ -14,8 +19,11 @@ const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<BreakwaterOpti
 @Global()
 @Module({ imports: [BaseModule] })
 export class BreakwaterModule extends ConfigurableModuleClass {
-  /** Declares a cache, once, for the whole app. */
-  static forFeature<T>(feature: CacheFeature<T>): DynamicModule {
-    return cacheFeatureModule(feature);
+  /** Lists what `watch` and `defineCache` gave, for the whole app. */
+  static forFeature(declarations: readonly Declaration[]): DynamicModule;
+  /** Declares a cache by name, once, for the whole app. */
+  static forFeature<T>(feature: CacheFeature<T>): DynamicModule;
+  static forFeature<T>(given: readonly Declaration[] | CacheFeature<T>): DynamicModule {
+    return 'useFactory' in given ? cacheFeatureModule(given) : declarationsModule(given);
   }
 }

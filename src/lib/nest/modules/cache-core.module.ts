@@ -1,10 +1,15 @@
 import { Global, Module } from '@nestjs/common';
+import { DiscoveryModule } from '@nestjs/core';
 import { Auditor } from '../../cache/audit/auditor.js';
 import { Fleet } from '../../cache/avalanche/fleet.js';
 import { Gate } from '../../cache/avalanche/gate.js';
 import { Bus } from '../../cache/bus.js';
 import { CacheFactory } from '../../cache/cache-factory.js';
 import { Invalidator } from '../../cache/invalidator.js';
+import { LoadScopes } from '../../cache/load-scope.js';
+import { CacheService } from '../../cache/typed/cache.service.js';
+import { Calls } from '../../cache/typed/calls.js';
+import { DefinedCaches } from '../../cache/typed/defined-caches.js';
 import { Caches } from '../../changes/caches.js';
 import { CatchUp } from '../../changes/catch-up.js';
 import { ChangeFeed } from '../../changes/change-feed.js';
@@ -15,9 +20,12 @@ import { Mover } from '../../changes/mover.js';
 import { Outbox } from '../../changes/outbox.js';
 import { PendingWrites } from '../../changes/pending-writes.js';
 import { Recovery } from '../../changes/recovery.js';
+import { OwnWrites } from '../../changes/rows/own-writes.js';
+import { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { Timing } from '../../changes/timing.js';
 import { Transactions } from '../../changes/transactions.js';
 import { ChangeTables } from '../../database/change-tables.js';
+import { HostStatements } from '../../database/host-statements.js';
 import { InstanceTable } from '../../database/instance-table.js';
 import { isUnavailable } from '../../database/mysql-errors.js';
 import { Mysql } from '../../database/mysql.js';
@@ -25,11 +33,13 @@ import { TransactionRunner } from '../../database/transaction-runner.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { BaseModule } from './base.module.js';
 import type { BreakwaterOptions } from './breakwater.options.js';
+import { CacheBoot } from './cache-boot.js';
 
 const SERVICES = [
   ChangeTables,
   InstanceTable,
   TransactionRunner,
+  HostStatements,
 
   Timing,
   History,
@@ -39,15 +49,23 @@ const SERVICES = [
   Mover,
   Recovery,
   Heartbeat,
+  WatchedTables,
+  OwnWrites,
   Transactions,
   ChangeFeed,
 
   Bus,
   Invalidator,
   Fleet,
+  LoadScopes,
   Gate,
   CacheFactory,
+  DefinedCaches,
+  Calls,
+  CacheService,
   Auditor,
+
+  CacheBoot,
 ];
 
 function createCatchUp(
@@ -72,7 +90,7 @@ function createMysql({ dataSource }: BreakwaterOptions): Mysql {
 /** All that needs MySQL. The first cache brings it in, so locks and throttles can do without. */
 @Global()
 @Module({
-  imports: [BaseModule],
+  imports: [BaseModule, DiscoveryModule],
   providers: [
     { provide: Mysql, inject: [BREAKWATER_OPTIONS], useFactory: createMysql },
     { provide: Caches, useExisting: Invalidator },

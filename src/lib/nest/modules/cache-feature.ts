@@ -4,6 +4,13 @@ import { CacheRegistry, cacheToken } from '../../cache/cache-registry.js';
 import { CacheFactory } from '../../cache/cache-factory.js';
 import { type CacheDefinition, withDefaults } from '../../cache/cache.definition.js';
 import type { Cache } from '../../cache/cache.js';
+import { DefinedCache } from '../../cache/typed/define-cache.js';
+import { DefinedCaches } from '../../cache/typed/defined-caches.js';
+import { WatchedTable } from '../../changes/rows/watch.js';
+import { WatchedTables } from '../../changes/rows/watched-tables.js';
+
+/** What `watch` and `defineCache` give. */
+export type Declaration = WatchedTable | DefinedCache;
 
 export interface CacheFeature<T>
   extends
@@ -39,6 +46,31 @@ export function cacheFeatureModule<T>(feature: CacheFeature<T>): DynamicModule {
       },
     ],
     exports: [cacheToken(name)],
+  };
+}
+
+/** A module that makes tables and caches known to the whole app. */
+export function declarationsModule(declarations: readonly Declaration[]): DynamicModule {
+  const providers = declarations.map((declared, index): FactoryProvider => {
+    if (declared instanceof DefinedCache) {
+      const useFactory = (caches: DefinedCaches): Cache => caches.add(declared);
+      return { provide: cacheToken(declared.name), inject: [DefinedCaches], useFactory };
+    }
+    if (declared instanceof WatchedTable) {
+      const useFactory = (tables: WatchedTables): void => tables.add(declared);
+      return { provide: Symbol('watched table'), inject: [WatchedTables], useFactory };
+    }
+    throw new Error(
+      `Item ${index} of BreakwaterModule.forFeature([…]) is from neither watch() nor defineCache().`,
+    );
+  });
+  const exports = providers.map(({ provide }) => provide);
+  return {
+    module: CacheFeatureModule,
+    global: true,
+    imports: [CacheCoreModule],
+    providers,
+    exports,
   };
 }
 

@@ -1,5 +1,6 @@
-import type { Type } from '@nestjs/common';
-import { type DiscoveryService, MetadataScanner } from '@nestjs/core';
+import { types } from 'node:util';
+import { type InjectionToken, Scope, type Type } from '@nestjs/common';
+import { type DiscoveryService, MetadataScanner, type ModuleRef } from '@nestjs/core';
 
 export interface MarkedRoute<Mark> {
   /** `ProductsController.replace`, for messages. */
@@ -9,18 +10,83 @@ export interface MarkedRoute<Mark> {
   controller: Type;
   method: string;
   handler: object;
+  /** False if the controller is made anew for each request. */
+  isSingleton: boolean;
+}
+
+/** A provider or a controller. One that is no singleton is known by its prototype alone. */
+export interface Instance {
+  object: object;
+  name: string;
+  module: Type;
+  isController: boolean;
+  isSingleton: boolean;
+}
+
+/** Each object once, however many tokens lead to it. */
+export function instancesOf(discovery: DiscoveryService): Instance[] {
+  const controllers = new Set(discovery.getControllers());
+  const instances = new Map<object, Instance>();
+  for (const wrapper of [...controllers, ...discovery.getProviders()]) {
+    const { instance: object, name, host, isAlias, isTransient } = wrapper;
+    if (typeof object !== 'object' || !object || isAlias || instances.has(object)) continue;
+    // Proxies, such as the clients of some ORMs, may answer any question with anything.
+    if (types.isProxy(object)) continue;
+    const isSingleton = wrapper.isDependencyTreeStatic() && !isTransient;
+    const isController = controllers.has(wrapper);
+    instances.set(object, {
+      object,
+      name: String(name),
+      module: host!.metatype,
+      isController,
+      isSingleton,
+    });
+  }
+  return [...instances.values()];
+}
+
+/** Every method of a provider, as opposed to a controller, that carries metadata under `key`. */
+export function markedProviderMethods(
+  discovery: DiscoveryService,
+  key: symbol,
+): { name: string; handler: object }[] {
+  const scanner = new MetadataScanner();
+  return instancesOf(discovery).flatMap(({ object, name, isController }) => {
+    const prototype = Object.getPrototypeOf(object);
+    return (isController ? [] : scanner.getAllMethodNames(prototype))
+      .map((method) => ({ name: `${name}.${method}`, handler: prototype[method] as object }))
+      .filter(({ handler }) => Reflect.hasMetadata(key, handler));
+  });
+}
+
+/** A provider from any module. Throws, with the fix, if there is none or it is made per request. */
+export function singleton(moduleRef: ModuleRef, token: InjectionToken, user: string): unknown {
+  const injects = `${user} injects ${typeof token === 'function' ? token.name : String(token)}`;
+  let scope: Scope;
+  try {
+    ({ scope } = moduleRef.introspect(token as Type));
+  } catch (cause) {
+    throw new Error(`${injects}, which no module provides.`, { cause });
+  }
+  if (scope === Scope.DEFAULT) return moduleRef.get(token, { strict: false });
+  throw new Error(
+    `${injects}, which is request-scoped or transient. A load belongs to no request: ` +
+      'inject a singleton, and put what the request adds into the key.',
+  );
 }
 
 /** Every controller method that carries metadata under `key`. */
 export function markedRoutes<Mark>(discovery: DiscoveryService, key: symbol): MarkedRoute<Mark>[] {
   const scanner = new MetadataScanner();
-  return discovery.getControllers().flatMap(({ metatype, host }) => {
-    const [controller, module] = [metatype as Type, host!.metatype];
+  return discovery.getControllers().flatMap((wrapper) => {
+    const [controller, module] = [wrapper.metatype as Type, wrapper.host!.metatype];
+    const isSingleton = wrapper.isDependencyTreeStatic();
     return scanner.getAllMethodNames(controller.prototype).flatMap((method) => {
       const handler: object = controller.prototype[method];
       const mark: Mark | undefined = Reflect.getMetadata(key, handler);
       if (mark === undefined) return [];
-      return [{ name: `${controller.name}.${method}`, mark, module, controller, method, handler }];
+      const name = `${controller.name}.${method}`;
+      return [{ name, mark, module, controller, method, handler, isSingleton }];
     });
   });
 }

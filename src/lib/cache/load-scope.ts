@@ -1,0 +1,92 @@
+import { Injectable } from '@nestjs/common';
+import {
+  HostStatements,
+  type HostTransaction,
+  type Statement,
+} from '../database/host-statements.js';
+import { Ambient } from '../support/ambient.js';
+import { Clock } from '../support/clock.js';
+import { isOutage, type OriginUnavailableException } from './outage.js';
+import type { Landing } from './breakdown/single-flight.js';
+
+/** Loads that read each other in a ring would otherwise go on for ever. */
+const MAX_DEPTH = 32;
+
+/** One run of a loader or a handler, and what it has read besides its own rows. */
+export class LoadScope {
+  /** Its values depend on these too. */
+  readonly tags = new Set<string>();
+  /** When the first of the other caches' values that it read expires. */
+  freshUntil = Infinity;
+  /** Set if it read a value that was marked stale. Its own values are then marked too. */
+  staleBecause: OriginUnavailableException['reason'] | undefined;
+  /** Set if its values are right for its own caller only. */
+  privateBecause: string | undefined;
+  private readonly ownTransactions = new Set<HostTransaction>();
+  private lastLent: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    readonly beganAt: number,
+    readonly depth: number,
+  ) {}
+
+  dependOn(tags: readonly string[]): void {
+    for (const tag of tags) this.tags.add(tag);
+  }
+
+  /** Takes in what a read of another cache gave. */
+  inherit({ answer, provenance }: Landing): void {
+    if (answer.source === 'stale') {
+      this.staleBecause = answer.reason === 'origin-busy' ? answer.reason : 'origin-failed';
+    }
+    this.freshUntil = Math.min(this.freshUntil, provenance.freshUntil ?? Infinity);
+    this.dependOn(provenance.tags);
+  }
+
+  /** The load may catch the error of such a read and go on. We then do not know all that it rests on. */
+  noteFailedRead(cache: string, error: unknown): void {
+    if (isOutage(error)) this.staleBecause = 'origin-failed';
+    else this.privateBecause = `its load read "${cache}", which gave no value that can be cached`;
+  }
+
+  /** Lends this load's slot at the gate to the queries of its inner reads, one at a time. */
+  lendSlot<T>(query: () => Promise<T>): Promise<T> {
+    const result = this.lastLent.then(query);
+    this.lastLent = result.catch(() => undefined);
+    return result;
+  }
+
+  /** A transaction that is older than the load shows uncommitted rows, and those of an old snapshot. */
+  noteStatement({ transaction, begins }: Statement): void {
+    if (!transaction || this.ownTransactions.has(transaction)) return;
+    if (begins) this.ownTransactions.add(transaction);
+    else this.privateBecause = "it was read inside the caller's transaction";
+  }
+}
+
+/** Tells any code whether it runs inside a load, and inside which. */
+@Injectable()
+export class LoadScopes {
+  private readonly ambient = new Ambient<LoadScope>();
+
+  constructor(
+    statements: HostStatements,
+    private readonly clock: Clock,
+  ) {
+    statements.onStatement((statement) => this.current?.noteStatement(statement));
+  }
+
+  get current(): LoadScope | undefined {
+    return this.ambient.current;
+  }
+
+  async run<T>(outer: LoadScope | undefined, load: (scope: LoadScope) => Promise<T>): Promise<T> {
+    const scope = new LoadScope(this.clock.now(), (outer?.depth ?? 0) + 1);
+    if (scope.depth > MAX_DEPTH) {
+      throw new Error(
+        `Loads read each other's caches more than ${MAX_DEPTH} deep. Is there a ring?`,
+      );
+    }
+    return this.ambient.run(scope, () => load(scope));
+  }
+}

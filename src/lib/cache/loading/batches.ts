@@ -1,0 +1,58 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+
+/** Under load, a batch waits this long to collect more keys. A single miss is sent at once. */
+const GATHER_MS = 5;
+
+export interface Batch<Ask, Result> {
+  readonly asks: Ask[];
+  readonly result: Promise<Result>;
+}
+
+/** Collects the misses that arrive together, so that they share one query. */
+export class Batches<Ask, Result> {
+  private readonly gathering = new Map<unknown, Batch<Ask, Result>>();
+  private inFlight = 0;
+  private lastSize = 0;
+
+  /** `admit` waits for the gate on behalf of a batch's first ask, and then calls `send`. */
+  constructor(
+    private readonly admit: (first: Ask, send: () => Promise<Result>) => Promise<Result>,
+    private readonly query: (asks: Ask[]) => Promise<Result>,
+  ) {}
+
+  /** Only asks of the same group share a batch. */
+  join(group: unknown, maxSize: number, ask: Ask): Batch<Ask, Result> {
+    if (maxSize === 1) return { asks: [ask], result: this.admit(ask, () => this.send([ask])) };
+    const open = this.gathering.get(group);
+    const batch = open && open.asks.length < maxSize ? open : this.open(group, ask);
+    batch.asks.push(ask);
+    return batch;
+  }
+
+  private open(group: unknown, first: Ask): Batch<Ask, Result> {
+    const asks: Ask[] = [];
+    const close = (): void => {
+      if (this.gathering.get(group) === batch) this.gathering.delete(group);
+    };
+    // A batch gathers while it waits at the gate, so the tighter the rate, the larger it grows.
+    // It closes as it is sent: a key that joined later could get a row older than its read.
+    const send = (): Promise<Result> => {
+      close();
+      return this.send(asks);
+    };
+    const gathered = this.inFlight > 0 || this.lastSize > 1 ? sleep(GATHER_MS) : nextTurn();
+    const batch = { asks, result: gathered.then(() => this.admit(first, send)).finally(close) };
+    this.gathering.set(group, batch);
+    return batch;
+  }
+
+  private async send(asks: Ask[]): Promise<Result> {
+    this.lastSize = asks.length;
+    this.inFlight++;
+    try {
+      return await this.query(asks);
+    } finally {
+      this.inFlight--;
+    }
+  }
+}

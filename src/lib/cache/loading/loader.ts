@@ -1,0 +1,36 @@
+import { StateLog } from '../../support/state-log.js';
+import { tryParseKey } from '../../support/try-parse-key.js';
+import type { LoadScope } from '../load-scope.js';
+
+/** Gives the values of the keys that exist, spelt as they were asked for. */
+export type Load = (keys: string[], scope?: LoadScope) => Promise<Map<string, unknown>>;
+
+/** In place of a value: the batch could not tell, so the key needs a query of its own. */
+export const ASK_ALONE = Symbol('AskAlone');
+
+interface HostLoader {
+  load(this: void, keys: string[]): Promise<ReadonlyMap<string | number, unknown>>;
+  parseKey(this: void, raw: string): string;
+}
+
+/** A row stored as `Foo`, or with the number 7 for an id, must not pass for an absent `foo` or `7`. */
+export function createLoader(cache: string, host: HostLoader): Load {
+  const log = new StateLog('Cache');
+  return async (keys) => {
+    const asked = new Set(keys);
+    const values = new Map<string, unknown>();
+    for (const [stored, value] of await host.load(keys)) {
+      // A row whose key is refused must not fail the others in its batch.
+      const key = tryParseKey(host.parseKey, String(stored));
+      if (key !== undefined && asked.has(key)) {
+        values.set(key, value);
+      } else {
+        log.broken(
+          `The loader of "${cache}" returned ${JSON.stringify(String(stored))} for another key. ` +
+            'Give the cache a parseKey that turns all that MySQL takes for one key into one spelling',
+        );
+      }
+    }
+    return values;
+  };
+}

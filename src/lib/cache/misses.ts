@@ -1,0 +1,72 @@
+import { LRUCache } from 'lru-cache';
+import type { Freshness } from '../changes/freshness.js';
+import type { Reader } from '../changes/reader.js';
+import type { LocalCache } from './avalanche/local-cache.js';
+import type { Copy } from './copies/answer.js';
+import type { Lookup } from './copies/entry-store.js';
+
+const REMEMBERED_KEYS = 1000;
+
+export type Miss =
+  /** Redis held nothing: the key is new, or its entry was evicted, or ended long ago. */
+  | { reason: 'not-stored' }
+  | { reason: 'expired' }
+  /** A write named the key, or changed something that its value depends on. */
+  | { reason: 'changed'; tag: string }
+  /** Its copy is older than the epoch, or than what this instance remembers of the log. */
+  | { reason: 'too-old-to-check' }
+  | { reason: 'other-version' }
+  | { reason: 'redis-unreachable' }
+  /** The heartbeat has not shown all the writes that the read had to see. */
+  | { reason: 'no-trust' }
+  | { reason: 'not-cacheable'; cause: string };
+
+/** Remembers why the latest keys were loaded, for a developer who expected a hit. */
+export class Misses {
+  private readonly last = new LRUCache<string, Miss>({ max: REMEMBERED_KEYS });
+  /** A write deletes the copies of its keys, and with them the evidence. */
+  private readonly invalidated = new LRUCache<string, true>({ max: REMEMBERED_KEYS });
+
+  constructor(
+    private readonly tagsOf: (key: string) => string[],
+    private readonly local: LocalCache,
+    private readonly freshness: Freshness,
+  ) {}
+
+  of(key: string): Miss | undefined {
+    return this.last.peek(key);
+  }
+
+  noteInvalidated(key: string): void {
+    this.invalidated.set(key, true);
+  }
+
+  noteNotCacheable(key: string, cause: string): void {
+    this.last.set(key, { reason: 'not-cacheable', cause });
+  }
+
+  /** For a read that is about to load its key. */
+  note(key: string, reader: Reader, lookup: Lookup): void {
+    this.last.set(key, this.explain(key, reader, lookup));
+    this.invalidated.delete(key);
+  }
+
+  private explain(key: string, reader: Reader, lookup: Lookup): Miss {
+    if (!this.freshness.trusts(reader)) return { reason: 'no-trust' };
+    if (lookup.kind === 'current') return { reason: 'expired' };
+    const copy = lookup.copy ?? this.local.lastKnown(key, reader.at);
+    const failure = copy && this.whyItFails(copy, reader);
+    if (failure) return failure;
+    if (this.invalidated.has(key)) return { reason: 'changed', tag: this.tagsOf(key)[0]! };
+    if (lookup.kind === 'unreachable') return { reason: 'redis-unreachable' };
+    return { reason: lookup.isOtherVersion ? 'other-version' : 'not-stored' };
+  }
+
+  private whyItFails(copy: Copy, reader: Reader): Miss | undefined {
+    const fails = (tags: string[]): boolean =>
+      this.freshness.check({ ...copy, tags }, reader) !== 'current';
+    if (fails([])) return { reason: 'too-old-to-check' };
+    const tag = copy.tags.find((one) => fails([one]));
+    return tag === undefined ? undefined : { reason: 'changed', tag };
+  }
+}

@@ -1,0 +1,87 @@
+import { Injectable } from '@nestjs/common';
+import type { Dependency } from '../../changes/rows/watch.js';
+import { OnceLog } from '../../support/once-log.js';
+import type { Cache } from '../cache.js';
+import type { Miss } from '../misses.js';
+import type { ReadOptions } from '../read-policy.js';
+import { type Call, Calls, type CallSettings } from './calls.js';
+import type { DefinedCache } from './define-cache.js';
+import { DefinedCaches } from './defined-caches.js';
+import { type Reading, readingOf, valueOf, type ValueOptions } from './reading.js';
+
+/** Each name is a cache with its own memory, so names must not be made from data. */
+const MAX_ONE_OFF_NAMES = 100;
+
+/** A value that needs no `defineCache`. The settings of the first call with a name stay in force. */
+export interface OneOff<Value> extends CallSettings, ValueOptions {
+  name: string;
+  /** Plain data that tells this value from others of the same name. */
+  key?: unknown;
+  dependsOn(this: void, value: Value): readonly Dependency[];
+}
+
+/** Reads the caches that `defineCache` described. Every caller gets a copy of its own. */
+@Injectable()
+export class CacheService {
+  private readonly oneOffs = new Map<string, Cache>();
+  private readonly log = new OnceLog('Cache');
+
+  constructor(
+    private readonly caches: DefinedCaches,
+    private readonly calls: Calls,
+  ) {}
+
+  /** Gives `undefined` for a key that does not exist. Rejects with the loader's own error, or a 503. */
+  async get<Key, Value>(
+    cache: DefinedCache<Key, Value>,
+    key: NoInfer<Key>,
+    options?: ValueOptions,
+  ): Promise<Value | undefined> {
+    return valueOf(await this.read(cache, key, options), options);
+  }
+
+  /** In the order of the keys. The lookups share one round trip, and the misses one query. */
+  getMany<Key, Value>(
+    cache: DefinedCache<Key, Value>,
+    keys: readonly NoInfer<Key>[],
+    options?: ValueOptions,
+  ): Promise<(Value | undefined)[]> {
+    return Promise.all(keys.map((key) => this.get(cache, key, options)));
+  }
+
+  /** Like `get`, but says where the value came from, and gives an old one, marked, in an outage. */
+  async read<Key, Value>(
+    cache: DefinedCache<Key, Value>,
+    key: NoInfer<Key>,
+    options?: ReadOptions,
+  ): Promise<Reading<Value | undefined>> {
+    const own = this.caches.of(cache);
+    const reading = await readingOf(own, own.get(cache.key.format(key), options), undefined);
+    return { ...reading, value: (reading.value ?? undefined) as Value | undefined };
+  }
+
+  /** On a miss, `load` runs in the caller's async context, as a `@Cacheable` method does. */
+  async getOrLoad<Value>(
+    oneOff: OneOff<NoInfer<Value>>,
+    load: () => Promise<Value>,
+  ): Promise<Value> {
+    const { name, key, dependsOn, allowStale, consistency, ...settings } = oneOff;
+    if (typeof dependsOn !== 'function')
+      throw new Error(`getOrLoad("${name}") needs dependsOn, a function.`);
+    const call: Call<Value> = { key: () => key, load, dependsOn, allowStale, consistency };
+    if (!this.oneOffs.has(name) && this.oneOffs.size < MAX_ONE_OFF_NAMES) {
+      this.oneOffs.set(name, this.calls.createCache(name, settings));
+    }
+    const cache = this.oneOffs.get(name);
+    if (cache) return this.calls.run(cache, call);
+    this.log.warn(
+      `getOrLoad caches under ${MAX_ONE_OFF_NAMES} names at most. Put what varies in \`key\`.`,
+    );
+    return this.calls.runUncached(call);
+  }
+
+  /** Why this instance last had to load the key. Nothing if it is not among the last thousand. */
+  whyMissed<Key>(cache: DefinedCache<Key>, key: NoInfer<Key>): Miss | undefined {
+    return this.caches.of(cache).whyMissed(cache.key.format(key));
+  }
+}

@@ -1,0 +1,122 @@
+import { Inject, Injectable, type Type } from '@nestjs/common';
+import type { Dependency } from '../../changes/rows/watch.js';
+import { WatchedTables } from '../../changes/rows/watched-tables.js';
+import { Transactions } from '../../changes/transactions.js';
+import { Mysql } from '../../database/mysql.js';
+import { Switches } from '../../support/defences.js';
+import { OnceLog } from '../../support/once-log.js';
+import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
+import { CacheFactory } from '../cache-factory.js';
+import { CacheRegistry } from '../cache-registry.js';
+import { type CacheTuning, withDefaults } from '../cache.definition.js';
+import type { Cache } from '../cache.js';
+import { type LoadScope, LoadScopes } from '../load-scope.js';
+import { callKey } from './call-key.js';
+import { exactCodec } from './exact-codec.js';
+import { readingOf, valueOf, type ValueOptions } from './reading.js';
+
+export interface CallerOptions {
+  /** What the async context adds to the key of every `@Cacheable` method and `getOrLoad`. */
+  tenant?: () => unknown;
+  /** Whether the caller is in a transaction that `dataSource.manager` does not show, as with nestjs-cls. */
+  inTransaction?: () => boolean;
+}
+
+export interface CallSettings extends Omit<CacheTuning, 'strategy'> {
+  /** Classes whose instances a value may hold, besides the DataSource's entities. */
+  classes?: readonly Type<object>[];
+}
+
+/** One call of a decorated method, or of `getOrLoad`. */
+export interface Call<Value> extends ValueOptions {
+  key(): unknown;
+  load(): Promise<Value>;
+  dependsOn(value: Value): readonly Dependency[];
+}
+
+/** Caches whose values are loaded by their callers, each in its own async context. */
+@Injectable()
+export class Calls {
+  /** Set at boot, if the app keeps something in async context and has not said what. */
+  unknownContext: string | undefined;
+  private readonly log = new OnceLog('Cache');
+
+  constructor(
+    @Inject(BREAKWATER_OPTIONS) private readonly options: CallerOptions,
+    private readonly factory: CacheFactory,
+    private readonly registry: CacheRegistry,
+    private readonly tables: WatchedTables,
+    private readonly transactions: Transactions,
+    private readonly scopes: LoadScopes,
+    private readonly mysql: Mysql,
+    private readonly switches: Switches,
+  ) {}
+
+  createCache(name: string, { classes = [], ...tuning }: CallSettings): Cache {
+    const load = (): Promise<never> =>
+      Promise.reject(new Error(`Only its callers can load "${name}".`));
+    const cache = this.factory.create({
+      // No refresh can run without a caller, so readers wait for an entry that has expired.
+      ...withDefaults(name, { ...tuning, load, strategy: 'mutex' }),
+      loads: 'nothing',
+      readsTables: true,
+      codec: exactCodec([...classes, ...this.mysql.entityClasses]),
+    });
+    this.registry.add(cache);
+    return cache;
+  }
+
+  async run<Value>(cache: Cache, call: Call<Value>): Promise<Value> {
+    const key = this.isBypassed() ? undefined : this.keyOf(cache, call);
+    if (key === undefined) return this.runUncached(call);
+    const answering = cache.get(key, call, (scope) => this.loadIn(scope, call));
+    return valueOf(await readingOf(cache, answering, null), call) as Value;
+  }
+
+  /** A load that makes this call still has to depend on what the call read. */
+  runUncached<Value>(call: Call<Value>): Promise<Value> {
+    const { current } = this.scopes;
+    return current ? this.loadIn(current, call) : call.load();
+  }
+
+  /** Nothing if the call cannot be told from others. */
+  keyOf(cache: Cache, call: Pick<Call<unknown>, 'key'>): string | undefined {
+    const { tenant } = this.options;
+    const uncached = `Calls of "${cache.name}" are not cached`;
+    if (this.unknownContext && !tenant) {
+      this.log.warn(
+        `${uncached}: the app has ${this.unknownContext}, so an answer may depend on who asks. ` +
+          'Give BreakwaterModule.forRoot a `tenant` function. It may return nothing.',
+      );
+      return undefined;
+    }
+    const parts = [call.key(), ...(tenant ? [tenant()] : [])];
+    try {
+      return callKey(parts);
+    } catch {
+      this.log.warn(
+        `${uncached}, because an argument is not plain data. Give it a \`key\` function.`,
+      );
+      return undefined;
+    }
+  }
+
+  /** Inside a transaction, a caller expects to read what it has written there. */
+  private isBypassed(): boolean {
+    return (
+      !this.switches.isOn('cache') ||
+      this.transactions.isOpen ||
+      this.options.inTransaction?.() === true
+    );
+  }
+
+  private async loadIn<Value>(scope: LoadScope, call: Call<Value>): Promise<Value> {
+    const value = await call.load();
+    try {
+      scope.dependOn(this.tables.tagsOf(call.dependsOn(value)));
+    } catch (error) {
+      scope.privateBecause = (error as Error).message;
+    }
+    return value;
+  }
+}

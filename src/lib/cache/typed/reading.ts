@@ -1,0 +1,43 @@
+import { OriginUnavailableException } from '../outage.js';
+import type { Cache } from '../cache.js';
+import type { Answer, Source } from '../copies/answer.js';
+import { NotCacheable } from '../loading/not-cacheable.js';
+import type { ReadOptions } from '../read-policy.js';
+
+export interface ValueOptions extends ReadOptions {
+  /**
+   * A bare value cannot be marked stale. So while the database is away, a read that has only an old
+   * copy rejects with a 503. Set this if an old value is better than none.
+   */
+  allowStale?: boolean;
+}
+
+/** A value, and where it came from. */
+export interface Reading<Value> {
+  value: Value;
+  source: Source;
+  /** The database could not be asked, and the value may lack writes. */
+  isStale: boolean;
+}
+
+/** `absent` is the value of a key that does not exist. */
+export async function readingOf(
+  cache: Cache,
+  answering: Promise<Answer>,
+  absent: null | undefined,
+): Promise<Reading<unknown>> {
+  try {
+    const answer = await answering;
+    const value = answer.kind === 'found' ? cache.decode(answer) : absent;
+    // An entry that is being refreshed has passed the check, so it lacks no recorded write.
+    const isStale = answer.source === 'stale' && answer.reason !== 'expired';
+    return { value, source: answer.source, isStale };
+  } catch (error) {
+    return { value: NotCacheable.unwrap(error), source: 'origin', isStale: false };
+  }
+}
+
+export function valueOf<Value>({ value, isStale }: Reading<Value>, options?: ValueOptions): Value {
+  if (isStale && !options?.allowStale) throw new OriginUnavailableException('origin-failed');
+  return value;
+}

@@ -1,0 +1,64 @@
+import type { Queryable } from '../../database/change-tables.js';
+import { tablesBelow } from '../../database/tables/cascades.js';
+import { readTriggers } from '../../database/triggers/installed-triggers.js';
+import type { Trigger } from '../../database/triggers/triggers.js';
+import type { WatchPlan } from './watch-plan.js';
+
+const GENERATE = 'Generate a migration with `npx breakwater triggers`, and run it.';
+
+/**
+ * Compares the declarations with the database. Throws if changes would go unrecorded. Gives a
+ * warning for what is safe, but costs reloads, and for what cannot be seen.
+ */
+export async function checkWatches(database: Queryable, plan: WatchPlan): Promise<string[]> {
+  const unusable = [...plan.declarations.values()].flatMap(({ table, unusable: columns }) =>
+    columns.map(
+      ({ name, described }) =>
+        `${table.name}.${name} is of type ${described}, whose equal values Breakwater cannot ` +
+        'tell. A condition on it depends on the whole table.',
+    ),
+  );
+  return [...(await checkTriggers(database, plan)), ...unusable, ...cascadeWarnings(plan)];
+}
+
+async function checkTriggers(database: Queryable, { triggers }: WatchPlan): Promise<string[]> {
+  if (triggers.length === 0) return [];
+  const installed = await readTriggers(database);
+  const lacking = triggers.filter(({ name }) => !installed.some((one) => one.name === name));
+  // A trigger of other declarations still records every change, and says which lookups it covers.
+  const missing = lacking.filter(({ role }) => !installed.some((one) => one.role === role));
+  if (missing.length > 0) {
+    const causes = new Set(missing.map(describeMissing));
+    throw new Error(
+      `${[...causes].join(' ')} ${GENERATE} If you have, this account cannot see the triggers: ` +
+        `grant it TRIGGER on ${tablesOf(missing)}. For a table whose changes your code records, ` +
+        "declare recordedBy: 'app'.",
+    );
+  }
+  if (lacking.length === 0) return [];
+  return [
+    `The triggers on ${tablesOf(lacking)} were made for other declarations. A value that depends ` +
+      `on a column that they lack is reloaded after every write to its table. ${GENERATE}`,
+  ];
+}
+
+function describeMissing({ table, cascadesTo }: Trigger): string {
+  if (!cascadesTo) return `No triggers record the changes to ${table}.`;
+  return `A foreign key cascades from ${table} to ${cascadesTo}, and no trigger records that.`;
+}
+
+function tablesOf(triggers: Trigger[]): string {
+  return [...new Set(triggers.map(({ table }) => table))].join(', ');
+}
+
+function cascadeWarnings({ tables, cascades }: WatchPlan): string[] {
+  const parents = new Set(cascades.map(({ parent }) => parent));
+  return [...tables.values()].flatMap(({ name, recordedBy }) => {
+    const above = [...parents].filter((parent) => tablesBelow(parent, cascades).includes(name));
+    if (recordedBy !== 'app' || above.length === 0) return [];
+    return (
+      `A foreign key cascades from ${above.join(', ')} to ${name}, so the server changes rows ` +
+      "that your code does not name. Record those too, or leave the table to recordedBy: 'triggers'."
+    );
+  });
+}

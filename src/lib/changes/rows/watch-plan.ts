@@ -1,0 +1,41 @@
+import type { DataSource } from 'typeorm';
+import { type Cascade, readCascades } from '../../database/tables/cascades.js';
+import { type Trigger, triggersFor } from '../../database/triggers/triggers.js';
+import type { TableLookups } from '../../database/triggers/trigger-sql.js';
+import { Lookups } from './lookups.js';
+import type { WatchedTable } from './watch.js';
+
+export interface PlannedTable extends TableLookups, Pick<WatchedTable, 'recordedBy'> {}
+
+/** What a list of `watch` declarations comes to in one database. */
+export interface WatchPlan {
+  declarations: Map<WatchedTable, Lookups>;
+  /** A table may be declared several times. A change to it covers the lookups of them all. */
+  tables: Map<string, PlannedTable>;
+  cascades: Cascade[];
+  /** The triggers that have to be installed. */
+  triggers: Trigger[];
+}
+
+export async function planWatches(
+  dataSource: DataSource,
+  watched: Iterable<WatchedTable>,
+): Promise<WatchPlan> {
+  const declarations = new Map<WatchedTable, Lookups>();
+  const tables = new Map<string, PlannedTable>();
+  for (const declared of watched) {
+    const lookups = await Lookups.of(dataSource, declared);
+    declarations.set(declared, lookups);
+    const { name } = lookups.table;
+    const table = tables.get(name) ?? { name, recordedBy: declared.recordedBy, lookups: [] };
+    if (table.recordedBy !== declared.recordedBy) {
+      throw new Error(`The declarations of ${name} differ in recordedBy. Give them all the same.`);
+    }
+    const byName = new Map([...table.lookups, ...lookups.all].map((one) => [one.name, one]));
+    table.lookups = [...byName.keys()].toSorted().map((one) => byName.get(one)!);
+    tables.set(name, table);
+  }
+  const cascades = await readCascades(dataSource);
+  const triggered = [...tables.values()].filter(({ recordedBy }) => recordedBy === 'triggers');
+  return { declarations, tables, cascades, triggers: triggersFor(triggered, cascades) };
+}

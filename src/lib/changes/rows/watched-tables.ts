@@ -1,0 +1,48 @@
+import { Injectable } from '@nestjs/common';
+import type { DataSource } from 'typeorm';
+import { type Lookups, type RowChange, valuesOf } from './lookups.js';
+import { tableTag, tagsOfChange } from './row-tags.js';
+import { planWatches, type WatchPlan } from './watch-plan.js';
+import { type Dependency, WatchedTable } from './watch.js';
+
+/** The tables that this app has declared. It turns conditions and changes into tags. */
+@Injectable()
+export class WatchedTables {
+  /** Missing until the boot has read the schema, and in an app that watches no table. */
+  plan: WatchPlan | undefined;
+  private readonly declared = new Set<WatchedTable>();
+
+  add(table: WatchedTable): void {
+    this.declared.add(table);
+  }
+
+  async readSchema(dataSource: DataSource): Promise<WatchPlan | undefined> {
+    if (this.declared.size > 0) this.plan = await planWatches(dataSource, this.declared);
+    return this.plan;
+  }
+
+  tagsOf(dependencies: readonly Dependency[]): string[] {
+    return dependencies.flatMap((dependency) => {
+      if (dependency?.table instanceof WatchedTable) {
+        return this.lookupsOf(dependency.table).tagsOf(dependency.condition);
+      }
+      throw new Error('dependsOn must give a list of table.where(…) and table.all()');
+    });
+  }
+
+  /** Without a change, the table's wide tag. */
+  tagsOfChange(declared: WatchedTable, change?: RowChange): string[] {
+    const { name } = this.lookupsOf(declared).table;
+    if (!change) return [tableTag(name)];
+    return tagsOfChange(name, valuesOf(this.plan!.tables.get(name)!.lookups, change));
+  }
+
+  private lookupsOf(declared: WatchedTable): Lookups {
+    const lookups = this.plan?.declarations.get(declared);
+    if (lookups) return lookups;
+    const { target } = declared;
+    const name =
+      typeof target === 'string' ? target : 'options' in target ? target.options.name : target.name;
+    throw new Error(`watch(${name}) is not listed in BreakwaterModule.forFeature([…])`);
+  }
+}

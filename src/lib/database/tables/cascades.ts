@@ -1,0 +1,58 @@
+import type { Queryable } from '../change-tables.js';
+
+/** A foreign key through which the server changes rows by itself. No trigger fires for those. */
+export interface Cascade {
+  name: string;
+  parent: string;
+  child: string;
+  /** The child's columns, each with the parent's column that it refers to. */
+  columns: [child: string, parent: string][];
+  onDelete: boolean;
+  onUpdate: boolean;
+}
+
+interface KeyColumn extends Pick<Cascade, 'name' | 'parent' | 'child'> {
+  childColumn: string;
+  parentColumn: string;
+  deleteRule: string;
+  updateRule: string;
+}
+
+const KEY_COLUMNS = `
+  SELECT r.CONSTRAINT_NAME AS name, r.REFERENCED_TABLE_NAME AS parent, r.TABLE_NAME AS child,
+         k.COLUMN_NAME AS childColumn, k.REFERENCED_COLUMN_NAME AS parentColumn,
+         r.DELETE_RULE AS deleteRule, r.UPDATE_RULE AS updateRule
+  FROM information_schema.REFERENTIAL_CONSTRAINTS r
+  JOIN information_schema.KEY_COLUMN_USAGE k
+    ON k.TABLE_NAME = r.TABLE_NAME AND k.CONSTRAINT_NAME = r.CONSTRAINT_NAME
+  WHERE r.CONSTRAINT_SCHEMA = DATABASE() AND k.TABLE_SCHEMA = DATABASE()
+    AND k.REFERENCED_TABLE_NAME IS NOT NULL
+  ORDER BY k.ORDINAL_POSITION`;
+
+const changesRows = (rule: string): boolean => rule === 'CASCADE' || rule.startsWith('SET ');
+
+/** Every cascade in the database, in an order that does not depend on the server. */
+export async function readCascades(database: Queryable): Promise<Cascade[]> {
+  const cascades = new Map<string, Cascade>();
+  for (const row of await database.query<KeyColumn[]>(KEY_COLUMNS)) {
+    const { name, parent, child } = row;
+    const [onDelete, onUpdate] = [changesRows(row.deleteRule), changesRows(row.updateRule)];
+    if (!onDelete && !onUpdate) continue;
+    const id = `${child}.${name}`;
+    const cascade = cascades.get(id) ?? { name, parent, child, columns: [], onDelete, onUpdate };
+    cascade.columns.push([row.childColumn, row.parentColumn]);
+    cascades.set(id, cascade);
+  }
+  const order = ({ child, columns }: Cascade): string => `${child} ${columns.join(' ')}`;
+  return [...cascades.values()].toSorted((a, b) => (order(a) < order(b) ? -1 : 1));
+}
+
+/** The tables that a change to `table` may reach, through one cascade or several in a row. */
+export function tablesBelow(table: string, cascades: Cascade[]): string[] {
+  const childrenOf = (name: string): string[] =>
+    cascades.filter(({ parent }) => parent === name).map(({ child }) => child);
+  const reached = new Set(childrenOf(table));
+  // A Set's iterator also visits what is added on the way.
+  for (const name of reached) for (const child of childrenOf(name)) reached.add(child);
+  return [...reached];
+}

@@ -1,0 +1,56 @@
+import { invalidateEverything, type Queryable } from '../change-tables.js';
+import { hasCode } from '../mysql-errors.js';
+import { quote } from './trigger-sql.js';
+import type { Trigger } from './triggers.js';
+
+const OUR_NAME = /^breakwater_(\w+_[\da-f]{8})_[\da-f]{8}$/;
+
+const FIXES = {
+  ER_BINLOG_CREATE_ROUTINE_NEED_SUPER:
+    'With the binlog on, creating a trigger needs SUPER, or SET GLOBAL log_bin_trust_function_creators = 1',
+  ER_TABLEACCESS_DENIED_ERROR: 'Grant this account TRIGGER on the watched tables',
+};
+
+interface TriggerRow extends Pick<Trigger, 'name' | 'table'> {
+  timing: string;
+  body: string;
+}
+
+const TRIGGERS = `
+  SELECT TRIGGER_NAME AS name, EVENT_OBJECT_TABLE AS \`table\`, ACTION_STATEMENT AS body,
+         CONCAT(ACTION_TIMING, ' ', EVENT_MANIPULATION) AS timing
+  FROM information_schema.TRIGGERS WHERE TRIGGER_SCHEMA = DATABASE() ORDER BY name`;
+
+/** MySQL shows a trigger only to an account that has the TRIGGER right on its table. */
+export async function readTriggers(database: Queryable): Promise<Trigger[]> {
+  const rows = await database.query<TriggerRow[]>(TRIGGERS);
+  return rows.flatMap(({ name, table, timing, body }) => {
+    const role = OUR_NAME.exec(name)?.[1];
+    const sql = `CREATE TRIGGER ${name} ${timing} ON ${quote(table)} FOR EACH ROW\n${body}`;
+    return role ? { name, role, table, sql } : [];
+  });
+}
+
+/**
+ * Leaves exactly these triggers of Breakwater's in the database. It is safe to repeat, and to run
+ * under a live fleet: the new ones are there before the old ones go, so no change falls between.
+ */
+export async function replaceTriggers(database: Queryable, statements: string[]): Promise<void> {
+  const wanted = new Map(statements.map((sql) => [/CREATE TRIGGER (\w+)/.exec(sql)![1]!, sql]));
+  const installed = (await readTriggers(database)).map(({ name }) => name);
+  for (const [name, sql] of wanted) {
+    if (!installed.includes(name)) await database.query(sql).catch(withFix);
+  }
+  for (const name of installed) {
+    if (!wanted.has(name)) await database.query(`DROP TRIGGER ${quote(name)}`);
+  }
+  // Redis may hold values from before a time in which a table had no triggers.
+  await invalidateEverything(database);
+}
+
+function withFix(cause: Error): never {
+  const [, fix] = Object.entries(FIXES).find(([code]) => hasCode(cause, code)) ?? [];
+  throw fix
+    ? new Error(`Could not create a trigger (${cause.message}). ${fix}.`, { cause })
+    : cause;
+}

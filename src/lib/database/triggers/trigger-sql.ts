@@ -1,0 +1,121 @@
+// The statements inside a trigger. They run on MySQL 8 and on MariaDB.
+import { hash } from 'node:crypto';
+import type { Cascade } from '../tables/cascades.js';
+import { MAX_VALUE_LENGTH } from '../tables/columns.js';
+import type { Column } from '../tables/table.js';
+
+/** A statement that changes more rows of one table than this records the table's wide tag. */
+export const MAX_ROWS_PER_STATEMENT = 500;
+
+/** One way to find a table's rows: by a column's value, or all of them. */
+export interface Lookup {
+  name: string;
+  column?: Column;
+  /** An UPDATE counts only if it changes one of these. */
+  when?: Column[];
+}
+
+export interface TableLookups {
+  name: string;
+  lookups: Lookup[];
+}
+
+export const quote = (name: string): string => `\`${name.replaceAll('`', '``')}\``;
+export const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
+export const shortHash = (text: string): string => hash('sha256', text).slice(0, 8);
+
+/** Records the row that fired the trigger. `rows` is OLD, NEW or both. */
+export function recordRow(table: TableLookups, rows: string[]): string[] {
+  return record(table.name, changeJson(table, rows));
+}
+
+/** Records the rows that a cascade is about to delete or change, while they can still be read. */
+export function recordChildren(child: TableLookups, cascade: Cascade): string[] {
+  return block([
+    'DECLARE done BOOLEAN DEFAULT FALSE;',
+    'DECLARE breakwater_change MEDIUMTEXT CHARACTER SET ascii;',
+    `DECLARE children CURSOR FOR SELECT ${changeJson(child, ['child'])}`,
+    `  ${childrenOf(cascade, MAX_ROWS_PER_STATEMENT + 1)};`,
+    'DECLARE CONTINUE HANDLER FOR NOT FOUND SET done = TRUE;',
+    'OPEN children;',
+    'FETCH children INTO breakwater_change;',
+    'WHILE NOT done DO',
+    ...indent([
+      ...record(child.name, 'breakwater_change'),
+      'FETCH children INTO breakwater_change;',
+    ]),
+    'END WHILE;',
+  ]);
+}
+
+/** Records that any row of the table may have changed, if the parent row has children. */
+export function recordWideIfAny(table: string, cascade: Cascade): string[] {
+  return [
+    `IF EXISTS (SELECT 1 ${childrenOf(cascade, 1)}) THEN`,
+    ...indent(record(table, wideJson(table))),
+    'END IF;',
+  ];
+}
+
+/** By their bytes: a change from `cafe` to `Café` is a change. */
+export function differ(columns: string[]): string {
+  const bytes = (row: string, column: string): string => `CAST(${row}.${quote(column)} AS BINARY)`;
+  return [...new Set(columns)]
+    .toSorted()
+    .map((column) => `NOT (${bytes('OLD', column)} <=> ${bytes('NEW', column)})`)
+    .join(' OR ');
+}
+
+export function block(lines: string[]): string[] {
+  return ['BEGIN', ...indent(lines), 'END;'];
+}
+
+/**
+ * A trigger runs once for each row, and an outbox row for each would swamp every heartbeat. So it
+ * counts the rows of its statement, which it knows by the session's timestamp: that stands still
+ * while a statement runs.
+ * A whole second comes from a session that has stopped its clock with SET TIMESTAMP. There the next
+ * statement would look like this one, so every row is recorded.
+ */
+function record(table: string, json: string): string[] {
+  const [at, rows] = ['at', 'rows'].map((part) => `@breakwater_${shortHash(table)}_${part}`);
+  return [
+    `SET ${rows} = IF(${at} = @@timestamp AND MICROSECOND(NOW(6)) > 0, ${rows} + 1, 1), ${at} = @@timestamp;`,
+    `IF ${rows} <= ${MAX_ROWS_PER_STATEMENT} THEN`,
+    `  ${insert(json)};`,
+    `ELSEIF ${rows} = ${MAX_ROWS_PER_STATEMENT + 1} THEN`,
+    `  ${insert(wideJson(table))};`,
+    'END IF;',
+  ];
+}
+
+function insert(json: string): string {
+  return `INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', ${json})`;
+}
+
+function wideJson(table: string): string {
+  return `'["@${table.toLowerCase()}"]'`;
+}
+
+/** A locking read, because a plain one would miss a child that was added after its snapshot. */
+function childrenOf({ child, columns }: Cascade, limit: number): string {
+  const match = columns.map(([own, parent]) => `child.${quote(own)} = OLD.${quote(parent)}`);
+  return `FROM ${quote(child)} child WHERE ${match.join(' AND ')} LIMIT ${limit} LOCK IN SHARE MODE`;
+}
+
+function changeJson({ name: table, lookups }: TableLookups, rows: string[]): string {
+  const pairs = lookups.map(({ name, column, when }) => {
+    const values = rows.map((row) => {
+      const value = column ? hexOf(column, row) : "''";
+      if (!when || rows.length === 1) return value;
+      return `IF(${differ(when.map((one) => one.name))}, ${value}, NULL)`;
+    });
+    return `'${name}', JSON_ARRAY(${values.join(', ')})`;
+  });
+  return `JSON_OBJECT('table', '${table}', 'values', JSON_OBJECT(${pairs.join(', ')}))`;
+}
+
+function hexOf({ name, spelling }: Column, row: string): string {
+  const text = `CONVERT(${spelling!.sql(`${row}.${quote(name)}`)} USING utf8mb4)`;
+  return `HEX(LEFT(${text}, ${MAX_VALUE_LENGTH}))`;
+}

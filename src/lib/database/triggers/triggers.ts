@@ -1,0 +1,65 @@
+import { type Cascade, tablesBelow } from '../tables/cascades.js';
+import {
+  block,
+  differ,
+  indent,
+  quote,
+  recordChildren,
+  recordRow,
+  recordWideIfAny,
+  shortHash,
+  type TableLookups,
+} from './trigger-sql.js';
+
+/**
+ * Its name is `breakwater_<role>_<hash of its SQL>`. The role says which changes it records, and
+ * stays the same when the declarations change. So a name tells all that the boot needs to know.
+ */
+export interface Trigger {
+  name: string;
+  role: string;
+  table: string;
+  /** The watched table that it speaks for, if that is not its own. */
+  cascadesTo?: string;
+  sql: string;
+}
+
+const ROWS = { INSERT: ['NEW'], UPDATE: ['OLD', 'NEW'], DELETE: ['OLD'] };
+
+export function triggersFor(tables: TableLookups[], cascades: Cascade[]): Trigger[] {
+  return tables
+    .flatMap((table) => [
+      ...Object.entries(ROWS).map(([event, rows]) =>
+        trigger(table.name, `AFTER ${event}`, recordRow(table, rows)),
+      ),
+      ...cascades.flatMap((cascade) => cascadeTriggers(table, cascade, cascades)),
+    ])
+    .toSorted((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+/** No trigger fires for the rows that a cascade changes. So one on the parent records them. */
+function cascadeTriggers(watched: TableLookups, cascade: Cascade, all: Cascade[]): Trigger[] {
+  const isFurtherDown = tablesBelow(cascade.child, all).includes(watched.name);
+  if (cascade.child !== watched.name && !isFurtherDown) return [];
+  const wide = recordWideIfAny(watched.name, cascade);
+  const keyChanges = differ(cascade.columns.map(([, parent]) => parent));
+  const bodies = {
+    DELETE: cascade.onDelete && (isFurtherDown ? wide : recordChildren(watched, cascade)),
+    UPDATE: cascade.onUpdate && [`IF ${keyChanges} THEN`, ...indent(wide), 'END IF;'],
+  };
+  const path = [cascade.child, cascade.columns, watched.name].join(' ');
+  return Object.entries(bodies).flatMap(([event, body]) =>
+    body
+      ? { ...trigger(cascade.parent, `BEFORE ${event}`, body, path), cascadesTo: watched.name }
+      : [],
+  );
+}
+
+function trigger(table: string, timing: string, body: string[], path = ''): Trigger {
+  const definition = `${timing} ON ${quote(table)} FOR EACH ROW\n${block(body).join('\n').slice(0, -1)}`;
+  // A name holds 64 characters.
+  const readable = `${table.replace(/\W/g, '').slice(0, 26)}_${timing.split(' ')[1]}`.toLowerCase();
+  const role = `${readable}_${shortHash(`${table} ${timing} ${path}`)}`;
+  const name = `breakwater_${role}_${shortHash(definition)}`;
+  return { name, role, table, sql: `CREATE TRIGGER ${name} ${definition}` };
+}

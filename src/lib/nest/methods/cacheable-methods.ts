@@ -1,0 +1,59 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { DiscoveryService } from '@nestjs/core';
+import type { Calls } from '../../cache/typed/calls.js';
+import { type Instance, instancesOf } from '../support/wiring.js';
+import { CACHEABLE, type CacheableMark, type Marks } from './cacheable.decorator.js';
+
+export interface CacheableMethod extends Instance {
+  method: string;
+  mark: CacheableMark;
+}
+
+export function cacheableMethods(discovery: DiscoveryService): CacheableMethod[] {
+  return instancesOf(discovery).flatMap((instance) => {
+    const marks: Marks = Reflect.getMetadata(CACHEABLE, instance.object) ?? [];
+    return marks.map(([method, mark]) => ({ ...instance, method, mark }));
+  });
+}
+
+/** Gives every `@Cacheable` method its cache. Throws for one that cannot have one. */
+export function bindCacheableMethods(discovery: DiscoveryService, calls: Calls | undefined): void {
+  const used = new Set<string>();
+  for (const { object, name, module, isSingleton, method, mark } of cacheableMethods(discovery)) {
+    const described = `${name}.${method} has @Cacheable()`;
+    if (!calls) {
+      throw new Error(
+        `${described}. Import BreakwaterModule.forFeature([…]) with the tables that it reads.`,
+      );
+    }
+    if (!isSingleton) {
+      throw new Error(
+        `${described}, but ${name} is request-scoped or transient, so its answers may depend on who ` +
+          'asks. Move the method to a singleton, and pass it what it needs as arguments.',
+      );
+    }
+    const { name: given, key, dependsOn, allowStale, ...settings } = mark.options;
+    let cacheName = given ?? `${module.name}.${name}.${method}`.replace(/[^\w.-]/g, '_');
+    // A method and the one that it overrides, or two dynamic modules of one class.
+    while (!given && used.has(cacheName)) cacheName += '_';
+    used.add(cacheName);
+    const cache = calls.createCache(cacheName, settings);
+    mark.byInstance.set(object, (args, load) =>
+      calls.run(cache, {
+        key: () => (key ? key(...args) : args),
+        load,
+        dependsOn: (value) => dependsOn(args, value),
+        allowStale,
+      }),
+    );
+  }
+}
+
+/** The sign, if there is one, that the app keeps something about its caller in async context. */
+export function findAsyncContext(discovery: DiscoveryService): string | undefined {
+  const found = instancesOf(discovery).find(
+    ({ object }) =>
+      object instanceof AsyncLocalStorage || object.constructor?.name === 'ClsService',
+  );
+  return found && `the provider ${found.name}`;
+}

@@ -1,0 +1,70 @@
+import type { Dependency } from '../../changes/rows/watch.js';
+import type { CallSettings } from '../../cache/typed/calls.js';
+import type { ValueOptions } from '../../cache/typed/reading.js';
+import { OnceLog } from '../../support/once-log.js';
+
+export const CACHEABLE = Symbol('Cacheable');
+
+type AsyncMethod = (...args: never[]) => Promise<unknown>;
+
+export interface CacheableOptions<Method extends AsyncMethod = AsyncMethod>
+  extends CallSettings, ValueOptions {
+  /** The rows that the result was made from. Give `() => []` if the TTL is enough. */
+  dependsOn(
+    this: void,
+    args: Parameters<Method>,
+    value: Awaited<ReturnType<Method>>,
+  ): readonly Dependency[];
+  /** All that the result varies by, as plain data. Default: the arguments. */
+  key?(this: void, ...args: Parameters<Method>): unknown;
+  /** For Redis keys, logs and metrics. Default `Module.Provider.method`. */
+  name?: string;
+}
+
+/** What `@Cacheable` leaves on a method. The boot gives it a cache for each provider that has it. */
+export interface CacheableMark {
+  options: CacheableOptions;
+  byInstance: WeakMap<
+    object,
+    (args: never[], original: () => Promise<unknown>) => Promise<unknown>
+  >;
+}
+
+const log = new OnceLog('Cache');
+
+/** Caches what an async method of a provider or a controller returns, by its arguments. */
+export function Cacheable<Method extends AsyncMethod>(
+  options: CacheableOptions<NoInfer<Method>>,
+): (target: object, name: string | symbol, descriptor: TypedPropertyDescriptor<Method>) => void {
+  return (target, name, descriptor) => {
+    const original = descriptor.value!;
+    const described = `${target.constructor.name}.${String(name)}`;
+    if (typeof options?.dependsOn !== 'function') {
+      throw new Error(`@Cacheable() on ${described} needs dependsOn, a function.`);
+    }
+    const mark: CacheableMark = { options, byInstance: new WeakMap() };
+
+    function cached(this: object, ...args: never[]): Promise<unknown> {
+      const run = mark.byInstance.get(this);
+      if (run) return run(args, () => original.apply(this, args));
+      log.warn(
+        `${described} has @Cacheable(), but is not cached: Breakwater has not booted with this ` +
+          'object as a provider. In a unit test, import BreakwaterTestingModule.',
+      );
+      return original.apply(this, args);
+    }
+
+    // Nest keeps routes, guards and resolvers as metadata on the function itself.
+    for (const key of Reflect.getOwnMetadataKeys(original)) {
+      Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, original), cached);
+    }
+    Object.defineProperty(cached, 'name', { value: original.name });
+    // On the class, since another decorator may replace the function in its turn.
+    const marks: Marks = Reflect.getMetadata(CACHEABLE, target) ?? [];
+    Reflect.defineMetadata(CACHEABLE, [...marks, [String(name), mark]], target);
+    descriptor.value = cached as Method;
+  };
+}
+
+/** A class's decorated methods, those of its parents first. */
+export type Marks = [method: string, mark: CacheableMark][];

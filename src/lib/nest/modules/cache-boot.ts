@@ -1,0 +1,68 @@
+import {
+  Injectable,
+  type InjectionToken,
+  Logger,
+  type OnApplicationShutdown,
+} from '@nestjs/common';
+import { DiscoveryService, ModuleRef } from '@nestjs/core';
+import { CacheRegistry } from '../../cache/cache-registry.js';
+import { LoadScopes } from '../../cache/load-scope.js';
+import { Calls } from '../../cache/typed/calls.js';
+import { DefinedCaches } from '../../cache/typed/defined-caches.js';
+import { checkWatches } from '../../changes/rows/watch-checks.js';
+import { WatchedTables } from '../../changes/rows/watched-tables.js';
+import { HostStatements } from '../../database/host-statements.js';
+import { Mysql } from '../../database/mysql.js';
+import { bypassOrmCache } from '../../database/orm-cache.js';
+import { upgradeTables } from '../../database/upgrade-tables.js';
+import { bindCacheableMethods, findAsyncContext } from '../methods/cacheable-methods.js';
+import { singleton } from '../support/wiring.js';
+
+/** The steps of the boot that need MySQL. Only the last of them leaves anything to undo. */
+@Injectable()
+export class CacheBoot implements OnApplicationShutdown {
+  private restoreOrmCache: (() => void) | undefined;
+
+  constructor(
+    private readonly discovery: DiscoveryService,
+    private readonly moduleRef: ModuleRef,
+    private readonly mysql: Mysql,
+    private readonly statements: HostStatements,
+    private readonly tables: WatchedTables,
+    private readonly registry: CacheRegistry,
+    private readonly defined: DefinedCaches,
+    private readonly calls: Calls,
+    private readonly scopes: LoadScopes,
+  ) {}
+
+  async run(): Promise<void> {
+    const { discovery, mysql, calls } = this;
+    await mysql.requireTables();
+    this.defined.inject((token: InjectionToken, user) => singleton(this.moduleRef, token, user));
+    calls.unknownContext = findAsyncContext(discovery);
+    bindCacheableMethods(discovery, calls);
+    await upgradeTables(mysql);
+    await this.checkTables();
+
+    this.statements.start();
+    this.restoreOrmCache = bypassOrmCache(
+      mysql.dataSource,
+      () => this.scopes.current !== undefined,
+    );
+  }
+
+  onApplicationShutdown(): void {
+    this.restoreOrmCache?.();
+  }
+
+  private async checkTables(): Promise<void> {
+    const { dataSource } = this.mysql;
+    const plan = await this.tables.readSchema(dataSource);
+    if (!plan) return;
+    for (const { declared, table } of plan.declarations.values()) {
+      for (const cache of declared.caches) this.registry.get(cache, `watch(${table.name})`);
+    }
+    for (const warning of await checkWatches(dataSource, plan))
+      new Logger('Breakwater').warn(warning);
+  }
+}

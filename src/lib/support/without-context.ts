@@ -1,0 +1,20 @@
+const waiting: (() => void)[] = [];
+let wake: () => void;
+
+// This loop starts when the library is imported, so it belongs to no request.
+// `AsyncLocalStorage.snapshot()` is not enough: cls-hooked keeps the caller's context through it.
+void (async (): Promise<never> => {
+  for (;;) {
+    await new Promise<void>((resolve) => (wake = resolve));
+    for (const start of waiting.splice(0)) start();
+  }
+})();
+
+/** Runs `work` outside the caller's async context, so it sees no tenant and no open transaction. */
+export function withoutContext<T>(work: () => Promise<T>): Promise<T> {
+  return new Promise((resolve) => {
+    // Each gets a promise of its own, so a context that one enters does not reach the next.
+    waiting.push(() => resolve(Promise.resolve().then(work)));
+    wake();
+  });
+}
