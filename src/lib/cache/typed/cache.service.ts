@@ -56,7 +56,11 @@ export class CacheService {
     options?: ReadOptions,
   ): Promise<Reading<Value | undefined>> {
     const own = this.caches.of(cache);
-    const reading = await readingOf(own, own.get(cache.key.format(key), options), undefined);
+    const reading = await readingOf(
+      own,
+      own.get(cache.key.format(key), this.calls.strong.current ?? options),
+      undefined,
+    );
     return { ...reading, value: (reading.value ?? undefined) as Value | undefined };
   }
 
@@ -78,6 +82,11 @@ export class CacheService {
       `getOrLoad caches under ${MAX_ONE_OFF_NAMES} names at most. Put what varies in \`key\`.`,
     );
     return this.calls.runUncached(call);
+  }
+
+  /** Makes every read inside `work` a strong read, those of `@Cacheable` methods too. */
+  strongly<T>(work: () => Promise<T>): Promise<T> {
+    return this.calls.strong.run({ consistency: 'strong' }, work);
   }
 
   /** Why this instance last had to load the key. Nothing if it is not among the last thousand. */

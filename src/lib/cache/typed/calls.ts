@@ -3,6 +3,7 @@ import type { Dependency } from '../../changes/rows/watch.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { Transactions } from '../../changes/transactions.js';
 import { Mysql } from '../../database/mysql.js';
+import { Ambient } from '../../support/ambient.js';
 import { Switches } from '../../support/defences.js';
 import { OnceLog } from '../../support/once-log.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
@@ -11,6 +12,7 @@ import { CacheRegistry } from '../cache-registry.js';
 import { type CacheTuning, withDefaults } from '../cache.definition.js';
 import type { Cache } from '../cache.js';
 import { type LoadScope, LoadScopes } from '../load-scope.js';
+import type { ReadOptions } from '../read-policy.js';
 import { callKey } from './call-key.js';
 import { exactCodec } from './exact-codec.js';
 import { readingOf, valueOf, type ValueOptions } from './reading.js';
@@ -39,6 +41,8 @@ export interface Call<Value> extends ValueOptions {
 export class Calls {
   /** Set at boot, if the app keeps something in async context and has not said what. */
   unknownContext: string | undefined;
+  /** Set while the caller has asked for strong reads throughout. */
+  readonly strong = new Ambient<ReadOptions>();
   private readonly log = new OnceLog('Cache');
 
   constructor(
@@ -69,7 +73,9 @@ export class Calls {
   async run<Value>(cache: Cache, call: Call<Value>): Promise<Value> {
     const key = this.isBypassed() ? undefined : this.keyOf(cache, call);
     if (key === undefined) return this.runUncached(call);
-    const answering = cache.get(key, call, (scope) => this.loadIn(scope, call));
+    const answering = cache.get(key, this.strong.current ?? call, (scope) =>
+      this.loadIn(scope, call),
+    );
     return valueOf(await readingOf(cache, answering, null), call) as Value;
   }
 

@@ -20,5 +20,7 @@ export function fold(value: string): string | undefined {
   // An accent that is a character of its own would shift the place at which a long value is cut.
   if (/\p{M}/u.test(start)) return undefined;
   const letters = start.normalize('NFD').replace(ACCENTS, '');
-  return KNOWN.test(letters) ? letters.replace(KANA, '').toUpperCase().trimEnd() : undefined;
+  if (!KNOWN.test(letters)) return undefined;
+  // Both ways, because Greek has several capitals and several small forms of some letters.
+  return letters.replace(KANA, '').toLowerCase().toUpperCase().trimEnd();
 }

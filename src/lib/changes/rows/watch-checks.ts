@@ -1,5 +1,5 @@
 import type { Queryable } from '../../database/change-tables.js';
-import { tablesBelow } from '../../database/tables/cascades.js';
+import { parentsOf } from '../../database/tables/cascades.js';
 import { readTriggers } from '../../database/triggers/installed-triggers.js';
 import type { Trigger } from '../../database/triggers/triggers.js';
 import type { WatchPlan } from './watch-plan.js';
@@ -52,9 +52,8 @@ function tablesOf(triggers: Trigger[]): string {
 }
 
 function cascadeWarnings({ tables, cascades }: WatchPlan): string[] {
-  const parents = new Set(cascades.map(({ parent }) => parent));
   return [...tables.values()].flatMap(({ name, recordedBy }) => {
-    const above = [...parents].filter((parent) => tablesBelow(parent, cascades).includes(name));
+    const above = parentsOf(name, cascades);
     if (recordedBy !== 'app' || above.length === 0) return [];
     return (
       `A foreign key cascades from ${above.join(', ')} to ${name}, so the server changes rows ` +

@@ -56,3 +56,8 @@ export function tablesBelow(table: string, cascades: Cascade[]): string[] {
   for (const name of reached) for (const child of childrenOf(name)) reached.add(child);
   return [...reached];
 }
+
+/** The tables whose changes cascade straight to `table`. */
+export function parentsOf(table: string, cascades: Cascade[]): string[] {
+  return [...new Set(cascades.flatMap(({ parent, child }) => (child === table ? parent : [])))];
+}

@@ -7,7 +7,7 @@ const OUR_NAME = /^breakwater_(\w+_[\da-f]{8})_[\da-f]{8}$/;
 
 const FIXES = {
   ER_BINLOG_CREATE_ROUTINE_NEED_SUPER:
-    'With the binlog on, creating a trigger needs SUPER, or SET GLOBAL log_bin_trust_function_creators = 1',
+    'With the binlog on, the account needs SUPER, or else TRIGGER and SET GLOBAL log_bin_trust_function_creators = 1',
   ER_TABLEACCESS_DENIED_ERROR: 'Grant this account TRIGGER on the watched tables',
 };
 

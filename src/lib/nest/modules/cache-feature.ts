@@ -1,4 +1,9 @@
-import { type DynamicModule, type FactoryProvider, Module } from '@nestjs/common';
+import {
+  type DynamicModule,
+  type ExistingProvider,
+  type FactoryProvider,
+  Module,
+} from '@nestjs/common';
 import { CacheCoreModule } from './cache-core.module.js';
 import { CacheRegistry, cacheToken } from '../../cache/cache-registry.js';
 import { CacheFactory } from '../../cache/cache-factory.js';
@@ -51,19 +56,26 @@ export function cacheFeatureModule<T>(feature: CacheFeature<T>): DynamicModule {
 
 /** A module that makes tables and caches known to the whole app. */
 export function declarationsModule(declarations: readonly Declaration[]): DynamicModule {
-  const providers = declarations.map((declared, index): FactoryProvider => {
-    if (declared instanceof DefinedCache) {
-      const useFactory = (caches: DefinedCaches): Cache => caches.add(declared);
-      return { provide: cacheToken(declared.name), inject: [DefinedCaches], useFactory };
-    }
-    if (declared instanceof WatchedTable) {
-      const useFactory = (tables: WatchedTables): void => tables.add(declared);
-      return { provide: Symbol('watched table'), inject: [WatchedTables], useFactory };
-    }
-    throw new Error(
-      `Item ${index} of BreakwaterModule.forFeature([…]) is from neither watch() nor defineCache().`,
-    );
-  });
+  const providers = [...new Set(declarations)].flatMap(
+    (declared, index): (FactoryProvider | ExistingProvider)[] => {
+      // A token of its own, or Nest would drop the first of two caches with one name in silence.
+      const provide = Symbol('declaration');
+      if (declared instanceof DefinedCache) {
+        const useFactory = (caches: DefinedCaches): Cache => caches.add(declared);
+        return [
+          { provide, inject: [DefinedCaches], useFactory },
+          { provide: cacheToken(declared.name), useExisting: provide },
+        ];
+      }
+      if (declared instanceof WatchedTable) {
+        const useFactory = (tables: WatchedTables): void => tables.add(declared);
+        return [{ provide, inject: [WatchedTables], useFactory }];
+      }
+      throw new Error(
+        `Item ${index} of BreakwaterModule.forFeature([…]) is from neither watch() nor defineCache().`,
+      );
+    },
+  );
   const exports = providers.map(({ provide }) => provide);
   return {
     module: CacheFeatureModule,

@@ -1,0 +1,201 @@
+import { Exclude } from 'class-transformer';
+import { Column, DataSource, Entity, ManyToOne, PrimaryColumn } from 'typeorm';
+import {
+  AddChangeLog1798300000000,
+  BreakwaterModule,
+  CacheService,
+  CreateBreakwaterTables1766620800000,
+  defineCache,
+  Heartbeat,
+  installTriggers,
+  keys,
+  Transactions,
+  WatchedTable,
+} from '../../src/lib/index.js';
+import { atEndOfFile } from './cleanup.js';
+import { outboxDrained } from './freshness.js';
+import { breakwaterOn, startHostApp } from './host-app.js';
+import {
+  describeOnMariadb,
+  eventually,
+  freshDatabase,
+  freshRedis,
+  privateMariadb,
+  waitFor,
+} from './index.js';
+
+export const STRONG = { consistency: 'strong' };
+
+@Entity('shelves')
+export class Shelf {
+  @PrimaryColumn('int') id;
+}
+
+@Entity('books')
+export class Book {
+  @PrimaryColumn('int') id;
+  @Column('varchar', { name: 'genre_name', nullable: true }) genre;
+  @Column('int') stock;
+  @Column('datetime') addedAt;
+  @Exclude() @Column('varchar') secret;
+  @ManyToOne(() => Shelf) shelf;
+}
+
+const SCHEMA = [
+  'CREATE TABLE shelves (id INT PRIMARY KEY)',
+  `CREATE TABLE books (
+     id INT AUTO_INCREMENT PRIMARY KEY, genre_name VARCHAR(300), stock INT NOT NULL DEFAULT 1,
+     addedAt DATETIME NOT NULL DEFAULT '2020-02-02', secret VARCHAR(9) NOT NULL DEFAULT 'secret', shelfId INT,
+     FOREIGN KEY (shelfId) REFERENCES shelves (id) ON DELETE CASCADE ON UPDATE CASCADE
+   ) CHARSET=utf8mb4`,
+  `CREATE TABLE reviews (
+     id INT PRIMARY KEY, bookId INT, FOREIGN KEY (bookId) REFERENCES books (id) ON DELETE SET NULL
+   )`,
+  'INSERT INTO shelves VALUES (1), (2)',
+  "INSERT INTO books (id, genre_name, shelfId) VALUES (1, 'crime', 1), (2, 'poetry', 2), (3, 'crime', NULL)",
+  'INSERT INTO reviews VALUES (1, 1), (2, 2)',
+];
+
+/** Runs the tests on the shared MySQL, and again on a MariaDB. They get a way to a fresh database. */
+export function describeOnBothServers(name, tests) {
+  describe(`${name}, on MySQL`, () => tests(() => freshDatabase()));
+  describeOnMariadb(`${name}, on MariaDB`, () => {
+    let server;
+    beforeAll(async () => (server = await privateMariadb()));
+    tests(() => freshDatabase(server));
+  });
+}
+
+export async function connect(url, options = {}) {
+  const dataSource = new DataSource({
+    type: 'mysql',
+    url,
+    charset: 'utf8mb4',
+    entities: [Shelf, Book],
+    ...options,
+  });
+  atEndOfFile(() => dataSource.isInitialized && dataSource.destroy());
+  return dataSource.initialize();
+}
+
+/** Books 1 and 3 are crime and book 2 is poetry. Books 1 and 2 each have a shelf and a review. */
+export async function bookStores(declarations, given) {
+  const database = given ?? (await freshDatabase());
+  for (const statement of SCHEMA) await database.query(statement);
+  const migrations = [CreateBreakwaterTables1766620800000, AddChangeLog1798300000000];
+  const dataSource = await connect(database.url, { migrations, migrationsRun: true });
+  await installTriggers(
+    dataSource,
+    declarations.filter((one) => one instanceof WatchedTable),
+  );
+  await dataSource.destroy();
+  return { database, redis: await freshRedis() };
+}
+
+/** A list of ids by SQL, in which `?` is the key. */
+export function listOf(name, sql, dependsOn, options = {}) {
+  return defineCache({
+    name,
+    key: keys.text,
+    inject: ['PROBE'],
+    loadOne: async (key, probe) => (await probe.query(sql, [key])).map(({ id }) => id),
+    dependsOn,
+    timeoutMs: 20_000,
+    ...options,
+  });
+}
+
+export const BY_GENRE = 'SELECT id FROM books WHERE genre_name = ? ORDER BY id';
+
+const running = [];
+/** Of all instances together, since Nest has one logger for the whole process. */
+const warnings = [];
+
+/** Call it after each test, so that the instances of earlier tests do not load the machine. */
+export async function stopBooksApps() {
+  for (const stop of running.splice(0)) await stop();
+  warnings.length = 0;
+}
+
+/** One instance, with a DataSource of its own. A loader that injects `PROBE` can be counted and held. */
+export async function startBooksApp({ database, redis }, declarations, given = {}) {
+  const {
+    providers = [],
+    imports = [],
+    controllers = [],
+    url = database.url,
+    charset,
+    ...options
+  } = given;
+  const dataSource = await connect(url, charset && { charset });
+  const probe = {
+    queries: 0,
+    afterQuery: undefined,
+    async query(sql, parameters) {
+      probe.queries++;
+      const rows = await dataSource.query(sql, parameters);
+      await probe.afterQuery?.();
+      return rows;
+    },
+  };
+  running.unshift(() => dataSource.destroy());
+  const record = (message) => warnings.push(String(message));
+  const { app, close, http } = await startHostApp(
+    {
+      imports: [
+        breakwaterOn(redis, { dataSource, disable: ['hotKeys'], ...options }),
+        BreakwaterModule.forFeature(declarations),
+        ...imports,
+      ],
+      providers: [
+        { provide: 'PROBE', useValue: probe },
+        { provide: DataSource, useValue: dataSource },
+        ...providers,
+      ],
+      controllers,
+    },
+    { beforeInit: (host) => host.useLogger({ log() {}, warn: record, error: record }) },
+  );
+  running.unshift(close);
+  const [caches, heartbeat] = [app.get(CacheService), app.get(Heartbeat)];
+  await waitFor(() => heartbeat.state.trusted);
+  const settle = async () => {
+    await outboxDrained(database);
+    await eventually(() => heartbeat.beat());
+  };
+  return {
+    app,
+    http,
+    caches,
+    heartbeat,
+    dataSource,
+    probe,
+    warnings,
+    transactions: app.get(Transactions),
+    /** Until every write so far is in the log, and this instance has read it. */
+    settle,
+    /** Reads until the key has a local copy that no earlier write can outdate. */
+    async warm(cache, ...some) {
+      await settle();
+      for (const key of some)
+        await waitFor(async () => (await caches.read(cache, key)).source === 'local');
+    },
+    /** A strong read, as `[value, 'hit' or 'miss']`. */
+    async ask(cache, key) {
+      const { value, source } = await caches.read(cache, key, STRONG);
+      return [value, source === 'origin' ? 'miss' : 'hit'];
+    },
+    /** Holds the next load, after it has read its rows. */
+    holdNextLoad() {
+      const hold = {};
+      hold.reached = new Promise((reached) => {
+        probe.afterQuery = () => {
+          probe.afterQuery = undefined;
+          reached();
+          return new Promise((release) => (hold.release = release));
+        };
+      });
+      return hold;
+    },
+  };
+}
