@@ -3,7 +3,8 @@ import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
 import { HealthCheckService, type HealthCheckResult } from '@nestjs/terminus';
 import { ApiProblem } from '../http/openapi.js';
 import { ProblemException } from '../http/problem.js';
-import { ServiceHealth } from './service.health.js';
+import { BreakwaterHealthIndicator, type HealthReport } from '../lib/index.js';
+import { Readiness } from './readiness.js';
 
 @ApiTags('health')
 @ApiOkResponse({
@@ -14,7 +15,8 @@ import { ServiceHealth } from './service.health.js';
 export class HealthController {
   constructor(
     private readonly terminus: HealthCheckService,
-    private readonly health: ServiceHealth,
+    private readonly breakwater: BreakwaterHealthIndicator,
+    private readonly readiness: Readiness,
   ) {}
 
   /** A restart mends neither store and loses the local cache, so this never fails. */
@@ -22,7 +24,7 @@ export class HealthController {
   @Header('Cache-Control', 'no-store')
   @ApiOperation({ summary: 'Whether the process answers' })
   live(): Promise<HealthCheckResult> {
-    return this.terminus.check(this.health.stores);
+    return this.terminus.check([() => this.breakwater.stores()]);
   }
 
   @Get('ready')
@@ -31,8 +33,13 @@ export class HealthController {
   @ApiProblem(503, 'not-ready', 'The instance is draining, or has nothing to serve.')
   ready(): Promise<HealthCheckResult> {
     return this.terminus
-      .check([...this.health.stores, () => this.health.traffic()])
+      .check([() => this.breakwater.stores(), () => this.traffic()])
       .catch(notReady);
+  }
+
+  private traffic(): HealthReport {
+    if (!this.readiness.isDraining) return this.breakwater.traffic();
+    return { traffic: { status: 'down', message: 'The instance is draining.' } };
   }
 }
 

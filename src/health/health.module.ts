@@ -2,12 +2,11 @@ import { Module } from '@nestjs/common';
 import { TerminusModule } from '@nestjs/terminus';
 import { HealthController } from './health.controller.js';
 import { Readiness } from './readiness.js';
-import { ServiceHealth } from './service.health.js';
 
 @Module({
   // Terminus would log every failed probe. The stores log when their state changes.
   imports: [TerminusModule.forRoot({ logger: false })],
   controllers: [HealthController],
-  providers: [Readiness, ServiceHealth],
+  providers: [Readiness],
 })
 export class HealthModule {}

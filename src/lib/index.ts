@@ -96,3 +96,9 @@ export {
   type ThrottlePolicy,
 } from './throttle/throttle.options.js';
 export { Throttles } from './throttle/throttles.js';
+
+export {
+  BreakwaterHealthIndicator,
+  type HealthReport,
+} from './nest/monitoring/breakwater.health.js';
+export { BreakwaterMetrics, type MetricsRegistry } from './nest/monitoring/breakwater.metrics.js';

@@ -27,7 +27,7 @@ describeWithPromtool('Prometheus', () => {
     await instance.patch(1, { stock: 1 });
     await waitFor(async () => {
       metrics = (await instance.http.get('/metrics')).text;
-      return metrics.includes('breakwater_filter_keys');
+      return metrics.includes('breakwater_filter_keys{');
     });
   });
 

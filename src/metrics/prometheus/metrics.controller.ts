@@ -1,20 +1,29 @@
 import { Controller, Get, Header, Inject, Req } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiProduces, ApiTags } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
-import { prometheusContentType } from 'prom-client';
+import { prometheusContentType, Registry } from 'prom-client';
 import { ApiKeys } from '../../auth/api-keys.js';
 import { CONFIG, type Config } from '../../config/index.js';
-import { Instruments } from '../instruments.js';
-import { registryOf } from './registry.js';
+import { Refusals } from '../../http/limits/refusals.js';
+import { BreakwaterMetrics } from '../../lib/index.js';
+import { RequestTimes } from '../request-times.js';
+import { httpMetrics } from './http-metrics.js';
 
 @ApiTags('monitoring')
 @Controller('metrics')
 export class MetricsController {
+  private readonly registry = new Registry();
+
   constructor(
     @Inject(CONFIG) private readonly config: Config,
     private readonly keys: ApiKeys,
-    private readonly instruments: Instruments,
-  ) {}
+    library: BreakwaterMetrics,
+    times: RequestTimes,
+    refusals: Refusals,
+  ) {
+    library.addTo(this.registry);
+    for (const metric of httpMetrics(times, refusals)) this.registry.registerMetric(metric);
+  }
 
   @Get()
   @Header('Content-Type', prometheusContentType)
@@ -24,6 +33,6 @@ export class MetricsController {
   @ApiOkResponse({ description: 'Public, unless METRICS_KEYS is set.' })
   scrape(@Req() request: FastifyRequest): Promise<string> {
     if (this.config.metricsKeys.length > 0) this.keys.require(request, 'scraper');
-    return registryOf(this.instruments.read()).metrics();
+    return this.registry.metrics();
   }
 }

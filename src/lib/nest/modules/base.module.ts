@@ -4,6 +4,8 @@ import { type BreakwaterOptions, checkedOptions, GIVEN_OPTIONS } from './breakwa
 import { cacheOfToken, CacheRegistry } from '../../cache/cache-registry.js';
 import { CachedRoutes } from '../cache/cached-routes.js';
 import { bindCacheableMethods } from '../methods/cacheable-methods.js';
+import { BreakwaterHealthIndicator } from '../monitoring/breakwater.health.js';
+import { BreakwaterMetrics } from '../monitoring/breakwater.metrics.js';
 import { CacheBoot } from './cache-boot.js';
 import { RedisConnection } from '../../redis/redis-connection.js';
 import { Clock } from '../../support/clock.js';
@@ -26,6 +28,8 @@ import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
     Clock,
     CacheRegistry,
     CachedRoutes,
+    BreakwaterMetrics,
+    BreakwaterHealthIndicator,
     {
       provide: Switches,
       inject: [BREAKWATER_OPTIONS],
@@ -38,7 +42,16 @@ import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
         new RedisConnection(redis, keyPrefix),
     },
   ],
-  exports: [BREAKWATER_OPTIONS, Clock, Switches, RedisConnection, CacheRegistry, CachedRoutes],
+  exports: [
+    BREAKWATER_OPTIONS,
+    Clock,
+    Switches,
+    RedisConnection,
+    CacheRegistry,
+    CachedRoutes,
+    BreakwaterMetrics,
+    BreakwaterHealthIndicator,
+  ],
 })
 export class BaseModule implements OnModuleInit {
   constructor(

@@ -1,4 +1,4 @@
-import type { Readings } from '../instruments.js';
+type Value = number | boolean | undefined;
 
 export interface Sample {
   labels: Record<string, string>;
@@ -9,7 +9,7 @@ export interface Sample {
 export interface Series {
   name: string;
   help: string;
-  samples(this: void, readings: Readings): Sample[];
+  samples(this: void): Sample[];
 }
 
 export function series(name: string, help: string, samples: Series['samples']): Series {
@@ -17,13 +17,17 @@ export function series(name: string, help: string, samples: Series['samples']): 
 }
 
 /** No sample for a part that is switched off. */
-export function one(value: number | boolean | undefined): Sample[] {
+export function one(value: Value): Sample[] {
   return value === undefined ? [] : [{ labels: {}, value: Number(value) }];
 }
 
+export function seconds(ms: number | undefined): Sample[] {
+  return one(ms === undefined ? ms : ms / 1000);
+}
+
 /** One sample for each entry, with its key as the label. */
-export function by(label: string, values: Record<string, number> = {}): Sample[] {
-  return Object.entries(values).map(([key, value]) => ({ labels: { [label]: key }, value }));
+export function by(label: string, values: Record<string, Value> = {}): Sample[] {
+  return each(label, values, one);
 }
 
 /** The samples of each named part, with its name as a further label. */

@@ -1,0 +1,58 @@
+import { Inject, Injectable, Optional } from '@nestjs/common';
+import { CacheRegistry } from '../../cache/cache-registry.js';
+import { Heartbeat } from '../../changes/heartbeat.js';
+import { Mysql } from '../../database/mysql.js';
+import { RedisConnection } from '../../redis/redis-connection.js';
+
+/** The shape of Terminus's `HealthIndicatorResult`. An app without Terminus can still compile. */
+export type HealthReport = Record<
+  string,
+  { status: 'up' | 'degraded' | 'down'; message?: string; cacheTrusted?: boolean }
+>;
+
+/** Reports what the library already knows: a probe waits for no store, and adds no load. */
+@Injectable()
+export class BreakwaterHealthIndicator {
+  constructor(
+    @Optional() @Inject(RedisConnection) private readonly redis?: RedisConnection,
+    @Optional() @Inject(Heartbeat) private readonly heartbeat?: Heartbeat,
+    @Optional() @Inject(Mysql) private readonly mysql?: Mysql,
+    @Optional() @Inject(CacheRegistry) private readonly caches?: CacheRegistry,
+  ) {}
+
+  /**
+   * Each store that the app uses. None is ever `down`: all instances lose a store at the same time,
+   * and a load balancer must not take them all out.
+   */
+  stores(prefix = ''): HealthReport {
+    const report: HealthReport = {};
+    const states = { mysql: this.mysqlState(), redis: this.redis?.state };
+    for (const [store, state] of Object.entries(states)) {
+      if (state === undefined) continue;
+      report[prefix + store] =
+        state === 'up' ? { status: 'up' } : { status: 'degraded', message: state };
+    }
+    return report;
+  }
+
+  /** For a readiness probe. It is `down` only if the caches have nothing at all to answer with. */
+  traffic(prefix = ''): HealthReport {
+    const key = `${prefix}traffic`;
+    if (!this.heartbeat) return { [key]: { status: 'up' } };
+    const { mysql, trusted } = this.heartbeat.state;
+    if (mysql === 'up' || this.redis?.state === 'up' || this.hasLocalCopies()) {
+      return { [key]: { status: 'up', cacheTrusted: trusted } };
+    }
+    const message = 'MySQL and Redis are both down, and nothing is cached.';
+    return { [key]: { status: 'down', message } };
+  }
+
+  private mysqlState(): string | undefined {
+    const state = this.heartbeat?.state.mysql;
+    return state === 'up' && this.mysql?.isReadOnly ? 'read-only' : state;
+  }
+
+  private hasLocalCopies(): boolean {
+    return (this.caches?.all() ?? []).some((cache) => cache.stats().local.entries > 0);
+  }
+}
