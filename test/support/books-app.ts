@@ -124,10 +124,11 @@ export async function startBooksApp({ database, redis }, declarations, given = {
     imports = [],
     controllers = [],
     url = database.url,
-    charset,
+    charset = 'utf8mb4',
+    entities = [Shelf, Book],
     ...options
   } = given;
-  const dataSource = await connect(url, charset && { charset });
+  const dataSource = await connect(url, { charset, entities });
   const probe = {
     queries: 0,
     afterQuery: undefined,
