@@ -1,13 +1,8 @@
-import {
-  ConfigurableModuleBuilder,
-  Global,
-  Logger,
-  Module,
-  type OnModuleInit,
-} from '@nestjs/common';
+import { ConfigurableModuleBuilder, Global, Module } from '@nestjs/common';
 import { CacheCoreModule } from './cache-core.module.js';
 import { Binlog } from '../../changes/binlog/binlog.js';
 import { BINLOG_OPTIONS, type BinlogOptions } from '../../changes/binlog/binlog.options.js';
+import { CascadeWarning } from '../../changes/binlog/cascade-warning.js';
 import { Election } from '../../changes/binlog/election.js';
 import { FollowedTables } from '../../changes/binlog/followed-tables.js';
 import { Leader } from '../../changes/binlog/leader.js';
@@ -17,7 +12,6 @@ import { BinlogServer } from '../../database/binlog/binlog-server.js';
 import { LeaderLease } from '../../database/binlog/leader-lease.js';
 import { SavedPosition } from '../../database/binlog/saved-position.js';
 import { Mysql } from '../../database/mysql.js';
-import { parentsOf, readCascades } from '../../database/tables/cascades.js';
 
 const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<BinlogOptions>({
   optionsInjectionToken: BINLOG_OPTIONS,
@@ -53,27 +47,8 @@ const inject = [Mysql, FollowedTables];
     Recorder,
     Leader,
     Binlog,
+    CascadeWarning,
   ],
   exports: [Binlog],
 })
-export class BinlogModule extends ConfigurableModuleClass implements OnModuleInit {
-  constructor(
-    private readonly mysql: Mysql,
-    private readonly tables: FollowedTables,
-  ) {
-    super();
-  }
-
-  async onModuleInit(): Promise<void> {
-    // It is only a warning, and no reason to fail a boot.
-    const cascades = await readCascades(this.mysql.dataSource).catch(() => []);
-    for (const table of new Set(this.tables.mappings.map((mapping) => mapping.table))) {
-      const parents = parentsOf(table, cascades);
-      if (parents.length === 0) continue;
-      new Logger('Binlog').warn(
-        `A foreign key cascades from ${parents.join(', ')} to ${table}, and the binlog does not ` +
-          'show the rows that it changes. Invalidate them in your code, or watch() the table.',
-      );
-    }
-  }
-}
+export class BinlogModule extends ConfigurableModuleClass {}
