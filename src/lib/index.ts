@@ -102,3 +102,6 @@ export {
   type HealthReport,
 } from './nest/monitoring/breakwater.health.js';
 export { BreakwaterMetrics, type MetricsRegistry } from './nest/monitoring/breakwater.metrics.js';
+
+export { BreakwaterTestingModule } from './nest/testing/breakwater-testing.module.js';
+export { type RecordedRow, TestTransactions } from './nest/testing/test-transactions.js';

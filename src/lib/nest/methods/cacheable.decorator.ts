@@ -28,6 +28,8 @@ export interface CacheableMark {
     object,
     (args: never[], original: () => Promise<unknown>) => Promise<unknown>
   >;
+  /** Runs for a call on an object that has no cache. */
+  onUnbound: () => void;
 }
 
 const log = new OnceLog('Cache');
@@ -42,15 +44,17 @@ export function Cacheable<Method extends AsyncMethod>(
     if (typeof options?.dependsOn !== 'function') {
       throw new Error(`@Cacheable() on ${described} needs dependsOn, a function.`);
     }
-    const mark: CacheableMark = { options, byInstance: new WeakMap() };
-
-    function cached(this: object, ...args: never[]): Promise<unknown> {
-      const run = mark.byInstance.get(this);
-      if (run) return run(args, () => original.apply(this, args));
+    const onUnbound = (): void =>
       log.warn(
         `${described} has @Cacheable(), but is not cached: Breakwater has not booted with this ` +
           'object as a provider. In a unit test, import BreakwaterTestingModule.',
       );
+    const mark: CacheableMark = { options, byInstance: new WeakMap(), onUnbound };
+
+    function cached(this: object, ...args: never[]): Promise<unknown> {
+      const run = mark.byInstance.get(this);
+      if (run) return run(args, () => original.apply(this, args));
+      mark.onUnbound();
       return original.apply(this, args);
     }
 

@@ -56,7 +56,8 @@ const schema = z.strictObject(
 export function checkedOptions(options?: BreakwaterOptions): BreakwaterOptions {
   if (!options) {
     throw new Error(
-      "Breakwater has no options. Add BreakwaterModule.forRoot(…) to your root module's imports.",
+      "Breakwater has no options. Add BreakwaterModule.forRoot(…) to your root module's imports. " +
+        'In a unit test, use BreakwaterTestingModule.override(…).',
     );
   }
   checkOptions('BreakwaterModule', schema, options);

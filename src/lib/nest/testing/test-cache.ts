@@ -1,0 +1,48 @@
+import type { CacheSettings } from '../../cache/cache.definition.js';
+import type { Cache } from '../../cache/cache.js';
+import type { Answer, Found } from '../../cache/copies/answer.js';
+import { LoadScope } from '../../cache/load-scope.js';
+import { Packer } from '../../cache/loading/packer.js';
+import type { WatchedTables } from '../../changes/rows/watched-tables.js';
+import { withoutContext } from '../../support/without-context.js';
+
+type Reads =
+  'name' | 'parseKey' | 'get' | 'getMany' | 'decode' | 'whyMissed' | 'lastKnown' | 'forget';
+
+/** Tags need the database's schema, and a cache that keeps nothing has no use for them. */
+const NO_TAGS = { tagsOf: (): string[] => [] } as unknown as WatchedTables;
+
+/** A cache that keeps nothing. Keys and values take the same steps as on a real miss. */
+export class TestCache<T = unknown> implements Pick<Cache<T>, Reads> {
+  readonly name: string;
+  readonly parseKey: (raw: string) => string;
+  private readonly packer: Packer;
+
+  constructor(readonly settings: CacheSettings<T>) {
+    this.name = settings.name;
+    this.parseKey = settings.parseKey;
+    this.packer = new Packer(settings, NO_TAGS);
+  }
+
+  async get(rawKey: string): Promise<Answer> {
+    const key = this.parseKey(rawKey);
+    // As in production, so that a loader which looks for the caller's tenant fails its test.
+    const values = await withoutContext(() => this.settings.load([key]));
+    const { content } = await this.packer.pack(key, values.get(key), new LoadScope(0, 1));
+    return { ...content, source: 'origin', stored: false };
+  }
+
+  getMany(rawKeys: string[]): Promise<Answer[]> {
+    return Promise.all(rawKeys.map((key) => this.get(key)));
+  }
+
+  decode(found: Found): T {
+    return this.settings.codec.decode(found.body) as T;
+  }
+
+  whyMissed(): undefined {}
+
+  lastKnown(): undefined {}
+
+  forget(): void {}
+}
