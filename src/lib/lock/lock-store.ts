@@ -27,7 +27,9 @@ export class LockStore {
     // redlock calls these two commands only. This way they get the deadline and the breaker.
     const client = {
       evalsha: (sha: string, keyCount: number, args: string[]) =>
-        redis.run((connected) => connected.evalsha(sha, keyCount, ...args)),
+        redis
+          .run((connected) => connected.evalsha(sha, keyCount, ...args).catch(keepNoScript))
+          .then((reply) => (reply instanceof Error ? Promise.reject(reply) : reply)),
       eval: (lua: string, keyCount: number, args: string[]) =>
         redis.run((connected) => connected.eval(lua, keyCount, ...args)),
     } as unknown as RedisClient;
@@ -38,6 +40,12 @@ export class LockStore {
   claim(key: string, ttlMs: number): Promise<Claim | Failure> {
     return this.redlock.acquire([key], ttlMs).then((lock) => toClaim(lock, ttlMs), toFailure);
   }
+}
+
+/** redlock answers NOSCRIPT by sending the script, so it must not be logged as a refusal. */
+function keepNoScript(error: Error): Error {
+  if (error.message.startsWith('NOSCRIPT')) return error;
+  throw error;
 }
 
 function toClaim(first: Lock, ttlMs: number): Claim {
