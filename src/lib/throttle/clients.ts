@@ -8,6 +8,8 @@ import type { ThrottleOptions } from './throttle.options.js';
 export const REMEMBERED_CLIENTS = 10_000;
 /** Everything that is no address shares one quota. */
 const UNKNOWN = 'unknown';
+/** A message has no address: its peer is a broker or a gateway. Unnamed ones share one quota. */
+const UNNAMED_CALLS = 'calls';
 const MAX_ADDRESS_LENGTH = 64;
 /** Some proxies forward `192.0.2.1:4711` or `[2001:db8::1]:4711`. */
 const WITH_PORT = /^(?:\[(.+)\](?::\d+)?|([\d.]+):\d+)$/;
@@ -17,14 +19,28 @@ export class Clients {
   private readonly byName = new LRUCache<string, string>({ max: REMEMBERED_CLIENTS });
   private readonly byAddress = new LRUCache<string, string>({ max: REMEMBERED_CLIENTS });
 
-  constructor(private readonly clientOf: ThrottleOptions['clientOf']) {}
+  constructor(
+    private readonly clientOf: ThrottleOptions['clientOf'],
+    private readonly clientOfCall?: ThrottleOptions['clientOfCall'],
+  ) {}
 
   idOf(request: HttpRequest): string {
     const name = this.clientOf?.(request);
-    if (name) return remembered(this.byName, name, digestOf);
+    if (name) return this.idOfName(name);
     const address = request.ip;
     if (!address || address.length > MAX_ADDRESS_LENGTH) return UNKNOWN;
     return remembered(this.byAddress, address, networkOf);
+  }
+
+  idOfCall(input: unknown, context: unknown): string {
+    const name = this.clientOfCall?.(input, context);
+    // No pipe has checked the payload yet, so a field of it can hold anything.
+    const isName = typeof name === 'number' || (typeof name === 'string' && name !== '');
+    return isName ? this.idOfName(String(name)) : UNNAMED_CALLS;
+  }
+
+  idOfName(name: string): string {
+    return remembered(this.byName, name, digestOf);
   }
 }
 

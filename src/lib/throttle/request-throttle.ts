@@ -11,7 +11,7 @@ type HeaderSink = Pick<HttpResponse, 'header'>;
 
 const toSeconds = (ms: number): number => Math.max(1, Math.ceil(ms / 1000));
 
-/** One policy as HTTP sees it: a request goes in, and headers or a 429 come out. */
+/** One policy as its callers see it: a request goes in, and headers or a 429 come out. */
 export class RequestThrottle {
   private readonly isOn: boolean;
   private readonly policyHeader: string;
@@ -45,15 +45,36 @@ export class RequestThrottle {
     const verdict = await this.limiter.take(this.clients.idOf(request));
     this.report(verdict, response);
     if (verdict.kind === 'admitted') return true;
+    throw announceRetry(this.refusal(verdict), response);
+  }
 
-    const seconds = toSeconds(verdict.resetMs);
-    const message = `Over the ${this.policy.name} limit. Try again in ${seconds} s.`;
-    const status = HttpStatus.TOO_MANY_REQUESTS;
-    throw announceRetry(new BreakwaterException(status, 'throttled', message, seconds), response);
+  /** For a resolver or a message handler. It sets no headers: one response may hold many calls. */
+  admitCall(request: HttpRequest | undefined, input: unknown, context: unknown): Promise<true> {
+    return this.charge(
+      request ? this.clients.idOf(request) : this.clients.idOfCall(input, context),
+    );
+  }
+
+  /** For code without a handler. Rejects with a 429 when the named client is over its limit. */
+  admitClient(name: string): Promise<true> {
+    return this.charge(this.clients.idOfName(name));
   }
 
   stats(): ThrottleStats {
     return this.limiter.stats();
+  }
+
+  private async charge(client: string): Promise<true> {
+    if (!this.isOn) return true;
+    const verdict = this.limiter.takeNow(client) ?? (await this.limiter.take(client));
+    if (verdict.kind === 'admitted') return true;
+    throw this.refusal(verdict);
+  }
+
+  private refusal({ resetMs }: Verdict): BreakwaterException {
+    const seconds = toSeconds(resetMs);
+    const message = `Over the ${this.policy.name} limit. Try again in ${seconds} s.`;
+    return new BreakwaterException(HttpStatus.TOO_MANY_REQUESTS, 'throttled', message, seconds);
   }
 
   private report({ remaining, resetMs }: Verdict, response: HeaderSink): void {

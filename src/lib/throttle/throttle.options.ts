@@ -27,6 +27,11 @@ export interface ThrottleOptions {
    * a client that can make up names gets a new quota with each.
    */
   clientOf?(this: void, request: HttpRequest): string | undefined;
+  /**
+   * The same for a call without an HTTP request. It gets a message's payload and the transport's
+   * context, or a resolver's arguments and GraphQL's context. Calls without an answer share a quota.
+   */
+  clientOfCall?(this: void, input: unknown, context: unknown): string | number | undefined;
 }
 
 export type Policy = Required<ThrottlePolicy> & { name: string };

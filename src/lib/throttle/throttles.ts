@@ -15,7 +15,7 @@ export class Throttles {
   private readonly byHandler = new Map<object, RequestThrottle>();
 
   constructor(options: ThrottleOptions, redis: RedisConnection, clock: Clock, switches: Switches) {
-    const clients = new Clients(options.clientOf);
+    const clients = new Clients(options.clientOf, options.clientOfCall);
     for (const [name, declared] of Object.entries(options.policies)) {
       const policy = definePolicy(name, declared);
       const limiter = new Limiter(policy, redis, clock);
@@ -32,7 +32,7 @@ export class Throttles {
     );
   }
 
-  /** The throttle of a controller method, if it has `@Throttle()`. */
+  /** The throttle of a handler, if it has `@Throttle()`. */
   of(handler: object): RequestThrottle | undefined {
     let throttle = this.byHandler.get(handler);
     if (throttle) return throttle;

@@ -1,43 +1,44 @@
 import type { ServerResponse } from 'node:http';
 import { finished } from 'node:stream';
 import {
-  HttpStatus,
   Inject,
   Injectable,
   Optional,
   type CanActivate,
   type ExecutionContext,
 } from '@nestjs/common';
-import { BreakwaterException, announceRetry } from '../../support/breakwater.exception.js';
-import { readKey, type HttpRequest, type HttpResponse } from '../../support/http.js';
+import { announceRetry } from '../../support/breakwater.exception.js';
+import type { HttpRequest, HttpResponse } from '../../support/http.js';
+import { Switches } from '../../support/defences.js';
 import { imported } from '../support/wiring.js';
-import { LOCKED, handovers, type Handover, type LockedRoute } from './locked-route.js';
+import { keyOfRequest } from './lock-key.js';
+import { LOCKED, handovers, policyOf, type Handover, type LockedRoute } from './locked-route.js';
 import { Locks } from '../../lock/locks.js';
-
-const MAX_KEY_LENGTH = 512;
 
 /** Express's response is Node's own; Fastify keeps Node's in `raw`. */
 type NodeResponse = HttpResponse & ServerResponse & { raw?: ServerResponse };
 
-/** Takes the route's lock. `LockInterceptor` gives it back. */
+/** Takes an HTTP route's lock. `LockInterceptor` gives it back. */
 @Injectable()
 export class LockGuard implements CanActivate {
-  private readonly locks: Locks;
-
-  constructor(@Optional() @Inject(Locks) locks?: Locks) {
-    this.locks = imported(locks, '@Locked()', 'LockModule');
+  constructor(
+    @Optional() @Inject(Locks) private readonly locks?: Locks,
+    @Optional() @Inject(Switches) breakwater?: Switches,
+  ) {
+    // With BreakwaterModule, its boot decides: a decorator that does nothing needs no module.
+    if (!breakwater) imported(locks, '@Locked()', 'LockModule');
   }
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
+    if (context.getType() !== 'http') return true;
+    const locks = imported(this.locks, '@Locked()', 'LockModule');
     const [request, response] = context.getArgs<[HttpRequest, NodeResponse]>();
     const route: LockedRoute = Reflect.getMetadata(LOCKED, context.getHandler());
-    const lock = this.locks.named(route.name, '@Locked()');
-    const withoutRedis = route.withoutRedis ?? lock.withoutRedis;
 
-    const hold = await this.locks
-      .acquire({ ...lock, withoutRedis }, keyOf(route, request))
+    const hold = await locks
+      .acquire(policyOf(route, locks), keyOfRequest(route, context))
       .catch((error: unknown) => Promise.reject(announceRetry(error, response)));
-    const handover: Handover = { name: lock.name, hold, stage: 'acquired' };
+    const handover: Handover = { name: route.name, hold, stage: 'acquired' };
     handovers.set(request, handover);
 
     // When a later guard refuses, no interceptor runs, and the end of the response is all we hear.
@@ -49,12 +50,4 @@ export class LockGuard implements CanActivate {
     });
     return true;
   }
-}
-
-function keyOf({ name, key = 'id', parseKey }: LockedRoute, request: HttpRequest): string {
-  const raw = readKey(key, request);
-  const parsed = raw !== undefined && parseKey ? parseKey(raw) : raw;
-  if (parsed && parsed.length <= MAX_KEY_LENGTH) return parsed;
-  const message = `The ${name} lock needs a key of 1 to ${MAX_KEY_LENGTH} characters.`;
-  throw new BreakwaterException(HttpStatus.BAD_REQUEST, 'invalid-key', message);
 }

@@ -1,5 +1,7 @@
 import {
+  Inject,
   Injectable,
+  Optional,
   type CallHandler,
   type ExecutionContext,
   type NestInterceptor,
@@ -9,12 +11,33 @@ import { announceRetry } from '../../support/breakwater.exception.js';
 import type { HttpRequest, HttpResponse } from '../../support/http.js';
 import { whileHolding } from '../../lock/hold.js';
 import { lockLost } from '../../lock/lock.exceptions.js';
+import { Locks } from '../../lock/locks.js';
+import { callOf } from '../calls/call.js';
+import { imported } from '../support/wiring.js';
+import { lockedCall } from './locked-call.js';
 import { handovers } from './locked-route.js';
 
-/** Gives back the lock that `LockGuard` took, once the pipes and the handler have ended. */
+/** Keeps the lock until the pipes and the handler have ended. */
 @Injectable()
 export class LockInterceptor implements NestInterceptor {
-  async intercept(context: ExecutionContext, next: CallHandler): Promise<Observable<unknown>> {
+  constructor(@Optional() @Inject(Locks) private readonly locks?: Locks) {}
+
+  intercept(
+    context: ExecutionContext,
+    next: CallHandler,
+  ): Observable<unknown> | Promise<Observable<unknown>> {
+    if (context.getType() === 'http') return this.handleRequest(context, next);
+    const call = callOf(context);
+    // The boot has warned that this handler takes no lock.
+    if (!call) return next.handle();
+    return lockedCall(imported(this.locks, '@Locked()', 'LockModule'), call, context, next);
+  }
+
+  /** Gives back the lock that `LockGuard` took. */
+  private async handleRequest(
+    context: ExecutionContext,
+    next: CallHandler,
+  ): Promise<Observable<unknown>> {
     const [request, response] = context.getArgs<[HttpRequest, HttpResponse]>();
     const handover = handovers.get(request)!;
     try {

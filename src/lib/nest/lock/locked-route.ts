@@ -1,21 +1,36 @@
-import type { HttpRequest, KeySource } from '../../support/http.js';
+import type { ExecutionContext } from '@nestjs/common';
+import type { HttpRequest } from '../../support/http.js';
 import type { Hold } from '../../lock/hold.js';
-import type { LockPolicy } from '../../lock/lock.options.js';
+import type { Lock, LockPolicy } from '../../lock/lock.options.js';
+import type { Locks } from '../../lock/locks.js';
 
 export const LOCKED = Symbol('Locked');
 
-export interface LockedOptions extends Pick<LockPolicy, 'withoutRedis'> {
-  /** A path parameter's name, or a function of the request. Default `id`. */
-  key?: KeySource;
+type Key = string | number | bigint | undefined;
+// Typed as a method, so that the function may ask for Express's or Fastify's own request type.
+type KeyFunction<Input> = { from(input: Input, execution: ExecutionContext): Key }['from'];
+
+/** `Input` is the HTTP request, a resolver's arguments, or a message's payload. */
+export interface LockedOptions<Input = HttpRequest> extends Pick<LockPolicy, 'withoutRedis'> {
   /**
-   * Gives every spelling of a key one form, and throws a 400 for a malformed one. Guards run
-   * before pipes, so without it `7` and `007` are two locks.
+   * The name of a path parameter, of a resolver's argument or of a payload's field, or a function.
+   * For the last two, a name may be a path such as `input.id`. Default `id`.
+   */
+  key?: string | KeyFunction<Input>;
+  /**
+   * Gives every spelling of a key one form, and throws a 400 for a malformed one. The lock is
+   * taken before pipes run, so without it `7` and `007` are two locks.
    */
   parseKey?: (raw: string) => string;
 }
 
 /** What `@Locked()` stores on a handler. */
-export type LockedRoute = LockedOptions & { name: string };
+export type LockedRoute = LockedOptions<unknown> & { name: string };
+
+export function policyOf({ name, withoutRedis }: LockedRoute, locks: Locks): Lock {
+  const lock = locks.named(name, '@Locked()');
+  return { ...lock, withoutRedis: withoutRedis ?? lock.withoutRedis };
+}
 
 /** What the guard leaves for the interceptor. Whoever moves it on from `acquired` releases it. */
 export interface Handover {

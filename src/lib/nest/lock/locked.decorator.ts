@@ -1,4 +1,5 @@
 import {
+  UseFilters,
   UseGuards,
   UseInterceptors,
   applyDecorators,
@@ -6,26 +7,35 @@ import {
   type ExecutionContext,
 } from '@nestjs/common';
 import type { HttpRequest } from '../../support/http.js';
+import { rpcRefusalFilter } from '../calls/refusals.js';
 import { markOnce } from '../support/wiring.js';
 import { LockGuard } from './lock.guard.js';
 import { LockInterceptor } from './lock.interceptor.js';
+import { signalOfCall } from './locked-call.js';
 import { LOCKED, handovers, type LockedOptions, type LockedRoute } from './locked-route.js';
 
 /**
- * Lets one request at a time run the handler for a key, across instances. Guards on the
- * controller, and those written below this decorator, run before the lock is taken.
+ * Lets one caller at a time run a route, a resolver or a message handler for a key, across
+ * instances. Guards on the class, and those written below this decorator, run before the lock is taken.
  */
-export function Locked(name: string, options: LockedOptions = {}): MethodDecorator {
+export function Locked<Input = HttpRequest>(
+  name: string,
+  options: LockedOptions<Input> = {},
+): MethodDecorator {
   return applyDecorators(
     markOnce(LOCKED, { ...options, name } satisfies LockedRoute, '@Locked()'),
     UseGuards(LockGuard),
     UseInterceptors(LockInterceptor),
+    UseFilters(rpcRefusalFilter),
   );
 }
 
 /** Gives a `@Locked()` handler the `AbortSignal` that aborts when its lock is lost. */
 export const LockSignal = createParamDecorator((_: unknown, context: ExecutionContext) => {
-  const handover = handovers.get(context.getArgByIndex<HttpRequest>(0));
-  if (!handover) throw new Error('@LockSignal() needs @Locked() on the same route.');
-  return handover.hold.signal;
+  const signal =
+    context.getType() === 'http'
+      ? handovers.get(context.getArgByIndex<HttpRequest>(0))?.hold.signal
+      : signalOfCall(context);
+  if (!signal) throw new Error('@LockSignal() needs a working @Locked() on the same handler.');
+  return signal;
 });

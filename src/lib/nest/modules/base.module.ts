@@ -7,6 +7,7 @@ import { bindCacheableMethods } from '../methods/cacheable-methods.js';
 import { BreakwaterHealthIndicator } from '../monitoring/breakwater.health.js';
 import { BreakwaterMetrics } from '../monitoring/breakwater.metrics.js';
 import { CacheBoot } from './cache-boot.js';
+import { GuardChecks } from './guard-checks.js';
 import { RedisConnection } from '../../redis/redis-connection.js';
 import { Clock } from '../../support/clock.js';
 import { Switches } from '../../support/defences.js';
@@ -30,6 +31,7 @@ import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
     CachedRoutes,
     BreakwaterMetrics,
     BreakwaterHealthIndicator,
+    GuardChecks,
     {
       provide: Switches,
       inject: [BREAKWATER_OPTIONS],
@@ -56,6 +58,7 @@ import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 export class BaseModule implements OnModuleInit {
   constructor(
     private readonly routes: CachedRoutes,
+    private readonly guardChecks: GuardChecks,
     private readonly redis: RedisConnection,
     private readonly discovery: DiscoveryService,
     @Optional() @Inject(CacheBoot) private readonly cacheBoot?: CacheBoot,
@@ -65,6 +68,7 @@ export class BaseModule implements OnModuleInit {
   async onModuleInit(): Promise<void> {
     this.warnOfRequestScope();
     this.routes.register();
+    this.guardChecks.run();
     if (this.cacheBoot) await this.cacheBoot.run();
     else bindCacheableMethods(this.discovery, undefined);
     await this.redis.open();

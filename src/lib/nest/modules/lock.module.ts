@@ -4,13 +4,11 @@ import {
   Module,
   type OnApplicationShutdown,
 } from '@nestjs/common';
-import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
 import { RedisConnection } from '../../redis/redis-connection.js';
 import { Clock } from '../../support/clock.js';
 import { Switches } from '../../support/defences.js';
-import { imported, markedRoutes } from '../support/wiring.js';
+import { imported } from '../support/wiring.js';
 import { LOCK_OPTIONS, type LockOptions } from '../../lock/lock.options.js';
-import { LOCKED, type LockedRoute } from '../lock/locked-route.js';
 import { Locks } from '../../lock/locks.js';
 
 const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<LockOptions>({
@@ -20,16 +18,9 @@ const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<LockOptions>({
   .build();
 
 /** Nest stops global modules last. This one is not global, so Redis is still open for it. */
-@Module({ imports: [DiscoveryModule] })
+@Module({})
 class LockLifecycleModule implements OnApplicationShutdown {
-  constructor(
-    private readonly locks: Locks,
-    discovery: DiscoveryService,
-  ) {
-    for (const { name, mark } of markedRoutes<LockedRoute>(discovery, LOCKED)) {
-      locks.named(mark.name, `@Locked() on ${name}`);
-    }
-  }
+  constructor(private readonly locks: Locks) {}
 
   onApplicationShutdown(): Promise<void> {
     return this.locks.close();

@@ -1,11 +1,10 @@
 import { ConfigurableModuleBuilder, Global, Module } from '@nestjs/common';
-import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
 import { RedisConnection } from '../../redis/redis-connection.js';
 import { Clock } from '../../support/clock.js';
 import { Switches } from '../../support/defences.js';
-import { imported, markedRoutes } from '../support/wiring.js';
+import { imported } from '../support/wiring.js';
 import { THROTTLE_OPTIONS, type ThrottleOptions } from '../../throttle/throttle.options.js';
-import { THROTTLED, Throttles } from '../../throttle/throttles.js';
+import { Throttles } from '../../throttle/throttles.js';
 
 const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<ThrottleOptions>({
   optionsInjectionToken: THROTTLE_OPTIONS,
@@ -16,7 +15,6 @@ const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<ThrottleOption
 /** Import once, with `forRoot` or `forRootAsync`, beside `BreakwaterModule`. */
 @Global()
 @Module({
-  imports: [DiscoveryModule],
   providers: [
     {
       provide: Throttles,
@@ -30,11 +28,4 @@ const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<ThrottleOption
   ],
   exports: [Throttles],
 })
-export class ThrottleModule extends ConfigurableModuleClass {
-  constructor(throttles: Throttles, discovery: DiscoveryService) {
-    super();
-    for (const { name, mark } of markedRoutes<string>(discovery, THROTTLED)) {
-      throttles.named(mark, `@Throttle() on ${name}`);
-    }
-  }
-}
+export class ThrottleModule extends ConfigurableModuleClass {}

@@ -49,12 +49,16 @@ export function instancesOf(discovery: DiscoveryService): Instance[] {
 export function markedProviderMethods(
   discovery: DiscoveryService,
   key: symbol,
-): { name: string; handler: object }[] {
+): { name: string; handler: object; provider: object }[] {
   const scanner = new MetadataScanner();
   return instancesOf(discovery).flatMap(({ object, name, isController }) => {
     const prototype = Object.getPrototypeOf(object);
     return (isController ? [] : scanner.getAllMethodNames(prototype))
-      .map((method) => ({ name: `${name}.${method}`, handler: prototype[method] as object }))
+      .map((method) => ({
+        name: `${name}.${method}`,
+        handler: prototype[method] as object,
+        provider: prototype.constructor as object,
+      }))
       .filter(({ handler }) => Reflect.hasMetadata(key, handler));
   });
 }

@@ -1,18 +1,21 @@
-import { UseGuards, applyDecorators } from '@nestjs/common';
+import { UseFilters, UseGuards, applyDecorators } from '@nestjs/common';
 import { GUARDS_METADATA } from '@nestjs/common/constants.js';
+import { rpcRefusalFilter } from '../calls/refusals.js';
 import { LockGuard } from '../lock/lock.guard.js';
 import { markOnce } from '../support/wiring.js';
 import { ThrottleGuard } from './throttle.guard.js';
 import { THROTTLED } from '../../throttle/throttles.js';
 
 /**
- * Counts the route's requests against a policy. Guards on the controller, and those written below
- * this decorator, run first; `@Locked()` runs afterwards, wherever it is written.
+ * Counts the calls of a route, a resolver or a message handler against a policy. Guards on the
+ * class, and those written below this decorator, run first; `@Locked()` runs afterwards, wherever
+ * it is written.
  */
 export function Throttle(policy: string): MethodDecorator {
   return applyDecorators(
     markOnce(THROTTLED, policy, '@Throttle()'),
     UseGuards(ThrottleGuard),
+    UseFilters(rpcRefusalFilter),
     moveLockLast,
   );
 }

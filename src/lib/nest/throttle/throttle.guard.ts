@@ -6,23 +6,42 @@ import {
   type ExecutionContext,
 } from '@nestjs/common';
 import type { HttpRequest, HttpResponse } from '../../support/http.js';
+import { Switches } from '../../support/defences.js';
+import { callOf } from '../calls/call.js';
 import { imported } from '../support/wiring.js';
+import { admitCall } from './throttled-call.js';
+import type { RequestThrottle } from '../../throttle/request-throttle.js';
 import { Throttles } from '../../throttle/throttles.js';
 
 @Injectable()
 export class ThrottleGuard implements CanActivate {
-  private readonly throttles: Throttles;
-
-  constructor(@Optional() @Inject(Throttles) throttles?: Throttles) {
-    this.throttles = imported(throttles, '@Throttle()', 'ThrottleModule');
+  constructor(
+    @Optional() @Inject(Throttles) private readonly throttles?: Throttles,
+    @Optional() @Inject(Switches) breakwater?: Switches,
+  ) {
+    // With BreakwaterModule, its boot decides: a decorator that does nothing needs no module.
+    if (!breakwater) imported(throttles, '@Throttle()', 'ThrottleModule');
   }
 
   /** Not `async`: Nest moves on without awaiting when a guard returns a plain boolean. */
   canActivate(context: ExecutionContext): boolean | Promise<boolean> {
-    const throttle = this.throttles.of(context.getHandler());
+    if (context.getType() !== 'http') return this.canCall(context);
+    const throttle = this.throttleOf(context);
     if (!throttle) return true;
     const request = context.getArgByIndex<HttpRequest>(0);
     const response = context.getArgByIndex<HttpResponse>(1);
     return throttle.admitNow(request, response) || throttle.admit(request, response);
+  }
+
+  private canCall(context: ExecutionContext): boolean | Promise<boolean> {
+    const call = callOf(context);
+    // The boot has warned that this handler is not counted.
+    if (!call) return true;
+    const throttle = this.throttleOf(context);
+    return !throttle || admitCall(throttle, call, context);
+  }
+
+  private throttleOf(context: ExecutionContext): RequestThrottle | undefined {
+    return imported(this.throttles, '@Throttle()', 'ThrottleModule').of(context.getHandler());
   }
 }

@@ -1,0 +1,66 @@
+import {
+  Catch,
+  type ExceptionFilter,
+  type ExecutionContext,
+  HttpException,
+  IntrinsicException,
+  Logger,
+} from '@nestjs/common';
+import { type Observable, throwError } from 'rxjs';
+import { BreakwaterException } from '../../support/breakwater.exception.js';
+import { isEventHandler } from './handler-kind.js';
+
+/** It is no `HttpException`, because Apollo's driver reports a 409 or a 429 as an internal error. */
+class GraphqlRefusal extends IntrinsicException {
+  /** GraphQL sends a property of this name to the client. */
+  readonly extensions: object;
+
+  constructor(cause: BreakwaterException) {
+    super(cause.message, { cause });
+    const { code, retryAfterSeconds } = cause;
+    this.extensions = { code, status: cause.getStatus(), retryAfterSeconds };
+  }
+}
+
+class RpcRefusal extends IntrinsicException {
+  readonly reply: object;
+
+  constructor(cause: HttpException) {
+    super(cause.message, { cause });
+    const own = cause instanceof BreakwaterException ? cause : undefined;
+    this.reply = {
+      status: 'error',
+      statusCode: cause.getStatus(),
+      error: own?.code ?? 'invalid-key',
+      message: cause.message,
+      retryAfterSeconds: own?.retryAfterSeconds,
+    };
+  }
+}
+
+/** Nest's own filter answers "Internal server error" to all but an `RpcException`. */
+@Catch(RpcRefusal)
+class RpcRefusalFilter implements ExceptionFilter<RpcRefusal> {
+  catch({ reply }: RpcRefusal): Observable<never> {
+    return throwError(() => reply);
+  }
+}
+
+export const rpcRefusalFilter: ExceptionFilter = new RpcRefusalFilter();
+
+const logger = new Logger('Breakwater');
+
+/** Puts what a lock, its `parseKey` or a throttle threw into a form that reaches the caller. */
+export function refusalFor(execution: ExecutionContext, error: unknown): unknown {
+  if (execution.getType<string>() === 'graphql') {
+    return error instanceof BreakwaterException ? new GraphqlRefusal(error) : error;
+  }
+  if (!(error instanceof HttpException)) return error;
+  const handler = execution.getHandler();
+  // An event has no reply, so the log is the only place where its loss can show.
+  if (isEventHandler(handler)) {
+    const name = `${execution.getClass().name}.${handler.name}`;
+    logger.warn(`${name} did not handle an event. ${error.message}`);
+  }
+  return new RpcRefusal(error);
+}

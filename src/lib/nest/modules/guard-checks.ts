@@ -1,0 +1,82 @@
+import { Inject, Injectable, Logger, Optional } from '@nestjs/common';
+import { DiscoveryService } from '@nestjs/core';
+import { Locks } from '../../lock/locks.js';
+import { THROTTLED, Throttles } from '../../throttle/throttles.js';
+import {
+  type Enhancer,
+  kindOfControllerMethod,
+  kindOfProviderMethod,
+  runsOnFields,
+} from '../calls/handler-kind.js';
+import { LOCKED, type LockedRoute } from '../lock/locked-route.js';
+import { imported, markedProviderMethods, markedRoutes } from '../support/wiring.js';
+
+interface Decorator {
+  name: string;
+  key: symbol;
+  /** What Nest has to run for the decorator to work on a field resolver. */
+  needs: Enhancer;
+  fix: string;
+}
+
+const LOCK: Decorator = {
+  name: '@Locked()',
+  key: LOCKED,
+  needs: 'interceptors',
+  fix: 'Inject Locks, and wrap the work in locks.withLock(name, key, work).',
+};
+
+const THROTTLE: Decorator = {
+  name: '@Throttle()',
+  key: THROTTLED,
+  needs: 'guards',
+  fix: 'Move it to the handler that calls this method, or inject Throttles and await throttles.named(policy).admitClient(name).',
+};
+
+/** Checks every `@Locked()` and `@Throttle()` at boot, so that none does nothing in silence. */
+@Injectable()
+export class GuardChecks {
+  private readonly logger = new Logger('Breakwater');
+
+  constructor(
+    private readonly discovery: DiscoveryService,
+    @Optional() @Inject(Locks) private readonly locks?: Locks,
+    @Optional() @Inject(Throttles) private readonly throttles?: Throttles,
+  ) {}
+
+  run(): void {
+    for (const { user, mark } of this.workingUses<LockedRoute>(LOCK)) {
+      imported(this.locks, user, 'LockModule').named(mark.name, user);
+    }
+    for (const { user, mark } of this.workingUses<string>(THROTTLE)) {
+      imported(this.throttles, user, 'ThrottleModule').named(mark, user);
+    }
+  }
+
+  /** Gives the uses of a decorator that Nest will run, and warns of the others. */
+  private workingUses<Mark>(decorator: Decorator): { user: string; mark: Mark }[] {
+    const { discovery } = this;
+    const { key, needs, fix } = decorator;
+    const uses = [
+      ...markedRoutes(discovery, key).map((use) => ({
+        ...use,
+        kind: kindOfControllerMethod(use.handler),
+      })),
+      ...markedProviderMethods(discovery, key).map((use) => ({
+        ...use,
+        kind: kindOfProviderMethod(use.handler, use.provider),
+      })),
+    ];
+    return uses.flatMap(({ name, handler, kind }) => {
+      if (kind === 'entry' || (kind === 'field' && runsOnFields(discovery, needs))) {
+        return [{ user: `${decorator.name} on ${name}`, mark: Reflect.getMetadata(key, handler) }];
+      }
+      const why =
+        kind === 'field'
+          ? `a field resolver. Add '${needs}' to fieldResolverEnhancers in GraphQLModule's options.`
+          : `not an HTTP route, a GraphQL resolver or a microservice's handler. ${fix}`;
+      this.logger.warn(`${decorator.name} does nothing on ${name}, which is ${why}`);
+      return [];
+    });
+  }
+}

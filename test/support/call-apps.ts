@@ -1,0 +1,59 @@
+import { ApolloDriver } from '@nestjs/apollo';
+import { Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { GraphQLModule } from '@nestjs/graphql';
+import { ClientProxyFactory, Transport } from '@nestjs/microservices';
+import { freePort } from '../../src/cli/launcher/ports.js';
+import { waitFor } from '../../src/lab/rig/wait.js';
+import { RedisConnection } from '../../src/lib/index.js';
+import { atEndOfFile } from './cleanup.js';
+import { startHostApp } from './host-app.js';
+
+/** A Nest logger that keeps warnings and errors in `lines`. */
+export function keptLog() {
+  const lines = [];
+  const keep = (message) => lines.push(String(message));
+  return { lines, log: () => undefined, warn: keep, error: keep };
+}
+
+export const apollo = (options = {}) =>
+  GraphQLModule.forRoot({
+    driver: ApolloDriver,
+    autoSchemaFile: true,
+    includeStacktraceInErrorResponses: false,
+    ...options,
+  });
+
+/** An app on Express whose `imports` hold a `GraphQLModule`. `ask` gives the response's body. */
+export async function startGraphqlApp(metadata) {
+  const logger = keptLog();
+  const beforeInit = (app) => app.useLogger(logger);
+  const host = await startHostApp(metadata, { adapter: 'express', trustProxy: true, beforeInit });
+  const ask = async (query, headers) =>
+    (await host.http.send('POST', '/graphql', { query }, headers)).json();
+  return { ...host, ask, log: logger.lines };
+}
+
+/** A microservice on TCP, with no HTTP server. `connect` gives a new client of it. */
+export async function startMicroservice(metadata) {
+  @Module(metadata)
+  class ServiceModule {}
+
+  const tcp = { transport: Transport.TCP, options: { host: '127.0.0.1', port: await freePort() } };
+  const logger = keptLog();
+  const app = await NestFactory.createMicroservice(ServiceModule, {
+    ...tcp,
+    logger,
+    abortOnError: false,
+  });
+  atEndOfFile(() => app.close());
+  await app.listen();
+  await waitFor(() => app.get(RedisConnection).run((redis) => redis.ping()));
+
+  function connect() {
+    const client = ClientProxyFactory.create(tcp);
+    atEndOfFile(() => client.close());
+    return client;
+  }
+  return { app, connect, client: connect(), log: logger.lines };
+}
