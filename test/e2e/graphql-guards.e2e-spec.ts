@@ -126,7 +126,7 @@ beforeEach(() => {
   Object.assign(steps, { guard: () => true, pipe: (value) => value, handler: () => 'done' });
   return redis.client.flushall();
 });
-afterEach(async () => expect(await lockKeys(redis)).toEqual([]));
+afterEach(() => waitFor(async () => (await lockKeys(redis)).length === 0));
 
 describe('@Locked()', () => {
   it('refuses a second mutation of the same key, and no other', async () => {

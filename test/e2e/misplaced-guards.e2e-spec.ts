@@ -74,7 +74,7 @@ it("lets a handler of another kind run, such as a WebSocket gateway's", async ()
   const defaults = Array.from({ length: 5 });
   const handle = app
     .get(ExternalContextCreator)
-    .create(gateway, gateway.run, 'run', ...defaults, 'ws');
+    .create(gateway, Reflect.get(gateway, 'run'), 'run', ...defaults, 'ws');
   expect([await handle({}, {}), await handle({}, {})]).toEqual(['done', 'done']);
 });
 

@@ -4,6 +4,8 @@ import {
   type CacheService,
   defineCache,
   keys,
+  Locked,
+  ThrottleModule,
   type Transaction,
   watch,
 } from '../../src/lib/index.js';
@@ -101,3 +103,12 @@ export class Service {
     return 1;
   }
 }
+
+// A lock's key function gets the HTTP request, unless it names another type.
+Locked('article', { key: (request) => request.params.slug });
+Locked('article', { key: (payload: Article) => payload.id });
+// @ts-expect-error A request has no such field.
+Locked('article', { key: (request) => request.slug });
+// @ts-expect-error An object is no key.
+Locked('article', { key: (payload: Article) => payload.writer });
+ThrottleModule.forRoot({ policies: {}, clientOfCall: (payload: Article) => payload.writer.id });
