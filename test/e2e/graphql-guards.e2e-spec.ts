@@ -1,4 +1,4 @@
-import { BadRequestException, UseGuards } from '@nestjs/common';
+import { BadRequestException, UseGuards, UseInterceptors } from '@nestjs/common';
 import {
   Args,
   Field,
@@ -29,6 +29,7 @@ import { HOUR_MS } from '../support/throttled-app.js';
 const steps = {};
 const guard = { canActivate: () => steps.guard() };
 const pipe = { transform: (value) => steps.pipe(value) };
+const inner = { intercept: (_context, next) => steps.inner().then(() => next.handle()) };
 const refuse = () => {
   throw new BadRequestException('No');
 };
@@ -83,6 +84,7 @@ class Items {
   }
 
   @ResolveField(() => String, { nullable: true })
+  @UseInterceptors(inner)
   @Locked('item', { key: (_args, execution) => execution.getArgByIndex(0).id })
   locked(@LockSignal() signal) {
     return steps.handler(signal);
@@ -124,6 +126,7 @@ beforeAll(async () => {
 });
 beforeEach(() => {
   Object.assign(steps, { guard: () => true, pipe: (value) => value, handler: () => 'done' });
+  steps.inner = () => Promise.resolve();
   return redis.client.flushall();
 });
 afterEach(() => waitFor(async () => (await lockKeys(redis)).length === 0));
@@ -182,6 +185,7 @@ describe('@Locked()', () => {
 
   it('gives each field of a request the signal of its own lock', async () => {
     const signals = new Set();
+    steps.inner = () => waitFor(() => host.app.get(Locks).stats().item.held === 2 || signals.size);
     steps.handler = (signal) => String(signals.add(signal).size);
     await host.ask('{ items { locked } }');
     expect(signals.size).toBe(2);
