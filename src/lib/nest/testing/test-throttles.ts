@@ -6,6 +6,8 @@ import type { Public } from './public.js';
 const ADMITS_ALL: Omit<Public<RequestThrottle>, 'stats'> = {
   admitNow: () => true,
   admit: () => Promise.resolve(true),
+  admitCall: () => Promise.resolve(true),
+  admitClient: () => Promise.resolve(true),
 };
 
 /** Admits every request under every policy, and sets no header. */
