@@ -1,8 +1,15 @@
+import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { DataSource } from 'typeorm';
-import { type MigrationOptions, triggerMigration, WatchedTable } from '../lib/index.js';
+import { type DataSource, MigrationExecutor } from 'typeorm';
+import {
+  AddChangeLog1798300000000,
+  CreateBreakwaterTables1766620800000,
+  type MigrationOptions,
+  triggerMigration,
+  WatchedTable,
+} from '../lib/index.js';
 
 export interface GenerateOptions extends Pick<MigrationOptions, 'language'> {
   dataSource: string;
@@ -10,6 +17,7 @@ export interface GenerateOptions extends Pick<MigrationOptions, 'language'> {
 }
 
 const EXTENSIONS = { typescript: 'ts', commonjs: 'cjs', module: 'mjs' };
+const OWN_MIGRATIONS = [CreateBreakwaterTables1766620800000.name, AddChangeLog1798300000000.name];
 
 /** Gives the file that it wrote, or nothing if the installed triggers are right. */
 export async function generateTriggers(
@@ -23,6 +31,7 @@ export async function generateTriggers(
 
   const dataSource = await connect(options.dataSource);
   try {
+    await warnOfPendingMigrations(dataSource);
     const { language, out } = options;
     // After every migration that exists, even one that is dated in the future.
     const known = dataSource.migrations.map(
@@ -40,6 +49,17 @@ export async function generateTriggers(
   }
 }
 
+/** A pending migration may add a cascade, or be the trigger migration of an earlier call. */
+async function warnOfPendingMigrations(dataSource: DataSource): Promise<void> {
+  const pending = await new MigrationExecutor(dataSource).getPendingMigrations();
+  const names = pending.map(({ name }) => name).filter((name) => !OWN_MIGRATIONS.includes(name));
+  if (names.length === 0) return;
+  console.warn(
+    `This command looks at the database as it is now, and ${names.join(', ')} has not run there. ` +
+      'Run your migrations first, or the result may be wrong.',
+  );
+}
+
 async function connect(file: string): Promise<DataSource> {
   const exported = await Promise.all(await exportsOf(file));
   const dataSource = exported.find((one): one is DataSource => 'createQueryRunner' in Object(one));
@@ -55,6 +75,7 @@ async function connect(file: string): Promise<DataSource> {
 async function exportsOf(file: string): Promise<unknown[]> {
   if (/\.[cm]?ts$/.test(file))
     throw new Error(`Build ${file} first, and name the JavaScript file.`);
+  if (!existsSync(file)) throw new Error(`There is no file ${file}. Build your app first.`);
   const module: { default?: object } = await import(pathToFileURL(file).href);
   return [...Object.values(module), ...Object.values(module.default ?? {})].flat();
 }

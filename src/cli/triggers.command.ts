@@ -17,9 +17,9 @@ export const triggersCommand = new Command('triggers')
   .action(async (files: string[], options: GenerateOptions) => {
     const { generateTriggers } = await import('./generate-triggers.js');
     const written = await generateTriggers(files, options);
-    console.log(
-      written
-        ? `Wrote ${written}. Add it to your DataSource's migrations, and run them.`
-        : 'The triggers match the declarations already.',
-    );
+    const outcome = written
+      ? `Wrote ${written}. Add it to your DataSource's migrations, and run them.`
+      : 'The triggers match the declarations already.';
+    // The app's files may have opened a connection or started a timer when they were imported.
+    process.stdout.write(`${outcome}\n`, () => process.exit());
   });
