@@ -1,8 +1,10 @@
 import { Module } from '@nestjs/common';
 import { APP_FILTER, APP_GUARD } from '@nestjs/core';
 import { TypeOrmModule } from '@nestjs/typeorm';
+import { BreakwaterModule } from 'nestjs-breakwater'; // +
 import { ArticlesController } from './articles.controller';
 import { ArticlesService } from './articles.service';
+import { articleCache, articles, articleTags, tags, users } from './caches'; // +
 import { CommentsController } from './comments.controller';
 import { CommentsService } from './comments.service';
 import { ConflictFilter } from './conflict.filter';
@@ -25,6 +27,8 @@ import { WriteGuard } from './write.guard';
       dataSourceFactory: () => dataSource.initialize(),
     }),
     TypeOrmModule.forFeature([User, Tag, Article, Comment]),
+    BreakwaterModule.forRoot({ dataSource, redis: { url: env('REDIS_URL') }, keyPrefix: 'blog' }), // +
+    BreakwaterModule.forFeature([users, tags, articles, articleTags, articleCache]), // +
   ],
   controllers: [
     ArticlesController,

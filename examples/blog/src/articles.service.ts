@@ -1,6 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
+import { Cacheable, CacheService } from 'nestjs-breakwater'; // +
 import { type EntityManager, In, Repository } from 'typeorm';
+import { articleCache, articles, articleTags, tags, users } from './caches'; // +
 import { Article, Tag, User } from './entities';
 import { orNotFound } from './input';
 
@@ -19,14 +21,23 @@ export class ArticlesService {
     @InjectRepository(Article) private readonly articles: Repository<Article>,
     @InjectRepository(Tag) private readonly tags: Repository<Tag>,
     @InjectRepository(User) private readonly users: Repository<User>,
+    private readonly cache: CacheService, // +
   ) {}
 
   /** The article, with its author and its tags. */
   find(slug: string): Promise<Article> {
-    return orNotFound(this.articles.findOneBy({ slug }));
+    return orNotFound(this.cache.get(articleCache, slug)); // +
   }
 
   /** The tag with its newest articles, and the author of each. */
+  @Cacheable({ // +
+    dependsOn: ([name], tag) => [ // +
+      tags.where({ name }), // +
+      articleTags.where({ tag_id: tag?.id }), // +
+      articles.where({ id: tag?.articles.map((article) => article.id) }), // +
+      users.where({ id: tag?.articles.map((article) => article.authorId) }), // +
+    ], // +
+  }) // +
   listByTag(name: string): Promise<Tag | null> {
     return this.tags
       .createQueryBuilder('tag')
@@ -39,6 +50,9 @@ export class ArticlesService {
   }
 
   /** The user with their newest articles. */
+  @Cacheable({ // +
+    dependsOn: ([name], user) => [users.where({ name }), articles.where({ authorId: user?.id })], // +
+  }) // +
   listByAuthor(name: string): Promise<User | null> {
     return this.users
       .createQueryBuilder('user')
@@ -50,6 +64,7 @@ export class ArticlesService {
   }
 
   /** How many articles each tag has. */
+  @Cacheable({ dependsOn: () => [tags.all(), articleTags.all()] }) // +
   async countByTag(): Promise<TagCount[]> {
     const rows: { name: string; count: string }[] = await this.tags.query(`
       SELECT name, COUNT(article_id) AS count

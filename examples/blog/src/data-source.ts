@@ -1,3 +1,4 @@
+import { AddChangeLog1798300000000, CreateBreakwaterTables1766620800000 } from 'nestjs-breakwater'; // +
 import { DataSource } from 'typeorm';
 import { Article, Comment, Tag, User } from './entities';
 import { env } from './env';
@@ -11,5 +12,5 @@ export const dataSource = new DataSource({
   extra: { allowPublicKeyRetrieval: true },
   entities: [User, Tag, Article, Comment],
   migrationsRun: true,
-  migrations: [migrationFiles],
+  migrations: [migrationFiles, CreateBreakwaterTables1766620800000, AddChangeLog1798300000000], // +
 });
