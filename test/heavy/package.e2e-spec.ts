@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { run } from '../../src/cli/launcher/programs.js';
 import { freshDatabase, freshFolder, freshRedis } from '../support/index.js';
 import { release1Folder } from '../support/release-1.js';
+import { BLOG, copyBlog } from './blog/blog-folder.js';
 import { writeTypedProgram } from './compat-program.js';
 
 const ROOT = join(import.meta.dirname, '../..');
@@ -25,6 +26,7 @@ async function expectExampleToPass(folder) {
   const [database, redis] = await Promise.all([freshDatabase(), freshRedis()]);
   const stores = { DATABASE_URL: database.url, REDIS_URL: redis.url, API_TOKEN: 'token' };
   expect(await inApp('npm', ['test'], stores, folder)).toMatch(/^# pass 4\n# fail 0$/m);
+  return stores;
 }
 
 beforeAll(async () => {
@@ -64,6 +66,34 @@ it("shares the host's one copy of each peer", async () => {
 it('installs its command', async () => {
   expect(await inApp(join(app, 'node_modules/.bin/breakwater'), ['--version'])).toBe(
     `${manifest.version}\n`,
+  );
+});
+
+// It lies in a folder of the app, whose packages it shares. That saves a second install.
+describe('for the blog example', () => {
+  beforeAll(() => copyBlog(join(app, 'blog')));
+  afterAll(() => rm(join(app, 'blog'), { recursive: true, force: true }));
+
+  it('finds the versions that it asks for', async () => {
+    const read = async (...path) => JSON.parse(await readFile(join(...path), 'utf8'));
+    const { dependencies, devDependencies } = await read(BLOG, 'package.json');
+    for (const [name, version] of Object.entries({ ...dependencies, ...devDependencies })) {
+      expect(await read(app, 'node_modules', name, 'package.json')).toMatchObject({
+        name,
+        version,
+      });
+    }
+  });
+
+  it(
+    'passes its type check and its tests, and needs no other triggers',
+    async () => {
+      const stores = await expectExampleToPass('blog');
+      const command = join(app, 'node_modules/.bin/breakwater');
+      const args = ['triggers', 'dist/caches.js', '--data-source', 'dist/data-source.js'];
+      expect(await inApp(command, args, stores, 'blog')).toContain('The triggers match');
+    },
+    INSTALL_MS,
   );
 });
 
@@ -125,7 +155,9 @@ describe('with the service, Fastify and the binlog reader taken away', () => {
 
   it(
     'passes the type check and the tests of the example, which is CommonJS',
-    () => expectExampleToPass('.'),
+    async () => {
+      await expectExampleToPass('.');
+    },
     INSTALL_MS,
   );
 

@@ -1,0 +1,172 @@
+import { isDeepStrictEqual } from 'node:util';
+import fc from 'fast-check';
+import { freshRedis, reached, waitFor } from '../../support/index.js';
+import { type BlogDatabase, blogOnMysql } from './blog-database.js';
+import { builtBlog } from './blog-folder.js';
+import { BLOG_QUERY, BlogInstance } from './blog-instance.js';
+import { mayBeMiss, type Page, pagesOf } from './pages.js';
+import { readRows, resetRows } from './rows.js';
+import { anyWrite, perform } from './writes.js';
+
+/** Shrinking would take minutes. A failure prints its writes, and this seed repeats them. */
+const SEEDED = { seed: 2026, endOnFailure: true, unbiased: true };
+const TEST_MS = 300_000;
+
+const NAMES = [
+  'cafe',
+  'Café',
+  'RÉSUMÉ',
+  'tides',
+  'naïve',
+  'Naive ',
+  'ÑANDÚ',
+  'nandu',
+  'Zoë',
+  'ZOE',
+];
+/** Most are spelt in a way that no row is. */
+const PAGES = pagesOf(['CAFÉ', 'resume', 'Tides', 'naive', 'Ñandú', 'zoe']);
+/** The equals of these depend on the collation, so they may cost reloads. They must still be right. */
+const HARD_NAMES = ['Straße', 'strasse', 'œuvre', '🌊'];
+
+describe.each([['MySQL', blogOnMysql]])('two instances of the blog on %s', (_name, create) => {
+  let database: BlogDatabase;
+  let instances: BlogInstance[];
+  let uncached: BlogInstance;
+
+  beforeAll(async () => {
+    const [folder, redis] = await Promise.all([builtBlog(), freshRedis()]);
+    database = await create();
+    const start = (cache: 'strong' | 'off') =>
+      BlogInstance.start({ folder, databaseUrl: database.url, redisUrl: redis.url, cache });
+    // The first to start runs the migrations.
+    uncached = await start('off');
+    instances = await Promise.all([start('strong'), start('strong')]);
+  }, TEST_MS);
+
+  const queries = () => instances[0].queries + instances[1].queries;
+
+  /** By path. */
+  async function readAll(instance: BlogInstance, pages: Page[]) {
+    const read = async ({ path }: Page) => [path, await instance.read(path)];
+    return Object.fromEntries(await Promise.all(pages.map(read)));
+  }
+
+  async function expectAnswers(pages: Page[], answers) {
+    const expected = Object.fromEntries(pages.map(({ path }) => [path, answers[path]]));
+    const given = await Promise.all(instances.map((instance) => readAll(instance, pages)));
+    expect(given).toEqual([expected, expected]);
+  }
+
+  async function expectUncachedAnswers(pages: Page[]) {
+    const before = uncached.queries;
+    const answers = await readAll(uncached, pages);
+    expect(uncached.queries - before).toBeGreaterThanOrEqual(pages.length);
+    await expectAnswers(pages, answers);
+    return answers;
+  }
+
+  /** A write outdates copies once more when it moves from the outbox to the log. */
+  function writesLogged() {
+    return waitFor(
+      async () => (await database.query('SELECT 1 FROM breakwater_outbox')).length === 0,
+    );
+  }
+
+  it(
+    'gives the uncached answers after each write, and reloads only what the write matches',
+    async () => {
+      const seen = { hits: 0, changes: 0 };
+      const sequence = fc.array(anyWrite(NAMES), { minLength: 8, maxLength: 8 });
+      const property = fc.asyncProperty(sequence, async (writes) => {
+        await resetRows(database);
+        await writesLogged();
+        let old = await expectUncachedAnswers(PAGES);
+        for (const write of writes) {
+          const before = await readRows(database);
+          await perform(write, before, instances, database);
+          const after = await readRows(database);
+          const answers = await readAll(uncached, PAGES);
+          const hits = PAGES.filter(
+            (page) => !mayBeMiss(page.conditions(old[page.path]), [before, after], database),
+          );
+          const others = PAGES.filter((page) => !hits.includes(page));
+          // First while the write is most likely in the outbox, and again when it is in the log.
+          for (const wait of [() => undefined, writesLogged]) {
+            await wait();
+            const sent = queries();
+            await expectAnswers(hits, answers);
+            expect({ write, queries: queries() - sent }).toEqual({ write, queries: 0 });
+            await expectAnswers(others, answers);
+          }
+          seen.hits += hits.length;
+          seen.changes += others.filter(
+            ({ path }) => !isDeepStrictEqual(old[path], answers[path]),
+          ).length;
+          old = answers;
+        }
+      });
+      await fc.assert(property, { ...SEEDED, numRuns: 7 });
+      // Writes that were all refused would prove nothing, and neither would ones that match every page.
+      expect(seen.changes).toBeGreaterThan(50);
+      expect(seen.hits).toBeGreaterThan(300);
+    },
+    TEST_MS,
+  );
+
+  it(
+    'gives the uncached answers after bursts of writes that overlap with reads',
+    async () => {
+      const pages = pagesOf(['CAFÉ', 'resume', 'STRASSE', 'straße', 'oeuvre', '🌊']);
+      const burst = fc.array(anyWrite([...HARD_NAMES, 'cafe', 'RÉSUMÉ']), {
+        minLength: 1,
+        maxLength: 4,
+      });
+      const property = fc.asyncProperty(
+        fc.array(burst, { minLength: 4, maxLength: 4 }),
+        async (bursts) => {
+          await resetRows(database);
+          for (const writes of bursts) {
+            const reading = Promise.all(instances.map((instance) => readAll(instance, pages)));
+            const writing = async () => {
+              for (const write of writes)
+                await perform(write, await readRows(database), instances, database);
+            };
+            await Promise.all([reading, writing()]);
+            await expectUncachedAnswers(pages);
+          }
+        },
+      );
+      await fc.assert(property, { ...SEEDED, numRuns: 4 });
+    },
+    TEST_MS,
+  );
+
+  it.each([
+    ['/tags/cafe', 'INSERT INTO article_tags (article_id, tag_id) VALUES (9023, 9011)'],
+    ['/users/cafe', 'UPDATE articles SET author_id = 9001 WHERE id = 9023'],
+  ])('does not keep the list %s if a row joined it during its load', async (path, join) => {
+    const [loading, other] = instances;
+    const idsOn = async (instance: BlogInstance) =>
+      (await instance.read(path)).articles.map(({ id }) => id);
+    await resetRows(database);
+    await writesLogged();
+    const old = await idsOn(uncached);
+
+    // The database has answered, and the instance does not have the answer yet.
+    const hold = loading.databaseProxy.holdReply(BLOG_QUERY);
+    const held = idsOn(loading);
+    await reached(hold);
+    await database.query(join);
+    await writesLogged();
+    // A strong read makes the instance read the log. So it hears of the write before the load ends,
+    // at a time when it cannot know yet which rows the list depends on.
+    await loading.read('/tags');
+    hold.release();
+    expect(await held).toEqual(old);
+
+    // The other instance asks first, so that it would find the old list in Redis.
+    expect(await idsOn(other)).toEqual([9023, ...old]);
+    expect(await idsOn(loading)).toEqual([9023, ...old]);
+  });
+});
