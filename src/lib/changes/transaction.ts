@@ -1,5 +1,6 @@
 import type { Session } from '../database/transaction-runner.js';
 import type { Ambient } from '../support/ambient.js';
+import { Turns } from '../support/turns.js';
 import type { Caches } from './caches.js';
 import type { Change } from './change.js';
 import type { WatchedTable } from './rows/watch.js';
@@ -17,7 +18,7 @@ export class Transaction {
   /** The tags of the rows that it changed in watched tables. */
   readonly rowTags = new Set<string>();
   readonly manager: Session['manager'];
-  private lastNested: Promise<unknown> = Promise.resolve();
+  private readonly nested = new Turns();
 
   constructor(
     private readonly session: Session,
@@ -64,13 +65,15 @@ export class Transaction {
 
   /** Runs `work` under a savepoint. If it throws, its rows and its invalidations are undone. */
   transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
-    const { current } = this.ambient;
-    // The caller may be inside a savepoint of ours, and would wait for itself below.
-    if (current !== this && current?.session === this.session) return current.transaction(work);
+    // The caller may be inside a savepoint of ours. In our own queue it would wait for itself.
+    const innermost = this.ambient.find((open) => open.isOn(this.manager)) ?? this;
     // One after another: savepoints on one connection cannot be undone separately.
-    const result = this.lastNested.then(() => this.underSavepoint(work));
-    this.lastNested = result.catch(() => undefined);
-    return result;
+    return innermost.nested.take(() => innermost.underSavepoint(work));
+  }
+
+  /** Whether the manager's statements go to this transaction's connection. */
+  isOn({ queryRunner }: Session['manager']): boolean {
+    return queryRunner === this.manager.queryRunner;
   }
 
   /** Runs `work` as the caller's transaction, and waits for the ones that it started inside. */
@@ -79,7 +82,7 @@ export class Transaction {
       try {
         return await work(this);
       } finally {
-        for (let last; last !== this.lastNested;) await (last = this.lastNested);
+        await this.nested.allDone();
       }
     });
   }
@@ -87,7 +90,7 @@ export class Transaction {
   private async underSavepoint<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
     const nested = new Transaction(this.session, this.caches, this.tables, this.ambient);
     const result = await this.session.savepoint(() => nested.enter(work));
-    this.changes.push(...nested.changes);
+    for (const change of nested.changes) this.changes.push(change);
     this.addTags(nested.rowTags);
     return result;
   }

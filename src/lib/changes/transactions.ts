@@ -1,5 +1,5 @@
 import { HttpStatus, Injectable } from '@nestjs/common';
-import { HostStatements } from '../database/host-statements.js';
+import { HostStatements, type HostTransaction } from '../database/host-statements.js';
 import {
   type Session,
   sessionOf,
@@ -9,6 +9,7 @@ import {
 import { Ambient } from '../support/ambient.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { Switches } from '../support/defences.js';
+import { Turns } from '../support/turns.js';
 import { Caches } from './caches.js';
 import type { Change } from './change.js';
 import { Outbox, type Recorded } from './outbox.js';
@@ -19,6 +20,7 @@ import { tagsOf } from './tags.js';
 import { Transaction } from './transaction.js';
 
 type Work<T> = (tx: Transaction) => Promise<T>;
+type EndCommit = ReturnType<PendingWrites['beginCommit']>;
 
 /**
  * The write path:
@@ -31,6 +33,7 @@ type Work<T> = (tx: Transaction) => Promise<T>;
 @Injectable()
 export class Transactions {
   private readonly ambient = new Ambient<Transaction>();
+  private readonly turns = new WeakMap<HostTransaction, Turns>();
 
   constructor(
     private readonly runner: TransactionRunner,
@@ -53,19 +56,21 @@ export class Transactions {
    * another transaction it joins that one, under a savepoint.
    */
   async run<T>(work: Work<T>, options?: TransactionOptions): Promise<T> {
-    const outer = this.ambient.current;
-    if (outer) return outer.transaction(work);
+    // The host's transaction comes first, because its repositories write there.
     const { ambientManager } = this.statements;
     if (ambientManager) return this.within(ambientManager, (tx) => tx.transaction(work));
+    const outer = this.ambient.current;
+    if (outer) return outer.transaction(work);
 
     // An attempt that is given up after its outbox row must end its pending write too.
-    let endCommit: ReturnType<PendingWrites['beginCommit']> | undefined;
+    let endCommit: EndCommit | undefined;
     const commit = await this.runner
       .run(async (session) => {
         endCommit?.('unknown');
-        const done = await this.record(session, work);
-        endCommit = this.pending.beginCommit(done.recorded);
-        return done;
+        const tx = new Transaction(session, this.caches, this.tables, this.ambient);
+        const value = await tx.enter(work);
+        endCommit = this.pending.beginCommit(await this.record(tx));
+        return { value, changes: tx.changes };
       }, options)
       .catch((error: unknown) => {
         endCommit?.('unknown');
@@ -96,31 +101,46 @@ export class Transactions {
           'A change that is recorded apart from its rows is lost in a crash. Use Transactions.run.',
       );
     }
-    const { value, changes, recorded } = await this.record(sessionOf(manager), async (tx) =>
-      work(tx),
+    const outer = this.ambient.find((open) => open.isOn(manager));
+    if (outer) return work(outer);
+
+    // One after another. A savepoint that is rolled back undoes every statement since it was set,
+    // which would include the rows and the outbox row of any work that ran beside it.
+    const turns = this.turns.get(transaction) ?? new Turns();
+    this.turns.set(transaction, turns);
+    return turns.take(() =>
+      this.runWithin(transaction, sessionOf(manager), async (tx) => work(tx)),
     );
-    // The outbox row is not claimed, since the host may still roll back to an earlier savepoint.
-    let endCommit: ReturnType<PendingWrites['beginCommit']> | undefined;
-    transaction.beforeCommit.push(async () => {
-      endCommit = this.pending.beginCommit({ tags: recorded.tags });
+  }
+
+  private async runWithin<T>(host: HostTransaction, session: Session, work: Work<T>): Promise<T> {
+    const tx = new Transaction(session, this.caches, this.tables, this.ambient);
+    const value = await tx.enter(work).catch(async (error: unknown) => {
+      // The host may catch the error, and commit the rows that were written before it.
+      await this.recordWithin(host, tx).catch(() => undefined);
+      throw error;
     });
-    transaction.afterEnd.push((ending) => {
-      endCommit?.('unknown');
-      return ending === 'commit' ? this.invalidate(changes) : undefined;
-    });
+    await this.recordWithin(host, tx);
     return value;
   }
 
-  private async record<T>(
-    session: Session,
-    work: Work<T>,
-  ): Promise<{ value: T; changes: Change[]; recorded: Recorded }> {
-    const tx = new Transaction(session, this.caches, this.tables, this.ambient);
-    const value = await tx.enter(work);
-    const { manager, changes, rowTags } = tx;
+  private async recordWithin(host: HostTransaction, tx: Transaction): Promise<void> {
+    // The outbox row is not claimed, since the host may still roll back to an earlier savepoint.
+    const { tags } = await this.record(tx);
+    let endCommit: EndCommit | undefined;
+    host.beforeCommit.push(async () => {
+      endCommit = this.pending.beginCommit({ tags });
+    });
+    host.afterEnd.push((ending) => {
+      endCommit?.('unknown');
+      return ending === 'commit' ? this.invalidate(tx.changes) : undefined;
+    });
+  }
+
+  private async record({ manager, changes, rowTags }: Transaction): Promise<Recorded> {
     const recorded = await this.outbox.add(manager, [...tagsOf(changes), ...rowTags]);
     if (rowTags.size > 0) this.ownWrites.noteRecorded(manager, rowTags);
-    return { value, changes, recorded };
+    return recorded;
   }
 
   /** A failure here never fails the write. */

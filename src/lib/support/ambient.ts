@@ -1,24 +1,45 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 
+interface Holder<T> {
+  /** Missing once its work has ended. A timer that the work started still has the holder. */
+  value: T | undefined;
+  outer: Holder<T> | undefined;
+}
+
 /** A value that some work, and everything that it calls, can see until that work has ended. */
 export class Ambient<T> {
-  private readonly storage = new AsyncLocalStorage<{ value: T | undefined }>();
+  private readonly storage = new AsyncLocalStorage<Holder<T>>();
   private running = 0;
 
+  /** The value of the innermost work that is still running. */
   get current(): T | undefined {
-    return this.storage.getStore()?.value;
+    return stillRunning(this.storage.getStore())?.value;
+  }
+
+  /** Like `current`, but it goes on outwards until a value passes the test. */
+  find(test: (value: T) => boolean): T | undefined {
+    for (let holder = this.storage.getStore(); holder; holder = holder.outer) {
+      if (holder.value !== undefined && test(holder.value)) return holder.value;
+    }
+    return undefined;
   }
 
   async run<Result>(value: T, work: () => Promise<Result>): Promise<Result> {
-    const holder: { value: T | undefined } = { value };
+    const holder: Holder<T> = { value, outer: this.storage.getStore() };
     this.running++;
     try {
       return await this.storage.run(holder, work);
     } finally {
-      // A timer that the work started keeps its context, and must not find the value there.
       holder.value = undefined;
+      // Work that keeps starting the next one must not build an endless chain.
+      holder.outer = stillRunning(holder.outer);
       // Before Node 24, a storage that is enabled slows down every promise in the process.
       if (--this.running === 0) this.storage.disable();
     }
   }
+}
+
+function stillRunning<T>(holder: Holder<T> | undefined): Holder<T> | undefined {
+  while (holder && holder.value === undefined) holder = holder.outer;
+  return holder;
 }

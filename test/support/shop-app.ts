@@ -1,0 +1,199 @@
+import { Controller, Get, Logger, Param } from '@nestjs/common';
+import { DataSource, EntitySchema, In } from 'typeorm';
+import { waitFor } from '../../src/lab/rig/index.js';
+import {
+  AddChangeLog1798300000000,
+  Avalanche,
+  Breakdown,
+  BreakwaterModule,
+  Cached,
+  CacheRegistry,
+  CreateBreakwaterTables1766620800000,
+  Gate,
+  Heartbeat,
+  Penetration,
+  Transactions,
+} from '../../src/lib/index.js';
+import { atEndOfFile } from './cleanup.js';
+import { breakwaterOn, startHostApp } from './host-app.js';
+import { freshDatabase, freshRedis } from './servers.js';
+
+export const Item = new EntitySchema({
+  name: 'items',
+  columns: { id: { type: 'varchar', primary: true }, label: { type: 'varchar' } },
+});
+
+/** Long enough that no read gives up on a busy machine. */
+export const PATIENT_MS = 20_000;
+
+/** A promise that the test resolves, to force an order of events. */
+export function latch() {
+  let open;
+  const opened = new Promise((resolve) => (open = resolve));
+  return { open, opened };
+}
+
+export const range = (count, from = 0) =>
+  Array.from({ length: count }, (_, index) => String(from + index));
+
+/** The decorators of a cached route, from the top down. */
+export const cachedGet = (path, cache, options) => [
+  Get(path),
+  Cached(cache, options),
+  Penetration({ bloomFilter: false }),
+  Breakdown(),
+  Avalanche(),
+];
+
+/** A controller with one method for each `{ on, takes, handle }`. By default it takes `:id`. */
+export function controllerWith(methods, onClass = [Controller()]) {
+  class Shop {}
+  for (const [name, { on, takes = [Param('id')], handle }] of Object.entries(methods)) {
+    Shop.prototype[name] = { [name]: (...inputs) => handle(...inputs) }[name];
+    takes.forEach((decorate, index) => decorate(Shop.prototype, name, index));
+    Reflect.decorate(
+      on,
+      Shop.prototype,
+      name,
+      Object.getOwnPropertyDescriptor(Shop.prototype, name),
+    );
+  }
+  Reflect.decorate(onClass, Shop);
+  return Shop;
+}
+
+/**
+ * Call it at the top of a test file. Each test starts with no items, an empty log and no entries in
+ * Redis, and the apps that it starts end with it. The table's character set refuses emoji.
+ */
+export function useShop(dataSourceOptions = {}) {
+  const running = [];
+  let tests = 0;
+  const record = (...parts) =>
+    shop.log.push(parts.map((part) => part?.stack ?? String(part)).join(' '));
+
+  const shop = {
+    log: [],
+    logged: (pattern) => shop.log.filter((line) => pattern.test(line)),
+
+    /** Adds or replaces rows, given as `{ id: label }`, behind the cache's back. */
+    put: (labels) => shop.database.query('REPLACE INTO items VALUES ?', [Object.entries(labels)]),
+    labels: async () =>
+      Object.fromEntries(
+        (await shop.database.query('SELECT * FROM items')).map(({ id, label }) => [id, label]),
+      ),
+    find: (id, manager = shop.dataSource.manager) => manager.findOneBy(Item, { id }),
+    async load(ids, manager = shop.dataSource.manager) {
+      const rows = await manager.findBy(Item, { id: In(ids) });
+      return new Map(rows.map((row) => [row.id, row]));
+    },
+
+    /** Every cache loads items and is patient, unless its definition says otherwise. */
+    async start({ caches = { item: {} }, routes, root, adapter, beforeInit, ...module } = {}) {
+      const features = Object.entries(caches).map(([name, definition]) =>
+        BreakwaterModule.forFeature({
+          name,
+          useFactory: () => ({ load: shop.load, timeoutMs: PATIENT_MS, ...definition }),
+        }),
+      );
+      const base = breakwaterOn(shop.redis, {
+        dataSource: shop.dataSource,
+        keyPrefix: `shop${tests}`,
+        disable: ['hotKeys'],
+        auditPerSecond: 0,
+        stalenessBoundMs: PATIENT_MS,
+        ...root,
+      });
+      const host = await startHostApp(
+        {
+          controllers: routes ? [controllerWith(routes)] : [],
+          ...module,
+          imports: [base, ...features, ...(module.imports ?? [])],
+        },
+        {
+          adapter,
+          beforeInit: (app) => {
+            Logger.overrideLogger({ log: () => undefined, warn: record, error: record });
+            beforeInit?.(app);
+          },
+        },
+      );
+      running.push(host);
+      await waitFor(() => host.app.get(Heartbeat).state.trusted);
+      const cache = (name = 'item') => host.app.get(CacheRegistry).get(name);
+      const transactions = host.app.get(Transactions);
+      return {
+        ...host,
+        cache,
+        transactions,
+        gate: host.app.get(Gate),
+        get: (path, headers) => host.http.get(path, headers),
+        async value(name, key, options) {
+          const answer = await cache(name).get(key, options);
+          return answer.kind === 'found' ? cache(name).decode(answer) : undefined;
+        },
+        write: (id, label, name = 'item') =>
+          transactions.run((tx) => writeItem(tx, id, label, name)),
+      };
+    },
+
+    /** The name in Redis of a key's `entry`, `absent` marker or `lease`. */
+    redisKey: (space, cache, key) => `shop${tests}:v2:${space}:{${cache}:${key}}`,
+    outboxIsEmpty: async () =>
+      (await shop.database.query('SELECT 1 FROM breakwater_outbox')).length === 0,
+  };
+
+  beforeAll(async () => {
+    [shop.database, shop.redis] = await Promise.all([freshDatabase(), freshRedis()]);
+    await shop.database.query(
+      'CREATE TABLE items (id VARCHAR(50) PRIMARY KEY, label VARCHAR(100)) CHARSET=utf8mb3',
+    );
+    shop.dataSource = await new DataSource({
+      type: 'mysql',
+      url: shop.database.url,
+      charset: 'utf8mb4',
+      entities: [Item],
+      migrations: [CreateBreakwaterTables1766620800000, AddChangeLog1798300000000],
+      ...dataSourceOptions,
+    }).initialize();
+    atEndOfFile(() => shop.dataSource.destroy());
+    await shop.dataSource.queryResultCache?.synchronize();
+    await shop.dataSource.runMigrations();
+  });
+
+  afterEach(async () => {
+    await Promise.all(running.splice(0).map((host) => host.close()));
+    for (const table of ['items', 'breakwater_outbox']) {
+      await shop.database.query(`DELETE FROM ${table}`);
+    }
+    shop.log.length = 0;
+    tests++;
+  });
+
+  return shop;
+}
+
+export async function writeItem(tx, id, label, cache = 'item') {
+  await tx.manager.query('REPLACE INTO items VALUES (?, ?)', [id, label]);
+  tx.invalidate(cache, id);
+}
+
+/**
+ * Takes every slot of the gate, and frees them once `count` reads wait for a query. Those reads then
+ * share a batch, however slowly their requests arrived. Gives what `read` gives.
+ */
+export async function inOneBatch(app, count, read, cache = 'item') {
+  const { origin } = app.cache(cache);
+  const asks = jest.spyOn(origin, 'load');
+  const { open, opened } = latch();
+  const blockers = range(4).map(() =>
+    app.gate.pass('miss', () => opened, { timeoutMs: PATIENT_MS }),
+  );
+  await waitFor(() => app.gate.stats().running === 4);
+  const reading = read();
+  await waitFor(() => asks.mock.calls.length >= count);
+  asks.mockRestore();
+  open();
+  await Promise.all(blockers);
+  return reading;
+}
