@@ -51,9 +51,8 @@ export class CacheFactory {
   create<T>(settings: CacheSettings<T>): Cache<T> {
     const { redis, gate, freshness, catchUp, scopes, clock, switches } = this;
     const { name } = settings;
-    const readerAt: ReaderAt = settings.readsTables
-      ? (consistency, at) => freshness.readerOfRows(consistency, at)
-      : (consistency, at) => freshness.reader(consistency, at);
+    // Even without `dependsOn` a value may depend on tables, through another cache that its load read.
+    const readerAt: ReaderAt = (consistency, at) => freshness.readerOfRows(consistency, at);
     const local = new LocalCache(settings, freshness, readerAt);
     const misses = new Misses(settings.tagsOf, local, freshness);
     const flights = new SingleFlight(settings, freshness);
@@ -121,6 +120,7 @@ export class CacheFactory {
       keys,
       dependsOn === undefined,
       this.gate,
+      this.scopes,
       history,
       this.feed,
     );

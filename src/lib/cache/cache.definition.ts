@@ -72,8 +72,6 @@ export type CacheSettings<T = unknown> = Required<
     loads: 'batches' | 'one-key' | 'nothing';
     /** Whether it comes from `defineCache`. A route's handler then never stands in for its loader. */
     isDefined: boolean;
-    /** Whether its values may depend on tables. */
-    readsTables: boolean;
     codec: Codec;
     /** The tag of the key itself, which every copy of it has first. */
     tagsOf: (key: string) => string[];
@@ -149,7 +147,6 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     load,
     loads: 'batches',
     isDefined: false,
-    readsTables: definition.dependsOn !== undefined,
     codec: JSON_CODEC,
     tagsOf: (key) => [keyTag(name, key)],
     parseKey,

@@ -5,7 +5,7 @@ import type { LocalCache } from './avalanche/local-cache.js';
 import type { HotKeys } from './breakdown/hot-keys/hot-keys.js';
 import type { SingleFlight } from './breakdown/single-flight.js';
 import type { CacheSettings } from './cache.definition.js';
-import type { Answer, Found, Source } from './copies/answer.js';
+import { type Answer, type Found, type Source, toContent } from './copies/answer.js';
 import type { EntryStore } from './copies/entry-store.js';
 import type { LoadScope, LoadScopes } from './load-scope.js';
 import { NotCacheable } from './loading/not-cacheable.js';
@@ -67,7 +67,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     readonly entries: EntryStore,
     readonly filter: KeyFilter | undefined,
     private readonly path: ReadPath,
-    readonly origin: Pick<Origin, 'load'>,
+    readonly origin: Pick<Origin, 'load' | 'trial'>,
     private readonly misses: Misses,
     readonly hotKeys: HotKeys,
     private readonly loadCounts: () => LoadCounts,
@@ -87,7 +87,9 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     const consistency = checkedConsistency(options?.consistency);
     const policy = consistency ? { ...this.everyDefence, consistency } : this.everyDefence;
     const local = this.scopes.current ? undefined : this.peek(key, policy);
-    return local ?? this.read(key, policy, handler);
+    if (local) return local;
+    const reading = this.read(key, policy, handler);
+    return handler ? reading : reading.catch((error: unknown) => this.answerUncached(error));
   }
 
   /** The lookups share one round trip, and the misses one query. */
@@ -169,6 +171,16 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   async beforeApplicationShutdown(): Promise<void> {
     await Promise.all([this.filter?.stop(), this.hotKeys.stop()]);
+  }
+
+  /** A value that must not be stored is still an answer, if it can be put into a body. */
+  private answerUncached(error: unknown): Answer {
+    const value = NotCacheable.unwrap(error);
+    try {
+      return { ...toContent(this.settings.codec.encode(value)), source: 'origin', stored: false };
+    } catch {
+      throw error;
+    }
   }
 
   private fromClient(policy: ReadPolicy): Omit<Read, 'key'> {

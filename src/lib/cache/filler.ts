@@ -5,8 +5,10 @@ import { lifetimeOf } from './avalanche/lifetime.js';
 import type { Fill, Lease, Leases } from './breakdown/leases.js';
 import type { CacheSettings } from './cache.definition.js';
 import type { Copy } from './copies/answer.js';
+import { NotCacheable } from './loading/not-cacheable.js';
 import type { Origin } from './loading/origin.js';
 import type { Packed } from './loading/packer.js';
+import { isOutage } from './outage.js';
 import type { Read } from './read.js';
 
 export interface Loaded {
@@ -29,26 +31,31 @@ export class Filler {
     private readonly catchUp: CatchUp,
   ) {}
 
-  /** Only the holder of the lease stores in Redis. `likelyTags` are those of the copy that it replaces. */
+  /** Only the holder of the lease stores in Redis. `old` is the entry that it replaces. */
   async load(
     { key, policy, handler, outer }: Omit<Read, 'reader'>,
     lane: 'miss' | 'background',
     lease?: Lease,
-    likelyTags: readonly string[] = this.settings.tagsOf(key),
+    old?: Copy,
   ): Promise<Loaded> {
     const { settings, origin, leases, freshness } = this;
+    const likelyTags = old?.tags ?? settings.tagsOf(key);
     if (lease) await this.catchUp.beforeFill(likelyTags);
 
     const { stamp, queriedAt } = freshness.beforeQuery(likelyTags);
     const gated = policy.gate || lane === 'background';
-    const loading = origin.load({ key, handler, outer, lane: gated ? lane : undefined });
-    const packed = await leases.holding(lease, loading);
+    const ask = { key, handler, outer, lane: gated ? lane : undefined, replaces: old?.content };
+    const packed = await leases.holding(lease, origin.load(ask)).catch((error: unknown) => {
+      this.afterFailure(error, lane, lease);
+      throw error;
+    });
     const { content, tags, staleBecause } = packed;
     const { freshUntil, usableUntil } = lifetimeOf(packed, queriedAt, settings, policy.jitter);
     const copy = { content, freshUntil, usableUntil, stamp, tags, queriedAt };
     if (lane === 'miss') this.warnIfSlow(freshness.reader().at - queriedAt);
-    const isWanted = !staleBecause && (content.kind === 'found' || policy.cacheAbsent);
-    return { copy, staleBecause, filling: this.fill(copy, isWanted, lease) };
+    const isWanted = content.kind === 'found' || policy.cacheAbsent;
+    const filling = staleBecause ? this.leaveAsItIs(lease) : this.fill(copy, isWanted, lease);
+    return { copy, staleBecause, filling };
   }
 
   private async fill(copy: Copy, isWanted: boolean, lease?: Lease): Loaded['filling'] {
@@ -56,6 +63,22 @@ export class Filler {
     if (lease && fits) return this.leases.fill(lease, copy);
     if (lease) await this.leases.giveBack(lease, 'remove entry');
     return isWanted ? 'not-stored' : 'unwanted';
+  }
+
+  /** The database is failing, so other instances may need the old entry as their fallback. */
+  private async leaveAsItIs(lease?: Lease): Loaded['filling'] {
+    if (lease) await this.leases.giveBack(lease, 'keep entry');
+    return 'unwanted';
+  }
+
+  private afterFailure(error: unknown, lane: 'miss' | 'background', lease?: Lease): void {
+    // No value will replace the entry then. If it stayed, it would be served until its grace ends.
+    const isRefused = error instanceof NotCacheable;
+    if (lease) void this.leases.giveBack(lease, isRefused ? 'remove entry' : 'keep entry');
+    // No caller sees the error of a refresh. The gate reports a database that fails.
+    if (lane === 'background' && !isRefused && !isOutage(error)) {
+      this.log.warn(`A refresh of "${this.settings.name}" failed.`, error);
+    }
   }
 
   /** A very large command would time out, and cost every cache its link to Redis. */

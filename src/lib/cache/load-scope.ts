@@ -6,11 +6,14 @@ import {
 } from '../database/host-statements.js';
 import { Ambient } from '../support/ambient.js';
 import { Clock } from '../support/clock.js';
-import { isOutage, type OriginUnavailableException } from './outage.js';
+import { OnceLog } from '../support/once-log.js';
+import type { Slot } from './avalanche/slot.js';
 import type { Landing } from './breakdown/single-flight.js';
+import { isOutage, type OriginUnavailableException } from './outage.js';
 
 /** Loads that read each other in a ring would otherwise go on for ever. */
 const MAX_DEPTH = 32;
+const RING = `Loads read each other's caches more than ${MAX_DEPTH} deep. Is there a ring?`;
 
 /** One run of a loader or a handler, and what it has read besides its own rows. */
 export class LoadScope {
@@ -23,12 +26,19 @@ export class LoadScope {
   /** Set if its values are right for its own caller only. */
   privateBecause: string | undefined;
   private readonly ownTransactions = new Set<HostTransaction>();
-  private lastLent: Promise<unknown> = Promise.resolve();
+  readonly depth: number;
+  /** Shared by a load and all the loads inside it. */
+  readonly family: { hasRing: boolean };
 
   constructor(
     readonly beganAt: number,
-    readonly depth: number,
-  ) {}
+    /** Missing if the load did not pass the gate. */
+    readonly slot: Slot | undefined,
+    outer: LoadScope | undefined,
+  ) {
+    this.depth = (outer?.depth ?? 0) + 1;
+    this.family = outer?.family ?? { hasRing: false };
+  }
 
   dependOn(tags: readonly string[]): void {
     for (const tag of tags) this.tags.add(tag);
@@ -49,13 +59,6 @@ export class LoadScope {
     else this.privateBecause = `its load read "${cache}", which gave no value that can be cached`;
   }
 
-  /** Lends this load's slot at the gate to the queries of its inner reads, one at a time. */
-  lendSlot<T>(query: () => Promise<T>): Promise<T> {
-    const result = this.lastLent.then(query);
-    this.lastLent = result.catch(() => undefined);
-    return result;
-  }
-
   /** A transaction that is older than the load shows uncommitted rows, and those of an old snapshot. */
   noteStatement({ transaction, begins }: Statement): void {
     if (!transaction || this.ownTransactions.has(transaction)) return;
@@ -68,6 +71,7 @@ export class LoadScope {
 @Injectable()
 export class LoadScopes {
   private readonly ambient = new Ambient<LoadScope>();
+  private readonly log = new OnceLog('Cache');
 
   constructor(
     statements: HostStatements,
@@ -80,12 +84,19 @@ export class LoadScopes {
     return this.ambient.current;
   }
 
-  async run<T>(outer: LoadScope | undefined, load: (scope: LoadScope) => Promise<T>): Promise<T> {
-    const scope = new LoadScope(this.clock.now(), (outer?.depth ?? 0) + 1);
-    if (scope.depth > MAX_DEPTH) {
-      throw new Error(
-        `Loads read each other's caches more than ${MAX_DEPTH} deep. Is there a ring?`,
-      );
+  async run<T>(
+    outer: LoadScope | undefined,
+    slot: Slot | undefined,
+    load: (scope: LoadScope) => Promise<T>,
+  ): Promise<T> {
+    const scope = new LoadScope(this.clock.now(), slot, outer);
+    // Every level retries the keys of a failed batch. If each retry went round the ring again, the
+    // number of queries would multiply at each level. So the whole family stops.
+    scope.family.hasRing ||= scope.depth > MAX_DEPTH;
+    if (scope.family.hasRing) {
+      // Its readers may have stopped waiting by now.
+      this.log.warn(RING);
+      throw new Error(RING);
     }
     return this.ambient.run(scope, () => load(scope));
   }

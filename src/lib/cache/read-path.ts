@@ -6,7 +6,6 @@ import type { Clock } from '../support/clock.js';
 import { withDeadline } from '../support/deadline.js';
 import { type Fallback, marked } from './avalanche/fallback.js';
 import type { LocalCache } from './avalanche/local-cache.js';
-import { isOutage, OriginUnavailableException } from './outage.js';
 import type { Lease, Leases } from './breakdown/leases.js';
 import type { Refresher } from './breakdown/refresher.js';
 import type { Flight, Landing, SingleFlight } from './breakdown/single-flight.js';
@@ -14,6 +13,7 @@ import { type Copy, hit, RULED_OUT, stale } from './copies/answer.js';
 import type { EntryStore } from './copies/entry-store.js';
 import type { Filler } from './filler.js';
 import type { Misses } from './misses.js';
+import { isOutage, OriginUnavailableException } from './outage.js';
 import type { KeyFilter } from './penetration/key-filter.js';
 import type { Read } from './read.js';
 
@@ -134,7 +134,7 @@ export class ReadPath {
       read,
       'miss',
       lease,
-      lookup.copy?.tags,
+      lookup.copy,
     );
     if (staleBecause) return marked(copy, new OriginUnavailableException(staleBecause));
 

@@ -1,7 +1,7 @@
 import type { Freshness } from '../../changes/freshness.js';
 import type { Timing } from '../../changes/timing.js';
 import type { Cache } from '../cache.js';
-import type { Content, Copy } from '../copies/answer.js';
+import { type Content, type Copy, isSame } from '../copies/answer.js';
 import type { AuditSample } from './audit-sample.js';
 
 const SUSPECTS_PER_TURN = 200;
@@ -95,8 +95,4 @@ export class CacheAudit {
     }
     return copies;
   }
-}
-
-function isSame(a: Content, b: Content): boolean {
-  return a.kind === 'found' && b.kind === 'found' ? a.etag === b.etag : a.kind === b.kind;
 }

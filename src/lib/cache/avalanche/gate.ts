@@ -13,14 +13,15 @@ import { DeadlineError, withDeadline } from '../../support/deadline.js';
 import { Switches } from '../../support/defences.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { StateLog } from '../../support/state-log.js';
-import { type LoadScope, LoadScopes } from '../load-scope.js';
-import { Fleet } from './fleet.js';
+import { LoadScopes } from '../load-scope.js';
 import {
   asUnavailable,
   isDatabaseFailure,
   isOutage,
   OriginUnavailableException,
 } from '../outage.js';
+import { Fleet } from './fleet.js';
+import { Slot } from './slot.js';
 
 /** With one Redis timeout for the throttle before it, a read still ends within a second. */
 export const READ_DEADLINE_MS = 700;
@@ -32,6 +33,7 @@ const LANES = {
   miss: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 256 },
   // It uses the heartbeat's connection. Loads may be waiting for it while they hold every slot.
   catchUp: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 1, needsNoSlot: true },
+  // A query inside a load, which lends it its slot.
   lent: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 256, needsNoSlot: true },
   uncached: { yieldMs: 250, maxWaitMs: 400, maxWaiting: 256 },
   background: { yieldMs: 250, maxWaitMs: 3000, maxWaiting: 256 },
@@ -45,8 +47,8 @@ export interface Sender {
   cache?: string;
   /** The deadline of its readers. A longer one may also wait longer for a slot. */
   timeoutMs?: number;
-  /** The load inside which it runs. That load lends it its slot. */
-  outer?: LoadScope;
+  /** The slot of the load inside which it runs. */
+  lender?: Slot;
 }
 
 export interface GateOptions {
@@ -106,8 +108,10 @@ export class Gate {
 
   /** Runs a read that has no cache. It ends in time: with its result, its own error, or a 503. */
   async run<T>(query: () => Promise<T>): Promise<T> {
+    // Inside a load it is one of that load's queries, and the load has passed the gate already.
+    if (this.scopes.current?.slot?.isHeld) return query();
     try {
-      const running = this.pass('uncached', query, { outer: this.scopes.current });
+      const running = this.pass('uncached', () => query());
       return await withDeadline(running, READ_DEADLINE_MS, 'The read');
     } catch (error) {
       throw isOutage(error) ? asUnavailable(error) : error;
@@ -115,21 +119,22 @@ export class Gate {
   }
 
   /** The query keeps its slot until it ends, even if its readers have stopped waiting. */
-  pass<T>(lane: Lane, query: () => Promise<T>, sender: Sender = {}): Promise<T> {
-    const { cache, timeoutMs = READ_DEADLINE_MS, outer } = sender;
-    const send = (): Promise<T> => {
+  pass<T>(lane: Lane, query: (slot?: Slot) => Promise<T>, sender: Sender = {}): Promise<T> {
+    const { timeoutMs = READ_DEADLINE_MS } = sender;
+    const send = async (slot?: Slot): Promise<T> => {
       this.counts.queries++;
-      return withDeadline(query(), Math.max(GIVE_UP_MS, 2 * timeoutMs), 'The load');
+      return withDeadline(query(slot), Math.max(GIVE_UP_MS, 2 * timeoutMs), 'The load');
     };
     if (!this.switches.isOn('gate')) return send();
 
-    const giveUpAt =
-      this.clock.now() + LANES[lane].maxWaitMs * Math.max(1, timeoutMs / READ_DEADLINE_MS);
-    const enter = (own: Lane) => (): Promise<T> =>
-      this.within(this.admission, own, giveUpAt, () => this.pastBreaker(send));
-    if (outer) return outer.lendSlot(enter('lent'));
-    const share = this.shares.size > 1 && this.shares.get(cache);
-    return share ? this.within(share, lane, giveUpAt, enter(lane)) : enter(lane)();
+    // The caller has the result at once. The slot may stay taken for longer, by a borrower.
+    return new Promise((resolve, reject) => {
+      this.whenAdmitted(lane, sender, async () => {
+        const slot = new Slot();
+        await this.pastBreaker(() => send(slot)).then(resolve, reject);
+        await slot.release();
+      }).catch(reject);
+    });
   }
 
   stats(): GateStats {
@@ -146,20 +151,32 @@ export class Gate {
     };
   }
 
-  private async within<T>(
+  private whenAdmitted(lane: Lane, sender: Sender, work: () => Promise<void>): Promise<void> {
+    const { cache, timeoutMs = READ_DEADLINE_MS, lender } = sender;
+    const maxWaitMs = LANES[lane].maxWaitMs * Math.max(1, timeoutMs / READ_DEADLINE_MS);
+    if (lender?.isHeld) {
+      return lender.lend(() => this.within(this.admission, 'lent', maxWaitMs, work));
+    }
+    const share = this.shares.size > 1 && this.shares.get(cache);
+    if (!share) return this.within(this.admission, lane, maxWaitMs, work);
+    const giveUpAt = this.clock.now() + maxWaitMs;
+    return this.within(share, lane, maxWaitMs, () =>
+      this.within(this.admission, lane, giveUpAt - this.clock.now(), work),
+    );
+  }
+
+  private async within(
     queue: Admission<Lane>,
     lane: Lane,
-    giveUpAt: number,
-    work: () => Promise<T>,
-  ): Promise<T> {
-    if (
-      (await queue.enter(lane, Math.max(1, Math.round(giveUpAt - this.clock.now())))) === 'refused'
-    ) {
+    maxWaitMs: number,
+    work: () => Promise<void>,
+  ): Promise<void> {
+    if ((await queue.enter(lane, Math.max(1, Math.round(maxWaitMs)))) === 'refused') {
       this.counts.refused++;
       throw new OriginUnavailableException('origin-busy');
     }
     try {
-      return await work();
+      await work();
     } finally {
       if (!('needsNoSlot' in LANES[lane])) queue.leave();
     }

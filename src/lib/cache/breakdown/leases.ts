@@ -82,7 +82,7 @@ export class Leases {
     }
   }
 
-  /** Keeps the lease while a load runs, and gives it back if the load fails. */
+  /** Keeps the lease while a load runs, however long that takes. */
   async holding<T>(lease: Lease | undefined, loading: Promise<T>): Promise<T> {
     if (!lease) return loading;
     const renew = (): void =>
@@ -90,9 +90,6 @@ export class Leases {
     const renewal = setInterval(renew, LEASE_MS / 2).unref();
     try {
       return await loading;
-    } catch (error) {
-      void this.giveBack(lease, 'keep entry');
-      throw error;
     } finally {
       clearInterval(renewal);
     }

@@ -1,6 +1,4 @@
 import type { Freshness } from '../../changes/freshness.js';
-import { OnceLog } from '../../support/once-log.js';
-import { isOutage } from '../outage.js';
 import type { CacheSettings } from '../cache.definition.js';
 import type { EntryStore } from '../copies/entry-store.js';
 import type { Filler } from '../filler.js';
@@ -14,10 +12,9 @@ export type Refresh = 'loaded' | 'absent' | 'fresh' | 'skipped' | 'failed';
 export class Refresher {
   loaded = 0;
   private readonly running = new Set<string>();
-  private readonly log = new OnceLog('Cache');
 
   constructor(
-    private readonly settings: Pick<CacheSettings, 'name' | 'strategy'>,
+    private readonly settings: Pick<CacheSettings, 'strategy'>,
     private readonly entries: EntryStore,
     private readonly leases: Leases,
     private readonly filler: Filler,
@@ -38,9 +35,7 @@ export class Refresher {
     this.running.add(key);
     try {
       return await this.reload(key, policy, minFreshMs);
-    } catch (error) {
-      // No caller sees this error. The gate reports a database that fails.
-      if (!isOutage(error)) this.log.warn(`A refresh of "${this.settings.name}" failed.`, error);
+    } catch {
       return 'failed';
     } finally {
       this.running.delete(key);
@@ -60,7 +55,7 @@ export class Refresher {
       { key, policy },
       'background',
       lease,
-      lookup.copy?.tags,
+      lookup.copy,
     );
     if (staleBecause) return 'failed';
     const fill = await filling;

@@ -6,6 +6,11 @@ import type { Lookup } from '../copies/entry-store.js';
 
 /** A flight that is this close to its first reader's deadline may be stuck, so nobody joins it. */
 const LATE_MS = 50;
+/**
+ * If the next flight is late too, the query is more likely slow than stuck. So each further flight
+ * can be joined for this many times as long, and one slow key does not fill the gate with repeats.
+ */
+const PATIENCE_FACTOR = 4;
 
 /** The answer of a flight, and where its value came from. */
 export interface Landing {
@@ -45,8 +50,9 @@ export class SingleFlight {
 
   /** The newest flight of the key, if it can be of use to this reader. */
   join(key: string, reader: Reader): Flight | undefined {
-    const flight = this.running.get(key)?.at(-1);
-    const maxAgeMs = this.settings.timeoutMs - LATE_MS;
+    const flights = this.running.get(key) ?? [];
+    const flight = flights.at(-1);
+    const maxAgeMs = (this.settings.timeoutMs - LATE_MS) * PATIENCE_FACTOR ** (flights.length - 1);
     if (!flight || reader.at - flight.began.queriedAt >= maxAgeMs) return undefined;
     if (!this.isNewEnough(flight.began, reader)) return undefined;
     this.joined++;

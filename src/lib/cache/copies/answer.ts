@@ -19,6 +19,10 @@ export function toContent(body: string | undefined): Content {
   return body === undefined ? ABSENT : { kind: 'found', body, etag: etagOf(body) };
 }
 
+export function isSame(a: Content, b: Content): boolean {
+  return a.kind === 'found' && b.kind === 'found' ? a.etag === b.etag : a.kind === b.kind;
+}
+
 export type StaleReason = 'expired' | 'origin-busy' | 'origin-failed';
 
 /** The outcome of a read, and which layer gave it. Times are those of `Clock`. */

@@ -34,7 +34,7 @@ export const STRICT_JSON_CODEC = jsonCodec((_name, value) => {
   return value;
 });
 
-function isBytes(value: unknown): boolean {
+export function isBytes(value: unknown): boolean {
   return (
     ArrayBuffer.isView(value) ||
     [StreamableFile, Stream, ReadableStream, Blob].some((type) => value instanceof type)

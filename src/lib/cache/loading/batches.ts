@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import type { Slot } from '../avalanche/slot.js';
 
 /** Under load, a batch waits this long to collect more keys. A single miss is sent at once. */
 const GATHER_MS = 5;
@@ -16,13 +17,15 @@ export class Batches<Ask, Result> {
 
   /** `admit` waits for the gate on behalf of a batch's first ask, and then calls `send`. */
   constructor(
-    private readonly admit: (first: Ask, send: () => Promise<Result>) => Promise<Result>,
-    private readonly query: (asks: Ask[]) => Promise<Result>,
+    private readonly admit: (first: Ask, send: (slot?: Slot) => Promise<Result>) => Promise<Result>,
+    private readonly query: (asks: Ask[], slot?: Slot) => Promise<Result>,
   ) {}
 
   /** Only asks of the same group share a batch. */
   join(group: unknown, maxSize: number, ask: Ask): Batch<Ask, Result> {
-    if (maxSize === 1) return { asks: [ask], result: this.admit(ask, () => this.send([ask])) };
+    if (maxSize === 1) {
+      return { asks: [ask], result: this.admit(ask, (slot) => this.send([ask], slot)) };
+    }
     const open = this.gathering.get(group);
     const batch = open && open.asks.length < maxSize ? open : this.open(group, ask);
     batch.asks.push(ask);
@@ -36,9 +39,9 @@ export class Batches<Ask, Result> {
     };
     // A batch gathers while it waits at the gate, so the tighter the rate, the larger it grows.
     // It closes as it is sent: a key that joined later could get a row older than its read.
-    const send = (): Promise<Result> => {
+    const send = (slot?: Slot): Promise<Result> => {
       close();
-      return this.send(asks);
+      return this.send(asks, slot);
     };
     const gathered = this.inFlight > 0 || this.lastSize > 1 ? sleep(GATHER_MS) : nextTurn();
     const batch = { asks, result: gathered.then(() => this.admit(first, send)).finally(close) };
@@ -46,11 +49,11 @@ export class Batches<Ask, Result> {
     return batch;
   }
 
-  private async send(asks: Ask[]): Promise<Result> {
+  private async send(asks: Ask[], slot?: Slot): Promise<Result> {
     this.lastSize = asks.length;
     this.inFlight++;
     try {
-      return await this.query(asks);
+      return await this.query(asks, slot);
     } finally {
       this.inFlight--;
     }

@@ -1,34 +1,79 @@
 import { Logger } from '@nestjs/common';
+import { type Content, isSame } from '../copies/answer.js';
+import type { Packed } from './packer.js';
 
-/** After this many absent keys on which the handler agreed, the loader is believed. */
+/** After this many keys on which a handler agreed with it, the loader is believed. */
 const AGREEMENTS_NEEDED = 10;
 
 /**
  * A loader runs outside the request's async context. One that looks for the tenant there finds no
- * rows, and its "absent" would be a false 404. So until a loader has found something, a route's
- * handler is asked for a second opinion.
+ * rows, which would be false 404s, or finds the rows of a default tenant, which would be a leak. So
+ * a loader's first answers to a route are compared with those of the route's handler.
  */
 export class LoaderTrial {
   verdict: 'open' | 'passed' | 'failed' = 'open';
+  /** Whether found rows are compared too. If not, the loader passes with the first row it finds. */
+  private comparesRows = false;
   private agreements = 0;
+  private readonly comparisons = new Set<Promise<unknown>>();
 
   constructor(private readonly cache: string) {}
 
-  loaderFound(): void {
-    this.verdict = 'passed';
+  /** For a cache whose keys are made from the request, and so may hold a tenant. */
+  compareRows(): void {
+    this.comparesRows = true;
   }
 
-  /** For a key that the loader took for absent. */
-  handlerSaid(kind: 'found' | 'absent'): void {
-    if (this.verdict !== 'open') return;
-    if (kind === 'absent') {
-      if (++this.agreements >= AGREEMENTS_NEEDED) this.verdict = 'passed';
-      return;
+  /** Gives the loader's value if it is believed, and the handler's if not. */
+  async confirm(loaded: Packed, runHandler: () => Promise<Packed>): Promise<Packed> {
+    // A large batch waits for the verdict, or it would send one query for each of its keys.
+    while (!this.believes(loaded.content) && this.verdict === 'open' && this.isBusy()) {
+      await Promise.allSettled(this.comparisons);
     }
+    if (this.believes(loaded.content)) return loaded;
+    const comparison: Promise<Packed> = runHandler()
+      .then((handled) => {
+        this.compare(loaded.content, handled.content);
+        return handled;
+      })
+      .finally(() => this.comparisons.delete(comparison));
+    this.comparisons.add(comparison);
+    return comparison;
+  }
+
+  /** For a client's read that has no handler to ask. It gets the benefit of the doubt. */
+  mayStore(content: Content): boolean {
+    return this.believes(content) || this.verdict === 'open';
+  }
+
+  /** For a refresh. No reader waits for it, so a doubtful value is left for a handler to load. */
+  mayReplace(old: Content | undefined, content: Content): boolean {
+    if (!this.comparesRows) return this.mayStore(content);
+    return this.believes(content) || (old !== undefined && isSame(old, content));
+  }
+
+  private believes({ kind }: Content): boolean {
+    if (kind === 'found' && !this.comparesRows) this.verdict = 'passed';
+    return this.verdict === 'passed';
+  }
+
+  private isBusy(): boolean {
+    return this.comparisons.size >= AGREEMENTS_NEEDED;
+  }
+
+  private compare(loaded: Content, handled: Content): void {
+    if (this.verdict !== 'open') return;
+    if (!isSame(loaded, handled)) return this.fail();
+    // A loader that can find nothing at all would agree on every key that does not exist.
+    if (loaded.kind === 'absent' && this.comparesRows) return;
+    if (++this.agreements >= AGREEMENTS_NEEDED) this.verdict = 'passed';
+  }
+
+  private fail(): void {
     this.verdict = 'failed';
     new Logger('Cache').warn(
-      `The loader of "${this.cache}" missed a row that a route's handler found, so routes use ` +
-        'their handlers for now. A loader sees no async context: take the tenant from the key.',
+      `The loader of "${this.cache}" and a route's handler gave different answers for one key, so ` +
+        'routes now use only their handlers. A loader sees no async context: take the tenant from the key.',
     );
   }
 }

@@ -20,4 +20,12 @@ export class NotCacheable extends Error {
     if (error instanceof NotCacheable) return error.#value;
     throw error;
   }
+
+  /**
+   * For a `catch` around a load. If a read inside the load threw this, it holds the value of
+   * another cache, which must not be taken for the load's own.
+   */
+  static rethrowWithoutValue(this: void, error: unknown): never {
+    throw error instanceof NotCacheable ? new Error(error.message, { cause: error }) : error;
+  }
 }

@@ -1,36 +1,48 @@
 import type { Switches } from '../../support/defences.js';
+import { OnceLog } from '../../support/once-log.js';
 import { withoutContext } from '../../support/without-context.js';
 import type { Gate, Lane } from '../avalanche/gate.js';
-import { isOutage } from '../outage.js';
+import type { Slot } from '../avalanche/slot.js';
 import type { CacheSettings } from '../cache.definition.js';
+import type { Content } from '../copies/answer.js';
 import type { LoadScope, LoadScopes } from '../load-scope.js';
+import { isOutage } from '../outage.js';
 import type { Read } from '../read.js';
 import { Batches } from './batches.js';
 import { LoaderTrial } from './loader-trial.js';
 import { ASK_ALONE } from './loader.js';
 import { NotCacheable } from './not-cacheable.js';
-import type { Packed, Packer } from './packer.js';
+import type { Packed, Packer, Value } from './packer.js';
 
 const MAX_BATCH_KEYS = 500;
 
-/** One reader's wish for one key. Without a lane, it goes past the gate. */
+/** One reader's request for one key. Without a lane, it goes past the gate. */
 export interface Ask extends Pick<Read, 'key' | 'handler' | 'outer'> {
   lane: Lane | undefined;
+  /** What the cache held for the key until now. */
+  replaces?: Content;
 }
 
+/** What one query gave. */
 interface Values {
-  byKey: Map<string, unknown>;
+  byKey: Map<string, Value>;
   scope: LoadScope;
+}
+
+interface Outcome {
+  packed: Packed;
+  by: 'handler' | 'loader';
 }
 
 /** Loads keys from MySQL through the gate. Misses that arrive together share one query. */
 export class Origin {
   keysLoaded = 0;
+  readonly trial: LoaderTrial;
   private readonly maxKeys: number;
-  private readonly trial: LoaderTrial;
+  private readonly log = new OnceLog('Cache');
   private readonly batches = new Batches<Ask, Values>(
     (first, send) => this.admit(first, send),
-    (asks) => this.query(asks),
+    (asks, slot) => this.query(asks, slot),
   );
 
   constructor(
@@ -47,57 +59,86 @@ export class Origin {
     gate.enlist(settings.name);
   }
 
-  load(ask: Ask): Promise<Packed> {
-    const isAlone = !ask.lane || (ask.handler && this.trial.verdict === 'failed');
+  async load(ask: Ask): Promise<Packed> {
+    const { handler, lane, outer } = ask;
+    const isAlone = !lane || (handler && this.trial.verdict === 'failed');
     // The reads inside one load wait for no others, which may be waiting for that load's slot.
-    return this.loadAmong(ask.outer ?? ask.lane, isAlone ? 1 : this.maxKeys, ask);
+    const { packed, by } = await this.loadAmong(outer ?? lane, isAlone ? 1 : this.maxKeys, ask);
+    if (by === 'handler' || lane === 'audit') return packed;
+    if (!handler) return this.unlessDoubted(ask, packed);
+    return this.trial.confirm(packed, async () => (await this.loadAlone(ask)).packed);
   }
 
-  private async loadAmong(group: unknown, maxKeys: number, ask: Ask): Promise<Packed> {
+  private loadAlone(ask: Ask): Promise<Outcome> {
+    return this.loadAmong(undefined, 1, ask);
+  }
+
+  private async loadAmong(group: unknown, maxKeys: number, ask: Ask): Promise<Outcome> {
     const batch = this.batches.join(group, maxKeys, ask);
     const { asks } = batch;
-    let values: Values | undefined;
-    let packed: Packed;
+    let values: Values;
     try {
       values = await batch.result;
-      const value = values.byKey.get(ask.key);
-      if (value === ASK_ALONE) return this.loadAmong(batch, 1, ask);
-      packed = await this.packer.pack(ask.key, value, values.scope);
     } catch (error) {
       if (asks.length === 1 || isOutage(error)) throw error;
+      // The callers may all be served by the retries below, and then nothing else shows the error.
+      this.log.warn(`The loader of "${this.settings.name}" failed for a batch of keys.`, error);
       // One key can fail a whole query. Halving the batch finds it, and serves the others.
-      const mayBeAnotherKey = !values && asks.some(({ key }) => key !== ask.key);
+      const mayBeAnotherKey = asks.some(({ key }) => key !== ask.key);
       if (mayBeAnotherKey) return this.loadAmong(batch, Math.floor(asks.length / 2), ask);
-      if (ask.handler || error instanceof NotCacheable) return this.loadAmong(batch, 1, ask);
+      if (ask.handler) return this.loadAlone(ask);
       throw error;
     }
-    if (asks.length === 1 && ask.handler) return packed;
-    if (packed.content.kind === 'found') this.trial.loaderFound();
-    if (packed.content.kind === 'found' || !ask.handler || this.trial.verdict === 'passed') {
-      return packed;
+
+    const value = values.byKey.get(ask.key);
+    if (value?.loaded === ASK_ALONE) return this.loadAlone(ask);
+    try {
+      const packed = this.packer.pack(ask.key, value, values.scope);
+      return { packed, by: handlerOf(asks) ? 'handler' : 'loader' };
+    } catch (notCacheable) {
+      // It may be a stream, which only one caller can read. Or another key may be the cause.
+      if (asks.length > 1) return this.loadAlone(ask);
+      throw notCacheable;
     }
-    const secondOpinion = await this.loadAmong(batch, 1, ask);
-    this.trial.handlerSaid(secondOpinion.content.kind);
-    return secondOpinion;
   }
 
-  private admit({ lane, outer }: Ask, send: () => Promise<Values>): Promise<Values> {
-    const { name, timeoutMs } = this.settings;
-    return lane ? this.gate.pass(lane, send, { cache: name, timeoutMs, outer }) : send();
+  private unlessDoubted({ lane, replaces }: Ask, packed: Packed): Packed {
+    const { trial, settings } = this;
+    const { content } = packed;
+    if (lane === 'background' ? trial.mayReplace(replaces, content) : trial.mayStore(content)) {
+      return packed;
+    }
+    const value = content.kind === 'found' ? settings.codec.decode(content.body) : undefined;
+    throw new NotCacheable(settings.name, "its loader may not agree with a route's handler", value);
+  }
+
+  private admit({ lane, outer }: Ask, send: (slot?: Slot) => Promise<Values>): Promise<Values> {
+    const { name: cache, timeoutMs } = this.settings;
+    return lane ? this.gate.pass(lane, send, { cache, timeoutMs, lender: outer?.slot }) : send();
   }
 
   /**
    * A miss that is alone runs its handler, in its caller's async context. The loader works for
    * everybody, so it must see nobody's tenant and nobody's transaction.
    */
-  private query(asks: Ask[]): Promise<Values> {
-    const { key, lane, handler, outer } = asks[0]!;
+  private query(asks: Ask[], slot: Slot | undefined): Promise<Values> {
+    const { key, lane, outer } = asks[0]!;
     const keys = [...new Set(asks.map((ask) => ask.key))];
     if (lane !== 'audit') this.keysLoaded += keys.length;
-    const run = (load: (scope: LoadScope) => Promise<Values['byKey']>): Promise<Values> =>
-      this.scopes.run(outer, async (scope) => ({ byKey: await load(scope), scope }));
-    if (handler && asks.length === 1)
-      return run(async (scope) => new Map([[key, await handler(scope)]]));
-    return withoutContext(() => run((scope) => this.settings.load(keys, scope)));
+    const handler = handlerOf(asks);
+    const run = (): Promise<Values> =>
+      this.scopes
+        .run(outer, slot, async (scope) => {
+          const loaded = handler
+            ? new Map([[key, await handler(scope)]])
+            : await this.settings.load(keys, scope);
+          return { byKey: await this.packer.serialize(loaded), scope };
+        })
+        .catch(NotCacheable.rethrowWithoutValue);
+    return handler ? run() : withoutContext(run);
   }
+}
+
+function handlerOf(asks: Ask[]): Ask['handler'] {
+  return asks.length === 1 ? asks[0]!.handler : undefined;
 }

@@ -3,11 +3,20 @@ import { anyTagOf, isWide } from '../../changes/tags.js';
 import { OnceLog } from '../../support/once-log.js';
 import type { CacheSettings } from '../cache.definition.js';
 import { type Content, toContent } from '../copies/answer.js';
+import { isBytes } from '../copies/codec.js';
 import type { LoadScope } from '../load-scope.js';
+import { ASK_ALONE } from './loader.js';
 import { NotCacheable } from './not-cacheable.js';
 
 /** Past this many, a copy depends on whole tables and caches, which keeps it small and quick to check. */
 const MAX_TAGS = 1000;
+
+export interface Value {
+  /** As the loader or the handler returned it. */
+  loaded: unknown;
+  /** After the cache's `serialize`. */
+  serialized: unknown;
+}
 
 /** A loaded value in the form in which it is stored, with all that it depends on. */
 export interface Packed extends Pick<LoadScope, 'freshUntil' | 'staleBecause'> {
@@ -24,19 +33,34 @@ export class Packer {
     private readonly tables: WatchedTables,
   ) {}
 
+  /** It is a part of the load, because the app's `serialize` may query MySQL or read a cache. */
+  async serialize(values: Map<string, unknown>): Promise<Map<string, Value>> {
+    const { serialize } = this.settings;
+    const byKey = new Map<string, Value>();
+    for (const [key, loaded] of values) {
+      const staysAsItIs =
+        !serialize ||
+        loaded === undefined ||
+        loaded === null ||
+        loaded === ASK_ALONE ||
+        isBytes(loaded);
+      byKey.set(key, { loaded, serialized: staysAsItIs ? loaded : await serialize(loaded) });
+    }
+    return byKey;
+  }
+
   /** Throws `NotCacheable` for a value that cannot be cached rightly. */
-  async pack(key: string, loaded: unknown, scope: LoadScope): Promise<Packed> {
-    const { name, serialize, dependsOn, codec, tagsOf } = this.settings;
-    const given = loaded ?? undefined;
-    const value = serialize && given !== undefined ? await serialize(given) : loaded;
+  pack(key: string, value: Value | undefined, scope: LoadScope): Packed {
+    const { name, dependsOn, codec, tagsOf } = this.settings;
     try {
       if (scope.privateBecause) throw new Error(scope.privateBecause);
-      const content = toContent(codec.encode(value));
-      const others = [...this.tables.tagsOf(dependsOn?.(key, given) ?? []), ...scope.tags];
+      const content = toContent(codec.encode(value?.serialized));
+      const rows = dependsOn?.(key, value?.loaded ?? undefined) ?? [];
+      const others = [...this.tables.tagsOf(rows), ...scope.tags];
       const { freshUntil, staleBecause } = scope;
       return { content, tags: [...tagsOf(key), ...limited(others)], freshUntil, staleBecause };
     } catch (error) {
-      const refusal = new NotCacheable(name, (error as Error).message, value);
+      const refusal = new NotCacheable(name, (error as Error).message, value?.serialized);
       this.log.warn(refusal.message);
       throw refusal;
     }

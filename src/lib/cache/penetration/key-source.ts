@@ -2,7 +2,9 @@ import type { ChangeFeed } from '../../changes/change-feed.js';
 import type { History } from '../../changes/history.js';
 import type { Stamp } from '../../changes/stamp.js';
 import { changesOf } from '../../changes/tags.js';
+import { withoutContext } from '../../support/without-context.js';
 import type { Gate } from '../avalanche/gate.js';
+import type { LoadScopes } from '../load-scope.js';
 import type { KeyIndex } from './filter.options.js';
 
 const KEYS_PER_PAGE = 5000;
@@ -25,6 +27,7 @@ export class KeySource {
     /** False where new rows are recorded by their columns, from which no key can be told. */
     private readonly logNamesKeys: boolean,
     private readonly gate: Gate,
+    private readonly scopes: LoadScopes,
     private readonly history: History,
     private readonly feed: ChangeFeed,
   ) {}
@@ -38,7 +41,7 @@ export class KeySource {
     let after: string | undefined;
     for (;;) {
       stopping?.throwIfAborted();
-      const page = await this.gate.pass('background', () => this.index.page(after, KEYS_PER_PAGE));
+      const page = await this.pageAfter(after);
       if (page.length === 0) return;
       yield page;
       after = page.at(-1);
@@ -83,5 +86,13 @@ export class KeySource {
     const isNeeded = this.index.highest && this.feed.stateOf(this.cache) === 'none';
     const highest = isNeeded && (await this.gate.pass('background', () => this.index.highest!()));
     this.highest = BigInt(highest || 0);
+  }
+
+  /** It runs as a loader does: a tenant's view or the ORM's own cache would leave keys out. */
+  private pageAfter(after: string | undefined): Promise<string[]> {
+    const page = (): Promise<string[]> => this.index.page(after, KEYS_PER_PAGE);
+    return this.gate.pass('background', (slot) =>
+      withoutContext(() => this.scopes.run(undefined, slot, page)),
+    );
   }
 }

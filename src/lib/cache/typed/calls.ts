@@ -63,7 +63,6 @@ export class Calls {
       // No refresh can run without a caller, so readers wait for an entry that has expired.
       ...withDefaults(name, { ...tuning, load, strategy: 'mutex' }),
       loads: 'nothing',
-      readsTables: true,
       codec: exactCodec([...classes, ...this.mysql.entityClasses]),
     });
     this.registry.add(cache);
