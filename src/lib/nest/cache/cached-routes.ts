@@ -3,6 +3,7 @@ import { HEADERS_METADATA } from '@nestjs/common/constants.js';
 import { ApplicationConfig, DiscoveryService, ModulesContainer } from '@nestjs/core';
 import { Switches } from '../../support/defences.js';
 import type { HttpRequest, KeySource } from '../../support/http.js';
+import { findAsyncContext } from '../methods/cacheable-methods.js';
 import { markedProviderMethods, type MarkedRoute, markedRoutes } from '../support/wiring.js';
 import { CacheRegistry } from '../../cache/cache-registry.js';
 import type { Cache } from '../../cache/cache.js';
@@ -21,7 +22,7 @@ import {
   interceptorsOn,
   pathsOf,
 } from './route-checks.js';
-import { doubtAbout } from './route-inputs.js';
+import { type Doubt, doubtAbout } from './route-inputs.js';
 import { asksForStrongRead } from './strong-request.js';
 
 export const CACHED = Symbol('Cached');
@@ -83,28 +84,27 @@ export class CachedRoutes {
       );
     }
     const all = markedRoutes<CachedMark>(this.discovery, CACHED);
+    const asyncContext = findAsyncContext(this.discovery);
     for (const marked of all) {
-      const route = this.resolve(marked);
-      if (!this.isRightForEveryCaller(marked, all)) continue;
+      const { mark } = marked;
+      const paths = pathsOf(marked, this.app, this.modules);
+      const route = this.resolve(marked, paths);
+      const sameCache = all.filter((other) => other.mark.cache === mark.cache);
+      if (!mark.sameAsLoader) {
+        const doubt = doubtAbout(marked, mark.key, { paths, sameCache, asyncContext });
+        if (doubt) this.warn(marked, doubt);
+        if (doubt?.isCertain) continue;
+        const runsHandler = !route.cache.settings.isDefined;
+        if (runsHandler && typeof mark.key !== 'string') route.cache.origin.trial.compareRows();
+      }
       // Controllers that inherit a handler share its route. A value suits them all; bytes do not.
       if (this.of(marked.handler)?.respond === respondWithValue) continue;
       if (this.switches.isOn('cache')) this.routes.set(marked.handler, route);
     }
   }
 
-  private isRightForEveryCaller(
-    route: MarkedRoute<CachedMark>,
-    all: MarkedRoute<CachedMark>[],
-  ): boolean {
-    const { cache, key, sameAsLoader } = route.mark;
-    const doubt =
-      !sameAsLoader &&
-      doubtAbout(
-        route,
-        key,
-        all.filter(({ mark }) => mark.cache === cache),
-      );
-    if (!doubt) return true;
+  private warn(route: MarkedRoute<CachedMark>, doubt: Doubt): void {
+    const { cache } = route.mark;
     const verdict = doubt.isCertain
       ? `does not use the cache "${cache}", because ${doubt.cause}. Give it a cache of its own and a key that covers every input`
       : `uses the cache "${cache}", but ${doubt.cause}. Check that its key covers that`;
@@ -112,10 +112,9 @@ export class CachedRoutes {
       `${route.name} ${verdict}. If it always answers what the loader gives for its key, ` +
         'say so with @Cached(…, { sameAsLoader: true }).',
     );
-    return !doubt.isCertain;
   }
 
-  private resolve(marked: MarkedRoute<CachedMark>): CachedRoute {
+  private resolve(marked: MarkedRoute<CachedMark>, paths: string[]): CachedRoute {
     const { name, handler, mark } = marked;
     const cache = this.caches.get(mark.cache, name);
     const asked: Partial<ReadDefences> = Object.assign(
@@ -131,7 +130,7 @@ export class CachedRoutes {
       );
     }
     checkHandler(marked);
-    checkKey(name, mark.key, pathsOf(marked, this.app, this.modules));
+    checkKey(name, mark.key, paths);
     const interceptors = interceptorsOn(marked, this.app);
     checkInterceptors(name, interceptors, mark.interceptor, cache);
 

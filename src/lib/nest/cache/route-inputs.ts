@@ -3,6 +3,9 @@ import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import type { KeySource } from '../../support/http.js';
 import type { MarkedRoute } from '../support/wiring.js';
 
+/** `:name`, `*name` or `*`, but neither an escaped colon nor the `(?:` of a pattern. */
+const VARIABLE_PART = /(?<![\\:?]):\w+|\*\w*/g;
+
 /** What a handler can see of its request besides its path, as a message would name it. */
 export function inputsOf({ controller, method, isSingleton }: MarkedRoute<unknown>): string[] {
   const parameters = Object.keys(
@@ -19,25 +22,53 @@ export function inputsOf({ controller, method, isSingleton }: MarkedRoute<unknow
   ];
 }
 
-/**
- * One stored answer goes to every caller of every route of a cache. This says why that may be wrong
- * for a route. `isCertain` is false where a key function may well cover the cause.
- */
+/** Why one stored answer may be wrong for some callers of a route. */
+export interface Doubt {
+  cause: string;
+  /** False where the key may well cover the cause. */
+  isCertain: boolean;
+}
+
+export interface Surroundings {
+  /** Every pattern that leads to the route. */
+  paths: string[];
+  /** The routes that name the same cache, this one included. */
+  sameCache: MarkedRoute<unknown>[];
+  /** The sign, if there is one, that the app keeps something about its caller in async context. */
+  asyncContext: string | undefined;
+}
+
+/** One stored answer goes to every caller of every route of a cache. Gives the gravest doubt. */
 export function doubtAbout(
   route: MarkedRoute<unknown>,
   key: KeySource,
-  sameCache: MarkedRoute<unknown>[],
-): { cause: string; isCertain: boolean } | undefined {
+  { paths, sameCache, asyncContext }: Surroundings,
+): Doubt | undefined {
   const others = sameCache.filter((other) => other !== route).map(({ name }) => name);
   if (others.length > 0) {
-    return {
-      cause: `it shares it with ${others.join(', ')}, which may answer in another shape`,
-      isCertain: true,
-    };
+    const cause = `it shares it with ${others.join(', ')}, which may answer in another shape`;
+    return { cause, isCertain: true };
   }
+  const isOneParameter = typeof key === 'string';
   const inputs = inputsOf(route);
-  if (inputs.length === 0) return undefined;
-  // No key can bring back the status or the headers that a handler set on the response.
-  const isCertain = typeof key === 'string' || inputs.includes('the response');
-  return { cause: `its handler also uses ${inputs.join(' and ')}`, isCertain };
+  if (inputs.length > 0) {
+    // No key can bring back the status or the headers that a handler set on the response.
+    const isCertain = isOneParameter || inputs.includes('the response');
+    return { cause: `its handler also uses ${inputs.join(' and ')}`, isCertain };
+  }
+  const part = partOutside(key, paths);
+  if (part) return { cause: `its path also has ${part}`, isCertain: isOneParameter };
+  if (asyncContext && isOneParameter) {
+    const cause = `the app has ${asyncContext}, so the answer may depend on who asks`;
+    return { cause, isCertain: false };
+  }
+  return undefined;
+}
+
+/** A parameter or a wildcard that the key does not name. Of a function, only its text can tell. */
+function partOutside(key: KeySource, paths: string[]): string | undefined {
+  const named = new Set(String(key).match(/\w+/g));
+  return paths
+    .flatMap((path) => path.match(VARIABLE_PART) ?? [])
+    .find((part) => !named.has(part.slice(1)));
 }
