@@ -7,7 +7,7 @@ import { cachedGet, inOneBatch, Item, latch, range, useShop } from '../support/s
 const shop = useShop();
 
 describe.each(ADAPTERS)('a tenant in async context, on %s', (adapter) => {
-  const tenant = new AsyncLocalStorage();
+  const tenant = new AsyncLocalStorage<string>();
   const enterTenant = {
     intercept: (context, next) =>
       tenant.run(context.getArgByIndex(0).headers.tenant, () => next.handle()),

@@ -126,7 +126,7 @@ it('waits for an inner run that nobody awaited', async () => {
 
 it('starts a transaction of its own once the outer one has ended', async () => {
   const ended = latch();
-  let writing;
+  let writing = Promise.resolve();
   await transactions
     .run(async () => {
       writing = ended.opened.then(() => app.write('a', 'new'));

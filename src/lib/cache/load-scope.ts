@@ -33,8 +33,8 @@ export class LoadScope {
   constructor(
     readonly beganAt: number,
     /** Missing if the load did not pass the gate. */
-    readonly slot: Slot | undefined,
-    outer: LoadScope | undefined,
+    readonly slot?: Slot,
+    outer?: LoadScope,
   ) {
     this.depth = (outer?.depth ?? 0) + 1;
     this.family = outer?.family ?? { hasRing: false };

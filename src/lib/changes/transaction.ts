@@ -67,8 +67,9 @@ export class Transaction {
   transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
     // The caller may be inside a savepoint of ours. In our own queue it would wait for itself.
     const innermost = this.ambient.find((open) => open.isOn(this.manager)) ?? this;
+    if (innermost !== this) return innermost.transaction(work);
     // One after another: savepoints on one connection cannot be undone separately.
-    return innermost.nested.take(() => innermost.underSavepoint(work));
+    return this.nested.take(() => this.underSavepoint(work));
   }
 
   /** Whether the manager's statements go to this transaction's connection. */

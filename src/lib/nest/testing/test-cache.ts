@@ -27,8 +27,10 @@ export class TestCache<T = unknown> implements Pick<Cache<T>, Reads> {
   async get(rawKey: string): Promise<Answer> {
     const key = this.parseKey(rawKey);
     // As in production, so that a loader which looks for the caller's tenant fails its test.
-    const values = await withoutContext(() => this.settings.load([key]));
-    const { content } = await this.packer.pack(key, values.get(key), new LoadScope(0, 1));
+    const values = await withoutContext(async () =>
+      this.packer.serialize(await this.settings.load([key])),
+    );
+    const { content } = this.packer.pack(key, values.get(key), new LoadScope(0));
     return { ...content, source: 'origin', stored: false };
   }
 
