@@ -5,12 +5,13 @@ import { drills } from './cases/drills.js';
 import { hot, redisHits, trace } from './cases/reads.js';
 import { release1 } from './cases/release-1.js';
 import { scale } from './cases/scale.js';
+import { triggers } from './cases/triggers.js';
 import { upgrade } from './cases/upgrade.js';
 import { writes } from './cases/writes.js';
 import { CONNECTIONS, HAS_WRK } from './load.js';
 import { withStack } from './with-stack.js';
 
-const CASES = [hot, release1, trace, redisHits, batch, writes, scale, drills, upgrade];
+const CASES = [hot, release1, trace, redisHits, batch, writes, triggers, scale, drills, upgrade];
 
 interface Options {
   trace?: string;

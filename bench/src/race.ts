@@ -80,7 +80,7 @@ export function verdict(label: string, measured: string, target: string, met: bo
   if (!met) process.exitCode = 1;
 }
 
-function spread(values: number[], digits: number): string {
+export function spread(values: number[], digits: number): string {
   const [least, median, most] = [0, 0.5, 1].map((share) => quantile(values, share).toFixed(digits));
   return `${median} (${least} to ${most})`;
 }
