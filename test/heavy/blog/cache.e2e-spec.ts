@@ -106,7 +106,7 @@ describe.each([['MySQL', blogOnMysql]])('two instances of the blog on %s', (_nam
           old = answers;
         }
       });
-      await fc.assert(property, { ...SEEDED, numRuns: 7 });
+      await fc.assert(property, { ...SEEDED, numRuns: 11 });
       // Writes that were all refused would prove nothing, and neither would ones that match every page.
       expect(seen.changes).toBeGreaterThan(50);
       expect(seen.hits).toBeGreaterThan(300);

@@ -30,6 +30,8 @@ const KINDS = {
     app('POST', '/articles', { ...draft, authorId: user.id }),
   'app: edit an article': ({ app, article, draft }) =>
     app('PUT', `/articles/${article.id}`, { ...draft, slug: article.slug }),
+  'app: change only the tags': ({ app, article, draft }) =>
+    app('PUT', `/articles/${article.id}`, { ...article, tags: draft.tags }),
   'app: delete an article': ({ app, article }) => app('DELETE', `/articles/${article.id}`),
   'app: rename a tag': async ({ app, tag, name }) => {
     if (name !== tag.name) await app('PUT', `/tags/${tag.id}`, { name });
@@ -68,8 +70,13 @@ const KINDS = {
 export function anyWrite(names: string[]): fc.Arbitrary<Write> {
   const place = fc.nat(59);
   const name = fc.constantFrom(...names);
+  // Deletes are rarer, or most writes would meet empty tables.
+  const kinds = (Object.keys(KINDS) as Write['kind'][]).map((kind) => ({
+    arbitrary: fc.constant(kind),
+    weight: kind.includes('delete') ? 1 : 2,
+  }));
   return fc.record({
-    kind: fc.constantFrom(...(Object.keys(KINDS) as Write['kind'][])),
+    kind: fc.oneof(...kinds),
     instance: place,
     user: place,
     tag: place,
@@ -90,7 +97,7 @@ export function perform(
 }
 
 let texts = 0;
-const NO_ROW = { id: 0, name: 'none', slug: 'none' };
+const NO_ROW = { id: 0, name: 'none', slug: 'none', title: 'None', body: 'None' };
 
 function toolsFor(write: Write, rows: Rows, instances: BlogInstance[], database: BlogDatabase) {
   const { name, tagNames } = write;
