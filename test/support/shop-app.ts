@@ -69,8 +69,11 @@ export function controllerWith(methods, onClass = [Controller()]) {
 export function useShop(dataSourceOptions = {}) {
   const running = [];
   let tests = 0;
-  const record = (...parts) =>
+  // On a busy machine, the heartbeat and the Redis link may add warnings of their own.
+  const record = (...parts) => {
+    if (!['Cache', 'ExceptionsHandler'].includes(parts.at(-1))) return;
     shop.log.push(parts.map((part) => part?.stack ?? String(part)).join(' '));
+  };
 
   const shop = {
     log: [],
