@@ -179,7 +179,7 @@ export async function startBooksApp({ database, redis }, declarations, given = {
     async warm(cache, ...some) {
       await settle();
       for (const key of some)
-        await waitFor(async () => (await caches.read(cache, key)).source === 'local');
+        await waitFor(async () => ['local', 'absent'].includes((await caches.read(cache, key)).source));
     },
     /** A strong read, as `[value, 'hit' or 'miss']`. */
     async ask(cache, key) {
