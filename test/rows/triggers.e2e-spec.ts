@@ -1,4 +1,4 @@
-import { installTriggers, watch } from '../../src/lib/index.js';
+import { installTriggers, invalidateEverything, watch } from '../../src/lib/index.js';
 import {
   Book,
   bookStores,
@@ -11,7 +11,7 @@ import {
 import { otherClient } from '../support/host-database.js';
 import { eventually } from '../support/index.js';
 
-const books = watch(Book, { by: ['id', 'genre', 'shelf'] });
+const books = watch(Book, { by: ['id', 'genre', 'shelf'], exactCascades: true });
 const genres = watch(Book, { by: ['genre'], onlyWhenChanged: ['id'] });
 const reviews = watch('reviews', { by: ['bookId'] });
 
@@ -227,9 +227,63 @@ describeOnBothServers('triggers', (freshDatabase) => {
     expect(await newer.ask(byShelf, '1')).toEqual([[1], 'hit']);
   });
 
+  it('cover only the foreign key of a cascade, and read no child, unless told to', async () => {
+    await installTriggers(app.dataSource, [watch(Book, { by: ['genre', 'shelf'] }), reviews]);
+    await app.warm(byShelf, '1', '2');
+    await app.warm(byGenre, 'crime');
+
+    await sql('DELETE FROM shelves WHERE id = 1');
+
+    expect(await app.ask(byShelf, '1')).toEqual([[], 'miss']);
+    expect(await app.ask(byShelf, '2')).toEqual([[2], 'hit']);
+    expect(await app.ask(byGenre, 'crime')).toEqual([[3], 'miss']);
+    await sql('DROP TABLE reviews, books');
+    expect(await sql('DELETE FROM shelves')).toMatchObject({ affectedRows: 1 });
+  });
+
+  it.each([
+    [
+      'a newer release stops watching the table',
+      () => installTriggers(app.dataSource, [books, genres]),
+    ],
+    [
+      'the table is swapped for a copy',
+      async () => {
+        await sql(
+          'CREATE TABLE copy (FOREIGN KEY (bookId) REFERENCES books (id) ON DELETE SET NULL) SELECT * FROM reviews',
+        );
+        await sql('RENAME TABLE reviews TO old, copy TO reviews');
+        await invalidateEverything(app.dataSource);
+      },
+    ],
+  ])('are missed when %s, and nothing that depends on them is cached', async (_, remove) => {
+    await app.warm(ofBook, '1');
+    await remove();
+    await eventually(() =>
+      expect(app.warnings).toContainEqual(expect.stringMatching(/triggers for reviews are gone/)),
+    );
+    await app.settle();
+    await app.ask(ofBook, '1');
+
+    await sql('DELETE FROM reviews');
+    expect(await app.ask(ofBook, '1')).toEqual([[], 'miss']);
+
+    await expect(startBooksApp(stores, ALL)).rejects.toThrow(
+      /No triggers record the changes to reviews/,
+    );
+    await installTriggers(app.dataSource, [books, genres, reviews]);
+    await app.warm(ofBook, '1');
+    await sql('INSERT INTO reviews VALUES (5, 1)');
+    expect(await app.ask(ofBook, '1')).toEqual([[5], 'miss']);
+  });
+
   it('miss a TRUNCATE, which the instance that sends it records', async () => {
     await app.warm(ofBook, '1');
-    await app.dataSource.query('TRUNCATE TABLE reviews');
+    const failing = app.dataSource.transaction(async (manager) => {
+      await manager.query('TRUNCATE TABLE reviews');
+      throw new Error('too late to undo');
+    });
+    await expect(failing).rejects.toThrow('too late');
 
     expect(await app.caches.get(ofBook, '1')).toEqual([]);
   });

@@ -179,7 +179,9 @@ export async function startBooksApp({ database, redis }, declarations, given = {
     async warm(cache, ...some) {
       await settle();
       for (const key of some)
-        await waitFor(async () => ['local', 'absent'].includes((await caches.read(cache, key)).source));
+        await waitFor(async () =>
+          ['local', 'absent'].includes((await caches.read(cache, key)).source),
+        );
     },
     /** A strong read, as `[value, 'hit' or 'miss']`. */
     async ask(cache, key) {

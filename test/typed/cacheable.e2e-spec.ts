@@ -141,6 +141,11 @@ it.each([
     /an argument is not plain data/,
   ],
   [
+    'an array with a total',
+    (library) => library.named('a', () => Object.assign([1], { total: 9 })),
+    /property "total"/,
+  ],
+  [
     'a class that it does not know',
     (library) => library.named('a', () => new (class Cart {})()),
     /it holds a Cart/,
@@ -159,6 +164,39 @@ it("passes on the method's own error, and caches nothing of it", async () => {
 
   await expect(library.named('a', () => Promise.reject(error))).rejects.toBe(error);
   expect(await library.named('a', () => 'fine')).toBe('fine');
+});
+
+it('answers each call by its arguments as they were, and stores nothing if they change', async () => {
+  const { library, warnings } = await start();
+  const query = {};
+  const calls = ['crime', 'poetry'].map((genre) => library.echo(Object.assign(query, { genre })));
+
+  expect(await Promise.all(calls)).toEqual([[{ genre: 'crime' }], [{ genre: 'poetry' }]]);
+  expect(await library.echo({ genre: 'crime' })).toEqual([{ genre: 'crime' }]);
+  for (let count = 0; count < 2; count++) {
+    const ids = [1, 2];
+    expect(await library.named(ids, () => ids.splice(0).length + count)).toBe(2 + count);
+  }
+  expect(warnings).toContainEqual(expect.stringMatching(/its arguments were changed/));
+});
+
+it('lets a method call itself to any depth', async () => {
+  const { library } = await start();
+  const depthOf = (n) => library.named(n, async () => (n === 0 ? 0 : 1 + (await depthOf(n - 1))));
+
+  expect(await depthOf(50)).toBe(50);
+});
+
+it('stops the boot if two providers would share one cache', async () => {
+  class Region {}
+  const imports = [1, 2].map(() => ({
+    module: Region,
+    providers: [Library, { provide: DataSource, useValue: {} }],
+  }));
+
+  await expect(start({ imports })).rejects.toThrow(
+    /two providers would share its cache "Region.Library/,
+  );
 });
 
 describe('with a tenant in async context', () => {

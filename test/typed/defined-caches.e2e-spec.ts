@@ -108,6 +108,18 @@ it('gives a text key the row that the database gives for it, in a batch too', as
   expect(await app.caches.get(genre, 'Poetry')).toBe(5);
 });
 
+it('gives a text key no unrelated row, if the loader returns more than it was asked for', async () => {
+  const load = async () => Object.entries({ at: 'Austria', de: 'Germany' });
+  const country = defineCache({ name: 'country', key: keys.text, load, dependsOn: () => [] });
+  const { caches } = await start([country]);
+
+  expect(await caches.getMany(country, ['DE', 'ø', 'fr'])).toEqual([
+    'Germany',
+    undefined,
+    undefined,
+  ]);
+});
+
 it('keeps the parts of a key apart, and refuses a key that lacks one', async () => {
   const key = keys.object({ tenant: keys.text, id: keys.text });
   const echo = defineCache({

@@ -72,7 +72,13 @@ export class CacheService {
     const { name, key, dependsOn, allowStale, consistency, ...settings } = oneOff;
     if (typeof dependsOn !== 'function')
       throw new Error(`getOrLoad("${name}") needs dependsOn, a function.`);
-    const call: Call<Value> = { key: () => key, load, dependsOn, allowStale, consistency };
+    const call: Call<Value> = {
+      key: () => key,
+      load: () => load(),
+      dependsOn,
+      allowStale,
+      consistency,
+    };
     if (!this.oneOffs.has(name) && this.oneOffs.size < MAX_ONE_OFF_NAMES) {
       this.oneOffs.set(name, this.calls.createCache(name, settings));
     }

@@ -1,28 +1,49 @@
 import { hash } from 'node:crypto';
-import { stringify } from 'devalue';
+import { parse, stringify } from 'devalue';
 import { MAX_KEY_LENGTH } from '../cache.definition.js';
+import { BUFFER } from './exact-codec.js';
 
-/** The key of a call. Different arguments always give different keys. Throws if it cannot be sure. */
-export function callKey(parts: unknown[]): string {
-  const text = stringify(parts, {
-    Buffer: (value: unknown) => Buffer.isBuffer(value) && [value.toString('base64')],
-    Data: (value: unknown) => isDataClass(value) && [value.constructor.name, { ...value }],
-  });
-  return text.length <= MAX_KEY_LENGTH ? text : hash('sha256', text, 'base64url');
+/** The key of a call, as of the moment of that call. Different data always gives a different key. */
+export class CallKey {
+  readonly text: string;
+  private readonly data: string;
+  private readonly prototypes: object[] = [];
+
+  /** Throws for a value that may hide something, such as a function or a service. */
+  constructor(parts: unknown[]) {
+    this.data = stringify(parts, {
+      Buffer: BUFFER.reduce,
+      Data: (value: unknown) =>
+        isDataClass(value) && [
+          this.prototypes.push(Object.getPrototypeOf(value)) - 1,
+          value.constructor.name,
+          { ...value },
+        ],
+    });
+    this.text =
+      this.data.length <= MAX_KEY_LENGTH ? this.data : hash('sha256', this.data, 'base64url');
+  }
+
+  /** A copy of the parts as they were. */
+  restore(): unknown[] {
+    return parse(this.data, {
+      Buffer: BUFFER.revive,
+      Data: ([index, , fields]: [number, string, object]) =>
+        Object.setPrototypeOf(fields, this.prototypes[index]!),
+    });
+  }
 }
 
 /** An instance of a class without methods or getters, such as a DTO, hides nothing from a key. */
 function isDataClass(value: unknown): value is object {
   if (typeof value !== 'object' || value === null) return false;
-  let depth = 0;
-  let prototype: object | null = Object.getPrototypeOf(value);
-  for (
-    ;
-    prototype && Object.getPrototypeOf(prototype);
-    prototype = Object.getPrototypeOf(prototype)
-  ) {
-    if (Reflect.ownKeys(prototype).some((name) => name !== 'constructor')) return false;
-    depth++;
-  }
-  return depth > 0;
+  const classes: object[] = [];
+  for (let next = Object.getPrototypeOf(value); next; next = Object.getPrototypeOf(next))
+    classes.push(next);
+  // The last is Object's own.
+  classes.pop();
+  return (
+    classes.length > 0 &&
+    classes.every((one) => Reflect.ownKeys(one).length <= 1 && Object.hasOwn(one, 'constructor'))
+  );
 }

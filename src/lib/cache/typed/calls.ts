@@ -13,9 +13,12 @@ import { type CacheTuning, withDefaults } from '../cache.definition.js';
 import type { Cache } from '../cache.js';
 import { type LoadScope, LoadScopes } from '../load-scope.js';
 import type { ReadOptions } from '../read-policy.js';
-import { callKey } from './call-key.js';
+import { CallKey } from './call-key.js';
 import { exactCodec } from './exact-codec.js';
 import { readingOf, valueOf, type ValueOptions } from './reading.js';
+
+/** A method that calls itself is cached this many levels deep, and runs uncached below. */
+const MAX_CACHED_DEPTH = 16;
 
 export interface CallerOptions {
   /** What the async context adds to the key of every `@Cacheable` method and `getOrLoad`. */
@@ -32,7 +35,8 @@ export interface CallSettings extends Omit<CacheTuning, 'strategy'> {
 /** One call of a decorated method, or of `getOrLoad`. */
 export interface Call<Value> extends ValueOptions {
   key(): unknown;
-  load(): Promise<Value>;
+  /** `keyAsCalled` is a copy of the key, given if the caller has changed the original since. */
+  load(keyAsCalled?: unknown): Promise<Value>;
   dependsOn(value: Value): readonly Dependency[];
 }
 
@@ -72,9 +76,15 @@ export class Calls {
   async run<Value>(cache: Cache, call: Call<Value>): Promise<Value> {
     const key = this.isBypassed() ? undefined : this.keyOf(cache, call);
     if (key === undefined) return this.runUncached(call);
-    const answering = cache.get(key, this.strong.current ?? call, (scope) =>
-      this.loadIn(scope, call),
-    );
+    const hasChanged = (): boolean => this.keyOf(cache, call)?.text !== key.text;
+    const answering = cache.get(key.text, this.strong.current ?? call, async (scope) => {
+      // The method runs after the lookup in Redis. By then its caller may have reused the arguments.
+      const wasChanged = hasChanged();
+      const value = await this.loadIn(scope, call, wasChanged ? key.restore()[0] : undefined);
+      if (wasChanged || hasChanged())
+        scope.privateBecause = 'its arguments were changed during the call';
+      return value;
+    });
     return valueOf(await readingOf(cache, answering, null), call) as Value;
   }
 
@@ -85,7 +95,7 @@ export class Calls {
   }
 
   /** Nothing if the call cannot be told from others. */
-  keyOf(cache: Cache, call: Pick<Call<unknown>, 'key'>): string | undefined {
+  private keyOf(cache: Cache, call: Pick<Call<unknown>, 'key'>): CallKey | undefined {
     const { tenant } = this.options;
     const uncached = `Calls of "${cache.name}" are not cached`;
     if (this.unknownContext && !tenant) {
@@ -97,7 +107,7 @@ export class Calls {
     }
     const parts = [call.key(), ...(tenant ? [tenant()] : [])];
     try {
-      return callKey(parts);
+      return new CallKey(parts);
     } catch {
       this.log.warn(
         `${uncached}, because an argument is not plain data. Give it a \`key\` function.`,
@@ -106,17 +116,22 @@ export class Calls {
     }
   }
 
-  /** Inside a transaction, a caller expects to read what it has written there. */
+  /** In a transaction, for one, a caller expects to read what it has written there. */
   private isBypassed(): boolean {
     return (
       !this.switches.isOn('cache') ||
+      (this.scopes.current?.depth ?? 0) >= MAX_CACHED_DEPTH ||
       this.transactions.isOpen ||
       this.options.inTransaction?.() === true
     );
   }
 
-  private async loadIn<Value>(scope: LoadScope, call: Call<Value>): Promise<Value> {
-    const value = await call.load();
+  private async loadIn<Value>(
+    scope: LoadScope,
+    call: Call<Value>,
+    keyAsCalled?: unknown,
+  ): Promise<Value> {
+    const value = await call.load(keyAsCalled);
     try {
       scope.dependOn(this.tables.tagsOf(call.dependsOn(value)));
     } catch (error) {

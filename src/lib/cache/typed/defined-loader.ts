@@ -24,11 +24,15 @@ export function loaderOf(cache: DefinedCache, services: () => never[]): Load {
       const own = folded(keys[index]);
       return !values.has(text) && (own === undefined || found.has(own) || found.has(undefined));
     });
-    const [stored, value] = [...values][0]!;
-    for (const text of doubtful) values.set(text, asked.length > 1 ? ASK_ALONE : value);
+    if (asked.length > 1)
+      return new Map([...values, ...doubtful.map((text) => [text, ASK_ALONE] as const)]);
+    const own = folded(keys[0]);
+    const row =
+      rows.length === 1 ? rows[0] : rows.find(([one]) => own !== undefined && folded(one) === own);
+    if (doubtful.length === 0 || !row) return values;
     // A write names the row by the key that it has.
-    if (asked.length === 1 && doubtful.length > 0) scope?.dependOn([keyTag(name, stored)]);
-    return values;
+    scope?.dependOn([keyTag(name, textOf(cache, row[0]))]);
+    return new Map([[asked[0]!, row[1]]]);
   };
 }
 

@@ -25,7 +25,8 @@ export class Lookups {
     readonly table: Table,
   ) {
     const { by, onlyWhenChanged } = declared;
-    const when = onlyWhenChanged && [...by, ...onlyWhenChanged].map((name) => table.column(name));
+    const named = [...by, ...(onlyWhenChanged ?? [])].map((name) => table.column(name));
+    const when = onlyWhenChanged && [...named, ...table.softDelete];
     const suffix = when ? `[${[...new Set(when.map(({ name }) => name))].toSorted().join()}]` : '';
     const columns = by.map((property) => [property, table.column(property)] as const);
     this.unusable = columns.flatMap(([, column]) => (column.spelling ? [] : column));
@@ -64,6 +65,7 @@ export class Lookups {
 /** What a trigger would record for the change. A lookup whose values are not all known is left out. */
 export function valuesOf(lookups: Lookup[], { before, after }: RowChange): LookupValues {
   const changes = (column: Column): boolean => {
+    if (column.changesByItself) return true;
     const value = column.valueIn(after!);
     return value !== undefined && (typeof value === 'object' || value !== column.valueIn(before!));
   };
@@ -73,7 +75,7 @@ export function valuesOf(lookups: Lookup[], { before, after }: RowChange): Looku
       values.set(name, []);
     } else if (!column) {
       values.set(name, ['']);
-    } else {
+    } else if (!(before && after && column.changesByItself)) {
       const rows = [before, after && (!before || changes(column)) ? after : undefined];
       // No condition asks for NULL, so NULL needs no tag.
       const held = rows

@@ -16,11 +16,13 @@ import type { PlannedTable, WatchPlan } from './watch-plan.js';
 import { WatchedTables } from './watched-tables.js';
 import { type Write, writeOf } from './written-tables.js';
 
-/** Of one transaction: the tables that no trigger speaks for, and the wide tags of what it recorded. */
+/** What one transaction has done to watched tables. */
 interface Notes {
+  /** The tables that it wrote, and that have no triggers. */
   written: Set<string>;
   /** Whether it has tags that only the outbox knows of. */
   hasUnnamedTags: boolean;
+  /** The wide tags of the tables whose changes the app has recorded in it. */
   recorded: Set<string>;
 }
 
@@ -59,7 +61,8 @@ export class OwnWrites {
     const untold = tables
       .filter(({ recordedBy }) => recordedBy === 'app' || write.verb === 'truncate')
       .map(({ name }) => name);
-    if (!transaction) return this.afterAutocommit(connection, untold);
+    // A TRUNCATE commits by itself, whatever becomes of the transaction around it.
+    if (!transaction || write.verb === 'truncate') return this.afterAutocommit(connection, untold);
     const notes = this.notesOf(transaction, connection);
     for (const table of untold) notes.written.add(table);
     notes.hasUnnamedTags ||= untold.length < tables.length || write.verb === 'call';

@@ -1,7 +1,11 @@
 import type { DataSource } from 'typeorm';
 import { AddChangeLog1798300000000 } from '../../database/add-change-log.migration.js';
 import { hasColumn } from '../../database/schema-change.js';
-import { readTriggers, replaceTriggers } from '../../database/triggers/installed-triggers.js';
+import {
+  headOf,
+  readTriggers,
+  replaceTriggers,
+} from '../../database/triggers/installed-triggers.js';
 import { planWatches } from './watch-plan.js';
 import type { WatchedTable } from './watch.js';
 
@@ -38,8 +42,11 @@ export async function triggerMigration(
   if (!dataSource.migrations.some((one) => one.name === addChangeLog))
     await requireOutbox(dataSource);
   const { triggers } = await planWatches(dataSource, tables);
-  const installed = new Map((await readTriggers(dataSource)).map(({ name, sql }) => [name, sql]));
-  if (triggers.length === installed.size && triggers.every(({ name }) => installed.has(name))) {
+  const installed = new Map((await readTriggers(dataSource)).map(({ sql }) => [headOf(sql), sql]));
+  if (
+    triggers.length === installed.size &&
+    triggers.every(({ sql }) => installed.has(headOf(sql)))
+  ) {
     return undefined;
   }
   const name = `BreakwaterTriggers${timestamp}`;

@@ -1,6 +1,6 @@
 import type { Queryable } from '../../database/change-tables.js';
 import { parentsOf } from '../../database/tables/cascades.js';
-import { readTriggers } from '../../database/triggers/installed-triggers.js';
+import { headOf, readTriggers } from '../../database/triggers/installed-triggers.js';
 import type { Trigger } from '../../database/triggers/triggers.js';
 import type { WatchPlan } from './watch-plan.js';
 
@@ -14,19 +14,24 @@ export async function checkWatches(database: Queryable, plan: WatchPlan): Promis
   const unusable = [...plan.declarations.values()].flatMap(({ table, unusable: columns }) =>
     columns.map(
       ({ name, described }) =>
-        `${table.name}.${name} is of type ${described}, whose equal values Breakwater cannot ` +
-        'tell. A condition on it depends on the whole table.',
+        `${table.name}.${name} is of type ${described}, so Breakwater cannot tell which ` +
+        'of its values are equal. A condition on it depends on the whole table.',
     ),
   );
   return [...(await checkTriggers(database, plan)), ...unusable, ...cascadeWarnings(plan)];
 }
 
-async function checkTriggers(database: Queryable, { triggers }: WatchPlan): Promise<string[]> {
-  if (triggers.length === 0) return [];
+/** A trigger of other declarations is enough: it records every change, and says which lookups it covers. */
+export function missingTriggers({ triggers }: WatchPlan, installed: Trigger[]): Trigger[] {
+  return triggers.filter(
+    ({ role, table }) => !installed.some((one) => one.role === role && one.table === table),
+  );
+}
+
+async function checkTriggers(database: Queryable, plan: WatchPlan): Promise<string[]> {
+  if (plan.triggers.length === 0) return [];
   const installed = await readTriggers(database);
-  const lacking = triggers.filter(({ name }) => !installed.some((one) => one.name === name));
-  // A trigger of other declarations still records every change, and says which lookups it covers.
-  const missing = lacking.filter(({ role }) => !installed.some((one) => one.role === role));
+  const missing = missingTriggers(plan, installed);
   if (missing.length > 0) {
     const causes = new Set(missing.map(describeMissing));
     throw new Error(
@@ -35,6 +40,8 @@ async function checkTriggers(database: Queryable, { triggers }: WatchPlan): Prom
         "declare recordedBy: 'app'.",
     );
   }
+  const heads = installed.map(({ sql }) => headOf(sql));
+  const lacking = plan.triggers.filter(({ sql }) => !heads.includes(headOf(sql)));
   if (lacking.length === 0) return [];
   return [
     `The triggers on ${tablesOf(lacking)} were made for other declarations. A value that depends ` +

@@ -33,6 +33,7 @@ export async function planWatches(
     }
     const byName = new Map([...table.lookups, ...lookups.all].map((one) => [one.name, one]));
     table.lookups = [...byName.keys()].toSorted().map((one) => byName.get(one)!);
+    table.exactCascades ||= declared.exactCascades;
     tables.set(name, table);
   }
   const cascades = await readCascades(dataSource);

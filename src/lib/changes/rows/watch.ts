@@ -18,6 +18,11 @@ export interface WatchOptions<Row, By extends Column<Row>> {
   onlyWhenChanged?: readonly Column<Row>[];
   /** `triggers` (default), or `app` if your write code calls `tx.inserted` and the like. */
   recordedBy?: 'triggers' | 'app';
+  /**
+   * Makes a parent's trigger read the rows that its DELETE cascades to, so that only their lists are
+   * reloaded. It locks them early, so two writes to the same rows deadlock more often. Default false.
+   */
+  exactCascades?: boolean;
   /** Caches that hold this table's rows by key. A write that names only such keys counts for every row. */
   caches?: readonly string[];
 }
@@ -34,6 +39,7 @@ const schema = z.strictObject(
     by: names,
     onlyWhenChanged: names,
     recordedBy: oneOf(['triggers', 'app']).optional(),
+    exactCascades: z.boolean('true or false').optional(),
     caches: names,
   } satisfies Record<keyof WatchOptions<never, never>, z.ZodType>,
   'an object',
@@ -44,6 +50,7 @@ export class WatchedTable<Row = unknown, By extends keyof Row = never> {
   readonly by: readonly string[];
   readonly onlyWhenChanged: readonly string[] | undefined;
   readonly recordedBy: 'triggers' | 'app';
+  readonly exactCascades: boolean;
   readonly caches: readonly string[];
 
   constructor(
@@ -54,6 +61,7 @@ export class WatchedTable<Row = unknown, By extends keyof Row = never> {
     this.by = options.by ?? [];
     this.onlyWhenChanged = options.onlyWhenChanged;
     this.recordedBy = options.recordedBy ?? 'triggers';
+    this.exactCascades = options.exactCascades ?? false;
     this.caches = options.caches ?? [];
   }
 

@@ -10,6 +10,8 @@ import { type Dependency, WatchedTable } from './watch.js';
 export class WatchedTables {
   /** Missing until the boot has read the schema, and in an app that watches no table. */
   plan: WatchPlan | undefined;
+  /** Tables whose triggers have gone since the boot. */
+  unrecorded = new Set<string>();
   private readonly declared = new Set<WatchedTable>();
 
   add(table: WatchedTable): void {
@@ -21,12 +23,16 @@ export class WatchedTables {
     return this.plan;
   }
 
+  /** Throws if a change to these rows might go unnoticed. */
   tagsOf(dependencies: readonly Dependency[]): string[] {
     return dependencies.flatMap((dependency) => {
-      if (dependency?.table instanceof WatchedTable) {
-        return this.lookupsOf(dependency.table).tagsOf(dependency.condition);
+      if (!(dependency?.table instanceof WatchedTable)) {
+        throw new Error('dependsOn must give a list of table.where(…) and table.all()');
       }
-      throw new Error('dependsOn must give a list of table.where(…) and table.all()');
+      const lookups = this.lookupsOf(dependency.table);
+      const { name } = lookups.table;
+      if (this.unrecorded.has(name)) throw new Error(`the triggers for ${name} are gone`);
+      return lookups.tagsOf(dependency.condition);
     });
   }
 

@@ -11,21 +11,25 @@ export interface Column {
   described: string;
   /** Missing if we cannot tell which of its values the database takes as equal. */
   spelling: Spelling | undefined;
+  /** An UPDATE may change it without naming it: it is generated, a version, or a time of update. */
+  changesByItself: boolean;
   /** The column's value in an entity or a plain row, as it would be sent to the database. */
   valueIn(row: object): unknown;
 }
 
 interface ColumnRow {
+  schemaName: string;
   tableName: string;
   tableType: string;
   name: string;
   type: string;
   collation: string | null;
+  extra: string;
 }
 
 const COLUMNS = `
-  SELECT t.TABLE_NAME AS tableName, t.TABLE_TYPE AS tableType, c.COLUMN_NAME AS name,
-         c.DATA_TYPE AS type, c.COLLATION_NAME AS collation
+  SELECT t.TABLE_SCHEMA AS schemaName, t.TABLE_NAME AS tableName, t.TABLE_TYPE AS tableType,
+         c.COLUMN_NAME AS name, c.DATA_TYPE AS type, c.COLLATION_NAME AS collation, c.EXTRA AS extra
   FROM information_schema.TABLES t, information_schema.COLUMNS c
   WHERE t.TABLE_SCHEMA = DATABASE() AND t.TABLE_NAME = ?
     AND c.TABLE_SCHEMA = DATABASE() AND c.TABLE_NAME = ?`;
@@ -51,10 +55,21 @@ export class Table {
         `watch() names the table ${name}, which the DataSource's database lacks. Run your migrations first.`,
       );
     }
+    if (entity?.database && entity.database.toLowerCase() !== first.schemaName.toLowerCase()) {
+      throw new Error(
+        `watch() names ${entity.database}.${name}, which is in another database than Breakwater's tables.`,
+      );
+    }
     if (first.tableType === 'VIEW') {
       throw new Error(`watch() names the view ${name}. Watch the tables that it reads.`);
     }
     return new Table(simple(first.tableName), columns, entity);
+  }
+
+  /** The column by which the entity marks a row as deleted, if it has one. */
+  get softDelete(): Column[] {
+    const property = this.entity?.deleteDateColumn?.propertyPath;
+    return property ? [this.column(property)] : [];
   }
 
   /** Takes a property of the entity, or the column's own name if there is no entity. */
@@ -68,13 +83,19 @@ export class Table {
           'For a many-to-many relation, watch its join table by name.',
       );
     }
-    const { type, collation } = found;
+    const { type, collation, extra } = found;
+    const [own] = mapped ?? [];
     return {
       name: simple(found.name),
       described: collation ? `${type} (${collation})` : type,
       spelling: spellingOf(type, collation),
-      valueIn: (row) =>
-        mapped ? mapped[0]!.getEntityValue(row, true) : Reflect.get(row, property),
+      changesByItself:
+        /VIRTUAL|STORED|on update/i.test(extra) || Boolean(own?.isUpdateDate || own?.isVersion),
+      valueIn(row) {
+        if (!own) return Reflect.get(row, property);
+        // A transformer may not expect a row that lacks its column.
+        return own.getEntityValue(row) === undefined ? undefined : own.getEntityValue(row, true);
+      },
     };
   }
 }

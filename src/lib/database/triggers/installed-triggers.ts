@@ -31,19 +31,26 @@ export async function readTriggers(database: Queryable): Promise<Trigger[]> {
   });
 }
 
+/** The first line of a trigger's SQL holds its name and its table. A table that is renamed keeps its triggers. */
+export function headOf(sql: string): string {
+  return sql.split('\n', 1)[0]!.trim();
+}
+
 /**
- * Leaves exactly these triggers of Breakwater's in the database. It is safe to repeat, and to run
- * under a live fleet: the new ones are there before the old ones go, so no change falls between.
+ * Leaves exactly these triggers of Breakwater's in the database. It is safe to repeat. The new ones
+ * are there before the old ones go, so no change to a table that stays watched falls between.
  */
 export async function replaceTriggers(database: Queryable, statements: string[]): Promise<void> {
-  const wanted = new Map(statements.map((sql) => [/CREATE TRIGGER (\w+)/.exec(sql)![1]!, sql]));
-  const installed = (await readTriggers(database)).map(({ name }) => name);
-  for (const [name, sql] of wanted) {
-    if (!installed.includes(name)) await database.query(sql).catch(withFix);
+  const installed = await readTriggers(database);
+  const unwanted = installed.filter(({ sql }) => !statements.map(headOf).includes(headOf(sql)));
+  const drop = (name: string): Promise<unknown> => database.query(`DROP TRIGGER ${quote(name)}`);
+  for (const sql of statements) {
+    if (installed.some((one) => headOf(one.sql) === headOf(sql))) continue;
+    const namesake = unwanted.findIndex(({ name }) => sql.startsWith(`CREATE TRIGGER ${name} `));
+    if (namesake >= 0) await drop(unwanted.splice(namesake, 1)[0]!.name);
+    await database.query(sql).catch(withFix);
   }
-  for (const name of installed) {
-    if (!wanted.has(name)) await database.query(`DROP TRIGGER ${quote(name)}`);
-  }
+  for (const { name } of unwanted) await drop(name);
   // Redis may hold values from before a time in which a table had no triggers.
   await invalidateEverything(database);
 }

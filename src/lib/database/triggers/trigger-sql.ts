@@ -18,6 +18,8 @@ export interface Lookup {
 export interface TableLookups {
   name: string;
   lookups: Lookup[];
+  /** Whether a parent's trigger may read this table. */
+  exactCascades?: boolean;
 }
 
 export const quote = (name: string): string => `\`${name.replaceAll('`', '``')}\``;
@@ -27,6 +29,17 @@ export const shortHash = (text: string): string => hash('sha256', text).slice(0,
 /** Records the row that fired the trigger. `rows` is OLD, NEW or both. */
 export function recordRow(table: TableLookups, rows: string[]): string[] {
   return record(table.name, changeJson(table, rows));
+}
+
+/** Without reading a cascade's rows, only their foreign key is known. The change covers no other column. */
+export function recordForeignKey({ name, lookups }: TableLookups, { columns }: Cascade): string[] {
+  const known = lookups.flatMap((lookup) => {
+    const { column } = lookup;
+    const [, parent] =
+      columns.find(([own]) => own.toLowerCase() === column?.name.toLowerCase()) ?? [];
+    return column && parent ? { ...lookup, column: { ...column, name: parent } } : [];
+  });
+  return recordRow({ name, lookups: known }, ['OLD']);
 }
 
 /** Records the rows that a cascade is about to delete or change, while they can still be read. */
@@ -48,11 +61,16 @@ export function recordChildren(child: TableLookups, cascade: Cascade): string[] 
   ]);
 }
 
-/** Records that any row of the table may have changed, if the parent row has children. */
+/** Records that any row of the table may have changed. */
+export function recordWide(table: string): string[] {
+  return record(table, wideJson(table));
+}
+
+/** The same, but only if the parent row has children. */
 export function recordWideIfAny(table: string, cascade: Cascade): string[] {
   return [
     `IF EXISTS (SELECT 1 ${childrenOf(cascade, 1)}) THEN`,
-    ...indent(record(table, wideJson(table))),
+    ...indent(recordWide(table)),
     'END IF;',
   ];
 }

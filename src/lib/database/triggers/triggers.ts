@@ -5,7 +5,9 @@ import {
   indent,
   quote,
   recordChildren,
+  recordForeignKey,
   recordRow,
+  recordWide,
   recordWideIfAny,
   shortHash,
   type TableLookups,
@@ -13,7 +15,7 @@ import {
 
 /**
  * Its name is `breakwater_<role>_<hash of its SQL>`. The role says which changes it records, and
- * stays the same when the declarations change. So a name tells all that the boot needs to know.
+ * stays the same when the declarations change. So the boot need not compare bodies.
  */
 export interface Trigger {
   name: string;
@@ -41,10 +43,12 @@ export function triggersFor(tables: TableLookups[], cascades: Cascade[]): Trigge
 function cascadeTriggers(watched: TableLookups, cascade: Cascade, all: Cascade[]): Trigger[] {
   const isFurtherDown = tablesBelow(cascade.child, all).includes(watched.name);
   if (cascade.child !== watched.name && !isFurtherDown) return [];
-  const wide = recordWideIfAny(watched.name, cascade);
+  const [wide, children] = watched.exactCascades
+    ? [recordWideIfAny(watched.name, cascade), recordChildren(watched, cascade)]
+    : [recordWide(watched.name), recordForeignKey(watched, cascade)];
   const keyChanges = differ(cascade.columns.map(([, parent]) => parent));
   const bodies = {
-    DELETE: cascade.onDelete && (isFurtherDown ? wide : recordChildren(watched, cascade)),
+    DELETE: cascade.onDelete && (isFurtherDown ? wide : children),
     UPDATE: cascade.onUpdate && [`IF ${keyChanges} THEN`, ...indent(wide), 'END IF;'],
   };
   const path = [cascade.child, cascade.columns, watched.name].join(' ');

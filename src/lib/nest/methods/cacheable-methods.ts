@@ -18,7 +18,7 @@ export function cacheableMethods(discovery: DiscoveryService): CacheableMethod[]
 
 /** Gives every `@Cacheable` method its cache. Throws for one that cannot have one. */
 export function bindCacheableMethods(discovery: DiscoveryService, calls: Calls | undefined): void {
-  const used = new Set<string>();
+  const owners = new Map<string, object>();
   for (const { object, name, module, isSingleton, method, mark } of cacheableMethods(discovery)) {
     const described = `${name}.${method} has @Cacheable()`;
     if (!calls) {
@@ -34,14 +34,20 @@ export function bindCacheableMethods(discovery: DiscoveryService, calls: Calls |
     }
     const { name: given, key, dependsOn, allowStale, ...settings } = mark.options;
     let cacheName = given ?? `${module.name}.${name}.${method}`.replace(/[^\w.-]/g, '_');
-    // A method and the one that it overrides, or two dynamic modules of one class.
-    while (!given && used.has(cacheName)) cacheName += '_';
-    used.add(cacheName);
+    // A method and the one that it overrides.
+    while (!given && owners.get(cacheName) === object) cacheName += '_';
+    if (owners.has(cacheName)) {
+      throw new Error(
+        `${described}, and two providers would share its cache "${cacheName}". Provide it once, ` +
+          'or call CacheService.getOrLoad with a key that tells the two apart.',
+      );
+    }
+    owners.set(cacheName, object);
     const cache = calls.createCache(cacheName, settings);
-    mark.byInstance.set(object, (args, load) =>
+    mark.byInstance.set(object, (args, original) =>
       calls.run(cache, {
         key: () => (key ? key(...args) : args),
-        load,
+        load: (asCalled) => original(asCalled && !key ? (asCalled as never[]) : args),
         dependsOn: (value) => dependsOn(args, value),
         allowStale,
       }),

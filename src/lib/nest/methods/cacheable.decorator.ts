@@ -21,13 +21,13 @@ export interface CacheableOptions<Method extends AsyncMethod = AsyncMethod>
   name?: string;
 }
 
+/** The undecorated method, bound to its provider. */
+type Original = (args: never[]) => Promise<unknown>;
+
 /** What `@Cacheable` leaves on a method. The boot gives it a cache for each provider that has it. */
 export interface CacheableMark {
   options: CacheableOptions;
-  byInstance: WeakMap<
-    object,
-    (args: never[], original: () => Promise<unknown>) => Promise<unknown>
-  >;
+  byInstance: WeakMap<object, (args: never[], original: Original) => Promise<unknown>>;
   /** Runs for a call on an object that has no cache. */
   onUnbound: () => void;
 }
@@ -53,7 +53,7 @@ export function Cacheable<Method extends AsyncMethod>(
 
     function cached(this: object, ...args: never[]): Promise<unknown> {
       const run = mark.byInstance.get(this);
-      if (run) return run(args, () => original.apply(this, args));
+      if (run) return run(args, (given) => original.apply(this, given));
       mark.onUnbound();
       return original.apply(this, args);
     }

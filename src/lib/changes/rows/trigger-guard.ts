@@ -1,0 +1,74 @@
+import {
+  type BeforeApplicationShutdown,
+  Injectable,
+  type OnApplicationBootstrap,
+} from '@nestjs/common';
+import type { Queryable } from '../../database/change-tables.js';
+import { Mysql } from '../../database/mysql.js';
+import { readTriggers } from '../../database/triggers/installed-triggers.js';
+import { Clock } from '../../support/clock.js';
+import { Loop } from '../../support/loop.js';
+import { StateLog } from '../../support/state-log.js';
+import { Freshness } from '../freshness.js';
+import { Outbox } from '../outbox.js';
+import { BEAT_PAUSE_MS } from '../timing.js';
+import { tableTag } from './row-tags.js';
+import { missingTriggers } from './watch-checks.js';
+import { WatchedTables } from './watched-tables.js';
+
+const CHECK_EVERY_MS = 10_000;
+
+/**
+ * Triggers can vanish under a running instance: a newer release no longer watches the table, or a
+ * tool swaps the table for a copy. Writes then go unrecorded, so values that depend on that table
+ * are served uncached. It looks at once in a new epoch, since every trigger migration starts one.
+ */
+@Injectable()
+export class TriggerGuard implements OnApplicationBootstrap, BeforeApplicationShutdown {
+  private readonly log = new StateLog('Triggers');
+  // The heartbeat reports a database that fails.
+  private readonly loop = new Loop(
+    BEAT_PAUSE_MS,
+    () => this.checkIfDue(),
+    () => undefined,
+  );
+  private last: { epoch: string; at: number } | undefined;
+
+  constructor(
+    private readonly tables: WatchedTables,
+    private readonly mysql: Mysql,
+    private readonly outbox: Outbox,
+    private readonly freshness: Freshness,
+    private readonly clock: Clock,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    if (this.tables.plan?.triggers.length) void this.loop.start();
+  }
+
+  beforeApplicationShutdown(): Promise<void> {
+    return this.loop.stop();
+  }
+
+  private async checkIfDue(): Promise<void> {
+    const { last, tables, mysql } = this;
+    const [epoch, at] = [this.freshness.trustedEpoch, this.clock.now()];
+    if (!epoch || (last?.epoch === epoch && at - last.at < CHECK_EVERY_MS)) return;
+    const installed = await readTriggers({ query: (sql) => mysql.read(sql) } as Queryable);
+    const missing = missingTriggers(tables.plan!, installed);
+    tables.unrecorded = new Set(missing.map(({ table, cascadesTo }) => cascadesTo ?? table));
+    if (tables.unrecorded.size === 0) {
+      this.log.working('Every watched table has its triggers again');
+    } else {
+      const names = [...tables.unrecorded];
+      this.log.broken(
+        `The triggers for ${names.join(', ')} are gone. What depends on them is not cached`,
+      );
+      // This outdates the copies that were made before we noticed.
+      await mysql.withConnection(CHECK_EVERY_MS, (runner) =>
+        this.outbox.add(runner, names.map(tableTag)),
+      );
+    }
+    this.last = { epoch, at };
+  }
+}
