@@ -6,8 +6,10 @@ const ROOT = join(import.meta.dirname, '../..');
 const SOURCE = 'examples/articles/src';
 const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');
 const isAdded = (line) => line.endsWith(' // +');
+const quotesIn = (page) => [
+  ...read('docs', page).matchAll(/```ts\n\/\/ ((?:examples|test)\/\S+)\n(.*?)```/gs),
+];
 
-const page = read('docs/library.md');
 const lines = readdirSync(join(ROOT, SOURCE)).flatMap((file) => read(SOURCE, file).split('\n'));
 
 it('protects its route with at most 25 added lines, all of them marked', () => {
@@ -18,16 +20,29 @@ it('protects its route with at most 25 added lines, all of them marked', () => {
   expect(lines.filter((line) => ours.test(line) && !isAdded(line))).toEqual([]);
 });
 
-it('is quoted by the docs as it is, with every added line', () => {
-  const quotes = [...page.matchAll(/```ts\n\/\/ (examples\/\S+)\n(.*?)```/gs)];
-  for (const [, file, code] of quotes) {
-    for (const part of code.split(/^ *\/\/ …\n/m)) expect(read(file)).toContain(part);
-  }
-  const quoted = quotes.flatMap(([, , code]) => code.split('\n'));
+it.each(['library.md', 'cached-routes.md'])(
+  '%s quotes the examples and recipes as they are',
+  (page) => {
+    expect(quotesIn(page).length).toBeGreaterThan(0);
+    for (const [, file, code] of quotesIn(page)) {
+      for (const part of code.split(/^ *\/\/ …\n/m)) expect(read(file)).toContain(part);
+    }
+  },
+);
+
+it('has docs that quote every added line of the cached route, and every recipe', () => {
+  const quoted = quotesIn('cached-routes.md').flatMap(([, , code]) => code.split('\n'));
   expect(quoted.filter(isAdded).toSorted()).toEqual(lines.filter(isAdded).toSorted());
+  const recipes = readdirSync(join(ROOT, 'test/recipes')).filter((file) =>
+    file.includes('.recipe.'),
+  );
+  expect(quotesIn('library.md').map(([, file]) => file)).toEqual(
+    expect.arrayContaining(recipes.map((file) => `test/recipes/${file}`)),
+  );
 });
 
 it('has docs that name every export of the library', () => {
+  const page = read('docs/library-reference.md');
   const isNamed = (name) => new RegExp(`\`@?${name}\\b`).test(page);
   expect(Object.keys(library).filter((name) => !isNamed(name))).toEqual([]);
 });
