@@ -62,7 +62,8 @@ it('knows that a generated column may change with any update, and applies transf
 });
 
 it('refuses an entity of another database, although this one has a table of its name', async () => {
-  const Elsewhere = new EntitySchema({ ...Word.options, database: (await freshDatabase()).name });
+  const { name, columns } = Word.options;
+  const Elsewhere = new EntitySchema({ name, columns, database: (await freshDatabase()).name });
 
   await expect(
     startBooksApp(stores, [watch(Elsewhere)], { entities: [Elsewhere] }),

@@ -249,8 +249,9 @@ describeOnBothServers('triggers', (freshDatabase) => {
     [
       'the table is swapped for a copy',
       async () => {
+        await sql('CREATE TABLE copy SELECT * FROM reviews');
         await sql(
-          'CREATE TABLE copy (FOREIGN KEY (bookId) REFERENCES books (id) ON DELETE SET NULL) SELECT * FROM reviews',
+          'ALTER TABLE copy ADD FOREIGN KEY (bookId) REFERENCES books (id) ON DELETE SET NULL',
         );
         await sql('RENAME TABLE reviews TO old, copy TO reviews');
         await invalidateEverything(app.dataSource);

@@ -4,7 +4,7 @@ import { TypeOrmModule } from '@nestjs/typeorm';
 import { BreakwaterModule } from 'nestjs-breakwater'; // +
 import { ArticlesController } from './articles.controller';
 import { ArticlesService } from './articles.service';
-import { articleCache, articles, articleTags, tags, users } from './caches'; // +
+import { articleCache, articles, tagging, tags, users } from './caches'; // +
 import { CommentsController } from './comments.controller';
 import { CommentsService } from './comments.service';
 import { ConflictFilter } from './conflict.filter';
@@ -28,7 +28,7 @@ import { WriteGuard } from './write.guard';
     }),
     TypeOrmModule.forFeature([User, Tag, Article, Comment]),
     BreakwaterModule.forRoot({ dataSource, redis: { url: env('REDIS_URL') }, keyPrefix: 'blog' }), // +
-    BreakwaterModule.forFeature([users, tags, articles, articleTags, articleCache]), // +
+    BreakwaterModule.forFeature([users, tags, articles, tagging, articleCache]), // +
   ],
   controllers: [
     ArticlesController,

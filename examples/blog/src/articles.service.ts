@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { Cacheable, CacheService } from 'nestjs-breakwater'; // +
 import { type EntityManager, In, Repository } from 'typeorm';
-import { articleCache, articles, articleTags, tags, users } from './caches'; // +
+import { articleCache, articles, tagging, tags, users } from './caches'; // +
 import { Article, Tag, User } from './entities';
 import { orNotFound } from './input';
 
@@ -33,7 +33,7 @@ export class ArticlesService {
   @Cacheable({ // +
     dependsOn: ([name], tag) => [ // +
       tags.where({ name }), // +
-      articleTags.where({ tag_id: tag?.id }), // +
+      tagging.where({ tag_id: tag?.id }), // +
       articles.where({ id: tag?.articles.map((article) => article.id) }), // +
       users.where({ id: tag?.articles.map((article) => article.authorId) }), // +
     ], // +
@@ -64,7 +64,7 @@ export class ArticlesService {
   }
 
   /** How many articles each tag has. */
-  @Cacheable({ dependsOn: () => [tags.all(), articleTags.all()] }) // +
+  @Cacheable({ dependsOn: () => [tags.all(), tagging.all()] }) // +
   async countByTag(): Promise<TagCount[]> {
     const rows: { name: string; count: string }[] = await this.tags.query(`
       SELECT name, COUNT(article_id) AS count

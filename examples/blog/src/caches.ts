@@ -4,8 +4,8 @@ import { Article, Tag, User } from './entities'; // +
 
 export const users = watch(User, { by: ['id', 'name'] }); // +
 export const tags = watch(Tag, { by: ['id', 'name'] }); // +
-export const articles = watch(Article, { by: ['id', 'slug', 'authorId'] }); // +
-export const articleTags = watch('article_tags', { by: ['article_id', 'tag_id'] }); // +
+export const articles = watch(Article, { by: ['id', 'slug', 'authorId'], exactCascades: true }); // +
+export const tagging = watch('article_tags', { by: ['article_id', 'tag_id'], exactCascades: true }); // +
 
 export const articleCache = defineCache({ // +
   name: 'article', // +
@@ -14,7 +14,7 @@ export const articleCache = defineCache({ // +
   dependsOn: (slug, article) => [ // +
     articles.where({ slug }), // +
     users.where({ id: article?.authorId }), // +
-    articleTags.where({ article_id: article?.id }), // +
+    tagging.where({ article_id: article?.id }), // +
     tags.where({ id: article?.tags.map((tag) => tag.id) }), // +
   ], // +
 }); // +

@@ -1,4 +1,5 @@
 import type { QueryRunner } from 'typeorm';
+import type { Queryable } from './change-tables.js';
 
 /** While an ALTER waits for another client's transaction, every write to its table waits too. */
 const TABLE_WAIT_SECONDS = 5;
@@ -27,7 +28,7 @@ export async function changeSchema(runner: QueryRunner, steps: () => Promise<voi
 }
 
 export async function hasColumn(
-  runner: QueryRunner,
+  runner: Queryable,
   table: string,
   column: string,
 ): Promise<boolean> {

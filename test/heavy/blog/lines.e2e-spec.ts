@@ -25,12 +25,12 @@ function linesOf(method: ts.Node): string[] {
 it('has at most 40 added lines, each of ordinary length', () => {
   const added = lines.filter(isAdded).map((line) => line.replace(' // +', ''));
   expect(added.length).toBeLessThanOrEqual(40);
-  expect(added.filter((line) => line.length > 100)).toEqual([]);
+  expect(added.filter((line) => line.replace(' // +', '').length > 100)).toEqual([]);
 });
 
 it('marks every line that uses the cache', () => {
   const names = Object.keys(library).join('|');
-  const ours = new RegExp(`\\b(${names}|breakwater|caches?|articleCache|articleTags|dependsOn)\\b`);
+  const ours = new RegExp(`\\b(${names}|breakwater|caches?|articleCache|tagging|dependsOn)\\b`);
   const code = lines.map((line) => (isAdded(line) ? '' : line.replace('Object.keys', '')));
   expect(code.filter((line) => ours.test(line))).toEqual([]);
 });

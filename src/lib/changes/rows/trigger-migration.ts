@@ -1,10 +1,10 @@
 import type { DataSource } from 'typeorm';
 import { AddChangeLog1798300000000 } from '../../database/add-change-log.migration.js';
-import { hasColumn } from '../../database/schema-change.js';
 import {
   headOf,
   readTriggers,
   replaceTriggers,
+  requireOutbox,
 } from '../../database/triggers/installed-triggers.js';
 import { planWatches } from './watch-plan.js';
 import type { WatchedTable } from './watch.js';
@@ -20,7 +20,6 @@ export async function installTriggers(
   dataSource: DataSource,
   tables: Iterable<WatchedTable>,
 ): Promise<void> {
-  await requireOutbox(dataSource);
   const { triggers } = await planWatches(dataSource, tables);
   await replaceTriggers(
     dataSource,
@@ -70,17 +69,6 @@ export async function triggerMigration(
     method('down', [...installed.values()]),
     '}\n',
   ].join('');
-}
-
-/** The server accepts a trigger that writes to a missing table, and then fails every write that fires it. */
-async function requireOutbox(dataSource: DataSource): Promise<void> {
-  const runner = dataSource.createQueryRunner();
-  if (await hasColumn(runner, 'breakwater_outbox', 'tags').finally(() => runner.release())) return;
-  throw new Error(
-    "The triggers write to Breakwater's outbox, which is missing or too old. Add " +
-      "CreateBreakwaterTables1766620800000 and AddChangeLog1798300000000 to your DataSource's " +
-      'migrations, and run them.',
-  );
 }
 
 function listOf(statements: string[]): string {

@@ -4,7 +4,8 @@ import { headOf, readTriggers } from '../../database/triggers/installed-triggers
 import type { Trigger } from '../../database/triggers/triggers.js';
 import type { WatchPlan } from './watch-plan.js';
 
-const GENERATE = 'Generate a migration with `npx breakwater triggers`, and run it.';
+const GENERATE =
+  'Generate a migration with `npx breakwater triggers DECLARATIONS.js --data-source DATA-SOURCE.js`, and run it.';
 
 /**
  * Compares the declarations with the database. Throws if changes would go unrecorded. Gives a
@@ -33,9 +34,8 @@ async function checkTriggers(database: Queryable, plan: WatchPlan): Promise<stri
   const installed = await readTriggers(database);
   const missing = missingTriggers(plan, installed);
   if (missing.length > 0) {
-    const causes = new Set(missing.map(describeMissing));
     throw new Error(
-      `${[...causes].join(' ')} ${GENERATE} If you have, this account cannot see the triggers: ` +
+      `${describeMissing(missing)} ${GENERATE} If you have, this account cannot see the triggers: ` +
         `grant it TRIGGER on ${tablesOf(missing)}. For a table whose changes your code records, ` +
         "declare recordedBy: 'app'.",
     );
@@ -49,9 +49,13 @@ async function checkTriggers(database: Queryable, plan: WatchPlan): Promise<stri
   ];
 }
 
-function describeMissing({ table, cascadesTo }: Trigger): string {
-  if (!cascadesTo) return `No triggers record the changes to ${table}.`;
-  return `A foreign key cascades from ${table} to ${cascadesTo}, and no trigger records that.`;
+function describeMissing(missing: Trigger[]): string {
+  const own = missing.filter(({ cascadesTo }) => !cascadesTo);
+  if (own.length > 0) return `No triggers record the changes to ${tablesOf(own)}.`;
+  const cascades = new Set(
+    missing.map(({ table, cascadesTo }) => `from ${table} to ${cascadesTo}`),
+  );
+  return `A foreign key cascades ${[...cascades].join(' and ')}, and no trigger records that.`;
 }
 
 function tablesOf(triggers: Trigger[]): string {

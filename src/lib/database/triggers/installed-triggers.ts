@@ -1,5 +1,6 @@
 import { invalidateEverything, type Queryable } from '../change-tables.js';
 import { hasCode } from '../mysql-errors.js';
+import { hasColumn } from '../schema-change.js';
 import { quote } from './trigger-sql.js';
 import type { Trigger } from './triggers.js';
 
@@ -41,6 +42,7 @@ export function headOf(sql: string): string {
  * are there before the old ones go, so no change to a table that stays watched falls between.
  */
 export async function replaceTriggers(database: Queryable, statements: string[]): Promise<void> {
+  await requireOutbox(database);
   const installed = await readTriggers(database);
   const unwanted = installed.filter(({ sql }) => !statements.map(headOf).includes(headOf(sql)));
   const drop = (name: string): Promise<unknown> => database.query(`DROP TRIGGER ${quote(name)}`);
@@ -53,6 +55,16 @@ export async function replaceTriggers(database: Queryable, statements: string[])
   for (const { name } of unwanted) await drop(name);
   // Redis may hold values from before a time in which a table had no triggers.
   await invalidateEverything(database);
+}
+
+/** The server accepts a trigger that writes to a missing table, and then fails every write that fires it. */
+export async function requireOutbox(database: Queryable): Promise<void> {
+  if (await hasColumn(database, 'breakwater_outbox', 'tags')) return;
+  throw new Error(
+    "The triggers write to Breakwater's outbox, which is missing or too old. Add " +
+      "CreateBreakwaterTables1766620800000 and AddChangeLog1798300000000 to your DataSource's " +
+      'migrations, and run them.',
+  );
 }
 
 function withFix(cause: Error): never {

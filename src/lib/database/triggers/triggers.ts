@@ -41,6 +41,7 @@ export function triggersFor(tables: TableLookups[], cascades: Cascade[]): Trigge
 
 /** No trigger fires for the rows that a cascade changes. So one on the parent records them. */
 function cascadeTriggers(watched: TableLookups, cascade: Cascade, all: Cascade[]): Trigger[] {
+  // Those rows cannot be named: only this parent is locked, so more may be added below its children.
   const isFurtherDown = tablesBelow(cascade.child, all).includes(watched.name);
   if (cascade.child !== watched.name && !isFurtherDown) return [];
   const [wide, children] = watched.exactCascades
