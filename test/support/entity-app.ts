@@ -2,6 +2,7 @@ import { TypeOrmModule } from '@nestjs/typeorm';
 import { DataSource } from 'typeorm';
 import { waitFor } from '../../src/lab/rig/wait.js';
 import {
+  AddChangeLog1798300000000,
   CreateBreakwaterTables1766620800000,
   Heartbeat,
   installTriggers,
@@ -22,7 +23,7 @@ export async function entityServers(entities, watched) {
     url: database.url,
     entities,
     synchronize: true,
-    migrations: [CreateBreakwaterTables1766620800000],
+    migrations: [CreateBreakwaterTables1766620800000, AddChangeLog1798300000000],
     migrationsRun: true,
   }).initialize();
   atEndOfFile(() => dataSource.isInitialized && dataSource.destroy());

@@ -1,5 +1,12 @@
 import { Controller, Get, Param } from '@nestjs/common';
-import { Cached, CacheService, defineCache, keys, watch } from '../../src/lib/index.js';
+import {
+  Cached,
+  CacheRegistry,
+  CacheService,
+  defineCache,
+  keys,
+  watch,
+} from '../../src/lib/index.js';
 import {
   Book,
   bookStores,
@@ -76,6 +83,19 @@ it('finds a row that is created after its absence was cached, or after the filte
   for (const cache of [book, filtered])
     expect(await app.caches.get(cache, 50)).toMatchObject({ id: 50 });
   expect((await app.caches.read(filtered, 51)).source).toBe('bloom');
+});
+
+it('asks the database for a key that the filter lacks, if dependsOn fails for it', async () => {
+  const listKeys = async (after) => (after ? [] : [1]);
+  const faulty = defineCache({
+    ...bookSpec,
+    listKeys,
+    dependsOn: (_id, { id }) => [books.where({ id })],
+  });
+  const { app, caches } = await start([faulty]);
+  await waitFor(() => app.get(CacheRegistry).get('book').stats().filter.status);
+
+  expect(await caches.read(faulty, 99)).toMatchObject({ value: undefined, source: 'origin' });
 });
 
 it('gives a text key the row that the database gives for it, in a batch too', async () => {

@@ -30,7 +30,8 @@ const GIVE_UP_MS = 30_000;
 
 /** Background work yields, but not for ever: a filter's rebuild must pass the flood it would stop. */
 const LANES = {
-  miss: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 256 },
+  // Misses of a decorated method cannot share a query, so many may be waiting.
+  miss: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 2048 },
   // It uses the heartbeat's connection. Loads may be waiting for it while they hold every slot.
   catchUp: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 1, needsNoSlot: true },
   // A query inside a load, which lends it its slot.

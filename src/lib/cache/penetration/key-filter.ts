@@ -24,7 +24,14 @@ export class KeyFilter {
     const verdict = await this.bloom.ask(key);
     if (verdict.kind === 'maybe' || this.source.mayBeUnrecorded(key, verdict.last))
       return undefined;
-    const provenance = { stamp: verdict.stamp, tags: this.tagsOfAbsent(key), queriedAt: -Infinity };
+    let tags: string[];
+    try {
+      tags = this.tagsOfAbsent(key);
+    } catch {
+      // The load meets the same fault in `dependsOn`, and reports it.
+      return undefined;
+    }
+    const provenance = { stamp: verdict.stamp, tags, queriedAt: -Infinity };
     return (await this.catchUp.passes(provenance, reader)) ? provenance : undefined;
   }
 
