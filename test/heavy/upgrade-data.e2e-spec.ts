@@ -107,7 +107,7 @@ describe('an instance of this release', () => {
     await outboxDrained(stack.database);
     const tags = (await rowsOf('breakwater_log')).flatMap((row) => JSON.parse(row.tags));
     expect(new Set(tags)).toEqual(
-      new Set([RENAMED, DELETED, before.createdId].map((id) => `product:${id}`)),
+      new Set([...[RENAMED, DELETED, before.createdId].map((id) => `product:${id}`), 'product+']),
     );
   });
 
