@@ -14,6 +14,7 @@ import {
 } from '../../src/lib/index.js';
 import { atEndOfFile } from './cleanup.js';
 import { outboxDrained } from './freshness.js';
+import { holdNextLoad } from './hold-next-load.js';
 import { breakwaterOn, startHostApp } from './host-app.js';
 import {
   describeOnMariadb,
@@ -188,17 +189,6 @@ export async function startBooksApp({ database, redis }, declarations, given = {
       const { value, source } = await caches.read(cache, key, STRONG);
       return [value, source === 'origin' ? 'miss' : 'hit'];
     },
-    /** Holds the next load, after it has read its rows. */
-    holdNextLoad() {
-      const hold = {};
-      hold.reached = new Promise((reached) => {
-        probe.afterQuery = () => {
-          probe.afterQuery = undefined;
-          reached();
-          return new Promise((release) => (hold.release = release));
-        };
-      });
-      return hold;
-    },
+    holdNextLoad: () => holdNextLoad(probe),
   };
 }

@@ -15,6 +15,7 @@ import {
   Transactions,
 } from '../../src/lib/index.js';
 import { atEndOfFile } from './cleanup.js';
+import { holdNextLoad } from './hold-next-load.js';
 import { breakwaterOn, startHostApp } from './host-app.js';
 import { freshDatabase, freshRedis } from './servers.js';
 
@@ -98,18 +99,7 @@ export async function startNotesApp(stores, { adapter, beforeInit, cache = {}, .
         await tx.manager.query('REPLACE INTO notes VALUES (?, ?)', [id, text]);
         tx.invalidate('note', id);
       }),
-    /** Holds the next load, after it has read its rows. */
-    holdNextLoad() {
-      const hold = {};
-      hold.reached = new Promise((reached) => {
-        probe.afterQuery = () => {
-          probe.afterQuery = undefined;
-          reached();
-          return new Promise((release) => (hold.release = release));
-        };
-      });
-      return hold;
-    },
+    holdNextLoad: () => holdNextLoad(probe),
   };
 }
 

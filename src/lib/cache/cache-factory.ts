@@ -3,7 +3,6 @@ import { CatchUp } from '../changes/catch-up.js';
 import { ChangeFeed } from '../changes/change-feed.js';
 import { Freshness } from '../changes/freshness.js';
 import { History } from '../changes/history.js';
-import type { ReaderAt } from '../changes/reader.js';
 import { WatchedTables } from '../changes/rows/watched-tables.js';
 import { RedisConnection } from '../redis/redis-connection.js';
 import { Clock } from '../support/clock.js';
@@ -51,9 +50,7 @@ export class CacheFactory {
   create<T>(settings: CacheSettings<T>): Cache<T> {
     const { redis, gate, freshness, catchUp, scopes, clock, switches } = this;
     const { name } = settings;
-    // Even without `dependsOn` a value may depend on tables, through another cache that its load read.
-    const readerAt: ReaderAt = (consistency, at) => freshness.readerOfRows(consistency, at);
-    const local = new LocalCache(settings, freshness, readerAt);
+    const local = new LocalCache(settings, freshness);
     const misses = new Misses(settings.tagsOf, local, freshness);
     const flights = new SingleFlight(settings, freshness);
     const leases = new Leases(redis, settings, clock, switches);
@@ -104,7 +101,7 @@ export class CacheFactory {
       misses,
       hotKeys,
       loadCounts,
-      readerAt,
+      freshness,
       scopes,
       switches,
     );

@@ -1,5 +1,6 @@
 import type { BeforeApplicationShutdown, OnApplicationBootstrap } from '@nestjs/common';
-import type { Consistency, ReaderAt } from '../changes/reader.js';
+import type { Freshness } from '../changes/freshness.js';
+import type { Consistency } from '../changes/reader.js';
 import type { Switches } from '../support/defences.js';
 import type { LocalCache } from './avalanche/local-cache.js';
 import type { HotKeys } from './breakdown/hot-keys/hot-keys.js';
@@ -71,7 +72,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     private readonly misses: Misses,
     readonly hotKeys: HotKeys,
     private readonly loadCounts: () => LoadCounts,
-    private readonly readerAt: ReaderAt,
+    private readonly freshness: Freshness,
     private readonly scopes: LoadScopes,
     private readonly switches: Switches,
   ) {
@@ -110,7 +111,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   /** The first step of a read of a parsed key: the local cache, with no promise to wait for. */
   peek(key: string, policy: ReadPolicy, now?: number): Answer | undefined {
     if (!this.answersAtOnce(policy)) return undefined;
-    const answer = this.localCache.fresh(key, this.readerAt('bounded', now))?.answer;
+    const answer = this.localCache.fresh(key, this.freshness.clientReader('bounded', now))?.answer;
     if (answer) this.count(key, answer);
     return answer;
   }
@@ -139,7 +140,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   /** This process's copy of a parsed key, however old. It asks no store, and is no read. */
   lastKnown(key: string): T | undefined {
-    const content = this.localCache.lastKnown(key, this.readerAt('bounded').at)?.content;
+    const content = this.localCache.lastKnown(key, this.freshness.reader().at)?.content;
     return content?.kind === 'found' ? this.decode(content) : undefined;
   }
 
@@ -186,7 +187,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   private fromClient(policy: ReadPolicy): Omit<Read, 'key'> {
     const consistency = this.consistencyOf(policy);
     if (consistency === 'strong') this.strongReads++;
-    return { policy, reader: this.readerAt(consistency) };
+    return { policy, reader: this.freshness.clientReader(consistency) };
   }
 
   /**
@@ -195,7 +196,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
    * reader's flight or lease, because that reader may be waiting for this load's slot at the gate.
    */
   private inside(outer: LoadScope, policy: ReadPolicy): Omit<Read, 'key'> {
-    const reader = this.readerAt('strong', outer.beganAt);
+    const reader = this.freshness.reader('strong', outer.beganAt);
     return { policy: { ...policy, singleFlight: false, lease: false }, reader, outer };
   }
 

@@ -59,8 +59,8 @@ export class Freshness {
     return { at, since: consistency === 'strong' ? at : at - this.timing.boundMs };
   }
 
-  /** A client's read of something that depends on tables. It must see what this instance wrote. */
-  readerOfRows(consistency: Consistency, at = this.clock.now()): Reader {
+  /** A client's read. Unlike background work, it must also see what this instance wrote. */
+  clientReader(consistency: Consistency, at = this.clock.now()): Reader {
     const reader = this.reader(consistency, at);
     return consistency === 'strong' ? reader : { at, since: Math.max(reader.since, this.wroteAt) };
   }

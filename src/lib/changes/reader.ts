@@ -16,6 +16,3 @@ export interface Reader {
 export function isStrong({ at, since }: Reader): boolean {
   return since === at;
 }
-
-/** Makes the reader for a client's read that arrives at this time, or now. */
-export type ReaderAt = (consistency: Consistency, at?: number) => Reader;

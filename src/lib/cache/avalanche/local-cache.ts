@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Freshness } from '../../changes/freshness.js';
-import type { Reader, ReaderAt } from '../../changes/reader.js';
+import type { Reader } from '../../changes/reader.js';
 import type { CacheSettings } from '../cache.definition.js';
 import { type Answer, type Copy, hit } from '../copies/answer.js';
 
@@ -24,7 +24,6 @@ export class LocalCache {
   constructor(
     private readonly settings: CacheSettings,
     private readonly freshness: Freshness,
-    private readonly readerAt: ReaderAt,
   ) {
     this.found = new LRUCache({
       maxSize: settings.localMaxBytes,
@@ -44,7 +43,7 @@ export class LocalCache {
   /** The copy that `fresh` would give, without counting as a use of it. */
   inspect(key: string, now: number): Copy | undefined {
     const copy = this.peek(key);
-    const reader = this.readerAt('bounded', now);
+    const reader = this.freshness.clientReader('bounded', now);
     return copy && this.passes(copy, copy.askRedisAt, reader) ? copy : undefined;
   }
 

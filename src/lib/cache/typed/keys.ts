@@ -1,4 +1,5 @@
 import { BadRequestException } from '@nestjs/common';
+import { digitsOf } from '../../support/digits-of.js';
 import { MAX_KEY_LENGTH } from '../cache.definition.js';
 
 /** How a cache's keys are written as text. Both functions throw a 400 for a malformed key. */
@@ -20,10 +21,6 @@ function simple<Key>(rule: string, parse: (text: string) => Key | undefined): Ke
     format: (key) => (/^(string|number|bigint)$/.test(typeof key) ? String(key) : malformed(rule)),
     parse: (text) => parse(text) ?? malformed(rule),
   };
-}
-
-function digitsOf(text: string): string | undefined {
-  return /^\s*[+-]?\d{1,30}\s*$/.test(text) ? BigInt(text).toString() : undefined;
 }
 
 function object<Key extends object>(parts: {

@@ -1,3 +1,5 @@
+import { digitsOf } from '../../support/digits-of.js';
+
 /** Values are told apart by this many characters at their start. */
 export const MAX_VALUE_LENGTH = 100;
 
@@ -16,9 +18,9 @@ const matching =
 
 const INTEGER: Spelling = {
   of(value) {
-    const text = String(typeof value === 'boolean' ? Number(value) : value).trim();
+    const text = String(typeof value === 'boolean' ? Number(value) : value);
     const isExact = typeof value !== 'number' || Number.isSafeInteger(value);
-    return isExact && /^[+-]?\d{1,30}$/.test(text) ? BigInt(text).toString() : undefined;
+    return isExact ? digitsOf(text) : undefined;
   },
   // The sum drops the zeros of a ZEROFILL column.
   sql: (column) => `${column} + 0`,

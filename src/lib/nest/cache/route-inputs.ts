@@ -7,7 +7,7 @@ import type { MarkedRoute } from '../support/wiring.js';
 const VARIABLE_PART = /(?<![\\:?]):\w+|\*\w*/g;
 
 /** What a handler can see of its request besides its path, as a message would name it. */
-export function inputsOf({ controller, method, isSingleton }: MarkedRoute<unknown>): string[] {
+function inputsOf({ controller, method, isSingleton }: MarkedRoute<unknown>): string[] {
   const parameters = Object.keys(
     Reflect.getMetadata(ROUTE_ARGS_METADATA, controller, method) ?? {},
   );

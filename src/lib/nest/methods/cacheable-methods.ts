@@ -2,18 +2,17 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { DiscoveryService } from '@nestjs/core';
 import type { Calls } from '../../cache/typed/calls.js';
 import { type Instance, instancesOf } from '../support/wiring.js';
-import { CACHEABLE, type CacheableMark, type Marks } from './cacheable.decorator.js';
+import { type CacheableMark, marksOf } from './cacheable.decorator.js';
 
-export interface CacheableMethod extends Instance {
+interface CacheableMethod extends Instance {
   method: string;
   mark: CacheableMark;
 }
 
-export function cacheableMethods(discovery: DiscoveryService): CacheableMethod[] {
-  return instancesOf(discovery).flatMap((instance) => {
-    const marks: Marks = Reflect.getMetadata(CACHEABLE, instance.object) ?? [];
-    return marks.map(([method, mark]) => ({ ...instance, method, mark }));
-  });
+function cacheableMethods(discovery: DiscoveryService): CacheableMethod[] {
+  return instancesOf(discovery).flatMap((instance) =>
+    marksOf(instance.object).map(([method, mark]) => ({ ...instance, method, mark })),
+  );
 }
 
 /** Gives every `@Cacheable` method its cache. Throws for one that cannot have one. */

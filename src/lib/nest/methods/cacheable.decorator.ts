@@ -3,7 +3,7 @@ import type { CallSettings } from '../../cache/typed/calls.js';
 import type { ValueOptions } from '../../cache/typed/reading.js';
 import { OnceLog } from '../../support/once-log.js';
 
-export const CACHEABLE = Symbol('Cacheable');
+const CACHEABLE = Symbol('Cacheable');
 
 type AsyncMethod = (...args: never[]) => Promise<unknown>;
 
@@ -64,11 +64,12 @@ export function Cacheable<Method extends AsyncMethod>(
     }
     Object.defineProperty(cached, 'name', { value: original.name });
     // On the class, since another decorator may replace the function in its turn.
-    const marks: Marks = Reflect.getMetadata(CACHEABLE, target) ?? [];
-    Reflect.defineMetadata(CACHEABLE, [...marks, [String(name), mark]], target);
+    Reflect.defineMetadata(CACHEABLE, [...marksOf(target), [String(name), mark]], target);
     descriptor.value = cached as Method;
   };
 }
 
 /** A class's decorated methods, those of its parents first. */
-export type Marks = [method: string, mark: CacheableMark][];
+export function marksOf(target: object): [method: string, mark: CacheableMark][] {
+  return Reflect.getMetadata(CACHEABLE, target) ?? [];
+}

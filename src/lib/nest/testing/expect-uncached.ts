@@ -1,5 +1,5 @@
 import type { DiscoveryService } from '@nestjs/core';
-import { CACHEABLE, type Marks } from '../methods/cacheable.decorator.js';
+import { marksOf } from '../methods/cacheable.decorator.js';
 
 /**
  * Stops the warning that a `@Cacheable` method logs when it has no cache. This goes by class,
@@ -12,7 +12,6 @@ export function expectUncached(discovery: DiscoveryService): void {
     instance,
   ])) {
     if (typeof target !== 'object' || target === null) continue;
-    const marks: Marks = Reflect.getMetadata(CACHEABLE, target) ?? [];
-    for (const [, mark] of marks) mark.onUnbound = () => undefined;
+    for (const [, mark] of marksOf(target)) mark.onUnbound = () => undefined;
   }
 }

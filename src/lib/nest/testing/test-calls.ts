@@ -21,6 +21,4 @@ export class TestCalls implements Public<Calls> {
   runUncached<Value>(call: Call<Value>): Promise<Value> {
     return call.load();
   }
-
-  keyOf(): undefined {}
 }
