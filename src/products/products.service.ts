@@ -13,6 +13,7 @@ import { ProductRows, type ProductFields } from './product-rows.js';
 import { skuKey, type Product } from './product.js';
 import { productNotFound, skuInUse } from './product.problems.js';
 import type { ProductInput, ProductPatch } from './product.schemas.js';
+import { recordChange } from './product.tables.js';
 import { ProductsRepository } from './products.repository.js';
 
 export interface BulkResult {
@@ -43,8 +44,7 @@ export class ProductsService {
       const rows = new ProductRows(tx.manager);
       await rows.insert([replaced(input)]);
       const product = (await rows.lockBySku([input.sku])).get(skuKey(input.sku))!;
-      // A new id needs it too: to join the Bloom filter, and to clear an absent marker.
-      tx.invalidate('product', product.id);
+      recordChange(tx, { after: product });
       return product;
     });
     return write.catch(explainDuplicate);
@@ -62,9 +62,9 @@ export class ProductsService {
     return this.transactions.run(
       async (tx) => {
         const rows = new ProductRows(tx.manager);
-        await lockChecked(rows, id, conditions);
+        const before = await lockChecked(rows, id, conditions);
         await rows.delete(id);
-        tx.invalidate('product', id);
+        recordChange(tx, { before });
       },
       { row: `product:${id}` },
     );
@@ -89,8 +89,9 @@ export class ProductsService {
         const current = await lockChecked(rows, id, conditions);
         checkStockIsCurrent(input, current);
         await rows.update(id, change(current));
-        tx.invalidate('product', id);
-        return (await rows.find(id))!;
+        const after = (await rows.find(id))!;
+        recordChange(tx, { before: current, after });
+        return after;
       },
       { row: `product:${id}` },
     );
@@ -131,7 +132,7 @@ async function saveAll(tx: Transaction, inputs: ProductInput[]): Promise<BulkRes
   // Locked again, since the snapshot may still show a SKU on a row that has since given it up.
   const saved = await rows.lockBySku(skus);
   const items = skus.map((sku) => saved.get(skuKey(sku))!);
-  tx.invalidate('product', ...items.map(({ id }) => id));
+  for (const after of items) recordChange(tx, { before: existing.get(skuKey(after.sku)), after });
   return { created: inserts.length, updated: updates.length, items };
 }
 

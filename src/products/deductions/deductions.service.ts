@@ -4,6 +4,7 @@ import { Transactions, type Transaction } from '../../lib/index.js';
 import { checkPreconditions, type Preconditions } from '../product-changes.js';
 import { ProductRows } from '../product-rows.js';
 import { productNotFound } from '../product.problems.js';
+import { recordChange } from '../product.tables.js';
 import { parseIdempotencyKey } from './deduction.schemas.js';
 import type { Outcome } from './receipt.entity.js';
 import { onlyOnce } from './receipts.js';
@@ -64,6 +65,6 @@ async function deduct(
   const product = await rows.find(id);
   if (!product) return { kind: 'no-product' };
   if (!isSold) return { kind: 'too-little', stock: product.stock };
-  tx.invalidate('product', id);
+  recordChange(tx, { before: { ...product, stock: product.stock + quantity }, after: product });
   return { kind: 'deducted', stock: product.stock, version: product.version };
 }
