@@ -2,7 +2,7 @@ import { BadRequestException, type HttpException, NotFoundException } from '@nes
 import { z } from 'zod';
 import { CONSISTENCIES, type Consistency } from '../changes/reader.js';
 import type { Dependency } from '../changes/rows/watch.js';
-import { keyTag } from '../changes/tags.js';
+import { isCacheName, keyTag } from '../changes/tags.js';
 import { aFunction, checkOptions, numberFrom, oneOf } from '../support/check-options.js';
 import { READ_DEADLINE_MS } from './avalanche/gate.js';
 import { type Codec, JSON_CODEC } from './copies/codec.js';
@@ -36,6 +36,12 @@ export interface CacheTuning {
   localMaxBytes?: number;
   /** A larger value is not stored in Redis. Default 1 MiB. */
   maxEntryBytes?: number;
+  /**
+   * For keys that clients can make up, and that no Bloom filter can rule out, such as the cursors of
+   * a list. Each instance starts this many loads a second for keys of which it finds no copy, old or
+   * new. Further ones wait briefly, and then get a 503. Default: only the gate's limit applies.
+   */
+  newKeysPerSecond?: number;
   /** Defences to switch off, as `{ localCache: false }`. A route names its own with decorators. */
   defences?: Partial<ReadDefences>;
 }
@@ -62,10 +68,12 @@ export interface CacheDefinition<T = unknown> extends CacheTuning {
   filter?: FilterOptions;
 }
 
+type WithoutDefault = 'keys' | 'serialize' | 'dependsOn' | 'newKeysPerSecond';
+
 export type CacheSettings<T = unknown> = Required<
-  Omit<CacheDefinition<T>, 'keys' | 'load' | 'serialize' | 'dependsOn'>
+  Omit<CacheDefinition<T>, 'load' | WithoutDefault>
 > &
-  Pick<CacheDefinition<T>, 'keys' | 'serialize' | 'dependsOn'> & {
+  Pick<CacheDefinition<T>, WithoutDefault> & {
     name: string;
     load: Load;
     /** What its loader can do in one query. `nothing`: only its callers can load its values. */
@@ -107,6 +115,7 @@ const schema = z.strictObject(
     graceMs: numberFrom(0),
     localMaxBytes: numberFrom(1),
     maxEntryBytes: numberFrom(1),
+    newKeysPerSecond: numberFrom(1),
     version: numberFrom(1),
     timeoutMs: numberFrom(100),
     defences: z
@@ -117,7 +126,7 @@ const schema = z.strictObject(
 );
 
 export function withDefaults<T>(name: string, definition: CacheDefinition<T>): CacheSettings<T> {
-  if (!/^[\w.-]+$/.test(name)) {
+  if (!isCacheName(name)) {
     throw new Error(`The cache name "${name}" may hold only letters, digits, "_", "." and "-".`);
   }
   checkOptions(`Cache "${name}"`, schema, definition);

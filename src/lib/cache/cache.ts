@@ -86,7 +86,9 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   async get(rawKey: string, options?: ReadOptions, handler?: Handler): Promise<Answer> {
     const key = this.parseKey(rawKey);
     const consistency = checkedConsistency(options?.consistency);
-    const policy = consistency ? { ...this.everyDefence, consistency } : this.everyDefence;
+    const policy = options
+      ? { ...this.everyDefence, consistency, beganAt: options.beganAt }
+      : this.everyDefence;
     const local = this.scopes.current ? undefined : this.peek(key, policy);
     if (local) return local;
     const reading = this.read(key, policy, handler);
@@ -187,7 +189,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   private fromClient(policy: ReadPolicy): Omit<Read, 'key'> {
     const consistency = this.consistencyOf(policy);
     if (consistency === 'strong') this.strongReads++;
-    return { policy, reader: this.freshness.clientReader(consistency) };
+    return { policy, reader: this.freshness.clientReader(consistency, policy.beganAt) };
   }
 
   /**

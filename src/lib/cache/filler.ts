@@ -1,6 +1,7 @@
 import type { CatchUp } from '../changes/catch-up.js';
 import type { Freshness } from '../changes/freshness.js';
 import { OnceLog } from '../support/once-log.js';
+import type { Lane } from './avalanche/gate.js';
 import { lifetimeOf } from './avalanche/lifetime.js';
 import type { Fill, Lease, Leases } from './breakdown/leases.js';
 import type { CacheSettings } from './cache.definition.js';
@@ -31,7 +32,7 @@ export class Filler {
     private readonly catchUp: CatchUp,
   ) {}
 
-  /** Only the holder of the lease stores in Redis. `old` is the entry that it replaces. */
+  /** Only the holder of the lease stores in Redis. `old` is the copy that it replaces. */
   async load(
     { key, policy, handler, outer }: Omit<Read, 'reader'>,
     lane: 'miss' | 'background',
@@ -44,7 +45,9 @@ export class Filler {
 
     const { stamp, queriedAt } = freshness.beforeQuery(likelyTags);
     const gated = policy.gate || lane === 'background';
-    const ask = { key, handler, outer, lane: gated ? lane : undefined, replaces: old?.content };
+    const isPaced = lane === 'miss' && !old && settings.newKeysPerSecond !== undefined;
+    const atGate: Lane = isPaced ? 'newKey' : lane;
+    const ask = { key, handler, outer, lane: gated ? atGate : undefined, replaces: old?.content };
     const packed = await leases.holding(lease, origin.load(ask)).catch((error: unknown) => {
       this.afterFailure(error, lane, lease);
       throw error;

@@ -22,6 +22,8 @@ import type { Read } from './read.js';
  * instance runs the query itself.
  */
 const LEASE_WAIT_SHARE = 3 / 7;
+/** A read that comes late in its request still gets this share of its deadline, to find a copy. */
+const LATE_READ_SHARE = 1 / 5;
 /** A reader that has its value stops waiting for Redis to store it this long before its deadline. */
 const FILL_MARGIN_MS = 20;
 
@@ -52,7 +54,10 @@ export class ReadPath {
 
   /** Ends within the deadline: with data, marked stale data, the app's own error, or a 503. */
   read(read: Read): Promise<Landing> {
-    return withDeadline(this.answer(read), this.timeoutMs, 'The read').catch((error: unknown) =>
+    const { beganAt } = read.policy;
+    const usedMs = beganAt === undefined ? 0 : this.clock.now() - beganAt;
+    const leftMs = Math.round(Math.max(this.timeoutMs - usedMs, this.timeoutMs * LATE_READ_SHARE));
+    return withDeadline(this.answer(read), leftMs, 'The read').catch((error: unknown) =>
       this.fallback.answer(read, error),
     );
   }
@@ -130,12 +135,8 @@ export class ReadPath {
     const { key, reader } = read;
     const lookup = flight.lookup!;
     this.misses.note(key, reader, lookup);
-    const { copy, staleBecause, filling } = await this.filler.load(
-      read,
-      'miss',
-      lease,
-      lookup.copy,
-    );
+    const old = lookup.copy ?? this.local.lastKnown(key, reader.at);
+    const { copy, staleBecause, filling } = await this.filler.load(read, 'miss', lease, old);
     if (staleBecause) return marked(copy, new OriginUnavailableException(staleBecause));
 
     const leftMs = reader.at + this.timeoutMs - FILL_MARGIN_MS - this.clock.now();

@@ -32,6 +32,11 @@ export type ReadDefences = PenetrationDefences & BreakdownDefences & AvalancheDe
 export interface ReadOptions {
   /** `strong` reflects every write that committed before the read. Default: that of the cache. */
   consistency?: Consistency;
+  /**
+   * For a request that reads several caches, one after another: its `performance.now()` on arrival.
+   * Its reads then count their deadlines from that time, and strong ones share one heartbeat.
+   */
+  beganAt?: number;
 }
 
 export type ReadPolicy = ReadDefences & ReadOptions;

@@ -4,7 +4,15 @@ import { toAsciiJson } from '../support/ascii-json.js';
 import { Switches } from '../support/defences.js';
 import type { Change } from './change.js';
 import { tagsOfTriggerRow, type TriggerRow } from './rows/row-tags.js';
-import { changesOf, condense, isKeyTag, isOfTable, keysOnlyTag, tagsOf } from './tags.js';
+import {
+  changesOf,
+  condense,
+  isCacheName,
+  isKeyTag,
+  isOfTable,
+  keysOnlyTag,
+  tagsOf,
+} from './tags.js';
 
 /** What a transaction changed, and the outbox row that says so. */
 export interface Recorded {
@@ -19,10 +27,14 @@ export function tagsOfRow({ changes, tags }: OutboxRow): string[] {
   return completed(JSON.parse(changes) as Change[], others);
 }
 
-/** Release 1 and the binlog name keys and no rows. A list of those rows must still hear of that. */
+/**
+ * A write may name a cache's keys, or its wide tag, and no rows. Release 1 always does. A list of
+ * those rows must still hear of it.
+ */
 function completed(changes: Change[], others: string[]): string[] {
-  const keysOnly = others.some(isOfTable) ? [] : changes.map(({ cache }) => keysOnlyTag(cache));
-  return [...tagsOf(changes), ...others, ...keysOnly];
+  const caches = [...changes.map(({ cache }) => cache), ...others.filter(isCacheName)];
+  const keysOnly = others.some(isOfTable) ? [] : caches.map(keysOnlyTag);
+  return [...new Set([...tagsOf(changes), ...others, ...keysOnly])];
 }
 
 /**

@@ -31,6 +31,11 @@ export function isOfTable(tag: string): boolean {
   return tag.startsWith('@');
 }
 
+/** A cache's name is its wide tag. */
+export function isCacheName(tag: string): boolean {
+  return /^[\w.-]+$/.test(tag);
+}
+
 export function isKeyTag(tag: string): boolean {
   return !isWide(tag) && !isOfTable(tag);
 }

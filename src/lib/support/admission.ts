@@ -1,8 +1,5 @@
 import type { Clock } from './clock.js';
 
-/** Unused rate is saved up for this long, which bounds how far any one second can overshoot. */
-const BURST_MS = 50;
-
 export interface LaneRules {
   /** Later arrivals from other lanes may pass for this long, and no longer. */
   yieldMs: number;
@@ -36,6 +33,8 @@ export class Admission<Lane extends string> {
     private readonly slots: number,
     private readonly clock: Clock,
     private readonly perSecond: () => number = () => Infinity,
+    /** Unused rate is saved up for this long, which bounds how far any one second can overshoot. */
+    private readonly burstMs = 50,
   ) {}
 
   get waiting(): number {
@@ -77,7 +76,7 @@ export class Admission<Lane extends string> {
         this.wakeUp = setTimeout(() => this.admitWaiters(), Math.ceil(this.nextAt - now));
         return;
       }
-      this.nextAt = Math.max(this.nextAt, now - BURST_MS) + 1000 / this.perSecond();
+      this.nextAt = Math.max(this.nextAt, now - this.burstMs) + 1000 / this.perSecond();
       this.running += next.slots;
       next.settle('admitted');
     }

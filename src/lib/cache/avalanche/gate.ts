@@ -32,6 +32,8 @@ const GIVE_UP_MS = 30_000;
 const LANES = {
   // Misses of a decorated method cannot share a query, so many may be waiting.
   miss: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 2048 },
+  // The first load of a key, in a cache that paces those. Clients may have made the key up.
+  newKey: { yieldMs: 250, maxWaitMs: 400, maxWaiting: 256 },
   // It uses the heartbeat's connection. Loads may be waiting for it while they hold every slot.
   catchUp: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 1, needsNoSlot: true },
   // A query inside a load, which lends it its slot.
@@ -77,6 +79,7 @@ export class Gate {
   private readonly admission: Admission<Lane>;
   /** Each cache leaves one slot to the others, so that its slow queries cannot shut them out. */
   private readonly shares = new Map<string | undefined, Admission<Lane>>();
+  private readonly newKeyPaces = new Map<string | undefined, Admission<Lane>>();
   private readonly counts = { queries: 0, failed: 0, refused: 0 };
   private readonly log = new StateLog('Gate');
   private readonly breaker = circuitBreaker(handleWhen(isDatabaseFailure), {
@@ -103,8 +106,12 @@ export class Gate {
     this.breaker.onSuccess(() => this.log.working('Reads from MySQL work again'));
   }
 
-  enlist(cache: string): void {
-    this.shares.set(cache, new Admission(LANES, Math.max(1, this.slots - 1), this.clock));
+  enlist(cache: string, newKeysPerSecond?: number): void {
+    const { slots, clock } = this;
+    this.shares.set(cache, new Admission(LANES, Math.max(1, slots - 1), clock));
+    if (newKeysPerSecond === undefined) return;
+    const pace = new Admission(LANES, Infinity, clock, () => newKeysPerSecond, 1000);
+    this.newKeyPaces.set(cache, pace);
   }
 
   /** Runs a read that has no cache. It ends in time: with its result, its own error, or a 503. */
@@ -141,7 +148,7 @@ export class Gate {
   stats(): GateStats {
     const { state } = this.breaker;
     const notClosed = state === CircuitState.HalfOpen ? 'half-open' : 'open';
-    const queues = [this.admission, ...this.shares.values()];
+    const queues = [this.admission, ...this.shares.values(), ...this.newKeyPaces.values()];
     return {
       breaker: state === CircuitState.Closed ? 'closed' : notClosed,
       maxQps: this.maxQps,
@@ -155,29 +162,33 @@ export class Gate {
   private whenAdmitted(lane: Lane, sender: Sender, work: () => Promise<void>): Promise<void> {
     const { cache, timeoutMs = READ_DEADLINE_MS, lender } = sender;
     const maxWaitMs = LANES[lane].maxWaitMs * Math.max(1, timeoutMs / READ_DEADLINE_MS);
-    if (lender?.isHeld) {
-      return lender.lend(() => this.within(this.admission, 'lent', maxWaitMs, work));
-    }
-    const share = this.shares.size > 1 && this.shares.get(cache);
-    if (!share) return this.within(this.admission, lane, maxWaitMs, work);
     const giveUpAt = this.clock.now() + maxWaitMs;
-    return this.within(share, lane, maxWaitMs, () =>
-      this.within(this.admission, lane, giveUpAt - this.clock.now(), work),
-    );
+    if (lender?.isHeld) {
+      return lender.lend(() => this.through([this.admission], 'lent', giveUpAt, work));
+    }
+    const queues = [
+      lane === 'newKey' ? this.newKeyPaces.get(cache) : undefined,
+      this.shares.size > 1 ? this.shares.get(cache) : undefined,
+      this.admission,
+    ].filter((queue) => queue !== undefined);
+    return this.through(queues, lane, giveUpAt, work);
   }
 
-  private async within(
-    queue: Admission<Lane>,
+  /** Enters each queue in turn, and keeps its place in all of them until the work has ended. */
+  private async through(
+    [queue, ...rest]: Admission<Lane>[],
     lane: Lane,
-    maxWaitMs: number,
+    giveUpAt: number,
     work: () => Promise<void>,
   ): Promise<void> {
-    if ((await queue.enter(lane, Math.max(1, Math.round(maxWaitMs)))) === 'refused') {
+    if (!queue) return work();
+    const leftMs = Math.max(1, Math.round(giveUpAt - this.clock.now()));
+    if ((await queue.enter(lane, leftMs)) === 'refused') {
       this.counts.refused++;
       throw new OriginUnavailableException('origin-busy');
     }
     try {
-      await work();
+      await this.through(rest, lane, giveUpAt, work);
     } finally {
       if (!('needsNoSlot' in LANES[lane])) queue.leave();
     }

@@ -56,7 +56,7 @@ export class Origin {
       settings.loads === 'batches' && switches.isOn('batching') && switches.isOn('gate');
     this.maxKeys = batches ? MAX_BATCH_KEYS : 1;
     this.trial = new LoaderTrial(settings.name);
-    gate.enlist(settings.name);
+    gate.enlist(settings.name, settings.newKeysPerSecond);
   }
 
   async load(ask: Ask): Promise<Packed> {

@@ -67,7 +67,9 @@ export function valuesOf(lookups: Lookup[], { before, after }: RowChange): Looku
   const changes = (column: Column): boolean => {
     if (column.changesByItself) return true;
     const value = column.valueIn(after!);
-    return value !== undefined && (typeof value === 'object' || value !== column.valueIn(before!));
+    // A date or a JSON value may have been changed in place, so it always counts as changed.
+    const isObject = typeof value === 'object' && value !== null;
+    return value !== undefined && (isObject || value !== column.valueIn(before!));
   };
   const values: LookupValues = new Map();
   for (const { name, column, when } of lookups) {
