@@ -98,13 +98,22 @@ export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdow
     await sleep((1000 * this.fleet.size) / this.perSecond, undefined, { signal: stopping });
     // Without trust no copy older than the bound is served unmarked, and MySQL has enough to do.
     if (!this.freshness.trustedEpoch) return;
+    // A cache with no copies sends no query, so its turn goes to the next.
+    for (let tries = 0; tries < this.audits.length; tries++) {
+      if ((await this.takeTurn()) > 0) break;
+    }
+    this.log.working('The audit works again');
+  }
+
+  /** Gives the number of keys that it checked. */
+  private async takeTurn(): Promise<number> {
     const audit = this.audits[this.turns++ % this.audits.length]!;
     const { checked, suspected, violations } = await audit.turn();
     this.counts.checked += checked;
     this.counts.suspected += suspected;
     this.counts.violations += violations.length;
     if (violations.length > 0) await this.repair(audit.cache.name, violations);
-    this.log.working('The audit works again');
+    return checked;
   }
 
   private async repair(cache: string, keys: string[]): Promise<void> {

@@ -1,10 +1,15 @@
 import { createHash } from 'node:crypto';
 import { Inject, Injectable } from '@nestjs/common';
 import { Caches } from '../caches.js';
+import { tableTag } from '../rows/row-tags.js';
+import type { PlannedTable } from '../rows/watch-plan.js';
+import { WatchedTables } from '../rows/watched-tables.js';
 import { BINLOG_OPTIONS, type BinlogOptions, type FollowedTable } from './binlog.options.js';
 
 export interface Mapping extends Required<FollowedTable> {
   parseKey: (raw: string) => string;
+  /** The table's lookups, if a `watch` declares it. */
+  watched: () => PlannedTable | undefined;
 }
 
 /** Which column of which table holds the keys of which cache. */
@@ -19,10 +24,12 @@ export class FollowedTables {
    */
   readonly feed: string;
 
-  constructor(@Inject(BINLOG_OPTIONS) { tables }: BinlogOptions, caches: Caches) {
+  constructor(@Inject(BINLOG_OPTIONS) { tables }: BinlogOptions, caches: Caches, declared: WatchedTables) {
     this.mappings = tables.map(({ table, cache, keyColumn = 'id' }) => {
       const parseKey = (raw: string): string => caches.keyParser(cache)(raw);
-      return { table, cache, keyColumn, parseKey };
+      const watched = (): PlannedTable | undefined =>
+        [...(declared.plan?.tables.values() ?? [])].find(({ name }) => tableTag(name) === tableTag(table));
+      return { table, cache, keyColumn, parseKey, watched };
     });
     this.caches = [...new Set(tables.map(({ cache }) => cache))];
     const described = this.mappings.map((mapping) => JSON.stringify(mapping)).toSorted();

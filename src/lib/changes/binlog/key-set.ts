@@ -2,6 +2,8 @@ import type { Change } from '../change.js';
 
 /** Past this, reloading a cache is quicker than deleting key by key, and needs no memory. */
 const MAX_KEYS_PER_CACHE = 10_000;
+/** A row has a few tags, so this is reached only if the same rows change again and again. */
+const MAX_ROW_TAGS = 10 * MAX_KEYS_PER_CACHE;
 
 /** Any key of this cache may have changed, and the log cannot say which. */
 export interface Gap {
@@ -9,19 +11,24 @@ export interface Gap {
   cause: string;
 }
 
+/** Keys of one cache, and the tags by which lists hear of the same rows. */
+export interface LoggedChange extends Change {
+  rowTags: string[];
+}
+
 /** What some transactions changed. A cache is in one of the lists, never in both. */
 export interface Batch {
-  changes: Change[];
+  changes: LoggedChange[];
   gaps: Gap[];
 }
 
 /** Changed keys by cache, without repeats. A cache that has a gap keeps no keys. */
 export class KeySet {
-  private readonly keys = new Map<string, Set<string>>();
+  private readonly changes = new Map<string, { keys: Set<string>; rowTags: Set<string> }>();
   private readonly gaps = new Map<string, Gap>();
 
   get isEmpty(): boolean {
-    return this.gaps.size === 0 && [...this.keys.values()].every(({ size }) => size === 0);
+    return this.gaps.size === 0 && this.changes.size === 0;
   }
 
   hasGap(cache: string): boolean {
@@ -33,32 +40,36 @@ export class KeySet {
     for (const change of changes) this.addKeys(change);
   }
 
-  addKeys({ cache, keys }: Change): void {
+  addKeys({ cache, keys, rowTags }: LoggedChange): void {
     if (this.hasGap(cache)) return;
-    const known = this.keys.get(cache) ?? new Set();
-    for (const key of keys) known.add(key);
-    this.keys.set(cache, known);
-    if (known.size <= MAX_KEYS_PER_CACHE) return;
+    const known = this.changes.get(cache) ?? { keys: new Set(), rowTags: new Set() };
+    for (const key of keys) known.keys.add(key);
+    for (const tag of rowTags) known.rowTags.add(tag);
+    this.changes.set(cache, known);
+    if (known.keys.size <= MAX_KEYS_PER_CACHE && known.rowTags.size <= MAX_ROW_TAGS) return;
     this.addGap({ cache, cause: `more than ${MAX_KEYS_PER_CACHE} rows changed at once` });
   }
 
   addGap(gap: Gap): void {
-    this.keys.delete(gap.cache);
+    this.changes.delete(gap.cache);
     this.gaps.set(gap.cache, gap);
   }
 
+  /** The rows' tags go with a cache's last key, since nothing says which key each belongs to. */
   deleteKeys(changes: Change[]): void {
     for (const { cache, keys } of changes) {
-      for (const key of keys) this.keys.get(cache)?.delete(key);
+      const known = this.changes.get(cache)?.keys;
+      for (const key of keys) known?.delete(key);
+      if (known?.size === 0) this.changes.delete(cache);
     }
   }
 
   /** Leaves the set empty. */
   take(): Batch {
-    const changes = [...this.keys].map(([cache, keys]) => ({ cache, keys: [...keys] }));
+    const changes = [...this.changes].map(([cache, { keys, rowTags }]) => ({ cache, keys: [...keys], rowTags: [...rowTags] }));
     const gaps = [...this.gaps.values()];
-    this.keys.clear();
+    this.changes.clear();
     this.gaps.clear();
-    return { changes: changes.filter(({ keys }) => keys.length > 0), gaps };
+    return { changes, gaps };
   }
 }

@@ -10,13 +10,15 @@ import { GapError } from '../../database/binlog/binlog.errors.js';
 import type { Mapping } from './followed-tables.js';
 import { type Batch, KeySet } from './key-set.js';
 import type { Position } from '../../database/binlog/position.js';
+import { keysOnlyTag } from '../tags.js';
+import { rowTagsOf } from './row-changes.js';
 import { type RowsEvent, tableOf, valuesOf } from './row-keys.js';
 import { tablesChangedBy } from './statement.js';
 
 const OUTBOX = 'breakwater_outbox';
 
 /**
- * Turns events into the keys of whole transactions. Where it knows the table but not the keys, it
+ * Turns events into the keys and row tags of whole transactions. Where it knows the table but not the keys, it
  * notes a gap for that table's caches and reads on. Where it does not even know the table, it
  * throws a `GapError`.
  */
@@ -83,12 +85,15 @@ export class LogReader {
   private readRows(event: RowsEvent): void {
     const table = tableOf(event);
     if (table === OUTBOX) return this.readOutboxRows(event);
-    for (const { cache, keyColumn, parseKey } of this.mappingsOf(table)) {
+    for (const { cache, keyColumn, parseKey, watched } of this.mappingsOf(table)) {
       const values = valuesOf(event, keyColumn);
       if (values) {
         // A value that the cache refuses as a key cannot have been cached.
         const keys = values.flatMap((value) => tryParseKey(parseKey, value) ?? []);
-        this.uncommitted.addKeys({ cache, keys });
+        // Another instance may watch a table that this one does not. Its lists are then all reloaded.
+        const planned = watched();
+        const rowTags = planned ? rowTagsOf(event, planned) : [keysOnlyTag(cache)];
+        this.uncommitted.addKeys({ cache, keys, rowTags });
       } else {
         const cause = `rows of ${table} were logged without their ${keyColumn}. Set binlog_row_image=FULL`;
         this.uncommitted.addGap({ cache, cause });

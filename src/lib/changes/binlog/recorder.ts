@@ -5,13 +5,14 @@ import { SavedPosition } from '../../database/binlog/saved-position.js';
 import { invalidateEverything, type Queryable } from '../../database/change-tables.js';
 import { Caches } from '../caches.js';
 import { Outbox } from '../outbox.js';
+import { tableTag } from '../rows/row-tags.js';
 import { tagsOf } from '../tags.js';
 import { FollowedTables } from './followed-tables.js';
 import type { Batch, Gap } from './key-set.js';
 
 /**
  * Makes the changes that the binlog shows into recorded writes, like those of the application. A
- * gap is recorded as the wide tag of its cache, so every other cache keeps its copies.
+ * gap is recorded as the wide tags of its cache and its table, so all other copies are kept.
  *
  * The outbox row comes first. An event can arrive before its commit is visible, and a reader would
  * then store the old value again. But MySQL commits in the order of its log, so once our row has
@@ -55,7 +56,13 @@ export class Recorder {
   }
 
   private async addRow(transaction: Queryable, { changes, gaps }: Batch): Promise<void> {
-    const tags = [...tagsOf(changes), ...gaps.map(({ cache }) => cache)];
+    const tags = [
+      ...tagsOf(changes),
+      ...changes.flatMap(({ rowTags }) => rowTags),
+      ...this.tables.mappings
+        .filter((mapping) => gaps.some(({ cache }) => cache === mapping.cache))
+        .flatMap(({ cache, table }) => [cache, tableTag(table)]),
+    ];
     const { outboxId } = await this.outbox.add(transaction, tags);
     // The `outbox` defence is off. Keys are still deleted, but only an epoch can cover a gap.
     if (gaps.length > 0 && !outboxId) await invalidateEverything(transaction);

@@ -13,7 +13,7 @@ export function tableOf(event: RowsEvent): string {
 export function valuesOf(event: RowsEvent, column: string): string[] | undefined {
   const { columns = [] } = event.tableMap[event.tableId]!;
   const index = columns.findIndex(({ name }) => name.toLowerCase() === column.toLowerCase());
-  if (index < 0 || !isLogged(event, index)) return undefined;
+  if (index < 0 || !isLogged(event, index, 'before')) return undefined;
   const { name } = columns[index]!;
   const images =
     event.getTypeName() === 'UpdateRows'
@@ -23,8 +23,15 @@ export function valuesOf(event: RowsEvent, column: string): string[] | undefined
   return images.flatMap((image) => (image[name] as string | number | null)?.toString() ?? []);
 }
 
-/** zongji gives null both for NULL and for a column that a minimal image left out. */
-function isLogged(event: RowsEvent, index: number): boolean {
-  const bitmap = (event as RowsEvent & { columns_present_bitmap: Buffer }).columns_present_bitmap;
+/**
+ * zongji gives null both for NULL and for a column that a minimal image left out. Only an update
+ * has two sides. For any other event, either side means its one image.
+ */
+export function isLogged(event: RowsEvent, index: number, side: 'before' | 'after'): boolean {
+  const { columns_present_bitmap: first, columns_present_bitmap2: second } = event as RowsEvent & {
+    columns_present_bitmap: Buffer;
+    columns_present_bitmap2?: Buffer;
+  };
+  const bitmap = side === 'after' ? (second ?? first) : first;
   return (bitmap[index >> 3]! & (1 << (index % 8))) !== 0;
 }

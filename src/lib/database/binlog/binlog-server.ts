@@ -62,7 +62,9 @@ export class BinlogServer {
       // two, and complains if it is given them.
       const { config } = await runner.connect();
       const { maxPacketSize: _size, clientFlags: _flags, pool: _pool, ...connection } = config;
-      return { connection, database, columnsOf: (table) => this.columnsOf(table) };
+      // As numbers, two long decimals could look the same, and a change would go unnoticed.
+      const exact = { ...connection, decimalNumbers: false };
+      return { connection: exact, database, columnsOf: (table) => this.columnsOf(table) };
     });
   }
 
