@@ -60,7 +60,7 @@ export class AppModule {
           mode: config.binlog,
           tables: [{ table: 'products', cache: 'product' }],
         }),
-        ProductsModule,
+        ProductsModule.forRoot(config),
         AdminModule,
         HealthModule,
         MetricsModule,

@@ -24,6 +24,7 @@ export const cacheSchema = z
     SECOND_DELETE_DELAY_MS: integer(0, 60_000).default(500),
     STALENESS_BOUND_MS: integer(TWO_BEATS_MS, 3_600_000).default(2000),
     ORIGIN_MAX_QPS: integer(1, 1e9).default(1000),
+    NEW_PAGES_PER_SECOND: integer(1, 1e9).default(100),
     AUDIT_PER_SECOND: variable('0 for off, or a number from 0.01 to 1000', (text) =>
       Number(text) === 0 || (Number(text) >= 0.01 && Number(text) <= 1000)
         ? Number(text)
@@ -57,6 +58,7 @@ export const cacheSchema = z
       secondDeleteDelayMs: env.SECOND_DELETE_DELAY_MS,
       stalenessBoundMs: env.STALENESS_BOUND_MS,
       originMaxQps: env.ORIGIN_MAX_QPS,
+      newPagesPerSecond: env.NEW_PAGES_PER_SECOND,
       auditPerSecond: env.AUDIT_PER_SECOND,
       binlog: env.BINLOG,
       fastPath: env.FAST_PATH,

@@ -6,6 +6,7 @@ import { ReceiptEntity } from '../products/deductions/receipt.entity.js';
 import { ProductEntity } from '../products/product.entity.js';
 import { CreateProducts1766620700000 } from './migrations/1766620700000-create-products.js';
 import { CreateDeductionReceipts1766620900000 } from './migrations/1766620900000-create-deduction-receipts.js';
+import { IndexProductLists1798600000000 } from './migrations/1798600000000-index-product-lists.js';
 import { openSocket } from './open-socket.js';
 
 const CONNECT_TIMEOUT_MS = 2000;
@@ -61,6 +62,7 @@ export function dataSourceOptions({ tls, ...config }: DatabaseConfig): DataSourc
       CreateBreakwaterTables1766620800000,
       CreateDeductionReceipts1766620900000,
       AddChangeLog1798300000000,
+      IndexProductLists1798600000000,
     ],
   };
 }

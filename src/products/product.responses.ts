@@ -7,7 +7,7 @@ import {
 import type { FastifyReply } from 'fastify';
 import { map, type Observable } from 'rxjs';
 import { etagOf, respondWithJson } from '../lib/index.js';
-import type { ProductList } from './product-lists.service.js';
+import type { ProductList } from './lists/product-lists.service.js';
 import type { Product } from './product.js';
 
 const JSON_TYPE = 'application/json; charset=utf-8';

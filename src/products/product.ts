@@ -43,3 +43,8 @@ export function toProduct(row: ProductRow): Product {
 export function skuKey(sku: string): string {
   return sku.toLowerCase();
 }
+
+/** Outside ASCII, JavaScript and MySQL disagree on which letters differ only in case. */
+export function lowerAscii(text: string): string {
+  return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+}

@@ -29,10 +29,10 @@ import {
 } from '../lib/index.js';
 import { deductionSchema, type DeductionInput } from './deductions/deduction.schemas.js';
 import { DeductionsService, type Deduction } from './deductions/deductions.service.js';
-import { listQuerySchema, type ListQuery } from './list-query.schema.js';
+import { listQuerySchema, type ListQuery } from './lists/list-query.schema.js';
+import { ProductListsService, type ProductList } from './lists/product-lists.service.js';
 import type { Preconditions } from './product-changes.js';
 import { parseProductId, productId } from './product-id.js';
-import { ProductListsService, type ProductList } from './product-lists.service.js';
 import type { Product } from './product.js';
 import { ListedProducts, WrittenProduct } from './product.responses.js';
 import {
@@ -66,7 +66,7 @@ export class ProductsController {
     return this.products.findOne(id);
   }
 
-  /** `?ids=` reads through the same cache and defences; a page passes the gate alone. */
+  /** Each product comes through the cache above. For the ids of a page, see `lists/list.caches.ts`. */
   @Get()
   @Throttle('read')
   @UseInterceptors(ListedProducts)

@@ -1,24 +1,21 @@
-import { Module } from '@nestjs/common';
+import { type DynamicModule, Module } from '@nestjs/common';
 import { AuthModule } from '../auth/auth.module.js';
-import { BreakwaterModule } from '../lib/index.js';
+import type { Config } from '../config/index.js';
 import { DeductionsService } from './deductions/deductions.service.js';
 import { ReceiptSweeper } from './deductions/receipt-sweeper.js';
-import { ListLimits } from './lists/list-limits.js';
-import { ProductListsService } from './product-lists.service.js';
+import { ListsModule } from './lists/lists.module.js';
 import { productCache } from './product.cache.js';
-import { productsBySku, productsInIdOrder, productsInPriceOrder } from './product.tables.js';
 import { ProductsRepositoryModule } from './products-repository.module.js';
 import { ProductsController } from './products.controller.js';
 import { ProductsService } from './products.service.js';
 
 @Module({
-  imports: [
-    AuthModule,
-    ProductsRepositoryModule,
-    productCache,
-    BreakwaterModule.forFeature([productsInIdOrder, productsInPriceOrder, productsBySku]),
-  ],
+  imports: [AuthModule, ProductsRepositoryModule, productCache],
   controllers: [ProductsController],
-  providers: [ProductsService, ProductListsService, ListLimits, DeductionsService, ReceiptSweeper],
+  providers: [ProductsService, DeductionsService, ReceiptSweeper],
 })
-export class ProductsModule {}
+export class ProductsModule {
+  static forRoot(config: Config): DynamicModule {
+    return { module: ProductsModule, imports: [ListsModule.forRoot(config)] };
+  }
+}

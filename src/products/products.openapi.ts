@@ -11,7 +11,7 @@ import {
 import { z } from 'zod';
 import { ApiAnswer, ApiProblem, jsonSchemaOf } from '../http/openapi.js';
 import { deductionSchema } from './deductions/deduction.schemas.js';
-import { DEFAULT_PAGE_SIZE, MAX_LIST_ITEMS } from './list-query.schema.js';
+import { DEFAULT_PAGE_SIZE, MAX_LIST_ITEMS } from './lists/list-query.schema.js';
 import { PRODUCT_STATUSES } from './product.entity.js';
 import type { Product } from './product.js';
 import { bulkSchema, MAX_BULK_ITEMS, patchSchema, productSchema } from './product.schemas.js';

@@ -19,11 +19,6 @@ export class ProductsRepository {
     return new Map(rows.map((row) => [row.id, toProduct(row)]));
   }
 
-  async findAfter(after: string | undefined, limit: number): Promise<Product[]> {
-    const sql = `${SELECT_PRODUCTS} WHERE id > ? ORDER BY id LIMIT ?`;
-    return (await this.mysql.read<ProductRow>(sql, [BigInt(after ?? 0), limit])).map(toProduct);
-  }
-
   /** The primary key holds whole rows, so scanning it would read the entire table from disk. */
   async idsAfter(after: string | undefined, limit: number): Promise<string[]> {
     const sql = 'SELECT id FROM products USE INDEX (products_ids) WHERE id > ? ORDER BY id LIMIT ?';

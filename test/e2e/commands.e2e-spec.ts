@@ -1,11 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { run } from '../../src/cli/launcher/programs.js';
+import { readConfig } from '../../src/config/index.js';
+import { revert } from '../../src/database/migrate.js';
 import {
   breakwaterCommand,
   ensureBuilt,
   freshDatabase,
   freshFolder,
+  QUIET_ENV,
   runBreakwater,
   startStack,
   waitFor,
@@ -41,10 +44,17 @@ describe('the command line', () => {
     );
 
     expect(reverted).not.toContain('breakwater_log');
-    expect(stderr).toMatch(
-      /Only the newest migration can be reverted, and that is CreateDeduction/,
-    );
+    expect(stderr).toMatch(/Only the newest migration can be reverted, and that is \w+\d{13}/);
     expect(await tables()).toEqual(reverted);
+
+    for (const { name } of await database.query('SELECT name FROM migrations ORDER BY id DESC')) {
+      await revert(
+        readConfig({ ...QUIET_ENV, DATABASE_URL: database.url, REDIS_URL: 'redis://127.0.0.1' })
+          .database,
+        name,
+      );
+    }
+    expect(await tables()).toEqual(['migrations']);
   });
 
   it('names what is missing, without a stack', async () => {

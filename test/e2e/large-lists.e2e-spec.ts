@@ -1,4 +1,4 @@
-import { CacheRegistry, Gate } from '../../src/lib/index.js';
+import { CacheRegistry } from '../../src/lib/index.js';
 import { expectProblem, startApp, type TestApp } from '../support/app.js';
 import { waitFor } from '../support/index.js';
 import { refusals } from '../support/metrics.js';
@@ -24,7 +24,7 @@ afterEach(() => jest.restoreAllMocks());
 
 it('reads only one batch of unknown products all at once, and those beside it in steps', async () => {
   const cold = await startApp({ database: app.database });
-  const cache = cold.nest.get(CacheRegistry).all()[0];
+  const cache = cold.nest.get(CacheRegistry).get('product');
   const getMany = cache.getMany.bind(cache);
   let release;
   const held = new Promise((resolve) => (release = resolve));
@@ -55,7 +55,7 @@ it('refuses a batch that is too large, and says how many of its ids fit', async 
 it('stops reading such a batch soon after the limit, once it knows the sizes', async () => {
   await batch(LARGE);
   const reads = () =>
-    Object.values(app.nest.get(CacheRegistry).all()[0].stats().reads).reduce((a, b) => a + b);
+    Object.values(app.nest.get(CacheRegistry).get('product').stats().reads).reduce((a, b) => a + b);
   const before = reads();
   await batch(LARGE);
   expect(reads() - before).toBeLessThan(50);
@@ -72,12 +72,13 @@ it('ends a page early, and the next page goes on from there', async () => {
   expect(seen).toEqual([...LARGE, ...SMALL]);
 });
 
-it('sheds large batches that get no turn, while small reads go on', async () => {
-  await Promise.all([batch(LARGE), batch(SMALL).expect(200)]);
+it('sheds large batches and pages that get no turn, while small reads go on', async () => {
+  const PAGE = '/products?limit=30';
+  await Promise.all([batch(LARGE), batch(SMALL).expect(200), app.reader.get(PAGE).expect(200)]);
   // Large reads are held up, as they are when many of them share one link to Redis.
   let release;
   const held = new Promise((resolve) => (release = resolve));
-  const cache = app.nest.get(CacheRegistry).all()[0];
+  const cache = app.nest.get(CacheRegistry).get('product');
   const getMany = cache.getMany.bind(cache);
   let running = 0;
   jest.spyOn(cache, 'getMany').mockImplementation(async (ids, ...rest) => {
@@ -89,8 +90,8 @@ it('sheds large batches that get no turn, while small reads go on', async () => 
   });
 
   const shed = [];
-  const crowd = Array.from({ length: 64 }, async () => {
-    const response = await batch(LARGE.slice(0, 30));
+  const crowd = Array.from({ length: 64 }, async (_, index) => {
+    const response = await (index % 2 ? batch(LARGE.slice(0, 30)) : app.reader.get(PAGE));
     if (response.status !== 200) shed.push(response);
   });
   try {
@@ -106,28 +107,4 @@ it('sheds large batches that get no turn, while small reads go on', async () => 
   expectProblem(shed[0], 503, 'overloaded');
   expect(shed[0].headers['retry-after']).toBe('1');
   expect(await refusals(app, 'large-read')).toBe(shed.length);
-});
-
-it('lets only a few large pages at the gate at once', async () => {
-  const [large, small] = ['/products', '/products?after=100&limit=100'];
-  for (const path of [large, small]) await app.reader.get(path).expect(200);
-  const gate = app.nest.get(Gate);
-  const run = gate.run.bind(gate);
-  let release;
-  const held = new Promise((resolve) => (release = resolve));
-  const atGate = jest.spyOn(gate, 'run').mockImplementation((query) => held.then(() => run(query)));
-
-  let shed = 0;
-  const crowd = Array.from({ length: 10 }, async () => {
-    if ((await app.reader.get(large)).status === 503) shed++;
-  });
-  try {
-    await waitFor(() => shed + atGate.mock.calls.length === 10);
-    expect(shed).toBe(6);
-    atGate.mockRestore();
-    await app.reader.get(small).expect(200);
-  } finally {
-    release();
-    await Promise.all(crowd);
-  }
 });

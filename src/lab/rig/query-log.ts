@@ -2,7 +2,7 @@ import { createConnection } from 'mysql2/promise';
 import type { Database } from './database.js';
 
 /**
- * - `load`: products read by id, one or many. `list`: a page of the list route.
+ * - `load`: products read by id, one or many. `list`: a page, a SKU or the categories.
  * - `scan`: a page of ids for the filter. `highest`: the filter's `MAX(id)`.
  * - `write`: a change, or any statement inside a transaction.
  */
@@ -111,10 +111,11 @@ export function mostInAnySecond(events: { atMs: number }[]): number {
 }
 
 function kindOf(sql: string, inTransaction: boolean): QueryKind {
+  if (/\bAS (ranges|categories)\b/.test(sql)) return 'list';
   if (/MAX\(\s*`?id/i.test(sql)) return 'highest';
   if (inTransaction || /^\s*(INSERT|UPDATE|DELETE|REPLACE)\b/i.test(sql)) return 'write';
   if (PRODUCT_LOAD.test(sql)) return 'load';
-  return /\bprice\b|[\s.]\*\s+FROM/i.test(sql) ? 'list' : 'scan';
+  return /\b(price|sku)\b|[\s.]\*\s+FROM/i.test(sql) ? 'list' : 'scan';
 }
 
 async function switchOn(serverUrl: string): Promise<void> {

@@ -1,14 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
 import { HttpStatus, Inject, Injectable } from '@nestjs/common';
-import { LRUCache } from 'lru-cache';
 import { CONFIG, type Config } from '../../config/index.js';
 import { Refusals } from '../../http/limits/refusals.js';
 import { overloaded, ProblemException } from '../../http/problem.js';
 import type { Answer } from '../../lib/index.js';
 import { Admission } from '../../lib/support/admission.js';
 import { Clock } from '../../lib/support/clock.js';
-import { DEFAULT_PAGE_SIZE } from '../list-query.schema.js';
-import type { Product } from '../product.js';
 import { ProductSizes } from './product-sizes.js';
 
 /** As much as a batch asks for at once. A hundred ordinary products fit. */
@@ -24,6 +21,12 @@ const LANES = {
 
 type Read = (ids: string[]) => Promise<Answer[]>;
 
+/** What was read of a list, and how many of its first products are within the limit in bytes. */
+interface Limited {
+  answers: Answer[];
+  fits: number;
+}
+
 /**
  * A list of 100 products is usually 100 KB, but can be 5 MB or more. Many of those at once fill the
  * one connection to Redis and the event loop, and then small reads time out behind them. So a list
@@ -33,8 +36,6 @@ type Read = (ids: string[]) => Promise<Answer[]>;
 export class ListLimits {
   private readonly maxBytes: number;
   private readonly sizes = new ProductSizes();
-  /** Whether each page was large when it was last read. */
-  private readonly isLargePage = new LRUCache<string, boolean>({ max: 10_000 });
   private readonly turns = new Admission(LANES, LARGE_READS_AT_ONCE, new Clock());
 
   constructor(
@@ -45,7 +46,19 @@ export class ListLimits {
   }
 
   /** The answers for all of `ids`. Throws a 400 if they are too large, or a 503 if they get no turn. */
-  batch(ids: string[], read: Read): Promise<Answer[]> {
+  async all(ids: string[], read: Read): Promise<Answer[]> {
+    const { answers, fits } = await this.readWithinLimit(ids, read);
+    if (fits < ids.length) throw this.tooLarge(fits);
+    return answers;
+  }
+
+  /** The answers for the first of `ids`. At least one, since a page with none would lead nowhere. */
+  async thoseThatFit(ids: string[], read: Read): Promise<Answer[]> {
+    const { answers, fits } = await this.readWithinLimit(ids, read);
+    return answers.slice(0, Math.max(1, fits));
+  }
+
+  private readWithinLimit(ids: string[], read: Read): Promise<Limited> {
     if (this.sizes.countUnknown(ids) > FEW_UNKNOWN) {
       return this.inTurn('unknown', () => {
         // Alone, a batch can risk one query for all. Beside others, it reads a few to learn the size.
@@ -58,31 +71,8 @@ export class ListLimits {
     return this.inTurn('large', () => this.readInSteps(ids, read));
   }
 
-  /** Runs a page's query. `items` is the JSON of as many of its products as one list may hold. */
-  async page(
-    { after, limit }: { after: string | undefined; limit: number },
-    query: () => Promise<Product[]>,
-  ): Promise<{ found: Product[]; items: string[] }> {
-    const name = `${limit} after ${after}`;
-    const wasLarge = this.isLargePage.get(name);
-    const needsTurn = wasLarge ?? limit > DEFAULT_PAGE_SIZE;
-    const found = await (needsTurn ? this.inTurn(wasLarge ? 'large' : 'unknown', query) : query());
-
-    const items: string[] = [];
-    let bytes = 0;
-    for (const product of found.slice(0, limit)) {
-      const json = JSON.stringify(product);
-      bytes += Buffer.byteLength(json);
-      // A page with no product would lead nowhere.
-      if (bytes > this.maxBytes && items.length > 0) break;
-      items.push(json);
-    }
-    this.isLargePage.set(name, bytes > STEP_BYTES);
-    return { found, items };
-  }
-
   /** An unknown product is taken to have `firstGuess` bytes, and later the average of those read. */
-  private async readInSteps(ids: string[], read: Read, firstGuess = 0): Promise<Answer[]> {
+  private async readInSteps(ids: string[], read: Read, firstGuess = 0): Promise<Limited> {
     const answers: Answer[] = [];
     let bytes = 0;
     while (answers.length < ids.length) {
@@ -95,10 +85,11 @@ export class ListLimits {
       this.sizes.learn(step, sizes);
 
       const tooMany = sizes.findIndex((size) => (bytes += size) > this.maxBytes);
-      if (tooMany !== -1) throw this.tooLarge(answers.length + tooMany);
+      const fits = answers.length + tooMany;
       answers.push(...found);
+      if (tooMany !== -1) return { answers, fits };
     }
-    return answers;
+    return { answers, fits: answers.length };
   }
 
   private async inTurn<T>(lane: keyof typeof LANES, read: () => Promise<T>): Promise<T> {

@@ -24,11 +24,17 @@ export class FollowedTables {
    */
   readonly feed: string;
 
-  constructor(@Inject(BINLOG_OPTIONS) { tables }: BinlogOptions, caches: Caches, declared: WatchedTables) {
+  constructor(
+    @Inject(BINLOG_OPTIONS) { tables }: BinlogOptions,
+    caches: Caches,
+    declared: WatchedTables,
+  ) {
     this.mappings = tables.map(({ table, cache, keyColumn = 'id' }) => {
       const parseKey = (raw: string): string => caches.keyParser(cache)(raw);
       const watched = (): PlannedTable | undefined =>
-        [...(declared.plan?.tables.values() ?? [])].find(({ name }) => tableTag(name) === tableTag(table));
+        [...(declared.plan?.tables.values() ?? [])].find(
+          ({ name }) => tableTag(name) === tableTag(table),
+        );
       return { table, cache, keyColumn, parseKey, watched };
     });
     this.caches = [...new Set(tables.map(({ cache }) => cache))];

@@ -66,7 +66,11 @@ export class KeySet {
 
   /** Leaves the set empty. */
   take(): Batch {
-    const changes = [...this.changes].map(([cache, { keys, rowTags }]) => ({ cache, keys: [...keys], rowTags: [...rowTags] }));
+    const changes = [...this.changes].map(([cache, { keys, rowTags }]) => ({
+      cache,
+      keys: [...keys],
+      rowTags: [...rowTags],
+    }));
     const gaps = [...this.gaps.values()];
     this.changes.clear();
     this.gaps.clear();

@@ -1,0 +1,55 @@
+import { Injectable } from '@nestjs/common';
+import { type Answer, Cache, InjectCache, type ReadOptions } from '../../lib/index.js';
+import { canBeRuledOut, type Catalogue, PageFilter } from './catalogue.js';
+import { pageKey } from './list.caches.js';
+import type { Listing, Page } from './page.js';
+
+/** Which products a list has, and the cache's answer that says so. */
+export interface Listed {
+  listings: Listing[];
+  answer: Answer;
+}
+
+/** The first step of a page or a lookup by SKU: it finds the ids. */
+@Injectable()
+export class Listings {
+  /** Made from the catalogue as it was last read, which may be long ago. */
+  private last: { filter: PageFilter; etag: string } | undefined;
+
+  constructor(
+    @InjectCache('page') private readonly firstPages: Cache<Listing[]>,
+    @InjectCache('later-page') private readonly laterPages: Cache<Listing[]>,
+    @InjectCache('sku') private readonly skus: Cache<Listing[]>,
+    @InjectCache('catalogue') private readonly catalogue: Cache<Catalogue>,
+  ) {}
+
+  withSku(sku: string, options: ReadOptions): Promise<Listed> {
+    return read(this.skus, sku, options);
+  }
+
+  async onPage(page: Page, options: ReadOptions): Promise<Listed> {
+    const proof = await this.proofThatEmpty(page, options);
+    if (proof) return { listings: [], answer: proof };
+    return read(page.after ? this.laterPages : this.firstPages, pageKey.format(page), options);
+  }
+
+  /**
+   * An old filter may say "maybe", since the page's own cache then decides. So real pages do not
+   * reload the catalogue after a write. Only a current filter may say "empty".
+   */
+  private async proofThatEmpty(page: Page, options: ReadOptions): Promise<Answer | undefined> {
+    if (!canBeRuledOut(page) || this.last?.filter.rulesOut(page) === false) return undefined;
+    // Without the catalogue, the page may still have a copy of its own.
+    const answer = await this.catalogue.get('all', options).catch(() => undefined);
+    if (answer?.kind !== 'found') return undefined;
+    if (answer.etag !== this.last?.etag) {
+      this.last = { filter: new PageFilter(this.catalogue.decode(answer)), etag: answer.etag };
+    }
+    return this.last.filter.rulesOut(page) ? answer : undefined;
+  }
+}
+
+async function read(cache: Cache<Listing[]>, key: string, options: ReadOptions): Promise<Listed> {
+  const answer = await cache.get(key, options);
+  return { listings: answer.kind === 'found' ? cache.decode(answer) : [], answer };
+}

@@ -1,0 +1,255 @@
+import { detailOf, expectProblem, startApp, type TestApp } from '../support/app.js';
+import { outboxDrained } from '../support/freshness.js';
+import { eventually, QueryLog, waitFor } from '../support/index.js';
+import { idsInMysql, idsOf, idsSourceOf, walk } from '../support/pages.js';
+
+const STRONG = { 'Cache-Control': 'no-cache' };
+let app: TestApp;
+let other: TestApp;
+
+const list = (query, on = app) => on.reader.get(`/products?${query}`);
+const patch = (id, fields) => app.writer.patch(`/products/${id}`).send(fields).expect(200);
+
+/** Until both instances answer from memory, and every write so far has reached them. */
+async function warm(...queries) {
+  await outboxDrained(app.database);
+  for (const on of [app, other]) {
+    for (const query of queries) {
+      await list(query, on).set(STRONG).expect(200);
+      await waitFor(async () => /^(local|absent)$/.test(detailOf(await list(query, on))));
+    }
+  }
+}
+
+beforeAll(async () => {
+  const env = { NEW_PAGES_PER_SECOND: '10000' };
+  app = await startApp({ products: 0, env });
+  const row = (id, category, price, status = 'active') => [
+    id,
+    `P-${id}`,
+    'P',
+    category,
+    price,
+    status,
+  ];
+  const rows = Array.from({ length: 30 }, (_, n) =>
+    row(n + 1, ['Café', 'tools', null][n % 3], `${(n * 7) % 4}.10`, n % 5 ? 'active' : 'archived'),
+  );
+  rows.push(row(31, 'CAFE ', '9999999999.99'), row(32, 'Straße', '1'), row(33, '🎁', '1'));
+  rows.push(row('9007199254740993', 'tools', '1.10'), row('9007199254740994', 'tools', '1.10'));
+  await app.database.query(
+    'INSERT INTO products (id, sku, name, category, price, status) VALUES ?',
+    [rows],
+  );
+  await app.writer.post('/admin/invalidate-all').expect(202);
+  await eventually(() => app.reader.get('/products/1').set(STRONG).expect(200));
+  other = await startApp({ database: app.database, redis: app.redis, env });
+});
+
+describe('what a list holds', () => {
+  it.each(['id', 'price', '-price'])('agrees with MySQL for every filter, by %s', async (sort) => {
+    for (const category of [undefined, 'cafe', 'tools']) {
+      for (const status of [undefined, 'active', 'archived']) {
+        const query = `category=${category ?? ''}&status=${status ?? ''}&sort=${sort}&limit=4`;
+        const expected = await idsInMysql(app.database, { category, status, sort });
+        expect(expected.length).toBeGreaterThan(1);
+        expect({ query, ids: await walk(app, query) }).toEqual({ query, ids: expected });
+      }
+    }
+  });
+
+  it.each(['CAFÉ', ' café ', 'strase', 'STRAßE', 'strasse', '🍵', 'toolß', "x' OR 1 -- }"])(
+    'matches the category "%s" as MySQL does',
+    async (category) => {
+      const expected = await idsInMysql(app.database, { category: category.trim() });
+      expect(await walk(app, `category=${encodeURIComponent(category)}`)).toEqual(expected);
+    },
+  );
+
+  it('gives each product as it is served alone', async () => {
+    const { body } = await list('category=tools&limit=1').expect(200);
+    expect(body).toEqual({ items: [(await app.reader.get('/products/2')).body], next: '2' });
+  });
+
+  it('reads sloppy parameters from the entry of the clean ones', async () => {
+    await warm('category=tools&status=active&sort=price');
+    const clean = await list('category=tools&status=active&sort=price');
+    const sloppy = await list(
+      'Sort=+PRICE&q=&utm=1&status=Active+&CATEGORY=Tools&limit=020&after=',
+    );
+    expect([sloppy.text, idsSourceOf(sloppy)]).toEqual([clean.text, 'local']);
+  });
+
+  it('goes on from a cursor whose product has gone', async () => {
+    const [first, second] = [
+      await app.create({ category: 'brief', price: 1 }),
+      await app.create({ category: 'brief', price: 2 }),
+    ];
+    const { next } = (await list('category=brief&sort=price&limit=1')).body;
+    await app.writer.delete(`/products/${first.id}`).expect(204);
+    expect(idsOf(await list(`category=brief&sort=price&limit=1&after=${next}`))).toEqual([
+      second.id,
+    ]);
+  });
+
+  it.each([
+    ['q=kettle', 'q', 'sku, category or ids'],
+    ['search=kettle', 'search', 'sku, category or ids'],
+    ['page=2', 'page', 'as after'],
+    ['OFFSET=0', 'offset', 'as after'],
+    ['sort=name', 'sort', 'id, price, -price'],
+    ['status=sold', 'status', 'active, archived'],
+    ['category=a&Category=b', 'category', 'once'],
+    [`category=${'x'.repeat(101)}`, 'category', '100'],
+    ['sort=price&after=7', 'after', 'sorted by price'],
+    ['after=1.10_7', 'after', 'whole number'],
+    ['sku=', 'sku', '1 to 64'],
+    ['sku=A&category=b', 'sku', 'category'],
+    ['ids=1&sort=price', 'ids', 'sort'],
+  ])('refuses ?%s, and says what to use', async (query, field, advice) => {
+    const { errors } = expectProblem(await list(query), 400, 'invalid-request');
+    expect(errors).toEqual([{ field, message: expect.stringContaining(advice) }]);
+  });
+});
+
+describe('a warm page', () => {
+  const PAGES = ['category=tools', 'category=tools&sort=price&after=0.10_1&limit=3', 'sku=p-2'];
+
+  it('costs MySQL no query, even for a strong read, and answers 304', async () => {
+    await warm(...PAGES);
+    const log = await QueryLog.start(app.database);
+    for (const query of PAGES) {
+      const { etag } = (await list(query).expect(200)).headers;
+      await list(query, other).set(STRONG).set('If-None-Match', etag).expect(304);
+    }
+    expect(await log.queries('list', 'load')).toEqual([]);
+  });
+
+  it.each([
+    ['a sale', () => app.writer.post('/products/2/deductions').send({ quantity: 1 }).expect(201)],
+    ['a new name', () => patch(2, { name: 'Renamed' })],
+    ['a new product in another category', () => app.create({ category: 'elsewhere' })],
+    ['a new price in another category', () => patch(4, { price: '3.33' })],
+  ])('keeps its ids after %s', async (_, write) => {
+    await patch(2, { stock: 5 });
+    await warm(...PAGES);
+    await write();
+    const expectKept = async () => {
+      for (const on of [app, other]) {
+        for (const query of PAGES)
+          expect(idsSourceOf(await list(query, on).set(STRONG))).toBe('local');
+      }
+    };
+    await expectKept();
+    await outboxDrained(app.database);
+    await expectKept();
+    expect((await list('sku=P-2', other)).body.items).toEqual([
+      (await app.reader.get('/products/2')).body,
+    ]);
+  });
+
+  it('keeps the ids of the whole table after a change to a product with no category', async () => {
+    await warm('sort=price');
+    await patch(3, { name: 'Renamed' });
+    expect(idsSourceOf(await list('sort=price'))).toBe('local');
+  });
+
+  it('keeps its order by id after a new price', async () => {
+    await warm('category=tools');
+    await patch(5, { price: '4.44' });
+    expect(idsSourceOf(await list('category=tools'))).toBe('local');
+  });
+});
+
+describe('a write', () => {
+  const LISTS = [
+    { category: 'left' },
+    { category: 'right', status: 'active', sort: 'price' },
+    { category: 'right', status: 'archived' },
+    { sort: '-price' },
+  ];
+  const queryOf = (filter) => `${new URLSearchParams(filter)}&limit=100`;
+
+  it('shows in every list that it touches: at once to the writer and to a strong read, and soon to all', async () => {
+    let product;
+    await app.create({ category: 'right', price: 5 });
+    const writes = {
+      create: async () => (product = await app.create({ category: 'left', price: 9 })),
+      move: () => patch(product.id, { category: 'Right' }),
+      reprice: () => patch(product.id, { price: 2 }),
+      archive: () => patch(product.id, { status: 'archived' }),
+      bulk: () =>
+        app.writer
+          .post('/products/bulk')
+          .send([{ ...product, category: 'left', version: undefined }])
+          .expect(200),
+      delete: () => app.writer.delete(`/products/${product.id}`).expect(204),
+    };
+    const third = await startApp({ database: app.database, redis: app.redis });
+    for (const [name, write] of Object.entries(writes)) {
+      for (const on of [app, other, third]) {
+        for (const filter of LISTS) await list(queryOf(filter), on).expect(200);
+      }
+      await write();
+      const expectShown = async (on, headers = {}) => {
+        for (const filter of LISTS) {
+          const ids = idsOf(await list(queryOf(filter), on).set(headers));
+          expect({ name, filter, ids }).toEqual({
+            name,
+            filter,
+            ids: await idsInMysql(app.database, filter),
+          });
+        }
+      };
+      await expectShown(app);
+      await expectShown(other, STRONG);
+      await eventually(() => expectShown(third));
+    }
+  });
+
+  it('is never shown on a page that contradicts the product', async () => {
+    const products = [];
+    for (const price of [1, 2, 3]) products.push(await app.create({ category: 'trio', price }));
+    const query = 'category=trio&status=active&sort=price&limit=2';
+    await warm(query);
+    await patch(products[0].id, { status: 'archived' });
+    // The other instance hears of the product from Redis, long before it hears of the page.
+    const page = await waitFor(async () => {
+      const response = await list(query, other);
+      return response.body.items[0].version !== 1 || idsOf(response)[0] !== products[0].id
+        ? response
+        : undefined;
+    });
+    expect(idsOf(page)).not.toContain(products[0].id);
+  });
+});
+
+describe('a lookup by SKU', () => {
+  it('follows the SKU as it is created, given to another product, and deleted', async () => {
+    const expectOwner = async (product) => {
+      for (const [on, headers] of [
+        [app, {}],
+        [other, STRONG],
+      ]) {
+        for (const sku of ['Mug-7', ' mug-7', 'MÜG-7']) {
+          const { body } = await list(`sku=${encodeURIComponent(sku)}`, on)
+            .set(headers)
+            .expect(200);
+          expect([body.items.map(({ id }) => id), body.next]).toEqual([
+            product ? [product.id] : [],
+            null,
+          ]);
+        }
+      }
+    };
+    await expectOwner(undefined);
+    const first = await app.create({ sku: 'MUG-7' });
+    await expectOwner(first);
+    await patch(first.id, { sku: 'MUG-8' });
+    await expectOwner(undefined);
+    const second = await app.create({ sku: 'mug-7' });
+    await expectOwner(second);
+    await app.writer.delete(`/products/${second.id}`).expect(204);
+    await expectOwner(undefined);
+  });
+});
