@@ -4,9 +4,9 @@ import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { AppModule, type ExtraModules } from './app.module.js';
 import type { Config } from './config/index.js';
 import { connectMigrated } from './database/migrate.js';
+import { serveDocs } from './http/docs/serve-docs.js';
 import { createHttpAdapter } from './http/http-adapter.js';
 import { Refusals, RefusalsModule } from './http/limits/refusals.js';
-import { serveOpenApi } from './http/openapi.js';
 import { ProblemFilter } from './http/problem.filter.js';
 import { enableFastPath } from './lib/index.js';
 import { ServiceLogger } from './logging/logger.js';
@@ -31,7 +31,7 @@ export async function createApp(
   }
   if (config.fastPath) enableFastPath(app);
   app.useGlobalFilters(new ProblemFilter());
-  serveOpenApi(app);
+  serveDocs(app);
   return app.init().catch(rethrowAfter(() => app.close()));
 }
 

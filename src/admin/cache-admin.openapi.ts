@@ -1,14 +1,6 @@
-import { applyDecorators } from '@nestjs/common';
-import {
-  ApiBearerAuth,
-  ApiBody,
-  ApiOperation,
-  ApiParam,
-  ApiQuery,
-  ApiResponse,
-} from '@nestjs/swagger';
+import { ApiBearerAuth, ApiParam, ApiQuery, ApiResponse } from '@nestjs/swagger';
 import { z } from 'zod';
-import { ApiAnswer, ApiProblem, jsonSchemaOf } from '../http/openapi.js';
+import { ApiAnswer, ApiExample, ApiProblem, ApiTransaction, route } from '../http/openapi.js';
 import { MAX_HOT_KEYS, type HotKeyStats, type Refresh } from '../lib/index.js';
 import { MAX_WARM_UP_IDS, warmUpSchema } from './cache-admin.schemas.js';
 
@@ -28,18 +20,10 @@ const warmed = z.object({
   failed: z.uint32(),
 }) satisfies z.ZodType<Record<Refresh, number>>;
 
-function route(summary: string, ...decorators: MethodDecorator[]): () => MethodDecorator {
-  return () =>
-    applyDecorators(
-      ApiOperation({ summary }),
-      ApiBearerAuth(),
-      ApiProblem(401, 'unauthorized', 'The admin key is missing or wrong.'),
-      ...decorators,
-    );
+function adminRoute(summary: string, ...decorators: MethodDecorator[]): () => MethodDecorator {
+  return route(summary, ApiBearerAuth(), ...decorators);
 }
 
-const malformed = ApiProblem(400, 'invalid-request', 'The answer names the malformed field.');
-const needsMysql = ApiProblem(503, 'database-unavailable', 'MySQL is unavailable or busy.');
 const needsBoth = ApiProblem(
   503,
   'cache-untrusted',
@@ -48,7 +32,7 @@ const needsBoth = ApiProblem(
 
 /** What the routes of `CacheAdminController` tell OpenAPI. */
 export const Docs = {
-  hotKeys: route(
+  hotKeys: adminRoute(
     'List the products that are read most, and how concentrated the reads are',
     ApiQuery({
       name: 'limit',
@@ -61,43 +45,37 @@ export const Docs = {
       concentration: { top1: 0.12, top10: 0.35, top100: 0.61 },
       keys: [{ key: '7', readsPerSecond: 120, share: 0.12 }],
     }),
-    malformed,
   ),
 
-  invalidate: route(
+  invalidate: adminRoute(
     'Drop every cached copy of one product',
     ApiParam({ name: 'id', type: String, example: '1' }),
     ApiResponse({ status: 204, description: 'Invalidated, whether or not the product exists.' }),
-    malformed,
-    needsMysql,
+    ApiTransaction,
   ),
 
-  invalidateAll: route(
+  invalidateAll: adminRoute(
     'Outdate everything that is cached',
     ApiResponse({
       status: 202,
       description:
         'Within the staleness bound, every instance treats its copies as misses. It needs no Redis.',
     }),
-    needsMysql,
+    ApiTransaction,
   ),
 
-  warmUp: route(
+  warmUp: adminRoute(
     `Load up to ${MAX_WARM_UP_IDS} products, or else those read most, behind the readers`,
-    ApiBody({
-      required: false,
-      schema: jsonSchemaOf(warmUpSchema),
-      examples: { example: { value: { ids: ['1', '2', '3'] } } },
-    }),
+    ApiExample(warmUpSchema, { ids: ['1', '2', '3'] }, false),
     ApiAnswer(200, warmed, { loaded: 2, fresh: 1, absent: 0, skipped: 0, failed: 0 }),
-    malformed,
     needsBoth,
   ),
 
-  rebuildFilter: route(
+  rebuildFilter: adminRoute(
     'Rebuild the Bloom filter, and wait for it',
     ApiAnswer(200, z.object({ keys: z.uint32() }), { keys: 100_000 }),
     ApiProblem(409, 'rebuild-running', 'The filter is being rebuilt already.'),
+    ApiProblem(503, 'rebuild-failed', 'MySQL or Redis failed during the rebuild.'),
     needsBoth,
   ),
 };

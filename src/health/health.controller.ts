@@ -30,7 +30,9 @@ export class HealthController {
   @Get('ready')
   @Header('Cache-Control', 'no-store')
   @ApiOperation({ summary: 'Whether to send this instance traffic' })
-  @ApiProblem(503, 'not-ready', 'The instance is draining, or has nothing to serve.')
+  @ApiProblem(503, 'not-ready', 'The instance is draining, or has nothing to serve.', {
+    details: { traffic: { status: 'down' } },
+  })
   ready(): Promise<HealthCheckResult> {
     return this.terminus
       .check([() => this.breakwater.stores(), () => this.traffic()])

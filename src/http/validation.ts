@@ -48,6 +48,12 @@ export function mustBe(what: string): { error: (issue: { input?: unknown }) => s
   return { error: ({ input }) => (input === undefined ? 'is required' : `must be ${what}`) };
 }
 
+/** What `mustBe` was told for this schema, if it was used. */
+export function ruleOf(schema: z.core.$ZodType): string | undefined {
+  const message = schema._zod.def.error?.({ input: null } as never);
+  return typeof message === 'string' ? /^must be (.+)/.exec(message)?.[1] : undefined;
+}
+
 /** Room for any number or code, with leading zeros to spare. */
 export const MAX_TOKEN_LENGTH = 64;
 

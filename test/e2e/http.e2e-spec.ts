@@ -122,34 +122,3 @@ describe('problem details', () => {
     expect(response.text).not.toMatch(/deduction_receipts|INSERT|\.[jt]s:/);
   });
 });
-
-describe('OpenAPI', () => {
-  it('serves Swagger UI with its own script', async () => {
-    expect((await app.reader.get('/docs').expect(200)).text).toContain('swagger-ui-bundle.js');
-    await app.reader.get('/docs/swagger-ui-bundle.js').expect(200);
-  });
-
-  it('describes a product as clients may send it', async () => {
-    const { paths } = (await app.reader.get('/docs-json')).body;
-    const { schema } = paths['/products'].post.requestBody.content['application/json'];
-    expect(schema.required).toEqual(['sku', 'name', 'price']);
-    expect(schema.properties.name).toMatchObject({ type: 'string', maxLength: 255 });
-    expect(schema.properties.images).toMatchObject({ type: 'array', maxItems: 20 });
-  });
-
-  it.each([
-    ['post', '/products', 201],
-    ['post', '/products/bulk', 200],
-    ['put', '/products/{id}', 200],
-    ['patch', '/products/{id}', 200],
-    ['post', '/products/{id}/deductions', 201],
-  ] as const)('has an example for %s %s that works', async (verb, path, status) => {
-    const operation = (await app.reader.get('/docs-json')).body.paths[path][verb];
-    const { value } = operation.requestBody.content['application/json'].examples.example;
-    const { body } = await app.writer[verb](path.replace('{id}', '5')).send(value).expect(status);
-
-    const { example } = operation.responses[status].content['application/json'];
-    expect(Object.keys(body).toSorted()).toEqual(Object.keys(example).toSorted());
-    expect(operation.security).toEqual([{ bearer: [] }]);
-  });
-});

@@ -10,7 +10,7 @@ import { SlowReaders } from './slow-readers.js';
 import { hangUpIfBodyStaysUnread } from './unread-body.js';
 
 /** A failed probe would take a busy instance out of service, and overload the others. */
-const NEVER_SHED = new Set(['/health/live', '/health/ready', '/metrics']);
+export const NEVER_SHED = new Set(['/health/live', '/health/ready', '/metrics']);
 /** Made once, because taking a stack trace costs more than the rest of a refusal. */
 const LAGGING = overloaded('This instance gets more requests than it can serve.');
 

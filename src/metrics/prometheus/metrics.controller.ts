@@ -1,5 +1,12 @@
 import { Controller, Get, Header, Inject, Req } from '@nestjs/common';
-import { ApiOkResponse, ApiOperation, ApiProduces, ApiTags } from '@nestjs/swagger';
+import {
+  ApiBearerAuth,
+  ApiOkResponse,
+  ApiOperation,
+  ApiProduces,
+  ApiSecurity,
+  ApiTags,
+} from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
 import { prometheusContentType, Registry } from 'prom-client';
 import { ApiKeys } from '../../auth/api-keys.js';
@@ -31,6 +38,9 @@ export class MetricsController {
   @ApiOperation({ summary: "This instance's metrics, for Prometheus" })
   @ApiProduces('text/plain')
   @ApiOkResponse({ description: 'Public, unless METRICS_KEYS is set.' })
+  // The empty requirement makes the key optional.
+  @ApiSecurity({})
+  @ApiBearerAuth()
   scrape(@Req() request: FastifyRequest): Promise<string> {
     if (this.config.metricsKeys.length > 0) this.keys.require(request, 'scraper');
     return this.registry.metrics();

@@ -2,7 +2,6 @@ import { Controller, Get, Header, Inject } from '@nestjs/common';
 import { ApiBearerAuth, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
 import { RequiresKey } from '../../auth/requires-key.js';
 import { CONFIG, type Config } from '../../config/index.js';
-import { ApiProblem } from '../../http/openapi.js';
 import { FleetReports } from './fleet-reports.js';
 import type { Stats } from './stats.js';
 import { summarise } from './summarise.js';
@@ -23,7 +22,6 @@ export class StatsController {
     summary: "The hit rate per layer, MySQL's headroom and how concentrated the traffic is",
   })
   @ApiOkResponse({ description: 'For the whole fleet, or for this instance while MySQL is away.' })
-  @ApiProblem(401, 'unauthorized', 'The key is missing, or is not one of ADMIN_KEYS.')
   async stats(): Promise<Stats> {
     return summarise(await this.reports.gather(), this.config.stalenessBoundMs);
   }

@@ -1,0 +1,14 @@
+import { fillPlaceholders } from './placeholders.js';
+
+const prefersDark = matchMedia('(prefers-color-scheme: dark)');
+const followTheme = () =>
+  document.documentElement.classList.toggle('dark-mode', prefersDark.matches);
+prefersDark.addEventListener('change', followTheme);
+followTheme();
+
+window.ui = window.SwaggerUIBundle({
+  url: '/docs-json',
+  dom_id: '#swagger-ui',
+  deepLinking: true,
+  requestInterceptor: fillPlaceholders,
+});
