@@ -2,6 +2,7 @@ import { Argument, Command } from 'commander';
 import { describeMachine, parseCount, readTrace, zipf } from './breakwater.js';
 import { batch } from './cases/batch.js';
 import { drills } from './cases/drills.js';
+import { pages } from './cases/pages.js';
 import { hot, redisHits, trace } from './cases/reads.js';
 import { release1 } from './cases/release-1.js';
 import { scale } from './cases/scale.js';
@@ -11,7 +12,19 @@ import { writes } from './cases/writes.js';
 import { CONNECTIONS, HAS_WRK } from './load.js';
 import { withStack } from './with-stack.js';
 
-const CASES = [hot, release1, trace, redisHits, batch, writes, triggers, scale, drills, upgrade];
+const CASES = [
+  hot,
+  release1,
+  trace,
+  redisHits,
+  batch,
+  writes,
+  triggers,
+  scale,
+  pages,
+  drills,
+  upgrade,
+];
 
 interface Options {
   trace?: string;

@@ -1,3 +1,4 @@
+import { Gate } from '../../src/lib/index.js';
 import { detailOf, expectProblem, startApp, type TestApp } from '../support/app.js';
 import { outboxDrained } from '../support/freshness.js';
 import { eventually, QueryLog, waitFor } from '../support/index.js';
@@ -22,7 +23,8 @@ async function warm(...queries) {
 }
 
 beforeAll(async () => {
-  const env = { NEW_PAGES_PER_SECOND: '10000' };
+  // Warming a hot key would add loads that no request asked for.
+  const env = { NEW_PAGES_PER_SECOND: '10000', DISABLED_DEFENCES: 'hotKeys' };
   app = await startApp({ products: 0, env });
   const row = (id, category, price, status = 'active') => [
     id,
@@ -123,6 +125,14 @@ describe('a warm page', () => {
       await list(query, other).set(STRONG).set('If-None-Match', etag).expect(304);
     }
     expect(await log.queries('list', 'load')).toEqual([]);
+  });
+
+  it('costs a strong read one heartbeat, for its ids and its products together', async () => {
+    await warm(PAGES[0]);
+    const pass = jest.spyOn(app.nest.get(Gate), 'pass');
+    await list(PAGES[0]).set(STRONG).expect(200);
+    expect(pass.mock.calls.filter(([lane]) => lane === 'catchUp')).toHaveLength(1);
+    pass.mockRestore();
   });
 
   it.each([

@@ -28,6 +28,10 @@ describe('a MySQL that goes away', () => {
     const { id } = outage;
     await cacheEverywhere(stack, redis, id);
     const known = (await instance.read(id)).text;
+    const lists = [`after=${id - 1}&limit=1`, `sku=${JSON.parse(known).sku}`];
+    const readLists = () =>
+      Promise.all(lists.map((query) => instance.http.get(`/products?${query}`)));
+    await waitFor(async () => (await readLists()).every(({ detail }) => detail === 'local'));
     await outage.begin(stack.mysql);
     try {
       const marked = await waitFor(async () => {
@@ -36,6 +40,12 @@ describe('a MySQL that goes away', () => {
         return reply.detail === 'stale' && reply;
       });
       expect(marked.headers['cache-status']).toMatch(/detail=stale; reason=origin-/);
+      await eventually(async () => {
+        for (const list of await readLists()) {
+          expect([list.detail, list.json().items]).toEqual(['stale', [JSON.parse(known)]]);
+        }
+      });
+      expect((await instance.http.get('/products?category=bags')).status).toBe(503);
 
       const unknown = await Promise.all([1, 2, 3, 4, 5].map((step) => instance.read(id + step)));
       for (const reply of unknown) {

@@ -58,6 +58,17 @@ it('waits for as long as timeoutMs, and keeps the lease from other instances', a
   expect(loads()).toBe(1);
 });
 
+it('counts the deadline from the arrival of the request, if it is told that time', async () => {
+  const { load, finish } = heldLoader();
+  const app = await shop.start({ caches: { item: { load, timeoutMs: 3000 } } });
+  const patient = codeOf(app.cache().get('1'));
+
+  const late = await codeOf(app.cache().get('2', { beganAt: performance.now() - 3000 }));
+  finish();
+
+  expect([late, await patient]).toEqual(['origin-failed', 'origin']);
+});
+
 it('does not keep the value of a slow load that a write overtook', async () => {
   const { load, hasRead, finish } = heldLoader();
   const app = await shop.start({ caches: { item: { load, timeoutMs: 100 } } });

@@ -137,11 +137,14 @@ it.each([
   expect(app.warnings).toEqual([expect.stringMatching(/A write to books was not recorded/)]);
 });
 
-it('outdates the lists of a table for a write that names only keys, as release 1 does', async () => {
+it.each([
+  ['only keys, as release 1 does', '[{"cache":"book","keys":["1"]}]', null],
+  ['too many keys to list', '[]', '["book"]'],
+])('outdates the lists of a table for a write that names %s', async (_, changes, tags) => {
   await stores.database.query(MOVE);
   await stores.database.query(
-    'INSERT INTO breakwater_outbox (created_at, changes) VALUES (UTC_TIMESTAMP(3), ?)',
-    ['[{"cache":"book","keys":["1"]}]'],
+    'INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), ?, ?)',
+    [changes, tags],
   );
 
   expect(await other.ask(byGenre, 'crime')).toEqual([[3], 'miss']);

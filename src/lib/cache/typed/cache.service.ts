@@ -35,7 +35,7 @@ export class CacheService {
   async get<Key, Value>(
     cache: DefinedCache<Key, Value>,
     key: NoInfer<Key>,
-    options?: ValueOptions,
+    options?: ValueOptions & ReadOptions,
   ): Promise<Value | undefined> {
     return valueOf(await this.read(cache, key, options), options);
   }
@@ -44,7 +44,7 @@ export class CacheService {
   getMany<Key, Value>(
     cache: DefinedCache<Key, Value>,
     keys: readonly NoInfer<Key>[],
-    options?: ValueOptions,
+    options?: ValueOptions & ReadOptions,
   ): Promise<(Value | undefined)[]> {
     return Promise.all(keys.map((key) => this.get(cache, key, options)));
   }

@@ -4,7 +4,7 @@ import type { Answer, Source } from '../copies/answer.js';
 import { NotCacheable } from '../loading/not-cacheable.js';
 import type { ReadOptions } from '../read-policy.js';
 
-export interface ValueOptions extends ReadOptions {
+export interface ValueOptions extends Pick<ReadOptions, 'consistency'> {
   /**
    * A bare value cannot be marked stale. So while the database is away, a read that has only an old
    * copy rejects with a 503. Set this if an old value is better than none.
