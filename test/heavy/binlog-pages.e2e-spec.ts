@@ -138,6 +138,8 @@ function plainSqlOn(startServer) {
     // Sent again on a session of our own, whose counters no other work disturbs.
     const session = await createConnection({ uri: database.url });
     atEndOfFile(() => session.end());
+    // Until the server has counted the new rows, it takes the table for one that is quick to scan.
+    await session.query('ANALYZE TABLE products');
     const queries = await log.queries('list');
     expect(queries.length).toBeGreaterThanOrEqual(12);
     for (const { sql } of queries) {

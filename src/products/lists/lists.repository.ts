@@ -41,7 +41,7 @@ export class ListsRepository {
     return this.mysql.read('SELECT id, sku FROM products WHERE sku IN (?)', [skus]);
   }
 
-  /** MySQL jumps from one category to the next in the index, and so reads one entry for each. */
+  /** If its statistics show that categories are large, MySQL reads one index entry for each. */
   async catalogue(): Promise<Catalogue> {
     const rows = await this.mysql.read<{ category: string | null; highestId: string }>(
       `SELECT category, (SELECT MAX(id) FROM products) AS highestId
