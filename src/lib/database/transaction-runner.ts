@@ -22,10 +22,10 @@ export function sessionOf(manager: EntityManager): Session {
 
 export interface TransactionOptions {
   /**
-   * Names the row that the work locks, such as `product:7`. Transactions that give the same name
-   * take turns, so a row that stays locked holds up no writes to other rows.
+   * Names the row that the work locks, such as `product:7`, or several rows. Transactions that share
+   * a name take turns, so a row that stays locked holds up no writes to other rows.
    */
-  row?: string;
+  row?: string | readonly string[];
 }
 
 /** `unknown`: the work ended and COMMIT was sent, but the database did not confirm it. */
@@ -52,9 +52,9 @@ export class TransactionRunner {
   /** Runs `work` again after a deadlock, even a caught one. If it rejects, nothing was written. */
   async run<T>(
     work: (session: Session) => Promise<T>,
-    { row }: TransactionOptions = {},
+    { row = [] }: TransactionOptions = {},
   ): Promise<Commit<T>> {
-    const leave = await this.slots.enter(row);
+    const leave = await this.slots.enter([row].flat());
     if (!leave) throw notWritten();
     try {
       return await retryConflicts.execute(() => this.attempt(work));

@@ -1,11 +1,10 @@
 import { Admission } from '../support/admission.js';
 import type { Clock } from '../support/clock.js';
+import { RowQueues, type Leave } from './row-queues.js';
 
-/** For the row and the slot together. */
+/** For the rows and the slot together. */
 const MAX_WAIT_MS = 5000;
 const LANES = { write: { yieldMs: 0, maxWaitMs: MAX_WAIT_MS, maxWaiting: 1000 } };
-
-type Leave = () => void;
 
 /**
  * The places for transactions in the pool. Writes to one row first queue for that row, here. In
@@ -13,7 +12,7 @@ type Leave = () => void;
  */
 export class WriteSlots {
   private readonly slots: Admission<'write'>;
-  private readonly rows = new Map<string, Admission<'write'>>();
+  private readonly rows = new RowQueues();
 
   constructor(
     count: number,
@@ -23,27 +22,17 @@ export class WriteSlots {
   }
 
   /** Gives the way to leave, or nothing if the queue is full or the wait was too long. */
-  async enter(row?: string): Promise<Leave | undefined> {
+  async enter(rows: readonly string[]): Promise<Leave | undefined> {
     const giveUpAt = this.clock.now() + MAX_WAIT_MS;
-    const leaveRow = row === undefined ? (): void => undefined : await this.enterRow(row);
-    if (!leaveRow) return undefined;
+    const leaveRows = await this.rows.enter(rows, MAX_WAIT_MS);
+    if (!leaveRows) return undefined;
     if ((await this.slots.enter('write', Math.max(1, giveUpAt - this.clock.now()))) === 'refused') {
-      leaveRow();
+      leaveRows();
       return undefined;
     }
     return () => {
       this.slots.leave();
-      leaveRow();
-    };
-  }
-
-  private async enterRow(row: string): Promise<Leave | undefined> {
-    const queue = this.rows.get(row) ?? new Admission(LANES, 1, this.clock);
-    this.rows.set(row, queue);
-    if ((await queue.enter('write')) === 'refused') return undefined;
-    return () => {
-      queue.leave();
-      if (queue.running === 0) this.rows.delete(row);
+      leaveRows();
     };
   }
 }
