@@ -2,11 +2,13 @@ import mysql, { type Pool, type PoolOptions } from 'mysql2';
 import { DataSource, type DataSourceOptions } from 'typeorm';
 import type { DatabaseConfig } from '../config/index.js';
 import { AddChangeLog1798300000000, CreateBreakwaterTables1766620800000 } from '../lib/index.js';
+import { BasketEntity } from '../products/deductions/basket.entity.js';
 import { ReceiptEntity } from '../products/deductions/receipt.entity.js';
 import { ProductEntity } from '../products/product.entity.js';
 import { CreateProducts1766620700000 } from './migrations/1766620700000-create-products.js';
 import { CreateDeductionReceipts1766620900000 } from './migrations/1766620900000-create-deduction-receipts.js';
 import { IndexProductLists1798600000000 } from './migrations/1798600000000-index-product-lists.js';
+import { CreateBaskets1798600100000 } from './migrations/1798600100000-create-baskets.js';
 import { openSocket } from './open-socket.js';
 
 const CONNECT_TIMEOUT_MS = 2000;
@@ -56,13 +58,14 @@ export function dataSourceOptions({ tls, ...config }: DatabaseConfig): DataSourc
       // mysql2 looks for idle connections only if this is below the pool's size.
       maxIdle: config.poolSize - 1,
     },
-    entities: [ProductEntity, ReceiptEntity],
+    entities: [ProductEntity, ReceiptEntity, BasketEntity],
     migrations: [
       CreateProducts1766620700000,
       CreateBreakwaterTables1766620800000,
       CreateDeductionReceipts1766620900000,
       AddChangeLog1798300000000,
       IndexProductLists1798600000000,
+      CreateBaskets1798600100000,
     ],
   };
 }

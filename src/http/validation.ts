@@ -10,11 +10,15 @@ export interface FieldError {
   message: string;
 }
 
+/** A problem's `detail`, from the first few of its causes. */
+export function sentenceOf(causes: string[]): string {
+  const more = causes.length > MAX_ERRORS_SHOWN ? ['and more'] : [];
+  return `${[...causes.slice(0, MAX_ERRORS_SHOWN), ...more].join('; ')}.`;
+}
+
 export function invalidRequest(errors: FieldError[]): ProblemException {
   const shown = errors.slice(0, MAX_ERRORS_SHOWN);
-  const sentences = shown.map(({ field, message }) => `${field} ${message}`);
-  if (errors.length > shown.length) sentences.push('and more');
-  const detail = `${sentences.join('; ')}.`;
+  const detail = sentenceOf(errors.map(({ field, message }) => `${field} ${message}`));
   return new ProblemException(HttpStatus.BAD_REQUEST, 'invalid-request', detail, { errors: shown });
 }
 

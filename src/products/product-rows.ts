@@ -1,13 +1,32 @@
 import { In, type EntityManager, type SelectQueryBuilder } from 'typeorm';
+import type { TransactionOptions } from '../lib/index.js';
+import { compareIds } from './product-id.js';
 import { ProductEntity } from './product.entity.js';
 import { skuKey, toProduct, type Product } from './product.js';
+import type { ProductPatch } from './product.schemas.js';
 
 /** What a client decides about a product. */
 export type ProductFields = Omit<Product, 'id' | 'version' | 'createdAt' | 'updatedAt'>;
+/** What is left out stays as it is. */
+export type PatchedFields = Pick<ProductPatch, (typeof PATCHED_COLUMNS)[number]>;
 
 const NOW = (): string => 'UTC_TIMESTAMP(3)';
-const UPDATED_COLUMNS =
-  'sku name description category price currency stock images status version updated_at'.split(' ');
+const PATCHED_COLUMNS = [
+  'name',
+  'description',
+  'category',
+  'price',
+  'currency',
+  'stock',
+  'images',
+  'status',
+] as const;
+const UPDATED_COLUMNS = ['sku', ...PATCHED_COLUMNS, 'version', 'updated_at'];
+
+/** Makes a transaction wait for these products in this process, where it holds no connection. */
+export function inTurnFor(ids: string[]): TransactionOptions {
+  return { row: ids.map((id) => `product:${id}`) };
+}
 
 /** The products table, as one transaction sees it. */
 export class ProductRows {
@@ -17,10 +36,18 @@ export class ProductRows {
     return (await this.withIds([id]).getMany()).map(toProduct)[0];
   }
 
-  /** Holds the rows until the transaction ends. */
+  /**
+   * Holds the rows until the transaction ends. Every write locks all its products here, in the order
+   * of their ids. In any other order, two writes could deadlock:
+   *
+   *     basket A   locks 1            waits for 2
+   *     basket B            locks 2                waits for 1
+   */
   async lock(ids: string[]): Promise<Product[]> {
     if (ids.length === 0) return [];
-    return (await this.withIds(ids).setLock('pessimistic_write').getMany()).map(toProduct);
+    // MySQL follows the primary key. MariaDB may follow a list of 1,000 ids as it is written.
+    const rows = this.withIds(ids.toSorted(compareIds)).setLock('pessimistic_write');
+    return (await rows.getMany()).map(toProduct);
   }
 
   /** Locks by id: locking a SKU that is not there locks a gap, and two such writers deadlock. */
@@ -44,7 +71,7 @@ export class ProductRows {
   }
 
   /** One statement for any number of locked rows, each of which keeps its SKU. */
-  async updateMany(changes: { current: Product; fields: ProductFields }[]): Promise<void> {
+  async replaceMany(changes: { current: Product; fields: ProductFields }[]): Promise<void> {
     const values = changes.map(({ current: { id, version }, fields }) => ({
       ...fields,
       id,
@@ -55,15 +82,23 @@ export class ProductRows {
     await insert.values(values).orUpdate(UPDATED_COLUMNS).updateEntity(false).execute();
   }
 
-  /** The condition and the subtraction are one statement, so two buyers never get the last item. */
-  async deduct(id: string, quantity: number): Promise<boolean> {
-    const { affected } = await this.manager
-      .createQueryBuilder()
-      .update(ProductEntity)
-      .set({ stock: () => 'stock - :quantity', version: () => 'version + 1', updatedAt: NOW })
-      .where('id = :id AND stock >= :quantity', { id: BigInt(id), quantity })
-      .execute();
-    return affected === 1;
+  /** One statement for any number of locked rows. It writes only the fields that each one names. */
+  async patchMany(patches: { id: string; fields: PatchedFields }[]): Promise<void> {
+    if (patches.length === 0) return;
+    const assignments = ['version = version + 1', `updated_at = ${NOW()}`];
+    const parameters: unknown[] = [];
+    for (const column of PATCHED_COLUMNS) {
+      const setting = patches.filter(({ fields }) => fields[column] !== undefined);
+      if (setting.length === 0) continue;
+      const cases = 'WHEN ? THEN ? '.repeat(setting.length);
+      assignments.push(`${column} = CASE id ${cases}ELSE ${column} END`);
+      for (const { id, fields } of setting) {
+        const value = fields[column];
+        parameters.push(BigInt(id), Array.isArray(value) ? JSON.stringify(value) : value);
+      }
+    }
+    const sql = `UPDATE products SET ${assignments.join(', ')} WHERE id IN (?)`;
+    await this.manager.query(sql, [...parameters, patches.map(({ id }) => BigInt(id))]);
   }
 
   async delete(id: string): Promise<void> {

@@ -1,9 +1,20 @@
 import { HttpStatus } from '@nestjs/common';
 import { ProblemException } from '../http/problem.js';
+import { sentenceOf } from '../http/validation.js';
 
 export function productNotFound(id: string): ProblemException {
   const detail = `There is no product with id ${id}.`;
   return new ProblemException(HttpStatus.NOT_FOUND, 'product-not-found', detail);
+}
+
+export function skusNotFound(missing: string[]): ProblemException {
+  const detail = sentenceOf(missing.map((sku) => `there is no product with sku "${sku}"`));
+  return new ProblemException(
+    HttpStatus.NOT_FOUND,
+    'product-not-found',
+    `Nothing was changed: ${detail}`,
+    { missing },
+  );
 }
 
 export function skuInUse(): ProblemException {

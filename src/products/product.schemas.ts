@@ -10,7 +10,7 @@ export const MAX_BULK_BYTES = 4 * 2 ** 20;
 const CURRENCIES = new Set(Intl.supportedValuesOf('currency'));
 
 /** Spreadsheets and loosely typed clients send `12345` where text was meant. */
-function digitsAsText(input: unknown): unknown {
+export function digitsAsText(input: unknown): unknown {
   return Number.isSafeInteger(input) ? String(input) : input;
 }
 
@@ -68,26 +68,40 @@ export type ProductInput = z.output<typeof productSchema>;
 export const patchSchema = productSchema.partial();
 export type ProductPatch = z.output<typeof patchSchema>;
 
+const bulkPatchItem = patchSchema.extend({ sku });
+export type BulkPatchItem = z.output<typeof bulkPatchItem>;
+
+export const bulkSchema = bulkOf(productSchema);
+export const bulkPatchSchema = bulkOf(bulkPatchItem);
+
+/** Lets a body be the bare list, in place of `{"items": […]}`. */
+export function listAsItems(input: unknown): unknown {
+  return Array.isArray(input) ? { items: input } : input;
+}
+
 /** `{"items": […]}`, as the list routes answer, or the bare list. */
-export const bulkSchema = z.preprocess(
-  (input) => (Array.isArray(input) ? { items: input } : input),
-  z
-    .strictObject(
-      {
-        items: listOf(productSchema, MAX_BULK_ITEMS, 'products'),
-        missing: z.unknown().optional(),
-        next: z.unknown().optional(),
-      },
-      mustBe('a list of products, or an object with such a list as "items"'),
-    )
-    .transform(({ items }, context) => {
-      const firstWith = new Map<string, number>();
-      items.forEach((item, index) => {
-        const first = firstWith.get(skuKey(item.sku));
-        if (first === undefined) return void firstWith.set(skuKey(item.sku), index);
-        const message = `repeats the SKU of items[${first}] (letter case does not count)`;
-        context.addIssue({ code: 'custom', path: ['items', index, 'sku'], message });
-      });
-      return items;
-    }),
-);
+function bulkOf<Item extends { sku: string }>(item: z.ZodType<Item>): z.ZodType<Item[]> {
+  const body = z.strictObject(
+    {
+      items: listOf(item, MAX_BULK_ITEMS, 'products'),
+      missing: z.unknown().optional(),
+      next: z.unknown().optional(),
+    },
+    mustBe('a list of products, or an object with such a list as "items"'),
+  );
+  return z.preprocess(listAsItems, body.transform(withEachSkuOnce));
+}
+
+function withEachSkuOnce<Item extends { sku: string }>(
+  { items }: { items: Item[] },
+  context: z.RefinementCtx,
+): Item[] {
+  const firstWith = new Map<string, number>();
+  items.forEach((item, index) => {
+    const first = firstWith.get(skuKey(item.sku));
+    if (first === undefined) return void firstWith.set(skuKey(item.sku), index);
+    const message = `repeats the SKU of items[${first}] (letter case does not count)`;
+    context.addIssue({ code: 'custom', path: ['items', index, 'sku'], message });
+  });
+  return items;
+}

@@ -27,8 +27,15 @@ import {
   Penetration,
   Throttle,
 } from '../lib/index.js';
-import { deductionSchema, type DeductionInput } from './deductions/deduction.schemas.js';
-import { DeductionsService, type Deduction } from './deductions/deductions.service.js';
+import type { BulkPatchResult, BulkResult } from './bulk-writes.js';
+import {
+  deductionSchema,
+  parseIdempotencyKey,
+  type DeductionInput,
+} from './deductions/deduction.schemas.js';
+import { DeductionDocs } from './deductions/deductions.openapi.js';
+import { DeductionsService } from './deductions/deductions.service.js';
+import type { SoldItem } from './deductions/sale.js';
 import { listQuerySchema, type ListQuery } from './lists/list-query.schema.js';
 import { ProductListsService, type ProductList } from './lists/product-lists.service.js';
 import type { Preconditions } from './product-changes.js';
@@ -36,15 +43,17 @@ import { parseProductId, productId } from './product-id.js';
 import type { Product } from './product.js';
 import { ListedProducts, WrittenProduct } from './product.responses.js';
 import {
+  bulkPatchSchema,
   bulkSchema,
   MAX_BULK_BYTES,
   patchSchema,
   productSchema,
+  type BulkPatchItem,
   type ProductInput,
   type ProductPatch,
 } from './product.schemas.js';
 import { Docs } from './products.openapi.js';
-import { ProductsService, type BulkResult } from './products.service.js';
+import { ProductsService } from './products.service.js';
 
 @ApiTags('products')
 @Controller('products')
@@ -135,18 +144,29 @@ export class ProductsController {
     return this.products.saveAll(inputs);
   }
 
-  /** No lock: one conditional UPDATE decides. */
+  /** The router prefers a fixed path to `:id`, so this route takes no product's lock in Redis. */
+  @Patch('bulk')
+  @RequiresKey()
+  @Throttle('write')
+  @BodyLimit(MAX_BULK_BYTES)
+  @Docs.patchAll()
+  patchAll(@Body(valid(bulkPatchSchema)) patches: BulkPatchItem[]): Promise<BulkPatchResult> {
+    return this.products.patchAll(patches);
+  }
+
+  /** No lock in Redis: MySQL's row lock decides. */
   @Post(':id/deductions')
   @RequiresKey()
   @Throttle('write')
-  @Docs.deduct()
+  @DeductionDocs.deduct()
   deduct(
     @Param('id', productId) id: string,
     @Body(valid(deductionSchema)) { quantity }: DeductionInput,
     @ApiClient() client: string,
     @Headers() conditions: Preconditions,
     @Headers('Idempotency-Key') idempotencyKey?: string,
-  ): Promise<Deduction> {
-    return this.deductions.deduct(id, quantity, conditions, client, idempotencyKey);
+  ): Promise<SoldItem> {
+    const sender = { client, key: parseIdempotencyKey(idempotencyKey) };
+    return this.deductions.deduct({ productId: id, quantity }, conditions, sender);
   }
 }

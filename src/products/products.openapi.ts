@@ -1,8 +1,7 @@
 import { applyDecorators } from '@nestjs/common';
-import { ApiHeader, ApiOperation, ApiQuery, ApiResponse } from '@nestjs/swagger';
+import { ApiOperation, ApiQuery, ApiResponse } from '@nestjs/swagger';
 import { z } from 'zod';
 import { ApiAnswer, ApiExample, ApiProblem, route, textHeader } from '../http/openapi.js';
-import { deductionSchema } from './deductions/deduction.schemas.js';
 import { DEFAULT_PAGE_SIZE, MAX_LIST_ITEMS } from './lists/list-query.schema.js';
 import {
   byId,
@@ -16,6 +15,7 @@ import {
   write,
 } from './product.openapi.js';
 import {
+  bulkPatchSchema,
   bulkSchema,
   MAX_BULK_BYTES,
   MAX_BULK_ITEMS,
@@ -128,26 +128,16 @@ export const Docs = {
     skuInUse,
   ),
 
-  deduct: route(
-    'Take items from the stock',
-    write,
-    byId(),
-    ApiHeader({ name: 'Idempotency-Key', required: false, description: 'Makes a retry safe.' }),
-    conditional,
-    ApiExample(deductionSchema, { quantity: 2 }),
-    ApiAnswer(
-      201,
-      z.object({
-        productId: z.string(),
-        quantity: z.uint32(),
-        stock: z.uint32(),
-        version: z.uint32(),
-      }),
-      { productId: '1', quantity: 2, stock: 38, version: 2 },
-    ),
-    ApiProblem(409, 'insufficient-stock', 'There is too little. `stock` says how much.', {
-      stock: 1,
+  patchAll: route(
+    `Change some fields of up to ${MAX_BULK_ITEMS} products by SKU, all or nothing`,
+    bulkWrite,
+    ApiExample(bulkPatchSchema, { items: [{ sku: PLACEHOLDER.sku, price: '17.50' }] }),
+    ApiAnswer(200, z.object({ updated: z.uint32(), items: z.array(product) }), {
+      updated: 1,
+      items: [{ ...kettle, price: '17.50', version: 2 }],
     }),
-    ApiProblem(422, 'idempotency-key-reused', 'The key was used for another request.'),
+    ApiProblem(404, 'product-not-found', 'No product has the SKUs in `missing`.', {
+      missing: ['KETTLE-9'],
+    }),
   ),
 };

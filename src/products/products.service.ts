@@ -1,7 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { handleWhen, retry } from 'cockatiel';
 import { isDuplicate } from '../database/is-duplicate.js';
-import { Transactions, type Transaction } from '../lib/index.js';
+import { Transactions } from '../lib/index.js';
+import { patchAll, saveAll, type BulkPatchResult, type BulkResult } from './bulk-writes.js';
 import {
   checkPreconditions,
   checkStockIsCurrent,
@@ -9,18 +10,12 @@ import {
   replaced,
   type Preconditions,
 } from './product-changes.js';
-import { ProductRows, type ProductFields } from './product-rows.js';
+import { inTurnFor, ProductRows, type ProductFields } from './product-rows.js';
 import { skuKey, type Product } from './product.js';
 import { productNotFound, skuInUse } from './product.problems.js';
-import type { ProductInput, ProductPatch } from './product.schemas.js';
+import type { BulkPatchItem, ProductInput, ProductPatch } from './product.schemas.js';
 import { recordChange } from './product.tables.js';
 import { ProductsRepository } from './products.repository.js';
-
-export interface BulkResult {
-  created: number;
-  updated: number;
-  items: Product[];
-}
 
 /** Someone created a SKU after a bulk write found it free. The next attempt updates it. */
 const againIfSkuAppeared = retry(handleWhen(isDuplicate), { maxAttempts: 3 });
@@ -66,7 +61,7 @@ export class ProductsService {
         await rows.delete(id);
         recordChange(tx, { before });
       },
-      { row: `product:${id}` },
+      inTurnFor([id]),
     );
   }
 
@@ -75,6 +70,11 @@ export class ProductsService {
     return againIfSkuAppeared
       .execute(() => this.transactions.run((tx) => saveAll(tx, inputs)))
       .catch(explainDuplicate);
+  }
+
+  async patchAll(patches: BulkPatchItem[]): Promise<BulkPatchResult> {
+    if (patches.length === 0) return { updated: 0, items: [] };
+    return this.transactions.run((tx) => patchAll(tx, patches));
   }
 
   private update(
@@ -93,7 +93,7 @@ export class ProductsService {
         recordChange(tx, { before: current, after });
         return after;
       },
-      { row: `product:${id}` },
+      inTurnFor([id]),
     );
     return write.catch(explainDuplicate);
   }
@@ -109,31 +109,6 @@ async function lockChecked(
   if (!current) throw productNotFound(id);
   checkPreconditions(conditions, current);
   return current;
-}
-
-async function saveAll(tx: Transaction, inputs: ProductInput[]): Promise<BulkResult> {
-  const rows = new ProductRows(tx.manager);
-  const skus = inputs.map(({ sku }) => sku);
-  const existing = await rows.lockBySku(skus);
-  const inserts: ProductFields[] = [];
-  const updates: { current: Product; fields: ProductFields }[] = [];
-  for (const [index, input] of inputs.entries()) {
-    const current = existing.get(skuKey(input.sku));
-    if (current) {
-      checkStockIsCurrent(input, current, `items[${index}].stock`);
-      updates.push({ current, fields: replaced(input, current) });
-    } else {
-      inserts.push(replaced(input));
-    }
-  }
-  await rows.updateMany(updates);
-  await rows.insert(inserts);
-
-  // Locked again, since the snapshot may still show a SKU on a row that has since given it up.
-  const saved = await rows.lockBySku(skus);
-  const items = skus.map((sku) => saved.get(skuKey(sku))!);
-  for (const after of items) recordChange(tx, { before: existing.get(skuKey(after.sku)), after });
-  return { created: inserts.length, updated: updates.length, items };
 }
 
 function explainDuplicate(error: unknown): never {

@@ -27,6 +27,14 @@ it('refuses more than the stock, and a missing product', async () => {
   expect(await stockOf(id)).toBe(5);
 });
 
+it('does not sell an archived product, and repeats that refusal for its key', async () => {
+  const { id } = await app.create({ stock: 5, status: 'archived' });
+  expect(expectProblem(await buy(id, 1, 'archived'), 409, 'product-archived').productId).toBe(id);
+  await app.writer.patch(`/products/${id}`).send({ status: 'active' }).expect(200);
+  expectProblem(await buy(id, 1, 'archived'), 409, 'product-archived');
+  expect((await buy(id, 1)).body.stock).toBe(4);
+});
+
 it.each([0, -1, 1.5, '', 'two', null, true, undefined, 2 ** 32])(
   'refuses a quantity of %p',
   async (quantity) => {

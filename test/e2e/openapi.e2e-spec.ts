@@ -93,6 +93,10 @@ describe('every route documents the error that it really gives', () => {
     ['outdated-stock', 'patch', '/products/{id}', outdated],
     ['outdated-stock', 'post', '/products/bulk', [outdated]],
     ['insufficient-stock', 'post', '/products/{id}/deductions', { quantity: 1e6 }],
+    ['outdated-stock', 'patch', '/products/bulk', [outdated]],
+    ['product-not-found', 'patch', '/products/bulk', [draft()]],
+    ['insufficient-stock', 'post', '/deductions', [{ productId: 5, quantity: 1e6 }]],
+    ['product-not-found', 'post', '/deductions', [{ productId: NO_SUCH_ID, quantity: 1 }]],
   ])('for %s on %s %s', async (code, method, path, body) => {
     const operation = operationAt(method, path);
     expectDocumented(operation, await send(operation).send(body), code);

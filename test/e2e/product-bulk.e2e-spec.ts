@@ -73,3 +73,96 @@ it('creates each SKU once when several requests bring the same new ones', async 
   const answers = await Promise.all([1, 2, 3, 4].map(() => bulk(items).expect(200)));
   expect(answers.map(({ body }) => body.created).toSorted((a, b) => a - b)).toEqual([0, 0, 0, 20]);
 });
+
+describe('PATCH', () => {
+  const patch = (body: object) => app.writer.patch('/products/bulk').send(body);
+
+  it('changes only the fields sent, by SKU in any letter case, and shows at once', async () => {
+    const full = {
+      stock: 5,
+      category: 'home',
+      description: 'Old',
+      images: ['https://example.com/a'],
+    };
+    const a = await app.create({ ...full, sku: 'Patch-A' });
+    const b = await app.create({ ...full, sku: '4711' });
+    await app.reader.get(`/products?ids=${b.id},${a.id}`).expect(200);
+    const changed = {
+      name: "茶壶 🫖 ?'); --",
+      images: ['https://example.com/ä?b'],
+      status: 'archived',
+    };
+
+    const { body } = await patch({
+      items: [
+        { sku: 4711, ...changed, currency: 'eur', category: null, stock: '7' },
+        { sku: ' pATCH-a ', price: 9999999999.99, description: null, images: null },
+      ],
+    }).expect(200);
+
+    const written = { version: 2, updatedAt: expect.any(String) };
+    expect(body).toEqual({
+      updated: 2,
+      items: [
+        { ...b, ...written, ...changed, currency: 'EUR', category: null, stock: 7 },
+        { ...a, ...written, price: '9999999999.99', description: null, images: [] },
+      ],
+    });
+    expect((await app.reader.get(`/products?ids=${b.id},${a.id}`)).body.items).toEqual(body.items);
+  });
+
+  it('takes a bare list, an empty one, and the answer of a list route', async () => {
+    const page = await app.reader.get('/products?limit=3');
+    expect((await patch(page.body)).body.updated).toBe(3);
+    expect((await patch([{ sku: page.body.items[0].sku }])).body.updated).toBe(1);
+    await patch([]).expect(200, { updated: 0, items: [] });
+  });
+
+  it('changes 1,000 products in a large body, each to its own price, and refuses 1,001', async () => {
+    const items = drafts(1000);
+    await bulk(items).expect(200);
+    const prices = items.map(({ sku }, at) => ({
+      sku,
+      price: `${at}.10`,
+      description: 'x'.repeat(300),
+    }));
+
+    expect((await patch(prices).expect(200)).body.items).toMatchObject(prices);
+    const { detail } = expectProblem(await patch(drafts(1001)), 400, 'invalid-request');
+    expect(detail).toBe('items must be a list of at most 1000 products.');
+  });
+
+  it('names every unknown SKU, and writes nothing', async () => {
+    const { sku } = await app.create();
+    const before = await table();
+    const refusal = await patch(['Nope-1', sku, 'Nope-2'].map((one) => ({ sku: one, price: 1 })));
+
+    expect(expectProblem(refusal, 404, 'product-not-found')).toMatchObject({
+      missing: ['Nope-1', 'Nope-2'],
+      detail: expect.stringMatching(/"Nope-1".*"Nope-2"/),
+    });
+    expect(await table()).toEqual(before);
+  });
+
+  it.each([
+    ['no SKU', [{ id: '1', price: 1 }], 'items[0].sku'],
+    ['a bad price', [{ sku: 'a' }, { sku: 'b', price: '19,99' }], 'items[1].price'],
+    ['a name of null', [{ sku: 'a', name: null }], 'items[0].name'],
+    ['a misspelt field', [{ sku: 'a', prise: 1 }], 'items[0].prise'],
+    ['one SKU in two letter cases', [{ sku: 'ab' }, { sku: 'AB' }], 'items[1].sku'],
+  ])('names the item with %s', async (_, items, field) => {
+    const { errors } = expectProblem(await patch(items), 400, 'invalid-request');
+    expect(errors).toEqual([{ field, message: expect.any(String) }]);
+  });
+
+  it('writes nothing when one item would undo a sale', async () => {
+    const [fine, sold] = [await app.create(), await app.create({ stock: 3 })];
+    await app.writer.post(`/products/${sold.id}/deductions`).send({ quantity: 1 }).expect(201);
+    const before = await table();
+
+    const refusal = await patch([{ sku: fine.sku, name: 'Changed' }, sold]);
+
+    expect(expectProblem(refusal, 409, 'outdated-stock').detail).toMatch(/^items\[1\]\.stock /);
+    expect(await table()).toEqual(before);
+  });
+});

@@ -137,6 +137,13 @@ describe('a warm page', () => {
 
   it.each([
     ['a sale', () => app.writer.post('/products/2/deductions').send({ quantity: 1 }).expect(201)],
+    [
+      'a basket and its cancel',
+      async () => {
+        const sold = await app.writer.post('/deductions').send([{ productId: 2, quantity: 1 }]);
+        await app.writer.delete(sold.headers.location).expect(204);
+      },
+    ],
     ['a new name', () => patch(2, { name: 'Renamed' })],
     ['a new product in another category', () => app.create({ category: 'elsewhere' })],
     ['a new price in another category', () => patch(4, { price: '3.33' })],
@@ -192,6 +199,11 @@ describe('a write', () => {
         app.writer
           .post('/products/bulk')
           .send([{ ...product, category: 'left', version: undefined }])
+          .expect(200),
+      bulkPatch: () =>
+        app.writer
+          .patch('/products/bulk')
+          .send([{ sku: product.sku, category: 'right' }])
           .expect(200),
       delete: () => app.writer.delete(`/products/${product.id}`).expect(204),
     };

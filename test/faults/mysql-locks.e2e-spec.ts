@@ -126,7 +126,7 @@ describe("other clients' locks in MySQL", () => {
       for (let id = 21; id <= 80; id++) {
         writes.push(deduct(id).then(({ status }) => status));
         await sleep(100);
-        most = Math.max(most, (await running('^\\s*(UPDATE|INSERT|DELETE)')).length);
+        most = Math.max(most, (await running('^\\s*(UPDATE|INSERT|DELETE)|FOR UPDATE')).length);
       }
       await app.reader.get('/products/99').expect(200);
     } finally {
@@ -171,5 +171,33 @@ describe("other clients' locks in MySQL", () => {
     }
 
     expect(await Promise.all(blocked)).toContain(201);
+  });
+
+  it('hold one slot for all the baskets and cancels that name a locked product', async () => {
+    await app.database.query("UPDATE products SET stock = 100, status = 'active'");
+    const checkOut = (...ids) =>
+      app.writer.post('/deductions').send(ids.map((productId) => ({ productId, quantity: 1 })));
+    const sold = [];
+    for (let id = 81; id <= 90; id++) sold.push((await checkOut(5, id)).headers.location);
+    const release = await LOCKS['a locked row']();
+    const waitingForFive = async () => (await running('[( ]5[,)].*FOR UPDATE')).length;
+    const blocked = [checkOut(5, 100).then(({ status }) => status)];
+    try {
+      await waitFor(waitingForFive);
+      const more = [
+        ...[1, 2, 3, 4, 6, 7, 8, 9].map((id) => checkOut(id, 5)),
+        ...sold.map((path) => app.writer.delete(path)),
+      ];
+      blocked.push(...more.map((request) => request.then(({ status }) => status)));
+      // Each of these products is in a basket that waits.
+      for (const id of [1, 2, 3, 4]) {
+        await checkOut(id, 80 + id).expect(201);
+        expect(await waitingForFive()).toBeLessThanOrEqual(1);
+      }
+    } finally {
+      await release();
+    }
+
+    expect(new Set(await Promise.all(blocked))).toEqual(new Set([201, 204]));
   });
 });

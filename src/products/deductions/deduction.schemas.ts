@@ -1,18 +1,76 @@
+import type { PipeTransform } from '@nestjs/common';
 import { z } from 'zod';
-import { invalidRequest, mustBe, wholeNumber } from '../../http/validation.js';
-import { MAX_QUANTITY } from '../product.schemas.js';
+import {
+  invalidRequest,
+  listOf,
+  MAX_TOKEN_LENGTH,
+  mustBe,
+  shortText,
+  wholeNumber,
+} from '../../http/validation.js';
+import { canonicalId, ID_RULE, parseProductId } from '../product-id.js';
+import { digitsAsText, listAsItems, MAX_QUANTITY } from '../product.schemas.js';
+import { deductionNotFound } from './deduction.problems.js';
+import type { Item } from './sale.js';
 
-export const deductionSchema = z.strictObject(
-  { quantity: wholeNumber(1, MAX_QUANTITY) },
-  mustBe('a JSON object'),
-);
+/** A basket holds the locks of all its products at once, so this bounds what one sale can block. */
+export const MAX_BASKET_ITEMS = 100;
+
+const quantity = wholeNumber(1, MAX_QUANTITY);
+
+export const deductionSchema = z.strictObject({ quantity }, mustBe('a JSON object'));
 export type DeductionInput = z.output<typeof deductionSchema>;
+
+// JSON.parse has already rounded a larger number, which may now be another product's id.
+const idRule = mustBe(`${ID_RULE}, sent as a string if it is above ${Number.MAX_SAFE_INTEGER}`);
+const productId = z.preprocess(
+  digitsAsText,
+  shortText(MAX_TOKEN_LENGTH, idRule).refine(canonicalId, idRule).transform(parseProductId),
+);
+
+const item = z.strictObject(
+  { productId, quantity },
+  mustBe('an object with productId and quantity'),
+);
+
+export const basketSchema = z.preprocess(
+  listAsItems,
+  z
+    .strictObject(
+      {
+        items: listOf(item, MAX_BASKET_ITEMS, 'items').refine(
+          ({ length }) => length > 0,
+          'must hold at least one item',
+        ),
+      },
+      mustBe('a list of items, or an object with such a list as "items"'),
+    )
+    .transform(({ items }) => withEachProductOnce(items)),
+);
+
+/** A product that was put in the basket twice is one item, with the sum of the quantities. */
+function withEachProductOnce(items: Item[]): Item[] {
+  const sums = new Map<string, number>();
+  for (const each of items)
+    sums.set(each.productId, (sums.get(each.productId) ?? 0) + each.quantity);
+  return [...sums].map(([id, sum]) => ({ productId: id, quantity: sum }));
+}
+
+/** To a client the id is opaque, so text that is no UUID is just an unknown id. */
+export const basketId: PipeTransform<string, string> = {
+  transform(raw) {
+    const id = raw.trim().toLowerCase();
+    if (!z.regexes.guid.test(id)) throw deductionNotFound();
+    return id;
+  },
+};
 
 /**
  * The IETF draft quotes the key, and most clients do not. Both spellings are the same key. Spaces
  * inside the quotes are part of it.
  */
-export function parseIdempotencyKey(header: string): string {
+export function parseIdempotencyKey(header: string | undefined): string | undefined {
+  if (header === undefined) return undefined;
   const key = /^"(.*)"$/.exec(header)?.[1]?.replace(/\\(["\\])/g, '$1') ?? header;
   if (/^[ -~]{1,255}$/.test(key) && key.trim()) return key;
   const message = 'must be 1 to 255 printable ASCII characters';

@@ -1,70 +1,53 @@
-import { HttpStatus, Injectable } from '@nestjs/common';
-import { ProblemException } from '../../http/problem.js';
+import { Injectable } from '@nestjs/common';
 import { Transactions, type Transaction } from '../../lib/index.js';
 import { checkPreconditions, type Preconditions } from '../product-changes.js';
-import { ProductRows } from '../product-rows.js';
+import { inTurnFor } from '../product-rows.js';
 import { productNotFound } from '../product.problems.js';
-import { recordChange } from '../product.tables.js';
-import { parseIdempotencyKey } from './deduction.schemas.js';
-import type { Outcome } from './receipt.entity.js';
-import { onlyOnce } from './receipts.js';
+import { insufficientStock, productArchived } from './deduction.problems.js';
+import { onlyOnce, type Sender } from './receipts.js';
+import { lockProducts, sell, type Item, type SoldItem } from './sale.js';
 
-export interface Deduction {
-  productId: string;
-  quantity: number;
-  /** What is left. */
-  stock: number;
-  version: number;
-}
+/**
+ * What a receipt keeps. Release 1 reads and writes the same receipts during an upgrade. It does not
+ * know `archived`, and answers it as it answers `too-little`.
+ */
+type Outcome =
+  | { kind: 'deducted'; stock: number; version: number }
+  | { kind: 'too-little' | 'archived'; stock: number }
+  | { kind: 'no-product' };
 
-/** MySQL alone decides a sale: no cached stock is read, and no lock in Redis is taken. */
+/** Sells one product. Unlike a basket, this stores nothing to cancel by, which saves an INSERT. */
 @Injectable()
 export class DeductionsService {
   constructor(private readonly transactions: Transactions) {}
 
-  async deduct(
-    productId: string,
-    quantity: number,
-    conditions: Preconditions,
-    client: string,
-    keyHeader?: string,
-  ): Promise<Deduction> {
-    const key = keyHeader === undefined ? undefined : parseIdempotencyKey(keyHeader);
+  async deduct(item: Item, conditions: Preconditions, sender: Sender): Promise<SoldItem> {
+    const { productId, quantity } = item;
     const outcome = await this.transactions.run(
-      (tx) =>
-        key === undefined
-          ? deduct(tx, productId, quantity, conditions)
-          : onlyOnce(tx.manager, { client, key, productId, quantity }, () =>
-              deduct(tx, productId, quantity, conditions),
-            ),
-      { row: `product:${productId}` },
+      (tx) => onlyOnce(tx.manager, sender, item, () => sellOne(tx, item, conditions)),
+      inTurnFor([productId]),
     );
 
-    if (outcome.kind === 'no-product') throw productNotFound(productId);
-    const { stock } = outcome;
     if (outcome.kind === 'deducted') {
-      return { productId, quantity, stock, version: outcome.version };
+      return { productId, quantity, stock: outcome.stock, version: outcome.version };
     }
-    const detail = `quantity is ${quantity}, and the stock is only ${stock}.`;
-    throw new ProblemException(HttpStatus.CONFLICT, 'insufficient-stock', detail, { stock });
+    if (outcome.kind === 'no-product') throw productNotFound(productId);
+    if (outcome.kind === 'archived') throw productArchived(productId);
+    throw insufficientStock(quantity, outcome.stock);
   }
 }
 
-async function deduct(
-  tx: Transaction,
-  id: string,
-  quantity: number,
-  conditions: Preconditions,
-): Promise<Outcome> {
-  const rows = new ProductRows(tx.manager);
+async function sellOne(tx: Transaction, item: Item, conditions: Preconditions): Promise<Outcome> {
+  const products = await lockProducts(tx, [item]);
   if ('if-match' in conditions || 'if-none-match' in conditions) {
-    const [current] = await rows.lock([id]);
-    if (current) checkPreconditions(conditions, current);
+    for (const product of products.values()) checkPreconditions(conditions, product);
   }
-  const isSold = await rows.deduct(id, quantity);
-  const product = await rows.find(id);
-  if (!product) return { kind: 'no-product' };
-  if (!isSold) return { kind: 'too-little', stock: product.stock };
-  recordChange(tx, { before: { ...product, stock: product.stock + quantity }, after: product });
-  return { kind: 'deducted', stock: product.stock, version: product.version };
+  const sale = await sell(tx, [item], products);
+  if (sale.kind === 'sold') {
+    const { stock, version } = sale.items[0]!;
+    return { kind: 'deducted', stock, version };
+  }
+  const { reason, stock } = sale.items[0]!;
+  if (reason === 'product-not-found') return { kind: 'no-product' };
+  return { kind: reason === 'product-archived' ? 'archived' : 'too-little', stock };
 }

@@ -1,10 +1,5 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
 
-export type Outcome =
-  | { kind: 'deducted'; stock: number; version: number }
-  | { kind: 'too-little'; stock: number }
-  | { kind: 'no-product' };
-
 /** What a deduction with an `Idempotency-Key` asked for, and what became of it. */
 @Entity('deduction_receipts')
 export class ReceiptEntity {
@@ -21,9 +16,10 @@ export class ReceiptEntity {
   quantity!: number;
 
   /**
-   * Null only inside the transaction that inserts the receipt. Release 1 did not write `isKeyExact`,
-   * and its keys may have had spaces around them.
+   * The route's outcome, with two notes. `basket` is a digest of a basket's items. Release 1 did not
+   * write `isKeyExact`, and its keys may have had spaces around them. The column is null only inside
+   * the transaction that inserts the receipt.
    */
   @Column({ type: 'json', nullable: true })
-  outcome!: Outcome & { isKeyExact?: true };
+  outcome!: { basket?: string; isKeyExact?: true };
 }
