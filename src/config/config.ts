@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { cacheSchema } from './cache.config.js';
 import { databaseSchema } from './database.config.js';
+import { edgeSchema } from './edge.config.js';
 import { redisSchema } from './redis.config.js';
 import { serverSchema } from './server.config.js';
 import { throttleSchema } from './throttle.config.js';
@@ -9,6 +10,7 @@ import { parseEnvironment, type Environment } from './variables.js';
 const schema = databaseSchema
   .and(redisSchema)
   .and(serverSchema)
+  .and(edgeSchema)
   .and(throttleSchema)
   .and(cacheSchema);
 

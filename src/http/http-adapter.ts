@@ -4,6 +4,8 @@ import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import type { Config } from '../config/index.js';
 import { logWrites } from '../logging/write-log.js';
+import { setCacheControl } from './cache-control.js';
+import { Cors } from './cors.js';
 import { acceptJsonBodies, DEFAULT_BODY_LIMIT_BYTES } from './json-body.js';
 import { enforceLimits } from './limits/limits.js';
 import type { Refusals } from './limits/refusals.js';
@@ -17,10 +19,11 @@ const MAX_HEAD_BYTES = 16_384;
 const TIMEOUT_CHECK_MS = 500;
 
 export function createHttpAdapter(
-  { trustedProxies, http: limits }: Pick<Config, 'trustedProxies' | 'http'>,
+  { trustedProxies, http: limits, corsOrigins, cacheControl }: Config,
   refusals: Refusals,
 ): FastifyAdapter {
   const { timeoutMs } = limits;
+  const cors = new Cors(corsOrigins);
   const adapter = new FastifyAdapter({
     trustProxy: trustedProxies.length > 0 && trustedProxies,
     bodyLimit: DEFAULT_BODY_LIMIT_BYTES,
@@ -38,21 +41,28 @@ export function createHttpAdapter(
     return503OnClosing: false,
     // Express-style middleware costs every request a hook, and the service has none.
     skipMiddie: true,
-    frameworkErrors: (error: FastifyError, _request: FastifyRequest, reply: FastifyReply) =>
-      sendProblem(reply, new HttpException(error.message, HttpStatus.BAD_REQUEST)),
+    frameworkErrors: (error: FastifyError, request: FastifyRequest, reply: FastifyReply) => {
+      cors.setHeaders(request, reply);
+      if (cors.isPreflight(request)) return cors.answerPreflight(reply);
+      sendProblem(reply, new HttpException(error.message, HttpStatus.BAD_REQUEST));
+    },
     clientErrorHandler: ({ code }: { code: string }, socket: Socket) => {
       if (code === 'ERR_HTTP_REQUEST_TIMEOUT') refusals.count('slow-request');
-      refuseUnreadable(socket, whyUnreadable(code, timeoutMs));
+      refuseUnreadable(socket, whyUnreadable(code, timeoutMs), cors.unreadableHeaders);
     },
   });
 
   const fastify = adapter.getInstance();
   const admit = enforceLimits(fastify, limits, refusals);
-  // One hook for all three, since every hook costs every request.
+  const answerWithoutRoute = (request: FastifyRequest, reply: FastifyReply): void =>
+    cors.isPreflight(request) ? cors.answerPreflight(reply) : refuseUnknownRoute(fastify, reply);
+  // One hook for all of these, since every hook costs every request.
   fastify.addHook('onRequest', (request, reply, done) => {
     reply.header(REQUEST_ID_HEADER, request.id);
-    admit(request, reply, request.is404 ? () => refuseUnknownRoute(fastify, reply) : done);
+    cors.setHeaders(request, reply);
+    admit(request, reply, request.is404 ? () => answerWithoutRoute(request, reply) : done);
   });
+  setCacheControl(fastify, cacheControl);
   acceptJsonBodies(fastify);
   logWrites(fastify);
   return adapter;
@@ -70,13 +80,14 @@ function whyUnreadable(code: string, timeoutMs: number): Problem {
 }
 
 /** Node could not read a request, so there is no reply object, only the socket. */
-function refuseUnreadable(socket: Socket, body: Problem): void {
+function refuseUnreadable(socket: Socket, body: Problem, headers: Record<string, string>): void {
   const json = JSON.stringify(body);
   const head = [
     `HTTP/1.1 ${body.status} ${body.title}`,
     `Content-Type: ${PROBLEM_MEDIA_TYPE}`,
     `Content-Length: ${json.length}`,
     'Connection: close',
+    ...Object.entries(headers).map(([name, value]) => `${name}: ${value}`),
   ];
   if (socket.writable) socket.write(`${head.join('\r\n')}\r\n\r\n${json}`);
   socket.destroy();

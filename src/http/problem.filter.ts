@@ -27,6 +27,8 @@ export function sendProblem(reply: FastifyReply, error: unknown): void {
   const retryAfter = asked ?? (problem.status === HttpStatus.SERVICE_UNAVAILABLE ? 1 : undefined);
   if (retryAfter !== undefined) reply.header('retry-after', retryAfter);
   if (problem.status === HttpStatus.UNAUTHORIZED) reply.header('www-authenticate', 'Bearer');
+  // Without this header, CDNs keep some errors for a time of their own choice.
+  if (!reply.hasHeader('cache-control')) reply.header('cache-control', 'no-store');
   void reply
     .status(problem.status)
     .header(REQUEST_ID_HEADER, requestId)

@@ -60,7 +60,11 @@ export { Cache, type CacheStats } from './cache/cache.js';
 export type { ReadOptions } from './cache/read-policy.js';
 export { asksForStrongRead } from './nest/cache/strong-request.js';
 export { etagOf } from './cache/copies/etag.js';
-export { matchesIfMatch, matchesIfNoneMatch } from './nest/cache/etag-conditions.js';
+export {
+  explainAlteredEtag,
+  matchesIfMatch,
+  matchesIfNoneMatch,
+} from './nest/cache/etag-conditions.js';
 export { respondWithJson } from './nest/cache/respond.js';
 export type { FilterBackend, FilterOptions, KeyIndex } from './cache/penetration/filter.options.js';
 

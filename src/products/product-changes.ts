@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { etagOf, matchesIfMatch, matchesIfNoneMatch } from '../lib/index.js';
+import { etagOf, explainAlteredEtag, matchesIfMatch, matchesIfNoneMatch } from '../lib/index.js';
 import type { ProductFields } from './product-rows.js';
 import type { Product } from './product.js';
 import { outdatedStock, preconditionFailed } from './product.problems.js';
@@ -30,7 +30,9 @@ export function patched(patch: ProductPatch, current: Product): ProductFields {
 export function checkPreconditions(headers: Preconditions, current: Product): void {
   const { 'if-match': ifMatch, 'if-none-match': ifNoneMatch } = headers;
   const etag = etagOf(JSON.stringify(current));
-  if (ifMatch !== undefined && !matchesIfMatch(ifMatch, etag)) throw preconditionFailed('If-Match');
+  if (ifMatch !== undefined && !matchesIfMatch(ifMatch, etag)) {
+    throw preconditionFailed('If-Match', explainAlteredEtag(ifMatch));
+  }
   if (ifNoneMatch !== undefined && matchesIfNoneMatch(ifNoneMatch, etag)) {
     throw preconditionFailed('If-None-Match');
   }

@@ -22,8 +22,9 @@ export function skuInUse(): ProblemException {
   return new ProblemException(HttpStatus.CONFLICT, 'sku-in-use', detail);
 }
 
-export function preconditionFailed(header: string): ProblemException {
-  const detail = `${header} does not hold for the product as it is now. Fetch it and try again.`;
+export function preconditionFailed(header: string, cause?: string): ProblemException {
+  const detail =
+    cause ?? `${header} does not hold for the product as it is now. Fetch it and try again.`;
   return new ProblemException(HttpStatus.PRECONDITION_FAILED, 'precondition-failed', detail);
 }
 

@@ -6,6 +6,7 @@ import {
 } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { map, type Observable } from 'rxjs';
+import { ASK_AGAIN } from '../http/cache-control.js';
 import { etagOf, respondWithJson } from '../lib/index.js';
 import type { ProductList } from './lists/product-lists.service.js';
 import type { Product } from './product.js';
@@ -38,7 +39,7 @@ export class ListedProducts implements NestInterceptor<ProductList, Buffer | und
     const reply = context.switchToHttp().getResponse<FastifyReply>();
     return next.handle().pipe(
       map(({ json, cacheStatus }) => {
-        reply.headers({ 'cache-status': cacheStatus, 'cache-control': 'no-cache' });
+        reply.headers({ 'cache-status': cacheStatus, 'cache-control': ASK_AGAIN });
         const body = respondWithJson({ body: json, etag: etagOf(json) }, reply.request, reply);
         // A string that waits for a slow client is held twice: on the heap, and encoded for the socket.
         return body === undefined ? body : Buffer.from(body);

@@ -89,3 +89,24 @@ describe('a deduction', () => {
     expect(await stockAfter(id, '"old  "', 2)).toBe(8);
   });
 });
+
+it('says in the 412 that a proxy has changed the ETag, and what to do', async () => {
+  const { etag } = (await app.reader.get('/products/17')).headers;
+  const changed = { 'W/': `W/${etag}`, '-gzip': etag.replace(/"$/, '-gzip"') };
+  for (const [added, tag] of Object.entries(changed)) {
+    for (const send of [
+      () => app.reader.get('/products/17'),
+      () => app.reader.get('/products?ids=17'),
+      () => app.writer.patch('/products/17').send({}),
+      () => app.writer.delete('/products/17'),
+      () => app.writer.post('/products/17/deductions').send({ quantity: 1 }),
+    ]) {
+      const refusal = await send().set('If-Match', `"other", ${tag}`);
+      const { detail } = expectProblem(refusal, 412, 'precondition-failed');
+      expect(detail).toContain('A proxy that compresses');
+      expect(detail).toContain(`Send the ETag without the ${added}`);
+    }
+  }
+  const outdated = await app.writer.patch('/products/17').set('If-Match', '"old"').send({});
+  expect(expectProblem(outdated, 412, 'precondition-failed').detail).not.toContain('proxy');
+});

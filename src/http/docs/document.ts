@@ -17,7 +17,8 @@ In another client, put in a value of your own.
 
 **Errors** are \`application/problem+json\`, and each route lists the ends of their \`type\`. Any request can also get
 400 \`bad-request\`, 404 \`not-found\`, 405 \`method-not-allowed\`, 408 \`request-timeout\`,
-431 \`request-header-fields-too-large\` or 500 \`internal-server-error\`.
+431 \`request-header-fields-too-large\` or 500 \`internal-server-error\`. A CORS preflight can get
+403 \`origin-not-allowed\`.
 `;
 
 export function createDocument(app: INestApplication): OpenAPIObject {

@@ -32,7 +32,7 @@ export function enforceLimits(
 
   function admit(request: FastifyRequest, reply: FastifyReply, proceed: () => void): void {
     hangUpIfBodyStaysUnread(request.raw, reply.raw);
-    if (backlog.mayStartNow() || NEVER_SHED.has(request.routeOptions.url ?? '')) return proceed();
+    if (backlog.mayStartNow() || isNeverShed(request)) return proceed();
     backlog.add(proceed, () => {
       refusals.count('lag');
       sendProblem(reply, LAGGING);
@@ -49,4 +49,9 @@ export function enforceLimits(
     if (reply.raw.socket) admit(request, reply, proceed);
     else pipelines.enqueue(reply.raw, () => admit(request, reply, proceed));
   };
+}
+
+/** A preflight costs no more than its refusal, which would hide the 503 and Retry-After from the page. */
+function isNeverShed({ method, routeOptions }: FastifyRequest): boolean {
+  return method === 'OPTIONS' || NEVER_SHED.has(routeOptions.url ?? '');
 }

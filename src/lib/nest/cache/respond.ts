@@ -4,7 +4,7 @@ import type { HttpRequest, HttpResponse } from '../../support/http.js';
 import type { Answer, Found } from '../../cache/copies/answer.js';
 import { describeAnswer } from './cache-status.js';
 import type { CachedRoute } from './cached-routes.js';
-import { matchesIfMatch, matchesIfNoneMatch } from './etag-conditions.js';
+import { explainAlteredEtag, matchesIfMatch, matchesIfNoneMatch } from './etag-conditions.js';
 
 export const JSON_TYPE = 'application/json; charset=utf-8';
 
@@ -55,7 +55,7 @@ function needsBody(
 ): boolean {
   const { 'if-match': required, 'if-none-match': known } = request.headers;
   if (required !== undefined && !matchesIfMatch(required, etag)) {
-    const message = 'If-Match does not name the current ETag.';
+    const message = explainAlteredEtag(required) ?? 'If-Match does not name the current ETag.';
     throw new BreakwaterException(HttpStatus.PRECONDITION_FAILED, 'precondition-failed', message);
   }
   response.header('etag', etag);
