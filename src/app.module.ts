@@ -43,6 +43,8 @@ export class AppModule {
             secondDeleteDelayMs: config.secondDeleteDelayMs,
             originMaxQps: config.originMaxQps,
             auditPerSecond: config.auditPerSecond,
+            serverTiming: config.serverTiming,
+            slowReadMs: config.slowReadMs,
             disable: config.disabledDefences,
           }),
         }),

@@ -1,15 +1,17 @@
 import { setFlagsFromString } from 'node:v8';
 import { Logger } from '@nestjs/common';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
+import { trace } from '@opentelemetry/api';
 import type { ExtraModules } from './app.module.js';
 import { ConfigError, type Config } from './config/index.js';
 import { createApp } from './create-app.js';
 import { drain } from './health/drain.js';
 import { withDeadline } from './lib/support/deadline.js';
 
-/** With the default drain, both fit in the ten seconds that Docker allows before it kills. */
+/** With the default drain, all three fit in the ten seconds that Docker allows before it kills. */
 const FINISH_REQUESTS_MS = 6000;
 const CLOSE_STORES_MS = 2000;
+const EXPORT_SPANS_MS = 800;
 
 const logger = new Logger('Service');
 
@@ -52,5 +54,12 @@ async function stop(app: NestFastifyApplication, drainMs: number, signal: string
   await withDeadline(drain(app, drainMs), drainMs + FINISH_REQUESTS_MS, 'Draining').catch(giveUp);
   app.getHttpServer().closeAllConnections();
   await withDeadline(app.close(), CLOSE_STORES_MS, 'Closing MySQL and Redis').catch(giveUp);
+  await withDeadline(exportSpans(), EXPORT_SPANS_MS, 'Exporting spans').catch(giveUp);
   logger.log('Stopped');
+}
+
+/** An SDK sends spans in batches, and `process.exit` would lose the last. The API has no call for this. */
+async function exportSpans(): Promise<void> {
+  const proxy = trace.getTracerProvider() as { getDelegate?(): { forceFlush?(): Promise<void> } };
+  await proxy.getDelegate?.().forceFlush?.();
 }

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { z } from 'zod';
-import { choice, findName, integer, list, variable } from './variables.js';
+import { choice, findName, integer, list, onOrOff, variable } from './variables.js';
 
 const PROXY_RANGES = ['loopback', 'linklocal', 'uniquelocal'] as const;
 const addressOrRange = z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()]);
@@ -31,6 +31,8 @@ export const serverSchema = z
     HTTP_MAX_UNSENT_BYTES: integer(2 ** 20, 2 ** 34).default(64 * 2 ** 20),
     HTTP_MAX_LIST_BYTES: integer(2 ** 19, 2 ** 28).default(2 * 2 ** 20),
     HTTP_MAX_LAG_MS: integer(0, 60_000).default(500),
+    SERVER_TIMING: onOrOff.default(false),
+    SLOW_READ_MS: integer(0, 600_000).default(250),
     LOG_FORMAT: choice(['json', 'text']).default('json'),
     LOG_LEVEL: choice(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
   })
@@ -49,5 +51,7 @@ export const serverSchema = z
       maxListBytes: env.HTTP_MAX_LIST_BYTES,
       maxLagMs: env.HTTP_MAX_LAG_MS,
     },
+    serverTiming: env.SERVER_TIMING,
+    slowReadMs: env.SLOW_READ_MS,
     log: { format: env.LOG_FORMAT, level: env.LOG_LEVEL },
   }));

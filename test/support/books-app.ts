@@ -145,7 +145,7 @@ export async function startBooksApp({ database, redis }, declarations, given = {
   const { app, close, http } = await startHostApp(
     {
       imports: [
-        breakwaterOn(redis, { dataSource, disable: ['hotKeys'], ...options }),
+        breakwaterOn(redis, { dataSource, disable: ['hotKeys'], slowReadMs: 0, ...options }),
         BreakwaterModule.forFeature(declarations),
         ...imports,
       ],

@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { context } from '@opentelemetry/api';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Config } from '../../config/index.js';
 import { sendProblem } from '../problem.filter.js';
@@ -33,7 +34,7 @@ export function enforceLimits(
   function admit(request: FastifyRequest, reply: FastifyReply, proceed: () => void): void {
     hangUpIfBodyStaysUnread(request.raw, reply.raw);
     if (backlog.mayStartNow() || isNeverShed(request)) return proceed();
-    backlog.add(proceed, () => {
+    backlog.add(inOwnTrace(proceed), () => {
       refusals.count('lag');
       sendProblem(reply, LAGGING);
     });
@@ -47,11 +48,20 @@ export function enforceLimits(
   return (request, reply, proceed) => {
     // A response gets the socket when the answers before it on the connection have been sent.
     if (reply.raw.socket) admit(request, reply, proceed);
-    else pipelines.enqueue(reply.raw, () => admit(request, reply, proceed));
+    else
+      pipelines.enqueue(
+        reply.raw,
+        inOwnTrace(() => admit(request, reply, proceed)),
+      );
   };
 }
 
 /** A preflight costs no more than its refusal, which would hide the 503 and Retry-After from the page. */
 function isNeverShed({ method, routeOptions }: FastifyRequest): boolean {
   return method === 'OPTIONS' || NEVER_SHED.has(routeOptions.url ?? '');
+}
+
+/** A request that waits is started from another request's async context, and would join its trace. */
+function inOwnTrace(start: () => void): () => void {
+  return context.bind(context.active(), start);
 }

@@ -30,6 +30,7 @@ import { FilterKeeper } from './penetration/filter-keeper.js';
 import { KeyFilter } from './penetration/key-filter.js';
 import { KeySource } from './penetration/key-source.js';
 import { ReadPath } from './read-path.js';
+import { SlowReads } from './slow-reads.js';
 
 /** Puts the parts of a cache together. It is the only place that knows them all. */
 @Injectable()
@@ -43,6 +44,7 @@ export class CacheFactory {
     private readonly feed: ChangeFeed,
     private readonly tables: WatchedTables,
     private readonly scopes: LoadScopes,
+    private readonly slowReads: SlowReads,
     private readonly clock: Clock,
     private readonly switches: Switches,
   ) {}
@@ -103,6 +105,7 @@ export class CacheFactory {
       loadCounts,
       freshness,
       scopes,
+      this.slowReads,
       switches,
     );
   }

@@ -2,6 +2,7 @@ import type { BeforeApplicationShutdown, OnApplicationBootstrap } from '@nestjs/
 import type { Freshness } from '../changes/freshness.js';
 import type { Consistency } from '../changes/reader.js';
 import type { Switches } from '../support/defences.js';
+import { Step } from '../support/tracing/step.js';
 import type { LocalCache } from './avalanche/local-cache.js';
 import type { HotKeys } from './breakdown/hot-keys/hot-keys.js';
 import type { SingleFlight } from './breakdown/single-flight.js';
@@ -23,6 +24,9 @@ import {
   resolvePolicy,
 } from './read-policy.js';
 import type { Handler, Read } from './read.js';
+import type { SlowReads } from './slow-reads.js';
+
+type Arrival = Pick<Read, 'policy' | 'reader' | 'outer'>;
 
 export interface LoadCounts {
   keysLoaded: number;
@@ -74,6 +78,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     private readonly loadCounts: () => LoadCounts,
     private readonly freshness: Freshness,
     private readonly scopes: LoadScopes,
+    private readonly slowReads: SlowReads,
     private readonly switches: Switches,
   ) {
     this.name = settings.name;
@@ -113,7 +118,9 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   /** The first step of a read of a parsed key: the local cache, with no promise to wait for. */
   peek(key: string, policy: ReadPolicy, now?: number): Answer | undefined {
     if (!this.answersAtOnce(policy)) return undefined;
+    const step = Step.begin('local', this.name);
     const answer = this.localCache.fresh(key, this.freshness.clientReader('bounded', now))?.answer;
+    step.end(answer ? 'hit' : 'miss');
     if (answer) this.count(key, answer);
     return answer;
   }
@@ -123,7 +130,12 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     const outer = this.scopes.current;
     try {
       const arrival = outer ? this.inside(outer, policy) : this.fromClient(policy);
-      const landing = await this.path.read({ key, handler, ...arrival });
+      const landing = await this.slowReads.watch(
+        // The key of a call is its arguments, and those may be secret.
+        { cache: this.name, key: this.settings.loads === 'nothing' ? undefined : key },
+        (trace) => this.path.read({ key, handler, trace, ...arrival }),
+        ({ answer }) => answer.source,
+      );
       outer?.inherit(landing);
       this.count(key, landing.answer);
       return landing.answer;
@@ -186,7 +198,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     }
   }
 
-  private fromClient(policy: ReadPolicy): Omit<Read, 'key'> {
+  private fromClient(policy: ReadPolicy): Arrival {
     const consistency = this.consistencyOf(policy);
     if (consistency === 'strong') this.strongReads++;
     return { policy, reader: this.freshness.clientReader(consistency, policy.beganAt) };
@@ -197,7 +209,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
    * a cache has to hold them too: that is a strong read, as of that moment. It waits for no other
    * reader's flight or lease, because that reader may be waiting for this load's slot at the gate.
    */
-  private inside(outer: LoadScope, policy: ReadPolicy): Omit<Read, 'key'> {
+  private inside(outer: LoadScope, policy: ReadPolicy): Arrival {
     const reader = this.freshness.reader('strong', outer.beganAt);
     return { policy: { ...policy, singleFlight: false, lease: false }, reader, outer };
   }

@@ -34,20 +34,27 @@ export class Filler {
 
   /** Only the holder of the lease stores in Redis. `old` is the copy that it replaces. */
   async load(
-    { key, policy, handler, outer }: Omit<Read, 'reader'>,
+    { key, policy, trace, handler, outer }: Omit<Read, 'reader'>,
     lane: 'miss' | 'background',
     lease?: Lease,
     old?: Copy,
   ): Promise<Loaded> {
     const { settings, origin, leases, freshness } = this;
     const likelyTags = old?.tags ?? settings.tagsOf(key);
-    if (lease) await this.catchUp.beforeFill(likelyTags);
+    if (lease) await this.catchUp.beforeFill(likelyTags, trace);
 
     const { stamp, queriedAt } = freshness.beforeQuery(likelyTags);
     const gated = policy.gate || lane === 'background';
     const isPaced = lane === 'miss' && !old && settings.newKeysPerSecond !== undefined;
     const atGate: Lane = isPaced ? 'newKey' : lane;
-    const ask = { key, handler, outer, lane: gated ? atGate : undefined, replaces: old?.content };
+    const ask = {
+      key,
+      trace,
+      handler,
+      outer,
+      lane: gated ? atGate : undefined,
+      replaces: old?.content,
+    };
     const packed = await leases.holding(lease, origin.load(ask)).catch((error: unknown) => {
       this.afterFailure(error, lane, lease);
       throw error;
@@ -57,7 +64,9 @@ export class Filler {
     const copy = { content, freshUntil, usableUntil, stamp, tags, queriedAt };
     if (lane === 'miss') this.warnIfSlow(freshness.reader().at - queriedAt);
     const isWanted = content.kind === 'found' || policy.cacheAbsent;
-    const filling = staleBecause ? this.leaveAsItIs(lease) : this.fill(copy, isWanted, lease);
+    const filling = staleBecause
+      ? this.leaveAsItIs(lease)
+      : trace.time('fill', () => this.fill(copy, isWanted, lease), String);
     return { copy, staleBecause, filling };
   }
 

@@ -4,6 +4,7 @@ import type { Freshness } from '../changes/freshness.js';
 import { isStrong } from '../changes/reader.js';
 import type { Clock } from '../support/clock.js';
 import { withDeadline } from '../support/deadline.js';
+import { kindOf } from '../support/tracing/outcome.js';
 import { type Fallback, marked } from './avalanche/fallback.js';
 import type { LocalCache } from './avalanche/local-cache.js';
 import type { Lease, Leases } from './breakdown/leases.js';
@@ -63,9 +64,9 @@ export class ReadPath {
   }
 
   private async answer(read: Read): Promise<Landing> {
-    const { key, policy, reader } = read;
+    const { key, policy, reader, trace } = read;
     const isBehind = this.freshness.isBehind(reader);
-    if (isBehind) await this.catchUp.now();
+    if (isBehind) await trace.time('heartbeat', () => this.catchUp.now());
     const local =
       (isBehind || isStrong(reader)) && policy.localCache && this.local.fresh(key, reader);
     if (local) return { answer: local.answer, provenance: local };
@@ -74,7 +75,8 @@ export class ReadPath {
     for (let joins = 0; policy.singleFlight && joins < 2; joins++) {
       read.flight = this.flights.join(key, reader);
       if (!read.flight) break;
-      const landing = await read.flight.landing.catch((error: unknown) => {
+      const joining = trace.begin('flight').linkTo(read.flight.trace);
+      const landing = await joining.endWith(read.flight.landing).catch((error: unknown) => {
         if (isOutage(error)) throw error;
       });
       // Any other error may be about the flight's first caller. The rest now load for themselves.
@@ -90,12 +92,15 @@ export class ReadPath {
   }
 
   private async fly(read: Read, flight: Flight, waitsForLease: boolean): Promise<Landing> {
-    const { key, policy, reader } = read;
+    const { key, policy, reader, trace } = read;
+    flight.trace = trace;
     const held = policy.localCache ? this.local.withinEntryLifetime(key, reader) : undefined;
     if (!held) this.counts.loadsWithoutRedis++;
+    const filter = policy.bloomFilter && this.filter;
 
     for (let waits = 0; ; waits++) {
-      const lookup = (flight.lookup = await this.entries.lookUp(key, reader));
+      const lookup = await trace.time('redis', () => this.entries.lookUp(key, reader), kindOf);
+      flight.lookup = lookup;
       if (lookup.kind === 'unreachable') {
         return held ? this.serve(read, flight, held, 'local') : this.load(read, flight);
       }
@@ -111,10 +116,10 @@ export class ReadPath {
         }
       }
 
-      const proofOfAbsence = policy.bloomFilter && (await this.filter?.rulesOut(key, reader));
-      if (proofOfAbsence) return { answer: RULED_OUT, provenance: proofOfAbsence };
+      const absence = filter && (await trace.time('bloom', () => filter.rulesOut(key, reader)));
+      if (absence) return { answer: RULED_OUT, provenance: absence };
 
-      const claim = await this.leases.take(key, lookup.fill);
+      const claim = await trace.time('lease', () => this.leases.take(key, lookup.fill), kindOf);
       if (claim.kind === 'granted') return this.load(read, flight, claim);
       const leftMs = reader.at + this.timeoutMs * LEASE_WAIT_SHARE - this.clock.now();
       const mayWait = claim.kind === 'taken' && waitsForLease && leftMs > 0;
@@ -122,7 +127,7 @@ export class ReadPath {
       if (!mayWait || !this.freshness.acceptsOthersLoad(tags, reader))
         return this.load(read, flight);
       if (waits === 0) this.counts.leaseWaits++;
-      await sleep(Math.min(5 * 2 ** waits, 200, leftMs));
+      await trace.time('lease-wait', () => sleep(Math.min(5 * 2 ** waits, 200, leftMs)));
     }
   }
 

@@ -1,4 +1,5 @@
 import type { Reader } from '../changes/reader.js';
+import type { Step } from '../support/tracing/step.js';
 import type { Flight } from './breakdown/single-flight.js';
 import type { LoadScope } from './load-scope.js';
 import type { ReadPolicy } from './read-policy.js';
@@ -11,6 +12,8 @@ export interface Read {
   readonly key: string;
   readonly policy: ReadPolicy;
   readonly reader: Reader;
+  /** The step `read`. Each part of the path is timed as a step inside it. */
+  readonly trace: Step;
   readonly handler?: Handler;
   /** The load that makes this read, if a load does. */
   readonly outer?: LoadScope;

@@ -1,5 +1,6 @@
 import { withDeadline } from '../support/deadline.js';
 import { SharedRun } from '../support/shared-run.js';
+import type { Step } from '../support/tracing/step.js';
 import type { Freshness, Provenance } from './freshness.js';
 import type { PendingWrites } from './pending-writes.js';
 import type { Reader } from './reader.js';
@@ -40,8 +41,9 @@ export class CatchUp {
    * For a load that will be stored in Redis. If a write of its tags has just reached the log, our
    * stamp is from before that, and every instance that has read further would load the key again.
    */
-  async beforeFill(tags: readonly string[]): Promise<void> {
-    if (tags.some((tag) => this.pending.mayBeLogged(tag))) await this.ifQuick();
+  async beforeFill(tags: readonly string[], trace: Step): Promise<void> {
+    if (!tags.some((tag) => this.pending.mayBeLogged(tag))) return;
+    await trace.time('heartbeat', () => this.ifQuick());
   }
 
   private ifQuick(): Promise<void> {

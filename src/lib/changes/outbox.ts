@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { ChangeTables, type OutboxRow, type Queryable } from '../database/change-tables.js';
 import { toAsciiJson } from '../support/ascii-json.js';
 import { Switches } from '../support/defences.js';
+import { Step } from '../support/tracing/step.js';
 import type { Change } from './change.js';
 import { tagsOfTriggerRow, type TriggerRow } from './rows/row-tags.js';
 import {
@@ -54,10 +55,12 @@ export class Outbox {
     const others = condensed.filter((tag) => !isKeyTag(tag));
     const tags = completed(changes, others);
     if (tags.length === 0 || !this.switches.isOn('outbox')) return { tags };
-    const outboxId = await this.tables.addToOutbox(
-      transaction,
-      toAsciiJson(changes),
-      others.length > 0 ? toAsciiJson(others) : undefined,
+    const outboxId = await Step.time('outbox', () =>
+      this.tables.addToOutbox(
+        transaction,
+        toAsciiJson(changes),
+        others.length > 0 ? toAsciiJson(others) : undefined,
+      ),
     );
     return { tags, outboxId };
   }

@@ -10,6 +10,7 @@ import { Ambient } from '../support/ambient.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { Switches } from '../support/defences.js';
 import { Turns } from '../support/turns.js';
+import { Step } from '../support/tracing/step.js';
 import { Caches } from './caches.js';
 import type { Change } from './change.js';
 import { Outbox, type Recorded } from './outbox.js';
@@ -146,6 +147,6 @@ export class Transactions {
   /** A failure here never fails the write. */
   private async invalidate(changes: Change[]): Promise<void> {
     if (!this.switches.isOn('invalidation')) return;
-    await this.caches.invalidate(changes).catch(() => undefined);
+    await Step.time('invalidate', () => this.caches.invalidate(changes)).catch(() => undefined);
   }
 }

@@ -3,6 +3,8 @@ import { ExponentialBackoff, handleWhen, retry } from 'cockatiel';
 import type { EntityManager } from 'typeorm';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { Clock } from '../support/clock.js';
+import { kindOf } from '../support/tracing/outcome.js';
+import { Step } from '../support/tracing/step.js';
 import { isConflict, isUnavailable } from './mysql-errors.js';
 import { Mysql } from './mysql.js';
 import { WriteSlots } from './write-slots.js';
@@ -50,11 +52,18 @@ export class TransactionRunner {
   }
 
   /** Runs `work` again after a deadlock, even a caught one. If it rejects, nothing was written. */
-  async run<T>(
+  run<T>(
     work: (session: Session) => Promise<T>,
-    { row = [] }: TransactionOptions = {},
+    options: TransactionOptions = {},
   ): Promise<Commit<T>> {
-    const leave = await this.slots.enter([row].flat());
+    return Step.time('transaction', () => this.runInSlot(work, options), kindOf);
+  }
+
+  private async runInSlot<T>(
+    work: (session: Session) => Promise<T>,
+    { row = [] }: TransactionOptions,
+  ): Promise<Commit<T>> {
+    const leave = await Step.time('write-queue', () => this.slots.enter([row].flat()));
     if (!leave) throw notWritten();
     try {
       return await retryConflicts.execute(() => this.attempt(work));
@@ -67,17 +76,22 @@ export class TransactionRunner {
 
   private async attempt<T>(work: (session: Session) => Promise<T>): Promise<Commit<T>> {
     let done: { result: T } | undefined;
+    let committing = Step.UNWATCHED;
     try {
       return await this.mysql.withConnection(TRANSACTION_DEADLINE_MS, (runner, guard) =>
         runner.manager.transaction(async (manager): Promise<Commit<T>> => {
           // Whatever the work made of an error that ended the transaction, that error counts.
           done = { result: await work(sessionOf(manager)).finally(() => guard.assertOpen()) };
+          committing = Step.begin('commit');
           return { kind: 'committed', ...done };
         }),
       );
     } catch (cause) {
+      committing.fail(cause);
       if (done) return { kind: 'unknown', ...done, cause };
       throw cause;
+    } finally {
+      committing.end();
     }
   }
 }

@@ -3,6 +3,7 @@ import type { RedisConnection } from '../redis/redis-connection.js';
 import type { Clock } from '../support/clock.js';
 import type { Switches } from '../support/defences.js';
 import { StateLog } from '../support/state-log.js';
+import { Step } from '../support/tracing/step.js';
 import { emptyHold, whileHolding, type Hold } from './hold.js';
 import { LockStore, type Claim } from './lock-store.js';
 import { lockBusy, lockUnavailable } from './lock.exceptions.js';
@@ -75,6 +76,21 @@ export class Locks {
   async acquire(lock: Lock, key: string): Promise<Hold> {
     // The switch leaves undeclared locks alone: without its election, every instance would lead.
     if (!this.switches.isOn('lock') && this.declared.has(lock.name)) return emptyHold();
+    return Step.time('lock', () => this.waitFor(lock, key));
+  }
+
+  /** By lock name, never by key. */
+  stats(): Record<string, LockStats> {
+    return structuredClone(Object.fromEntries(this.counters));
+  }
+
+  /** Aborts every holder's signal and gives its lock back, so that no successor has to wait. */
+  async close(): Promise<void> {
+    this.closed = true;
+    await Promise.all([...this.holds].map((hold) => hold.release('shutdown')));
+  }
+
+  private async waitFor(lock: Lock, key: string): Promise<Hold> {
     const redisKey = this.redis.key('lock', `${lock.name}:${key}`);
     const giveUpAt = this.clock.now() + lock.waitMs;
 
@@ -95,17 +111,6 @@ export class Locks {
     }
     this.countersOf(lock.name).busy++;
     throw lockBusy(lock.name);
-  }
-
-  /** By lock name, never by key. */
-  stats(): Record<string, LockStats> {
-    return structuredClone(Object.fromEntries(this.counters));
-  }
-
-  /** Aborts every holder's signal and gives its lock back, so that no successor has to wait. */
-  async close(): Promise<void> {
-    this.closed = true;
-    await Promise.all([...this.holds].map((hold) => hold.release('shutdown')));
   }
 
   private hold(lock: Lock, claim: Claim, askedAt: number): Hold {

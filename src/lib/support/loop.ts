@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { untraced } from './tracing/untraced.js';
 
 /** Repeats a background task, never overlapping itself, until it is stopped. */
 export class Loop {
@@ -32,7 +33,7 @@ export class Loop {
   private async runOnce(): Promise<void> {
     const { signal } = this.stopping;
     try {
-      await this.task(signal);
+      await untraced(() => this.task(signal));
     } catch (error) {
       if (!signal.aborted) this.onError(error);
     }

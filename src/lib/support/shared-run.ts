@@ -1,8 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { untraced } from './tracing/untraced.js';
 
 /**
  * Runs a task for many callers, one run at a time. A caller always gets a run that begins after its
  * call, never the one that is under way, since that one may have read its data too early.
+ * The run belongs to all its callers, so it is in the trace of none.
  */
 export class SharedRun {
   private last: Promise<unknown> = Promise.resolve();
@@ -17,7 +19,7 @@ export class SharedRun {
       .then(() => nextTurn())
       .then(() => {
         this.next = undefined;
-        return this.task();
+        return untraced(this.task);
       });
     this.next = next;
     this.last = next.catch(() => undefined);

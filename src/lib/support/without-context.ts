@@ -1,3 +1,5 @@
+import { untraced } from './tracing/untraced.js';
+
 const waiting: (() => void)[] = [];
 let wake: () => void;
 
@@ -10,11 +12,14 @@ void (async (): Promise<never> => {
   }
 })();
 
-/** Runs `work` outside the caller's async context, so it sees no tenant and no open transaction. */
+/**
+ * Runs `work` outside the caller's async context, so it sees no tenant and no open transaction. It
+ * is in no trace either, unless it enters one through `Step.run`.
+ */
 export function withoutContext<T>(work: () => Promise<T>): Promise<T> {
   return new Promise((resolve) => {
     // Each gets a promise of its own, so a context that one enters does not reach the next.
-    waiting.push(() => resolve(Promise.resolve().then(work)));
+    waiting.push(() => resolve(Promise.resolve().then(() => untraced(work))));
     wake();
   });
 }

@@ -2,6 +2,8 @@ import { HttpStatus } from '@nestjs/common';
 import { BreakwaterException, announceRetry } from '../support/breakwater.exception.js';
 import type { Switches } from '../support/defences.js';
 import type { HttpRequest, HttpResponse } from '../support/http.js';
+import { kindOf } from '../support/tracing/outcome.js';
+import { Step } from '../support/tracing/step.js';
 import type { Clients } from './clients.js';
 import type { Limiter, ThrottleStats } from './limiter.js';
 import type { Policy } from './throttle.options.js';
@@ -34,7 +36,7 @@ export class RequestThrottle {
    */
   admitNow(request: HttpRequest, response: HeaderSink): boolean {
     if (!this.isOn) return true;
-    const verdict = this.limiter.takeNow(this.clients.idOf(request));
+    const verdict = this.takeNow(this.clients.idOf(request));
     if (verdict) this.report(verdict, response);
     return verdict !== undefined;
   }
@@ -42,7 +44,7 @@ export class RequestThrottle {
   /** Sets the headers, and rejects with a 429 when the client is over its limit. */
   async admit(request: HttpRequest, response: HttpResponse): Promise<true> {
     if (!this.isOn) return true;
-    const verdict = await this.limiter.take(this.clients.idOf(request));
+    const verdict = await this.take(this.clients.idOf(request));
     this.report(verdict, response);
     if (verdict.kind === 'admitted') return true;
     throw announceRetry(this.refusal(verdict), response);
@@ -66,9 +68,20 @@ export class RequestThrottle {
 
   private async charge(client: string): Promise<true> {
     if (!this.isOn) return true;
-    const verdict = this.limiter.takeNow(client) ?? (await this.limiter.take(client));
+    const verdict = this.takeNow(client) ?? (await this.take(client));
     if (verdict.kind === 'admitted') return true;
     throw this.refusal(verdict);
+  }
+
+  private takeNow(client: string): Verdict | undefined {
+    const verdict = this.limiter.takeNow(client);
+    // It took no time worth measuring. Without a verdict, `take` is the step.
+    if (verdict) Step.begin('throttle').end(verdict.kind);
+    return verdict;
+  }
+
+  private take(client: string): Promise<Verdict> {
+    return Step.time('throttle', () => this.limiter.take(client), kindOf);
   }
 
   private refusal({ resetMs }: Verdict): BreakwaterException {

@@ -1,6 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { Interval } from '@nestjs/schedule';
 import { Transactions } from '../../lib/index.js';
+import { untraced } from '../../lib/support/tracing/untraced.js';
 import { BASKET_KEPT_DAYS } from './basket.entity.js';
 
 const SWEEP_EVERY_MS = 60_000;
@@ -21,7 +22,7 @@ export class ReceiptSweeper {
   async sweep(): Promise<void> {
     try {
       for (const [table, hours] of Object.entries(HOURS_KEPT)) {
-        while ((await this.deleteSome(table, hours)) === ROWS_PER_DELETE);
+        while ((await untraced(() => this.deleteSome(table, hours))) === ROWS_PER_DELETE);
       }
     } catch (error) {
       this.logger.debug(`Expired rows stay until the next sweep: ${String(error)}`);

@@ -13,6 +13,7 @@ import { DeadlineError, withDeadline } from '../../support/deadline.js';
 import { Switches } from '../../support/defences.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { StateLog } from '../../support/state-log.js';
+import type { Step } from '../../support/tracing/step.js';
 import { LoadScopes } from '../load-scope.js';
 import {
   asUnavailable,
@@ -20,6 +21,7 @@ import {
   isOutage,
   OriginUnavailableException,
 } from '../outage.js';
+import { SlowReads } from '../slow-reads.js';
 import { Fleet } from './fleet.js';
 import { Slot } from './slot.js';
 
@@ -93,6 +95,7 @@ export class Gate {
     private readonly clock: Clock,
     private readonly fleet: Fleet,
     private readonly scopes: LoadScopes,
+    private readonly slowReads: SlowReads,
     private readonly switches: Switches,
   ) {
     this.maxQps = options.originMaxQps ?? 1000;
@@ -118,12 +121,11 @@ export class Gate {
   async run<T>(query: () => Promise<T>): Promise<T> {
     // Inside a load it is one of that load's queries, and the load has passed the gate already.
     if (this.scopes.current?.slot?.isHeld) return query();
-    try {
-      const running = this.pass('uncached', () => query());
-      return await withDeadline(running, READ_DEADLINE_MS, 'The read');
-    } catch (error) {
-      throw isOutage(error) ? asUnavailable(error) : error;
-    }
+    return this.slowReads.watch(
+      {},
+      (trace) => this.runInTime(query, trace),
+      () => 'origin',
+    );
   }
 
   /** The query keeps its slot until it ends, even if its readers have stopped waiting. */
@@ -157,6 +159,19 @@ export class Gate {
       waiting: queues.reduce((sum, { waiting }) => sum + waiting, 0),
       ...this.counts,
     };
+  }
+
+  private async runInTime<T>(query: () => Promise<T>, trace: Step): Promise<T> {
+    const atGate = trace.begin('gate');
+    try {
+      const running = this.pass('uncached', () => {
+        atGate.end();
+        return trace.time('query', query);
+      });
+      return await withDeadline(atGate.endWith(running), READ_DEADLINE_MS, 'The read');
+    } catch (error) {
+      throw isOutage(error) ? asUnavailable(error) : error;
+    }
   }
 
   private whenAdmitted(lane: Lane, sender: Sender, work: () => Promise<void>): Promise<void> {

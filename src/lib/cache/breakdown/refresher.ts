@@ -1,4 +1,6 @@
 import type { Freshness } from '../../changes/freshness.js';
+import { Step } from '../../support/tracing/step.js';
+import { untraced } from '../../support/tracing/untraced.js';
 import type { CacheSettings } from '../cache.definition.js';
 import type { EntryStore } from '../copies/entry-store.js';
 import type { Filler } from '../filler.js';
@@ -25,7 +27,7 @@ export class Refresher {
   takesOver(key: string, policy: ReadPolicy): boolean {
     if (this.settings.strategy === 'mutex') return false;
     // A key that turns out to be absent loses its entry, and its next reader finds out.
-    void this.refresh(key, { ...policy, cacheAbsent: false }, 0);
+    void untraced(() => this.refresh(key, { ...policy, cacheAbsent: false }, 0));
     return true;
   }
 
@@ -52,7 +54,7 @@ export class Refresher {
     const lease = await this.leases.take(key, lookup.fill);
     if (lease.kind !== 'granted') return 'skipped';
     const { copy, staleBecause, filling } = await this.filler.load(
-      { key, policy },
+      { key, policy, trace: Step.UNWATCHED },
       'background',
       lease,
       lookup.copy,

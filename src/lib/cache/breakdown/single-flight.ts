@@ -1,5 +1,6 @@
 import type { Freshness, Provenance } from '../../changes/freshness.js';
 import { isStrong, type Reader } from '../../changes/reader.js';
+import type { Step } from '../../support/tracing/step.js';
 import type { CacheSettings } from '../cache.definition.js';
 import type { Answer, Copy } from '../copies/answer.js';
 import type { Lookup } from '../copies/entry-store.js';
@@ -26,6 +27,8 @@ export interface Flight {
   detached: boolean;
   /** What Redis held, usable or not. */
   lookup?: Lookup;
+  /** That of the read which started it. The traces of those who join are linked to it. */
+  trace?: Step;
   landing: Promise<Landing>;
 }
 

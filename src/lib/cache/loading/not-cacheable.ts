@@ -1,8 +1,11 @@
+import { ExpectedError } from '../../support/tracing/outcome.js';
+
 /**
  * A load gave a value that must be neither stored nor shared. It travels back as an error does, so
  * no step on the way keeps it. Whoever began the read takes the value out and answers with it.
  */
-export class NotCacheable extends Error {
+export class NotCacheable extends ExpectedError {
+  readonly code = 'not-cacheable';
   /** Private, so that a logger which prints this error does not print the value. */
   readonly #value: unknown;
 

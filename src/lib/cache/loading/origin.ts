@@ -1,5 +1,6 @@
 import type { Switches } from '../../support/defences.js';
 import { OnceLog } from '../../support/once-log.js';
+import { Step } from '../../support/tracing/step.js';
 import { withoutContext } from '../../support/without-context.js';
 import type { Gate, Lane } from '../avalanche/gate.js';
 import type { Slot } from '../avalanche/slot.js';
@@ -21,6 +22,13 @@ export interface Ask extends Pick<Read, 'key' | 'handler' | 'outer'> {
   lane: Lane | undefined;
   /** What the cache held for the key until now. */
   replaces?: Content;
+  trace?: Step;
+}
+
+/** An ask that has joined a batch. */
+interface Waiting extends Ask {
+  atGate: Step;
+  trace: Step;
 }
 
 /** What one query gave. */
@@ -40,9 +48,9 @@ export class Origin {
   readonly trial: LoaderTrial;
   private readonly maxKeys: number;
   private readonly log = new OnceLog('Cache');
-  private readonly batches = new Batches<Ask, Values>(
+  private readonly batches = new Batches<Waiting, Values>(
     (first, send) => this.admit(first, send),
-    (asks, slot) => this.query(asks, slot),
+    (asks, slot) => this.timeQuery(asks, slot),
   );
 
   constructor(
@@ -74,11 +82,13 @@ export class Origin {
   }
 
   private async loadAmong(group: unknown, maxKeys: number, ask: Ask): Promise<Outcome> {
-    const batch = this.batches.join(group, maxKeys, ask);
+    const { trace = Step.UNWATCHED } = ask;
+    const atGate = trace.begin('gate');
+    const batch = this.batches.join(group, maxKeys, { ...ask, trace, atGate });
     const { asks } = batch;
     let values: Values;
     try {
-      values = await batch.result;
+      values = await atGate.endWith(batch.result);
     } catch (error) {
       if (asks.length === 1 || isOutage(error)) throw error;
       // The callers may all be served by the retries below, and then nothing else shows the error.
@@ -117,11 +127,20 @@ export class Origin {
     return lane ? this.gate.pass(lane, send, { cache, timeoutMs, lender: outer?.slot }) : send();
   }
 
+  /** For every reader in the batch, the wait at the gate ends here and the query begins. */
+  private timeQuery(asks: Waiting[], slot: Slot | undefined): Promise<Values> {
+    for (const { atGate } of asks) atGate.end();
+    const steps = asks.map(({ trace }) => trace.begin('query'));
+    const values = this.query(asks, slot, Step.leaderOf(steps));
+    for (const step of steps) void step.endWith(values);
+    return values;
+  }
+
   /**
    * A miss that is alone runs its handler, in its caller's async context. The loader works for
    * everybody, so it must see nobody's tenant and nobody's transaction.
    */
-  private query(asks: Ask[], slot: Slot | undefined): Promise<Values> {
+  private query(asks: Ask[], slot: Slot | undefined, step: Step): Promise<Values> {
     const { key, lane, outer } = asks[0]!;
     const keys = [...new Set(asks.map((ask) => ask.key))];
     if (lane !== 'audit') this.keysLoaded += keys.length;
@@ -135,7 +154,7 @@ export class Origin {
           return { byKey: await this.packer.serialize(loaded), scope };
         })
         .catch(NotCacheable.rethrowWithoutValue);
-    return handler ? run() : withoutContext(run);
+    return handler ? step.run(run) : withoutContext(() => step.run(run));
   }
 }
 

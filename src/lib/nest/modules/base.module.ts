@@ -1,11 +1,20 @@
-import { Global, Inject, Logger, Module, type OnModuleInit, Optional } from '@nestjs/common';
-import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
+import {
+  Global,
+  Inject,
+  Logger,
+  Module,
+  type NestModule,
+  type OnModuleInit,
+  Optional,
+} from '@nestjs/common';
+import { DiscoveryModule, DiscoveryService, HttpAdapterHost } from '@nestjs/core';
 import { type BreakwaterOptions, checkedOptions, GIVEN_OPTIONS } from './breakwater.options.js';
 import { cacheOfToken, CacheRegistry } from '../../cache/cache-registry.js';
 import { CachedRoutes } from '../cache/cached-routes.js';
 import { bindCacheableMethods } from '../methods/cacheable-methods.js';
 import { BreakwaterHealthIndicator } from '../monitoring/breakwater.health.js';
 import { BreakwaterMetrics } from '../monitoring/breakwater.metrics.js';
+import { addServerTiming } from '../monitoring/server-timing.js';
 import { CacheBoot } from './cache-boot.js';
 import { GuardChecks } from './guard-checks.js';
 import { RedisConnection } from '../../redis/redis-connection.js';
@@ -55,14 +64,21 @@ import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
     BreakwaterHealthIndicator,
   ],
 })
-export class BaseModule implements OnModuleInit {
+export class BaseModule implements NestModule, OnModuleInit {
   constructor(
+    @Inject(BREAKWATER_OPTIONS) private readonly options: BreakwaterOptions,
+    private readonly http: HttpAdapterHost,
     private readonly routes: CachedRoutes,
     private readonly guardChecks: GuardChecks,
     private readonly redis: RedisConnection,
     private readonly discovery: DiscoveryService,
     @Optional() @Inject(CacheBoot) private readonly cacheBoot?: CacheBoot,
   ) {}
+
+  /** Nest calls this in an HTTP app, before it registers the routes. */
+  configure(): void {
+    if (this.options.serverTiming) addServerTiming(this.http.httpAdapter);
+  }
 
   /** Nest calls no hook when a boot fails, so nothing is opened until the wiring has been checked. */
   async onModuleInit(): Promise<void> {

@@ -2,16 +2,25 @@ import type { DataSource } from 'typeorm';
 import { z } from 'zod';
 import type { AuditOptions } from '../../cache/audit/auditor.js';
 import type { GateOptions } from '../../cache/avalanche/gate.js';
+import type { SlowReadOptions } from '../../cache/slow-reads.js';
 import type { CallerOptions } from '../../cache/typed/calls.js';
 import type { TimingOptions } from '../../changes/timing.js';
 import type { RedisOptions } from '../../redis/redis.options.js';
 import { aFunction, checkOptions, numberFrom, oneOf } from '../../support/check-options.js';
 import { DEFENCES, type Defence } from '../../support/defences.js';
+import type { ServerTimingOptions } from '../monitoring/server-timing.js';
 
 /** As `forRoot` got them. `BREAKWATER_OPTIONS` gives them once they have been checked. */
 export const GIVEN_OPTIONS = Symbol('GivenBreakwaterOptions');
 
-export interface BreakwaterOptions extends TimingOptions, GateOptions, AuditOptions, CallerOptions {
+export interface BreakwaterOptions
+  extends
+    TimingOptions,
+    GateOptions,
+    AuditOptions,
+    CallerOptions,
+    SlowReadOptions,
+    ServerTimingOptions {
   redis: RedisOptions;
   /** Starts every Redis key and channel. Apps that share a Redis each need their own. */
   keyPrefix: string;
@@ -46,6 +55,8 @@ const schema = z.strictObject(
     secondDeleteDelayMs: numberFrom(0),
     originMaxQps: numberFrom(1),
     auditPerSecond: numberFrom(0),
+    slowReadMs: numberFrom(0),
+    serverTiming: z.boolean('true or false').optional(),
     tenant: aFunction.optional(),
     inTransaction: aFunction.optional(),
     disable: z.array(oneOf(DEFENCES), 'a list').optional(),

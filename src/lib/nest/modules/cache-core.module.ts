@@ -7,6 +7,7 @@ import { Bus } from '../../cache/bus.js';
 import { CacheFactory } from '../../cache/cache-factory.js';
 import { Invalidator } from '../../cache/invalidator.js';
 import { LoadScopes } from '../../cache/load-scope.js';
+import { SlowReads } from '../../cache/slow-reads.js';
 import { CacheService } from '../../cache/typed/cache.service.js';
 import { Calls } from '../../cache/typed/calls.js';
 import { DefinedCaches } from '../../cache/typed/defined-caches.js';
@@ -60,6 +61,7 @@ const SERVICES = [
   Invalidator,
   Fleet,
   LoadScopes,
+  SlowReads,
   Gate,
   CacheFactory,
   DefinedCaches,

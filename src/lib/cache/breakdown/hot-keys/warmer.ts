@@ -1,5 +1,6 @@
 import type { Freshness } from '../../../changes/freshness.js';
 import type { Switches } from '../../../support/defences.js';
+import { Step } from '../../../support/tracing/step.js';
 import type { CacheSettings } from '../../cache.definition.js';
 import type { EntryStore } from '../../copies/entry-store.js';
 import type { ReadPath } from '../../read-path.js';
@@ -66,7 +67,9 @@ export class Warmer {
     }
     // Only the read path may make a local copy, since only its flights hear of invalidations.
     const reader = this.freshness.reader();
-    await this.path.read({ key, policy: this.policy, reader }).catch(() => undefined);
+    await this.path
+      .read({ key, policy: this.policy, reader, trace: Step.UNWATCHED })
+      .catch(() => undefined);
     return { outcome, dueAt: Math.min(found.lastFifthAt, latest) };
   }
 
