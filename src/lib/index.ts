@@ -26,6 +26,7 @@ export type { Miss } from './cache/misses.js';
 export { Cacheable, type CacheableOptions } from './nest/methods/cacheable.decorator.js';
 
 export { RedisConnection, type RedisState } from './redis/redis-connection.js';
+export { Script } from './redis/script.js';
 export type { RedisAddress, RedisCredentials, RedisOptions } from './redis/redis.options.js';
 
 export { AddChangeLog1798300000000 } from './database/add-change-log.migration.js';

@@ -4,13 +4,15 @@ import { MetricsController } from './prometheus/metrics.controller.js';
 import { Instruments } from './instruments.js';
 import { RequestTimes } from './request-times.js';
 import { FleetReports } from './stats/fleet-reports.js';
+import { FlushWatch } from './stats/flush-watch.js';
 import { Reporter } from './stats/reporter.js';
+import { ReportsInRedis } from './stats/reports-in-redis.js';
 import { StatsController } from './stats/stats.controller.js';
 
 /** `/metrics` for this instance, and `/admin/stats` for the fleet. */
 @Module({
   imports: [AuthModule],
   controllers: [MetricsController, StatsController],
-  providers: [RequestTimes, Instruments, Reporter, FleetReports],
+  providers: [RequestTimes, Instruments, FlushWatch, Reporter, ReportsInRedis, FleetReports],
 })
 export class MetricsModule {}

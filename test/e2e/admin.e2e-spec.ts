@@ -1,5 +1,6 @@
 import { RedisConnection } from '../../src/lib/index.js';
 import { detailOf, expectProblem, startApp, type TestApp } from '../support/app.js';
+import { outboxDrained } from '../support/freshness.js';
 import { eventually, waitFor } from '../support/index.js';
 
 const ADMIN_KEY = 'a-key-for-admins-only';
@@ -82,6 +83,26 @@ it('invalidates everything', async () => {
   await rename(5, 'By hand');
   await post('invalidate-all').expect(202);
   await eventually(async () => expect((await read(5)).body.name).toBe('By hand'));
+});
+
+it.each([
+  ['invalidate/20', 20, 204],
+  ['invalidate-all', 21, 202],
+])('shows a change by hand in pages and lookups by SKU after %s', async (path, id, status) => {
+  const label = `by-hand-${id}`;
+  const listed = () =>
+    Promise.all(
+      [`category=${label}`, `sku=${label}`].map(async (query) => {
+        const { body } = await app.reader.get(`/products?${query}`).expect(200);
+        return body.items.map((item) => Number(item.id));
+      }),
+    );
+  await outboxDrained(app.database);
+  await listed();
+  const sql = 'UPDATE products SET category = ?, sku = ? WHERE id = ?';
+  await app.database.query(sql, [label, label, id]);
+  await post(path).expect(status);
+  await eventually(async () => expect(await listed()).toEqual([[id], [id]]));
 });
 
 it('rebuilds the filter, which finds a row that plain SQL put below the highest id', async () => {

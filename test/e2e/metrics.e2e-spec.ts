@@ -106,6 +106,13 @@ describe('/metrics', () => {
     expect(text.match(/^[^#].* /gm).join()).not.toMatch(/9876543|zebra|127\.0\.0\.1|rig-key/);
   });
 
+  it('gives the hot keys no share once the reads have stopped', async () => {
+    const share = async () => (await scrape())['hot_keys_share_ratio{cache="product",keys="top1"}'];
+    await http.get('/products/1').expect(200);
+    await waitFor(share);
+    await eventually(async () => expect(await share()).toBe(0));
+  });
+
   it('answers with Redis frozen, and says so', async () => {
     redis.freeze();
     await eventually(async () =>

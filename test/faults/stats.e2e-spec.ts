@@ -63,8 +63,12 @@ describe('/admin/stats', () => {
 
   it('stops writing reports when nobody watches', async () => {
     await stats();
-    expect(await reportsInMysql()).toHaveLength(1);
+    const reportsInRedis = async () =>
+      (await stack.redis.call('HVALS', 'breakwater:v2:stats:{fleet}')).join().match(/perSecond/g);
+    await eventually(async () => expect(await reportsInMysql()).toHaveLength(1));
+    await waitFor(reportsInRedis);
     await eventually(async () => expect(await reportsInMysql()).toEqual([]));
+    await eventually(async () => expect(await reportsInRedis()).toBeNull());
   });
 
   it("foretells MySQL's load without Redis, and shows the whole fleet when it comes", async () => {
@@ -158,12 +162,32 @@ describe('/admin/stats', () => {
     expect([...rates]).toEqual([0]);
   });
 
-  it("shows an instance's own figures while MySQL is away, and says so", async () => {
-    stack.instance(0).proxies.mysql.silence();
+  it('gives every instance the same time for a flush, and takes no outage or restart for one', async () => {
+    expect((await stats()).lastFlush).toBeNull();
+    await stack.redis.call('FLUSHALL');
+    const { at } = await waitFor(async () => (await stats()).lastFlush);
+    await eventually(async () => expect((await stats(1)).lastFlush).toMatchObject({ at }));
+  });
+
+  it('hears the fleet through Redis while MySQL is away, and makes up no figure', async () => {
+    for (const { proxies } of stack.instances) proxies.mysql.silence();
+    await eventually(async () =>
+      expect(await stats()).toMatchObject({
+        scope: 'fleet',
+        instances: [{ mysql: 'down' }, { mysql: 'down' }],
+        database: { headroom: null },
+        freshness: { logPosition: null, pendingWrites: null, outboxLagMs: null },
+      }),
+    );
+  });
+
+  it("shows an instance's own figures while both stores are away, and says so", async () => {
+    stack.instance(0).proxies.redis.cut();
     await eventually(async () =>
       expect(await stats()).toMatchObject({
         scope: 'instance',
         instances: [{ mysql: 'down' }],
+        silentInstances: 1,
         reads: { sinceStart: { count: 53 } },
       }),
     );

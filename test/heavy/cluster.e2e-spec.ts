@@ -29,6 +29,17 @@ it('reads a batch that spans every shard', async () => {
   }
 });
 
+it('notices a flush of any one shard', async () => {
+  const flushedAt = async () =>
+    (await stack.instance().http.send('GET', '/admin/stats')).json().lastFlush?.at ?? 0;
+  for (const shard of cluster.servers.slice(0, 3)) {
+    const [seconds, micros] = await shard.call('TIME');
+    await shard.call('FLUSHALL');
+    const now = seconds * 1000 + Math.floor(micros / 1000);
+    await waitFor(async () => (await flushedAt()) >= now, PATIENCE);
+  }
+});
+
 it.each([
   ["an entry's slot", 7, entryKey(7)],
   ["the bus's slot", 8, 'breakwater:v2:bus:invalidations'],

@@ -1,4 +1,4 @@
-import { isPortFree } from '../../src/cli/launcher/ports.js';
+import { freePort, isPortFree } from '../../src/cli/launcher/ports.js';
 import { blockLog } from '../support/blocked-log.js';
 import { describeInBrowser, freshPage, overflowsSideways } from '../support/browser.js';
 import {
@@ -13,11 +13,10 @@ import {
 } from '../support/index.js';
 import { parseMetrics } from '../support/metrics.js';
 import { addRelease1Instance } from '../support/release-1.js';
+import { expectText, PHONE, unreadableTexts } from './dashboard-page.js';
 
+const SECOND_KEY = 'a+second/admin+key==';
 const MARKUP = `<img src=x onerror="document.title='owned'"> ${'long'.repeat(30)}`;
-
-const expectText = (locator, pattern) =>
-  eventually(async () => expect(await locator.innerText()).toMatch(pattern));
 
 describeInBrowser("the demo's dashboard", () => {
   let demo, origin, http, page, errors, requests;
@@ -27,7 +26,8 @@ describeInBrowser("the demo's dashboard", () => {
 
   beforeAll(async () => {
     await ensureBuilt();
-    demo = new Demo(await freshFolder(), { count: 500 });
+    const env = { PORT: String(await freePort()) };
+    demo = new Demo(await freshFolder(), { count: 500, env });
     atEndOfFile(() => demo.kill());
     await demo.start();
     ({ origin } = new URL(demo.dashboardLink));
@@ -94,7 +94,8 @@ describeInBrowser("the demo's dashboard", () => {
     await press('Flush Redis');
     await eventually(async () => expect((await scrape())[builds]).toBeGreaterThan(before[builds]));
     expect(await scrape()).toMatchObject({ epochs_minted_total: 0 });
-    await expectStatus('Healthy');
+    await expectStatus('Redis was flushed, or lost its data. No read is stale or failing.');
+    await expectText(page.locator('#reads-chart'), 'Redis flushed');
   });
 
   it('fits a phone, in light and in dark', async () => {
@@ -106,6 +107,34 @@ describeInBrowser("the demo's dashboard", () => {
       expect(await overflowsSideways(page)).toBe(false);
     }
     expect(backgrounds.size).toBe(2);
+  });
+
+  it.each([360, PHONE.width, 820, 1120])('cuts no text at %i px', async (width) => {
+    await page.setViewportSize({ ...PHONE, width });
+    await expectText(page.locator('#hot-keys'), MARKUP);
+    expect(await unreadableTexts(page)).toEqual([]);
+  });
+
+  it('keeps its buttons in place, whatever the status and their own labels say', async () => {
+    const places = async () => {
+      const boxes = [];
+      for (const width of [1440, 900, PHONE.width]) {
+        await page.setViewportSize({ ...PHONE, width });
+        for (const button of await page.getByRole('button').all()) {
+          boxes.push(await button.boundingBox());
+        }
+      }
+      return boxes;
+    };
+    await expectStatus('Healthy');
+    const before = await places();
+    await press('Scan missing ids');
+    await press('Freeze Redis');
+    await expectStatus('Redis is away');
+    expect(await places()).toEqual(before);
+    await press('Stop scan');
+    await press('Resume Redis');
+    await page.getByRole('button', { name: 'Freeze Redis' }).waitFor();
   });
 
   it('has asked no other host, and has met no error', () => {
@@ -131,6 +160,14 @@ describeInBrowser("the demo's dashboard", () => {
     ]);
     await expectStatus('The service does not answer');
   });
+
+  it('explains a button pressed while the service is down, until it is back', async () => {
+    await press('Flush Redis');
+    await expectText(page.locator('#demo-error'), /^The service did not answer\./);
+    await demo.start();
+    await page.locator('main:not(.outdated)').waitFor();
+    expect(await page.locator('#demo-error').innerText()).toBe('');
+  });
 });
 
 describeInBrowser('the dashboard under serve', () => {
@@ -138,7 +175,7 @@ describeInBrowser('the dashboard under serve', () => {
   const expectStatus = (pattern) => expectText(page.getByRole('status'), pattern);
 
   beforeAll(async () => {
-    stack = await startStack();
+    stack = await startStack({ env: { ADMIN_KEYS: `${API_KEY},${SECOND_KEY}` } });
     instance = stack.instance();
     ({ page, requests } = await freshPage());
   });
@@ -161,6 +198,25 @@ describeInBrowser('the dashboard under serve', () => {
       expect(requests.slice(-2)).toEqual([`${instance.url}/demo`, `${instance.url}/admin/stats`]),
     );
     expect(await page.getByRole('button').count()).toBe(0);
+  });
+
+  it.each([
+    ['in the open page', '/dashboard'],
+    ['that loads the page anew', '/dashboard/'],
+  ])('takes a wrong key out of a link %s, and stays signed in', async (_, path) => {
+    await page.goto(`${instance.url}${path}#key=wrong`);
+    await expectText(page.locator('#link-error'), 'still signed in');
+    expect(page.url()).toBe(instance.url + path);
+    await page.reload();
+    await expectStatus('Healthy');
+  });
+
+  it('changes to the right key of a link, with a plus in it', async () => {
+    await page.goto(`${instance.url}/dashboard/#key=${SECOND_KEY}`);
+    await eventually(async () =>
+      expect(await page.evaluate('Object.values(sessionStorage)')).toEqual([SECOND_KEY]),
+    );
+    expect(page.url()).toBe(`${instance.url}/dashboard/`);
   });
 
   it('shows a write as pending, and then the position that it took in the log', async () => {

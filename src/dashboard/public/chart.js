@@ -1,4 +1,5 @@
 import { element, fill, shape } from './dom.js';
+import { cutOff } from './stores.js';
 import { SPAN_MS } from './timeline.js';
 
 /**
@@ -26,8 +27,9 @@ export function drawChart(id, timeline, { label, series, format, limit }) {
   const plot = element(
     'div',
     'plot',
-    ...outages(timeline),
     shape('svg', { ...box, role: 'img', 'aria-label': `${label}, over the last minute` }, ...paths),
+    ...outages(timeline),
+    ...timeline.flushes().map(flushLine),
     ...(limit ? [limitLine(limit, top)] : []),
   );
   const axis = (className, ...labels) =>
@@ -40,15 +42,29 @@ export function drawChart(id, timeline, { label, series, format, limit }) {
   );
 }
 
+/** A band for each time that a store was away, for the whole fleet or for a part of it. */
 function outages(timeline) {
-  const away = ({ instances }) => instances.every(({ redis }) => redis !== 'up') || null;
-  return timeline.runs(away).map((run) => {
-    const band = element('div', 'outage', element('span', '', 'Redis away'));
-    const from = Math.max(0, run[0].x);
-    band.style.left = `${from * 100}%`;
-    band.style.width = `${Math.max(0, run.at(-1).x - from) * 100}%`;
-    return band;
-  });
+  const kinds = ['MySQL', 'Redis'].flatMap((store) => [
+    { store, extent: 'all', label: `${store} away` },
+    { store, extent: 'some', label: `${store} partly away` },
+  ]);
+  return kinds.flatMap(({ store, extent, label }) =>
+    timeline
+      .runs((stats) => cutOff(stats)[store] === extent || null)
+      .map((run) => {
+        const band = element('div', `outage of-${store.toLowerCase()}`, element('span', '', label));
+        const from = Math.max(0, run[0].x);
+        band.style.left = `${from * 100}%`;
+        band.style.width = `${Math.max(0, run.at(-1).x - from) * 100}%`;
+        return band;
+      }),
+  );
+}
+
+function flushLine(x) {
+  const line = element('div', 'flush', element('span', '', 'Redis flushed'));
+  line.style.left = `${x * 100}%`;
+  return line;
 }
 
 function limitLine({ value, label }, top) {

@@ -1,5 +1,6 @@
-import { call } from './api.js';
+import { call, Refusal } from './api.js';
 import { byId, fill } from './dom.js';
+import { showNotice } from './notices.js';
 
 const switches = document.querySelectorAll('[data-switch]');
 let isDemo = true;
@@ -11,6 +12,7 @@ export async function refreshDemo() {
     show(await call('GET', '/demo'));
   } catch (error) {
     isDemo = error.status !== 404;
+    if (!isDemo) byId('demo').hidden = true;
   }
 }
 
@@ -29,7 +31,8 @@ async function press(method, name) {
     show(await call(method, `/demo/${name}`));
     fill('demo-error');
   } catch (error) {
-    fill('demo-error', error.message);
+    if (error instanceof Refusal) showNotice('demo-error', error.message);
+    else showNotice('demo-error', 'The service did not answer. Press again when it is back.', 0);
   }
 }
 

@@ -1,6 +1,8 @@
 const whole = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
 const twoDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 2 });
 const NOTHING = '–';
+/** For a figure that has a value, which cannot be learnt just now. */
+export const UNKNOWN = 'unknown';
 
 export function count(value) {
   if (value === null) return NOTHING;

@@ -1,6 +1,7 @@
-import { call, hasKey } from './api.js';
+import { call } from './api.js';
 import { refreshDemo } from './demo.js';
 import { byId } from './dom.js';
+import { clearOldNotices } from './notices.js';
 import { showDatabase } from './panels/database.js';
 import { showFreshness } from './panels/freshness.js';
 import { showHotKeys } from './panels/hot-keys.js';
@@ -8,7 +9,7 @@ import { showInstances } from './panels/instances.js';
 import { showLatency } from './panels/latency.js';
 import { showReadPath } from './panels/read-path.js';
 import { say, showStatus } from './panels/status.js';
-import { askForKey, takeKeyFromLink } from './sign-in.js';
+import { signIn, signOut } from './sign-in.js';
 import { Timeline } from './timeline.js';
 
 const PAUSE_MS = 1000;
@@ -29,27 +30,28 @@ async function refresh() {
   const stats = await call('GET', '/admin/stats');
   timeline.add(stats);
   for (const show of PANELS) show(stats, timeline);
-  byId('sign-in').hidden = true;
   main.hidden = false;
   main.classList.remove('outdated');
+  clearOldNotices();
   await refreshDemo();
 }
 
-takeKeyFromLink();
-if (!hasKey()) await askForKey();
 for (;;) {
   try {
+    await signIn();
     // While somebody watches, every instance writes reports. A hidden tab is not watching.
     if (!document.hidden) await refresh();
   } catch (error) {
     if (error.status === 401) {
       main.hidden = byId('demo').hidden = true;
       say('', 'idle');
-      await askForKey(error.message);
+      clearOldNotices(Infinity);
+      signOut(error.message);
       continue;
     }
     main.classList.add('outdated');
-    say('The service does not answer. Trying again.', 'bad');
+    const effect = main.hidden ? '' : 'The figures below are old.';
+    say('The service does not answer. Trying again.', 'bad', effect);
   }
   await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
 }

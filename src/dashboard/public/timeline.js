@@ -4,10 +4,19 @@ const GAP_MS = 4000;
 /** The last minute of statistics, as this page saw them. */
 export class Timeline {
   #seen = [];
+  /** When each flush happened on this page's clock, by its time on Redis's. */
+  #flushes = new Map();
 
   add(stats) {
     const at = performance.now();
     this.#seen = [...this.#seen.filter((old) => at - old.at < SPAN_MS + GAP_MS), { at, stats }];
+    const flush = stats.lastFlush;
+    if (flush && !this.#flushes.has(flush.at)) this.#flushes.set(flush.at, at - flush.agoMs);
+  }
+
+  /** The x of each flush of Redis in the last minute. */
+  flushes() {
+    return [...this.#flushes.values()].map((at) => this.#xOf(at)).filter((x) => x >= 0);
   }
 
   /**
@@ -15,7 +24,6 @@ export class Timeline {
    * ends where `valueOf` gives null, or where the page heard nothing.
    */
   runs(valueOf) {
-    const now = this.#seen.at(-1).at;
     const runs = [];
     let lastAt = -Infinity;
     for (const { at, stats } of this.#seen) {
@@ -25,9 +33,13 @@ export class Timeline {
         continue;
       }
       if (at - lastAt > GAP_MS) runs.push([]);
-      runs.at(-1).push({ x: 1 - (now - at) / SPAN_MS, value });
+      runs.at(-1).push({ x: this.#xOf(at), value });
       lastAt = at;
     }
     return runs;
+  }
+
+  #xOf(at) {
+    return 1 - (this.#seen.at(-1).at - at) / SPAN_MS;
   }
 }

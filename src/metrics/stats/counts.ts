@@ -1,3 +1,4 @@
+import type { CacheStats } from '../../lib/index.js';
 import { addHistograms } from '../latency.js';
 import type { Readings } from '../instruments.js';
 
@@ -18,19 +19,22 @@ const COUNTERS = [
 /** Counters that only rise, or their rates. Either kind adds up across instances. */
 export type Counts = Record<(typeof COUNTERS)[number], number> & { latency: number[] };
 
+/** Of all caches together: a page that is stale or fails matters as much as a product that does. */
 export function countsOf({ caches, gate, throttles, routes }: Readings): Counts {
-  const { reads, strongReads, keysLoaded, loadsWithoutRedis } = caches.product!;
+  const total = (count: (cache: CacheStats) => number): number =>
+    Object.values(caches).reduce((sum, cache) => sum + count(cache), 0);
+  const layers = LAYERS.map((layer) => [layer, total(({ reads }) => reads[layer])]);
   const productReads = routes.filter(
     ({ method, route }) => method === 'GET' && route.startsWith('/products'),
   );
   return {
-    ...reads,
-    strongReads,
+    ...(Object.fromEntries(layers) as Record<Layer, number>),
+    strongReads: total(({ strongReads }) => strongReads),
     throttled: throttles.read!.refused,
     queries: gate.queries,
     queriesRefused: gate.refused,
-    keysLoaded,
-    loadsWithoutRedis,
+    keysLoaded: total(({ keysLoaded }) => keysLoaded),
+    loadsWithoutRedis: total(({ loadsWithoutRedis }) => loadsWithoutRedis),
     latency: addHistograms(productReads.map(({ histogram }) => histogram)),
   };
 }

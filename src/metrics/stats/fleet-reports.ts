@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { Fleet, type FleetMember, Heartbeat } from '../../lib/index.js';
 import { type Report, Reporter } from './reporter.js';
+import { ReportsInRedis } from './reports-in-redis.js';
 
 /** Three censuses missed. Its traffic has gone to the others, and must not be counted twice. */
 const SILENT_AFTER_MS = 1500;
@@ -9,8 +10,10 @@ const SILENT_AFTER_MS = 1500;
 const PATIENCE_MS = 2000;
 const POLL_MS = 100;
 
+type Member = FleetMember<Report>;
+
 export interface Gathered {
-  /** `instance` while MySQL, which carries the reports, is away. */
+  /** `instance` while MySQL and Redis, which carry the reports, are both away. */
   scope: 'fleet' | 'instance';
   /** This instance's comes first. */
   reports: Report[];
@@ -18,13 +21,14 @@ export interface Gathered {
   silent: number;
 }
 
-/** Gathers every instance's report through MySQL, since people look when Redis is down. */
+/** Gathers every instance's report through both stores, since people look when one is down. */
 @Injectable()
 export class FleetReports {
   private gathering: Promise<Gathered> | undefined;
 
   constructor(
     private readonly fleet: Fleet,
+    private readonly inRedis: ReportsInRedis,
     private readonly heartbeat: Heartbeat,
     private readonly reporter: Reporter,
   ) {
@@ -37,25 +41,42 @@ export class FleetReports {
   }
 
   private async gatherNow(): Promise<Gathered> {
-    const mysqlIsUp = this.heartbeat.state.mysql === 'up';
-    const others = mysqlIsUp ? await this.askOthers().catch(() => undefined) : undefined;
-    const own = this.reporter.report();
-    if (!others) return { scope: 'instance', reports: [own], silent: 0 };
-    const reports = others.filter(isHeard).flatMap(({ report }) => report ?? []);
-    return { scope: 'fleet', reports: [own, ...reports], silent: others.length - reports.length };
-  }
-
-  private async askOthers(): Promise<FleetMember<Report>[]> {
     const giveUpAt = performance.now() + PATIENCE_MS;
     for (;;) {
-      const others = await this.fleet.members<Report>();
-      const complete = others.filter(isHeard).every(({ report }) => report);
-      if (complete || performance.now() > giveUpAt) return others;
+      const [viaMysql, viaRedis] = await this.askBothStores();
+      const listed = [...(viaMysql ?? []), ...(viaRedis ?? [])];
+      const reports = newestReports(listed);
+      const isComplete = listed.filter(isHeard).every(({ id }) => reports.has(id));
+      if (isComplete || performance.now() > giveUpAt) {
+        // Redis forgets an instance that has lost both stores. MySQL's last count still has it.
+        const lastCounted = viaMysql ? 0 : this.fleet.size - 1;
+        const others = Math.max(new Set(listed.map(({ id }) => id)).size, lastCounted);
+        return {
+          scope: viaMysql || viaRedis ? 'fleet' : 'instance',
+          reports: [this.reporter.report(), ...reports.values()],
+          silent: others - reports.size,
+        };
+      }
       await sleep(POLL_MS);
     }
   }
+
+  /** Gives nothing for a store that is away. */
+  private askBothStores(): Promise<(Member[] | undefined)[]> {
+    const mysqlIsUp = this.heartbeat.state.mysql === 'up';
+    return Promise.all([
+      mysqlIsUp ? this.fleet.members<Report>().catch(() => undefined) : undefined,
+      this.inRedis.members().catch(() => undefined),
+    ]);
+  }
 }
 
-function isHeard({ ageMs }: FleetMember<Report>): boolean {
+/** By instance. Most are listed twice, once by each store. */
+function newestReports(members: Member[]): Map<string, Report> {
+  const oldestFirst = members.filter(isHeard).sort((a, b) => b.ageMs - a.ageMs);
+  return new Map(oldestFirst.flatMap(({ id, report }) => (report ? [[id, report]] : [])));
+}
+
+function isHeard({ ageMs }: Member): boolean {
   return ageMs < SILENT_AFTER_MS;
 }

@@ -6,6 +6,7 @@ import { Interval } from '@nestjs/schedule';
 import { Cache, type HeartbeatState, InjectCache, type Ranking } from '../../lib/index.js';
 import { Instruments, type Readings } from '../instruments.js';
 import { type Counts, countsOf, ratesBetween } from './counts.js';
+import { type Flush, FlushWatch } from './flush-watch.js';
 
 const SAMPLE_EVERY_MS = 500;
 const SAMPLES_KEPT = 4;
@@ -22,6 +23,8 @@ export interface Report extends Pick<Readings, 'gate' | 'redis' | 'binlog' | 'au
   perSecond: Counts;
   sinceStart: Counts;
   filter: { count: number; capacity: number } | undefined;
+  lastFlush: Flush | undefined;
+  /** Of the products alone. */
   ranking: Ranking;
   /** Of its hottest products, by id. */
   names: Record<string, string | undefined>;
@@ -39,6 +42,7 @@ export class Reporter implements OnModuleInit {
     private readonly host: HttpAdapterHost,
     @InjectCache('product') private readonly cache: Cache<{ name: string }>,
     private readonly instruments: Instruments,
+    private readonly flushes: FlushWatch,
   ) {}
 
   onModuleInit(): void {
@@ -59,7 +63,7 @@ export class Reporter implements OnModuleInit {
     // A few reads in an instance's first milliseconds are no high rate.
     const seconds = Math.max(1, (performance.now() - oldest.at) / 1000);
     const status = caches.product!.filter?.status;
-    const { ranking } = this.cache.hotKeys;
+    const ranking = this.cache.hotKeys.recent.ranking();
     const hottest = ranking.rates.slice(0, NAMED_KEYS);
     const address = this.host.httpAdapter.getHttpServer().address() as AddressInfo | null;
     return {
@@ -68,6 +72,7 @@ export class Reporter implements OnModuleInit {
       perSecond: ratesBetween(oldest.counts, sinceStart, seconds),
       sinceStart,
       filter: status && { count: status.count, capacity: status.capacity },
+      lastFlush: this.flushes.lastFlush,
       ranking,
       names: Object.fromEntries(hottest.map(([id]) => [id, this.cache.lastKnown(id)?.name])),
       gate,

@@ -21,7 +21,9 @@ export class StatsController {
   @ApiOperation({
     summary: "The hit rate per layer, MySQL's headroom and how concentrated the traffic is",
   })
-  @ApiOkResponse({ description: 'For the whole fleet, or for this instance while MySQL is away.' })
+  @ApiOkResponse({
+    description: 'For the whole fleet, or for this instance while both stores are away.',
+  })
   async stats(): Promise<Stats> {
     return summarise(await this.reports.gather(), this.config.stalenessBoundMs);
   }

@@ -1,5 +1,6 @@
 import type { GateStats, HeartbeatState, HotKeyStats, RedisState } from '../../lib/index.js';
 import type { Layer } from './counts.js';
+import type { Flush } from './flush-watch.js';
 
 /** From 0 to 1, or null when there was nothing to take a share of. */
 export type Ratio = number | null;
@@ -20,8 +21,8 @@ export interface Database {
   /** Queries that passed the gate, including the heartbeats that strong reads share. */
   qps: number;
   maxQps: number;
-  /** The unused part of the budget. */
-  headroom: number;
+  /** The unused part of the budget. Null while no instance can read from MySQL. */
+  headroom: Ratio;
   keysPerSecond: number;
   refusedPerSecond: number;
   /**
@@ -35,14 +36,15 @@ export type Concentration = HotKeyStats['concentration'] & {
   hottest: { id: string; name: string | null; readsPerSecond: number; share: number }[];
 };
 
+/** What only MySQL can tell is null while no instance reaches it. */
 export interface Freshness {
   boundMs: number;
   /** The newest position in the change log that any instance has read. */
-  logPosition: number;
+  logPosition: number | null;
   /** Writes that are in the outbox and wait for the change log. */
-  pendingWrites: number;
+  pendingWrites: number | null;
   /** How long the oldest of them has been due for the log. */
-  outboxLagMs: number;
+  outboxLagMs: number | null;
   binlog: 'none' | 'current' | 'behind';
   binlogLagMs: number | null;
   filter: { count: number; capacity: number } | null;
@@ -70,6 +72,8 @@ export interface Stats {
   concentration: Concentration;
   latencyMs: Record<'p50' | 'p95' | 'p99', number | null>;
   freshness: Freshness;
+  /** The last time that Redis lost its data, if a live instance saw that. */
+  lastFlush: Flush | null;
   instances: InstanceStats[];
   silentInstances: number;
 }

@@ -1,12 +1,15 @@
 import { drawChart } from '../chart.js';
 import { element, figure, fill } from '../dom.js';
-import { count, percent } from '../format.js';
+import { count, percent, UNKNOWN } from '../format.js';
+import { cutOff } from '../stores.js';
 
 export function showDatabase({ database, instances }, timeline) {
   fill(
     'database-totals',
     figure('queries/s', count(database.qps)),
-    figure('headroom', percent(database.headroom)),
+    database.headroom === null
+      ? figure('headroom', UNKNOWN, 'unknown')
+      : figure('headroom', percent(database.headroom)),
   );
   const valueOf = (stats) => stats.database.qps;
   drawChart('database-chart', timeline, {
@@ -18,16 +21,21 @@ export function showDatabase({ database, instances }, timeline) {
       { className: 'origin', valueOf },
     ],
   });
+  showForecast(database, cutOff({ instances }).Redis === 'all');
+}
 
-  const { keysPerSecond, maxQps, minKeysPerQuery } = database.withoutRedis;
-  const isAway = instances.every(({ redis }) => redis !== 'up');
-  const batches = minKeysPerQuery > 1 ? ` of ${count(minKeysPerQuery)} or more ids` : '';
-  fill('without-redis-title', isAway ? 'While Redis is away' : 'If Redis vanished now');
+function showForecast({ headroom, withoutRedis }, redisIsAway) {
+  fill('without-redis-title', redisIsAway ? 'While Redis is away' : 'If Redis vanished now');
+  if (headroom === null) {
+    return fill('without-redis', 'There is no forecast while MySQL cannot be read.');
+  }
+  const { keysPerSecond, maxQps, minKeysPerQuery } = withoutRedis;
+  const batches = minKeysPerQuery > 1 ? ` of ${count(minKeysPerQuery)} or more keys` : '';
   fill(
     'without-redis',
     'About ',
-    element('strong', '', `${count(keysPerSecond)} ids/s`),
-    ` have no usable local copy and ${isAway ? 'reach' : 'would reach'} MySQL, in at most `,
+    element('strong', '', `${count(keysPerSecond)} keys/s`),
+    ` have no usable local copy and ${redisIsAway ? 'reach' : 'would reach'} MySQL, in at most `,
     element('strong', '', `${count(maxQps)} queries/s`),
     `${batches}.`,
   );

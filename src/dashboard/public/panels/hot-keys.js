@@ -4,7 +4,7 @@ import { percent } from '../format.js';
 const SHOWN = 7;
 
 export function showHotKeys({ concentration: { hottest, top10 } }) {
-  const note = hottest[0] ? `The top 10 take ${percent(top10)} of reads` : 'None just now';
+  const note = hottest[0] ? `The top 10 take ${percent(top10)} of product reads` : 'None just now';
   const row = ({ id, name, share }) =>
     element(
       'li',

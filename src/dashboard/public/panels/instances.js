@@ -8,10 +8,12 @@ const REDIS = {
   'breaker-open': ['breaker open', 'warn'],
 };
 
+const HEADINGS = [...document.querySelectorAll('#fleet th')].map((th) => th.textContent);
+
 export function showInstances({ scope, instances, silentInstances }) {
   const silent = silentInstances ? `, ${silentInstances} silent` : '';
   const reporting = `${instances.length} reporting${silent}`;
-  fill('fleet-note', scope === 'fleet' ? reporting : 'The others report through MySQL');
+  fill('fleet-note', scope === 'fleet' ? reporting : 'The others report through MySQL or Redis');
   fill('instances', ...instances.map(row));
 }
 
@@ -24,10 +26,17 @@ function row(instance) {
     mysqlBadge(instance),
     count(instance.logPosition),
   ];
-  return element('tr', '', ...cells.map((cell) => element('td', '', cell)));
+  return element('tr', '', ...cells.map(cell));
+}
+
+/** A phone has no room for columns, so there each cell shows its own heading. */
+function cell(content, column) {
+  const node = element('td', '', content);
+  node.dataset.heading = HEADINGS[column];
+  return node;
 }
 
 function mysqlBadge({ mysql, gateBreaker }) {
-  if (gateBreaker !== 'closed') return badge(`breaker ${gateBreaker}`, 'bad');
-  return mysql === 'up' ? badge('up', 'good') : badge('away', 'bad');
+  if (mysql !== 'up') return badge('away', 'bad');
+  return gateBreaker === 'closed' ? badge('up', 'good') : badge('breaker open', 'warn');
 }

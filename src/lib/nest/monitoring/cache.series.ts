@@ -1,3 +1,4 @@
+import { describeRankings } from '../../cache/breakdown/hot-keys/hot-keys.js';
 import type { CacheRegistry } from '../../cache/cache-registry.js';
 import type { Cache, CacheStats } from '../../cache/cache.js';
 import { by, each, one, type Sample, type Series, series } from './samples.js';
@@ -80,8 +81,10 @@ export function cacheSeries(registry: CacheRegistry): Series[] {
       'Bloom filters that this instance built.',
       perCache(({ filter }) => one(filter?.builds)),
     ),
-    series('hot_keys_share_ratio', 'Share of the reads that go to the most read keys.', () =>
-      each('cache', caches(), ({ hotKeys }) => by('keys', hotKeys.stats().concentration)),
+    series('hot_keys_share_ratio', 'Share of the recent reads that go to the most read keys.', () =>
+      each('cache', caches(), ({ hotKeys }) =>
+        by('keys', describeRankings([hotKeys.recent.ranking()]).concentration),
+      ),
     ),
   ];
 }

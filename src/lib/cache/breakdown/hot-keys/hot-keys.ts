@@ -5,6 +5,7 @@ import type { CacheSettings } from '../../cache.definition.js';
 import type { Refresh } from '../refresher.js';
 import { merge, type Ranking } from './ranking.js';
 import { ReadSample } from './read-sample.js';
+import { RecentReads } from './recent-reads.js';
 import type { SharedRankings } from './shared-rankings.js';
 import { TopKeys } from './top-keys.js';
 import type { Warmer } from './warmer.js';
@@ -40,6 +41,8 @@ export interface HotKeyStats {
  */
 export class HotKeys {
   readonly sample = new ReadSample(SAMPLE_SIZE);
+  /** What this instance is being asked for just now. It is for display, and warms nothing. */
+  readonly recent = new RecentReads();
   private readonly own = new TopKeys();
   private others: Ranking | undefined;
   private countedAt: number;
@@ -104,6 +107,7 @@ export class HotKeys {
     const now = this.clock.now();
     const { keys, weight } = this.sample.take();
     this.own.count(keys, weight, now - this.countedAt);
+    this.recent.add(keys, weight, now);
     this.countedAt = now;
   }
 

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { CountMinSketch } from './count-min-sketch.js';
 import { aged, merge, MEMORY_MS, RANKED_KEYS } from './ranking.js';
 import { ReadSample } from './read-sample.js';
+import { RecentReads } from './recent-reads.js';
 import { TopKeys } from './top-keys.js';
 
 const times = (count, make) => Array.from({ length: count }, (_, n) => make(n));
@@ -72,6 +73,17 @@ describe('the top keys', () => {
     expect(rates).toHaveLength(RANKED_KEYS);
     expect(new Set(rates.slice(0, 10).map(([key]) => key))).toEqual(new Set(steady));
   });
+});
+
+it('drops a key from the recent reads once its reads stop, however busy it was', () => {
+  const recent = new RecentReads();
+  recent.add(['busy'], 10_000, 0);
+  recent.add(['quiet'], 5, MEMORY_MS - 1);
+  expect(recent.ranking().total).toBe(2001);
+  recent.add([], 0, MEMORY_MS);
+  expect(recent.ranking()).toEqual({ total: 1, rates: [['quiet', 1]] });
+  recent.add([], 0, 2 * MEMORY_MS);
+  expect(recent.ranking()).toEqual({ total: 0, rates: [] });
 });
 
 it("sums rankings by key, and fades an instance's last one", () => {
