@@ -130,8 +130,10 @@ it('keeps each request in its own trace when requests have to queue', async () =
     `traceparent: ${headers.traceparent}\r\n\r\n`;
   const sockets = Array.from({ length: 197 }, () => connect(instance.port, '127.0.0.1'));
   await Promise.all(sockets.map((socket) => once(socket, 'connect')));
-  // Node takes in connections in the order in which they came, so it now has them all.
-  await instance.http.get('/health/live', { connection: 'close' });
+  // Node accepts connections in order. Once it has answered on a later one, it has them all.
+  const later = connect(instance.port, '127.0.0.1');
+  later.write('GET /health/live HTTP/1.0\r\n\r\n');
+  await text(later);
 
   // They all arrive in one turn of its event loop, and the first connection also pipelines three.
   instance.freeze();

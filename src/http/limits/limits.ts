@@ -34,7 +34,8 @@ export function enforceLimits(
   function admit(request: FastifyRequest, reply: FastifyReply, proceed: () => void): void {
     hangUpIfBodyStaysUnread(request.raw, reply.raw);
     if (backlog.mayStartNow() || isNeverShed(request)) return proceed();
-    backlog.add(inOwnTrace(proceed), () => {
+    // The backlog starts it from another request's async context, whose trace it must not join.
+    backlog.add(context.bind(context.active(), proceed), () => {
       refusals.count('lag');
       sendProblem(reply, LAGGING);
     });
@@ -48,20 +49,11 @@ export function enforceLimits(
   return (request, reply, proceed) => {
     // A response gets the socket when the answers before it on the connection have been sent.
     if (reply.raw.socket) admit(request, reply, proceed);
-    else
-      pipelines.enqueue(
-        reply.raw,
-        inOwnTrace(() => admit(request, reply, proceed)),
-      );
+    else pipelines.enqueue(reply.raw, () => admit(request, reply, proceed));
   };
 }
 
 /** A preflight costs no more than its refusal, which would hide the 503 and Retry-After from the page. */
 function isNeverShed({ method, routeOptions }: FastifyRequest): boolean {
   return method === 'OPTIONS' || NEVER_SHED.has(routeOptions.url ?? '');
-}
-
-/** A request that waits is started from another request's async context, and would join its trace. */
-function inOwnTrace(start: () => void): () => void {
-  return context.bind(context.active(), start);
 }
