@@ -26,6 +26,8 @@ const SESSION_SETTINGS = `SET time_zone = '+00:00', autocommit = 1, completion_t
  * bulk write whenever a sale came in between, and under steady sales the retries would run out.
  */
 const NO_SNAPSHOT_ISOLATION = '/*M! SET innodb_snapshot_isolation = OFF */';
+/** MariaDB would turn a list of 1,000 ids into a join, which may lock other rows, or in another order. */
+const NO_JOINS_FOR_LISTS = '/*M! SET in_predicate_conversion_threshold = 0 */';
 
 /** MySQL cannot be used as it stands. The message says what to do and holds no password. */
 export class DatabaseError extends Error {}
@@ -34,7 +36,8 @@ export class DatabaseError extends Error {}
 function createPool(options: PoolOptions): Pool {
   return mysql.createPool(options).on('connection', (connection) => {
     connection.query(SESSION_SETTINGS, (error) => error && connection.destroy());
-    // Only a MariaDB that is too old to have the setting refuses this.
+    // Only a MariaDB that is too old to have the setting refuses one of these.
+    connection.query(NO_JOINS_FOR_LISTS, () => undefined);
     connection.query(NO_SNAPSHOT_ISOLATION, () => undefined);
   });
 }

@@ -11,11 +11,6 @@ export function canonicalId(raw: string): string | undefined {
   return id?.length === MAX_ID.length && id > MAX_ID ? undefined : id;
 }
 
-/** Orders canonical ids as their numbers are ordered. */
-export function compareIds(a: string, b: string): number {
-  return a.length - b.length || Number(a > b) - Number(a < b);
-}
-
 export function parseProductId(raw: string): string {
   const id = canonicalId(raw);
   if (id === undefined) throw invalidRequest([{ field: 'id', message: `must be ${ID_RULE}` }]);

@@ -1,9 +1,9 @@
-import { In, type EntityManager, type SelectQueryBuilder } from 'typeorm';
+import { In, type EntityManager } from 'typeorm';
 import type { TransactionOptions } from '../lib/index.js';
-import { compareIds } from './product-id.js';
 import { ProductEntity } from './product.entity.js';
-import { skuKey, toProduct, type Product } from './product.js';
+import { skuKey, toProduct, type Product, type ProductRow } from './product.js';
 import type { ProductPatch } from './product.schemas.js';
+import { SELECT_PRODUCTS } from './products.repository.js';
 
 /** What a client decides about a product. */
 export type ProductFields = Omit<Product, 'id' | 'version' | 'createdAt' | 'updatedAt'>;
@@ -11,6 +11,8 @@ export type ProductFields = Omit<Product, 'id' | 'version' | 'createdAt' | 'upda
 export type PatchedFields = Pick<ProductPatch, (typeof PATCHED_COLUMNS)[number]>;
 
 const NOW = (): string => 'UTC_TIMESTAMP(3)';
+/** For ids that are much of the table, the server would rather scan it, which locks every row. */
+const BY_PRIMARY_KEY = 'FORCE INDEX (PRIMARY)';
 const PATCHED_COLUMNS = [
   'name',
   'description',
@@ -33,7 +35,7 @@ export class ProductRows {
   constructor(private readonly manager: EntityManager) {}
 
   async find(id: string): Promise<Product | undefined> {
-    return (await this.withIds([id]).getMany()).map(toProduct)[0];
+    return (await this.select('id = ?', [id]))[0];
   }
 
   /**
@@ -45,9 +47,7 @@ export class ProductRows {
    */
   async lock(ids: string[]): Promise<Product[]> {
     if (ids.length === 0) return [];
-    // MySQL follows the primary key. MariaDB may follow a list of 1,000 ids as it is written.
-    const rows = this.withIds(ids.toSorted(compareIds)).setLock('pessimistic_write');
-    return (await rows.getMany()).map(toProduct);
+    return this.select('id IN (?) ORDER BY id FOR UPDATE', ids);
   }
 
   /** Locks by id: locking a SKU that is not there locks a gap, and two such writers deadlock. */
@@ -97,7 +97,7 @@ export class ProductRows {
         parameters.push(BigInt(id), Array.isArray(value) ? JSON.stringify(value) : value);
       }
     }
-    const sql = `UPDATE products SET ${assignments.join(', ')} WHERE id IN (?)`;
+    const sql = `UPDATE products ${BY_PRIMARY_KEY} SET ${assignments.join(', ')} WHERE id IN (?)`;
     await this.manager.query(sql, [...parameters, patches.map(({ id }) => BigInt(id))]);
   }
 
@@ -106,10 +106,9 @@ export class ProductRows {
     await query.where('id = :id', { id: BigInt(id) }).execute();
   }
 
-  private withIds(ids: string[]): SelectQueryBuilder<ProductEntity> {
-    return this.manager
-      .createQueryBuilder(ProductEntity, 'product')
-      .where('product.id IN (:...ids)', { ids: ids.map(BigInt) });
+  private async select(condition: string, ids: string[]): Promise<Product[]> {
+    const sql = `${SELECT_PRODUCTS} ${BY_PRIMARY_KEY} WHERE ${condition}`;
+    return (await this.manager.query<ProductRow[]>(sql, [ids.map(BigInt)])).map(toProduct);
   }
 }
 

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { Mysql } from '../lib/index.js';
 import { toProduct, type Product, type ProductRow } from './product.js';
 
-const SELECT_PRODUCTS = `SELECT id, sku, name, description, category, price, currency, stock, images,
+export const SELECT_PRODUCTS = `SELECT id, sku, name, description, category, price, currency, stock, images,
   status, version, created_at AS createdAt, updated_at AS updatedAt FROM products`;
 
 /**

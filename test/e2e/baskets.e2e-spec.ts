@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { ReceiptSweeper } from '../../src/products/deductions/receipt-sweeper.js';
 import { expectProblem, startApp, type TestApp } from '../support/app.js';
+import { whileLocked } from '../support/host-database.js';
 import { API_KEY } from '../support/index.js';
 
 let app: TestApp;
@@ -81,10 +82,11 @@ describe('a basket', () => {
     expect(items).toMatchObject([{ quantity: 3, stock: 2 }]);
   });
 
-  it('takes 100 products', async () => {
+  it('takes 100 products, which is most of the table, and locks no other', async () => {
+    const [other] = await stocked(1);
     await app.database.query("UPDATE products SET stock = 200, status = 'active' WHERE id <= 100");
     const items = Array.from({ length: 100 }, (_, at) => item(100 - at, at + 1));
-    await checkOut(items).expect(201);
+    await whileLocked(app.database, other, () => checkOut(items).expect(201));
 
     const rows = await app.database.query(
       'SELECT stock FROM products WHERE id <= 100 ORDER BY id DESC',

@@ -1,4 +1,5 @@
 import { draft, expectProblem, startApp, type TestApp } from '../support/app.js';
+import { whileLocked } from '../support/host-database.js';
 
 let app: TestApp;
 beforeAll(async () => {
@@ -127,7 +128,9 @@ describe('PATCH', () => {
       description: 'x'.repeat(300),
     }));
 
-    expect((await patch(prices).expect(200)).body.items).toMatchObject(prices);
+    // A statement that scanned the table would wait for this product.
+    const { body } = await whileLocked(app.database, 1, () => patch(prices).expect(200));
+    expect(body.items).toMatchObject(prices);
     const { detail } = expectProblem(await patch(drafts(1001)), 400, 'invalid-request');
     expect(detail).toBe('items must be a list of at most 1000 products.');
   });

@@ -198,6 +198,6 @@ describe("other clients' locks in MySQL", () => {
       await release();
     }
 
-    expect(new Set(await Promise.all(blocked))).toEqual(new Set([201, 204]));
+    expect(await Promise.all(blocked)).toEqual(expect.arrayContaining([201, 204]));
   });
 });

@@ -9,7 +9,7 @@ let stack;
 beforeAll(async () => {
   // The count of deadlocks is the whole server's.
   stack = await startStack({ instances: 3, products: IDS.length, privateMysql: true });
-}, 120_000);
+});
 beforeEach(() => stack.database.query("UPDATE products SET stock = ?, status = 'active'", [STOCK]));
 
 const send = (instance, ...request) => stack.instance(instance).http.send(...request);
@@ -127,4 +127,4 @@ it('accounts for every item when 300 buyers check out, retry and cancel while Re
   for (const fate of ['kept', 'cancelled', 'refused']) {
     expect(withFate(fate).length).toBeGreaterThan(10);
   }
-}, 120_000);
+});

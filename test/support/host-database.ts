@@ -26,6 +26,18 @@ export async function otherClient(url) {
   return async (sql, parameters) => (await connection.query(sql, parameters))[0];
 }
 
+/** Runs `work` while another program holds a product's row. */
+export async function whileLocked(database, id, work) {
+  const locker = await otherClient(database.url);
+  await locker('START TRANSACTION');
+  await locker('SELECT 1 FROM products WHERE id = ? FOR UPDATE', [id]);
+  try {
+    return await work();
+  } finally {
+    await locker('ROLLBACK');
+  }
+}
+
 /** Runs `sql` once on each of `count` different connections of the pool, as the host would. */
 export async function onConnections(dataSource, count, sql) {
   const runners = Array.from({ length: count }, () => dataSource.createQueryRunner());
