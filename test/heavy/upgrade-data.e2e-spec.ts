@@ -140,4 +140,18 @@ describe('an instance of this release', () => {
     expect((await upgraded.patch(BIG_ID, { name: 'First' }, condition)).status).toBe(200);
     expect((await upgraded.patch(BIG_ID, { name: 'Second' }, condition)).status).toBe(412);
   });
+
+  it('leaves receipts that release 1 reads, so that a retry there sells nothing', async () => {
+    const old = await addRelease1Instance(stack);
+    const sale = { id: SOLD, quantity: 1, key: 'new-sale' };
+    const first = outcomeOf(await deduct(upgraded, sale));
+    const basket = [{ productId: SOLD, quantity: 1 }];
+    await upgraded.http.send('POST', '/deductions', basket, { 'idempotency-key': 'basket' });
+    await upgraded.patch(SOLD, { status: 'archived' });
+    await deduct(upgraded, { ...sale, key: 'archived' });
+
+    expect(outcomeOf(await deduct(old, sale))).toEqual({ ...first, http: 201 });
+    expect((await deduct(old, { ...sale, key: 'basket' })).status).toBe(422);
+    expect((await deduct(old, { ...sale, key: 'archived' })).status).toBe(409);
+  });
 });
