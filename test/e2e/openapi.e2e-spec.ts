@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { Locks } from '../../src/lib/index.js';
 import { draft, startApp, type TestApp } from '../support/app.js';
@@ -94,12 +95,32 @@ describe('every route documents the error that it really gives', () => {
     ['outdated-stock', 'post', '/products/bulk', [outdated]],
     ['insufficient-stock', 'post', '/products/{id}/deductions', { quantity: 1e6 }],
     ['outdated-stock', 'patch', '/products/bulk', [outdated]],
+    ['product-not-found', 'patch', '/products/bulk', [{ sku: 'NO-SUCH-SKU', price: '1' }]],
+    ['insufficient-stock', 'post', '/deductions', { items: [{ productId: 5, quantity: 1e6 }] }],
+    [
+      'product-not-found',
+      'post',
+      '/deductions',
+      { items: [{ productId: NO_SUCH_ID, quantity: 1 }] },
+    ],
+    ['outdated-stock', 'patch', '/products/bulk', [outdated]],
     ['product-not-found', 'patch', '/products/bulk', [draft()]],
     ['insufficient-stock', 'post', '/deductions', [{ productId: 5, quantity: 1e6 }]],
     ['product-not-found', 'post', '/deductions', [{ productId: NO_SUCH_ID, quantity: 1 }]],
   ])('for %s on %s %s', async (code, method, path, body) => {
     const operation = operationAt(method, path);
     expectDocumented(operation, await send(operation).send(body), code);
+  });
+
+  it('for an archived product, and an unknown basket', async () => {
+    const { id } = await app.create({ status: 'archived', stock: 1 });
+    const deduct = operationAt('post', '/products/{id}/deductions');
+    expectDocumented(deduct, await send(deduct, { id }).send({ quantity: 1 }), 'product-archived');
+    const checkOut = operationAt('post', '/deductions');
+    const items = [{ productId: id, quantity: 1 }];
+    expectDocumented(checkOut, await send(checkOut).send({ items }), 'product-archived');
+    const cancel = operationAt('delete', '/deductions/{id}');
+    expectDocumented(cancel, await send(cancel, { id: randomUUID() }), 'deduction-not-found');
   });
 
   it('for a key that was used before', async () => {

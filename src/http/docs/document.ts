@@ -15,7 +15,7 @@ A product API whose cache stays right. [The dashboard](/dashboard) shows the cac
 \`{{sampleId}}\` with a real one. For that it creates or resets a product with the SKU \`SAMPLE-KETTLE\`.
 In another client, put in a value of your own.
 
-**Errors** are \`application/problem+json\`, and each route lists the ends of their \`type\`. Any request can also get
+**Errors** are \`application/problem+json\`, and each route lists its own by the last part of \`type\`. Any request can also get
 400 \`bad-request\`, 404 \`not-found\`, 405 \`method-not-allowed\`, 408 \`request-timeout\`,
 431 \`request-header-fields-too-large\` or 500 \`internal-server-error\`. A CORS preflight can get
 403 \`origin-not-allowed\`.

@@ -10,5 +10,8 @@ window.ui = window.SwaggerUIBundle({
   url: '/docs-json',
   dom_id: '#swagger-ui',
   deepLinking: true,
+  defaultModelExpandDepth: 3,
+  // Some of its colours are too faint to read.
+  syntaxHighlight: false,
   requestInterceptor: fillPlaceholders,
 });
