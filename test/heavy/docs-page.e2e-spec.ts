@@ -74,7 +74,7 @@ describeInBrowser('the API page', () => {
 
   it('runs every example twice, changes no product of the shop, and asks no other host', async () => {
     const before = await seededRows();
-    const { page, errors, requests } = await visit();
+    const { page, errors, requests } = await visit({ viewport: { width: 1000, height: 500 } });
     expect(page.url()).toBe(`${app.url}/docs`);
 
     await expectEveryExampleToWork(page, operations, 2);
@@ -110,11 +110,13 @@ describeInBrowser('the API page', () => {
     },
   );
 
-  it('says that the key is wrong, when it cannot prepare the sample', async () => {
+  it('shows why it cannot prepare the sample: a wrong key, or no service', async () => {
     const { page } = await visit();
     await authorize(page, 'wrong');
     const block = await open(page, operationAt('delete', '/products/{id}'));
-    expect(await execute(block)).toMatch(/could not be prepared \(401\).*key/);
+    expect(await execute(block)).toMatch(/^401.*problem:unauthorized/s);
+    await page.context().setOffline(true);
+    expect(await execute(block)).toContain('Failed to fetch');
     await expectLegible(page);
   });
 
@@ -124,7 +126,9 @@ describeInBrowser('the API page', () => {
   ])('fills in nothing that clashes with %s', async (name, value) => {
     const { page } = await visit();
     const block = await open(page, operationAt('get', '/products'));
-    await block.getByPlaceholder(name, { exact: true }).fill(value);
+    const field = block.getByPlaceholder(name, { exact: true });
+    await field.fill(value);
+    await field.blur();
     const sent = page.waitForRequest(`${app.url}/products?${name}=${encodeURIComponent(value)}`);
     expect(await execute(block)).toMatch(/^200/);
     await sent;

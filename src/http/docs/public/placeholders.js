@@ -20,30 +20,33 @@ const PLACEHOLDERS = {
   },
 };
 
+/** Swagger UI's `requestInterceptor`. It must not throw, or the page shows no answer at all. */
 export async function fillPlaceholders(request) {
-  const { Authorization: authorization } = request.headers ?? {};
-  // Sent as it is, the request gets the 401 that the reader needs to see.
-  if (!authorization) return request;
-
-  for (const [name, makeValue] of Object.entries(PLACEHOLDERS)) {
-    const inBody = `{{${name}}}`;
-    const inUrl = encodeURIComponent(inBody);
-    if (!request.url.includes(inUrl) && !request.body?.includes(inBody)) continue;
-    const value = await makeValue((path, body) => post(path, body, authorization));
-    request.url = request.url.replaceAll(inUrl, value);
-    request.body &&= request.body.replaceAll(inBody, value);
+  try {
+    for (const [name, makeValue] of Object.entries(PLACEHOLDERS)) {
+      await fill(request, `{{${name}}}`, makeValue);
+    }
+  } catch (error) {
+    // The example is not sent. The page shows what stopped it, such as a 401, as its answer.
+    request.userFetch = () => error.cause ?? Promise.reject(error);
   }
   return request;
 }
 
-/** Swagger UI shows what this throws in place of a response. */
-async function post(path, body, authorization) {
+async function fill(request, placeholder, makeValue) {
+  const inUrl = encodeURIComponent(placeholder);
+  if (!request.url.includes(inUrl) && !request.body?.includes(placeholder)) return;
+  const value = await makeValue((path, body) => post(path, body, request.headers.Authorization));
+  request.url = request.url.replaceAll(inUrl, value);
+  request.body &&= request.body.replaceAll(placeholder, value);
+}
+
+async function post(path, body, authorization = '') {
   const response = await fetch(path, {
     method: 'POST',
     headers: { authorization, 'content-type': 'application/json' },
     body: JSON.stringify(body),
   });
-  const answer = await response.json();
-  if (response.ok) return answer;
-  throw new Error(`The sample could not be prepared (${response.status}). ${answer.detail}`);
+  if (!response.ok) throw new Error(`POST ${path} was refused`, { cause: response });
+  return response.json();
 }
