@@ -74,7 +74,11 @@ export const Docs = {
   rebuildFilter: adminRoute(
     'Rebuild the Bloom filter, and wait for it',
     ApiAnswer(200, z.object({ keys: z.uint32() }), { keys: 100_000 }),
-    ApiProblem(409, 'rebuild-running', 'The filter is being rebuilt already.'),
+    ApiProblem(
+      409,
+      'rebuild-running',
+      'The filter is being rebuilt already, as it is just after invalidate-all.',
+    ),
     ApiProblem(503, 'rebuild-failed', 'MySQL or Redis failed during the rebuild.'),
     needsBoth,
   ),

@@ -49,7 +49,9 @@ describeInBrowser('the API page', () => {
     if (await shown.count()) await press(block, '.btn-clear');
     await shown.waitFor({ state: 'detached' });
     await press(block, '.execute');
-    return (await shown.innerText()).trim();
+    const answer = (await shown.innerText()).trim();
+    // After invalidate-all, the service rebuilds the filter by itself, and asks others to wait.
+    return answer.includes('problem:rebuild-running') ? execute(block) : answer;
   }
 
   async function expectLegible(page) {
