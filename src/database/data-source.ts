@@ -7,7 +7,7 @@ import { ReceiptEntity } from '../products/deductions/receipt.entity.js';
 import { ProductEntity } from '../products/product.entity.js';
 import { CreateProducts1766620700000 } from './migrations/1766620700000-create-products.js';
 import { CreateDeductionReceipts1766620900000 } from './migrations/1766620900000-create-deduction-receipts.js';
-import { IndexProductLists1798600000000 } from './migrations/1798600000000-index-product-lists.js';
+import { IndexProductLists1798200000000 } from './migrations/1798200000000-index-product-lists.js';
 import { CreateBaskets1798600100000 } from './migrations/1798600100000-create-baskets.js';
 import { openSocket } from './open-socket.js';
 
@@ -66,8 +66,9 @@ export function dataSourceOptions({ tls, ...config }: DatabaseConfig): DataSourc
       CreateProducts1766620700000,
       CreateBreakwaterTables1766620800000,
       CreateDeductionReceipts1766620900000,
+      // Before the log, which ends release 1's trust in its cache: the indexes take a while to build.
+      IndexProductLists1798200000000,
       AddChangeLog1798300000000,
-      IndexProductLists1798600000000,
       CreateBaskets1798600100000,
     ],
   };

@@ -28,7 +28,9 @@ export function revert(config: DatabaseConfig, name: string): Promise<void> {
       return executor.deleteMigration(named);
     }
     const state = newest ? `that is ${newest.name}` : 'none has run';
-    throw new DatabaseError(`Only the newest migration can be reverted, and ${state}.`);
+    throw new DatabaseError(
+      `Only the newest migration can be reverted, and ${state}. The one exception is ${AddChangeLog1798300000000.name}, if it has run.`,
+    );
   });
 }
 

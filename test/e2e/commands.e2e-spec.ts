@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { run } from '../../src/cli/launcher/programs.js';
+import { createConnection } from 'mysql2/promise';
 import { readConfig } from '../../src/config/index.js';
 import { revert } from '../../src/database/migrate.js';
 import {
@@ -55,6 +56,33 @@ describe('the command line', () => {
       );
     }
     expect(await tables()).toEqual(['migrations']);
+  });
+
+  it("does not keep the products' readers waiting while a migration waits for their table", async () => {
+    const database = await freshDatabase();
+    const migrate = () => runBreakwater(['migrate'], { DATABASE_URL: database.url });
+    await migrate();
+    await database.query("DELETE FROM migrations WHERE name LIKE 'IndexProductLists%'");
+    await database.query('ALTER TABLE products DROP INDEX products_status_price');
+    const report = await createConnection({ uri: database.url, multipleStatements: true });
+    await report.query('BEGIN; SELECT * FROM products');
+
+    const migrating = migrate();
+    try {
+      await waitFor(async () =>
+        (await database.query('SHOW PROCESSLIST')).some(
+          ({ db, State }) => db === database.name && /metadata lock/.test(State),
+        ),
+      );
+      expect(await database.query('SELECT * FROM products')).toEqual([]);
+    } finally {
+      await report.end();
+    }
+
+    await migrating;
+    expect(
+      await database.query("SHOW INDEX FROM products WHERE Key_name = 'products_status_price'"),
+    ).toHaveLength(2);
   });
 
   it('names what is missing, without a stack', async () => {

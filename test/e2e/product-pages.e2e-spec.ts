@@ -1,6 +1,6 @@
-import { Gate } from '../../src/lib/index.js';
+import { CacheRegistry, Gate } from '../../src/lib/index.js';
 import { detailOf, expectProblem, startApp, type TestApp } from '../support/app.js';
-import { outboxDrained } from '../support/freshness.js';
+import { outboxDrained, productKey } from '../support/freshness.js';
 import { eventually, QueryLog, waitFor } from '../support/index.js';
 import { idsInMysql, idsOf, idsSourceOf, walk } from '../support/pages.js';
 
@@ -77,9 +77,36 @@ describe('what a list holds', () => {
     await warm('category=tools&status=active&sort=price');
     const clean = await list('category=tools&status=active&sort=price');
     const sloppy = await list(
-      'Sort=+PRICE&q=&utm=1&status=Active+&CATEGORY=Tools&limit=020&after=',
+      'Sort=+PRICE&q=&utm=1&status=Active+&CATEGORY[]=Tools&limit=020&after=',
     );
     expect([sloppy.text, idsSourceOf(sloppy)]).toEqual([clean.text, 'local']);
+  });
+
+  it.each([
+    ['ids=2,1&sort=name', ['2', '1']],
+    ['status=all&limit=2', ['1', '2']],
+    ['sku=P-1&status=archived', ['1']],
+    ['sku=P-1&status=active', []],
+  ])('answers ?%s', async (query, ids) => {
+    expect(idsOf(await list(query).expect(200))).toEqual(ids);
+  });
+
+  it('copes with rows that only plain SQL can make, and with plain SQL that nothing records', async () => {
+    const odd = await startApp({ products: 3, env: { DISABLED_DEFENCES: 'hotKeys' } });
+    await odd.database.query(
+      "UPDATE IGNORE products SET id = IF(id = 1, 0, id), status = IF(id = 2, 'sold', status)",
+    );
+    expect(await walk(odd, 'limit=5')).toEqual(['2', '3']);
+    expect((await walk(odd, 'sort=price')).toSorted()).toEqual(['2', '3']);
+
+    await odd.database.query('UPDATE products SET price = 1 WHERE id = 3');
+    odd.nest.get(CacheRegistry).get('product').forget(['3']);
+    await odd.redis.client.del(productKey('entry', 3));
+    const pass = jest.spyOn(odd.nest.get(Gate), 'pass');
+    const strongReads = () => pass.mock.calls.filter(([lane]) => lane === 'catchUp').length;
+    await waitFor(async () => (await list('sort=price', odd).expect(200)) && strongReads() > 0);
+    for (let read = 0; read < 5; read++) await list('sort=price', odd).expect(200);
+    expect(strongReads()).toBe(1);
   });
 
   it('goes on from a cursor whose product has gone', async () => {
@@ -107,7 +134,7 @@ describe('what a list holds', () => {
     ['after=1.10_7', 'after', 'whole number'],
     ['sku=', 'sku', '1 to 64'],
     ['sku=A&category=b', 'sku', 'category'],
-    ['ids=1&sort=price', 'ids', 'sort'],
+    ['ids=1&status=active', 'ids', 'status'],
   ])('refuses ?%s, and says what to use', async (query, field, advice) => {
     const { errors } = expectProblem(await list(query), 400, 'invalid-request');
     expect(errors).toEqual([{ field, message: expect.stringContaining(advice) }]);

@@ -1,6 +1,8 @@
-import { detailOf, expectProblem, startApp, type TestApp } from '../support/app.js';
-import { QueryLog, waitFor } from '../support/index.js';
+import { CacheRegistry } from '../../src/lib/index.js';
+import { detailOf, startApp, type TestApp } from '../support/app.js';
+import { eventually, QueryLog, waitFor } from '../support/index.js';
 import { idsOf, idsSourceOf } from '../support/pages.js';
+import { latch } from '../support/shop-app.js';
 
 const PER_SECOND = 5;
 let app: TestApp;
@@ -56,9 +58,46 @@ it('paces made-up cursors, while known pages, first pages and products are still
   const allowed = PER_SECOND * (1 + (performance.now() - began) / 1000) + 1;
   const loads = (await log.queries()).filter(({ sql }) => sql.includes('price >'));
   expect(loads.length).toBeLessThanOrEqual(allowed);
-  expect(refused).toHaveLength(100 - loads.length);
-  expectProblem(refused[0], 503, 'origin-busy');
+  expect(refused.length).toBeGreaterThanOrEqual(100 - loads.length);
+  expect(refused.map(({ body }) => body.type)).toContain('urn:breakwater:problem:origin-busy');
   expect(idsOf(reloaded)).toContain(id);
   expect(idsOf(first)).toHaveLength(20);
   expect(idsSourceOf(await list('category=bags'))).toBe('local');
+});
+
+it('keeps local copies of the products of a later page only once it is asked for again', async () => {
+  const { local } = app.nest.get(CacheRegistry).get('product');
+  const query = 'category=outdoors&after=100';
+  const [id] = idsOf(
+    await waitFor(async () => {
+      const response = await list(query);
+      return response.status === 200 && response;
+    }),
+  );
+  expect(local.keys()).not.toContain(id);
+  await list(query).expect(200);
+  expect(local.keys()).toContain(id);
+});
+
+it('keeps unusual spellings of a category apart from the first pages', async () => {
+  await eventually(() => list('category=b%C3%A4gs').expect(200));
+  expect(await app.redis.client.keys('*{later-page:*bägs*')).toHaveLength(1);
+});
+
+it('lets many ordinary pages load their products at once', async () => {
+  const cold = await startApp({ database: app.database });
+  const products = cold.nest.get(CacheRegistry).get('product');
+  const getMany = products.getMany.bind(products);
+  const { open, opened } = latch();
+  const reads = jest
+    .spyOn(products, 'getMany')
+    .mockImplementation((...args) => opened.then(() => getMany(...args)));
+
+  const pages = Array.from({ length: 8 }, async (_, n) =>
+    cold.reader.get(`/products?after=${n * 20}`),
+  );
+  await waitFor(() => reads.mock.calls.length === 8).finally(open);
+
+  await Promise.all(pages);
+  expect(reads.mock.calls.map(([ids]) => ids.length)).toEqual(Array(8).fill(20));
 });

@@ -82,6 +82,17 @@ it('takes a column that a change leaves out for any value, and a relation as its
   expect(await other.ask(byGenre, 'travel')).toEqual([[4], 'miss']);
 });
 
+it.each(['bounded', 'strong'])(
+  'shows a request its own write, in a %s read that dates from its arrival',
+  async (consistency) => {
+    const beganAt = performance.now();
+    await app.caches.get(byGenre, 'crime', { consistency, beganAt });
+    await write(MOVE, (tx) => tx.updated(books, { genre: 'crime' }, { genre: 'travel' }));
+
+    expect(await app.caches.get(byGenre, 'crime', { consistency, beganAt })).toEqual([3]);
+  },
+);
+
 it('spares a list whose columns an update did not set', async () => {
   await other.warm(idsByGenre, 'crime');
   await write('UPDATE books SET stock = 0 WHERE id = 1', (tx) =>

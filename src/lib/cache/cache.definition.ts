@@ -38,7 +38,7 @@ export interface CacheTuning {
   maxEntryBytes?: number;
   /**
    * For keys that clients can make up, and that no Bloom filter can rule out, such as the cursors of
-   * a list. Each instance starts this many loads a second for keys of which it finds no copy, old or
+   * a list. Each instance sends this many queries a second for keys of which it finds no copy, old or
    * new. Further ones wait briefly, and then get a 503. Default: only the gate's limit applies.
    */
   newKeysPerSecond?: number;

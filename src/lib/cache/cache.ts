@@ -92,7 +92,12 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     const key = this.parseKey(rawKey);
     const consistency = checkedConsistency(options?.consistency);
     const policy = options
-      ? { ...this.everyDefence, consistency, beganAt: options.beganAt }
+      ? {
+          ...this.everyDefence,
+          consistency,
+          beganAt: options.beganAt,
+          keepLocally: options.keepLocally,
+        }
       : this.everyDefence;
     const local = this.scopes.current ? undefined : this.peek(key, policy);
     if (local) return local;
@@ -201,7 +206,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   private fromClient(policy: ReadPolicy): Arrival {
     const consistency = this.consistencyOf(policy);
     if (consistency === 'strong') this.strongReads++;
-    return { policy, reader: this.freshness.clientReader(consistency, policy.beganAt) };
+    return { policy, reader: this.freshness.requestReader(consistency, policy.beganAt) };
   }
 
   /**

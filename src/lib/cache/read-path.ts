@@ -23,8 +23,8 @@ import type { Read } from './read.js';
  * instance runs the query itself.
  */
 const LEASE_WAIT_SHARE = 3 / 7;
-/** A read that comes late in its request still gets this share of its deadline, to find a copy. */
-const LATE_READ_SHARE = 1 / 5;
+/** The reads of one request get a little more time than one read, so that the last can find a copy. */
+const REQUEST_SHARE = 1.1;
 /** A reader that has its value stops waiting for Redis to store it this long before its deadline. */
 const FILL_MARGIN_MS = 20;
 
@@ -57,7 +57,10 @@ export class ReadPath {
   read(read: Read): Promise<Landing> {
     const { beganAt } = read.policy;
     const usedMs = beganAt === undefined ? 0 : this.clock.now() - beganAt;
-    const leftMs = Math.round(Math.max(this.timeoutMs - usedMs, this.timeoutMs * LATE_READ_SHARE));
+    const leftMs = Math.min(
+      this.timeoutMs,
+      Math.max(1, Math.round(this.timeoutMs * REQUEST_SHARE - usedMs)),
+    );
     return withDeadline(this.answer(read), leftMs, 'The read').catch((error: unknown) =>
       this.fallback.answer(read, error),
     );
@@ -155,6 +158,7 @@ export class ReadPath {
   }
 
   private keep({ key, policy }: Read, flight: Flight, copy: Copy): void {
-    if (policy.localCache && !flight.detached) this.local.keep(key, copy, this.clock.now());
+    const isWanted = policy.localCache && policy.keepLocally !== false;
+    if (isWanted && !flight.detached) this.local.keep(key, copy, this.clock.now());
   }
 }

@@ -37,6 +37,8 @@ export interface ReadOptions {
    * Its reads then count their deadlines from that time, and strong ones share one heartbeat.
    */
   beganAt?: number;
+  /** `false` makes no local copy. Use it for a scan, whose copies would push out the hot ones. */
+  keepLocally?: boolean;
 }
 
 export type ReadPolicy = ReadDefences & ReadOptions;

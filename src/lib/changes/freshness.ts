@@ -65,6 +65,13 @@ export class Freshness {
     return consistency === 'strong' ? reader : { at, since: Math.max(reader.since, this.wroteAt) };
   }
 
+  /** The same, as of when its request began, unless the request itself may have written since. */
+  requestReader(consistency: Consistency, beganAt = Infinity): Reader {
+    const now = this.clock.now();
+    const hasWrittenSince = Math.max(this.wroteAt, this.pending.lastOwnCommitAt) >= beganAt;
+    return this.clientReader(consistency, hasWrittenSince ? now : Math.min(beganAt, now));
+  }
+
   /** Call it once such a write has committed. The next reads wait for a heartbeat that shows it. */
   noteOwnWrite(): void {
     this.wroteAt = this.clock.now();

@@ -33,6 +33,8 @@ interface OwnWrite extends PendingWrite {
 export class PendingWrites {
   /** Rises whenever a write is added. */
   version = 0;
+  /** When this instance last began to commit a write. */
+  lastOwnCommitAt = -Infinity;
   private rows = new Map<string, PendingWrite>();
   private readonly own = new Set<OwnWrite>();
   private readonly byTag = new Map<string, Set<PendingWrite>>();
@@ -66,7 +68,7 @@ export class PendingWrites {
   /** Call it just before COMMIT, and call what it returns as soon as COMMIT has ended. */
   beginCommit({ tags, outboxId }: Recorded): (outcome: 'committed' | 'unknown') => void {
     if (tags.length === 0) return () => undefined;
-    const began = this.clock.now();
+    const began = (this.lastOwnCommitAt = this.clock.now());
     const write: OwnWrite = {
       tags,
       position: this.history.stamp.position,

@@ -1,4 +1,5 @@
 import { fold } from '../../lib/changes/rows/fold.js';
+import { lowerAscii } from '../product.js';
 import type { Page } from './page.js';
 
 /** An outline of the whole table, small enough to keep in memory. */
@@ -18,6 +19,7 @@ export function canBeRuledOut({ category, sort, after }: Page): boolean {
  */
 export class PageFilter {
   private readonly highestId: bigint;
+  private readonly spellings = new Set<string>();
   private readonly folded = new Set<string>();
   /** Of the categories whose equals only MySQL knows, such as `Straße`. */
   private readonly unfoldedLengths = new Set<number>();
@@ -29,6 +31,7 @@ export class PageFilter {
     this.knowsCategories = categories !== 'too many';
     for (const category of categories === 'too many' ? [] : categories) {
       const folded = fold(category);
+      this.spellings.add(lowerAscii(category).trim());
       this.lengths.add(lengthOf(category));
       if (folded === undefined) this.unfoldedLengths.add(lengthOf(category));
       else this.folded.add(folded);
@@ -38,6 +41,11 @@ export class PageFilter {
   rulesOut({ category, sort, after }: Page): boolean {
     if (sort === 'id' && after && BigInt(after.id) >= this.highestId) return true;
     return category !== undefined && this.knowsCategories && !this.mayHave(category);
+  }
+
+  /** Whether the category is spelt otherwise than in the table. `bags` has thousands of spellings. */
+  isUnusual({ category }: Page): boolean {
+    return category !== undefined && this.knowsCategories && !this.spellings.has(category);
   }
 
   /** The column's collation compares character by character, so equal names are equally long. */

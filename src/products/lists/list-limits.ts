@@ -6,18 +6,27 @@ import { overloaded, ProblemException } from '../../http/problem.js';
 import type { Answer } from '../../lib/index.js';
 import { Admission } from '../../lib/support/admission.js';
 import { Clock } from '../../lib/support/clock.js';
+import { DEFAULT_PAGE_SIZE } from './list-query.schema.js';
 import { ProductSizes } from './product-sizes.js';
 
 /** As much as a batch asks for at once. A hundred ordinary products fit. */
 const STEP_BYTES = 256 * 1024;
 /** So few products cannot do harm, whatever their size turns out to be. */
 const FEW_UNKNOWN = 8;
+/** An ordinary page never waits to learn its size. Any page must end in time, so none waits long. */
+const FOR_PAGES: Patience = { maxUnknown: DEFAULT_PAGE_SIZE, maxWaitMs: 300 };
 const LARGE_READS_AT_ONCE = 4;
 /** A list of unknown size is usually small. It goes first, and a cold start must not shed it. */
 const LANES = {
   unknown: { yieldMs: 0, maxWaitMs: 5000, maxWaiting: 1024 },
   large: { yieldMs: 250, maxWaitMs: 1000, maxWaiting: 256 },
 };
+
+/** How many products of unknown size a list may have without a turn, and how long it waits for one. */
+interface Patience {
+  maxUnknown: number;
+  maxWaitMs?: number;
+}
 
 type Read = (ids: string[]) => Promise<Answer[]>;
 
@@ -47,20 +56,24 @@ export class ListLimits {
 
   /** The answers for all of `ids`. Throws a 400 if they are too large, or a 503 if they get no turn. */
   async all(ids: string[], read: Read): Promise<Answer[]> {
-    const { answers, fits } = await this.readWithinLimit(ids, read);
+    const { answers, fits } = await this.readWithinLimit(ids, read, { maxUnknown: FEW_UNKNOWN });
     if (fits < ids.length) throw this.tooLarge(fits);
     return answers;
   }
 
   /** The answers for the first of `ids`. At least one, since a page with none would lead nowhere. */
   async thoseThatFit(ids: string[], read: Read): Promise<Answer[]> {
-    const { answers, fits } = await this.readWithinLimit(ids, read);
+    const { answers, fits } = await this.readWithinLimit(ids, read, FOR_PAGES);
     return answers.slice(0, Math.max(1, fits));
   }
 
-  private readWithinLimit(ids: string[], read: Read): Promise<Limited> {
-    if (this.sizes.countUnknown(ids) > FEW_UNKNOWN) {
-      return this.inTurn('unknown', () => {
+  private readWithinLimit(
+    ids: string[],
+    read: Read,
+    { maxUnknown, maxWaitMs }: Patience,
+  ): Promise<Limited> {
+    if (this.sizes.countUnknown(ids) > maxUnknown) {
+      return this.inTurn('unknown', maxWaitMs, () => {
         // Alone, a batch can risk one query for all. Beside others, it reads a few to learn the size.
         const isAlone = this.turns.running === 1;
         return this.readInSteps(ids, read, isAlone ? 0 : STEP_BYTES / FEW_UNKNOWN);
@@ -68,7 +81,7 @@ export class ListLimits {
     }
     const isOneStep = this.sizes.firstWithin(ids, STEP_BYTES).length === ids.length;
     if (isOneStep) return this.readInSteps(ids, read);
-    return this.inTurn('large', () => this.readInSteps(ids, read));
+    return this.inTurn('large', maxWaitMs, () => this.readInSteps(ids, read));
   }
 
   /** An unknown product is taken to have `firstGuess` bytes, and later the average of those read. */
@@ -92,8 +105,12 @@ export class ListLimits {
     return { answers, fits: answers.length };
   }
 
-  private async inTurn<T>(lane: keyof typeof LANES, read: () => Promise<T>): Promise<T> {
-    if ((await this.turns.enter(lane)) === 'refused') {
+  private async inTurn<T>(
+    lane: keyof typeof LANES,
+    maxWaitMs: number | undefined,
+    read: () => Promise<T>,
+  ): Promise<T> {
+    if ((await this.turns.enter(lane, maxWaitMs)) === 'refused') {
       this.refusals.count('large-read');
       throw overloaded('Too many large lists are being read. Retry, or ask for fewer products.');
     }

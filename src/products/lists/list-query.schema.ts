@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { MAX_TOKEN_LENGTH, mustBe, shortText, wholeNumber } from '../../http/validation.js';
 import { canonicalId, ID_RULE } from '../product-id.js';
-import { PRODUCT_STATUSES } from '../product.entity.js';
+import { PRODUCT_STATUSES, type ProductStatus } from '../product.entity.js';
 import { lowerAscii } from '../product.js';
 import { type Page, parseCursor, SORTS } from './page.js';
 
@@ -9,7 +9,9 @@ export const MAX_LIST_ITEMS = 100;
 export const DEFAULT_PAGE_SIZE = 20;
 
 export type ListQuery =
-  { kind: 'batch'; ids: string[] } | { kind: 'sku'; sku: string } | { kind: 'page'; page: Page };
+  | { kind: 'batch'; ids: string[] }
+  | { kind: 'sku'; sku: string; status?: ProductStatus }
+  | { kind: 'page'; page: Page };
 
 /** `ids=1, 2,2,` and `ids=1&ids=2` both mean products 1 and 2. */
 const ids = z.union([z.string(), z.array(z.string())]).transform((input, context) => {
@@ -58,7 +60,9 @@ const parameters = z.object({
   // An empty `sku` is refused: the first product of a page would be taken for the one asked for.
   sku: caseless(64).optional(),
   category: optional(caseless(100)),
-  status: optional(oneOf(PRODUCT_STATUSES)),
+  status: optional(
+    oneOf([...PRODUCT_STATUSES, 'all']).transform((name) => (name === 'all' ? undefined : name)),
+  ),
   sort: optional(oneOf(SORTS)),
   // 0 means "from the start".
   after: optional(
@@ -74,22 +78,24 @@ const parameters = z.object({
 });
 
 const NOT_BESIDE = {
-  ids: ['sku', 'category', 'status', 'sort', 'after', 'limit'],
-  sku: ['category', 'status', 'after'],
+  ids: ['sku', 'category', 'status', 'after', 'limit'],
+  sku: ['category', 'after'],
 } as const;
 
-/** `Category=a&category=b` becomes one parameter that is given twice. */
-function withLowerCaseNames(query: unknown): unknown {
+/** `Category=a&category[]=b` becomes one parameter that is given twice. */
+function withPlainNames(query: unknown): unknown {
   const byName = new Map<string, unknown>();
   for (const [sentName, value] of Object.entries(query as object)) {
-    const name = sentName.trim().toLowerCase();
+    const name = sentName.trim().toLowerCase().replace(/\[\]$/, '');
     byName.set(name, byName.has(name) ? [byName.get(name), value].flat() : value);
   }
+  // A batch keeps the order of its ids, whatever a client's usual `sort` is.
+  if (byName.has('ids')) byName.delete('sort');
   return Object.fromEntries(byName);
 }
 
 export const listQuerySchema = z
-  .preprocess(withLowerCaseNames, parameters)
+  .preprocess(withPlainNames, parameters)
   .transform((query, context): ListQuery => {
     const refuse = (name: string, message: string): never => {
       context.addIssue({ code: 'custom', path: [name], message });
@@ -102,7 +108,7 @@ export const listQuerySchema = z
       }
     }
     if (query.ids) return { kind: 'batch', ids: query.ids };
-    if (query.sku) return { kind: 'sku', sku: query.sku };
+    if (query.sku) return { kind: 'sku', sku: query.sku, status: query.status };
 
     const { category, status, sort = 'id', limit = DEFAULT_PAGE_SIZE } = query;
     const after = query.after === undefined ? undefined : parseCursor(query.after, sort);

@@ -31,7 +31,7 @@ export function listCaches({ cache, newPagesPerSecond }: Config): DynamicModule 
       name,
       key: pageKey,
       newKeysPerSecond: newPagesPerSecond,
-      // An empty page is stored as absent, since absent markers cannot push out real entries.
+      // An empty page is stored as absent, since those have a short life and local memory of their own.
       loadOne: (page, lists) => lists.page(page).then((all) => (all.length > 0 ? all : undefined)),
       // On the condition, and not on the products that meet it now, or it would miss a new one.
       dependsOn: ({ category, sort }) => [
@@ -44,7 +44,7 @@ export function listCaches({ cache, newPagesPerSecond }: Config): DynamicModule 
     productsInPriceOrder,
     productsBySku,
     pages('page'),
-    // Apart from the first pages, so that a flood of cursors neither evicts nor delays those.
+    // Clients can make up endless cursors and spellings. Here, those neither evict nor delay first pages.
     pages('later-page', {
       ttlMs: Math.min(cache.ttlMs, LATER_PAGE_MS),
       ttlJitterMs: Math.min(cache.ttlJitterMs, LATER_PAGE_MS / 2),
@@ -54,6 +54,7 @@ export function listCaches({ cache, newPagesPerSecond }: Config): DynamicModule 
       ...common,
       name: 'sku',
       key: keys.text,
+      newKeysPerSecond: newPagesPerSecond,
       load: async (skus, lists) =>
         (await lists.bySkus(skus)).map((listing) => [lowerAscii(listing.sku), [listing]] as const),
       dependsOn: (sku) => [productsBySku.where({ sku })],
@@ -62,6 +63,8 @@ export function listCaches({ cache, newPagesPerSecond }: Config): DynamicModule 
       ...common,
       name: 'catalogue',
       key: keys.text,
+      // A page can do without it, and needs the rest of its time for itself.
+      timeoutMs: 300,
       loadOne: (_all, lists) => lists.catalogue(),
       dependsOn: () => [productsInIdOrder.all()],
     }),

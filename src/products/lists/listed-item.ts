@@ -1,5 +1,6 @@
 import { fold } from '../../lib/changes/rows/fold.js';
 import type { Answer, Found } from '../../lib/index.js';
+import type { ProductStatus } from '../product.entity.js';
 import type { Product } from '../product.js';
 import type { Listing } from './page.js';
 
@@ -17,7 +18,7 @@ const parsed = new WeakMap<Found, Required<Listing>>();
 
 export function standingOf(listing: Listing, answer: Answer): Standing {
   if (answer.kind === 'absent') return 'left';
-  const now = parsed.get(answer) ?? parse(answer);
+  const now = listingOf(answer);
   const hasLeft = (['sku', 'category', 'status'] as const).some(
     (column) => listing[column] !== undefined && !mayBeEqual(listing[column], now[column]),
   );
@@ -25,7 +26,13 @@ export function standingOf(listing: Listing, answer: Answer): Standing {
   return listing.price === undefined || listing.price === now.price ? 'same' : 'repriced';
 }
 
-function parse(answer: Found): Required<Listing> {
+export function hasStatus(answer: Answer, status: ProductStatus | undefined): boolean {
+  return !status || (answer.kind === 'found' && listingOf(answer).status === status);
+}
+
+function listingOf(answer: Found): Required<Listing> {
+  const known = parsed.get(answer);
+  if (known) return known;
   const { id, sku, category, status, price } = JSON.parse(answer.body) as Product;
   const listing = { id, sku, category, status, price };
   parsed.set(answer, listing);

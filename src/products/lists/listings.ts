@@ -8,6 +8,8 @@ import type { Listing, Page } from './page.js';
 export interface Listed {
   listings: Listing[];
   answer: Answer;
+  /** Nobody has asked for it lately, and perhaps nobody will again. */
+  isScan?: boolean;
 }
 
 /** The first step of a page or a lookup by SKU: it finds the ids. */
@@ -30,15 +32,22 @@ export class Listings {
   async onPage(page: Page, options: ReadOptions): Promise<Listed> {
     const proof = await this.proofThatEmpty(page, options);
     if (proof) return { listings: [], answer: proof };
-    return read(page.after ? this.laterPages : this.firstPages, pageKey.format(page), options);
+    const mayBeMadeUp = page.after !== undefined || this.last?.filter.isUnusual(page) === true;
+    const listed = await read(
+      mayBeMadeUp ? this.laterPages : this.firstPages,
+      pageKey.format(page),
+      options,
+    );
+    return { ...listed, isScan: mayBeMadeUp && listed.answer.source === 'origin' };
   }
 
   /**
    * An old filter may say "maybe", since the page's own cache then decides. So real pages do not
-   * reload the catalogue after a write. Only a current filter may say "empty".
+   * reload the catalogue after a write. Before the filter says "empty", the catalogue is read again.
    */
   private async proofThatEmpty(page: Page, options: ReadOptions): Promise<Answer | undefined> {
-    if (!canBeRuledOut(page) || this.last?.filter.rulesOut(page) === false) return undefined;
+    const oldFilterSaysMaybe = this.last !== undefined && !this.last.filter.rulesOut(page);
+    if (oldFilterSaysMaybe || !canBeRuledOut(page)) return undefined;
     // Without the catalogue, the page may still have a copy of its own.
     const answer = await this.catalogue.get('all', options).catch(() => undefined);
     if (answer?.kind !== 'found') return undefined;

@@ -13,6 +13,13 @@ const ORDERS: Record<Sort, string> = {
   '-price': 'price DESC, id DESC',
 };
 
+const INDEXES = {
+  everywhere: { id: 'products_status_id', price: 'products_status_price' },
+  inCategory: { id: 'products_category_status_id', price: 'products_category_status_price' },
+};
+/** `INSERT IGNORE` stores an empty status in place of a wrong one. */
+const EVERY_STATUS = [...PRODUCT_STATUSES, ''];
+
 type Sql = [text: string, ...parameters: unknown[]];
 
 /** The queries behind the cached lists. Each reads only an index, and none reads a whole row. */
@@ -28,7 +35,7 @@ export class ListsRepository {
    * status, and merges them. That spares every write the upkeep of three more indexes.
    */
   page(page: Page): Promise<Listing[]> {
-    const statuses = page.status ? [page.status] : PRODUCT_STATUSES;
+    const statuses = page.status ? [page.status] : EVERY_STATUS;
     const parts = statuses.map((status) => rangeOf(page, status));
     const union = parts.map(([text]) => `(${text})`).join(' UNION ALL ');
     return this.mysql.read<Listing>(
@@ -38,7 +45,7 @@ export class ListsRepository {
   }
 
   bySkus(skus: string[]): Promise<(Listing & { sku: string })[]> {
-    return this.mysql.read('SELECT id, sku FROM products WHERE sku IN (?)', [skus]);
+    return this.mysql.read('SELECT id, sku FROM products WHERE sku IN (?) AND id > 0', [skus]);
   }
 
   /** If its statistics show that categories are large, MySQL reads one index entry for each. */
@@ -59,8 +66,9 @@ export class ListsRepository {
 function rangeOf(page: Page, status: string): Sql {
   const { category, sort, after, limit } = page;
   const columns = ['id', category && 'category', page.status && 'status', sort !== 'id' && 'price'];
-  const index = `products_${category ? 'category_' : ''}status_${sort === 'id' ? 'id' : 'price'}`;
-  const conditions: Sql[] = [['status = ?', status]];
+  const index = INDEXES[category ? 'inCategory' : 'everywhere'][sort === 'id' ? 'id' : 'price'];
+  // Plain SQL can make a row with the id 0, which the API never serves.
+  const conditions: Sql[] = [['status = ?', status], ['id > 0']];
   if (category) conditions.push(['category = ?', category]);
   if (after) conditions.push(isAfter(after, sort));
   return [

@@ -1,9 +1,10 @@
 import { Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
 import { type Answer, Cache, cacheStatus, InjectCache, type ReadOptions } from '../../lib/index.js';
 import { ListLimits } from './list-limits.js';
 import type { ListQuery } from './list-query.schema.js';
-import { standingOf } from './listed-item.js';
-import { type Listed, Listings } from './listings.js';
+import { hasStatus, standingOf } from './listed-item.js';
+import { Listings } from './listings.js';
 import { formatCursor } from './page.js';
 
 /** A list that has taken longer than this is not read again, so that it still ends in time. */
@@ -14,11 +15,20 @@ export interface ProductList {
   cacheStatus: string;
 }
 
-type FindIds = (options: ReadOptions) => Promise<Listed>;
+type Lookup = Exclude<ListQuery, { kind: 'batch' }>;
+
+interface Attempt extends ProductList {
+  /** The ETag of the list's ids, if one of its products contradicts them. */
+  contradicted: string | undefined;
+  isMarked: boolean;
+}
 
 /** The cache holds each product as JSON, so a list is joined from those, not serialised again. */
 @Injectable()
 export class ProductListsService {
+  /** Lists that a strong read did not put right, as after plain SQL that nothing has recorded. */
+  private readonly unrepaired = new LRUCache<string, true>({ max: 1000 });
+
   constructor(
     @InjectCache('product') private readonly products: Cache,
     private readonly listings: Listings,
@@ -26,11 +36,7 @@ export class ProductListsService {
   ) {}
 
   find(query: ListQuery, options: ReadOptions): Promise<ProductList> {
-    if (query.kind === 'batch') return this.batch(query.ids, options);
-    if (query.kind === 'sku') {
-      return this.list((how) => this.listings.withSku(query.sku, how), 1, options);
-    }
-    return this.list((how) => this.listings.onPage(query.page, how), query.page.limit, options);
+    return query.kind === 'batch' ? this.batch(query.ids, options) : this.list(query, options);
   }
 
   private async batch(ids: string[], options: ReadOptions): Promise<ProductList> {
@@ -47,36 +53,45 @@ export class ProductListsService {
    * through the log, which takes longer. A product that contradicts its list gives the write away.
    * A strong read of both then makes them agree.
    */
-  private async list(findIds: FindIds, limit: number, options: ReadOptions): Promise<ProductList> {
+  private async list(query: Lookup, options: ReadOptions): Promise<ProductList> {
     const beganAt = performance.now();
-    const first = await this.read(findIds, limit, { ...options, beganAt });
+    const first = await this.read(query, { ...options, beganAt });
     const now = performance.now();
-    if (first.agrees || first.isMarked || now - beganAt > SECOND_READ_WITHIN_MS) return first;
-    const strongly = { consistency: 'strong', beganAt: now } as const;
+    const hasTime = now - beganAt < SECOND_READ_WITHIN_MS;
+    if (!first.contradicted || this.unrepaired.has(first.contradicted)) return first;
+    if (first.isMarked || !hasTime) return first;
+
+    const second = await this.read(query, { consistency: 'strong', beganAt: now }).catch(
+      () => undefined,
+    );
     // The first answer is within the bound, and so is better than a marked one, or none.
-    const second = await this.read(findIds, limit, strongly).catch(() => first);
-    return second.isMarked ? first : second;
+    if (!second || second.isMarked) return first;
+    if (second.contradicted === first.contradicted) this.unrepaired.set(first.contradicted, true);
+    return second;
   }
 
-  private async read(
-    findIds: FindIds,
-    limit: number,
-    options: ReadOptions,
-  ): Promise<ProductList & { agrees: boolean; isMarked: boolean }> {
-    const { listings, answer } = await findIds(options);
+  private async read(query: Lookup, options: ReadOptions): Promise<Attempt> {
+    const { listings, answer, isScan } = await (query.kind === 'sku'
+      ? this.listings.withSku(query.sku, options)
+      : this.listings.onPage(query.page, options));
+    const { limit, status } = query.kind === 'sku' ? { ...query, limit: 1 } : query.page;
     const ids = listings.slice(0, limit).map(({ id }) => id);
     const products = await this.limits.thoseThatFit(ids, (some) =>
-      this.products.getMany(some, options),
+      this.products.getMany(some, { ...options, keepLocally: !isScan }),
     );
+
     const standings = products.map((product, index) => standingOf(listings[index]!, product));
-    const items = products.filter((_, index) => standings[index] !== 'left');
+    const items = products.filter(
+      (product, index) => standings[index] !== 'left' && hasStatus(product, status),
+    );
     const next =
       listings.length > products.length ? formatCursor(listings[products.length - 1]!) : null;
     const answers = [answer, ...products];
+    const agrees = standings.every((standing) => standing === 'same');
     return {
       json: `{"items":${joined(items)},"next":${JSON.stringify(next)}}`,
       cacheStatus: `${cacheStatus(answers)}; ids=${answer.source}`,
-      agrees: standings.every((standing) => standing === 'same'),
+      contradicted: agrees || answer.kind === 'absent' ? undefined : answer.etag,
       isMarked: answers.some(({ source }) => source === 'stale'),
     };
   }

@@ -1,9 +1,8 @@
 import type { Change } from '../change.js';
+import { MAX_TAGS_PER_CACHE, wideTagOf } from '../tags.js';
 
 /** Past this, reloading a cache is quicker than deleting key by key, and needs no memory. */
 const MAX_KEYS_PER_CACHE = 10_000;
-/** A row has a few tags, so this is reached only if the same rows change again and again. */
-const MAX_ROW_TAGS = 10 * MAX_KEYS_PER_CACHE;
 
 /** Any key of this cache may have changed, and the log cannot say which. */
 export interface Gap {
@@ -45,8 +44,10 @@ export class KeySet {
     const known = this.changes.get(cache) ?? { keys: new Set(), rowTags: new Set() };
     for (const key of keys) known.keys.add(key);
     for (const tag of rowTags) known.rowTags.add(tag);
+    if (known.rowTags.size > MAX_TAGS_PER_CACHE)
+      known.rowTags = new Set([...known.rowTags].map(wideTagOf));
     this.changes.set(cache, known);
-    if (known.keys.size <= MAX_KEYS_PER_CACHE && known.rowTags.size <= MAX_ROW_TAGS) return;
+    if (known.keys.size <= MAX_KEYS_PER_CACHE) return;
     this.addGap({ cache, cause: `more than ${MAX_KEYS_PER_CACHE} rows changed at once` });
   }
 

@@ -12,7 +12,7 @@ import { type Batch, KeySet } from './key-set.js';
 import type { Position } from '../../database/binlog/position.js';
 import { keysOnlyTag } from '../tags.js';
 import { rowTagsOf } from './row-changes.js';
-import { type RowsEvent, tableOf, valuesOf } from './row-keys.js';
+import { type RowsEvent, tableOf, columnValues } from './row-keys.js';
 import { tablesChangedBy } from './statement.js';
 
 const OUTBOX = 'breakwater_outbox';
@@ -86,7 +86,7 @@ export class LogReader {
     const table = tableOf(event);
     if (table === OUTBOX) return this.readOutboxRows(event);
     for (const { cache, keyColumn, parseKey, watched } of this.mappingsOf(table)) {
-      const values = valuesOf(event, keyColumn);
+      const values = columnValues(event, keyColumn);
       if (values) {
         // A value that the cache refuses as a key cannot have been cached.
         const keys = values.flatMap((value) => tryParseKey(parseKey, value) ?? []);
@@ -109,7 +109,7 @@ export class LogReader {
   /** A write through `Transactions` ends with an outbox row, and invalidates those keys itself. */
   private readOutboxRows(event: RowsEvent): void {
     if (event.getTypeName() !== 'WriteRows' || this.uncommitted.isEmpty) return;
-    for (const json of valuesOf(event, 'changes') ?? [])
+    for (const json of columnValues(event, 'changes') ?? [])
       this.uncommitted.deleteKeys(JSON.parse(json));
   }
 

@@ -10,7 +10,7 @@ export function tableOf(event: RowsEvent): string {
  * Every value that `column` had or now has in the event's rows, or nothing if the rows were logged
  * without it. Large integers are exact.
  */
-export function valuesOf(event: RowsEvent, column: string): string[] | undefined {
+export function columnValues(event: RowsEvent, column: string): string[] | undefined {
   const { columns = [] } = event.tableMap[event.tableId]!;
   const index = columns.findIndex(({ name }) => name.toLowerCase() === column.toLowerCase());
   if (index < 0 || !isLogged(event, index, 'before')) return undefined;

@@ -1,3 +1,4 @@
+import { ConstantBackoff, handleWhen, retry } from 'cockatiel';
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 
 /** InnoDB ends every index with the id, which puts products of one price in order. */
@@ -8,7 +9,12 @@ const INDEXES = {
   products_category_status_price: 'category, status, price',
 };
 
-export class IndexProductLists1798600000000 implements MigrationInterface {
+const againIfTableIsInUse = retry(
+  handleWhen((error) => (error as { code?: string }).code === 'ER_LOCK_WAIT_TIMEOUT'),
+  { maxAttempts: 200, backoff: new ConstantBackoff(3000) },
+);
+
+export class IndexProductLists1798200000000 implements MigrationInterface {
   async up(runner: QueryRunner): Promise<void> {
     // A crash may have come between the ALTER and the record that it ran.
     const present = await indexesOf(runner);
@@ -36,8 +42,16 @@ async function indexesOf(runner: QueryRunner): Promise<string[]> {
   return rows.map(({ name }) => name);
 }
 
-/** Reads and writes go on while the indexes are built. */
+/**
+ * Reads and writes go on while the indexes are built. But the ALTER needs the table to itself for a
+ * moment, and while it waits for somebody's open transaction, all other statements wait behind it.
+ * So it gives up after a second, and tries again later.
+ */
 async function alter(runner: QueryRunner, changes: string[]): Promise<void> {
   if (changes.length === 0) return;
-  await runner.query(`ALTER TABLE products ${changes.join(', ')}, LOCK = NONE`);
+  await runner.query('SET @usual_wait = @@lock_wait_timeout, lock_wait_timeout = 1');
+  await againIfTableIsInUse.execute(() =>
+    runner.query(`ALTER TABLE products ${changes.join(', ')}, LOCK = NONE`),
+  );
+  await runner.query('SET lock_wait_timeout = @usual_wait');
 }
