@@ -1,9 +1,16 @@
 import type { Chart, Table } from './charts/chart.js';
+import { type Measure, peakOf } from './charts/curve.js';
+import { figure } from './format.js';
+import type { Remedy } from './glossary.js';
 import type { Lab } from './lab.js';
 
 export interface Drill {
   name: string;
   title: string;
+  /** What goes wrong and why, for someone who has read nothing else. */
+  problem: string;
+  /** The page of `docs/guide` that teaches it, without `.md`. */
+  guide: string;
   run(lab: Lab): Promise<Finding>;
 }
 
@@ -13,12 +20,17 @@ export interface Finding {
   table: Table;
   charts: Chart[];
   checks: Check[];
+  /** The defences that its trials use, besides those that its checks name. */
+  alsoExplain?: Remedy[];
 }
 
 /** A failure, defined as a figure above a limit, and measured without a defence and with it. */
 export interface Check {
   figure: string;
   limit: number;
+  /** A sentence that says what happened without the defence, with the figure in it. */
+  failure: string;
+  defence: Remedy;
   off: Reading;
   on: Reading;
 }
@@ -37,13 +49,16 @@ export function verdictOf({ limit, off, on }: Check): Verdict {
 }
 
 /** Reads one figure from the trial without the defence, and from the trial with it. */
-export function between<Key extends string>(
-  off: (Record<NoInfer<Key>, number> & { label: string }) | undefined,
-  on: (Record<NoInfer<Key>, number> & { label: string }) | undefined,
+export function checkOf<Key extends string>(
+  off: (Record<NoInfer<Key>, Measure> & { label: string }) | undefined,
+  on: (Record<NoInfer<Key>, Measure> & { label: string }) | undefined,
   key: Key,
-): Pick<Check, 'off' | 'on'> {
+  terms: Pick<Check, 'figure' | 'limit' | 'defence'> & { failure: (count: string) => string },
+): Check {
   return {
-    off: { label: off!.label, value: off![key] },
-    on: { label: on!.label, value: on![key] },
+    ...terms,
+    failure: terms.failure(figure(peakOf(off![key]))),
+    off: { label: off!.label, value: peakOf(off![key]) },
+    on: { label: on!.label, value: peakOf(on![key]) },
   };
 }

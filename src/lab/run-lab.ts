@@ -82,7 +82,8 @@ async function runDrill(lab: Lab, drill: Drill): Promise<DrillResult> {
     verdict: 'could not run',
     error: message,
   }));
-  return { name: drill.name, title: drill.title, seconds: secondsSince(started), ...outcome };
+  const { name, title, problem, guide } = drill;
+  return { name, title, problem, guide, seconds: secondsSince(started), ...outcome };
 }
 
 async function prepareFolder(folder: string): Promise<void> {

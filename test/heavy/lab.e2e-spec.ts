@@ -1,6 +1,6 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { cp, readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { runBreakwater } from '../../src/lab/rig/index.js';
 import { describeInBrowser, freshPage, overflowsSideways } from '../support/browser.js';
 import { freshFolder } from '../support/cleanup.js';
@@ -34,6 +34,9 @@ const MISPLACED_TEXTS = `[...document.querySelectorAll('svg')].flatMap((svg) => 
   }).map((text) => text.textContent);
 })`;
 const GROUND = `getComputedStyle(document.querySelector('.ground')).fill`;
+const SHOWN_IMAGES = `[...document.images].filter((it) => it.naturalWidth > 0).map((it) => it.src)`;
+const LOCAL_LINKS = `[...document.links].filter((it) => it.protocol === 'file:').map((it) => it.href)`;
+const PHONE = { width: 390, height: 800 };
 
 let out, run, report;
 
@@ -71,6 +74,33 @@ it('draws exactly the charts that the guide shows', async () => {
   expect(new Set(await readdir(join(out, 'charts')))).toEqual(shown);
 });
 
+it('draws the peaks that its tables state, and the limits that its checks judge by', () => {
+  const withLines = report.drills.filter(({ charts }) => charts[0].kind === 'lines');
+  expect(withLines).toHaveLength(3);
+  for (const { charts, table, checks } of withLines) {
+    const columns = table.columns.map((_, n) => table.rows.map(({ values }) => values[n]));
+    const peaksOf = ({ series }) =>
+      series.map(({ points }) => Math.max(...points.map(([, y]) => y)));
+    for (const chart of charts) expect(columns).toContainEqual(peaksOf(chart));
+
+    const judged = charts.at(-1);
+    const [{ limit, off, on }] = checks;
+    expect(judged.limit).toBe(limit);
+    expect(peaksOf(judged).slice(0, 2)).toEqual([off.value, on.value]);
+  }
+});
+
+it('draws the recovery after Redis is back', () => {
+  const [{ series, span, limit }] = report.drills.find(
+    ({ name }) => name === 'redis-outage',
+  ).charts;
+  for (const { points } of series) {
+    const [seconds, queries] = points.at(-1);
+    expect(seconds).toBeGreaterThan(span.to + 2);
+    expect(queries).toBeLessThan(limit);
+  }
+});
+
 describeInBrowser('in a browser', () => {
   it.each([
     [1200, 'light', 'rgb(255, 255, 255)'],
@@ -93,6 +123,54 @@ describeInBrowser('in a browser', () => {
     expect(await page.evaluate(GROUND)).toBe(ground);
     expect(await overflowsSideways(page)).toBe(false);
     expect(requests).toEqual([url]);
+    expect(errors).toEqual([]);
+  });
+
+  it('says for each drill what failed, what stopped it and by how much', async () => {
+    const { page } = await freshPage({ viewport: PHONE });
+    await page.goto(pathToFileURL(join(out, 'report.html')).href);
+
+    for (const { name, checks } of report.drills) {
+      const section = page.locator(`section#${name}`);
+      expect(await section.locator('.problem').innerText()).toMatch(/^[A-Z].{40,}\.$/);
+      const sentences = await section.locator('.checks p:visible').allInnerTexts();
+      const explained = (await section.locator('.words:visible').innerText()).toLowerCase();
+      expect(sentences).toHaveLength(checks.length);
+      for (const [n, { off, on }] of checks.entries()) {
+        const [, failure, defence, left] = /(.*)\. With (.*), that fell to (\d+)/.exec(
+          sentences[n],
+        );
+        expect(failure).toContain(off.value.toLocaleString('en'));
+        expect(Number(left)).toBe(on.value);
+        expect(explained).toMatch(new RegExp(`^${defence.toLowerCase()}\\. .{30,}`, 'm'));
+      }
+    }
+  });
+
+  it('leads from each drill to the guide, wherever the folder is taken', async () => {
+    const moved = await freshFolder();
+    await cp(out, moved, { recursive: true });
+    const { page, errors, requests } = await freshPage({ viewport: PHONE });
+    await page.goto(pathToFileURL(join(moved, 'report.html')).href);
+
+    const links = new Set();
+    for (const { name, charts } of report.drills) {
+      await page.locator(`section#${name}`).getByRole('link', { name: 'guide' }).click();
+      await page.waitForURL(/guide/);
+      const drawn = (await page.evaluate(SHOWN_IMAGES)).map((url) => atob(url.split(',')[1]));
+      const chart = await readFile(join(GUIDE, `../images/${charts[0].name}.svg`), 'latin1');
+      expect(drawn).toContain(chart);
+      expect(await overflowsSideways(page)).toBe(false);
+      for (const link of await page.evaluate(LOCAL_LINKS)) links.add(link);
+      await page.getByRole('link', { name: 'Back to the lab' }).click();
+    }
+    for (const link of links) {
+      const { hash } = new URL(link);
+      expect(await readFile(fileURLToPath(link), 'utf8')).toContain(
+        hash && ` id="${hash.slice(1)}"`,
+      );
+    }
+    expect(requests.filter((url) => !url.startsWith(pathToFileURL(moved).href))).toEqual([]);
     expect(errors).toEqual([]);
   });
 

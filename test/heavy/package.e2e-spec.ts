@@ -48,8 +48,11 @@ it('holds the library, the lab and the dashboard, and nothing of their making', 
     ...page.filter((file) => file.includes('.')).map((file) => `dashboard/public/${file}`),
   ];
   expect(packed).toEqual(expect.arrayContaining(wanted.map((file) => `dist/src/${file}`)));
+  // The lab writes the guide beside its report.
+  expect(packed).toEqual(expect.arrayContaining(['docs/guide/README.md', 'docs/images/crash.svg']));
   const others = packed.filter(
-    (file) => !/^(dist\/src\/|package.json$|LICENSE$|README)/.test(file),
+    (file) =>
+      !/^(dist\/src\/|docs\/guide\/|docs\/images\/.*svg$|package.json$|LICENSE$|README)/.test(file),
   );
   expect(others).toEqual([]);
   expect(packed.filter((file) => /[.-](spec|test)\.|tsbuildinfo/.test(file))).toEqual([]);

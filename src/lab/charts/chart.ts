@@ -1,3 +1,5 @@
+import { type Curve, type Measure, peakOf } from './curve.js';
+
 /** The colour of a variant: with no defence, with part of it, or with all of it. */
 export type Tone = 'off' | 'partial' | 'on';
 
@@ -26,14 +28,12 @@ export interface BarChart extends Titled, Table {
   oneScale?: boolean;
 }
 
-export type Point = [seconds: number, value: number];
-
 export interface LineChart extends Titled {
   kind: 'lines';
   xLabel: string;
-  series: { label: string; tone: Tone; points: Point[] }[];
-  /** A level to compare with. */
-  level?: { label: string; value: number };
+  series: { label: string; tone: Tone; points: Curve }[];
+  /** The limit of the check that judges these lines' peaks. */
+  limit?: number;
   /** A stretch of time, or a moment. */
   span?: { label: string; from: number; to: number };
 }
@@ -50,14 +50,14 @@ export interface StripChart extends Titled {
 export type Chart = BarChart | LineChart | StripChart;
 
 /** The first variant has no defence, and the last has all of it. */
-export function toneOf(index: number, count: number): Tone {
+function toneOf(index: number, count: number): Tone {
   if (index === 0) return 'off';
   return index === count - 1 ? 'on' : 'partial';
 }
 
 /** A row for each trial, and a column for each of the figures named. */
 export function tabulate<Key extends string>(
-  trials: (Record<NoInfer<Key>, number> & { label: string; tone?: Tone; note?: string })[],
+  trials: (Record<NoInfer<Key>, Measure> & { label: string; tone?: Tone; note?: string })[],
   columns: Record<Key, string>,
 ): Table {
   const keys = Object.keys(columns) as Key[];
@@ -66,21 +66,20 @@ export function tabulate<Key extends string>(
     rows: trials.map((trial, index) => ({
       label: trial.label,
       tone: trial.tone ?? toneOf(index, trials.length),
-      values: keys.map((key) => trial[key]),
+      values: keys.map((key) => peakOf(trial[key])),
       note: trial.note,
     })),
   };
 }
 
-/** Events per second, counted in steps of `stepMs` and placed at each step's middle. */
-export function rateOverTime(
-  events: { atMs: number }[],
-  { fromMs, forMs, stepMs }: { fromMs: number; forMs: number; stepMs: number },
-): Point[] {
-  const counts = Array.from({ length: Math.ceil(forMs / stepMs) }, () => 0);
-  for (const { atMs } of events) {
-    const step = Math.floor((atMs - fromMs) / stepMs);
-    if (step >= 0 && step < counts.length) counts[step]!++;
-  }
-  return counts.map((count, step) => [((step + 0.5) * stepMs) / 1000, (count * 1000) / stepMs]);
+/** A line for each trial. */
+export function seriesOf<Key extends string>(
+  trials: (Record<NoInfer<Key>, Curve> & { label: string })[],
+  key: Key,
+): LineChart['series'] {
+  return trials.map((trial, index) => ({
+    label: trial.label,
+    tone: toneOf(index, trials.length),
+    points: trial[key],
+  }));
 }

@@ -1,16 +1,20 @@
 import { figure } from '../format.js';
 import type { LineChart } from './chart.js';
+import { peakOf } from './curve.js';
 import { type Drawing, legend, PAD, span, tag, text, ticks, timeAxis, widthOf } from './svg.js';
 
 const PLOT_HEIGHT = 190;
 
 export function drawLines(chart: LineChart, top: number, width: number): Drawing {
-  const { series, level } = chart;
+  const { series, limit } = chart;
   const points = series.flatMap((line) => line.points);
-  const levels = ticks(Math.max(level?.value ?? 0, ...points.map(([, value]) => value)), 5);
+  const levels = ticks(Math.max(limit ?? 0, peakOf(points)), 5);
   const highest = levels.at(-1)!;
 
-  const key = legend(series, top, width);
+  const names = series.map(({ label, tone, points: own }) => {
+    return { label: `${label}: peak ${figure(peakOf(own))}`, tone };
+  });
+  const key = legend(names, top, width);
   const plot = {
     left: PAD + widthOf(figure(highest), 12) + 10,
     right: width - PAD,
@@ -35,9 +39,11 @@ export function drawLines(chart: LineChart, top: number, width: number): Drawing
     chart.span && span(plot, axis.xOf(chart.span.from), axis.xOf(chart.span.to), chart.span.label),
     ...grid,
     axis.markup,
-    level && across(level.value, 'rule'),
     ...lines,
-    level && text(plot.left + 4, yOf(level.value) - 6, level.label, 'note halo'),
   ];
+  if (limit !== undefined) {
+    const label = `failure above ${figure(limit)}`;
+    parts.push(across(limit, 'rule'), text(plot.left + 4, yOf(limit) - 6, label, 'note halo'));
+  }
   return { markup: parts.join(''), bottom: axis.bottom };
 }

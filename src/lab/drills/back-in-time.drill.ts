@@ -1,11 +1,15 @@
 import { tabulate } from '../charts/chart.js';
-import { between, type Drill } from '../drill.js';
+import { checkOf, type Drill } from '../drill.js';
 import { idsFrom } from '../rig/index.js';
 import { mysqlGoesBack, redisGoesBack } from '../scenarios/index.js';
 
 export const backInTime: Drill = {
   name: 'back-in-time',
   title: 'Redis or MySQL goes back in time',
+  problem:
+    'Redis can come back with copies that had been deleted, and a restore of MySQL can undo ' +
+    'writes that are already cached. No delete is sent in either case.',
+  guide: 'consistency',
   async run(lab) {
     const products = lab.size(100, 20);
     // A database of its own, since the drill replaces every table.
@@ -47,17 +51,21 @@ export const backInTime: Drill = {
         },
       ],
       checks: [
-        {
+        checkOf(deletes, log, 'redis', {
           figure: 'Old answers after Redis went back',
           limit: 0,
-          ...between(deletes, log, 'redis'),
-        },
-        {
+          defence: 'logCheck',
+          failure: (n) => `With deletes alone, ${n} of ${products} reads got an old value.`,
+        }),
+        checkOf(deletes, log, 'mysql', {
           figure: 'Lost writes served after MySQL went back',
           limit: 0,
-          ...between(deletes, log, 'mysql'),
-        },
+          defence: 'logCheck',
+          failure: (n) =>
+            `With deletes alone, ${n} of ${products} reads got a value that MySQL had lost.`,
+        }),
       ],
+      alsoExplain: ['outbox'],
     };
   },
 };

@@ -1,11 +1,15 @@
 import { tabulate } from '../charts/chart.js';
-import { between, type Drill } from '../drill.js';
+import { checkOf, type Drill } from '../drill.js';
 import { crashAfterCommit } from '../scenarios/index.js';
 import { STALENESS_COLUMNS, stalenessChart } from './staleness-chart.js';
 
 export const crash: Drill = {
   name: 'crash',
   title: 'The writer dies between commit and delete',
+  problem:
+    'A write commits in MySQL, and its process dies before it deletes the cached copy. Nobody ' +
+    'else knows that the copy is old.',
+  guide: 'consistency',
   async run(lab) {
     const trials = await lab.compare(
       { instances: 2, proxied: true, off: ['hotKeys'] },
@@ -24,12 +28,15 @@ export const crash: Drill = {
       table: tabulate(trials, STALENESS_COLUMNS),
       charts: [stalenessChart('crash', 'The writer is killed right after COMMIT', trials)],
       checks: [
-        {
+        checkOf(trials[0], trials[1], 'oldPastBound', {
           figure: 'Old answers past the bound',
           limit: 0,
-          ...between(trials[0], trials[1], 'oldPastBound'),
-        },
+          defence: 'outbox',
+          failure: (n) =>
+            `The delete was lost, and ${n} of ${trials[0]!.readsPastBound} reads past the bound got the old value.`,
+        }),
       ],
+      alsoExplain: ['logCheck'],
     };
   },
 };

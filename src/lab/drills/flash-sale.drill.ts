@@ -1,5 +1,5 @@
 import { tabulate } from '../charts/chart.js';
-import { between, type Drill } from '../drill.js';
+import { checkOf, type Drill } from '../drill.js';
 import { eventually, type Instance, type Reply, type Stack, waitFor } from '../rig/index.js';
 import { requireAnswers } from '../scenarios/index.js';
 
@@ -21,6 +21,9 @@ const deduct: Checkout = (instance, id) =>
 export const flashSale: Drill = {
   name: 'flash-sale',
   title: 'A flash sale',
+  problem:
+    'Buyers who read the stock at the same moment all see that an item is left, and all buy it.',
+  guide: 'locks-and-throttling',
   async run(lab) {
     const items = lab.size(100, 20);
     const buyers = items * 3;
@@ -66,11 +69,13 @@ export const flashSale: Drill = {
         },
       ],
       checks: [
-        {
+        checkOf(trials[0], trials[1], 'oversold', {
           figure: 'Items sold that did not exist',
           limit: 0,
-          ...between(trials[0], trials[1], 'oversold'),
-        },
+          defence: 'deduction',
+          failure: (n) =>
+            `Reading the stock and then writing it sold ${n} more than the ${items} items in stock.`,
+        }),
       ],
     };
   },

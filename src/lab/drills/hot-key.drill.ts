@@ -1,5 +1,5 @@
 import { tabulate } from '../charts/chart.js';
-import { between, type Drill } from '../drill.js';
+import { checkOf, type Drill } from '../drill.js';
 import { LASTING_TRUST, type Variant } from '../lab.js';
 import { stampede } from '../scenarios/index.js';
 
@@ -20,6 +20,10 @@ const LOGICAL_EXPIRY: Variant = {
 export const hotKey: Drill = {
   name: 'hot-key',
   title: 'A hot key expires',
+  problem:
+    'When the copy of a popular product expires, all its readers miss at the same moment, and ' +
+    'each sends MySQL the same query.',
+  guide: 'breakdown',
   async run(lab) {
     const instances = lab.size(3, 2);
     const readers = lab.size(300, 60);
@@ -65,17 +69,21 @@ export const hotKey: Drill = {
         },
       ],
       checks: [
-        {
+        checkOf(none, singleFlight, 'loads', {
           figure: `Queries by ${readers} readers`,
           limit: instances,
-          ...between(none, singleFlight, 'loads'),
-        },
-        {
+          defence: 'singleFlight',
+          failure: (n) => `With no defence, one expiry cost MySQL ${n} queries.`,
+        }),
+        checkOf(singleFlight, lease, 'loadsByFew', {
           figure: 'Queries by one reader per instance',
           limit: 1,
-          ...between(singleFlight, lease, 'loadsByFew'),
-        },
+          defence: 'lease',
+          failure: (n) =>
+            `With single flight alone, ${n} of ${instances} instances sent a query of their own.`,
+        }),
       ],
+      alsoExplain: lab.size(['logicalExpiry'], []),
     };
   },
 };

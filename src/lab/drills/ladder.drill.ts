@@ -1,6 +1,6 @@
 import type { Defence } from '../../lib/index.js';
 import { tabulate } from '../charts/chart.js';
-import { between, type Drill } from '../drill.js';
+import { checkOf, type Drill } from '../drill.js';
 import { figure } from '../format.js';
 import type { Variant } from '../lab.js';
 import { requireFewErrors } from '../scenarios/index.js';
@@ -38,6 +38,10 @@ const QUICK_RUNGS: Rungs = {
 export const ladder: Drill = {
   name: 'ladder',
   title: 'The ladder: one defence at a time',
+  problem:
+    'Without a cache, MySQL answers every read. With a simple cache, readers get old values. ' +
+    'Each rung of this ladder adds a defence to the rung before it, and runs the same traffic.',
+  guide: 'README',
   async run(lab) {
     const load = lab.size(
       { perSecond: 300, crowd: 60, budget: 100, durationMs: 4000 },
@@ -89,13 +93,21 @@ export const ladder: Drill = {
         },
       ],
       checks: [
-        {
+        checkOf(noCache, top, 'queries', {
           figure: 'Queries at MySQL',
           limit: Math.floor(top.reads / 2),
-          ...between(noCache, top, 'queries'),
-        },
-        { figure: 'Stale answers', limit: 0, ...between(ttlOnly, top, 'stale') },
+          defence: 'everyDefence',
+          failure: (n) => `With no cache, ${figure(top.reads)} reads cost MySQL ${n} queries.`,
+        }),
+        checkOf(ttlOnly, top, 'stale', {
+          figure: 'Stale answers',
+          limit: 0,
+          defence: 'everyDefence',
+          failure: (n) =>
+            `With only Redis and a TTL, ${n} of ${figure(top.reads)} reads got an old value.`,
+        }),
       ],
+      alsoExplain: Object.values(RUNGS).flat(),
     };
   },
 };

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type LineChart, rateOverTime, tabulate, toneOf } from '../charts/chart.js';
-import { between, type Drill } from '../drill.js';
+import { seriesOf, tabulate } from '../charts/chart.js';
+import { perSecond } from '../charts/curve.js';
+import { checkOf, type Drill } from '../drill.js';
 import { figure } from '../format.js';
 import { LASTING_TRUST } from '../lab.js';
 import {
   closedLoop,
-  mostInAnySecond,
   openLoop,
   productsLoaded,
   type Reply,
@@ -24,6 +24,10 @@ const LEAD_MS = 1000;
 export const massExpiry: Drill = {
   name: 'mass-expiry',
   title: 'Products loaded together expire together',
+  problem:
+    'Copies that were stored at the same time with the same TTL all expire at the same time, ' +
+    'and MySQL has to load them all again at once.',
+  guide: 'avalanche',
   async run(lab) {
     const products = lab.size(100_000, 5000);
     const watchMs = lab.size(4000, 3000);
@@ -62,16 +66,19 @@ export const massExpiry: Drill = {
         const loads = productsLoaded(await log.loads());
         return {
           cached: expiries.length,
-          mostExpiring: mostInAnySecond(expiries),
-          mostLoaded: mostInAnySecond(loads),
-          expiring: rateOverTime(expiries, { fromMs, forMs: JITTER_MS + 20_000, stepMs: 1000 }),
-          loading: rateOverTime(loads, { fromMs, forMs: watchMs, stepMs: 200 }),
+          expiring: perSecond(expiries, { fromMs, forMs: JITTER_MS + 20_000, stepMs: 1000 }),
+          loading: perSecond(loads, { fromMs, forMs: watchMs, stepMs: 100 }),
         };
       },
     );
 
-    const series = (key: 'expiring' | 'loading'): LineChart['series'] =>
-      trials.map((trial, n) => ({ label: trial.label, tone: toneOf(n, 2), points: trial[key] }));
+    const check = checkOf(trials[0], trials[1], 'loading', {
+      figure: 'Products loaded from MySQL in one second',
+      limit: POPULAR / 10,
+      defence: 'jitter',
+      failure: (n) =>
+        `With one TTL for all, ${n} of ${figure(POPULAR)} popular products were loaded in one second.`,
+    });
     return {
       method:
         `${figure(products)} products are loaded as fast as one instance can. The lab then takes ` +
@@ -81,8 +88,8 @@ export const massExpiry: Drill = {
         'filter, which has no part in it.',
       table: tabulate(trials, {
         cached: 'Cached',
-        mostExpiring: 'Most expiring in a second',
-        mostLoaded: 'Most loaded in a second',
+        expiring: 'Most expiring in a second',
+        loading: 'Most loaded in a second',
       }),
       charts: [
         {
@@ -91,7 +98,7 @@ export const massExpiry: Drill = {
           title: 'Entries that expire, per second',
           subtitle: `${figure(products)} products loaded at once, by their TTLs in Redis`,
           xLabel: 'seconds',
-          series: series('expiring'),
+          series: seriesOf(trials, 'expiring'),
         },
         {
           kind: 'lines',
@@ -99,17 +106,12 @@ export const massExpiry: Drill = {
           title: 'Products loaded from MySQL, per second',
           subtitle: `The first seconds of that, with ${figure(POPULAR)} of them read once a second`,
           xLabel: 'seconds',
-          series: series('loading'),
+          series: seriesOf(trials, 'loading'),
+          limit: check.limit,
           span: { label: 'first expiry', from: LEAD_MS / 1000, to: LEAD_MS / 1000 },
         },
       ],
-      checks: [
-        {
-          figure: 'Products loaded from MySQL in one second',
-          limit: POPULAR / 10,
-          ...between(trials[0], trials[1], 'mostLoaded'),
-        },
-      ],
+      checks: [check],
     };
   },
 };

@@ -1,5 +1,5 @@
 import { tabulate } from '../charts/chart.js';
-import { between, type Drill } from '../drill.js';
+import { checkOf, type Drill } from '../drill.js';
 import { figure } from '../format.js';
 import { LASTING_TRUST } from '../lab.js';
 import { closedLoop, productsLoaded, type Reply, type Stack } from '../rig/index.js';
@@ -10,6 +10,10 @@ const REPEATED_IDS = 20;
 export const missingIds: Drill = {
   name: 'missing-ids',
   title: 'Ids that do not exist',
+  problem:
+    'A cache has nothing to store for an id that does not exist, so every request for such an ' +
+    'id goes to MySQL.',
+  guide: 'penetration',
   async run(lab) {
     const count = lab.size(3000, 500);
     const firstMissing = lab.settings.products + 1;
@@ -55,16 +59,20 @@ export const missingIds: Drill = {
         },
       ],
       checks: [
-        {
+        checkOf(none, markers, 'repeated', {
           figure: 'Repeated missing ids that reach MySQL',
           limit: count / 5,
-          ...between(none, markers, 'repeated'),
-        },
-        {
+          defence: 'cacheAbsent',
+          failure: (n) =>
+            `With no defence, ${n} of ${figure(count)} requests for the same few ids reached MySQL.`,
+        }),
+        checkOf(markers, filter, 'different', {
           figure: 'Different missing ids that reach MySQL',
           limit: count / 5,
-          ...between(markers, filter, 'different'),
-        },
+          defence: 'bloomFilter',
+          failure: (n) =>
+            `Markers do not help when every id is new: ${n} of ${figure(count)} reached MySQL.`,
+        }),
       ],
     };
   },

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { tabulate } from '../charts/chart.js';
-import { between, type Drill } from '../drill.js';
+import { checkOf, type Drill } from '../drill.js';
 import { figure } from '../format.js';
 import type { Stack } from '../rig/index.js';
 import { rename, type StaleRefill, staleRefill as refill } from '../scenarios/index.js';
@@ -18,6 +18,10 @@ const LOADS = {
 export const staleRefill: Drill = {
   name: 'stale-refill',
   title: 'A slow load stores an old value',
+  problem:
+    'A reader loads a product just before a write, and stores it just after the write has ' +
+    'deleted the copy. The cache then holds the old value until its TTL ends.',
+  guide: 'consistency',
   async run(lab) {
     const trials = await lab.compare(
       {
@@ -60,21 +64,27 @@ export const staleRefill: Drill = {
         stalenessChart('stale-refill', 'A load that began before a write ends after it', rows),
       ],
       checks: [
-        {
-          figure: 'Old answers past the bound, after a quick load',
+        checkOf(plainQuick, doubleQuick, 'oldPastBound', {
+          figure: 'Old answers after a quick load',
           limit: 0,
-          ...between(plainQuick, doubleQuick, 'oldPastBound'),
-        },
-        {
-          figure: 'Old answers past the bound, after a load slower than the delay',
+          defence: 'doubleDelete',
+          failure: (n) =>
+            `With one delete, ${n} of ${plainQuick!.readsPastBound} reads past the bound got the old value.`,
+        }),
+        checkOf(doubleSlow, leaseSlow, 'oldPastBound', {
+          figure: 'Old answers after a slow load',
           limit: 0,
-          ...between(doubleSlow, leaseSlow, 'oldPastBound'),
-        },
-        {
-          figure: 'Old answers past the bound, when the slow load is stored',
+          defence: 'leaseCheck',
+          failure: (n) =>
+            `The load outlasted the second delete too, and ${n} of ${doubleSlow!.readsPastBound} reads past the bound got the old value.`,
+        }),
+        checkOf(doubleSlow, logSlow, 'oldPastBound', {
+          figure: 'Old answers when the slow load is stored',
           limit: 0,
-          ...between(doubleSlow, logSlow, 'oldPastBound'),
-        },
+          defence: 'logCheck',
+          failure: (n) =>
+            `With the two deletes alone, ${n} of ${doubleSlow!.readsPastBound} reads past the bound got the old value.`,
+        }),
       ],
     };
   },

@@ -1,5 +1,5 @@
 import { tabulate } from '../charts/chart.js';
-import { between, type Drill } from '../drill.js';
+import { checkOf, type Drill } from '../drill.js';
 import { idsFrom, STRONG } from '../rig/index.js';
 import { readAfterWrite } from '../scenarios/index.js';
 
@@ -8,6 +8,10 @@ const FIRST_ID = 300;
 export const strongRead: Drill = {
   name: 'strong-read',
   title: 'A read right after a write on another instance',
+  problem:
+    'Other instances learn of a write a moment after it commits. A client that writes through ' +
+    'one instance and at once reads through another can get the old value.',
+  guide: 'consistency',
   async run(lab) {
     const writes = lab.size(120, 20);
     const [ordinaryIds, strongIds] = [
@@ -42,11 +46,12 @@ export const strongRead: Drill = {
         },
       ],
       checks: [
-        {
+        checkOf(trials[0], trials[1], 'old', {
           figure: 'Reads that missed the write',
           limit: 0,
-          ...between(trials[0], trials[1], 'old'),
-        },
+          defence: 'strongRead',
+          failure: (n) => `${n} of ${writes} ordinary reads got the value from before the write.`,
+        }),
       ],
     };
   },

@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { renderChart, WIDE } from '../charts/render-chart.js';
+import { writeGuide } from './guide.js';
 import { renderPage } from './page.js';
 import type { Report } from './report.js';
 
@@ -9,6 +10,7 @@ export async function writeReport(report: Report, folder: string): Promise<strin
   const page = join(folder, 'report.html');
   await writeFile(join(folder, 'report.json'), `${JSON.stringify(report)}\n`);
   await writeFile(page, renderPage(report));
+  await writeGuide(join(folder, 'guide'));
   return page;
 }
 

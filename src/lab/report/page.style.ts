@@ -10,28 +10,37 @@ body { margin: 0; background: var(--page); color: var(--ink); overflow-wrap: bre
 main { max-width: 760px; margin: auto; padding: 32px 14px 64px }
 h1 { margin: 0; font-size: 30px; letter-spacing: -0.02em }
 h2 { margin: 56px 0 8px; font-size: 21px; line-height: 1.3 }
-a { color: inherit; text-decoration: none }
-a:hover { text-decoration: underline }
-.lead { margin: 4px 0 24px; font-size: 17px }
-section p, summary, dt, small { color: var(--faint) }
-ol, ul { margin: 0; padding: 0; list-style: none }
-li { display: flex; gap: 10px; align-items: baseline; padding: 6px 0 }
-nav li { justify-content: space-between; border-top: 1px solid var(--rule) }
-.badge { flex: none; padding: 0 9px; border: 1px solid; border-radius: 99px; font-size: 12px }
+a { color: var(--good) }
+.lead { margin: 4px 0 16px; font-size: 17px }
+summary, details p, .facts dt, small { color: var(--faint) }
+nav ol, .checks { margin: 0; padding: 0; list-style: none }
+nav li { display: flex; gap: 10px; align-items: baseline; justify-content: space-between;
+  padding: 6px 0; border-top: 1px solid var(--rule) }
+nav a { color: inherit; text-decoration: none }
+nav a:hover { text-decoration: underline }
+.checks p { margin: 2px 0 12px }
+.badge { display: inline-block; flex: none; padding: 0 9px; border: 1px solid; border-radius: 99px;
+  font-size: 12px }
 .good { color: var(--good) }
 .bad { color: var(--bad); font-weight: 600 }
 figure { margin: 16px 0 }
-svg { display: block; width: 100%; height: auto }
+svg, img { display: block; width: 100%; height: auto }
 .narrow { display: none; max-width: 460px }
 @media (max-width: 640px) { .wide { display: none } .narrow { display: block } }
-.checks, details { font-size: 14px }
-details { margin-top: 6px; overflow-x: auto }
+.words, details { font-size: 14px }
+.words div { margin: 6px 0 }
+.words dt, .words dd { display: inline }
+.words dt { font-weight: 600 }
+.facts { display: grid; grid-template-columns: auto minmax(0, 1fr); gap: 4px 18px }
+dd { margin: 0 }
 summary { cursor: pointer }
+pre, .scrolls, article table { overflow-x: auto }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: 6px 0 6px 12px; border-bottom: 1px solid var(--rule); text-align: right }
 th[scope=row] { padding-left: 0; text-align: left; font-weight: 400 }
-small { display: block }
-pre { white-space: pre-wrap }
-dl { display: grid; grid-template-columns: auto minmax(0, 1fr); gap: 4px 18px }
-dd { margin: 0 }
+th small { display: block }
+section pre { white-space: pre-wrap }
+article pre { padding: 10px; border: 1px solid var(--rule); border-radius: 8px }
+article table { display: block }
+article th, article td { padding: 6px 12px 6px 0; text-align: left; vertical-align: top }
 `;

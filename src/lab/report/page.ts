@@ -1,8 +1,9 @@
 import type { Chart, Table } from '../charts/chart.js';
 import { NARROW, renderChart, WIDE } from '../charts/render-chart.js';
-import { type Check, verdictOf } from '../drill.js';
-import { escape, figure } from '../format.js';
-import { PAGE_STYLE } from './page.style.js';
+import { type Check, type Finding, verdictOf } from '../drill.js';
+import { capitalise, escape, figure } from '../format.js';
+import { type Entry, REMEDIES, TERMS } from '../glossary.js';
+import { htmlDocument } from './document.js';
 import { conclusion, describeCheck, type DrillResult, type Report } from './report.js';
 
 /** One file, with no script and nothing to fetch. */
@@ -11,32 +12,32 @@ export function renderPage(report: Report): string {
     ({ name, title, verdict }) =>
       `<li><a href="#${escape(name)}">${escape(title)}</a> ${badge(verdict)}</li>`,
   );
-  return `<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Breakwater lab</title>
-<style>${PAGE_STYLE}</style>
-<main>
-<h1>Breakwater lab</h1>
+  const body = `<h1>Breakwater lab</h1>
 <p class="lead">${escape(conclusion(report))}</p>
+<p>Breakwater is a product service that caches MySQL’s rows in Redis. Each drill below makes one thing
+go wrong, first without a defence and then with it. <a href="#words">A few words</a> are explained at
+the end, and <a href="guide/README.html">the guide</a> shows the code.</p>
 <nav><ol>${contents.join('')}</ol></nav>
 ${report.drills.map(section).join('\n')}
-${conditions(report)}
-</main>
-</html>
-`;
+<section id="words"><h2>Words</h2>${explain(TERMS)}</section>
+${conditions(report)}`;
+  return htmlDocument('Breakwater lab', body);
 }
 
 function section(drill: DrillResult): string {
-  const body =
-    drill.kind === 'broken'
-      ? `<pre>${escape(drill.error)}</pre>`
-      : `<p>${escape(drill.method)}</p>
-${drill.charts.map(picture).join('')}
-<ul class="checks">${drill.checks.map(check).join('')}</ul>
-<details><summary>The figures</summary>${table(drill.table)}</details>`;
-  return `<section id="${escape(drill.name)}"><h2>${escape(drill.title)}</h2>${body}</section>`;
+  return `<section id="${escape(drill.name)}"><h2>${escape(drill.title)}</h2>
+<p class="problem">${escape(drill.problem)}</p>
+${drill.kind === 'broken' ? `<pre>${escape(drill.error)}</pre>` : finding(drill)}
+<p><a href="guide/${escape(drill.guide)}.html">Read about it in the guide</a></p></section>`;
+}
+
+function finding({ checks, charts, alsoExplain = [], method, table: figures }: Finding): string {
+  const defences = new Set([...checks.map(({ defence }) => defence), ...alsoExplain]);
+  return `<ul class="checks">${checks.map(check).join('')}</ul>
+${charts.map(picture).join('')}
+${explain([...defences].map((defence) => REMEDIES[defence]))}
+<details><summary>How it was measured, and all figures</summary>
+<p>${escape(method)}</p><div class="scrolls">${table(figures)}</div></details>`;
 }
 
 /** Drawn twice, since a wide chart scaled down to a phone would be unreadable. */
@@ -46,7 +47,16 @@ function picture(chart: Chart): string {
 }
 
 function check(each: Check): string {
-  return `<li>${badge(verdictOf(each))} <span>${escape(describeCheck(each))}</span></li>`;
+  const heading = `<strong>${escape(each.figure)}</strong> ${badge(verdictOf(each))}`;
+  return `<li>${heading}<p>${escape(describeCheck(each))}</p></li>`;
+}
+
+function explain(entries: Entry[]): string {
+  const list = entries.map(
+    ([name, meaning]) =>
+      `<div><dt>${escape(capitalise(name))}.</dt> <dd>${escape(meaning)}</dd></div>`,
+  );
+  return `<dl class="words">${list.join('')}</dl>`;
 }
 
 function badge(verdict: DrillResult['verdict']): string {
@@ -77,5 +87,5 @@ function conditions({ command, version, startedAt, seconds, workload, machine }:
   return `<section><h2>This run</h2>
 <p>Queries are counted in MySQL’s general log. The servers, the instances and the load share one
 machine, so compare times only with each other, and in a quick run not at all. The binlog follower and the auditor are off.</p>
-<dl>${list.join('')}</dl></section>`;
+<dl class="facts">${list.join('')}</dl></section>`;
 }

@@ -5,8 +5,8 @@ import { run } from '../../cli/launcher/programs.js';
 export type Env = Record<string, string | undefined>;
 
 // The tests load this file from `src`, and everyone else from `dist/src`.
-const ROOT = import.meta.dirname.replace(/(\/dist)?\/src\/lab\/rig$/, '');
-const BUILT = join(ROOT, 'dist/src');
+export const PACKAGE_ROOT = import.meta.dirname.replace(/(\/dist)?\/src\/lab\/rig$/, '');
+const BUILT = join(PACKAGE_ROOT, 'dist/src');
 
 /** The built program, with `env` as its whole environment, in a folder that has no `.env`. */
 export function breakwaterCommand(args: string[], env: Env): Command {
