@@ -41,6 +41,10 @@ const DEFENCES: Record<Defence, Entry> = {
     'the heartbeat',
     'Each instance reads the log five times a second. If it cannot, it stops trusting its copies.',
   ],
+  dependencies: [
+    'dependencies',
+    'A cached page says which rows it depends on, such as “the products in bags”. A write says which category its row left and which it entered. Where the two meet, the page is loaded again.',
+  ],
   jitter: [
     'jitter',
     'Each copy’s TTL gets a random extra, so copies that were loaded together expire at different times.',

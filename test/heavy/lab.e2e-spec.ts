@@ -16,6 +16,7 @@ const DRILLS = [
   'crash',
   'back-in-time',
   'strong-read',
+  'stale-list',
   'flash-sale',
   'window-edge',
   'ladder',

@@ -7,6 +7,7 @@ import { ladder } from './ladder.drill.js';
 import { massExpiry } from './mass-expiry.drill.js';
 import { missingIds } from './missing-ids.drill.js';
 import { redisOutage } from './redis-outage.drill.js';
+import { staleList } from './stale-list.drill.js';
 import { staleRefill } from './stale-refill.drill.js';
 import { strongRead } from './strong-read.drill.js';
 import { windowEdge } from './window-edge.drill.js';
@@ -20,6 +21,7 @@ const DRILLS = [
   crash,
   backInTime,
   strongRead,
+  staleList,
   flashSale,
   windowEdge,
   ladder,

@@ -4,7 +4,7 @@ import { checkOf, type Drill } from '../drill.js';
 import { figure } from '../format.js';
 import type { Stack } from '../rig/index.js';
 import { rename, type StaleRefill, staleRefill as refill } from '../scenarios/index.js';
-import { STALENESS_COLUMNS, stalenessChart } from './staleness-chart.js';
+import { STALENESS_COLUMNS, stalenessChart, stalenessTone } from './staleness-chart.js';
 
 const DELAY_MS = 500;
 const ATTEMPTS = 10;
@@ -47,7 +47,7 @@ export const staleRefill: Drill = {
       [quick, slow].map((trial) => ({
         ...trial,
         label: `${label}, ${figure(Math.round(trial.loadMs))} ms load`,
-        tone: trial.oldPastBound > 0 ? ('off' as const) : ('on' as const),
+        tone: stalenessTone(trial),
       })),
     );
     const [plainQuick, , doubleQuick, doubleSlow, , leaseSlow, , logSlow] = rows;
@@ -57,7 +57,7 @@ export const staleRefill: Drill = {
         'instance changes the product and deletes its entry. A quick load is let go at once, a ' +
         `slow one only after the second delete, which is due ${DELAY_MS} ms after the write. ` +
         'The lease refuses to store such a load. The log check lets it be stored, and refuses ' +
-        'to serve it. ' +
+        'to serve it. Reads begin when the race is over. ' +
         'Hot-key refresh, the auditor and the binlog are off, since each could repair the entry.',
       table: tabulate(rows, STALENESS_COLUMNS),
       charts: [

@@ -15,6 +15,10 @@ export const STALENESS_COLUMNS = {
   oldPastBound: 'Old ones among them',
 };
 
+export function stalenessTone({ oldPastBound }: Staleness): Tone {
+  return oldPastBound > 0 ? 'off' : 'on';
+}
+
 /** What each read saw in the seconds after a write. */
 export function stalenessChart(
   name: string,
@@ -25,7 +29,7 @@ export function stalenessChart(
     kind: 'strips',
     name,
     title,
-    subtitle: 'Each mark is one read. They begin when the race is over.',
+    subtitle: 'Each mark is one read. An old value to the right of the dashed line is the failure.',
     xLabel: 'seconds after the commit',
     legend: { off: 'Old value, unmarked', partial: 'Marked stale, or an error', on: 'New value' },
     strips: trials.map(({ label, sightings }) => ({

@@ -67,6 +67,16 @@ export class Instance extends ManagedProcess {
     return this.http.get(`/products?ids=${ids.join()}`, headers);
   }
 
+  /** `GET /products?category=…`, or any other page or lookup. */
+  readList(
+    query: Record<string, string | number | undefined>,
+    headers?: RequestHeaders,
+  ): Promise<Reply> {
+    const given = Object.entries(query).filter(([, value]) => value !== undefined);
+    const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
+    return this.http.get(`/products?${search.toString()}`, headers);
+  }
+
   /** `PATCH /products/:id` */
   patch(id: string | number, fields: object, headers?: RequestHeaders): Promise<Reply> {
     return this.http.send('PATCH', `/products/${id}`, fields, headers);

@@ -8,9 +8,14 @@ export type Answers = Record<Saw | 'reads', number>;
 
 /** `name` is the one that the product has in MySQL. */
 export function judge(reply: Reply, name: string): Saw {
+  return judgeBy(reply, () => reply.json().name === name);
+}
+
+/** `showsWrite` is asked only about an answer that has data and no mark. */
+export function judgeBy(reply: Reply, showsWrite: () => boolean): Saw {
   if (reply.status !== 200) return 'error';
   if (reply.detail === 'stale') return 'marked';
-  return reply.json().name === name ? 'new' : 'old';
+  return showsWrite() ? 'new' : 'old';
 }
 
 export function countAnswers(all: Saw[]): Answers {

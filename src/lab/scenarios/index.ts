@@ -3,6 +3,7 @@ export * from './back-in-time.js';
 export * from './crash.js';
 export * from './read-after-write.js';
 export * from './redis-outage.js';
+export * from './stale-list.js';
 export * from './stale-refill.js';
 export * from './stampede.js';
 export * from './subject.js';

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { openLoop } from '../rig/index.js';
+import { openLoop, type Reply } from '../rig/index.js';
 import { judge, type Saw } from './answers.js';
 import { type Member, requireAnswers } from './subject.js';
 
@@ -34,16 +34,29 @@ export function newName(): string {
 }
 
 /** Reads a product that has just been renamed, until past the bound. */
-export async function watch(members: Member[], write: Write): Promise<Staleness> {
+export function watch(members: Member[], write: Write): Promise<Staleness> {
+  return watchAnswers(
+    write.committedAtMs,
+    (index) => members[index % members.length]!.read(write.id),
+    (reply) => judge(reply, write.name),
+  );
+}
+
+/** Repeats a read from now until past the bound, and notes what each answer shows. */
+export async function watchAnswers(
+  committedAtMs: number,
+  read: (index: number) => Promise<Reply>,
+  judgeReply: (reply: Reply) => Saw,
+): Promise<Staleness> {
   const sightings: Sighting[] = [];
   const samples = await openLoop({
     perSecond: READS_PER_SECOND,
-    durationMs: Math.max(1000, write.committedAtMs + WATCH_MS - Date.now()),
+    durationMs: Math.max(1000, committedAtMs + WATCH_MS - Date.now()),
     send: async (index) => {
-      const sighting: Sighting = { afterMs: Date.now() - write.committedAtMs, saw: 'error' };
+      const sighting: Sighting = { afterMs: Date.now() - committedAtMs, saw: 'error' };
       sightings.push(sighting);
-      const reply = await members[index % members.length]!.read(write.id);
-      sighting.saw = judge(reply, write.name);
+      const reply = await read(index);
+      sighting.saw = judgeReply(reply);
       return reply;
     },
   });

@@ -65,7 +65,8 @@ export class CacheFactory {
       clock,
     );
     const filter = this.createFilter(settings);
-    const origin = new Origin(settings, gate, scopes, new Packer(settings, this.tables), switches);
+    const packer = new Packer(settings, this.tables, switches);
+    const origin = new Origin(settings, gate, scopes, packer, switches);
     const filler = new Filler(settings, origin, leases, freshness, catchUp);
     const refresher = new Refresher(settings, entries, leases, filler, freshness);
     const path = new ReadPath(

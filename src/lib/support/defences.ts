@@ -16,6 +16,7 @@ export const DEFENCES = [
   'outbox',
   'logCheck',
   'heartbeat',
+  'dependencies',
   'lock',
   'throttle',
 ] as const;

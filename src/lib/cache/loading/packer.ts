@@ -1,5 +1,6 @@
 import type { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { anyTagOf, isWide } from '../../changes/tags.js';
+import { Switches } from '../../support/defences.js';
 import { OnceLog } from '../../support/once-log.js';
 import type { CacheSettings } from '../cache.definition.js';
 import { type Content, toContent } from '../copies/answer.js';
@@ -31,6 +32,7 @@ export class Packer {
   constructor(
     private readonly settings: CacheSettings,
     private readonly tables: WatchedTables,
+    private readonly switches = new Switches(),
   ) {}
 
   /** It is a part of the load, because the app's `serialize` may query MySQL or read a cache. */
@@ -56,7 +58,9 @@ export class Packer {
       if (scope.privateBecause) throw new Error(scope.privateBecause);
       const content = toContent(codec.encode(value?.serialized));
       const rows = dependsOn?.(key, value?.loaded ?? undefined) ?? [];
-      const others = [...this.tables.tagsOf(rows), ...scope.tags];
+      const others = this.switches.isOn('dependencies')
+        ? [...this.tables.tagsOf(rows), ...scope.tags]
+        : [];
       const { freshUntil, staleBecause } = scope;
       return { content, tags: [...tagsOf(key), ...limited(others)], freshUntil, staleBecause };
     } catch (error) {
