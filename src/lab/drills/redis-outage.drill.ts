@@ -37,11 +37,9 @@ export const redisOutage: Drill = {
         const { startedAtMs, samples, loads } = await outage(stack, { ...options, ...times });
         const { statuses, details, p99Ms } = summarise(samples);
         const queries = perSecond(loads, { fromMs: startedAtMs, forMs, stepMs: 100 });
-        const goneAtMs = startedAtMs + beforeMs;
         return {
           queries,
-          inOutage: loads.filter(({ atMs }) => atMs >= goneAtMs && atMs < goneAtMs + outageMs)
-            .length,
+          total: loads.length,
           atEnd: queries.at(-1)![1],
           errors: samples.length - (statuses[200] ?? 0),
           marked: details.stale ?? 0,
@@ -70,7 +68,7 @@ export const redisOutage: Drill = {
         'so that only readers cause queries.',
       table: tabulate(trials, {
         queries: 'Most queries in a second',
-        inOutage: 'During the outage',
+        total: 'In all',
         atEnd: 'In the last second',
         errors: 'Errors',
         marked: 'Marked stale',
@@ -90,11 +88,11 @@ export const redisOutage: Drill = {
       ],
       checks: [
         busiest,
-        checkOf(gate, local, 'inOutage', {
-          figure: 'Queries at MySQL while Redis is gone',
+        checkOf(gate, local, 'total', {
+          figure: 'Queries at MySQL in all',
           limit: (budget * outageMs) / 1000 / 2,
           defence: 'localCache',
-          failure: (n) => `With the gate alone, MySQL still got ${n} queries during the outage.`,
+          failure: (n) => `With the gate alone, MySQL still got ${n} queries in ${forMs / 1000} s.`,
         }),
       ],
       alsoExplain: ['serveStale'],
