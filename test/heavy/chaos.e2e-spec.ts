@@ -1,6 +1,7 @@
 import { type ChaosOptions, LIMITS, runChaos } from '../../src/lab/chaos/chaos.js';
 import { checkHistory } from '../../src/lab/chaos/checks/check-history.js';
 import { checkFreshness } from '../../src/lab/chaos/checks/freshness.js';
+import { checkLists } from '../../src/lab/chaos/checks/lists/check-lists.js';
 import { effectsOf } from '../../src/lab/chaos/checks/restores.js';
 import { outcomeOf } from '../../src/lab/chaos/history.js';
 import { ensureBuilt } from '../support/index.js';
@@ -31,6 +32,36 @@ it('finds no violation with every defence on', async () => {
   const strong = history.reads.filter(({ isStrong, detail }) => isStrong && detail !== 'stale');
   expect(strong.filter(({ status }) => status === 200).length).toBeGreaterThan(50);
   expect(history.queries.length).toBeGreaterThan(10);
+
+  const lists = history.reads.filter((r) => r.list && r.seen.length > 0 && r.detail !== 'stale');
+  expect(lists.filter(({ follows }) => follows).length).toBeGreaterThan(10);
+  expect(lists.filter(({ list }) => list.sku).length).toBeGreaterThan(10);
+  expect(lists.filter(({ isStrong }) => isStrong).length).toBeGreaterThan(10);
+  expect(
+    history.writes.filter(({ changes, listing }) => changes && listing).length,
+  ).toBeGreaterThan(5);
+  // The rate at MySQL is checked on these, so they must include the pages' and the SKUs' own.
+  for (const condition of [/category = /, /sku IN /]) {
+    expect(history.queries).toContainEqual(
+      expect.objectContaining({ kind: 'list', sql: expect.stringMatching(condition) }),
+    );
+  }
+});
+
+it('finds a page and a SKU that lack a product without dependencies', async () => {
+  const stale = [/page lacked product/, /lookup by SKU lacked product/];
+  const showsBoth = (violations) =>
+    stale.every((words) => violations.some(({ claim }) => words.test(claim)));
+
+  const { violations } = await chaos({
+    disable: ['dependencies'],
+    faults: ['deaf-instance'],
+    rate: 20,
+    minutes: 3,
+    until: (soFar) => showsBoth(checkLists(soFar, LIMITS.boundMs)),
+  });
+
+  expect(showsBoth(violations)).toBe(true);
 });
 
 it('finds none when MySQL is restored', async () => {

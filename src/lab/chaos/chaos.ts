@@ -61,6 +61,7 @@ export async function runChaos(options: ChaosOptions, progress?: Progress): Prom
   const stack = await startStack(options);
   const [crowdEnd, runEnd] = [new AbortController(), new AbortController()];
   try {
+    await hideReservedProducts(stack);
     const recorder = new Recorder(stack);
     const scene = new Scene(stack, recorder, options.topology, LIMITS.boundMs);
     for (let index = 0; index < INSTANCES; index++) await scene.addInstance(index);
@@ -121,6 +122,15 @@ function startStack({ topology, disable = [] }: ChaosOptions): Promise<Stack> {
       DISABLED_DEFENCES: disable.join(),
     },
   });
+}
+
+/**
+ * Keeps the products of the faults off the pages that users read: in a category of their own, and
+ * in the middle of the prices. No instance runs yet, so plain SQL leaves nothing stale.
+ */
+async function hideReservedProducts({ database }: Stack): Promise<void> {
+  const sql = "UPDATE products SET category = 'reserved', price = 150 WHERE id > ?";
+  await database.query(sql, [BROWSED_PRODUCTS]);
 }
 
 async function inflict(scene: Scene, { kind, afterMs, ...draw }: Blow): Promise<Fault> {

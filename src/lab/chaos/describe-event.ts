@@ -1,5 +1,5 @@
 import { effectsOf } from './checks/restores.js';
-import type { Event, Exchange, Sighting, Write } from './history.js';
+import type { Event, Exchange, Listing, ListQuery, Sighting, Write } from './history.js';
 
 const SHOWN_IDS = 10;
 
@@ -24,7 +24,11 @@ function whatHappened(event: Event): string {
     case 'queries':
       return `MySQL logs ${event.count} product queries`;
     case 'row':
-      return words(`MySQL holds ${describeSighting(event)},`, `stock ${event.stock}`);
+      return words(
+        `MySQL holds ${describeSighting(event)},`,
+        `stock ${event.stock}`,
+        pairs(event.listing),
+      );
     case 'restore': {
       const { putBack, removed } = effectsOf(event);
       return `MySQL is restored: ${putBack.length} products go back, ${removed.length} are gone`;
@@ -33,25 +37,28 @@ function whatHappened(event: Event): string {
       return describeWrite(event);
     case 'read':
       return words(
-        `instance ${event.instance}: ${event.isStrong ? 'strong read' : 'read'} ${some(event.ids)}`,
+        `instance ${event.instance}: ${event.isStrong ? 'strong read' : 'read'} ${pairs(event.list) || some(event.ids)}`,
         describeAnswer(event),
         event.detail && `detail=${event.detail}`,
         some(event.seen.map(describeSighting)),
+        event.list && event.status === 200 && `next=${event.next}`,
       );
   }
 }
 
 function describeWrite(write: Write): string {
-  const { instance, action, id, sku, basedOn, order, version, stock } = write;
+  const { instance, action, id, sku, changes, basedOn, order, version, stock } = write;
   return words(
     `instance ${instance}: ${action}`,
     id,
     sku,
+    pairs(changes),
     basedOn !== undefined && `if v${basedOn}`,
     order && `× ${order.quantity} as ${order.key}`,
     describeAnswer(write),
     version !== undefined && `v${version}`,
     stock !== undefined && `stock ${stock}`,
+    pairs(write.listing),
   );
 }
 
@@ -61,6 +68,11 @@ function describeAnswer({ status, problem }: Exchange): string {
 
 function describeSighting({ id, version }: Sighting): string {
   return version === null ? `${id} missing` : `${id} v${version}`;
+}
+
+function pairs(fields: ListQuery | Partial<Listing> = {}): string {
+  const given = Object.entries(fields).filter(([, value]) => value !== undefined);
+  return given.map(([name, value]) => `${name}=${value}`).join(' ');
 }
 
 function some(items: string[]): string {

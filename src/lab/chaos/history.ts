@@ -20,20 +20,57 @@ export interface Exchange extends Span {
   hasRetryAfter?: boolean;
 }
 
+/** The columns that decide on which lists a product is, and where. */
+export interface Listing {
+  sku: string;
+  category: string | null;
+  status: string;
+  price: string;
+}
+
+export const LISTED_COLUMNS = ['sku', 'category', 'status', 'price'] as const;
+
+export function listingOf({ sku, category, status, price }: Listing): Listing {
+  return { sku, category, status, price };
+}
+
+/** A page, or with `sku` a lookup, as its query string asks for it. */
+export type ListQuery = {
+  sku?: string;
+  category?: string;
+  status?: string;
+  sort?: 'id' | 'price' | '-price';
+  after?: string;
+  limit?: number;
+};
+
 /** Every write raises the version, and ids are never used again. `null` is "no such product". */
 export interface Sighting {
   id: string;
   version: number | null;
+  /** Kept for rows, and for the items of a list. */
+  listing?: Listing;
 }
 
 export interface Read extends Exchange {
   kind: 'read';
+  /** Empty for a list. */
   ids: string[];
   /** Sent with `Cache-Control: no-cache`, so its staleness bound is zero. */
   isStrong?: boolean;
   /** From `Cache-Status`. `stale` is the mark. */
   detail?: string;
   seen: Sighting[];
+  list?: ListQuery;
+  /** The page whose `next` was this one's `after`. */
+  follows?: Read;
+  next?: string | null;
+}
+
+export type ListRead = Read & { list: ListQuery };
+
+export function isList(read: Read): read is ListRead {
+  return read.list !== undefined;
 }
 
 export interface Write extends Exchange {
@@ -42,6 +79,8 @@ export interface Write extends Exchange {
   /** A create has none until it has succeeded. */
   id?: string;
   sku?: string;
+  /** The listed columns that a patch sets. */
+  changes?: Partial<Listing>;
   /** The version whose ETag went in `If-Match`. */
   basedOn?: number;
   /** A deduction's `Idempotency-Key`, and whether it had been sent before. */
@@ -49,12 +88,24 @@ export interface Write extends Exchange {
   /** As the answer gave them. */
   version?: number;
   stock?: number;
+  listing?: Listing;
 }
 
 /** What the checker read from MySQL itself. */
 export interface Row extends Sighting, Span {
   kind: 'row';
   stock?: number;
+}
+
+export function rowOf(columns: Record<string, unknown>, span: Span): Row {
+  return {
+    kind: 'row',
+    id: String(columns.id),
+    version: Number(columns.version),
+    stock: Number(columns.stock),
+    listing: listingOf(columns as unknown as Listing),
+    ...span,
+  };
 }
 
 /** MySQL went back to a backup. From `startMs`, no write could reach the table that it replaced. */
@@ -88,7 +139,7 @@ export interface History {
   /** The whole table, once every request had ended. */
   finalRows: Row[];
   /** When MySQL received each product query outside a write, oldest first. */
-  queries: { atMs: number }[];
+  queries: { atMs: number; kind?: string }[];
   faults: Fault[];
   /** Oldest first. */
   restores: Restore[];

@@ -1,5 +1,17 @@
 import { type Instance, type Reply, type Stack, STRONG } from '../rig/index.js';
-import { type Exchange, now, type Read, type Row, type Sighting, type Write } from './history.js';
+import {
+  type Exchange,
+  LISTED_COLUMNS,
+  type Listing,
+  listingOf,
+  type ListQuery,
+  now,
+  type Read,
+  type Row,
+  rowOf,
+  type Sighting,
+  type Write,
+} from './history.js';
 
 /** A product's version, and the ETag that it came with. */
 export interface Tagged {
@@ -7,11 +19,14 @@ export interface Tagged {
   etag: string;
 }
 
+export type NewProduct = Partial<Listing> & { sku: string; stock?: number };
+
 type Asked = Pick<Read, 'isStrong'>;
 
-interface Body extends Partial<Pick<Write, 'id' | 'version' | 'stock'>> {
+interface Body extends Partial<Pick<Write, 'id' | 'version' | 'stock'> & Listing> {
   type?: string;
-  items?: Sighting[];
+  items?: (Sighting & Listing)[];
+  next?: string | null;
   missing?: string[];
 }
 
@@ -51,16 +66,38 @@ export class Recorder {
     ]);
   }
 
-  create(instance: number, sku: string, stock: number): Promise<Write> {
-    const product = { sku, name: this.nextName(), price: '1.00', stock };
-    return this.write(instance, { action: 'create', sku }, (it) =>
+  async readList(
+    instance: number,
+    list: ListQuery,
+    asked: Asked & Pick<Read, 'follows'> = {},
+  ): Promise<Read> {
+    const answer = await this.ask(instance, (it) =>
+      it.readList(list, asked.isStrong ? STRONG : {}),
+    );
+    const { items = [], next } = answer.body;
+    const seen = items.map((item) => ({
+      id: item.id,
+      version: item.version,
+      listing: listingOf(item),
+    }));
+    return this.noteRead({ ids: [], list, next, ...asked }, answer, seen);
+  }
+
+  create(instance: number, fields: NewProduct): Promise<Write> {
+    const product = { name: this.nextName(), price: '1.00', ...fields };
+    return this.write(instance, { action: 'create', sku: fields.sku }, (it) =>
       it.http.send('POST', '/products', product),
     );
   }
 
-  patch(instance: number, id: string, ifMatch?: Tagged): Promise<Write> {
-    return this.write(instance, { action: 'patch', id, basedOn: ifMatch?.version }, (it) =>
-      it.patch(id, { name: this.nextName() }, ifMatch && { 'if-match': ifMatch.etag }),
+  /** Gives the product a new name, besides any `changes`. */
+  patch(
+    instance: number,
+    id: string,
+    { changes, ifMatch }: { changes?: Partial<Listing>; ifMatch?: Tagged } = {},
+  ): Promise<Write> {
+    return this.write(instance, { action: 'patch', id, changes, basedOn: ifMatch?.version }, (it) =>
+      it.patch(id, { name: this.nextName(), ...changes }, ifMatch && { 'if-match': ifMatch.etag }),
     );
   }
 
@@ -80,11 +117,11 @@ export class Recorder {
   /** Asks MySQL itself, for one product or for all. It rejects if MySQL is away. */
   async lookInMysql(id?: string): Promise<Row[]> {
     const startMs = now();
-    const found = await this.stack.database.query<Sighting & { stock: number }>(
-      `SELECT CAST(id AS CHAR) AS id, version, stock FROM products ${id ? 'WHERE id = ?' : ''}`,
-      [Number(id)],
+    const found = await this.stack.database.query(
+      `SELECT id, version, stock, ?? FROM products ${id ? 'WHERE id = ?' : ''}`,
+      [LISTED_COLUMNS, Number(id)],
     );
-    const rows = found.map((row): Row => ({ kind: 'row', ...row, startMs, endMs: now() }));
+    const rows = found.map((row) => rowOf(row, { startMs, endMs: now() }));
     for (const row of rows) this.rows.push(row);
     return rows;
   }
@@ -112,7 +149,7 @@ export class Recorder {
   }
 
   private noteRead(
-    request: Pick<Read, 'ids' | 'isStrong'>,
+    request: Pick<Read, 'ids' | 'isStrong' | 'list' | 'follows' | 'next'>,
     { exchange, reply }: Answer,
     seen: Sighting[],
   ): Read {
@@ -123,12 +160,14 @@ export class Recorder {
 
   private async write(
     instance: number,
-    intent: Pick<Write, 'action' | 'id' | 'sku' | 'basedOn' | 'order'>,
+    intent: Pick<Write, 'action' | 'id' | 'sku' | 'changes' | 'basedOn' | 'order'>,
     send: (it: Instance) => Promise<Reply>,
   ): Promise<Write> {
     const { exchange, body } = await this.ask(instance, send);
     const { id = intent.id, version, stock } = body;
-    const write: Write = { kind: 'write', ...exchange, ...intent, id, version, stock };
+    // A problem has a `status` too, so only an answer with a price is a product.
+    const listing = body.price === undefined ? undefined : listingOf(body as Listing);
+    const write: Write = { kind: 'write', ...exchange, ...intent, id, version, stock, listing };
     this.writes.push(write);
     return write;
   }

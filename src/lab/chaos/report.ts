@@ -3,9 +3,11 @@ import { type ChaosOptions, LIMITS, type Run, runChaos } from './chaos.js';
 import { checkHistory } from './checks/check-history.js';
 import { groupBy } from './checks/group-by.js';
 import { describeEvent, seconds } from './describe-event.js';
-import { type Fault, now, outcomeOf, type Read, type Violation } from './history.js';
+import { type Fault, isList, now, outcomeOf, type Read, type Violation } from './history.js';
 
 const LEAST_ANSWERED = 0.95;
+/** A list that a write has changed has no copy to fall back on while MySQL is away. */
+const LEAST_LISTS_ANSWERED = 0.8;
 const SHOWN_PER_PROMISE = 3;
 /** A fault that ended this shortly before a violation may be its cause. */
 const AFTERMATH_MS = 3000;
@@ -31,9 +33,15 @@ export async function reportChaos(options: ChaosOptions): Promise<boolean> {
       printViolation(violation, run.history.faults, zeroMs);
     }
   }
-  const answered = answeredShare(run.visits);
+  const answered = {
+    byId: answeredShare(run.visits.filter((read) => !isList(read))),
+    lists: answeredShare(run.visits.filter(isList)),
+  };
   printTotals(run, answered, violations);
-  const passed = violations.length === 0 && answered >= LEAST_ANSWERED;
+  const passed =
+    violations.length === 0 &&
+    answered.byId >= LEAST_ANSWERED &&
+    answered.lists >= LEAST_LISTS_ANSWERED;
   console.log(`\nSeed ${options.seed} ${passed ? 'passed' : `FAILED: ${commandOf(options)}`}`);
   return passed;
 }
@@ -57,11 +65,16 @@ function printViolation(violation: Violation, faults: Fault[], zeroMs: number): 
   }
 }
 
-function printTotals({ history, visits }: Run, answered: number, violations: Violation[]): void {
+function printTotals(
+  { history, visits }: Run,
+  answered: Record<'byId' | 'lists', number>,
+  violations: Violation[],
+): void {
   const { reads, writes, faults, queries, stalls } = history;
   const stale = visits.filter(({ detail }) => detail === 'stale').length / visits.length;
   const strong = reads.filter(({ isStrong }) => isStrong);
   const unmarked = strong.filter(({ seen, detail }) => seen.length > 0 && detail !== 'stale');
+  const lists = reads.filter(isList);
   const struck = faults.filter((fault) => fault.struck);
   const stalledMs = stalls
     .filter(({ instance }) => instance === undefined)
@@ -69,12 +82,25 @@ function printTotals({ history, visits }: Run, answered: number, violations: Vio
   console.log(`
 Reads       ${count(reads.length)}, of which ${count(visits.length)} through the balancer
 Strong      ${count(strong.length)}, of which ${count(unmarked.length)} answered with no mark
-Answered    ${percent(answered)} (at least ${LEAST_ANSWERED * 100}%), ${percent(stale)} marked stale
+Pages       ${describeLists(lists.filter(({ list }) => list.sku === undefined))}
+SKUs        ${describeLists(lists.filter(({ list }) => list.sku !== undefined))}
+Answered    ${percent(answered.byId)} by id (at least ${LEAST_ANSWERED * 100}%), ${percent(answered.lists)} of pages and SKUs (at least ${LEAST_LISTS_ANSWERED * 100}%), ${percent(stale)} marked stale
 Writes      ${counted(writes.map(outcomeOf))}
 Faults      ${counted(struck.map(({ name }) => name))}
-MySQL       ${mostInAnySecond(queries)} product queries in its busiest second
+MySQL       ${mostInAnySecond(queries)} product queries in its busiest second; ${count(queries.length)} in all, ${count(queries.filter(({ kind }) => kind === 'list').length)} for pages and SKUs
 Stalled     the checker itself, for ${seconds(stalledMs)}
 Violations  ${counted(violations.map(({ promise }) => `of promise ${promise}`))}`);
+}
+
+/** Only an unmarked answer is held to promise 4, and only one from a cache could have been old. */
+function describeLists(reads: Read[]): string {
+  const unmarked = reads.filter(({ status, detail }) => status === 200 && detail !== 'stale');
+  const strong = unmarked.filter(({ isStrong }) => isStrong);
+  const cached = unmarked.filter(({ detail }) => detail !== 'origin');
+  return (
+    `${count(reads.length)}, of which ${count(unmarked.length)} answered with no mark: ` +
+    `${count(strong.length)} strong, ${count(cached.length)} from a cache`
+  );
 }
 
 function commandOf({

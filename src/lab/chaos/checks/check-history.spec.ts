@@ -233,6 +233,12 @@ describe('deadlines', () => {
   ])('judges a read with no product and %j', (answer, promises) => {
     expect(broken(1, { reads: [read(0, 1, { ...answer, seen: [] })] })).toEqual(promises);
   });
+
+  it('allows a list to be empty, but never a 404', () => {
+    const list = { ids: [], list: { sku: 'none' }, seen: [] };
+    expect(broken(1, { reads: [read(0, 1, list)] })).toEqual([]);
+    expect(broken(1, { reads: [read(0, null, list)] })).toEqual([6]);
+  });
 });
 
 describe('the rate at MySQL', () => {

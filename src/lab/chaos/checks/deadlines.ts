@@ -31,6 +31,7 @@ function wrongAnswer(request: Read | Write): string | undefined {
   if (status === 503 && !request.hasRetryAfter) return 'was answered 503 without Retry-After';
   if (request.kind === 'write') return status === 500 ? 'was answered 500' : undefined;
   if (!READ_STATUSES.includes(status)) return `was answered ${status}`;
+  if (request.list) return status === 404 ? 'of a list was answered 404' : undefined;
   const named = request.seen.map(({ id }) => id);
   const isComplete = named.sort().join() === request.ids.toSorted().join();
   return status === 503 || isComplete ? undefined : 'was answered about other ids than it named';

@@ -26,31 +26,24 @@ export function checkFreshness(
 ): Violation[] {
   const { reads, writes, restores = [] } = history;
   const everywhere = timelineOf(history);
-  // The answer to a repeated order may be the receipt of a write that another instance took.
-  const taken = writes.filter((w) => outcomeOf(w) === 'committed' && !w.order?.isRepeat);
   const byProcess = new Map(
-    [...groupBy(taken, ({ pid }) => String(pid))].map(([pid, own]) => [
+    [...writesByProcess(writes)].map(([pid, own]) => [
       pid,
       timelineOf({ writes: own.filter((w) => w.action !== 'delete' || !undoing(w, restores)) }),
     ]),
   );
   const absences = groupBy(absencesOf(writes, restores), ({ id }) => id);
-  // A strong read that is marked says that the bound of zero was not kept.
-  const dueBy = ({ startMs, isStrong, detail }: Read): number =>
-    isStrong && detail !== 'stale' ? startMs : startMs - boundMs;
 
   const hides = (read: Read, { id, version }: Sighting, proof?: Proof): proof is Proof => {
     if (!proof) return false;
     if (version !== null) return read.detail !== 'stale' && version < proof.version;
     // The mark on a batch is about its items, and does not excuse its `missing`.
-    return !absences
-      .get(id)
-      ?.some(({ startMs, endMs }) => startMs < read.endMs && dueBy(read) <= endMs);
+    return !touchesAny(windowOf(read, boundMs), absences.get(id));
   };
 
   return reads.flatMap((read) =>
     read.seen.flatMap((sighting): Violation[] => {
-      const old = everywhere.before(sighting.id, dueBy(read));
+      const old = everywhere.before(sighting.id, windowOf(read, boundMs).startMs);
       if (hides(read, sighting, old)) {
         const ageMs = Math.round(read.startMs - old.event.endMs);
         return [violation(read, sighting, old, `at least ${ageMs} ms after`)];
@@ -64,8 +57,25 @@ export function checkFreshness(
   );
 }
 
+/** An answer may show MySQL as it was at any moment of this time. */
+export function windowOf({ startMs, endMs, isStrong, detail }: Read, boundMs: number): Span {
+  // A strong read that is marked says that the bound of zero was not kept.
+  return { startMs: isStrong && detail !== 'stale' ? startMs : startMs - boundMs, endMs };
+}
+
+export function touchesAny(window: Span, spans: Span[] = []): boolean {
+  return spans.some(({ startMs, endMs }) => startMs < window.endMs && window.startMs <= endMs);
+}
+
+/** The writes that each process is known to have committed, by its pid. */
+export function writesByProcess(writes: Write[]): Map<string, Write[]> {
+  // The answer to a repeated order may be the receipt of a write that another instance took.
+  const taken = writes.filter((w) => outcomeOf(w) === 'committed' && !w.order?.isRepeat);
+  return groupBy(taken, ({ pid }) => String(pid));
+}
+
 /** When each product may have been missing from MySQL, after it had been there. */
-function absencesOf(writes: Write[], restores: Restore[]): (Span & { id?: string })[] {
+export function absencesOf(writes: Write[], restores: Restore[]): (Span & { id?: string })[] {
   const deleted = writes.filter(mayHaveDeleted).map((write) => {
     const { id, startMs } = write;
     const restore = undoing(write, restores);

@@ -12,14 +12,13 @@ export const INSTANCE_FAULTS: FaultKind[] = [
     breaks: 'instance',
     async inflict(scene, draw) {
       const { instance, forMs, id } = draw;
-      const { recorder } = scene;
       let waiting: Promise<unknown> | undefined;
-      await recorder.read(instance, id);
+      await scene.read(instance, id);
       await scene.whileFrozen(instance, async () => {
         await scene.writeElsewhere(draw);
         await Promise.all([sleep(forMs), scene.outlastBound()]);
         // It may wake to this request before it wakes to the invalidation.
-        waiting = recorder.read(instance, id);
+        waiting = scene.read(instance, id);
         await sleep(50);
       });
       await waiting;

@@ -38,7 +38,7 @@ export const RACES: FaultKind[] = [
       await scene.readEverywhere(id);
       const after = new RegExp(`UPDATE \`products\`.* = ${id}$`);
       const hold = stack.instance(instance).proxies.mysql.holdReply(/COMMIT$/, { after });
-      if (!(await catches(hold, recorder.patch(instance, id)))) return 'missed';
+      if (!(await catches(hold, scene.write(instance, id)))) return 'missed';
       await scene.whileDead(instance, async () => {
         hold.release();
         // If MySQL is away, the look at the end of the run takes this one's place.
@@ -104,7 +104,7 @@ export const RACES: FaultKind[] = [
 async function writeAndAsk(scene: Scene, draw: Draw): Promise<boolean> {
   const { instance, id } = draw;
   const isWritten = await scene.writeElsewhere(draw);
-  await Promise.all([scene.recorder.read(instance, id, { isStrong: true }), scene.outlastBound()]);
+  await Promise.all([scene.read(instance, id, { isStrong: true }), scene.outlastBound()]);
   await scene.readEverywhere(id);
   return isWritten;
 }

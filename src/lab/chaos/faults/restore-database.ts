@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Backup, type Tables } from '../../rig/index.js';
-import { now, type Restore, type Row } from '../history.js';
+import { now, type Restore, type Row, rowOf } from '../history.js';
 import type { FaultKind } from './fault.js';
 import type { Scene } from './scene.js';
 
@@ -45,12 +45,5 @@ async function restore({ restores }: Scene, backup: Backup): Promise<void> {
 }
 
 function rowsOf(products: Tables[string], atMs: number): Row[] {
-  return products.map(({ id, version, stock }) => ({
-    kind: 'row',
-    id: String(id),
-    version: Number(version),
-    stock: Number(stock),
-    startMs: atMs,
-    endMs: atMs,
-  }));
+  return products.map((columns) => rowOf(columns, { startMs: atMs, endMs: atMs }));
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RedisServer } from '../../../cli/launcher/redis-server.js';
 import { eventually, type Stack } from '../../rig/index.js';
-import { type History, now, outcomeOf } from '../history.js';
+import { type History, now, outcomeOf, type Write } from '../history.js';
 import type { Recorder } from '../recorder.js';
 import type { Draw, Topology } from './fault.js';
 
@@ -80,18 +80,37 @@ export class Scene {
 
   /** Changes the drawn product on the instance after the drawn one. Tells whether it committed. */
   async writeElsewhere({ instance, id }: Draw): Promise<boolean> {
-    const write = await this.recorder.patch((instance + 1) % this.stack.instances.length, id);
+    const write = await this.write((instance + 1) % this.stack.instances.length, id);
     return outcomeOf(write) === 'committed';
   }
 
+  /** Gives a product a category and a SKU of its own, so that it joins two lists that were empty. */
+  write(instance: number, id: string): Promise<Write> {
+    return this.recorder.patch(instance, id, { changes: ownListsOf(id) });
+  }
+
+  /** Asks for the product, and for the lists that `write` puts it on. */
+  read(instance: number, id: string, asked?: { isStrong: boolean }): Promise<unknown> {
+    const { category, sku } = ownListsOf(id);
+    return Promise.all([
+      this.recorder.read(instance, id, asked),
+      this.recorder.readList(instance, { category }, asked),
+      this.recorder.readList(instance, { sku }, asked),
+    ]);
+  }
+
   async readEverywhere(id: string): Promise<void> {
-    await Promise.all(this.stack.instances.map((_, index) => this.recorder.read(index, id)));
+    await Promise.all(this.stack.instances.map((_, index) => this.read(index, id)));
   }
 
   /** Until all that has been proven so far must show in every unmarked answer. */
   outlastBound(): Promise<void> {
     return sleep(this.boundMs + 50);
   }
+}
+
+function ownListsOf(id: string): { category: string; sku: string } {
+  return { category: `shelf-${id}`, sku: `shelved-${id}` };
 }
 
 function userOf(index: number): string {

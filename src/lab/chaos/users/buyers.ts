@@ -10,7 +10,7 @@ const MAX_ATTEMPTS = 20;
 
 /** Three buyers order at once. When the product has sold out, another goes on sale. */
 export const buyers: User = async (shop, dice, serial) => {
-  const id = (shop.onSale ??= await create(shop, `SALE-${serial}`, STOCK));
+  const id = (shop.onSale ??= await create(shop, { sku: `SALE-${serial}`, stock: STOCK }));
   if (id === undefined) return;
   const orders = [1, 2, 3].flatMap((buyer) => {
     const order = { key: `order-${serial}-${buyer}`, quantity: dice.between(1, 3) };

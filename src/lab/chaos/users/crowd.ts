@@ -1,6 +1,7 @@
 import { openLoop } from '../../rig/index.js';
 import type { Dice } from '../dice.js';
 import { buyers } from './buyers.js';
+import { browser, merchant, skuReader } from './list-users.js';
 import { reader } from './readers.js';
 import type { Shop, User } from './shop.js';
 import { editor, remover, rivalCreators, rivalEditors } from './writers.js';
@@ -9,7 +10,10 @@ const READERS = 200;
 /** How many of each come for that many readers. */
 const CROWD: [user: User, count: number][] = [
   [reader, READERS],
+  [browser, 6],
+  [skuReader, 8],
   [editor, 5],
+  [merchant, 2],
   [rivalEditors, 1],
   [rivalCreators, 1],
   [remover, 1],

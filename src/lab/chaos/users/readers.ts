@@ -1,8 +1,8 @@
 import type { Dice } from '../dice.js';
 import type { Shop, User } from './shop.js';
 
-const RECENT = 20;
-const STRONG_SHARE = 0.1;
+export const RECENT = 20;
+export const STRONG_SHARE = 0.1;
 
 export const reader: User = async (shop, dice) => {
   const { recorder, balancer, visits } = shop;

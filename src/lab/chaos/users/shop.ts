@@ -7,6 +7,9 @@ import type { Balancer } from './balancer.js';
 /** The seeded ids that the users read and change. */
 export const BROWSED_PRODUCTS = 500;
 
+/** Half of the seeded ones. Pages of these are read, and products move in and out of them. */
+export const CATEGORIES = ['bags', 'kitchen', 'furniture', 'home'];
+
 /** What the users share. */
 export class Shop {
   /** The reads that went through the balancer, and not to an instance of the checker's choice. */
@@ -14,6 +17,8 @@ export class Shop {
   /** Created during the run, oldest first. */
   readonly created: string[] = [];
   readonly deleted: string[] = [];
+  /** The SKUs that were given or taken away during the run, oldest first. */
+  readonly skus: string[] = [];
   /** The product that the buyers are after, until it sells out. */
   onSale: string | undefined;
   readonly popular: Workload;

@@ -1,5 +1,6 @@
 import { outcomeOf } from '../history.js';
-import type { Shop, User } from './shop.js';
+import type { NewProduct } from '../recorder.js';
+import { CATEGORIES, type Shop, type User } from './shop.js';
 
 /** Created products are deleted, oldest first, to keep about this many. */
 const KEPT_PRODUCTS = 30;
@@ -17,12 +18,14 @@ export const editor: User = async (shop, dice) => {
 export const rivalEditors: User = async ({ recorder, balancer, popular }) => {
   const id = popular.next();
   const tagged = await recorder.readTagged(balancer.next(), id);
-  if (tagged) await Promise.all([1, 2].map(() => recorder.patch(balancer.next(), id, tagged)));
+  if (tagged)
+    await Promise.all([1, 2].map(() => recorder.patch(balancer.next(), id, { ifMatch: tagged })));
 };
 
 /** Two people create the same SKU. */
-export const rivalCreators: User = async (shop, _dice, serial) => {
-  const ids = await Promise.all([1, 2].map(() => create(shop, `NEW-${serial}`, 0)));
+export const rivalCreators: User = async (shop, dice, serial) => {
+  const product = { sku: `NEW-${serial}`, category: dice.pick(CATEGORIES) };
+  const ids = await Promise.all([1, 2].map(() => create(shop, product)));
   shop.created.push(...ids.filter((id) => id !== undefined));
 };
 
@@ -38,9 +41,10 @@ export const remover: User = async (shop) => {
 };
 
 /** Gives the new id, if the product is known to have been created. */
-export async function create(shop: Shop, sku: string, stock: number): Promise<string | undefined> {
+export async function create(shop: Shop, product: NewProduct): Promise<string | undefined> {
   const instance = shop.balancer.next();
-  const { id } = await shop.recorder.create(instance, sku, stock);
+  shop.skus.push(product.sku);
+  const { id } = await shop.recorder.create(instance, product);
   if (id === undefined) return undefined;
   shop.highestId = Math.max(shop.highestId, Number(id));
   await readBack(shop, instance, id);
