@@ -33,7 +33,7 @@ export const crash: Drill = {
           limit: 0,
           defence: 'outbox',
           failure: (n) =>
-            `The delete was lost, and ${n} of ${trials[0]!.readsPastBound} reads past the bound got the old value.`,
+            `The delete was lost, and ${n} of ${trials[0]!.readsPastBound} reads past the staleness bound got the old value.`,
         }),
       ],
       alsoExplain: ['logCheck'],

@@ -54,14 +54,14 @@ export const staleList: Drill = {
           limit: 0,
           defence: 'dependencies',
           failure: (n) =>
-            `With keys alone, ${n} of ${keysCreated!.readsPastBound} pages read past the bound lacked the new product.`,
+            `With keys alone, ${n} of ${keysCreated!.readsPastBound} pages read past the staleness bound lacked the new product.`,
         }),
         checkOf(keysMoved, moved, 'oldPastBound', {
           figure: 'Pages without a product that moved in',
           limit: 0,
           defence: 'dependencies',
           failure: (n) =>
-            `With keys alone, ${n} of ${keysMoved!.readsPastBound} pages read past the bound lacked the moved product.`,
+            `With keys alone, ${n} of ${keysMoved!.readsPastBound} pages read past the staleness bound lacked the moved product.`,
         }),
       ],
     };

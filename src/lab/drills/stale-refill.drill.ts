@@ -69,21 +69,21 @@ export const staleRefill: Drill = {
           limit: 0,
           defence: 'doubleDelete',
           failure: (n) =>
-            `With one delete, ${n} of ${plainQuick!.readsPastBound} reads past the bound got the old value.`,
+            `With one delete, ${n} of ${plainQuick!.readsPastBound} reads past the staleness bound got the old value.`,
         }),
         checkOf(doubleSlow, leaseSlow, 'oldPastBound', {
           figure: 'Old answers after a slow load',
           limit: 0,
           defence: 'leaseCheck',
           failure: (n) =>
-            `The load outlasted the second delete too, and ${n} of ${doubleSlow!.readsPastBound} reads past the bound got the old value.`,
+            `The load outlasted the second delete too, and ${n} of ${doubleSlow!.readsPastBound} reads past the staleness bound got the old value.`,
         }),
         checkOf(doubleSlow, logSlow, 'oldPastBound', {
           figure: 'Old answers when the slow load is stored',
           limit: 0,
           defence: 'logCheck',
           failure: (n) =>
-            `With the two deletes alone, ${n} of ${doubleSlow!.readsPastBound} reads past the bound got the old value.`,
+            `With the two deletes alone, ${n} of ${doubleSlow!.readsPastBound} reads past the staleness bound got the old value.`,
         }),
       ],
     };

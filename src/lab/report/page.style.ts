@@ -41,6 +41,8 @@ th[scope=row] { padding-left: 0; text-align: left; font-weight: 400 }
 th small { display: block }
 section pre { white-space: pre-wrap }
 article pre { padding: 10px; border: 1px solid var(--rule); border-radius: 8px }
+article pre, article code { font-size: 13px }
+article :not(pre) > code { padding: 1px 4px; border-radius: 4px; background: var(--rule) }
 article table { display: block }
 article th, article td { padding: 6px 12px 6px 0; text-align: left; vertical-align: top }
 `;

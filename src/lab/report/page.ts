@@ -15,7 +15,8 @@ export function renderPage(report: Report): string {
   const body = `<h1>Breakwater lab</h1>
 <p class="lead">${escape(conclusion(report))}</p>
 <p>Breakwater is a product service that caches MySQL’s rows in Redis. Each drill below makes one thing
-go wrong, first without a defence and then with it. <a href="#words">A few words</a> are explained at
+go wrong, first without a defence and then with it. “Shown” means that the failure appeared, and that
+the defence stopped it. <a href="#words">A few words</a> are explained at
 the end, and <a href="guide/README.html">the guide</a> shows the code.</p>
 <nav><ol>${contents.join('')}</ol></nav>
 ${report.drills.map(section).join('\n')}
