@@ -41,7 +41,7 @@ export function toProduct(row: ProductRow): Product {
 
 /** SKUs that differ only in letter case are one SKU. For ASCII, this is the column's own rule. */
 export function skuKey(sku: string): string {
-  return sku.toLowerCase();
+  return lowerAscii(sku);
 }
 
 /** Outside ASCII, JavaScript and MySQL disagree on which letters differ only in case. */

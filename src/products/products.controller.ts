@@ -37,6 +37,7 @@ import { DeductionDocs } from './deductions/deductions.openapi.js';
 import { DeductionsService } from './deductions/deductions.service.js';
 import type { SoldItem } from './deductions/sale.js';
 import { listQuerySchema, type ListQuery } from './lists/list-query.schema.js';
+import { ListDocs } from './lists/lists.openapi.js';
 import { ProductListsService, type ProductList } from './lists/product-lists.service.js';
 import type { Preconditions } from './product-changes.js';
 import { parseProductId, productId } from './product-id.js';
@@ -79,7 +80,7 @@ export class ProductsController {
   @Get()
   @Throttle('read')
   @UseInterceptors(ListedProducts)
-  @Docs.list()
+  @ListDocs()
   list(
     @Query(valid(listQuerySchema)) query: ListQuery,
     @Headers() headers: IncomingHttpHeaders,

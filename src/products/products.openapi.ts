@@ -1,8 +1,7 @@
 import { applyDecorators } from '@nestjs/common';
-import { ApiOperation, ApiQuery, ApiResponse } from '@nestjs/swagger';
+import { ApiOperation, ApiResponse } from '@nestjs/swagger';
 import { z } from 'zod';
 import { ApiAnswer, ApiExample, ApiProblem, route, textHeader } from '../http/openapi.js';
-import { DEFAULT_PAGE_SIZE, MAX_LIST_ITEMS } from './lists/list-query.schema.js';
 import {
   byId,
   conditional,
@@ -46,39 +45,6 @@ const bulkWrite = applyDecorators(
 /** What the routes of `ProductsController` tell OpenAPI. */
 export const Docs = {
   findOne: route('Read a product', byId('1'), read, ApiAnswer(200, product, kettle, READ_HEADERS)),
-
-  list: route(
-    'Read several products by id, or a page of them',
-    read,
-    ApiQuery({
-      name: 'ids',
-      required: false,
-      type: String,
-      description: `Up to ${MAX_LIST_ITEMS}, as in \`1,2,3\`. Leave the other parameters empty.`,
-    }),
-    ApiQuery({ name: 'after', required: false, type: String, description: 'The last `next`.' }),
-    ApiQuery({
-      name: 'limit',
-      required: false,
-      description: `For a page; ${DEFAULT_PAGE_SIZE} by default. A page of large products may hold fewer.`,
-      schema: { type: 'integer', minimum: 1, maximum: MAX_LIST_ITEMS },
-    }),
-    ApiAnswer(
-      200,
-      z.union([
-        z.object({ items: z.array(product), missing: z.array(z.string()) }),
-        z.object({ items: z.array(product), next: z.string().nullable() }),
-      ]),
-      { items: [kettle], missing: ['2', '3'] },
-      READ_HEADERS,
-    ),
-    ApiProblem(
-      400,
-      'batch-too-large',
-      'The products are too many bytes. The first `fits` of the ids fit.',
-      { fits: 37 },
-    ),
-  ),
 
   create: route(
     'Create a product',

@@ -97,7 +97,7 @@ describe('what a list holds', () => {
       "UPDATE IGNORE products SET id = IF(id = 1, 0, id), status = IF(id = 2, 'sold', status)",
     );
     expect(await walk(odd, 'limit=5')).toEqual(['2', '3']);
-    expect((await walk(odd, 'sort=price')).toSorted()).toEqual(['2', '3']);
+    expect(await walk(odd, 'sort=price')).toEqual(['2', '3']);
 
     await odd.database.query('UPDATE products SET price = 1 WHERE id = 3');
     odd.nest.get(CacheRegistry).get('product').forget(['3']);
