@@ -65,6 +65,8 @@ export interface Read extends Exchange {
   /** The page whose `next` was this one's `after`. */
   follows?: Read;
   next?: string | null;
+  /** Who answered for a list's ids, by `Cache-Status`. `detail` covers its products too. */
+  idsFrom?: string;
 }
 
 export type ListRead = Read & { list: ListQuery };

@@ -80,7 +80,8 @@ export class Recorder {
       version: item.version,
       listing: listingOf(item),
     }));
-    return this.noteRead({ ids: [], list, next, ...asked }, answer, seen);
+    const idsFrom = /ids=(\w+)/.exec(String(answer.reply?.headers['cache-status']))?.[1];
+    return this.noteRead({ ids: [], list, next, idsFrom, ...asked }, answer, seen);
   }
 
   create(instance: number, fields: NewProduct): Promise<Write> {
@@ -149,7 +150,7 @@ export class Recorder {
   }
 
   private noteRead(
-    request: Pick<Read, 'ids' | 'isStrong' | 'list' | 'follows' | 'next'>,
+    request: Pick<Read, 'ids' | 'isStrong' | 'list' | 'follows' | 'next' | 'idsFrom'>,
     { exchange, reply }: Answer,
     seen: Sighting[],
   ): Read {

@@ -96,10 +96,10 @@ Violations  ${counted(violations.map(({ promise }) => `of promise ${promise}`))}
 function describeLists(reads: Read[]): string {
   const unmarked = reads.filter(({ status, detail }) => status === 200 && detail !== 'stale');
   const strong = unmarked.filter(({ isStrong }) => isStrong);
-  const cached = unmarked.filter(({ detail }) => detail !== 'origin');
+  const cached = unmarked.filter(({ idsFrom }) => idsFrom !== 'origin');
   return (
     `${count(reads.length)}, of which ${count(unmarked.length)} answered with no mark: ` +
-    `${count(strong.length)} strong, ${count(cached.length)} from a cache`
+    `${count(strong.length)} strong, ${count(cached.length)} with cached ids`
   );
 }
 

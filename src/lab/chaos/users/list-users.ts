@@ -7,12 +7,18 @@ import { BROWSED_PRODUCTS, CATEGORIES, type Shop, type User } from './shop.js';
 const PAGE_SIZE = 25;
 /** The pages of the whole shop end before they reach the products that are kept for the faults. */
 const MOST_PAGES = 4;
+/** A page can be stale only if it is read again, so most readers ask for the same few. */
+const POPULAR_FILTER = { category: CATEGORIES[0], status: 'active' };
+const POPULAR_SHARE = 0.7;
 
 /** Opens a page and often follows `next`, each time on whichever instance the balancer picks. */
 export const browser: User = async ({ recorder, balancer, visits }, dice) => {
-  const query: ListQuery = {
+  const anyFilter = {
     category: dice.pick([...CATEGORIES, undefined]),
-    status: dice.pick([undefined, 'active', 'active', 'archived']),
+    status: dice.pick([undefined, 'active', 'archived']),
+  };
+  const query: ListQuery = {
+    ...(dice.chance(POPULAR_SHARE) ? POPULAR_FILTER : anyFilter),
     sort: dice.pick(['id', 'id', 'price', '-price'] as const),
     limit: PAGE_SIZE,
   };
