@@ -64,6 +64,7 @@ it.each([
   ['CORS_ORIGINS', 'https://bücher.example', 'https://xn--bcher-kva.example'],
   ['CORS_ORIGINS', 'Capacitor://LocalHost/', 'capacitor://localhost'],
   ['CORS_ORIGINS', 'Off', undefined],
+  ['HTTP_CACHE_CONTROL', 'no-transform', 'no-transform, no-cache'],
   ['HTTP_CACHE_CONTROL', 'Public,S-MaxAge = 05', 'public, s-maxage=5'],
   ['DATABASE_URL', 'MySQL://app:secret@db:3306/shop/', DATABASE_URL],
 ])('reads %s=%j as %j', (name, typed, clean) => {

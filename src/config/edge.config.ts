@@ -30,6 +30,12 @@ function readDirective(text: string): string | undefined {
   return known && `${known}=${Number(seconds)}`;
 }
 
+/** A cache that is told no lifetime chooses its own, which is often hours. */
+function withLifetime(directives: string[]): string[] {
+  const hasOne = directives.some((one) => /^(max-age|s-maxage|no-cache|no-store)/.test(one));
+  return hasOne ? directives : [...directives, 'no-cache'];
+}
+
 /** What browsers on other origins, proxies and CDNs are told. */
 export const edgeSchema = z
   .object({
@@ -44,5 +50,5 @@ export const edgeSchema = z
   })
   .transform((env) => ({
     corsOrigins: env.CORS_ORIGINS.filter((origin) => origin !== 'none'),
-    cacheControl: env.HTTP_CACHE_CONTROL.join(', '),
+    cacheControl: withLifetime(env.HTTP_CACHE_CONTROL).join(', '),
   }));

@@ -1,5 +1,7 @@
+import { invalidRequest } from '../http/validation.js';
 import type { Transaction } from '../lib/index.js';
 import { checkStockIsCurrent, replaced } from './product-changes.js';
+import { canonicalId } from './product-id.js';
 import { ProductRows, type ProductFields } from './product-rows.js';
 import { skuKey, type Product } from './product.js';
 import { skusNotFound } from './product.problems.js';
@@ -51,11 +53,20 @@ export async function patchAll(
 
   const updates = patches.map((fields, index) => {
     const current = existing.get(skuKey(fields.sku))!;
+    checkSameId(fields, current, `items[${index}].id`);
     checkStockIsCurrent(fields, current, `items[${index}].stock`);
     return { id: current.id, fields };
   });
   await rows.patchMany(updates);
   return { updated: updates.length, items: await recordSaved(tx, skus, existing) };
+}
+
+/** Somebody has edited the SKU in a fetched body, and it now names another product. */
+function checkSameId({ id }: BulkPatchItem, current: Product, field: string): void {
+  const isId = typeof id === 'string' || typeof id === 'number';
+  if (!isId || canonicalId(String(id)) === current.id) return;
+  const message = `must be left out, or be ${current.id}, which is the product that has this sku`;
+  throw invalidRequest([{ field, message }]);
 }
 
 /** Reads the products as they were saved, and records what has changed in each. */

@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { invalidRequest } from '../http/validation.js';
 import { etagOf, explainAlteredEtag, matchesIfMatch, matchesIfNoneMatch } from '../lib/index.js';
 import type { ProductFields } from './product-rows.js';
 import type { Product } from './product.js';
@@ -25,6 +26,13 @@ export function replaced(input: ProductInput, current?: Product): ProductFields 
 /** A JSON merge patch: what it leaves out stays, and `null` clears. */
 export function patched(patch: ProductPatch, current: Product): ProductFields {
   return replaced({ ...current, ...patch });
+}
+
+/** For a write of several products. To ignore the header would drop the client's guard in silence. */
+export function refusePreconditions(headers: Preconditions): void {
+  const field = (['if-match', 'if-none-match'] as const).find((name) => name in headers);
+  const message = 'cannot be checked here, since an ETag belongs to one product';
+  if (field) throw invalidRequest([{ field, message }]);
 }
 
 export function checkPreconditions(headers: Preconditions, current: Product): void {

@@ -1,5 +1,6 @@
 import { In, type EntityManager } from 'typeorm';
 import type { TransactionOptions } from '../lib/index.js';
+import { Step } from '../lib/support/tracing/step.js';
 import { ProductEntity } from './product.entity.js';
 import { skuKey, toProduct, type Product, type ProductRow } from './product.js';
 import type { ProductPatch } from './product.schemas.js';
@@ -47,14 +48,18 @@ export class ProductRows {
    */
   async lock(ids: string[]): Promise<Product[]> {
     if (ids.length === 0) return [];
-    return this.select('id IN (?) ORDER BY id FOR UPDATE', ids);
+    return Step.time('row-lock', () => this.select('id IN (?) ORDER BY id FOR UPDATE', ids));
   }
 
   /** Locks by id: locking a SKU that is not there locks a gap, and two such writers deadlock. */
   async lockBySku(skus: string[]): Promise<Map<string, Product>> {
+    return bySku(await this.lock(await this.idsOf(skus)));
+  }
+
+  async idsOf(skus: string[]): Promise<string[]> {
     const where = { sku: In(skus) };
     const found = await this.manager.find(ProductEntity, { select: { id: true }, where });
-    return bySku(await this.lock(found.map(({ id }) => id)));
+    return found.map(({ id }) => id);
   }
 
   async insert(products: ProductFields[]): Promise<void> {

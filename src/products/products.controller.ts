@@ -28,18 +28,15 @@ import {
   Throttle,
 } from '../lib/index.js';
 import type { BulkPatchResult, BulkResult } from './bulk-writes.js';
-import {
-  deductionSchema,
-  parseIdempotencyKey,
-  type DeductionInput,
-} from './deductions/deduction.schemas.js';
+import { deductionSchema, type DeductionInput } from './deductions/deduction.schemas.js';
 import { DeductionDocs } from './deductions/deductions.openapi.js';
 import { DeductionsService } from './deductions/deductions.service.js';
+import { IdempotencyKey } from './deductions/idempotency-key.js';
 import type { SoldItem } from './deductions/sale.js';
 import { listQuerySchema, type ListQuery } from './lists/list-query.schema.js';
 import { ListDocs } from './lists/lists.openapi.js';
 import { ProductListsService, type ProductList } from './lists/product-lists.service.js';
-import type { Preconditions } from './product-changes.js';
+import { type Preconditions, refusePreconditions } from './product-changes.js';
 import { parseProductId, productId } from './product-id.js';
 import type { Product } from './product.js';
 import { ListedProducts, WrittenProduct } from './product.responses.js';
@@ -151,7 +148,11 @@ export class ProductsController {
   @Throttle('write')
   @BodyLimit(MAX_BULK_BYTES)
   @Docs.patchAll()
-  patchAll(@Body(valid(bulkPatchSchema)) patches: BulkPatchItem[]): Promise<BulkPatchResult> {
+  patchAll(
+    @Body(valid(bulkPatchSchema)) patches: BulkPatchItem[],
+    @Headers() conditions: Preconditions,
+  ): Promise<BulkPatchResult> {
+    refusePreconditions(conditions);
     return this.products.patchAll(patches);
   }
 
@@ -165,9 +166,8 @@ export class ProductsController {
     @Body(valid(deductionSchema)) { quantity }: DeductionInput,
     @ApiClient() client: string,
     @Headers() conditions: Preconditions,
-    @Headers('Idempotency-Key') idempotencyKey?: string,
+    @IdempotencyKey() key?: string,
   ): Promise<SoldItem> {
-    const sender = { client, key: parseIdempotencyKey(idempotencyKey) };
-    return this.deductions.deduct({ productId: id, quantity }, conditions, sender);
+    return this.deductions.deduct({ productId: id, quantity }, conditions, { client, key });
   }
 }

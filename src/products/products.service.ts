@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { handleWhen, retry } from 'cockatiel';
 import { isDuplicate } from '../database/is-duplicate.js';
-import { Transactions } from '../lib/index.js';
+import { type Transaction, Transactions } from '../lib/index.js';
 import { patchAll, saveAll, type BulkPatchResult, type BulkResult } from './bulk-writes.js';
 import {
   checkPreconditions,
@@ -68,13 +68,23 @@ export class ProductsService {
   async saveAll(inputs: ProductInput[]): Promise<BulkResult> {
     if (inputs.length === 0) return { created: 0, updated: 0, items: [] };
     return againIfSkuAppeared
-      .execute(() => this.transactions.run((tx) => saveAll(tx, inputs)))
+      .execute(() => this.inBulk(inputs, (tx) => saveAll(tx, inputs)))
       .catch(explainDuplicate);
   }
 
   async patchAll(patches: BulkPatchItem[]): Promise<BulkPatchResult> {
     if (patches.length === 0) return { updated: 0, items: [] };
-    return this.transactions.run((tx) => patchAll(tx, patches));
+    return this.inBulk(patches, (tx) => patchAll(tx, patches));
+  }
+
+  /** Looks up the ids first, to wait for those products as any other write does. */
+  private async inBulk<T>(
+    items: { sku: string }[],
+    write: (tx: Transaction) => Promise<T>,
+  ): Promise<T> {
+    const skus = items.map(({ sku }) => sku);
+    const ids = await this.transactions.run(({ manager }) => new ProductRows(manager).idsOf(skus));
+    return this.transactions.run(write, inTurnFor(ids));
   }
 
   private update(

@@ -127,6 +127,17 @@ describe('a basket with an Idempotency-Key', () => {
     expect(await stocksOf(a, b)).toEqual([6, 8]);
   });
 
+  it('is sold once if the header is repeated or has an X-, and refused with two keys or a condition', async () => {
+    const [id] = await stocked(5);
+    const items = [item(id, 1)];
+    await checkOut(items, ['twice', '"twice"']).expect(201);
+    await checkOut(items, 'twice').expect(201);
+    await checkOut(items).set('X-Idempotency-Key', 'twice').expect(201);
+    expectProblem(await checkOut(items, ['one', 'another']), 400, 'invalid-request');
+    expectProblem(await checkOut(items).set('If-Match', '"any"'), 400, 'invalid-request');
+    expect(await stocksOf(id)).toEqual([4]);
+  });
+
   it('repeats a refusal, even after the stock came back', async () => {
     const [id] = await stocked(1);
     const first = await checkOut([item(id, 2)], 'order-2').expect(409);

@@ -135,6 +135,14 @@ describe('PATCH', () => {
     expect(detail).toBe('items must be a list of at most 1000 products.');
   });
 
+  it("refuses an item with another product's id, and a condition that it cannot check", async () => {
+    const [a, b] = [await app.create(), await app.create()];
+    const { errors } = expectProblem(await patch([{ ...a, sku: b.sku }]), 400, 'invalid-request');
+    expect(errors[0].field).toBe('items[0].id');
+    expectProblem(await patch([b]).set('If-Match', '"any"'), 400, 'invalid-request');
+    expect((await app.reader.get(`/products/${b.id}`)).body).toEqual(b);
+  });
+
   it('names every unknown SKU, and writes nothing', async () => {
     const { sku } = await app.create();
     const before = await table();

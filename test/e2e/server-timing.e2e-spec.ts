@@ -52,7 +52,7 @@ describe('the service', () => {
   it('names the steps of a write', async () => {
     const write = await app.writer.patch('/products/2').send({ name: 'Pot' }).expect(200);
     expect(stepsOf(write).join(' ')).toBe(
-      'throttle lock transaction write-queue outbox commit invalidate total',
+      'throttle lock transaction write-queue row-lock outbox commit invalidate total',
     );
   });
 });

@@ -187,6 +187,9 @@ describe("other clients' locks in MySQL", () => {
       const more = [
         ...[1, 2, 3, 4, 6, 7, 8, 9].map((id) => checkOut(id, 5)),
         ...sold.map((path) => app.writer.delete(path)),
+        ...Array.from({ length: 10 }, () =>
+          app.writer.patch('/products/bulk').send([{ sku: 'BW-00000005', price: 1 }]),
+        ),
       ];
       blocked.push(...more.map((request) => request.then(({ status }) => status)));
       // Each of these products is in a basket that waits.

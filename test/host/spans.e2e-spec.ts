@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { context, propagation, SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, createContextKey, propagation, SpanStatusCode, trace } from '@opentelemetry/api';
 import {
   InMemorySpanExporter,
   NodeTracerProvider,
@@ -147,4 +147,15 @@ it('keeps a refresh out of the trace of the read that set it off', async () => {
   await waitFor(() => expiring.cache.stats().refreshed === 1);
   // The read's own lookup, and then the refresh's lookup and query.
   expect(recording).toEqual([true, false, false]);
+});
+
+it('makes no span where the host has suppressed tracing', async () => {
+  const suppressed = createContextKey('OpenTelemetry SDK Context Key SUPPRESS_TRACING');
+  let isRecording;
+  app.probe.afterQuery = () => void (isRecording = tracer.startSpan('driver').isRecording());
+  const read = request(() =>
+    context.with(context.active().setValue(suppressed, true), () => app.cache.get('9999')),
+  );
+  await read.done;
+  expect([read.spans().map(({ name }) => name), isRecording]).toEqual([['request'], false]);
 });

@@ -48,6 +48,16 @@ it('lets others pass a write that waits for a stuck row', async () => {
   expect(started).toEqual(['a', 'bc', 'ab']);
 });
 
+it('does not let one stuck write after another hold a row that is free', async () => {
+  await arrive('ab', 'ba', 'abc', 'b');
+  await pass(250);
+  await end('ab');
+  expect(started).toEqual(['ab', 'b']);
+  await end('b');
+  await end('ba');
+  expect(started).toEqual(['ab', 'b', 'ba', 'abc']);
+});
+
 it('refuses a write that has waited too long, and frees its place in every queue', async () => {
   await arrive('a', 'ab');
   await pass(5000);

@@ -41,7 +41,7 @@ export class RowQueues {
           resolve(this.hold(rows));
         },
       };
-      for (const row of rows) this.queues.set(row, (this.queues.get(row) ?? new Set()).add(waiter));
+      this.add(waiter);
       this.startNext(rows);
     });
   }
@@ -50,30 +50,60 @@ export class RowQueues {
     for (const row of rows) this.held.set(row, 'busy');
     const stuck = setTimeout(() => {
       for (const row of rows) this.held.set(row, 'stuck');
-      const passable = new Set(rows.flatMap((row) => [...(this.queues.get(row) ?? [])]));
-      this.startNext(new Set([...passable].flatMap((waiter) => waiter.rows)));
+      this.startNext(this.waitersFor(rows).flatMap((waiter) => waiter.rows));
     }, STUCK_AFTER_MS);
     return () => {
       clearTimeout(stuck);
+      const reordered = this.held.get(rows[0]!) === 'stuck' ? this.sendBackLikelyStuck(rows) : [];
       for (const row of rows) this.held.delete(row);
-      this.startNext(rows);
+      this.startNext([...rows, ...reordered]);
     };
   }
 
   private startNext(rows: Iterable<string>): void {
-    for (const row of rows) {
-      const next = this.nextFor(row);
-      if (next?.rows.every((own) => this.nextFor(own) === next)) next.start();
+    // Each waiter is looked at once, since one may name a thousand rows.
+    const passable = new Map<Waiter, boolean>();
+    const nextFor = (row: string): Waiter | undefined => {
+      if (this.held.has(row)) return undefined;
+      for (const waiter of this.queues.get(row) ?? []) {
+        if (!passable.has(waiter)) passable.set(waiter, this.waitsForStuckRow(waiter));
+        if (!passable.get(waiter)) return waiter;
+      }
+      return undefined;
+    };
+    for (const next of new Set([...rows].map(nextFor))) {
+      if (next?.rows.every((own) => nextFor(own) === next)) next.start();
     }
   }
 
-  /** Whose turn it is, if the row is free. */
-  private nextFor(row: string): Waiter | undefined {
-    if (this.held.has(row)) return undefined;
-    for (const waiter of this.queues.get(row) ?? []) {
-      if (!waiter.rows.some((own) => this.held.get(own) === 'stuck')) return waiter;
+  private waitsForStuckRow({ rows }: Waiter): boolean {
+    return rows.some((row) => this.held.get(row) === 'stuck');
+  }
+
+  private waitersFor(rows: readonly string[]): Waiter[] {
+    return [...new Set(rows.flatMap((row) => [...(this.queues.get(row) ?? [])]))];
+  }
+
+  /**
+   * Nobody knows which row of a stuck write was the locked one. A waiter that shares several of them
+   * is likely to get stuck too, and would hold the free ones again. So it goes to the back.
+   */
+  private sendBackLikelyStuck(stuckRows: readonly string[]): string[] {
+    const stuck = new Set(stuckRows);
+    const likely = this.waitersFor(stuckRows).filter(
+      ({ rows }) => rows.filter((row) => stuck.has(row)).length > 1,
+    );
+    for (const waiter of likely) {
+      this.remove(waiter);
+      this.add(waiter);
     }
-    return undefined;
+    return likely.flatMap(({ rows }) => rows);
+  }
+
+  private add(waiter: Waiter): void {
+    for (const row of waiter.rows) {
+      this.queues.set(row, (this.queues.get(row) ?? new Set()).add(waiter));
+    }
   }
 
   private remove(waiter: Waiter): void {

@@ -14,9 +14,11 @@ import type { FastifyReply } from 'fastify';
 import { ApiClient, RequiresKey } from '../../auth/requires-key.js';
 import { valid } from '../../http/validation.js';
 import { Throttle } from '../../lib/index.js';
+import { type Preconditions, refusePreconditions } from '../product-changes.js';
 import { BasketsService, type SoldBasket } from './baskets.service.js';
-import { basketId, basketSchema, parseIdempotencyKey } from './deduction.schemas.js';
+import { basketId, basketSchema } from './deduction.schemas.js';
 import { DeductionDocs } from './deductions.openapi.js';
+import { IdempotencyKey } from './idempotency-key.js';
 import type { Item } from './sale.js';
 
 @ApiTags('deductions')
@@ -31,13 +33,12 @@ export class BasketsController {
   async checkOut(
     @Body(valid(basketSchema)) items: Item[],
     @ApiClient() client: string,
-    @Headers('Idempotency-Key') keyHeader: string | undefined,
+    @IdempotencyKey() key: string | undefined,
+    @Headers() conditions: Preconditions,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<SoldBasket> {
-    const basket = await this.baskets.checkOut(items, {
-      client,
-      key: parseIdempotencyKey(keyHeader),
-    });
+    refusePreconditions(conditions);
+    const basket = await this.baskets.checkOut(items, { client, key });
     reply.header('location', `/deductions/${basket.id}`);
     return basket;
   }

@@ -1,13 +1,6 @@
 import type { PipeTransform } from '@nestjs/common';
 import { z } from 'zod';
-import {
-  invalidRequest,
-  listOf,
-  MAX_TOKEN_LENGTH,
-  mustBe,
-  shortText,
-  wholeNumber,
-} from '../../http/validation.js';
+import { listOf, MAX_TOKEN_LENGTH, mustBe, shortText, wholeNumber } from '../../http/validation.js';
 import { canonicalId, ID_RULE, parseProductId } from '../product-id.js';
 import { digitsAsText, listAsItems, MAX_QUANTITY } from '../product.schemas.js';
 import { deductionNotFound } from './deduction.problems.js';
@@ -64,15 +57,3 @@ export const basketId: PipeTransform<string, string> = {
     return id;
   },
 };
-
-/**
- * The IETF draft quotes the key, and most clients do not. Both spellings are the same key. Spaces
- * inside the quotes are part of it.
- */
-export function parseIdempotencyKey(header: string | undefined): string | undefined {
-  if (header === undefined) return undefined;
-  const key = /^"(.*)"$/.exec(header)?.[1]?.replace(/\\(["\\])/g, '$1') ?? header;
-  if (/^[ -~]{1,255}$/.test(key) && key.trim()) return key;
-  const message = 'must be 1 to 255 printable ASCII characters';
-  throw invalidRequest([{ field: 'Idempotency-Key', message }]);
-}

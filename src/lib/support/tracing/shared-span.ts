@@ -37,6 +37,7 @@ export class SharedSpan {
     const parentSpan = trace.getSpan(parent);
     if (!parentSpan || !(parentSpan.spanContext().traceFlags & TraceFlags.SAMPLED))
       return undefined;
+    if (parent.getValue(SUPPRESSED)) return undefined;
     const shared = SharedSpan.under(parent, parentSpan, step, cache);
     shared.count++;
     shared.holders++;

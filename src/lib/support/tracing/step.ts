@@ -20,6 +20,7 @@ export type StepName =
   | 'lock'
   | 'transaction'
   | 'write-queue'
+  | 'row-lock'
   | 'outbox'
   | 'commit'
   | 'invalidate';
