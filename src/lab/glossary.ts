@@ -84,7 +84,7 @@ export const REMEDIES = {
   ],
   deduction: [
     'the conditional deduction',
-    'One SQL statement lowers the stock only if enough is left, so MySQL decides each sale.',
+    'The stock is checked and lowered under a row lock, so MySQL decides each sale.',
   ],
   tokenBucket: [
     'the token bucket',

@@ -215,7 +215,7 @@ describe('an instance that falls behind', () => {
 
     expect((await eventually(() => app.ask(1))).text).toBe('new');
     await app.caughtUp();
-    expect((await logRows()).at(-1).tags).toBe('["note"]');
+    expect((await logRows()).at(-1).tags).toBe('["note","note+"]');
   });
 });
 

@@ -170,6 +170,9 @@ describe('/admin/stats', () => {
   });
 
   it('hears the fleet through Redis while MySQL is away, and makes up no figure', async () => {
+    // The count stands still without MySQL, so the instance that was restarted must have left it.
+    const { http } = stack.instance(0);
+    await waitFor(async () => (await http.get('/metrics')).text.includes('fleet_instances 2'));
     for (const { proxies } of stack.instances) proxies.mysql.silence();
     await eventually(async () =>
       expect(await stats()).toMatchObject({
