@@ -2,7 +2,7 @@ import { CacheRegistry, Gate } from '../../src/lib/index.js';
 import { detailOf, expectProblem, startApp, type TestApp } from '../support/app.js';
 import { outboxDrained, productKey } from '../support/freshness.js';
 import { eventually, QueryLog, waitFor } from '../support/index.js';
-import { idsInMysql, idsOf, idsSourceOf, walk } from '../support/pages.js';
+import { idsInMysql, idsOf, idsSourceOf, LISTS, queryOf, walk } from '../support/pages.js';
 
 const STRONG = { 'Cache-Control': 'no-cache' };
 let app: TestApp;
@@ -206,14 +206,6 @@ describe('a warm page', () => {
 });
 
 describe('a write', () => {
-  const LISTS = [
-    { category: 'left' },
-    { category: 'right', status: 'active', sort: 'price' },
-    { category: 'right', status: 'archived' },
-    { sort: '-price' },
-  ];
-  const queryOf = (filter) => `${new URLSearchParams(filter)}&limit=100`;
-
   it('shows in every list that it touches: at once to the writer and to a strong read, and soon to all', async () => {
     let product;
     await app.create({ category: 'right', price: 5 });

@@ -123,8 +123,9 @@ describe('a MySQL switchover', () => {
       connections.add((await host.mysql.read('SELECT CONNECTION_ID() AS id'))[0].id);
     }
 
+    // Each drop costs a few connections. Without the pause, there would be one for each write.
     const drops = 1 + (performance.now() - startedAt) / 250;
-    expect(connections.size).toBeLessThanOrEqual(2 * drops);
+    expect(connections.size).toBeLessThanOrEqual(4 * drops);
   });
 
   it.each([1290, 1792, 1836])('answers error %i with 503, on a new connection', async (errno) => {

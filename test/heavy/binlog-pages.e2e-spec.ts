@@ -12,16 +12,9 @@ import {
   QueryLog,
   waitFor,
 } from '../support/index.js';
-import { idsInMysql, idsOf, idsSourceOf } from '../support/pages.js';
+import { idsInMysql, idsOf, idsSourceOf, LISTS, queryOf } from '../support/pages.js';
 
 const STRONG = { 'Cache-Control': 'no-cache' };
-const LISTS = [
-  { category: 'left' },
-  { category: 'right', status: 'active', sort: 'price' },
-  { category: 'right', status: 'archived' },
-  { sort: '-price' },
-];
-const queryOf = (filter) => `${new URLSearchParams(filter)}&limit=100`;
 
 function plainSqlOn(startServer) {
   let apps, database;

@@ -5,7 +5,7 @@ import { describeOnMariadb, freshDatabase, freshProxy, privateMariadb } from '..
 describeOnMariadb('MariaDB with innodb_snapshot_isolation=ON', () => {
   let database, proxy, app, items;
 
-  const sell = () => app.writer.post('/products/1/deductions').send({ quantity: 1 });
+  const sell = (on = app) => on.writer.post('/products/1/deductions').send({ quantity: 1 });
   const importAll = async () => (await app.writer.post('/products/bulk').send({ items })).status;
 
   beforeAll(async () => {
@@ -36,11 +36,13 @@ describeOnMariadb('MariaDB with innodb_snapshot_isolation=ON', () => {
   });
 
   it('takes a bulk write that a sale has overtaken', async () => {
+    // On the bulk write's own instance, the sale would wait for its turn.
+    const other = await startApp({ database, redis: app.redis });
     const hold = proxy.holdRequest(/FOR UPDATE/, { after: /`sku` IN/ });
     const bulk = importAll();
     // The bulk write has taken its snapshot by now, and has not locked its rows yet.
     await hold.reached;
-    await sell().expect(201);
+    await sell(other).expect(201);
     hold.release();
 
     expect(await bulk).toBe(200);

@@ -105,6 +105,7 @@ it("exports a write's steps in the caller's trace, and none of its values", asyn
     'PATCH > transaction',
     'PATCH > transaction > commit',
     'PATCH > transaction > outbox',
+    'PATCH > transaction > row-lock',
     'PATCH > transaction > write-queue',
   ]);
   expect(paths).toContain('PATCH > transaction > outbox > INSERT');

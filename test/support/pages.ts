@@ -24,3 +24,12 @@ export async function idsInMysql(database, { category, status, sort = 'id' }) {
   );
   return rows.map(({ text }) => text);
 }
+
+/** Lists that a product enters and leaves, as it is created in `left`, moved, repriced and archived. */
+export const LISTS = [
+  { category: 'left' },
+  { category: 'right', status: 'active', sort: 'price' },
+  { category: 'right', status: 'archived' },
+  { sort: '-price' },
+];
+export const queryOf = (filter) => `${new URLSearchParams(filter)}&limit=100`;

@@ -2,6 +2,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import type { DataSource } from 'typeorm';
 import { hasCode } from './mysql-errors.js';
+import { hasCode } from './mysql-errors.js';
 import { Mysql } from './mysql.js';
 
 /** A DataSource, or the manager of an open transaction. */
@@ -81,13 +82,19 @@ export class ChangeTables {
 
   /** Gives the id of the row. */
   async addToOutbox(transaction: Queryable, changes: string, tags?: string): Promise<string> {
-    // The column `tags` is named only when needed, so that writes work after a rollback removed it.
-    const { insertId } = await transaction.query(
-      `INSERT INTO breakwater_outbox (created_at, changes${tags ? ', tags' : ''})
-       VALUES (UTC_TIMESTAMP(3), ?)`,
-      [tags ? [changes, tags] : [changes]],
-    );
-    return String(insertId);
+    try {
+      const { insertId } = await transaction.query(
+        `INSERT INTO breakwater_outbox (created_at, changes${tags ? ', tags' : ''})
+         VALUES (UTC_TIMESTAMP(3), ?)`,
+        [tags ? [changes, tags] : [changes]],
+      );
+      return String(insertId);
+    } catch (error) {
+      if (!tags || !hasCode(error, 'ER_BAD_FIELD_ERROR')) throw error;
+      // A rollback to release 1 has removed the column. Release 1 needs only the keys. Instances of
+      // this release have no trust until the migration has run again, and that ends the epoch.
+      return this.addToOutbox(transaction, changes);
+    }
   }
 
   /**
