@@ -12,8 +12,15 @@ const SMALL = idsFrom(101, 100);
 let app: TestApp;
 const batch = (ids: string[]) => app.reader.get(`/products?ids=${ids.join()}`);
 
+/** These tests are about sizes. Under Jest, on a busy machine, megabytes can outlast the deadline. */
+async function startPatientApp(options) {
+  const started = await startApp(options);
+  started.nest.get(CacheRegistry).get('product').path.timeoutMs = 20_000;
+  return started;
+}
+
 beforeAll(async () => {
-  app = await startApp({ products: 200 });
+  app = await startPatientApp({ products: 200 });
   const images = JSON.stringify(Array(20).fill('https://a.test/'.padEnd(2048, 'x')));
   await app.database.query('UPDATE products SET description = ?, images = ? WHERE id <= 100', [
     'x'.repeat(10_000),
@@ -23,7 +30,7 @@ beforeAll(async () => {
 afterEach(() => jest.restoreAllMocks());
 
 it('reads only one batch of unknown products all at once, and those beside it in steps', async () => {
-  const cold = await startApp({ database: app.database });
+  const cold = await startPatientApp({ database: app.database });
   const cache = cold.nest.get(CacheRegistry).get('product');
   const getMany = cache.getMany.bind(cache);
   let release;

@@ -2,7 +2,6 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import type { DataSource } from 'typeorm';
 import { hasCode } from './mysql-errors.js';
-import { hasCode } from './mysql-errors.js';
 import { Mysql } from './mysql.js';
 
 /** A DataSource, or the manager of an open transaction. */
