@@ -1,5 +1,6 @@
 import type { PipeTransform } from '@nestjs/common';
-import { invalidRequest } from '../http/validation.js';
+import { z } from 'zod';
+import { invalidRequest, MAX_TOKEN_LENGTH, mustBe, shortText } from '../http/validation.js';
 
 const MAX_ID = '18446744073709551615';
 export const ID_RULE = `a whole number from 1 to ${MAX_ID}`;
@@ -18,3 +19,11 @@ export function parseProductId(raw: string): string {
 }
 
 export const productId: PipeTransform<string, string> = { transform: parseProductId };
+
+/** A number past 2^53 has lost digits on its way here, and would name another product. */
+const bodyRule = mustBe(`${ID_RULE}, and a string if it is above ${Number.MAX_SAFE_INTEGER}`);
+export const idInBody = z
+  .union([shortText(MAX_TOKEN_LENGTH, bodyRule), z.int(bodyRule)], bodyRule)
+  .transform(String)
+  .refine((raw) => canonicalId(raw) !== undefined, bodyRule)
+  .transform(parseProductId);

@@ -10,7 +10,7 @@ export const MAX_BULK_BYTES = 4 * 2 ** 20;
 const CURRENCIES = new Set(Intl.supportedValuesOf('currency'));
 
 /** Spreadsheets and loosely typed clients send `12345` where text was meant. */
-export function digitsAsText(input: unknown): unknown {
+function digitsAsText(input: unknown): unknown {
   return Number.isSafeInteger(input) ? String(input) : input;
 }
 

@@ -1,5 +1,6 @@
 import { ConstantBackoff, handleWhen, retry } from 'cockatiel';
 import type { MigrationInterface, QueryRunner } from 'typeorm';
+import { hasCode } from '../../lib/database/mysql-errors.js';
 
 /** InnoDB ends every index with the id, which puts products of one price in order. */
 const INDEXES = {
@@ -10,7 +11,7 @@ const INDEXES = {
 };
 
 const againIfTableIsInUse = retry(
-  handleWhen((error) => (error as { code?: string }).code === 'ER_LOCK_WAIT_TIMEOUT'),
+  handleWhen((error) => hasCode(error, 'ER_LOCK_WAIT_TIMEOUT')),
   { maxAttempts: 200, backoff: new ConstantBackoff(3000) },
 );
 

@@ -1,8 +1,8 @@
 import type { PipeTransform } from '@nestjs/common';
 import { z } from 'zod';
-import { listOf, MAX_TOKEN_LENGTH, mustBe, shortText, wholeNumber } from '../../http/validation.js';
-import { canonicalId, ID_RULE, parseProductId } from '../product-id.js';
-import { digitsAsText, listAsItems, MAX_QUANTITY } from '../product.schemas.js';
+import { listOf, mustBe, wholeNumber } from '../../http/validation.js';
+import { idInBody } from '../product-id.js';
+import { listAsItems, MAX_QUANTITY } from '../product.schemas.js';
 import { deductionNotFound } from './deduction.problems.js';
 import type { Item } from './sale.js';
 
@@ -14,15 +14,8 @@ const quantity = wholeNumber(1, MAX_QUANTITY);
 export const deductionSchema = z.strictObject({ quantity }, mustBe('a JSON object'));
 export type DeductionInput = z.output<typeof deductionSchema>;
 
-// JSON.parse has already rounded a larger number, which may now be another product's id.
-const idRule = mustBe(`${ID_RULE}, sent as a string if it is above ${Number.MAX_SAFE_INTEGER}`);
-const productId = z.preprocess(
-  digitsAsText,
-  shortText(MAX_TOKEN_LENGTH, idRule).refine(canonicalId, idRule).transform(parseProductId),
-);
-
 const item = z.strictObject(
-  { productId, quantity },
+  { productId: idInBody, quantity },
   mustBe('an object with productId and quantity'),
 );
 

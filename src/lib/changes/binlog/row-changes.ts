@@ -3,7 +3,7 @@ import type { Column } from '../../database/tables/table.js';
 import { valuesOf } from '../rows/lookups.js';
 import { tagsOfChange } from '../rows/row-tags.js';
 import type { PlannedTable } from '../rows/watch-plan.js';
-import { isLogged, type RowsEvent } from './row-keys.js';
+import { findColumn, isLogged, type RowsEvent } from './row-keys.js';
 
 /**
  * The types that zongji decodes exactly. It rounds a time to milliseconds, for example, and it
@@ -44,10 +44,10 @@ function imagesOf(event: RowsEvent): { before?: Image; after?: Image }[] {
 
 /** The same column, reading its values from the log. One that a minimal image lacks is `undefined`. */
 function loggedColumn(event: RowsEvent, column: Column): Column {
-  const { columns = [], columnSchemas } = event.tableMap[event.tableId]!;
-  const index = columns.findIndex(({ name }) => name.toLowerCase() === column.name.toLowerCase());
-  if (index < 0) return { ...column, valueIn: () => INEXACT };
-  const { name } = columns[index]!;
+  const found = findColumn(event, column.name);
+  if (!found) return { ...column, valueIn: () => INEXACT };
+  const { index, name } = found;
+  const { columnSchemas } = event.tableMap[event.tableId]!;
   const isExact = EXACT_TYPES.test(columnSchemas[index]!.COLUMN_TYPE);
   return {
     ...column,

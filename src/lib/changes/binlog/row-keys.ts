@@ -6,15 +6,24 @@ export function tableOf(event: RowsEvent): string {
   return event.tableMap[event.tableId]!.tableName;
 }
 
+/** The column's place in the event's rows, and its name as the log spells it. */
+export function findColumn(
+  event: RowsEvent,
+  column: string,
+): { index: number; name: string } | undefined {
+  const { columns = [] } = event.tableMap[event.tableId]!;
+  const index = columns.findIndex(({ name }) => name.toLowerCase() === column.toLowerCase());
+  return index < 0 ? undefined : { index, name: columns[index]!.name };
+}
+
 /**
  * Every value that `column` had or now has in the event's rows, or nothing if the rows were logged
  * without it. Large integers are exact.
  */
 export function columnValues(event: RowsEvent, column: string): string[] | undefined {
-  const { columns = [] } = event.tableMap[event.tableId]!;
-  const index = columns.findIndex(({ name }) => name.toLowerCase() === column.toLowerCase());
-  if (index < 0 || !isLogged(event, index, 'before')) return undefined;
-  const { name } = columns[index]!;
+  const found = findColumn(event, column);
+  if (!found || !isLogged(event, found.index, 'before')) return undefined;
+  const { name } = found;
   const images =
     event.getTypeName() === 'UpdateRows'
       ? (event as UpdateRowsEvent).rows.flatMap(({ before, after }) => [before, after])
