@@ -10,8 +10,12 @@ import { lockFolder } from './folder-lock.js';
 import { findPrograms } from './programs.js';
 
 /** Installs a conda-forge package into the user's cache, once, and returns its `bin` folder. */
-export async function installFromConda(spec: string, folders: string[]): Promise<string> {
-  const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'breakwater');
+export async function installFromConda(
+  spec: string,
+  folders: string[],
+  cacheHome = process.env.XDG_CACHE_HOME || join(homedir(), '.cache'),
+): Promise<string> {
+  const cache = join(cacheHome, 'breakwater');
   const prefix = join(cache, spec.replace('=', '-'));
   const complete = join(prefix, '.complete');
   if (existsSync(complete)) return join(prefix, 'bin');

@@ -35,6 +35,7 @@ describe('choosing a server', () => {
     ['/bin/mysqld  Ver 8.4.2 for Linux on x86_64 (conda-forge)', 'mysql', '8.4'],
     ['/home/mariadb/mysqld  Ver 9.1.0 for macos15 on arm64 (Homebrew)', 'mysql', '9.1'],
     ['mysqld  Ver 10.11.19-MariaDB-0+deb12u1 for debian-linux-gnu', 'mariadb', '10.11'],
+    ['postgres (PostgreSQL) 15.18 (Debian 15.18-0+deb12u1)', 'postgres', '15.18'],
     ['Redis server v=7.0.15 sha=00000000:0', 'redis', '7.0'],
     ['Valkey server v=8.1.1 sha=00000000:0', 'valkey', '8.1'],
   ])('recognises %s', async (text, flavour, version) => {

@@ -5,6 +5,10 @@ export interface ServerKind {
   title: string;
   programs: string[];
   condaPackage: string;
+  /** Where conda-forge's build goes, if not into the user's cache. */
+  cacheHome?: string;
+  /** The command that installs it by hand, if it is not one of the service's own servers. */
+  installLine?: string;
 }
 
 const INSTALL_LINE =
@@ -34,7 +38,7 @@ export async function launch<Server>(
 
   const server =
     (await startFrom(folders)) ??
-    (await installFromConda(kind.condaPackage, folders).then(
+    (await installFromConda(kind.condaPackage, folders, kind.cacheHome).then(
       (bin) => startFrom([bin]),
       (error: unknown) => note('conda-forge', error),
     ));
@@ -43,7 +47,7 @@ export async function launch<Server>(
     [
       `Found no ${kind.title} that starts.`,
       ...failures,
-      `Install the servers:  ${INSTALL_LINE}`,
+      `Install the servers:  ${kind.installLine ?? INSTALL_LINE}`,
       'Or use Docker:        docker compose up',
     ].join('\n'),
   );

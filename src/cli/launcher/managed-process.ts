@@ -12,6 +12,9 @@ export interface Command {
   args: string[];
   cwd?: string;
   env?: NodeJS.ProcessEnv;
+  /** The account to run as. Only root may choose one. */
+  uid?: number;
+  gid?: number;
 }
 
 /** A child that can be frozen, killed and started again, and that never outlives this process. */
@@ -78,11 +81,10 @@ export abstract class ManagedProcess {
     await this.start();
   }
 
-  private spawn({ file, args, cwd, env }: Command): void {
+  private spawn({ file, args, ...options }: Command): void {
     // In a process group of its own, so that Ctrl-C reaches only us and we choose the order.
     const child = spawn(file, args, {
-      cwd,
-      env,
+      ...options,
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe'],
     });

@@ -5,13 +5,12 @@ import { promisify } from 'node:util';
 
 export const run = promisify(execFile);
 
+export const HOMEBREW = ['/opt/homebrew', '/usr/local', '/home/linuxbrew/.linuxbrew'];
+
 /** Where Debian and Homebrew put servers without putting them on everyone's PATH. */
 const USUAL_FOLDERS = [
   '/usr/sbin',
-  ...['/opt/homebrew', '/usr/local', '/home/linuxbrew/.linuxbrew'].flatMap((brew) => [
-    `${brew}/opt/mysql@8.4/bin`,
-    `${brew}/bin`,
-  ]),
+  ...HOMEBREW.flatMap((brew) => [`${brew}/opt/mysql@8.4/bin`, `${brew}/bin`]),
 ];
 
 export function searchFolders(): string[] {
@@ -45,18 +44,22 @@ export interface ServerProgram {
   version: string;
 }
 
-const OLDEST = { mysql: '8.0', mariadb: '10.11', redis: '7.0', valkey: '7.2' };
+const OLDEST = { mysql: '8.0', mariadb: '10.11', redis: '7.0', valkey: '7.2', postgres: '14.0' };
 
 /** Asks a server what it is, and refuses one that is too old. */
 export async function identify(file: string): Promise<ServerProgram> {
   const { stdout } = await run(file, ['--version'], { timeout: 30_000 });
-  const [, label, version] = /(Ver |v=)(\d+\.\d+)/.exec(stdout) ?? [];
+  const [, label, version] = /(Ver |v=|\(PostgreSQL\) )(\d+\.\d+)/.exec(stdout) ?? [];
   if (!version) throw new Error(`its version is not in "${stdout.trim()}"`);
-  const database = /\d-MariaDB/.test(stdout) ? 'mariadb' : 'mysql';
-  const cache = /^valkey|^server/i.test(stdout) ? 'valkey' : 'redis';
-  const flavour = label === 'v=' ? cache : database;
+  const flavour = flavourOf(stdout, label);
   if (version.localeCompare(OLDEST[flavour], 'en', { numeric: true }) < 0) {
     throw new Error(`it is version ${version}, and ${OLDEST[flavour]} or later is needed`);
   }
   return { file, flavour, version };
+}
+
+function flavourOf(versionText: string, label?: string): ServerProgram['flavour'] {
+  if (label === 'Ver ') return /\d-MariaDB/.test(versionText) ? 'mariadb' : 'mysql';
+  if (label === 'v=') return /^valkey|^server/i.test(versionText) ? 'valkey' : 'redis';
+  return 'postgres';
 }
