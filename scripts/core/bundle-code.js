@@ -1,0 +1,74 @@
+import { writeFile } from 'node:fs/promises';
+import { isBuiltin } from 'node:module';
+import { join } from 'node:path';
+import { nodeResolve } from '@rollup/plugin-node-resolve';
+import { rollup } from 'rollup';
+import { packageOf } from './imports.js';
+
+/**
+ * The packages that go into the bundle, each with its licence file. Jest cannot load devalue, which
+ * is an ES module only. The others would take 12 MB on the host's disk, and we use little of them.
+ */
+export const COPIED_IN = {
+  cockatiel: 'LICENSE',
+  devalue: 'LICENSE',
+  'lru-cache': 'LICENSE.md',
+  zod: 'LICENSE',
+};
+
+/**
+ * Writes the library as CommonJS, which every host can load, and an ES module that passes its
+ * exports on. Two full builds would give an app that uses both ways two copies of each class, and
+ * Nest finds a provider by its class. Returns the packages that the code imports.
+ */
+export async function bundleCode(core, folder) {
+  const bundle = await rollup({
+    input: { index: 'dist/src/lib/index.js' },
+    external: (specifier) => ![undefined, ...Object.keys(COPIED_IN)].includes(packageOf(specifier)),
+    plugins: [nameThePackage(core.name), nodeResolve({ exportConditions: ['node'] })],
+    onwarn: failUnlessHarmless,
+  });
+  const { output } = await bundle.write({
+    dir: folder,
+    format: 'cjs',
+    interop: 'auto',
+    chunkFileNames: ({ isDynamicEntry }) => (isDynamicEntry ? '[name].js' : 'library.js'),
+    hoistTransitiveImports: false,
+    generatedCode: 'es2015',
+    // Jest refuses `import()` unless Node is started with a flag.
+    dynamicImportInCjs: false,
+  });
+  const index = output.find(({ name }) => name === 'index');
+  await writeFile(join(folder, 'index.mjs'), wrapperOf(index));
+
+  const ours = new Set(output.map(({ fileName }) => fileName));
+  const imported = output
+    .flatMap(({ imports, dynamicImports }) => [...imports, ...dynamicImports])
+    .filter((specifier) => !ours.has(specifier) && !isBuiltin(specifier));
+  return [...new Set(imported.map(packageOf))].sort();
+}
+
+function wrapperOf({ exports }) {
+  return [
+    '// Nest 12 is an ES module, and `require` cannot wait for one that is still loading.',
+    "import '@nestjs/common';",
+    "import '@nestjs/core';",
+    "import library from './index.js';",
+    '',
+    `export const {\n${exports.map((name) => `  ${name},\n`).join('')}} = library;\n`,
+  ].join('\n');
+}
+
+function nameThePackage(name) {
+  return {
+    name: 'name-the-package',
+    load: (file) =>
+      file.endsWith('/support/package-name.js') ? `export const PACKAGE_NAME = '${name}';` : null,
+  };
+}
+
+function failUnlessHarmless({ code, id, ids = [id], message }) {
+  // TypeScript's helpers for decorators look at a top-level `this`, and work without one.
+  if (code === 'THIS_IS_UNDEFINED') return;
+  if (!ids.every((file) => file?.includes('/node_modules/'))) throw new Error(message);
+}
