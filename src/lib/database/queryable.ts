@@ -1,0 +1,85 @@
+import type { DataSource } from 'typeorm';
+
+/** `mysql` covers MariaDB. */
+export type DialectName = 'mysql' | 'postgres';
+
+/** Something that runs SQL. Parameters are written as its driver wants them: `?`, or `$1`. */
+export interface Queryable {
+  readonly dialect: DialectName;
+  /** Gives the rows that the statement returns. */
+  query<Row = Record<string, unknown>>(sql: string, parameters?: unknown[]): Promise<Row[]>;
+}
+
+/** A pool of `mysql2`, with callbacks or with promises, or of `pg`. */
+export type HostPool =
+  | { getConnection(...args: never[]): unknown; escapeId(...args: never[]): unknown }
+  | { connect(...args: never[]): unknown; readonly idleCount: number };
+
+/** What an app gives Breakwater as its database. */
+export type DatabaseSource = DataSource | HostPool;
+
+/** A DataSource, a pool, or one connection of either: an EntityManager, a QueryRunner, a client. */
+export interface SqlSource {
+  query(...args: never[]): unknown;
+}
+
+interface AnySource {
+  query(sql: string, parameters?: unknown[]): Promise<unknown>;
+  promise?(): AnySource;
+}
+
+export function isDataSource(source: unknown): source is DataSource {
+  return 'createQueryRunner' in Object(source);
+}
+
+/** We look at shapes, because importing a driver would fail in an app that uses the other one. */
+export function driverOf(source: unknown): 'mysql2' | 'pg' | undefined {
+  const has = (name: string): boolean => name in Object(source);
+  if (has('escapeId')) return 'mysql2';
+  return has('idleCount') || has('escapeLiteral') ? 'pg' : undefined;
+}
+
+export function dialectOf({ options: { type } }: DataSource): DialectName {
+  if (type === 'mysql' || type === 'mariadb') return 'mysql';
+  if (type === 'postgres') return type;
+  throw new Error(
+    `Breakwater needs a DataSource of type mysql, mariadb or postgres, not ${type}.`,
+  );
+}
+
+/** For set-up work, such as a migration. It adds no deadline. */
+export function queryableOf(given: SqlSource | Queryable): Queryable {
+  if ('dialect' in given) return given;
+  const source = given as AnySource;
+  const rowsOf = (dialect: DialectName, run: AnySource['query']): Queryable => ({
+    dialect,
+    async query(sql, parameters) {
+      const rows = await run(sql, parameters);
+      return Array.isArray(rows) ? rows : [];
+    },
+  });
+  switch (driverOf(source)) {
+    case 'mysql2':
+      return rowsOf('mysql', async (...statement) => {
+        const [rows] = (await (source.promise?.() ?? source).query(...statement)) as unknown[];
+        return rows;
+      });
+    case 'pg':
+      return rowsOf('postgres', async (...statement) => {
+        const { rows } = (await source.query(...statement)) as { rows: unknown };
+        return rows;
+      });
+    default: {
+      const dataSource = dataSourceOf(source);
+      // Release 1 took any object with TypeORM's `query`, and knew only MySQL.
+      const dialect = dataSource ? dialectOf(dataSource) : 'mysql';
+      return rowsOf(dialect, (...statement) => source.query(...statement));
+    }
+  }
+}
+
+/** TypeORM 0.3 calls it `connection` on an EntityManager or a QueryRunner. */
+export function dataSourceOf(source: object): DataSource | undefined {
+  const owner = (name: string): unknown => Reflect.get(source, name);
+  return [source, owner('dataSource') ?? owner('connection')].find(isDataSource);
+}
