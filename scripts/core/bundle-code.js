@@ -45,7 +45,7 @@ export async function bundleCode(core, folder) {
   const imported = output
     .flatMap(({ imports, dynamicImports }) => [...imports, ...dynamicImports])
     .filter((specifier) => !ours.has(specifier) && !isBuiltin(specifier));
-  return [...new Set(imported.map(packageOf))].sort();
+  return [...new Set(imported.map(packageOf))];
 }
 
 function wrapperOf({ exports }) {

@@ -9,6 +9,7 @@ import {
 import { BinlogServer } from '../../database/binlog/binlog-server.js';
 import { UnusableBinlogError } from '../../database/binlog/binlog.errors.js';
 import { Loop } from '../../support/loop.js';
+import { importPeer } from '../../support/optional-peer.js';
 import { StateLog } from '../../support/state-log.js';
 import { Caches } from '../caches.js';
 import { ChangeFeed, type FeedState } from '../change-feed.js';
@@ -98,7 +99,10 @@ export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeAppli
 
   private async check(): Promise<void> {
     // Imported late, here and in `Leader`, so that an app without a binlog never loads its reader.
-    const { probe } = await import('../../database/binlog/event-stream.js');
+    const { probe } = await importPeer(
+      '@vlasky/zongji',
+      () => import('../../database/binlog/event-stream.js'),
+    );
     await probe(await this.server.check(), await this.server.head());
     this.usable = true;
     this.setupLog.working('The binlog can be followed now');
