@@ -11,9 +11,11 @@ export interface Queryable {
 }
 
 /** A pool of `mysql2`, with callbacks or with promises, or of `pg`. */
-export type HostPool =
-  | { getConnection(...args: never[]): unknown; escapeId(...args: never[]): unknown }
-  | { connect(...args: never[]): unknown; readonly idleCount: number };
+export type HostPool = SqlSource &
+  (
+    | { getConnection(...args: never[]): unknown; escapeId(...args: never[]): unknown }
+    | { connect(...args: never[]): unknown; readonly idleCount: number }
+  );
 
 /** What an app gives Breakwater as its database. */
 export type DatabaseSource = DataSource | HostPool;
@@ -42,9 +44,7 @@ export function driverOf(source: unknown): 'mysql2' | 'pg' | undefined {
 export function dialectOf({ options: { type } }: DataSource): DialectName {
   if (type === 'mysql' || type === 'mariadb') return 'mysql';
   if (type === 'postgres') return type;
-  throw new Error(
-    `Breakwater needs a DataSource of type mysql, mariadb or postgres, not ${type}.`,
-  );
+  throw new Error(`Breakwater needs a DataSource of type mysql, mariadb or postgres, not ${type}.`);
 }
 
 /** For set-up work, such as a migration. It adds no deadline. */

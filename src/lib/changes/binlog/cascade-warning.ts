@@ -1,5 +1,6 @@
 import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { Mysql } from '../../database/mysql.js';
+import { queryableOf } from '../../database/queryable.js';
 import { parentsOf, readCascades } from '../../database/tables/cascades.js';
 import { FollowedTables } from './followed-tables.js';
 
@@ -13,7 +14,7 @@ export class CascadeWarning implements OnModuleInit {
 
   async onModuleInit(): Promise<void> {
     // It is only a warning, and no reason to fail a boot.
-    const cascades = await readCascades(this.mysql.dataSource).catch(() => []);
+    const cascades = await readCascades(queryableOf(this.mysql.dataSource)).catch(() => []);
     for (const table of new Set(this.tables.mappings.map((mapping) => mapping.table))) {
       const parents = parentsOf(table, cascades);
       if (parents.length === 0) continue;

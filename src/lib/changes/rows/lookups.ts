@@ -1,4 +1,4 @@
-import type { DataSource } from 'typeorm';
+import type { DatabaseSource } from '../../database/queryable.js';
 import { type Column, Table } from '../../database/tables/table.js';
 import type { Lookup } from '../../database/triggers/trigger-sql.js';
 import { anyTagOf, keysOnlyTag } from '../tags.js';
@@ -37,8 +37,8 @@ export class Lookups {
     this.all = [...this.byProperty.map(([, lookup]) => lookup), ...[this.everyRow ?? []].flat()];
   }
 
-  static async of(dataSource: DataSource, declared: WatchedTable): Promise<Lookups> {
-    return new Lookups(declared, await Table.describe(dataSource, declared.target));
+  static async of(source: DatabaseSource, declared: WatchedTable): Promise<Lookups> {
+    return new Lookups(declared, await Table.describe(source, declared.target));
   }
 
   /** A row that meets the whole condition meets each part, so the tags of one column are enough. */

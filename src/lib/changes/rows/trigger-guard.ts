@@ -3,7 +3,6 @@ import {
   Injectable,
   type OnApplicationBootstrap,
 } from '@nestjs/common';
-import type { Queryable } from '../../database/change-tables.js';
 import { Mysql } from '../../database/mysql.js';
 import { readTriggers } from '../../database/triggers/installed-triggers.js';
 import { Clock } from '../../support/clock.js';
@@ -54,7 +53,7 @@ export class TriggerGuard implements OnApplicationBootstrap, BeforeApplicationSh
     const { last, tables, mysql } = this;
     const [epoch, at] = [this.freshness.trustedEpoch, this.clock.now()];
     if (!epoch || (last?.epoch === epoch && at - last.at < CHECK_EVERY_MS)) return;
-    const installed = await readTriggers({ query: (sql) => mysql.read(sql) } as Queryable);
+    const installed = await readTriggers({ dialect: 'mysql', query: (sql) => mysql.read(sql) });
     const missing = missingTriggers(tables.plan!, installed);
     tables.unrecorded = new Set(missing.map(({ table, cascadesTo }) => cascadesTo ?? table));
     if (tables.unrecorded.size === 0) {

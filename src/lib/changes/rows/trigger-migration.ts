@@ -1,5 +1,6 @@
 import type { DataSource } from 'typeorm';
 import { AddChangeLog1798300000000 } from '../../database/add-change-log.migration.js';
+import { type DatabaseSource, queryableOf } from '../../database/queryable.js';
 import {
   headOf,
   readTriggers,
@@ -18,12 +19,12 @@ export interface MigrationOptions {
 
 /** Installs the triggers at once. For a database without migrations, such as that of a test. */
 export async function installTriggers(
-  dataSource: DataSource,
+  source: DatabaseSource,
   tables: Iterable<WatchedTable>,
 ): Promise<void> {
-  const { triggers } = await planWatches(dataSource, tables);
+  const { triggers } = await planWatches(source, tables);
   await replaceTriggers(
-    dataSource,
+    source,
     triggers.map(({ sql }) => sql),
   );
 }
@@ -37,12 +38,13 @@ export async function triggerMigration(
   tables: Iterable<WatchedTable>,
   { timestamp, language }: MigrationOptions,
 ): Promise<string | undefined> {
+  const database = queryableOf(dataSource);
   // If the app lists this migration, it will have run by the time that ours does.
   const { name: addChangeLog } = new AddChangeLog1798300000000();
   if (!dataSource.migrations.some((one) => one.name === addChangeLog))
-    await requireOutbox(dataSource);
+    await requireOutbox(database);
   const { triggers } = await planWatches(dataSource, tables);
-  const installed = new Map((await readTriggers(dataSource)).map(({ sql }) => [headOf(sql), sql]));
+  const installed = new Map((await readTriggers(database)).map(({ sql }) => [headOf(sql), sql]));
   if (
     triggers.length === installed.size &&
     triggers.every(({ sql }) => installed.has(headOf(sql)))

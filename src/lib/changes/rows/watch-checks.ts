@@ -1,4 +1,4 @@
-import type { Queryable } from '../../database/change-tables.js';
+import type { Queryable } from '../../database/queryable.js';
 import { parentsOf } from '../../database/tables/cascades.js';
 import { headOf, readTriggers } from '../../database/triggers/installed-triggers.js';
 import type { Trigger } from '../../database/triggers/triggers.js';

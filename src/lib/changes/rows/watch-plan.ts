@@ -1,4 +1,4 @@
-import type { DataSource } from 'typeorm';
+import { type DatabaseSource, queryableOf } from '../../database/queryable.js';
 import { type Cascade, readCascades } from '../../database/tables/cascades.js';
 import { type Trigger, triggersFor } from '../../database/triggers/triggers.js';
 import type { TableLookups } from '../../database/triggers/trigger-sql.js';
@@ -18,13 +18,13 @@ export interface WatchPlan {
 }
 
 export async function planWatches(
-  dataSource: DataSource,
+  source: DatabaseSource,
   watched: Iterable<WatchedTable>,
 ): Promise<WatchPlan> {
   const declarations = new Map<WatchedTable, Lookups>();
   const tables = new Map<string, PlannedTable>();
   for (const declared of watched) {
-    const lookups = await Lookups.of(dataSource, declared);
+    const lookups = await Lookups.of(source, declared);
     declarations.set(declared, lookups);
     const { name } = lookups.table;
     const table = tables.get(name) ?? { name, recordedBy: declared.recordedBy, lookups: [] };
@@ -36,7 +36,7 @@ export async function planWatches(
     table.exactCascades ||= declared.exactCascades;
     tables.set(name, table);
   }
-  const cascades = await readCascades(dataSource);
+  const cascades = await readCascades(queryableOf(source));
   const triggered = [...tables.values()].filter(({ recordedBy }) => recordedBy === 'triggers');
   return { declarations, tables, cascades, triggers: triggersFor(triggered, cascades) };
 }

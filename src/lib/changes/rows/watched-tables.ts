@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import type { DataSource } from 'typeorm';
+import type { DatabaseSource } from '../../database/queryable.js';
 import { type Lookups, type RowChange, valuesOf } from './lookups.js';
 import { tableTag, tagsOfChange } from './row-tags.js';
 import { planWatches, type WatchPlan } from './watch-plan.js';
@@ -18,8 +18,8 @@ export class WatchedTables {
     this.declared.add(table);
   }
 
-  async readSchema(dataSource: DataSource): Promise<WatchPlan | undefined> {
-    if (this.declared.size > 0) this.plan = await planWatches(dataSource, this.declared);
+  async readSchema(source: DatabaseSource): Promise<WatchPlan | undefined> {
+    if (this.declared.size > 0) this.plan = await planWatches(source, this.declared);
     return this.plan;
   }
 

@@ -1,4 +1,4 @@
-import type { Queryable } from '../change-tables.js';
+import type { Queryable } from '../queryable.js';
 
 /** A foreign key through which the server changes rows by itself. No trigger fires for those. */
 export interface Cascade {
@@ -34,7 +34,7 @@ const changesRows = (rule: string): boolean => rule === 'CASCADE' || rule.starts
 /** Every cascade in the database, in an order that does not depend on the server. */
 export async function readCascades(database: Queryable): Promise<Cascade[]> {
   const cascades = new Map<string, Cascade>();
-  for (const row of await database.query<KeyColumn[]>(KEY_COLUMNS)) {
+  for (const row of await database.query<KeyColumn>(KEY_COLUMNS)) {
     const { name, parent, child } = row;
     const [onDelete, onUpdate] = [changesRows(row.deleteRule), changesRows(row.updateRule)];
     if (!onDelete && !onUpdate) continue;

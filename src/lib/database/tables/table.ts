@@ -1,4 +1,5 @@
-import type { DataSource, EntityMetadata, EntityTarget } from 'typeorm';
+import type { EntityMetadata, EntityTarget } from 'typeorm';
+import { type DatabaseSource, isDataSource, queryableOf } from '../queryable.js';
 import { type Spelling, spellingOf } from './columns.js';
 
 /** An entity's class or schema, or the name of a table. */
@@ -45,10 +46,10 @@ export class Table {
     private readonly entity: EntityMetadata | undefined,
   ) {}
 
-  static async describe(dataSource: DataSource, target: TableTarget<unknown>): Promise<Table> {
-    const entity = typeof target === 'string' ? undefined : entityOf(dataSource, target);
+  static async describe(source: DatabaseSource, target: TableTarget<unknown>): Promise<Table> {
+    const entity = typeof target === 'string' ? undefined : entityOf(source, target);
     const name = entity?.tableName ?? (target as string);
-    const columns: ColumnRow[] = await dataSource.query(COLUMNS, [name, name]);
+    const columns = await queryableOf(source).query<ColumnRow>(COLUMNS, [name, name]);
     const [first] = columns;
     if (!first) {
       throw new Error(
@@ -100,13 +101,14 @@ export class Table {
   }
 }
 
-function entityOf(dataSource: DataSource, target: object): EntityMetadata {
+function entityOf(source: DatabaseSource, target: object): EntityMetadata {
   const entity = target as EntityTarget<object>;
-  if (dataSource.hasMetadata(entity)) return dataSource.getMetadata(entity);
+  if (isDataSource(source) && source.hasMetadata(entity)) return source.getMetadata(entity);
   const { name, options }: { name?: string; options?: { name: string } } = target;
-  throw new Error(
-    `watch() names ${name ?? options?.name}, which is not an entity of the DataSource.`,
-  );
+  const why = isDataSource(source)
+    ? 'which is not an entity of the DataSource'
+    : "but only a TypeORM DataSource knows an entity's table. With a pool, give the table's name";
+  throw new Error(`watch() names ${name ?? options?.name}, ${why}.`);
 }
 
 function simple(name: string): string {

@@ -1,6 +1,6 @@
-import { invalidateEverything, type Queryable } from '../change-tables.js';
+import { invalidateEverything } from '../change-tables.js';
 import { hasCode } from '../mysql-errors.js';
-import { hasColumn } from '../schema-change.js';
+import { type Queryable, queryableOf, type SqlSource } from '../queryable.js';
 import { quote } from './trigger-sql.js';
 import type { Trigger } from './triggers.js';
 
@@ -22,9 +22,13 @@ const TRIGGERS = `
          CONCAT(ACTION_TIMING, ' ', EVENT_MANIPULATION) AS timing
   FROM information_schema.TRIGGERS WHERE TRIGGER_SCHEMA = DATABASE() ORDER BY name`;
 
+const OUTBOX_TAGS = `
+  SELECT 1 FROM information_schema.COLUMNS
+  WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'breakwater_outbox' AND COLUMN_NAME = 'tags'`;
+
 /** MySQL shows a trigger only to an account that has the TRIGGER right on its table. */
 export async function readTriggers(database: Queryable): Promise<Trigger[]> {
-  const rows = await database.query<TriggerRow[]>(TRIGGERS);
+  const rows = await database.query<TriggerRow>(TRIGGERS);
   return rows.flatMap(({ name, table, timing, body }) => {
     const role = OUR_NAME.exec(name)?.[1];
     const sql = `CREATE TRIGGER ${name} ${timing} ON ${quote(table)} FOR EACH ROW\n${body}`;
@@ -41,7 +45,8 @@ export function headOf(sql: string): string {
  * Leaves exactly these triggers of Breakwater's in the database. It is safe to repeat. The new ones
  * are there before the old ones go, so no change to a table that stays watched falls between.
  */
-export async function replaceTriggers(database: Queryable, statements: string[]): Promise<void> {
+export async function replaceTriggers(source: SqlSource, statements: string[]): Promise<void> {
+  const database = queryableOf(source);
   await requireOutbox(database);
   const installed = await readTriggers(database);
   const unwanted = installed.filter(({ sql }) => !statements.map(headOf).includes(headOf(sql)));
@@ -54,12 +59,12 @@ export async function replaceTriggers(database: Queryable, statements: string[])
   }
   for (const { name } of unwanted) await drop(name);
   // Redis may hold values from before a time in which a table had no triggers.
-  await invalidateEverything(database);
+  await invalidateEverything(database as Parameters<typeof invalidateEverything>[0]);
 }
 
 /** The server accepts a trigger that writes to a missing table, and then fails every write that fires it. */
 export async function requireOutbox(database: Queryable): Promise<void> {
-  if (await hasColumn(database, 'breakwater_outbox', 'tags')) return;
+  if ((await database.query(OUTBOX_TAGS)).length > 0) return;
   throw new Error(
     "The triggers write to Breakwater's outbox, which is missing or too old. Add " +
       "CreateBreakwaterTables1766620800000 and AddChangeLog1798300000000 to your DataSource's " +

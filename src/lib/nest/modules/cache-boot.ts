@@ -10,6 +10,7 @@ import { LoadScopes } from '../../cache/load-scope.js';
 import { Calls } from '../../cache/typed/calls.js';
 import { DefinedCaches } from '../../cache/typed/defined-caches.js';
 import { checkWatches } from '../../changes/rows/watch-checks.js';
+import { queryableOf } from '../../database/queryable.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { HostStatements } from '../../database/host-statements.js';
 import { Mysql } from '../../database/mysql.js';
@@ -62,7 +63,7 @@ export class CacheBoot implements OnApplicationShutdown {
     for (const { declared, table } of plan.declarations.values()) {
       for (const cache of declared.caches) this.registry.get(cache, `watch(${table.name})`);
     }
-    for (const warning of await checkWatches(dataSource, plan))
+    for (const warning of await checkWatches(queryableOf(dataSource), plan))
       new Logger('Breakwater').warn(warning);
   }
 }
