@@ -21,7 +21,9 @@ CMD ["npm", "test"]
 
 FROM base AS service
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=3000
-RUN npm ci --omit=dev --ignore-scripts --no-audit --no-fund && npm cache clean --force
+# With `--omit=dev` alone, npm keeps each of our development packages that Nest or TypeORM names as
+# an optional peer, such as TypeScript and Express.
+RUN npm ci --omit=dev --omit=optional --ignore-scripts --no-audit --no-fund && npm cache clean --force
 COPY --from=build /app/dist dist
 USER node
 EXPOSE 3000
