@@ -1,8 +1,18 @@
 // Packs `nestjs-breakwater-core` from the built library. The arguments go to `npm pack`.
 import { spawnSync } from 'node:child_process';
-import { copyFile, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import {
+  copyFile,
+  mkdir,
+  mkdtemp,
+  readdir,
+  readFile,
+  rename,
+  rm,
+  writeFile,
+} from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
+import { parseArgs } from 'node:util';
 import { bundleCode, COPIED_IN } from './bundle-code.js';
 import { bundleTypes } from './bundle-types.js';
 
@@ -10,23 +20,37 @@ const readJson = async (file) => JSON.parse(await readFile(file, 'utf8'));
 const main = await readJson('package.json');
 const core = await readJson('core/package.json');
 
+const options = { 'pack-destination': { type: 'string', default: '.' } };
+const { values } = parseArgs({ options, strict: false });
+// npm runs a script in the project's root, and names the folder in which the command was typed.
+const destination = resolve(process.env.INIT_CWD ?? '.', values['pack-destination']);
+
 // A folder of its own, so that several packs can run at once.
 const folder = await mkdtemp(join(tmpdir(), 'breakwater-core-'));
 try {
+  await assemble();
+  const args = ['pack', folder, ...process.argv.slice(2), '--pack-destination', folder];
+  process.exitCode = spawnSync('npm', args, { stdio: 'inherit' }).status ?? 1;
+  for (const file of await readdir(folder)) if (file.endsWith('.tgz')) await deliver(file);
+} finally {
+  await rm(folder, { recursive: true });
+}
+
+async function assemble() {
   const imported = await bundleCode(core, join(folder, 'dist'));
   await bundleTypes(core, join(folder, 'dist'));
   await writeFile(join(folder, 'package.json'), JSON.stringify(manifest(imported), null, 2));
   await writeFile(join(folder, 'THIRD-PARTY-LICENSES'), await licencesOf(COPIED_IN));
   await copyFile('LICENSE', join(folder, 'LICENSE'));
   await copyFile('core/README.md', join(folder, 'README.md'));
-  const { status } = spawnSync('npm', ['pack', folder, ...process.argv.slice(2)], {
-    stdio: 'inherit',
-    // Where the user typed the command, which a relative destination starts from.
-    cwd: process.env.INIT_CWD,
-  });
-  process.exitCode = status ?? 1;
-} finally {
-  await rm(folder, { recursive: true });
+}
+
+/** By a rename, so that whoever reads an earlier tarball there never sees half a file. */
+async function deliver(tarball) {
+  const unfinished = join(destination, `.${tarball}.${process.pid}`);
+  await mkdir(destination, { recursive: true });
+  await copyFile(join(folder, tarball), unfinished);
+  await rename(unfinished, join(destination, tarball));
 }
 
 /** What the code imports, and is not a peer, is a dependency in the version that we test with. */
