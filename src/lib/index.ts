@@ -106,6 +106,7 @@ export {
   BreakwaterHealthIndicator,
   type HealthReport,
 } from './nest/monitoring/breakwater.health.js';
+export { forOlderTerminus } from './nest/monitoring/older-terminus.js';
 export { BreakwaterMetrics, type MetricsRegistry } from './nest/monitoring/breakwater.metrics.js';
 
 export { BreakwaterTestingModule } from './nest/testing/breakwater-testing.module.js';

@@ -44,7 +44,6 @@ export class ClusterLink implements Link {
       enableOfflineQueue: false,
       enableReadyCheck: false,
       clusterRetryStrategy: retrySoon,
-      clusterNodeRetryStrategy: retrySoon,
       slotsRefreshTimeout: Math.max(REFRESH_TIMEOUT_MS, timeoutMs),
       // Callers have a way to go on without Redis, which is quicker than waiting for it.
       retryDelayOnFailover: 0,
@@ -57,6 +56,8 @@ export class ClusterLink implements Link {
     this.client.on('+node', (node: Redis) => {
       // The node has not connected yet, and every copy of it takes these options.
       node.options.tls = withServerName(options.tls, node.options.host);
+      // Early versions of ioredis 5 have no `clusterNodeRetryStrategy`, and never reconnect a node.
+      node.options.retryStrategy = retrySoon;
       this.watch(node);
     });
     this.client.on('refresh', () => this.adoptMap());

@@ -31,6 +31,7 @@ export class RedisConnection implements OnApplicationShutdown {
     breaker: new ConsecutiveBreaker(5),
     halfOpenAfter: 250,
   });
+  private readonly lastTasks: (() => Promise<void>)[] = [];
   private opened: Link | undefined;
   private closed = false;
 
@@ -104,7 +105,13 @@ export class RedisConnection implements OnApplicationShutdown {
     await once(this.events, 'connected', { signal }).catch(() => undefined);
   }
 
+  /** Runs `task` at shutdown, while Redis can still be used. */
+  beforeClose(task: () => Promise<void>): void {
+    this.lastTasks.push(task);
+  }
+
   async onApplicationShutdown(): Promise<void> {
+    await Promise.allSettled(this.lastTasks.map((task) => task()));
     this.closed = true;
     await this.opened?.close();
   }

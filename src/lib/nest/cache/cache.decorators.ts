@@ -1,4 +1,4 @@
-import { applyDecorators, Inject, SetMetadata, UseInterceptors } from '@nestjs/common';
+import { Inject, SetMetadata, UseInterceptors } from '@nestjs/common';
 import type { DefinedCache } from '../../cache/typed/define-cache.js';
 import type { KeySource } from '../../support/http.js';
 import { markOnce } from '../support/wiring.js';
@@ -30,21 +30,13 @@ export function Cached(named: string | DefinedCache, options: CachedOptions = {}
   const cache = typeof named === 'string' ? named : named.name;
   const { key = 'id', cacheControl, sameAsLoader = false } = options;
   const consistency = checkedConsistency(options.consistency);
-  return applyDecorators(
-    markOnce(
-      CACHED,
-      {
-        cache,
-        key,
-        cacheControl,
-        consistency,
-        sameAsLoader,
-        interceptor: CacheInterceptor,
-      } satisfies CachedMark,
-      '@Cached()',
-    ),
-    UseInterceptors(CacheInterceptor),
-  );
+  return (controller, method, descriptor) => {
+    // Each method gets a mark of its own, because the fast path knows a route by its mark.
+    const interceptor = CacheInterceptor;
+    const mark: CachedMark = { cache, key, cacheControl, consistency, sameAsLoader, interceptor };
+    markOnce(CACHED, mark, '@Cached()')(controller, method, descriptor);
+    UseInterceptors(interceptor)(controller, method, descriptor);
+  };
 }
 
 // Each decorator turns on all of its defences, except those given as `false`.

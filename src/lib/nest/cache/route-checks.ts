@@ -1,10 +1,5 @@
 // What a route must be like for one stored answer to be right for everyone who passes its guards.
-import {
-  ClassSerializerInterceptor,
-  RequestMethod,
-  StandardSchemaSerializerInterceptor,
-  type Type,
-} from '@nestjs/common';
+import { RequestMethod, type Type } from '@nestjs/common';
 import {
   HOST_METADATA,
   INTERCEPTORS_METADATA,
@@ -25,7 +20,8 @@ import type { Cache } from '../../cache/cache.js';
 
 type Route = MarkedRoute<unknown>;
 
-const SERIALIZERS = [ClassSerializerInterceptor, StandardSchemaSerializerInterceptor];
+/** By name, because Nest has the second only since version 12. */
+const SERIALIZERS = new Set(['ClassSerializerInterceptor', 'StandardSchemaSerializerInterceptor']);
 const NOT_JSON = [REDIRECT_METADATA, RENDER_METADATA, SSE_METADATA];
 /** `:name`, but neither an escaped colon nor the `(?:` of a pattern. */
 const PARAMETER = /(?<![\\:?]):(\w+)/g;
@@ -106,9 +102,7 @@ export function checkInterceptors(route: string, all: Type[], ours: Type, cache:
         'Write its decorator below @Cached(): Nest applies them from the bottom up.',
     );
   }
-  const serializer = all.find((one) =>
-    SERIALIZERS.some((known) => one === known || one.prototype instanceof known),
-  );
+  const serializer = all.find(isSerializer);
   if (serializer && !cache.settings.serialize) {
     throw new Error(
       `${route} is cached as JSON before ${serializer.name} sees it, hidden fields and all. ` +
@@ -116,4 +110,8 @@ export function checkInterceptors(route: string, all: Type[], ours: Type, cache:
         '`serialize: instanceToPlain` or `serialize: (value) => schema.parse(value)`.',
     );
   }
+}
+
+function isSerializer(type: Type | null): boolean {
+  return type !== null && (SERIALIZERS.has(type.name) || isSerializer(Object.getPrototypeOf(type)));
 }

@@ -3,12 +3,14 @@ import {
   type ExceptionFilter,
   type ExecutionContext,
   HttpException,
-  IntrinsicException,
   Logger,
 } from '@nestjs/common';
 import { type Observable, throwError } from 'rxjs';
 import { BreakwaterException } from '../../support/breakwater.exception.js';
 import { isEventHandler } from './handler-kind.js';
+
+/** Nest does not log an error of this class. Nest 10 has no such class, and this is `Error` there. */
+const IntrinsicException: ErrorConstructor = Object.getPrototypeOf(HttpException);
 
 /** It is no `HttpException`, because Apollo's driver reports a 409 or a 429 as an internal error. */
 class GraphqlRefusal extends IntrinsicException {

@@ -9,8 +9,8 @@ import { shortcutTo } from './shortcut.js';
 
 type FastifyHandler = (request: HttpRequest, reply: HttpResponse) => unknown;
 
-interface Fastify {
-  addHook(name: 'onRoute', hook: (route: { url: string; handler: FastifyHandler }) => void): void;
+interface Router {
+  get(path: string, ...handlers: FastifyHandler[]): unknown;
 }
 
 /**
@@ -23,14 +23,10 @@ export function enableFastPath(app: INestApplication): void {
   const routes = app.get(CachedRoutes);
   const clock = app.get(Clock);
 
-  (adapter.getInstance() as Fastify).addHook('onRoute', (fastifyRoute) => {
-    const { url, handler: pipeline } = fastifyRoute;
-    const method = shortcutTo(app, pipeline.name, url);
-    if (!method) return;
+  const inFrontOf = (pipeline: FastifyHandler, method: object): FastifyHandler => {
     const throttled = Reflect.hasMetadata(THROTTLED, method);
     const throttle = throttled ? app.get(Throttles).of(method) : undefined;
-
-    fastifyRoute.handler = (request, reply) => {
+    const handler: FastifyHandler = (request, reply) => {
       const route = routes.of(method);
       if (!route) return pipeline(request, reply);
       const now = clock.now();
@@ -43,7 +39,21 @@ export function enableFastPath(app: INestApplication): void {
       const answer = route.cache.peek(key, policy, now)!;
       return atEndOfTurn(respond(route, key, answer, now, request, reply));
     };
-  });
+    // The adapter reads the route's version and options from its handler. Ours inherits them.
+    return Object.setPrototypeOf(handler, pipeline);
+  };
+
+  // Not Fastify's `onRoute` hook: it gets a wrapped handler, which no longer says whose it is.
+  const router = adapter as unknown as Router;
+  const addRoute = router.get.bind(router);
+  router.get = (path, ...pipelines) =>
+    addRoute(
+      path,
+      ...pipelines.map((pipeline) => {
+        const method = shortcutTo(app, pipeline, path);
+        return method ? inFrontOf(pipeline, method) : pipeline;
+      }),
+    );
 }
 
 /** Nothing for a miss, a 404 or a malformed key: those are the pipeline's to answer. */

@@ -11,9 +11,10 @@ import type { MiddlewareContainer } from '@nestjs/core/middleware/container.js';
 import { CacheInterceptor } from '../cache/cache.interceptor.js';
 import { CACHED } from '../cache/cached-routes.js';
 import { interceptorsOn } from '../cache/route-checks.js';
+import { markedRoutes } from '../support/wiring.js';
 import { ThrottleGuard } from '../throttle/throttle.guard.js';
 
-/** Nest has no public way to ask what applies to a route. The tests hold these to its version. */
+/** Nest has no public way to ask what applies to a route. The tests check these on each major version. */
 interface NestInternals {
   config: ApplicationConfig;
   middlewareContainer: MiddlewareContainer;
@@ -22,34 +23,34 @@ interface NestInternals {
 const RESPONSE_METADATA = { [HEADERS_METADATA]: '@Header()', [HTTP_CODE_METADATA]: '@HttpCode()' };
 
 /**
- * The `@Cached` controller method behind a route that Nest has named `Controller.method`. Throws if
- * anything else applies to the route, since that may be somebody's authentication.
+ * The `@Cached` controller method behind the handler that Nest made for a route. Throws if anything
+ * else applies to the route, since that may be somebody's authentication.
  */
-export function shortcutTo(app: INestApplication, name: string, url: string): object | undefined {
-  const namesakes = app
-    .get(DiscoveryService)
-    .getControllers()
-    .flatMap(({ metatype }) => {
-      const [controllerName, methodName = ''] = name.split('.');
-      const method: object | undefined = metatype?.prototype[methodName];
-      return method && metatype && metatype.name === controllerName
-        ? [{ controller: metatype, method }]
-        : [];
-    });
-  const route = namesakes.find(({ method }) => Reflect.hasMetadata(CACHED, method));
-  if (!route) return undefined;
-
-  const internals = app as unknown as NestInternals;
-  const obstacles = [
-    ...(namesakes.length > 1 ? ['another controller of the same name'] : []),
-    ...enhancersOf(route.controller, route.method, internals.config),
-    ...middlewareOn(url, internals),
-  ];
-  if (obstacles.length === 0) return route.method;
-  throw new Error(
-    `The fast path cannot answer for ${name}, because it would bypass ${obstacles.join(' and ')}. ` +
-      'Take that off the route, or leave the fast path off.',
+export function shortcutTo(
+  app: INestApplication,
+  pipeline: object,
+  url: string,
+): object | undefined {
+  // Nest copies a method's metadata to its pipeline.
+  const mark: unknown = Reflect.getMetadata(CACHED, pipeline);
+  if (!mark) return undefined;
+  // Controllers that inherit one method share its mark, so all of them must be free of obstacles.
+  const routes = markedRoutes(app.get(DiscoveryService), CACHED).filter(
+    (route) => route.mark === mark,
   );
+  const internals = app as unknown as NestInternals;
+  for (const { name, controller, handler } of routes) {
+    const obstacles = [
+      ...enhancersOf(controller, handler, internals.config),
+      ...middlewareOn(url, internals),
+    ];
+    if (obstacles.length === 0) continue;
+    throw new Error(
+      `The fast path cannot answer for ${name}, because it would bypass ${obstacles.join(' and ')}. ` +
+        'Take that off the route, or leave the fast path off.',
+    );
+  }
+  return routes[0]?.handler;
 }
 
 function enhancersOf(controller: object, method: object, config: ApplicationConfig): string[] {

@@ -7,7 +7,7 @@ import {
   type OnModuleInit,
   Optional,
 } from '@nestjs/common';
-import { DiscoveryModule, DiscoveryService, HttpAdapterHost } from '@nestjs/core';
+import { DiscoveryModule, DiscoveryService, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { type BreakwaterOptions, checkedOptions, GIVEN_OPTIONS } from './breakwater.options.js';
 import { cacheOfToken, CacheRegistry } from '../../cache/cache-registry.js';
 import { CachedRoutes } from '../cache/cached-routes.js';
@@ -15,6 +15,7 @@ import { bindCacheableMethods } from '../methods/cacheable-methods.js';
 import { BreakwaterHealthIndicator } from '../monitoring/breakwater.health.js';
 import { BreakwaterMetrics } from '../monitoring/breakwater.metrics.js';
 import { addServerTiming } from '../monitoring/server-timing.js';
+import { startFirst } from '../support/start-first.js';
 import { CacheBoot } from './cache-boot.js';
 import { GuardChecks } from './guard-checks.js';
 import { RedisConnection } from '../../redis/redis-connection.js';
@@ -72,8 +73,11 @@ export class BaseModule implements NestModule, OnModuleInit {
     private readonly guardChecks: GuardChecks,
     private readonly redis: RedisConnection,
     private readonly discovery: DiscoveryService,
+    modules: ModulesContainer,
     @Optional() @Inject(CacheBoot) private readonly cacheBoot?: CacheBoot,
-  ) {}
+  ) {
+    startFirst(BaseModule, modules);
+  }
 
   /** Nest calls this in an HTTP app, before it registers the routes. */
   configure(): void {

@@ -1,4 +1,6 @@
 import { ConfigurableModuleBuilder, Global, Module } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import { startFirst } from '../support/start-first.js';
 import { CacheCoreModule } from './cache-core.module.js';
 import { Binlog } from '../../changes/binlog/binlog.js';
 import { BINLOG_OPTIONS, type BinlogOptions } from '../../changes/binlog/binlog.options.js';
@@ -51,4 +53,9 @@ const inject = [Mysql, FollowedTables];
   ],
   exports: [Binlog],
 })
-export class BinlogModule extends ConfigurableModuleClass {}
+export class BinlogModule extends ConfigurableModuleClass {
+  constructor(modules: ModulesContainer) {
+    super();
+    startFirst(BinlogModule, modules);
+  }
+}

@@ -19,6 +19,12 @@ const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<BreakwaterOpti
 @Global()
 @Module({ imports: [BaseModule] })
 export class BreakwaterModule extends ConfigurableModuleClass {
+  static override forRoot(options: BreakwaterOptions): DynamicModule {
+    // Nest 10 turns a module's values into JSON to identify it. A factory keeps it from walking
+    // through the DataSource or the pool, which are large and change while the app starts.
+    return this.forRootAsync({ useFactory: () => options });
+  }
+
   /** Lists what `watch` and `defineCache` gave, for the whole app. */
   static forFeature(declarations: readonly Declaration[]): DynamicModule;
   /** Declares a cache by name, once, for the whole app. */

@@ -3,6 +3,7 @@ import {
   type ExistingProvider,
   type FactoryProvider,
   Module,
+  type Type,
 } from '@nestjs/common';
 import { CacheCoreModule } from './cache-core.module.js';
 import { CacheRegistry, cacheToken } from '../../cache/cache-registry.js';
@@ -39,7 +40,7 @@ export function cacheFeatureModule<T>(feature: CacheFeature<T>): DynamicModule {
     return cache;
   };
   return {
-    module: CacheFeatureModule,
+    module: newModuleClass(),
     global: true,
     imports: [CacheCoreModule, ...imports],
     providers: [
@@ -78,7 +79,7 @@ export function declarationsModule(declarations: readonly Declaration[]): Dynami
   );
   const exports = providers.map(({ provide }) => provide);
   return {
-    module: CacheFeatureModule,
+    module: newModuleClass(),
     global: true,
     imports: [CacheCoreModule],
     providers,
@@ -86,5 +87,12 @@ export function declarationsModule(declarations: readonly Declaration[]): Dynami
   };
 }
 
-@Module({})
-class CacheFeatureModule {}
+/**
+ * Nest 10 takes two dynamic modules of one class for the same if they look alike as JSON, and drops
+ * the second. Two lists of tables do look alike, so each module gets a class of its own.
+ */
+function newModuleClass(): Type {
+  @Module({})
+  class CacheFeatureModule {}
+  return CacheFeatureModule;
+}

@@ -1,9 +1,4 @@
-import {
-  ConfigurableModuleBuilder,
-  Global,
-  Module,
-  type OnApplicationShutdown,
-} from '@nestjs/common';
+import { ConfigurableModuleBuilder, Global, Module } from '@nestjs/common';
 import { RedisConnection } from '../../redis/redis-connection.js';
 import { Clock } from '../../support/clock.js';
 import { Switches } from '../../support/defences.js';
@@ -17,20 +12,22 @@ const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<LockOptions>({
   .setClassMethodName('forRoot')
   .build();
 
-/** Nest stops global modules last. This one is not global, so Redis is still open for it. */
-@Module({})
-class LockLifecycleModule implements OnApplicationShutdown {
-  constructor(private readonly locks: Locks) {}
-
-  onApplicationShutdown(): Promise<void> {
-    return this.locks.close();
-  }
+function createLocks(
+  options: LockOptions,
+  given: RedisConnection | undefined,
+  clock: Clock,
+  switches: Switches,
+): Locks {
+  const redis = imported(given, 'LockModule', 'BreakwaterModule');
+  const locks = new Locks(options, redis, clock, switches);
+  // Not a shutdown hook of its own: the order of those differs between versions of Nest.
+  redis.beforeClose(() => locks.close());
+  return locks;
 }
 
 /** Import once, with `forRoot` or `forRootAsync`, beside `BreakwaterModule`. */
 @Global()
 @Module({
-  imports: [LockLifecycleModule],
   providers: [
     {
       provide: Locks,
@@ -38,8 +35,7 @@ class LockLifecycleModule implements OnApplicationShutdown {
         LOCK_OPTIONS,
         ...[RedisConnection, Clock, Switches].map((token) => ({ token, optional: true })),
       ],
-      useFactory: (options: LockOptions, redis: RedisConnection, clock: Clock, on: Switches) =>
-        new Locks(options, imported(redis, 'LockModule', 'BreakwaterModule'), clock, on),
+      useFactory: createLocks,
     },
   ],
   exports: [Locks],

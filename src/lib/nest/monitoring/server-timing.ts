@@ -12,7 +12,9 @@ export interface ServerTimingOptions {
 type Header = OutgoingHttpHeader | undefined;
 
 interface FastifyReply {
-  elapsedTime: number;
+  elapsedTime?: number;
+  /** What early versions of Fastify 4 have in place of `elapsedTime`. */
+  getResponseTime(): number;
   getHeader(name: string): Header;
   header(name: string, value: string): unknown;
 }
@@ -41,8 +43,8 @@ function addToFastify(fastify: Fastify): void {
   });
   // A request that an earlier hook refused has no steps, but it has a total.
   fastify.addHook('onSend', (request, reply, _body, done) => {
-    const value = describe(byRequest.get(request), reply.elapsedTime, reply.getHeader(HEADER));
-    reply.header(HEADER, value);
+    const totalMs = reply.elapsedTime ?? reply.getResponseTime();
+    reply.header(HEADER, describe(byRequest.get(request), totalMs, reply.getHeader(HEADER)));
     done();
   });
   // Fastify measures `elapsedTime` only if there is such a hook.

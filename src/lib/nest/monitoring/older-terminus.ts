@@ -1,0 +1,18 @@
+import type { HealthReport } from './breakwater.health.js';
+
+type UpReport = Record<string, Omit<HealthReport[string], 'status'> & { status: 'up' }>;
+
+/**
+ * Puts a report into the form that Terminus 10 and 11 understand. They have no `degraded`, so such
+ * a store is `up`, and its `message` says what is wrong. For `down` this throws, because Terminus 10
+ * takes every report that is returned for a healthy one.
+ */
+export function forOlderTerminus(report: HealthReport): UpReport {
+  const entries = Object.entries(report);
+  if (entries.some(([, { status }]) => status === 'down')) {
+    // Terminus knows its `HealthCheckError` by these two properties.
+    const error = new Error('A health check of Breakwater failed.');
+    throw Object.assign(error, { isHealthCheckError: true, causes: report });
+  }
+  return Object.fromEntries(entries.map(([name, entry]) => [name, { ...entry, status: 'up' }]));
+}
