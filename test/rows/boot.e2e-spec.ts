@@ -44,11 +44,7 @@ describe('the boot stops, and names the fix,', () => {
       [watch('reviews')],
       /No triggers record the changes to reviews.*breakwater triggers/,
     ],
-    [
-      'an unknown table',
-      [watch('nothing')],
-      /table nothing, which the DataSource's database lacks/,
-    ],
+    ['an unknown table', [watch('nothing')], /table nothing, which the database lacks/],
     [
       'an unknown column',
       [watch(Book, { by: ['colour'] })],

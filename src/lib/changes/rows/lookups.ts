@@ -1,6 +1,6 @@
 import type { DatabaseSource } from '../../database/queryable.js';
 import { type Column, Table } from '../../database/tables/table.js';
-import type { Lookup } from '../../database/triggers/trigger-sql.js';
+import type { Lookup } from '../../database/triggers/trigger.js';
 import { anyTagOf, keysOnlyTag } from '../tags.js';
 import { type LookupValues, tableTag, valueTag } from './row-tags.js';
 import type { Dependency, WatchedTable } from './watch.js';

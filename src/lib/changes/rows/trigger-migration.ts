@@ -1,12 +1,12 @@
 import type { DataSource } from 'typeorm';
-import { AddChangeLog1798300000000 } from '../../database/add-change-log.migration.js';
 import { type DatabaseSource, queryableOf } from '../../database/queryable.js';
 import {
-  headOf,
   readTriggers,
   replaceTriggers,
   requireOutbox,
+  TRIGGER_DIALECTS,
 } from '../../database/triggers/installed-triggers.js';
+import { headOf } from '../../database/triggers/trigger.js';
 import { PACKAGE_NAME } from '../../support/package-name.js';
 import { planWatches } from './watch-plan.js';
 import type { WatchedTable } from './watch.js';
@@ -40,14 +40,14 @@ export async function triggerMigration(
 ): Promise<string | undefined> {
   const database = queryableOf(dataSource);
   // If the app lists this migration, it will have run by the time that ours does.
-  const { name: addChangeLog } = new AddChangeLog1798300000000();
-  if (!dataSource.migrations.some((one) => one.name === addChangeLog))
-    await requireOutbox(database);
+  const newest = TRIGGER_DIALECTS[database.dialect].migrations.at(-1);
+  if (!dataSource.migrations.some(({ name }) => name === newest)) await requireOutbox(database);
   const { triggers } = await planWatches(dataSource, tables);
-  const installed = new Map((await readTriggers(database)).map(({ sql }) => [headOf(sql), sql]));
+  const installed = await readTriggers(database);
+  const sound = installed.flatMap(({ sql, flaw }) => (flaw ? [] : headOf(sql)));
   if (
-    triggers.length === installed.size &&
-    triggers.every(({ sql }) => installed.has(headOf(sql)))
+    triggers.length === installed.length &&
+    triggers.every(({ sql }) => sound.includes(headOf(sql)))
   ) {
     return undefined;
   }
@@ -69,7 +69,10 @@ export async function triggerMigration(
       triggers.map(({ sql }) => sql),
     ),
     '\n',
-    method('down', [...installed.values()]),
+    method(
+      'down',
+      installed.flatMap(({ sql, isOrphan }) => (isOrphan ? [] : sql)),
+    ),
     '}\n',
   ].join('');
 }

@@ -1,11 +1,12 @@
 import type { Queryable } from '../../database/queryable.js';
 import { parentsOf } from '../../database/tables/cascades.js';
-import { headOf, readTriggers } from '../../database/triggers/installed-triggers.js';
-import type { Trigger } from '../../database/triggers/triggers.js';
+import { readTriggers } from '../../database/triggers/installed-triggers.js';
+import { headOf, type InstalledTrigger, type Trigger } from '../../database/triggers/trigger.js';
 import type { WatchPlan } from './watch-plan.js';
 
 const GENERATE =
-  'Generate a migration with `npx breakwater triggers DECLARATIONS.js --data-source DATA-SOURCE.js`, and run it.';
+  'Generate a migration with `npx breakwater triggers DECLARATIONS.js --data-source DATA-SOURCE.js`, and run it. ' +
+  'Without TypeORM, give that command `--url` and `--install` or `--language sql` instead.';
 
 /**
  * Compares the declarations with the database. Throws if changes would go unrecorded. Gives a
@@ -22,10 +23,29 @@ export async function checkWatches(database: Queryable, plan: WatchPlan): Promis
   return [...(await checkTriggers(database, plan)), ...unusable, ...cascadeWarnings(plan)];
 }
 
-/** A trigger of other declarations is enough: it records every change, and says which lookups it covers. */
-export function missingTriggers({ triggers }: WatchPlan, installed: Trigger[]): Trigger[] {
+/**
+ * A trigger of other declarations is enough if it records every change that counts for these. It
+ * says which lookups it covers.
+ */
+export function missingTriggers({ triggers }: WatchPlan, installed: InstalledTrigger[]): Trigger[] {
   return triggers.filter(
-    ({ role, table }) => !installed.some((one) => one.role === role && one.table === table),
+    (needed) => !inRoleOf(needed, installed).some((one) => !shortfallOf(one, needed)),
+  );
+}
+
+function inRoleOf({ role, table }: Trigger, installed: InstalledTrigger[]): InstalledTrigger[] {
+  return installed.filter((one) => one.role === role && one.table === table);
+}
+
+function shortfallOf(
+  { table, flaw, onlyWhenChanged: seen }: InstalledTrigger,
+  needed: Trigger,
+): string | undefined {
+  if (flaw) return flaw;
+  if (!seen || needed.onlyWhenChanged?.every((column) => seen.includes(column))) return undefined;
+  return (
+    `The triggers on ${table} record an UPDATE only if it changes ${seen.join(', ')}, ` +
+    'and the declarations need more.'
   );
 }
 
@@ -34,10 +54,13 @@ async function checkTriggers(database: Queryable, plan: WatchPlan): Promise<stri
   const installed = await readTriggers(database);
   const missing = missingTriggers(plan, installed);
   if (missing.length > 0) {
+    const hidden =
+      database.dialect === 'mysql'
+        ? `If you have, this account cannot see the triggers: grant it TRIGGER on ${tablesOf(missing)}. `
+        : '';
     throw new Error(
-      `${describeMissing(missing)} ${GENERATE} If you have, this account cannot see the triggers: ` +
-        `grant it TRIGGER on ${tablesOf(missing)}. For a table whose changes your code records, ` +
-        "declare recordedBy: 'app'.",
+      `${describeMissing(missing, installed)} ${GENERATE} ${hidden}` +
+        "For a table whose changes your code records, declare recordedBy: 'app'.",
     );
   }
   const heads = installed.map(({ sql }) => headOf(sql));
@@ -49,7 +72,11 @@ async function checkTriggers(database: Queryable, plan: WatchPlan): Promise<stri
   ];
 }
 
-function describeMissing(missing: Trigger[]): string {
+export function describeMissing(missing: Trigger[], installed: InstalledTrigger[]): string {
+  const shortfalls = missing.flatMap((needed) =>
+    inRoleOf(needed, installed).map((one) => shortfallOf(one, needed)),
+  );
+  if (shortfalls.length > 0) return shortfalls.join(' ');
   const own = missing.filter(({ cascadesTo }) => !cascadesTo);
   if (own.length > 0) return `No triggers record the changes to ${tablesOf(own)}.`;
   const cascades = new Set(

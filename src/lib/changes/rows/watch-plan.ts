@@ -1,7 +1,7 @@
 import { type DatabaseSource, queryableOf } from '../../database/queryable.js';
 import { type Cascade, readCascades } from '../../database/tables/cascades.js';
-import { type Trigger, triggersFor } from '../../database/triggers/triggers.js';
-import type { TableLookups } from '../../database/triggers/trigger-sql.js';
+import { TRIGGER_DIALECTS } from '../../database/triggers/installed-triggers.js';
+import type { TableLookups, Trigger } from '../../database/triggers/trigger.js';
 import { Lookups } from './lookups.js';
 import type { WatchedTable } from './watch.js';
 
@@ -26,17 +26,21 @@ export async function planWatches(
   for (const declared of watched) {
     const lookups = await Lookups.of(source, declared);
     declarations.set(declared, lookups);
-    const { name } = lookups.table;
-    const table = tables.get(name) ?? { name, recordedBy: declared.recordedBy, lookups: [] };
-    if (table.recordedBy !== declared.recordedBy) {
+    const { name, rowKey, blindSpot } = lookups.table.stored;
+    const { recordedBy } = declared;
+    const table = tables.get(name) ?? { name, rowKey, blindSpot, recordedBy, lookups: [] };
+    if (table.recordedBy !== recordedBy) {
       throw new Error(`The declarations of ${name} differ in recordedBy. Give them all the same.`);
     }
     const byName = new Map([...table.lookups, ...lookups.all].map((one) => [one.name, one]));
     table.lookups = [...byName.keys()].toSorted().map((one) => byName.get(one)!);
     table.exactCascades ||= declared.exactCascades;
+    table.everyUpdateCounts ||= !declared.onlyWhenChanged;
     tables.set(name, table);
   }
-  const cascades = await readCascades(queryableOf(source));
+  const database = queryableOf(source);
+  const cascades = await readCascades(database);
   const triggered = [...tables.values()].filter(({ recordedBy }) => recordedBy === 'triggers');
-  return { declarations, tables, cascades, triggers: triggersFor(triggered, cascades) };
+  const triggers = TRIGGER_DIALECTS[database.dialect].triggersFor(triggered, cascades);
+  return { declarations, tables, cascades, triggers };
 }

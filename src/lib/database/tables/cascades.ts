@@ -1,6 +1,7 @@
 import type { Queryable } from '../queryable.js';
+import { CATALOGS } from './catalogs.js';
 
-/** A foreign key through which the server changes rows by itself. No trigger fires for those. */
+/** A foreign key through which the server changes rows by itself. MySQL fires no trigger for those. */
 export interface Cascade {
   name: string;
   parent: string;
@@ -11,32 +12,11 @@ export interface Cascade {
   onUpdate: boolean;
 }
 
-interface KeyColumn extends Pick<Cascade, 'name' | 'parent' | 'child'> {
-  childColumn: string;
-  parentColumn: string;
-  deleteRule: string;
-  updateRule: string;
-}
-
-const KEY_COLUMNS = `
-  SELECT r.CONSTRAINT_NAME AS name, r.REFERENCED_TABLE_NAME AS parent, r.TABLE_NAME AS child,
-         k.COLUMN_NAME AS childColumn, k.REFERENCED_COLUMN_NAME AS parentColumn,
-         r.DELETE_RULE AS deleteRule, r.UPDATE_RULE AS updateRule
-  FROM information_schema.REFERENTIAL_CONSTRAINTS r
-  JOIN information_schema.KEY_COLUMN_USAGE k
-    ON k.TABLE_NAME = r.TABLE_NAME AND k.CONSTRAINT_NAME = r.CONSTRAINT_NAME
-  WHERE r.CONSTRAINT_SCHEMA = DATABASE() AND k.TABLE_SCHEMA = DATABASE()
-    AND k.REFERENCED_TABLE_NAME IS NOT NULL
-  ORDER BY k.ORDINAL_POSITION`;
-
-const changesRows = (rule: string): boolean => rule === 'CASCADE' || rule.startsWith('SET ');
-
 /** Every cascade in the database, in an order that does not depend on the server. */
 export async function readCascades(database: Queryable): Promise<Cascade[]> {
   const cascades = new Map<string, Cascade>();
-  for (const row of await database.query<KeyColumn>(KEY_COLUMNS)) {
-    const { name, parent, child } = row;
-    const [onDelete, onUpdate] = [changesRows(row.deleteRule), changesRows(row.updateRule)];
+  for (const row of await CATALOGS[database.dialect].readKeyColumns(database)) {
+    const { name, parent, child, onDelete, onUpdate } = row;
     if (!onDelete && !onUpdate) continue;
     const id = `${child}.${name}`;
     const cascade = cascades.get(id) ?? { name, parent, child, columns: [], onDelete, onUpdate };

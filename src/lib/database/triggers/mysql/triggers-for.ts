@@ -1,30 +1,15 @@
-import { type Cascade, tablesBelow } from '../tables/cascades.js';
+import { type Cascade, tablesBelow } from '../../tables/cascades.js';
+import { indent, shortHash, type TableLookups, type Trigger } from '../trigger.js';
 import {
   block,
   differ,
-  indent,
   quote,
   recordChildren,
   recordForeignKey,
   recordRow,
   recordWide,
   recordWideIfAny,
-  shortHash,
-  type TableLookups,
 } from './trigger-sql.js';
-
-/**
- * Its name is `breakwater_<role>_<hash of its SQL>`. The role says which changes it records, and
- * stays the same when the declarations change. So the boot need not compare bodies.
- */
-export interface Trigger {
-  name: string;
-  role: string;
-  table: string;
-  /** The watched table that it speaks for, if that is not its own. */
-  cascadesTo?: string;
-  sql: string;
-}
 
 const ROWS = { INSERT: ['NEW'], UPDATE: ['OLD', 'NEW'], DELETE: ['OLD'] };
 

@@ -1,30 +1,16 @@
 // The statements inside a trigger. They run on MySQL 8 and on MariaDB.
-import { hash } from 'node:crypto';
-import type { Cascade } from '../tables/cascades.js';
-import { MAX_VALUE_LENGTH } from '../tables/columns.js';
-import type { Column } from '../tables/table.js';
-
-/** A statement that changes more rows of one table than this records the table's wide tag. */
-export const MAX_ROWS_PER_STATEMENT = 500;
-
-/** One way to find a table's rows: by a column's value, or all of them. */
-export interface Lookup {
-  name: string;
-  column?: Column;
-  /** An UPDATE counts only if it changes one of these. */
-  when?: Column[];
-}
-
-export interface TableLookups {
-  name: string;
-  lookups: Lookup[];
-  /** Whether a parent's trigger may read this table. */
-  exactCascades?: boolean;
-}
+import type { Cascade } from '../../tables/cascades.js';
+import { MAX_VALUE_LENGTH } from '../../tables/columns.js';
+import type { Column } from '../../tables/table.js';
+import {
+  indent,
+  MAX_ROWS_PER_STATEMENT,
+  shortHash,
+  type TableLookups,
+  wideJson,
+} from '../trigger.js';
 
 export const quote = (name: string): string => `\`${name.replaceAll('`', '``')}\``;
-export const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
-export const shortHash = (text: string): string => hash('sha256', text).slice(0, 8);
 
 /** Records the row that fired the trigger. `rows` is OLD, NEW or both. */
 export function recordRow(table: TableLookups, rows: string[]): string[] {
@@ -109,10 +95,6 @@ function record(table: string, json: string): string[] {
 
 function insert(json: string): string {
   return `INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', ${json})`;
-}
-
-function wideJson(table: string): string {
-  return `'["@${table.toLowerCase()}"]'`;
 }
 
 /** A locking read, because a plain one would miss a child that was added after its snapshot. */

@@ -1,0 +1,114 @@
+import type { Queryable } from '../queryable.js';
+import {
+  type Catalog,
+  isSimple,
+  type KeyColumn,
+  noSuchTable,
+  simple,
+  type TableAddress,
+} from './catalog.js';
+import { spellingOf } from './postgres-columns.js';
+import { blindSpotOf, familyOf, RELATIONS } from './postgres-relations.js';
+
+interface TableRow {
+  id: string;
+  name: string;
+  schema: string;
+  bareName: string;
+  isOnSearchPath: boolean;
+  isView: boolean;
+  blindSpot: string | null;
+}
+
+/** In any schema and any letter case, so that a message can name what was meant. */
+const NAMESAKES = `
+  SELECT r.oid::text AS id, name, nspname AS schema, relname AS "bareName",
+         pg_table_is_visible(r.oid) AS "isOnSearchPath", relkind IN ('v', 'm') AS "isView",
+         ${blindSpotOf('family')} AS "blindSpot"
+  FROM ${RELATIONS} r, LATERAL (SELECT ${familyOf('r.oid')} AS family) f
+  WHERE lower(relname) = lower($1) ORDER BY name`;
+
+interface ColumnRow {
+  name: string;
+  type: string;
+  oddText: string | null;
+  /** `s` if it is stored, `v` if it is virtual, and empty if it is not generated. */
+  generated: string;
+  isKey: boolean;
+}
+
+/** A domain may lie on another domain, so it follows each column's type down to the last. */
+const COLUMNS = `
+  WITH RECURSIVE types(attnum, id) AS (
+    SELECT attnum, atttypid FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
+    UNION ALL SELECT attnum, typbasetype FROM types JOIN pg_type ON oid = id WHERE typtype = 'd'
+  )
+  SELECT attname AS name, attgenerated AS generated,
+         CASE WHEN typtype = 'e' THEN 'enum' WHEN typname = 'citext' THEN 'citext'
+              ELSE format_type(id, NULL) END AS type,
+         coalesce((SELECT collname FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),
+                  nullif(getdatabaseencoding(), 'UTF8')) AS "oddText",
+         EXISTS (SELECT FROM pg_constraint
+                 WHERE conrelid = $1 AND contype = 'p' AND attnum = ANY (conkey)) AS "isKey"
+  FROM types JOIN pg_attribute USING (attnum) JOIN pg_type ON oid = id
+  WHERE attrelid = $1 AND typtype <> 'd'`;
+
+/** The rules `a` and `r` are NO ACTION and RESTRICT. A partition repeats its parent's keys. */
+const KEY_COLUMNS = `
+  SELECT conname AS name, parent.name AS parent, child.name AS child,
+         own.attname AS "childColumn", referred.attname AS "parentColumn",
+         confdeltype NOT IN ('a', 'r') AS "onDelete", confupdtype NOT IN ('a', 'r') AS "onUpdate"
+  FROM pg_constraint
+  CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY AS pair(own, referred, place)
+  JOIN ${RELATIONS} parent ON parent.oid = confrelid
+  JOIN ${RELATIONS} child ON child.oid = conrelid
+  JOIN pg_attribute own ON own.attrelid = conrelid AND own.attnum = pair.own
+  JOIN pg_attribute referred ON referred.attrelid = confrelid AND referred.attnum = pair.referred
+  WHERE contype = 'f' AND conparentid = 0 ORDER BY place`;
+
+export const postgresCatalog: Catalog = {
+  async readTable(database, wanted) {
+    const table = await findTable(database, wanted);
+    const rows = await database.query<ColumnRow>(COLUMNS, [table.id]);
+    const key = rows.flatMap(({ name, isKey }) => (isKey ? name : [])).toSorted();
+    // A trigger cannot read a virtual column, so it could not tell whether one has changed.
+    const isVirtual = ({ generated }: ColumnRow): boolean => generated === 'v';
+    const hasKey = key.length > 0 && key.every(isSimple) && !rows.some(isVirtual);
+    simple(table.bareName);
+    if (table.name !== table.bareName) simple(table.schema);
+    return {
+      name: table.name,
+      isView: table.isView,
+      rowKey: hasKey ? key : undefined,
+      blindSpot: table.blindSpot ?? undefined,
+      columns: rows.map((row) => {
+        const oddity = isVirtual(row) ? 'virtual' : row.oddText;
+        return {
+          name: row.name,
+          described: oddity ? `${row.type} (${oddity})` : row.type,
+          spelling: isVirtual(row) ? undefined : spellingOf(row.type, row.oddText),
+          changesByItself: row.generated !== '',
+        };
+      }),
+    };
+  },
+
+  readKeyColumns: (database) => database.query<KeyColumn>(KEY_COLUMNS),
+};
+
+/** Takes `Post` and `blog.Post`, with or without the quotes that SQL would need. */
+async function findTable(database: Queryable, wanted: TableAddress): Promise<TableRow> {
+  const given = (wanted.schema ? `${wanted.schema}.` : '') + wanted.name.replaceAll('"', '');
+  const namesakes = await database.query<TableRow>(NAMESAKES, [given.split('.').at(-1)]);
+  const fullName = ({ schema, bareName }: TableRow): string => `${schema}.${bareName}`;
+  const table = namesakes.find(
+    (one) => given === fullName(one) || (given === one.bareName && one.isOnSearchPath),
+  );
+  if (table) return table;
+  if (namesakes.length === 0) throw noSuchTable(given);
+  throw noSuchTable(
+    given,
+    `Did you mean ${namesakes.map(fullName).join(' or ')}? Letter case counts, and a table that is ` +
+      'not on the search_path needs its schema.',
+  );
+}

@@ -1,0 +1,120 @@
+// The function that a table's triggers call, once for each statement. It adds at most one outbox row.
+import { MAX_VALUE_LENGTH } from '../../tables/columns.js';
+import {
+  indent,
+  type Lookup,
+  MAX_ROWS_PER_STATEMENT,
+  type TableLookups,
+  type Trigger,
+  wideJson,
+} from '../trigger.js';
+
+/** A longer list of values gives way to the wide tag. Every instance reads it with each heartbeat. */
+export const MAX_JSON_LENGTH = 128 * 1024;
+/** The statement that installs the function puts the outbox's schema here. */
+export const OUTBOX = '%1$s.breakwater_outbox';
+
+const HEADING = /^-- Records the changes to (\S+)(?:, but an UPDATE only if it changes (.+))?$/m;
+
+/** The body's first line says what it records, so the boot can tell whether that is enough. */
+export function headingOf(body: string): Pick<Trigger, 'table' | 'onlyWhenChanged'> {
+  const [, table = '', columns] = HEADING.exec(body) ?? [];
+  return { table, onlyWhenChanged: columns?.split(', ') };
+}
+
+export function bodyOf(table: TableLookups): string {
+  const { name, lookups } = table;
+  const groups = updateGroups(table);
+  const compared = [...new Set(groups.flatMap(({ when }) => when ?? []))].toSorted();
+  const but = groups.every(({ when }) => when)
+    ? `, but an UPDATE only if it changes ${compared.join(', ')}`
+    : '';
+  return [
+    `-- Records the changes to ${name}${but}`,
+    'DECLARE',
+    '  row_count bigint := 0;',
+    "  lookups jsonb := '{}';",
+    '  recorded text;',
+    'BEGIN',
+    ...indent([
+      "IF TG_OP = 'INSERT' THEN",
+      ...indent(collect(lookups, [select(lookups, 'new_rows')], 1)),
+      "ELSIF TG_OP = 'DELETE' THEN",
+      ...indent(collect(lookups, [select(lookups, 'old_rows')], 1)),
+      "ELSIF TG_OP = 'UPDATE' THEN",
+      ...indent(groups.flatMap((group) => collect(group.lookups, updatedRows(group, table), 2))),
+      'END IF;',
+      `recorded := jsonb_build_object('table', '${name}', 'values', lookups);`,
+      `IF TG_OP = 'TRUNCATE' OR row_count > ${MAX_ROWS_PER_STATEMENT} OR length(recorded) > ${MAX_JSON_LENGTH} THEN`,
+      `  recorded := ${wideJson(name)};`,
+      'ELSIF row_count = 0 THEN',
+      '  RETURN NULL;',
+      'END IF;',
+      `INSERT INTO ${OUTBOX} (created_at, changes, tags) VALUES (clock_timestamp(), '[]', recorded);`,
+      'RETURN NULL;',
+    ]),
+    'END',
+  ].join('\n');
+}
+
+/** Lookups for which the same rows of an UPDATE count: all, or those that changed a column of `when`. */
+interface Group {
+  lookups: Lookup[];
+  when?: string[];
+}
+
+function updateGroups({ lookups, rowKey, everyUpdateCounts }: TableLookups): Group[] {
+  // A declaration with no `by` has no lookup, and must still hear of every UPDATE.
+  const groups = new Map<string, Group>(everyUpdateCounts ? [['', { lookups: [] }]] : []);
+  for (const lookup of lookups) {
+    const when =
+      rowKey && lookup.when && [...new Set(lookup.when.map(({ name }) => name))].toSorted();
+    const id = when?.join() ?? '';
+    groups.set(id, { when, lookups: [...(groups.get(id)?.lookups ?? []), lookup] });
+  }
+  return [...groups.values()];
+}
+
+/**
+ * PostgreSQL gives the old rows and the new rows as two sets, with no pairs. So equal rows cancel
+ * each other out, and what is left has changed. The key is compared too, or two rows that swap their
+ * values would cancel out. Rows are compared as text, which every type has, and in which `cafe`
+ * differs from `Café`. A join would be slow: its plan is kept, and may have been made for one row.
+ */
+function updatedRows({ lookups, when }: Group, { rowKey = [] }: TableLookups): string[] {
+  if (!when) return [select(lookups, 'old_rows'), `UNION ALL ${select(lookups, 'new_rows')}`];
+  const columns = [...new Set([...rowKey, ...when])].map((name) => `r."${name}"`);
+  const compared = `ROW(${columns.join(', ')})::text COLLATE "C" AS compared`;
+  const values = lookups.map((_, index) => `value${index}`).join(', ');
+  return [
+    `SELECT ${values} FROM (`,
+    `  ${select(lookups, 'old_rows', compared, '-1 AS side')}`,
+    `  UNION ALL ${select(lookups, 'new_rows', compared, '1 AS side')}`,
+    `) both_sides GROUP BY compared, ${values} HAVING sum(side) <> 0`,
+  ];
+}
+
+/** Adds the rows' values to `lookups`. `sides` is 2 if the query gives each row as old and as new. */
+function collect(lookups: Lookup[], query: string[], sides: number): string[] {
+  return [
+    `SELECT greatest(row_count, count(*) / ${sides}), lookups`,
+    ...lookups.map(
+      ({ name }, index) =>
+        `  || jsonb_build_object('${name}', coalesce(jsonb_agg(DISTINCT value${index}), '[]'))`,
+    ),
+    'INTO row_count, lookups FROM (',
+    ...indent([...query, `LIMIT ${sides * (MAX_ROWS_PER_STATEMENT + 1)}`]),
+    ') changed;',
+  ];
+}
+
+function select(lookups: Lookup[], rows: string, ...more: string[]): string {
+  const values = lookups.map((lookup, index) => `${hexOf(lookup)} AS value${index}`);
+  return `SELECT ${[...values, ...more].join(', ')} FROM ${rows} r`;
+}
+
+function hexOf({ column }: Lookup): string {
+  if (!column) return "''::text";
+  const text = column.spelling!.sql(`r."${column.name}"`);
+  return `encode(convert_to(left(${text}, ${MAX_VALUE_LENGTH}), 'UTF8'), 'hex')`;
+}

@@ -1,0 +1,87 @@
+// The statements that install and remove a table's function and triggers. Each is one DO block, so
+// it is atomic behind any pooler. It looks up schemas and partitions when it runs, because they may
+// differ between the database on which a migration was generated and the one on which it runs.
+import { familyOf } from '../../tables/postgres-relations.js';
+
+/** Each event, with the rows that its trigger passes to the function. */
+export const EVENTS = {
+  insert: 'REFERENCING NEW TABLE AS new_rows',
+  update: 'REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows',
+  delete: 'REFERENCING OLD TABLE AS old_rows',
+  truncate: '',
+};
+
+/** For `proname`. The same names as `roleOf` takes. */
+export const OUR_NAMES = "'^breakwater_[a-z0-9_]+_[0-9a-f]{8}_[0-9a-f]{8}$'";
+
+const HOME =
+  "home regnamespace := (SELECT relnamespace FROM pg_class WHERE oid = 'breakwater_outbox'::regclass);";
+const TAKE_TURNS = "PERFORM pg_advisory_xact_lock(hashtext('breakwater triggers'));";
+
+/**
+ * The function runs as its owner, so a writer needs no right on the outbox. That is safe because it
+ * finds names only in pg_catalog, and no other role is allowed to put it on a table of its own.
+ * DateStyle and extra_float_digits keep the writer's settings from changing the text of a value.
+ * With JIT, a plan that was made for a large statement would be compiled again for each small one.
+ */
+const SETTINGS = `SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    SET DateStyle = ISO SET extra_float_digits = 3 SET jit = off`;
+
+/** ENABLE ALWAYS makes a trigger fire under `session_replication_role = replica` too. */
+export function installSql(name: string, table: string, body: string): string {
+  const quoted = table.replace(/[^.]+/g, '"$&"');
+  const root = table.includes('.') ? `'${quoted}'` : `(home || '.${quoted}')`;
+  const events = Object.entries(EVENTS).map(([event, rows]) => `('${event}', '${rows}')`);
+  return `DO $install$ /* ${name} on ${table} */
+DECLARE
+  ${HOME}
+  family oid[] := ${familyOf(`${root}::regclass`)};
+  recorder text := home || '.${name}()';
+  item record;
+BEGIN
+  ${TAKE_TURNS}
+  IF NOT has_table_privilege('breakwater_outbox', 'INSERT') THEN
+    RAISE insufficient_privilege USING MESSAGE = 'permission denied to insert into breakwater_outbox';
+  END IF;
+  EXECUTE format($create$CREATE OR REPLACE FUNCTION %2$s RETURNS trigger LANGUAGE plpgsql
+    ${SETTINGS} AS $body$
+${body}
+$body$ $create$, home, recorder);
+  EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', recorder);
+  FOR item IN
+    SELECT member::regclass, event, passed, name, tgenabled FROM unnest(family) member
+    CROSS JOIN (VALUES
+      ${events.join(',\n      ')}
+    ) events(event, passed)
+    CROSS JOIN concat('${name}_', event) name
+    LEFT JOIN pg_trigger ON tgrelid = member AND tgname = name
+    WHERE tgenabled IS DISTINCT FROM 'A'
+  LOOP
+    IF item.tgenabled IS NULL THEN
+      EXECUTE format('CREATE TRIGGER %I AFTER %s ON %s %s FOR EACH STATEMENT EXECUTE FUNCTION %s',
+        item.name, item.event, item.member, item.passed, recorder);
+    END IF;
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER %I', item.member, item.name);
+  END LOOP;
+  FOR item IN SELECT * FROM pg_trigger WHERE tgfoid = recorder::regprocedure AND tgrelid <> ALL (family) LOOP
+    EXECUTE format('DROP TRIGGER %I ON %s', item.tgname, item.tgrelid::regclass);
+  END LOOP;
+END $install$`;
+}
+
+/** Drops our other functions, and with them their triggers. Another schema's outbox keeps its own. */
+export function removeOthersSql(kept: string[]): string {
+  return `DO $remove$
+DECLARE
+  ${HOME}
+  unwanted regprocedure;
+BEGIN
+  ${TAKE_TURNS}
+  FOR unwanted IN
+    SELECT oid FROM pg_proc WHERE pronamespace = home AND proname ~ ${OUR_NAMES}
+      AND proname <> ALL ('{${kept.join(', ')}}')
+  LOOP
+    EXECUTE format('DROP FUNCTION %s CASCADE', unwanted);
+  END LOOP;
+END $remove$`;
+}

@@ -1,0 +1,55 @@
+import {
+  couldNotCreate,
+  nameOf,
+  shortHash,
+  type TableLookups,
+  type Trigger,
+  type TriggerDialect,
+} from '../trigger.js';
+import { bodyOf, headingOf } from './function-body.js';
+import { installSql, removeOthersSql } from './install-sql.js';
+import { readTriggers } from './read-triggers.js';
+
+const INSUFFICIENT_PRIVILEGE = '42501';
+const RIGHTS =
+  'Use the role that owns the watched tables. It also needs CREATE on the schema of ' +
+  "Breakwater's tables, INSERT on breakwater_outbox, and SELECT, INSERT and UPDATE on breakwater_epoch";
+
+const NEW_EPOCH = `INSERT INTO breakwater_epoch VALUES (1, gen_random_uuid())
+  ON CONFLICT (id) DO UPDATE SET token = excluded.token`;
+
+export const postgresTriggers: TriggerDialect = {
+  // A cascade needs nothing more: PostgreSQL fires the child table's own triggers.
+  triggersFor: (tables) => tables.map(triggerOf).toSorted((a, b) => (a.name < b.name ? -1 : 1)),
+  read: readTriggers,
+  outboxProbe: "SELECT 1 WHERE to_regclass('breakwater_outbox') IS NOT NULL",
+  migrations: ['CreateBreakwaterPostgresTables1798500000000'],
+  script,
+
+  async replace(database, statements) {
+    for (const sql of script(statements)) await database.query(sql).catch(withFix);
+  },
+};
+
+function triggerOf(table: TableLookups): Trigger {
+  if (table.blindSpot) {
+    throw new Error(
+      `Triggers cannot record every change to ${table.name}. ${table.blindSpot} ` +
+        "For a table whose changes your code records, declare recordedBy: 'app'.",
+    );
+  }
+  const body = bodyOf(table);
+  // A name holds 63 bytes, and a trigger's is the function's with its event added.
+  const readable = table.name.replace(/\W/g, '_').slice(0, 25).toLowerCase();
+  const role = `${readable}_${shortHash(table.name)}`;
+  const name = `breakwater_${role}_${shortHash(body)}`;
+  return { name, role, ...headingOf(body), sql: installSql(name, table.name, body) };
+}
+
+function script(statements: string[]): string[] {
+  return [...statements, removeOthersSql(statements.map(nameOf)), NEW_EPOCH];
+}
+
+function withFix(cause: Error & { code?: string }): never {
+  throw couldNotCreate(cause, cause.code === INSUFFICIENT_PRIVILEGE ? RIGHTS : undefined);
+}

@@ -1,0 +1,94 @@
+import { hash } from 'node:crypto';
+import type { Queryable } from '../queryable.js';
+import type { Cascade } from '../tables/cascades.js';
+import type { StoredTable } from '../tables/catalog.js';
+import type { Column } from '../tables/table.js';
+
+/** A statement that changes more rows of one table than this records the table's wide tag. */
+export const MAX_ROWS_PER_STATEMENT = 500;
+
+/** One way to find a table's rows: by a column's value, or all of them. */
+export interface Lookup {
+  name: string;
+  column?: Column;
+  /** An UPDATE counts only if it changes one of these. */
+  when?: Column[];
+}
+
+export interface TableLookups extends Pick<StoredTable, 'name' | 'rowKey' | 'blindSpot'> {
+  lookups: Lookup[];
+  /** Whether a parent's trigger may read this table. */
+  exactCascades?: boolean;
+  /** Whether one of its declarations has no `onlyWhenChanged`. */
+  everyUpdateCounts?: boolean;
+}
+
+/**
+ * On MySQL, one trigger. On PostgreSQL, one function with all the triggers that call it.
+ *
+ * Its name is `breakwater_<role>_<hash of its SQL>`. The role says which changes it records, and
+ * stays the same when the declarations change. So the boot need not compare bodies.
+ */
+export interface Trigger {
+  name: string;
+  role: string;
+  table: string;
+  /** The watched table that it speaks for, if that is not its own. */
+  cascadesTo?: string;
+  /** If given, it records nothing for an UPDATE that changes none of these columns. */
+  onlyWhenChanged?: string[];
+  /** One statement, which installs it. */
+  sql: string;
+}
+
+export interface InstalledTrigger extends Trigger {
+  /** Why it misses writes now, as a sentence. */
+  flaw?: string;
+  /** Changes whenever rows may have changed behind its back, such as while it was switched off. */
+  revision?: string;
+  /** Its table is gone, and only its function is left. */
+  isOrphan?: boolean;
+}
+
+/** What differs between the servers. `statements` are the `sql` of the triggers that are wanted. */
+export interface TriggerDialect {
+  triggersFor(tables: TableLookups[], cascades: Cascade[]): Trigger[];
+  read(database: Queryable): Promise<InstalledTrigger[]>;
+  /** A query that gives a row if the outbox is there, in the form that triggers need. */
+  outboxProbe: string;
+  /** The names of the TypeORM migrations that create Breakwater's tables, oldest first. */
+  migrations: string[];
+  /** Leaves exactly these triggers, and starts a new epoch. */
+  replace(database: Queryable, statements: string[]): Promise<void>;
+  /** The same as a list of statements, for someone else to run. */
+  script(statements: string[], installed: Trigger[]): string[];
+}
+
+export const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
+export const shortHash = (text: string): string => hash('sha256', text).slice(0, 8);
+
+/** Gives nothing for a name that is not one of ours. */
+export function roleOf(name: string): string | undefined {
+  return /^breakwater_(\w+_[\da-f]{8})_[\da-f]{8}$/.exec(name)?.[1];
+}
+
+/** The first line of a trigger's SQL holds its name and its table. A table that is renamed keeps its triggers. */
+export function headOf(sql: string): string {
+  return sql.split('\n', 1)[0]!.trim();
+}
+
+export function nameOf(sql: string): string {
+  const [name] = /\bbreakwater_\w+/.exec(headOf(sql)) ?? [];
+  if (name) return name;
+  throw new Error(`\`breakwater triggers\` did not generate this statement: ${headOf(sql)}`);
+}
+
+/** What the outbox holds when any row of the table may have changed, as an SQL string. */
+export function wideJson(table: string): string {
+  return `'["@${table.toLowerCase()}"]'`;
+}
+
+export function couldNotCreate(cause: Error, fix: string | undefined): Error {
+  if (!fix) return cause;
+  return new Error(`Could not create a trigger (${cause.message}). ${fix}.`, { cause });
+}

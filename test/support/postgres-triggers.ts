@@ -1,0 +1,49 @@
+// Looks at PostgreSQL's triggers through the outbox, with no app running to empty it.
+import pg from 'pg';
+import { tagsOfRow } from '../../src/lib/changes/outbox.js';
+import { checkWatches } from '../../src/lib/changes/rows/watch-checks.js';
+import { WatchedTables } from '../../src/lib/changes/rows/watched-tables.js';
+import { POSTGRES_TABLES } from '../../src/lib/database/postgres/tables.js';
+import { queryableOf } from '../../src/lib/database/queryable.js';
+import { installTriggers } from '../../src/lib/index.js';
+import { atEndOfFile } from './cleanup.js';
+
+/** One session, so that a `SET` lasts. */
+export function sessionOn(url, username = 'postgres') {
+  const connectionString = Object.assign(new URL(url), { username }).href;
+  const pool = new pg.Pool({ connectionString, max: 1, idleTimeoutMillis: 0 });
+  atEndOfFile(() => pool.end());
+  return pool;
+}
+
+/** Empties the database, and gives it this schema, Breakwater's tables and these declarations' triggers. */
+export async function watchedDatabase(pool, schema, declarations) {
+  await pool.query(`RESET ALL; RESET ROLE; DROP SCHEMA IF EXISTS public, other CASCADE;
+    CREATE SCHEMA public; CREATE SCHEMA other; GRANT USAGE ON SCHEMA public TO PUBLIC;
+    ${POSTGRES_TABLES} ${schema}`);
+  await installTriggers(pool, declarations);
+  /** Empties the outbox. Gives the sorted tags of each row, without the `covers` tags. */
+  const takeOutbox = async () => {
+    const { rows } = await pool.query('DELETE FROM public.breakwater_outbox RETURNING *');
+    return rows.map((row) =>
+      tagsOfRow(row)
+        .filter((tag) => !tag.includes(':covers'))
+        .toSorted(),
+    );
+  };
+  return {
+    takeOutbox,
+    recordOf: async (sql, parameters) => {
+      await pool.query(sql, parameters);
+      return takeOutbox();
+    },
+  };
+}
+
+/** What the boot does. Gives its warnings, and what turns conditions into tags. */
+export async function boot(source, declarations) {
+  const tables = new WatchedTables();
+  for (const declared of declarations) tables.add(declared);
+  const warnings = await checkWatches(queryableOf(source), await tables.readSchema(source));
+  return { tables, warnings };
+}
