@@ -31,8 +31,13 @@ export type { RedisAddress, RedisCredentials, RedisOptions } from './redis/redis
 
 export { AddChangeLog1798300000000 } from './database/add-change-log.migration.js';
 export { CreateBreakwaterTables1766620800000 } from './database/create-breakwater-tables.migration.js';
-export { isUnavailable } from './database/mysql-errors.js';
-export { Mysql } from './database/mysql.js';
+export { CreateBreakwaterPostgresTables1798500000000 } from './database/create-postgres-tables.migration.js';
+export { createBreakwaterTables } from './database/own-tables.js';
+export { POSTGRES_TABLES } from './database/postgres/tables.js';
+export { isUnavailable } from './database/errors.js';
+export { Database, Database as Mysql } from './database/database.js';
+export type { QueryResult } from './database/adapter.js';
+export type { DatabaseSource, HostPool } from './database/queryable.js';
 export type { TransactionOptions } from './database/transaction-runner.js';
 
 export type { Answer, Found, Source } from './cache/copies/answer.js';

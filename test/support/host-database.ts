@@ -1,7 +1,7 @@
 import { Logger } from '@nestjs/common';
 import { createConnection } from 'mysql2/promise';
 import { DataSource } from 'typeorm';
-import { Mysql } from '../../src/lib/database/mysql.js';
+import { Mysql } from '../../src/lib/index.js';
 import { TransactionRunner } from '../../src/lib/database/transaction-runner.js';
 import { Clock } from '../../src/lib/support/clock.js';
 import { atEndOfFile } from './cleanup.js';

@@ -1,6 +1,6 @@
 import { ConstantBackoff, handleWhen, retry } from 'cockatiel';
 import type { MigrationInterface, QueryRunner } from 'typeorm';
-import { hasCode } from '../../lib/database/mysql-errors.js';
+import { hasCode } from '../../lib/database/errors.js';
 
 /** InnoDB ends every index with the id, which puts products of one price in order. */
 const INDEXES = {

@@ -1,5 +1,5 @@
 import { HttpStatus } from '@nestjs/common';
-import { isUnavailable } from '../database/mysql-errors.js';
+import { isUnavailable } from '../database/errors.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { DeadlineError } from '../support/deadline.js';
 

@@ -1,4 +1,5 @@
-import type { LogRow, Place } from '../database/change-tables.js';
+import type { LogRow } from '../database/change-tables.js';
+import type { Place } from '../database/own-sql.js';
 import { Coverage } from './rows/coverage.js';
 import { NO_STAMP, type Stamp } from './stamp.js';
 import { anyTagOf, isWide, wideTagOf } from './tags.js';

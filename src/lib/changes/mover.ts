@@ -1,10 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import {
-  ChangeTables,
-  type LogRow,
-  type OutboxRow,
-  type Place,
-} from '../database/change-tables.js';
+import { ChangeTables, type LogRow, type OutboxRow } from '../database/change-tables.js';
+import type { Place } from '../database/own-sql.js';
 import { toAsciiJson } from '../support/ascii-json.js';
 import { chunks } from '../support/chunks.js';
 import { StateLog } from '../support/state-log.js';

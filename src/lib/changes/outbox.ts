@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import { ChangeTables, type OutboxRow, type Queryable } from '../database/change-tables.js';
+import type { Executor } from '../database/adapter.js';
+import { ChangeTables, type OutboxRow } from '../database/change-tables.js';
 import { toAsciiJson } from '../support/ascii-json.js';
 import { Switches } from '../support/defences.js';
 import { Step } from '../support/tracing/step.js';
@@ -49,7 +50,7 @@ export class Outbox {
     private readonly switches: Switches,
   ) {}
 
-  async add(transaction: Queryable, given: string[]): Promise<Recorded> {
+  async add(transaction: Executor, given: string[]): Promise<Recorded> {
     const condensed = condense(given);
     const changes = changesOf(condensed);
     const others = condensed.filter((tag) => !isKeyTag(tag));

@@ -1,4 +1,4 @@
-import type { Place } from '../database/change-tables.js';
+import type { Place } from '../database/own-sql.js';
 
 /**
  * The place in the log that an instance had reached when it began a load. The loaded value reflects

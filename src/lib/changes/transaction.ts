@@ -1,4 +1,4 @@
-import type { Session } from '../database/transaction-runner.js';
+import type { Connection, QueryResult } from '../database/adapter.js';
 import type { Ambient } from '../support/ambient.js';
 import { Turns } from '../support/turns.js';
 import type { Caches } from './caches.js';
@@ -17,16 +17,31 @@ export class Transaction {
   readonly changes: Change[] = [];
   /** The tags of the rows that it changed in watched tables. */
   readonly rowTags = new Set<string>();
-  readonly manager: Session['manager'];
   private readonly nested = new Turns();
 
   constructor(
-    private readonly session: Session,
+    readonly connection: Connection,
     private readonly caches: Pick<Caches, 'keyParser'>,
     private readonly tables: Pick<WatchedTables, 'tagsOfChange'>,
     private readonly ambient: Ambient<Transaction>,
-  ) {
-    this.manager = session.manager;
+  ) {}
+
+  /** TypeORM's manager for this transaction. With a pool, use `query` and `execute`. */
+  get manager(): Connection['manager'] {
+    return this.connection.manager;
+  }
+
+  /** Gives the rows of a statement. Write parameters as your driver does: `?`, or `$1`. */
+  query<Row = Record<string, unknown>>(sql: string, parameters?: unknown[]): Promise<Row[]> {
+    return this.connection.query(sql, parameters);
+  }
+
+  /** Like `query`, but it also tells how many rows the statement matched, and MySQL's new id. */
+  execute<Row = Record<string, unknown>>(
+    sql: string,
+    parameters?: unknown[],
+  ): Promise<QueryResult<Row>> {
+    return this.connection.execute(sql, parameters);
   }
 
   /** Call it for every key whose row is created, changed or deleted. */
@@ -66,15 +81,10 @@ export class Transaction {
   /** Runs `work` under a savepoint. If it throws, its rows and its invalidations are undone. */
   transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
     // The caller may be inside a savepoint of ours. In our own queue it would wait for itself.
-    const innermost = this.ambient.find((open) => open.isOn(this.manager)) ?? this;
+    const innermost = this.ambient.find((open) => open.connection === this.connection) ?? this;
     if (innermost !== this) return innermost.transaction(work);
     // One after another: savepoints on one connection cannot be undone separately.
     return this.nested.take(() => this.underSavepoint(work));
-  }
-
-  /** Whether the manager's statements go to this transaction's connection. */
-  isOn({ queryRunner }: Session['manager']): boolean {
-    return queryRunner === this.manager.queryRunner;
   }
 
   /** Runs `work` as the caller's transaction, and waits for the ones that it started inside. */
@@ -89,8 +99,8 @@ export class Transaction {
   }
 
   private async underSavepoint<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
-    const nested = new Transaction(this.session, this.caches, this.tables, this.ambient);
-    const result = await this.session.savepoint(() => nested.enter(work));
+    const nested = new Transaction(this.connection, this.caches, this.tables, this.ambient);
+    const result = await this.connection.transaction(() => nested.enter(work));
     for (const change of nested.changes) this.changes.push(change);
     this.addTags(nested.rowTags);
     return result;

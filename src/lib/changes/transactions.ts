@@ -1,11 +1,7 @@
 import { HttpStatus, Injectable } from '@nestjs/common';
+import type { Connection } from '../database/adapter.js';
 import { HostStatements, type HostTransaction } from '../database/host-statements.js';
-import {
-  type Session,
-  sessionOf,
-  type TransactionOptions,
-  TransactionRunner,
-} from '../database/transaction-runner.js';
+import { type TransactionOptions, TransactionRunner } from '../database/transaction-runner.js';
 import { Ambient } from '../support/ambient.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { Switches } from '../support/defences.js';
@@ -66,9 +62,9 @@ export class Transactions {
     // An attempt that is given up after its outbox row must end its pending write too.
     let endCommit: EndCommit | undefined;
     const commit = await this.runner
-      .run(async (session) => {
+      .run(async (connection) => {
         endCommit?.('unknown');
-        const tx = new Transaction(session, this.caches, this.tables, this.ambient);
+        const tx = new Transaction(connection, this.caches, this.tables, this.ambient);
         const value = await tx.enter(work);
         endCommit = this.pending.beginCommit(await this.record(tx));
         return { value, changes: tx.changes };
@@ -92,30 +88,41 @@ export class Transactions {
 
   /** Records what `work` names in a transaction that you opened. It counts if and when that commits. */
   async within<T>(
-    manager: Session['manager'],
+    manager: Connection['manager'],
     work: (tx: Transaction) => T | Promise<T>,
   ): Promise<T> {
-    const transaction = this.statements.transactionOf(manager);
-    if (!transaction) {
+    const connection = this.statements.connectionOf(manager);
+    const transaction = this.statements.transactionOn(connection);
+    if (!connection || !transaction) {
       throw new Error(
         "Transactions.within needs the manager of an open transaction on Breakwater's DataSource. " +
           'A change that is recorded apart from its rows is lost in a crash. Use Transactions.run.',
       );
     }
-    const outer = this.ambient.find((open) => open.isOn(manager));
+    const outer = this.ambient.find((open) => open.connection === connection);
     if (outer) return work(outer);
 
     // One after another. A savepoint that is rolled back undoes every statement since it was set,
     // which would include the rows and the outbox row of any work that ran beside it.
     const turns = this.turns.get(transaction) ?? new Turns();
     this.turns.set(transaction, turns);
-    return turns.take(() =>
-      this.runWithin(transaction, sessionOf(manager), async (tx) => work(tx)),
-    );
+    return turns.take(() => this.runWithin(transaction, connection, async (tx) => work(tx)));
   }
 
-  private async runWithin<T>(host: HostTransaction, session: Session, work: Work<T>): Promise<T> {
-    const tx = new Transaction(session, this.caches, this.tables, this.ambient);
+  /**
+   * Makes this instance's next reads show a write that has just committed, and that a trigger has
+   * recorded. It is needed only if the write went through a pool that Breakwater was not given.
+   */
+  noteWrite(): void {
+    this.ownWrites.noteUnheard();
+  }
+
+  private async runWithin<T>(
+    host: HostTransaction,
+    connection: Connection,
+    work: Work<T>,
+  ): Promise<T> {
+    const tx = new Transaction(connection, this.caches, this.tables, this.ambient);
     const value = await tx.enter(work).catch(async (error: unknown) => {
       // The host may catch the error, and commit the rows that were written before it.
       await this.recordWithin(host, tx).catch(() => undefined);
@@ -138,9 +145,9 @@ export class Transactions {
     });
   }
 
-  private async record({ manager, changes, rowTags }: Transaction): Promise<Recorded> {
-    const recorded = await this.outbox.add(manager, [...tagsOf(changes), ...rowTags]);
-    if (rowTags.size > 0) this.ownWrites.noteRecorded(manager, rowTags);
+  private async record({ connection, changes, rowTags }: Transaction): Promise<Recorded> {
+    const recorded = await this.outbox.add(connection, [...tagsOf(changes), ...rowTags]);
+    if (rowTags.size > 0) this.ownWrites.noteRecorded(connection, rowTags);
     return recorded;
   }
 

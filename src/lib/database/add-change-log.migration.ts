@@ -1,7 +1,8 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
-import { createBinlogTables, dropBinlogTables } from './binlog-tables.js';
-import { newToken, START_LOG } from './change-tables.js';
-import { changeSchema, hasColumn } from './schema-change.js';
+import { createBinlogTables, dropBinlogTables } from './mysql/binlog-tables.js';
+import { newToken } from './change-tables.js';
+import { changeSchema, hasColumn } from './mysql/schema-change.js';
+import { MYSQL_SQL } from './mysql/sql.js';
 
 const END_EPOCH = `UPDATE breakwater_epoch SET token = UUID(), unused = ''`;
 
@@ -41,7 +42,7 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
             tags MEDIUMTEXT NOT NULL
           ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4`);
       }
-      await runner.query(START_LOG, [newToken()]);
+      await runner.query(...MYSQL_SQL.startLog(newToken()));
     });
   }
 

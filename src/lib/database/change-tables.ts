@@ -1,17 +1,11 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
-import type { DataSource } from 'typeorm';
-import { hasCode } from './mysql-errors.js';
-import { Mysql } from './mysql.js';
-
-/** A DataSource, or the manager of an open transaction. */
-export type Queryable = Pick<DataSource, 'query'>;
-
-/** One row of the log. After a restore a position is used again, but never with the same token. */
-export interface Place {
-  position: number;
-  token: string;
-}
+import type { Executor } from './adapter.js';
+import { Database } from './database.js';
+import { DIALECTS } from './dialects.js';
+import { hasCode } from './errors.js';
+import type { OutboxIdentity, OwnSql, Place } from './own-sql.js';
+import { queryableOf, type SqlSource } from './queryable.js';
 
 export interface LogRow extends Place {
   ageMs: number;
@@ -19,10 +13,7 @@ export interface LogRow extends Place {
   tags: string;
 }
 
-export interface OutboxRow {
-  id: string;
-  /** After a restore an id is used again, so a row is known by its id and this time together. */
-  createdAt: string;
+export interface OutboxRow extends OutboxIdentity {
   ageMs: number;
   /** A JSON list of keys by cache. Release 1 writes and reads this column too. */
   changes: string;
@@ -44,50 +35,32 @@ interface SnapshotRow extends Pick<OutboxRow, 'changes' | 'tags'> {
   ageUs: string;
 }
 
-const AGE = 'TIMESTAMPDIFF(MICROSECOND, created_at, UTC_TIMESTAMP(3))';
-/** Tables that were created at different times may differ in collation, which a UNION refuses. */
-const text = (value: string): string => `CONVERT(${value} USING utf8mb4)`;
-
-const SNAPSHOT = `
-  SELECT 'epoch' AS source, NULL AS number, ${text('token')} AS label, NULL AS ageUs,
-         NULL AS changes, NULL AS tags
-  FROM breakwater_epoch
-  UNION ALL (SELECT 'outbox', id, ${text('created_at')}, ${AGE}, changes, ${text('tags')}
-             FROM breakwater_outbox ORDER BY id LIMIT ?)
-  UNION ALL (SELECT 'log', position, ${text('token')}, ${AGE}, NULL,
-                    ${text("IF(position = ?, '[]', tags)")}
-             FROM breakwater_log WHERE position >= ? ORDER BY position LIMIT ?)`;
-
 export function newToken(): string {
   return randomBytes(8).toString('hex');
 }
 
-const REPLACE_EPOCH = `REPLACE INTO breakwater_epoch VALUES (1, ?, '')`;
-
-/** Gives an empty log a first row, for the next one to follow. Takes the row's token. */
-export const START_LOG = `
-  INSERT IGNORE INTO breakwater_log (position, token, created_at, tags)
-  SELECT 1, ?, UTC_TIMESTAMP(3), '[]' FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM breakwater_log)`;
-
-/** Makes every instance drop all that it has cached, within the bound. Needs only MySQL. */
-export async function invalidateEverything(mysql: Queryable): Promise<void> {
-  await mysql.query(REPLACE_EPOCH, [randomUUID()]);
+/** Makes every instance drop all that it has cached, within the bound. Needs only the database. */
+export async function invalidateEverything(source: SqlSource): Promise<void> {
+  const database = queryableOf(source);
+  await database.query(...DIALECTS[database.dialect].sql.replaceEpoch(randomUUID()));
 }
 
-/** The SQL of the outbox, the log and the epoch. Each statement but the first commits alone. */
+/** The outbox, the log and the epoch. Each statement but the first commits alone. */
 @Injectable()
 export class ChangeTables {
-  constructor(private readonly mysql: Mysql) {}
+  private readonly sql: OwnSql;
+
+  constructor(private readonly database: Database) {
+    this.sql = database.server.sql;
+  }
 
   /** Gives the id of the row. */
-  async addToOutbox(transaction: Queryable, changes: string, tags?: string): Promise<string> {
+  async addToOutbox(transaction: Executor, changes: string, tags?: string): Promise<string> {
     try {
-      const { insertId } = await transaction.query(
-        `INSERT INTO breakwater_outbox (created_at, changes${tags ? ', tags' : ''})
-         VALUES (UTC_TIMESTAMP(3), ?)`,
-        [tags ? [changes, tags] : [changes]],
+      const { insertId, rows } = await transaction.execute<{ id: string }>(
+        ...this.sql.addToOutbox(changes, tags),
       );
-      return String(insertId);
+      return insertId ?? rows[0]!.id;
     } catch (error) {
       if (!tags || !hasCode(error, 'ER_BAD_FIELD_ERROR')) throw error;
       // A rollback to release 1 has removed the column. Release 1 needs only the keys. Instances of
@@ -101,9 +74,9 @@ export class ChangeTables {
    * both. The row at `fromPosition` comes without its tags, which the caller already has.
    */
   async snapshot(fromPosition: number, logRows: number, outboxRows: number): Promise<Snapshot> {
-    const parameters = [outboxRows, fromPosition, fromPosition, logRows];
+    const select = this.sql.snapshot(fromPosition, logRows, outboxRows);
     const snapshot: Snapshot = { epoch: undefined, outbox: [], log: [] };
-    for (const row of await this.mysql.read<SnapshotRow>(SNAPSHOT, parameters)) {
+    for (const row of await this.database.read<SnapshotRow>(...select)) {
       const { source, number, label, changes, tags } = row;
       const ageMs = Number(row.ageUs) / 1000;
       if (source === 'epoch') {
@@ -122,12 +95,7 @@ export class ChangeTables {
   async appendToLog(previous: Place, tags: string): Promise<Place | undefined> {
     const token = newToken();
     try {
-      const added = await this.mysql.write(
-        `INSERT INTO breakwater_log (position, token, created_at, tags)
-         SELECT position + 1, ?, UTC_TIMESTAMP(3), ? FROM breakwater_log
-         WHERE position = ? AND token = ?`,
-        [token, tags, previous.position, previous.token],
-      );
+      const added = await this.database.write(...this.sql.appendToLog(previous, token, tags));
       return added ? { position: previous.position + 1, token } : undefined;
     } catch (error) {
       if (hasCode(error, 'ER_DUP_ENTRY')) return undefined;
@@ -137,34 +105,22 @@ export class ChangeTables {
 
   /** Deletes nothing unless the log still has `logged`. A failover may have lost that row. */
   async removeFromOutbox(rows: OutboxRow[], logged: Place): Promise<void> {
-    const identities = rows.map(({ id, createdAt }) => [BigInt(id), createdAt]);
-    // A table scan would wait for the row of any writer that stalled before its COMMIT.
-    await this.mysql.write(
-      `DELETE o FROM breakwater_outbox o FORCE INDEX (PRIMARY)
-       JOIN breakwater_log l ON l.position = ? AND l.token = ?
-       WHERE o.id IN (?) AND (o.id, o.created_at) IN (?)`,
-      [logged.position, logged.token, identities.map(([id]) => id), identities],
-    );
+    await this.database.write(...this.sql.removeFromOutbox(rows, logged));
   }
 
   /** Deletes the rows before `kept`, and only if that row is there. So the newest always stays. */
   async pruneLog(kept: Place): Promise<void> {
-    await this.mysql.write(
-      `DELETE old FROM breakwater_log old
-       JOIN breakwater_log kept ON kept.position = ? AND kept.token = ?
-       WHERE old.position < ?`,
-      [kept.position, kept.token, kept.position],
-    );
+    await this.database.write(...this.sql.pruneLog(kept));
   }
 
   /** It inserts nothing, so it cannot collide with the rows of a dump that is being loaded. */
   async changeEpoch(): Promise<void> {
-    await this.mysql.write('UPDATE breakwater_epoch SET token = ?', [randomUUID()]);
+    await this.database.write(...this.sql.changeEpoch(randomUUID()));
   }
 
   /** Starts a new epoch, and puts back the rows that these tables must have. */
   async startAgain(): Promise<void> {
-    await this.mysql.write(START_LOG, [newToken()]);
-    await this.mysql.write(REPLACE_EPOCH, [randomUUID()]);
+    await this.database.write(...this.sql.startLog(newToken()));
+    await this.database.write(...this.sql.replaceEpoch(randomUUID()));
   }
 }

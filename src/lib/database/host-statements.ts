@@ -1,11 +1,13 @@
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
-import type { EntityManager, EntitySubscriberInterface, QueryRunner } from 'typeorm';
-import type { Queryable } from './change-tables.js';
-import { Mysql } from './mysql.js';
+import type { EntityManager } from 'typeorm';
+import type { Connection, Executor } from './adapter.js';
+import { connectionOf } from './adapters/data-source.adapter.js';
+import { boundaryOf } from './boundaries.js';
+import { Database } from './database.js';
 
-/** A transaction on the host's DataSource, whoever opened it. */
+/** A transaction on the host's pool, whoever opened it. */
 export interface HostTransaction {
-  /** If one of these fails, the transaction does not commit. */
+  /** If one of these fails, the transaction does not commit, where the adapter can prevent that. */
   readonly beforeCommit: (() => Promise<void>)[];
   /** `commit` means that COMMIT was sent, whatever came of it. They must not reject. */
   readonly afterEnd: ((ending: 'commit' | 'rollback') => void | Promise<void>)[];
@@ -13,7 +15,7 @@ export interface HostTransaction {
 
 export interface Statement {
   sql: string;
-  connection: Queryable;
+  connection: Executor;
   transaction: HostTransaction | undefined;
   /** Whether this is the statement that opened the transaction. */
   begins: boolean;
@@ -21,60 +23,58 @@ export interface Statement {
 
 type Listener = (statement: Statement) => void | Promise<void>;
 
-const BEGINS = /^\s*(START\s+TRANSACTION|BEGIN(\s+WORK)?\s*;?\s*$)/i;
-const COMMITS = /^\s*COMMIT\b/i;
-const ROLLS_BACK = /^\s*ROLLBACK(\s+WORK)?\s*;?\s*$/i;
-
 /**
- * Hears every statement that goes through the host's DataSource, raw SQL too. It follows
+ * Hears every statement that goes through the host's DataSource or pool, raw SQL too. It follows
  * transactions by their SQL, because TypeORM's own events also fire for savepoints.
  */
 @Injectable()
 export class HostStatements implements OnApplicationShutdown {
   private readonly listeners: Listener[] = [];
-  private readonly open = new WeakMap<QueryRunner, HostTransaction>();
-  private readonly subscriber: EntitySubscriberInterface = {
-    beforeQuery: ({ query, queryRunner }) =>
-      COMMITS.test(query) ? inTurn(this.open.get(queryRunner)?.beforeCommit) : undefined,
-    afterQuery: ({ query, queryRunner }) => this.ended(query, queryRunner),
-  };
+  private readonly open = new WeakMap<Executor, HostTransaction>();
+  private stop: (() => void) | undefined;
 
-  constructor(private readonly mysql: Mysql) {}
+  constructor(private readonly database: Database) {}
 
   /** The manager of the caller's transaction, where `typeorm-transactional` has put it. */
   get ambientManager(): EntityManager | undefined {
-    const { manager } = this.mysql.dataSource;
-    return this.transactionOf(manager) && manager;
+    const manager = this.database.adapter.dataSource?.manager;
+    return manager && this.transactionOn(this.connectionOf(manager)) && manager;
   }
 
-  transactionOf({ queryRunner }: EntityManager): HostTransaction | undefined {
-    return queryRunner && this.open.get(queryRunner);
+  /** Gives nothing for a manager that takes a new connection for each statement. */
+  connectionOf({ queryRunner }: EntityManager): Connection | undefined {
+    return queryRunner && connectionOf(queryRunner, this.database.dialect);
   }
 
-  /** It is called in the async context of the statement's sender, who waits for it. */
+  transactionOn(connection: Executor | undefined): HostTransaction | undefined {
+    return connection && this.open.get(connection);
+  }
+
+  /** It is called in the async context of the statement's sender. */
   onStatement(listener: Listener): void {
     this.listeners.push(listener);
   }
 
   start(): void {
-    this.mysql.dataSource.subscribers.push(this.subscriber);
+    this.stop = this.database.adapter.observe({
+      before: (sql, connection) =>
+        boundaryOf(sql) === 'commit' ? inTurn(this.open.get(connection)?.beforeCommit) : undefined,
+      after: (sql, connection) => this.ended(sql, connection),
+    });
   }
 
   onApplicationShutdown(): void {
-    const { subscribers } = this.mysql.dataSource;
-    const index = subscribers.indexOf(this.subscriber);
-    if (index >= 0) subscribers.splice(index, 1);
+    this.stop?.();
   }
 
-  private ended(sql: string, connection: QueryRunner): Promise<unknown> | undefined {
-    const begins = BEGINS.test(sql);
+  private ended(sql: string, connection: Executor): Promise<unknown> | undefined {
+    const boundary = boundaryOf(sql);
+    const begins = boundary === 'begin';
     if (begins) this.open.set(connection, { beforeCommit: [], afterEnd: [] });
     const transaction = this.open.get(connection);
-    const commits = COMMITS.test(sql);
-    if (transaction && (commits || ROLLS_BACK.test(sql))) {
+    if (transaction && boundary && !begins) {
       this.open.delete(connection);
-      const ending = commits ? 'commit' : 'rollback';
-      return Promise.all(transaction.afterEnd.flatMap((step) => step(ending) ?? []));
+      return Promise.all(transaction.afterEnd.flatMap((step) => step(boundary) ?? []));
     }
     const statement = { sql, connection, transaction, begins };
     return Promise.all(this.listeners.flatMap((listener) => listener(statement) ?? []));

@@ -6,9 +6,10 @@ import type { DataSource } from 'typeorm';
  * undo that.
  */
 export function bypassOrmCache(
-  { queryResultCache: cache }: DataSource,
+  dataSource: DataSource | undefined,
   isLoading: () => boolean,
 ): () => void {
+  const cache = dataSource?.queryResultCache;
   if (!cache) return () => undefined;
   // After a plain miss, TypeORM would add one more row to its cache table for every load.
   const isExpired = cache.isExpired.bind(cache);

@@ -1,8 +1,8 @@
 import { Logger } from '@nestjs/common';
 import type { Clock } from '../support/clock.js';
 import { StateLog } from '../support/state-log.js';
-import { type DriverConnection, dropConnections, isDropped } from './driver-pool.js';
-import { keepSessionsCurrent, readSettings, type SessionSettings } from './session-settings.js';
+import type { Borrowed } from './adapter.js';
+import type { Dialect, DriverSession } from './dialect.js';
 
 /** A connection is checked again before it is used, once its last check is this old. */
 const CHECK_LASTS_MS = 500;
@@ -27,52 +27,65 @@ const PAUSE_BETWEEN_DROPS_MS = 250;
 export class PoolMonitor {
   isReadOnly = false;
   private droppedAt = -Infinity;
-  private readonly checks = new WeakMap<DriverConnection, SessionSettings & { at: number }>();
-  private readonly log = new StateLog('MySQL');
+  private readonly sessions = new WeakMap<object, DriverSession>();
+  private readonly checkedAt = new WeakMap<DriverSession, number>();
+  private readonly log: StateLog;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(
+    readonly server: Dialect,
+    private readonly clock: Clock,
+  ) {
+    this.log = new StateLog(server.title);
+  }
 
-  /** Gives the connection's settings, or nothing if the caller must take another connection. */
-  async check(connection: DriverConnection): Promise<SessionSettings | undefined> {
-    if (isDropped(connection)) return undefined;
-    const { pool } = connection.config;
-    keepSessionsCurrent(pool);
-    const last = this.checks.get(connection);
-    // A pool that resets its sessions brings the server's defaults back between two uses.
-    const at = this.clock.now();
-    if (last && at - last.at < CHECK_LASTS_MS && !pool.config.resetOnRelease) return last;
+  sessionOf({ driver }: Borrowed): DriverSession {
+    const session = this.sessions.get(driver.connection) ?? this.server.sessionOn(driver);
+    this.sessions.set(driver.connection, session);
+    return session;
+  }
 
-    const settings = await readSettings(connection);
-    this.checks.set(connection, { ...settings, at });
-    if (!settings.isCurrent) return this.replaceSessions(connection);
-    this.found(connection, settings.isReadOnly);
+  /** If it is not, the caller must take another connection. */
+  async isFit(session: DriverSession): Promise<boolean> {
+    if (session.isDropped) return false;
+    const now = this.clock.now();
+    const age = now - (this.checkedAt.get(session) ?? -Infinity);
+    if (age < CHECK_LASTS_MS && session.keepsSettings) return true;
+
+    const { isCurrent, isReadOnly } = await session.readSettings();
+    this.checkedAt.set(session, now);
+    if (!isCurrent) {
+      this.replaceSessions(session);
+      return false;
+    }
+    this.found(session, isReadOnly);
     // A new connection may read from a read-only server, since the name leads to no better one.
-    return settings.isReadOnly && isDropped(connection) ? undefined : settings;
+    return !(isReadOnly && session.isDropped);
   }
 
-  writeWasRefused(connection: DriverConnection): void {
-    this.found(connection, true);
+  writeWasRefused(session: DriverSession): void {
+    this.found(session, true);
   }
 
-  private found(connection: DriverConnection, isReadOnly: boolean): void {
+  private found(session: DriverSession, isReadOnly: boolean): void {
     // A connection from before the last drop says nothing about where the name leads now.
-    if (isDropped(connection)) return;
+    if (session.isDropped) return;
     const now = this.clock.now();
     const isDue = isReadOnly && now - this.droppedAt >= PAUSE_BETWEEN_DROPS_MS;
     if (isReadOnly === this.isReadOnly && !isDue) return;
     this.isReadOnly = isReadOnly;
     this.droppedAt = now;
-    if (isReadOnly) this.log.broken('MySQL is read-only. Reconnecting until it takes writes.');
-    else this.log.working('MySQL takes writes again.');
-    dropConnections(connection.config.pool);
+    const { title } = this.server;
+    if (isReadOnly) this.log.broken(`${title} is read-only. Reconnecting until it takes writes.`);
+    else this.log.working(`${title} takes writes again.`);
+    session.dropPool();
   }
 
-  private replaceSessions(connection: DriverConnection): undefined {
-    if (isDropped(connection)) return;
-    new Logger('MySQL').warn(
+  private replaceSessions(session: DriverSession): void {
+    if (session.isDropped) return;
+    new Logger(this.server.title).warn(
       'A session had autocommit off, a completion_type or READ UNCOMMITTED, so old or uncommitted ' +
         "rows could be cached. The pool's connections are replaced by ones without these settings.",
     );
-    dropConnections(connection.config.pool);
+    session.dropPool();
   }
 }

@@ -1,10 +1,4 @@
-import { QueryFailedError } from 'typeorm';
-import type { DriverConnection } from './driver-pool.js';
-
-/** The flag in an OK packet's status that says a transaction is open. */
-const SERVER_STATUS_IN_TRANS = 1;
-
-type Statement = [sql: string | { sql: string }, parameters?: unknown];
+import { boundaryOf } from './boundaries.js';
 
 export interface GuardedWork {
   isInTransaction(): boolean;
@@ -12,45 +6,42 @@ export interface GuardedWork {
   onError(error: Error): void;
 }
 
+export interface GuardedStatement<T> {
+  sql: string;
+  send(): Promise<T>;
+  /** Whether the transaction is over, now that the statement has failed with this error. */
+  endsTransaction(error: Error): boolean | Promise<boolean>;
+}
+
 /**
- * Refuses the statements of a transaction that is over. After a deadlock the server rolls the
- * whole transaction back, savepoints included, and the session is in autocommit again:
+ * Refuses the statements of a transaction that is over. After a deadlock MySQL rolls the whole
+ * transaction back, savepoints included, and the session is in autocommit again:
  *
  *     UPDATE a      undone by the deadlock
  *     UPDATE b      deadlock; the caller catches the error
  *     UPDATE c      would commit alone
  *
- * It replaces the driver's `query`, which every statement passes, and sends them one at a time:
- * the driver would send `UPDATE c` from its own queue before we had seen the error.
+ * It lets statements pass one at a time. The driver would send `UPDATE c` from its own queue before
+ * we had seen the error.
  */
 export class StatementGuard {
-  private readonly query: DriverConnection['query'];
+  /** Set when the server has answered COMMIT by rolling back, so that the outcome is known. */
+  commitWasRefused = false;
   private last: Promise<unknown> = Promise.resolve();
   private endedBy: Error | undefined;
 
-  constructor(
-    private readonly connection: DriverConnection,
-    private readonly work: GuardedWork,
-  ) {
-    this.query = connection.query;
-    connection.query = (...args) => {
-      const done = args.at(-1);
-      // Only a stream has no callback.
-      if (typeof done !== 'function') return this.query.apply(connection, args);
-      this.last = this.last
-        .then(() => this.run(args.slice(0, -1) as Statement))
-        .then(
-          (results) => done(null, ...results),
-          (error: unknown) => done(error),
-        );
-      return undefined;
-    };
+  constructor(private readonly work: GuardedWork) {}
+
+  pass<T>(statement: GuardedStatement<T>): Promise<T> {
+    const result = this.last.then(() => this.run(statement));
+    this.last = result.catch(() => undefined);
+    return result;
   }
 
   /** Waits for the statements so far, and rejects with the error that ended the transaction. */
   async assertOpen(): Promise<void> {
     await this.last;
-    if (this.endedBy) throw new QueryFailedError('COMMIT', undefined, this.endedBy);
+    if (this.endedBy) throw this.endedBy;
   }
 
   /** Refuses all further statements, and waits until the server has answered the current one. */
@@ -59,41 +50,24 @@ export class StatementGuard {
     await this.last;
   }
 
-  remove(): void {
-    this.connection.query = this.query;
-  }
-
-  private async run(statement: Statement): Promise<unknown[]> {
-    const [sql] = statement;
-    if ((typeof sql === 'string' ? sql : sql.sql) === 'ROLLBACK') return this.send(statement);
+  private async run<T>(statement: GuardedStatement<T>): Promise<T> {
+    if (boundaryOf(statement.sql) === 'rollback') return statement.send();
     if (this.endedBy) throw this.endedBy;
-    const results = await this.send(statement).catch((error: Error) => this.failed(error));
+    const result = await statement.send().catch((error: Error) => this.failed(statement, error));
     // The work must not go on with a reply that came after its deadline.
     if (this.endedBy) throw this.endedBy;
-    return results;
+    return result;
   }
 
-  /** Which errors end a transaction depends on the server and its settings, so we ask it. */
-  private async failed(error: Error): Promise<never> {
+  private async failed(statement: GuardedStatement<unknown>, error: Error): Promise<never> {
     this.work.onError(error);
-    if (this.work.isInTransaction()) {
-      try {
-        const [{ serverStatus }] = (await this.send(['DO 0'])) as [{ serverStatus: number }];
-        if (!(serverStatus & SERVER_STATUS_IN_TRANS)) this.endedBy ??= error;
-      } catch (lost) {
-        this.endedBy ??= lost as Error;
+    try {
+      if (this.work.isInTransaction() && (await statement.endsTransaction(error))) {
+        this.endedBy ??= error;
       }
+    } catch (lost) {
+      this.endedBy ??= lost as Error;
     }
     throw error;
-  }
-
-  private send(statement: Statement): Promise<unknown[]> {
-    return new Promise((resolve, reject) => {
-      this.query.call(
-        this.connection,
-        ...statement,
-        (error: Error | null, ...results: unknown[]) => (error ? reject(error) : resolve(results)),
-      );
-    });
   }
 }

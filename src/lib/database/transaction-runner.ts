@@ -1,26 +1,16 @@
 import { HttpStatus, Injectable } from '@nestjs/common';
 import { ExponentialBackoff, handleWhen, retry } from 'cockatiel';
-import type { EntityManager } from 'typeorm';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { Clock } from '../support/clock.js';
 import { kindOf } from '../support/tracing/outcome.js';
 import { Step } from '../support/tracing/step.js';
-import { isConflict, isUnavailable } from './mysql-errors.js';
-import { Mysql } from './mysql.js';
+import type { Connection } from './adapter.js';
+import { Database } from './database.js';
+import { isConflict, isUnavailable } from './errors.js';
+import type { StatementGuard } from './statement-guard.js';
 import { WriteSlots } from './write-slots.js';
 
 const TRANSACTION_DEADLINE_MS = 5000;
-
-/** An open transaction. */
-export interface Session {
-  readonly manager: EntityManager;
-  /** Runs `work` under a savepoint. If it throws, its rows are undone. */
-  savepoint<T>(work: () => Promise<T>): Promise<T>;
-}
-
-export function sessionOf(manager: EntityManager): Session {
-  return { manager, savepoint: (nested) => manager.transaction(nested) };
-}
 
 export interface TransactionOptions {
   /**
@@ -45,22 +35,22 @@ export class TransactionRunner {
   private readonly slots: WriteSlots;
 
   constructor(
-    private readonly mysql: Mysql,
+    private readonly database: Database,
     clock: Clock,
   ) {
-    this.slots = new WriteSlots(mysql.poolShare, clock);
+    this.slots = new WriteSlots(database.poolShare, clock);
   }
 
   /** Runs `work` again after a deadlock, even a caught one. If it rejects, nothing was written. */
   run<T>(
-    work: (session: Session) => Promise<T>,
+    work: (connection: Connection) => Promise<T>,
     options: TransactionOptions = {},
   ): Promise<Commit<T>> {
     return Step.time('transaction', () => this.runInSlot(work, options), kindOf);
   }
 
   private async runInSlot<T>(
-    work: (session: Session) => Promise<T>,
+    work: (connection: Connection) => Promise<T>,
     { row = [] }: TransactionOptions,
   ): Promise<Commit<T>> {
     const leave = await Step.time('write-queue', () => this.slots.enter([row].flat()));
@@ -74,22 +64,23 @@ export class TransactionRunner {
     }
   }
 
-  private async attempt<T>(work: (session: Session) => Promise<T>): Promise<Commit<T>> {
-    let done: { result: T } | undefined;
+  private async attempt<T>(work: (connection: Connection) => Promise<T>): Promise<Commit<T>> {
+    let done: { result: T; guard: StatementGuard } | undefined;
     let committing = Step.UNWATCHED;
     try {
-      return await this.mysql.withConnection(TRANSACTION_DEADLINE_MS, (runner, guard) =>
-        runner.manager.transaction(async (manager): Promise<Commit<T>> => {
+      return await this.database.lend(TRANSACTION_DEADLINE_MS, (connection, guard) =>
+        connection.transaction(async (): Promise<Commit<T>> => {
           // Whatever the work made of an error that ended the transaction, that error counts.
-          done = { result: await work(sessionOf(manager)).finally(() => guard.assertOpen()) };
+          const result = await work(connection).finally(() => guard.assertOpen());
+          done = { result, guard };
           committing = Step.begin('commit');
-          return { kind: 'committed', ...done };
+          return { kind: 'committed', result };
         }),
       );
     } catch (cause) {
       committing.fail(cause);
-      if (done) return { kind: 'unknown', ...done, cause };
-      throw cause;
+      if (!done || done.guard.commitWasRefused) throw cause;
+      return { kind: 'unknown', result: done.result, cause };
     } finally {
       committing.end();
     }

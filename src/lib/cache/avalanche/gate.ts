@@ -6,7 +6,7 @@ import {
   handleWhen,
   isBrokenCircuitError,
 } from 'cockatiel';
-import { Mysql, STATEMENT_DEADLINE_MS } from '../../database/mysql.js';
+import { Database, STATEMENT_DEADLINE_MS } from '../../database/database.js';
 import { Admission } from '../../support/admission.js';
 import { Clock } from '../../support/clock.js';
 import { DeadlineError, withDeadline } from '../../support/deadline.js';
@@ -91,7 +91,7 @@ export class Gate {
 
   constructor(
     @Inject(BREAKWATER_OPTIONS) options: GateOptions,
-    mysql: Mysql,
+    database: Database,
     private readonly clock: Clock,
     private readonly fleet: Fleet,
     private readonly scopes: LoadScopes,
@@ -99,7 +99,7 @@ export class Gate {
     private readonly switches: Switches,
   ) {
     this.maxQps = options.originMaxQps ?? 1000;
-    this.slots = mysql.poolShare;
+    this.slots = database.poolShare;
     this.admission = new Admission(LANES, this.slots, clock, () => this.maxQps / fleet.size);
     this.breaker.onFailure(({ handled, reason }) => {
       if (!handled) return;
@@ -215,7 +215,7 @@ export class Gate {
       throw asUnavailable(new Error('MySQL is being probed'));
     let running: Promise<T> | undefined;
     try {
-      // `Mysql.read` has ended by this deadline. A query that runs longer is one of the app's slow
+      // `Database.read` has ended by this deadline. A query that runs longer is one of the app's slow
       // ones, and must not keep the breaker waiting as its probe.
       return await this.breaker.execute(() =>
         withDeadline((running = send()), STATEMENT_DEADLINE_MS + 50, 'The load'),

@@ -2,7 +2,7 @@ import { Inject, Injectable, type Type } from '@nestjs/common';
 import type { Dependency } from '../../changes/rows/watch.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { Transactions } from '../../changes/transactions.js';
-import { Mysql } from '../../database/mysql.js';
+import { Database } from '../../database/database.js';
 import { Ambient } from '../../support/ambient.js';
 import { Switches } from '../../support/defences.js';
 import { OnceLog } from '../../support/once-log.js';
@@ -56,7 +56,7 @@ export class Calls {
     private readonly tables: WatchedTables,
     private readonly transactions: Transactions,
     private readonly scopes: LoadScopes,
-    private readonly mysql: Mysql,
+    private readonly database: Database,
     private readonly switches: Switches,
   ) {}
 
@@ -67,7 +67,7 @@ export class Calls {
       // No refresh can run without a caller, so readers wait for an entry that has expired.
       ...withDefaults(name, { ...tuning, load, strategy: 'mutex' }),
       loads: 'nothing',
-      codec: exactCodec([...classes, ...this.mysql.entityClasses]),
+      codec: exactCodec([...classes, ...this.database.entityClasses]),
     });
     this.registry.add(cache);
     return cache;

@@ -1,5 +1,5 @@
 import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
-import { Mysql } from '../../database/mysql.js';
+import { Database } from '../../database/database.js';
 import { queryableOf } from '../../database/queryable.js';
 import { parentsOf, readCascades } from '../../database/tables/cascades.js';
 import { FollowedTables } from './followed-tables.js';
@@ -8,13 +8,13 @@ import { FollowedTables } from './followed-tables.js';
 @Injectable()
 export class CascadeWarning implements OnModuleInit {
   constructor(
-    private readonly mysql: Mysql,
+    private readonly database: Database,
     private readonly tables: FollowedTables,
   ) {}
 
   async onModuleInit(): Promise<void> {
     // It is only a warning, and no reason to fail a boot.
-    const cascades = await readCascades(queryableOf(this.mysql.dataSource)).catch(() => []);
+    const cascades = await readCascades(queryableOf(this.database.source)).catch(() => []);
     for (const table of new Set(this.tables.mappings.map((mapping) => mapping.table))) {
       const parents = parentsOf(table, cascades);
       if (parents.length === 0) continue;

@@ -1,8 +1,9 @@
 import { Injectable, Logger } from '@nestjs/common';
+import type { Connection } from '../../database/adapter.js';
 import { BinlogServer } from '../../database/binlog/binlog-server.js';
 import type { Position } from '../../database/binlog/position.js';
 import { SavedPosition } from '../../database/binlog/saved-position.js';
-import { invalidateEverything, type Queryable } from '../../database/change-tables.js';
+import { invalidateEverything } from '../../database/change-tables.js';
 import { Caches } from '../caches.js';
 import { Outbox } from '../outbox.js';
 import { tableTag } from '../rows/row-tags.js';
@@ -34,7 +35,7 @@ export class Recorder {
 
   /** Records all that changed before `upTo`, and is not recorded yet. */
   async record(batch: Batch, upTo: Position): Promise<void> {
-    const addRow = (transaction: Queryable): Promise<void> => this.addRow(transaction, batch);
+    const addRow = (transaction: Connection): Promise<void> => this.addRow(transaction, batch);
     // A successor may repeat a few keys, but should not empty a cache for the second time.
     if (batch.gaps.length > 0) await this.savedPosition.advanceWith(upTo, addRow);
     else await this.server.commit(addRow);
@@ -49,13 +50,13 @@ export class Recorder {
   async skip(saved: Position | undefined, head: Position, cause: string): Promise<boolean> {
     const gaps = this.tables.caches.map((cache): Gap => ({ cache, cause }));
     const batch = { changes: [], gaps };
-    const addRow = (transaction: Queryable): Promise<void> => this.addRow(transaction, batch);
+    const addRow = (transaction: Connection): Promise<void> => this.addRow(transaction, batch);
     const skipped = await this.savedPosition.skip(saved, head, addRow);
     if (skipped) this.report(batch, head);
     return skipped;
   }
 
-  private async addRow(transaction: Queryable, { changes, gaps }: Batch): Promise<void> {
+  private async addRow(transaction: Connection, { changes, gaps }: Batch): Promise<void> {
     const tags = [
       ...tagsOf(changes),
       ...changes.flatMap(({ rowTags }) => rowTags),

@@ -1,12 +1,12 @@
 import { Injectable } from '@nestjs/common';
-import type { Queryable } from '../../database/change-tables.js';
+import type { Executor } from '../../database/adapter.js';
+import { Database } from '../../database/database.js';
 import {
   HostStatements,
   type HostTransaction,
   type Statement,
 } from '../../database/host-statements.js';
 import { tablesBelow } from '../../database/tables/cascades.js';
-import type { Session } from '../../database/transaction-runner.js';
 import { OnceLog } from '../../support/once-log.js';
 import { Freshness } from '../freshness.js';
 import { Outbox } from '../outbox.js';
@@ -37,6 +37,7 @@ export class OwnWrites {
   private readonly log = new OnceLog('Writes');
 
   constructor(
+    private readonly database: Database,
     private readonly statements: HostStatements,
     private readonly tables: WatchedTables,
     private readonly outbox: Outbox,
@@ -46,9 +47,14 @@ export class OwnWrites {
   }
 
   /** The app has put these tags into the transaction's outbox row. */
-  noteRecorded(manager: Session['manager'], tags: Iterable<string>): void {
-    const { recorded } = this.notesOf(this.statements.transactionOf(manager)!, manager);
+  noteRecorded(connection: Executor, tags: Iterable<string>): void {
+    const { recorded } = this.notesOf(this.statements.transactionOn(connection)!, connection);
     for (const tag of tags) recorded.add(wideTagOf(tag));
+  }
+
+  /** The app has written through another pool. */
+  noteUnheard(): void {
+    this.freshness.noteOwnWrite();
   }
 
   private notice({ sql, connection, transaction }: Statement): Promise<void> | undefined {
@@ -57,19 +63,19 @@ export class OwnWrites {
     if (!write) return undefined;
     const tables = tablesOf(write, plan);
     if (tables.length === 0 && write.verb !== 'call') return undefined;
-    // No trigger fires for a TRUNCATE.
+    // MySQL fires no trigger for a TRUNCATE, and commits it whatever becomes of the transaction.
+    const standsAlone = write.verb === 'truncate' && this.database.dialect === 'mysql';
     const untold = tables
-      .filter(({ recordedBy }) => recordedBy === 'app' || write.verb === 'truncate')
+      .filter(({ recordedBy }) => recordedBy === 'app' || standsAlone)
       .map(({ name }) => name);
-    // A TRUNCATE commits by itself, whatever becomes of the transaction around it.
-    if (!transaction || write.verb === 'truncate') return this.afterAutocommit(connection, untold);
+    if (!transaction || standsAlone) return this.afterAutocommit(connection, untold);
     const notes = this.notesOf(transaction, connection);
     for (const table of untold) notes.written.add(table);
     notes.hasUnnamedTags ||= untold.length < tables.length || write.verb === 'call';
     return undefined;
   }
 
-  private notesOf(transaction: HostTransaction, connection: Queryable): Notes {
+  private notesOf(transaction: HostTransaction, connection: Executor): Notes {
     const known = this.notes.get(transaction);
     if (known) return known;
     const notes: Notes = { written: new Set(), recorded: new Set(), hasUnnamedTags: false };
@@ -86,12 +92,13 @@ export class OwnWrites {
   }
 
   /** The write has committed, so a failure here must not reach its sender. */
-  private async afterAutocommit(connection: Queryable, untold: string[]): Promise<void> {
-    await this.recordWhole(connection, untold).catch(() => undefined);
+  private async afterAutocommit(connection: Executor, untold: string[]): Promise<void> {
+    // Before the first await, since the sender on a pool does not wait for us.
     this.freshness.noteOwnWrite();
+    await this.recordWhole(connection, untold).catch(() => undefined);
   }
 
-  private async recordWhole(connection: Queryable, tables: string[]): Promise<void> {
+  private async recordWhole(connection: Executor, tables: string[]): Promise<void> {
     for (const table of tables) {
       this.log.warn(
         `A write to ${table} was not recorded, so everything that depends on that table is ` +
@@ -100,6 +107,7 @@ export class OwnWrites {
       );
     }
     await this.outbox.add(connection, tables.map(tableTag));
+    if (tables.length > 0) this.freshness.noteOwnWrite();
   }
 }
 

@@ -3,7 +3,7 @@ import {
   Injectable,
   type OnApplicationBootstrap,
 } from '@nestjs/common';
-import { Mysql } from '../../database/mysql.js';
+import { Database } from '../../database/database.js';
 import { readTriggers } from '../../database/triggers/installed-triggers.js';
 import { Clock } from '../../support/clock.js';
 import { Loop } from '../../support/loop.js';
@@ -35,7 +35,7 @@ export class TriggerGuard implements OnApplicationBootstrap, BeforeApplicationSh
 
   constructor(
     private readonly tables: WatchedTables,
-    private readonly mysql: Mysql,
+    private readonly database: Database,
     private readonly outbox: Outbox,
     private readonly freshness: Freshness,
     private readonly clock: Clock,
@@ -50,10 +50,10 @@ export class TriggerGuard implements OnApplicationBootstrap, BeforeApplicationSh
   }
 
   private async checkIfDue(): Promise<void> {
-    const { last, tables, mysql } = this;
+    const { last, tables, database } = this;
     const [epoch, at] = [this.freshness.trustedEpoch, this.clock.now()];
     if (!epoch || (last?.epoch === epoch && at - last.at < CHECK_EVERY_MS)) return;
-    const installed = await readTriggers({ dialect: 'mysql', query: (sql) => mysql.read(sql) });
+    const installed = await readTriggers(database.reader);
     const missing = missingTriggers(tables.plan!, installed);
     tables.unrecorded = new Set(missing.map(({ table, cascadesTo }) => cascadesTo ?? table));
     if (tables.unrecorded.size === 0) {
@@ -64,8 +64,8 @@ export class TriggerGuard implements OnApplicationBootstrap, BeforeApplicationSh
         `The triggers for ${names.join(', ')} are gone. What depends on them is not cached`,
       );
       // This outdates the copies that were made before we noticed.
-      await mysql.withConnection(CHECK_EVERY_MS, (runner) =>
-        this.outbox.add(runner, names.map(tableTag)),
+      await database.lend(CHECK_EVERY_MS, (connection) =>
+        this.outbox.add(connection, names.map(tableTag)),
       );
     }
     this.last = { epoch, at };

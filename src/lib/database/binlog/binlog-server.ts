@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { ColumnSchema } from '@vlasky/zongji';
 import type { ConnectionOptions } from 'mysql2';
-import type { EntityManager, QueryRunner } from 'typeorm';
-import { type Mysql, STATEMENT_DEADLINE_MS } from '../mysql.js';
+import type { Connection } from '../adapter.js';
+import { type Database, STATEMENT_DEADLINE_MS } from '../database.js';
 import { explainRefusal, UnusableBinlogError } from './binlog.errors.js';
 import type { Position } from './position.js';
 
@@ -47,23 +47,26 @@ export interface LogSource {
 /** What the server says of its binlog, asked through the app's own pool. */
 export class BinlogServer {
   constructor(
-    private readonly mysql: Mysql,
+    private readonly database: Database,
     private readonly tables: KeyColumn[],
   ) {}
 
   /** Rejects with an `UnusableBinlogError` unless our tables' rows are logged in a form we read. */
   check(): Promise<LogSource> {
-    return this.ask(async (runner) => {
-      await checkSettings(runner);
-      const [{ name: database }] = await runner.query('SELECT DATABASE() AS name');
-      checkFilters((await readStatus(runner)).status, database);
-      for (const table of this.tables) await checkKeyColumn(runner, table);
+    return this.ask(async (connection) => {
+      await checkSettings(connection);
+      const [row] = await connection.query<{ name: string }>('SELECT DATABASE() AS name');
+      const database = row!.name;
+      checkFilters((await readStatus(connection)).status, database);
+      for (const table of this.tables) await checkKeyColumn(connection, table);
       // The pool's own settings, so that TLS and the login work alike. mysql2 derives the first
       // two, and complains if it is given them.
-      const { config } = await runner.connect();
-      const { maxPacketSize: _size, clientFlags: _flags, pool: _pool, ...connection } = config;
+      const { config } = (await connection.driverConnection()) as {
+        config: Record<string, unknown>;
+      };
+      const { maxPacketSize: _size, clientFlags: _flags, pool: _pool, ...own } = config;
       // As numbers, two long decimals could look the same, and a change would go unnoticed.
-      const exact = { ...connection, decimalNumbers: false };
+      const exact = { ...own, decimalNumbers: false };
       return { connection: exact, database, columnsOf: (table) => this.columnsOf(table) };
     });
   }
@@ -77,16 +80,16 @@ export class BinlogServer {
   /** The time on the server's clock. It stays text, so that no time zone can change it. */
   async now(): Promise<string> {
     const sql = 'SELECT CAST(UTC_TIMESTAMP(3) AS CHAR) AS now';
-    return (await this.mysql.read<{ now: string }>(sql))[0]!.now;
+    return (await this.database.read<{ now: string }>(sql))[0]!.now;
   }
 
   /** Runs a write that commits by itself, and so comes later in the log than all that was read. */
-  commit(write: (manager: EntityManager) => Promise<unknown>): Promise<unknown> {
-    return this.mysql.withConnection(STATEMENT_DEADLINE_MS, ({ manager }) => write(manager));
+  commit(write: (connection: Connection) => Promise<unknown>): Promise<unknown> {
+    return this.database.lend(STATEMENT_DEADLINE_MS, write);
   }
 
   private async columnsOf(table: string): Promise<Map<number, ColumnSchema>> {
-    const columns = await this.mysql.read<ColumnSchema & { place: number | string }>(
+    const columns = await this.database.read<ColumnSchema & { place: number | string }>(
       `SELECT ORDINAL_POSITION AS place, COLUMN_NAME, COLUMN_TYPE, COLUMN_COMMENT,
               CHARACTER_SET_NAME, COLLATION_NAME
        FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ?`,
@@ -95,27 +98,30 @@ export class BinlogServer {
     return new Map(columns.map(({ place, ...column }) => [Number(place), column]));
   }
 
-  private ask<T>(work: (runner: QueryRunner) => Promise<T>): Promise<T> {
-    return this.mysql.withConnection(STATEMENT_DEADLINE_MS, (runner) =>
-      work(runner).catch((error: unknown) => Promise.reject(explainRefusal(error))),
+  private ask<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+    return this.database.lend(STATEMENT_DEADLINE_MS, (connection) =>
+      work(connection).catch((error: unknown) => Promise.reject(explainRefusal(error))),
     );
   }
 }
 
-async function readStatus(runner: QueryRunner): Promise<{ server: string; status: Status }> {
+async function readStatus(connection: Connection): Promise<{ server: string; status: Status }> {
   // MariaDB has no server_uuid, and skips a comment that is meant for MySQL 5.7 or later.
-  const [{ version, identity }] = await runner.query(
+  const [row] = await connection.query<{ version: string; identity: string }>(
     `SELECT VERSION() AS version, CONCAT_WS(' ', @@log_bin_basename, @@server_id
        /*M! , @@hostname */ /*!50700 , @@server_uuid */) AS identity`,
   );
+  const { version, identity } = row!;
   const oldSpelling = /mariadb|^8\.[01]\./i.test(version);
-  const [status] = await runner.query(`SHOW ${oldSpelling ? 'MASTER' : 'BINARY LOG'} STATUS`);
+  const [status] = await connection.query<Status>(
+    `SHOW ${oldSpelling ? 'MASTER' : 'BINARY LOG'} STATUS`,
+  );
   if (!status) throw new UnusableBinlogError(REQUIREMENTS[0]![2]);
   return { server: createHash('sha1').update(identity).digest('hex'), status };
 }
 
-async function checkSettings(runner: QueryRunner): Promise<void> {
-  const settings: { Variable_name: string; Value: string }[] = await runner.query(
+async function checkSettings(connection: Connection): Promise<void> {
+  const settings = await connection.query<{ Variable_name: string; Value: string }>(
     'SHOW GLOBAL VARIABLES WHERE Variable_name IN (?)',
     [REQUIREMENTS.map(([variable]) => variable)],
   );
@@ -133,8 +139,11 @@ function checkFilters({ Binlog_Do_DB, Binlog_Ignore_DB }: Status, database: stri
   );
 }
 
-async function checkKeyColumn(runner: QueryRunner, { table, keyColumn }: KeyColumn): Promise<void> {
-  const [column] = await runner.query(
+async function checkKeyColumn(
+  connection: Connection,
+  { table, keyColumn }: KeyColumn,
+): Promise<void> {
+  const [column] = await connection.query<{ type: string }>(
     `SELECT DATA_TYPE AS type FROM information_schema.COLUMNS
      WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ? AND COLUMN_NAME = ?`,
     [table, keyColumn],

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Mysql } from '../mysql.js';
+import type { Database } from '../database.js';
 
 /** A lease that is not renewed for this long is free for another instance. */
 export const LEASE_MS = 1500;
@@ -35,12 +35,12 @@ export class LeaderLease {
   private readonly holder = randomUUID();
 
   constructor(
-    private readonly mysql: Mysql,
+    private readonly database: Database,
     private readonly feed: string,
   ) {}
 
   async read(): Promise<LeaseState> {
-    const [row] = await this.mysql.read<LeaseRow>(
+    const [row] = await this.database.read<LeaseRow>(
       `SELECT ${IS_HELD} AS held, lag_ms AS lagMs,
               TIMESTAMPDIFF(MICROSECOND, proved_at, UTC_TIMESTAMP(3)) AS ageUs
        FROM breakwater_binlog_leader WHERE feed = ?`,
@@ -58,13 +58,13 @@ export class LeaderLease {
     const beFirst = `INSERT IGNORE INTO breakwater_binlog_leader (holder, feed, renewed_at)
       VALUES (?, ?, UTC_TIMESTAMP(3))`;
     const parameters = [this.holder, this.feed];
-    if ((await this.mysql.write(takeOver, parameters)) > 0) return true;
-    return (await this.mysql.write(beFirst, parameters)) > 0;
+    if ((await this.database.write(takeOver, parameters)) > 0) return true;
+    return (await this.database.write(beFirst, parameters)) > 0;
   }
 
   /** Stores the proof in the same write. False if another instance has taken the lease. */
   async renew(proof: Proof | undefined): Promise<boolean> {
-    const matched = await this.mysql.write(
+    const matched = await this.database.write(
       `UPDATE breakwater_binlog_leader SET renewed_at = UTC_TIMESTAMP(3),
          proved_at = COALESCE(?, proved_at), lag_ms = COALESCE(?, lag_ms)
        WHERE feed = ? AND holder = ?`,
@@ -74,7 +74,7 @@ export class LeaderLease {
   }
 
   async release(): Promise<void> {
-    await this.mysql.write(
+    await this.database.write(
       'UPDATE breakwater_binlog_leader SET holder = NULL WHERE feed = ? AND holder = ?',
       [this.feed, this.holder],
     );

@@ -1,8 +1,8 @@
-import type { EntityManager, QueryRunner } from 'typeorm';
-import { type Mysql, STATEMENT_DEADLINE_MS } from '../mysql.js';
+import type { Connection } from '../adapter.js';
+import { type Database, STATEMENT_DEADLINE_MS } from '../database.js';
 import type { Position } from './position.js';
 
-type Write = (transaction: EntityManager) => Promise<void>;
+type Write = (transaction: Connection) => Promise<void>;
 
 /**
  * How far the log has been applied. A leader that was frozen may wake up beside its successor, so
@@ -10,12 +10,12 @@ type Write = (transaction: EntityManager) => Promise<void>;
  */
 export class SavedPosition {
   constructor(
-    private readonly mysql: Mysql,
+    private readonly database: Database,
     private readonly feed: string,
   ) {}
 
   async load(): Promise<Position | undefined> {
-    const [row] = await this.mysql.read<Position>(
+    const [row] = await this.database.read<Position>(
       'SELECT server, file, position AS `offset` FROM breakwater_binlog WHERE feed = ?',
       [this.feed],
     );
@@ -24,14 +24,14 @@ export class SavedPosition {
 
   /** Does nothing if the saved one is further on. */
   async advance(position: Position): Promise<void> {
-    await this.mysql.write(...this.advanceTo(position));
+    await this.database.write(...this.advanceTo(position));
   }
 
   /** Commits `record` and the new position together. */
   advanceWith(position: Position, record: Write): Promise<void> {
-    return this.inTransaction(async (runner) => {
-      await record(runner.manager);
-      await runner.query(...this.advanceTo(position));
+    return this.inTransaction(async (connection) => {
+      await record(connection);
+      await connection.query(...this.advanceTo(position));
     });
   }
 
@@ -48,9 +48,9 @@ export class SavedPosition {
           [...to, saved.server, saved.file, saved.offset],
         ]
       : ['INSERT IGNORE INTO breakwater_binlog (server, file, position, feed) VALUES (?)', [to]];
-    return this.inTransaction(async (runner) => {
-      const { affected } = await runner.query(statement, parameters, true);
-      if (affected) await record(runner.manager);
+    return this.inTransaction(async (connection) => {
+      const { affected } = await connection.execute(statement, parameters);
+      if (affected) await record(connection);
       return Boolean(affected);
     });
   }
@@ -63,9 +63,9 @@ export class SavedPosition {
     ];
   }
 
-  private inTransaction<T>(work: (runner: QueryRunner) => Promise<T>): Promise<T> {
-    return this.mysql.withConnection(STATEMENT_DEADLINE_MS, (runner) =>
-      runner.manager.transaction(() => work(runner)),
+  private inTransaction<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+    return this.database.lend(STATEMENT_DEADLINE_MS, (connection) =>
+      connection.transaction(() => work(connection)),
     );
   }
 }

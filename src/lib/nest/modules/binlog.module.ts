@@ -13,7 +13,7 @@ import { Recorder } from '../../changes/binlog/recorder.js';
 import { BinlogServer } from '../../database/binlog/binlog-server.js';
 import { LeaderLease } from '../../database/binlog/leader-lease.js';
 import { SavedPosition } from '../../database/binlog/saved-position.js';
-import { Mysql } from '../../database/mysql.js';
+import { Database } from '../../database/database.js';
 
 const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<BinlogOptions>({
   optionsInjectionToken: BINLOG_OPTIONS,
@@ -21,7 +21,12 @@ const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<BinlogOptions>
   .setClassMethodName('forRoot')
   .build();
 
-const inject = [Mysql, FollowedTables];
+const inject = [Database, FollowedTables];
+
+function createServer(database: Database, { mappings }: FollowedTables): BinlogServer {
+  if (database.dialect === 'mysql') return new BinlogServer(database, mappings);
+  throw new Error('PostgreSQL has no binlog. Remove BinlogModule, and watch() the tables.');
+}
 
 /** Import once, with `forRoot` or `forRootAsync`, beside `BreakwaterModule`. */
 @Global()
@@ -32,17 +37,18 @@ const inject = [Mysql, FollowedTables];
     {
       provide: BinlogServer,
       inject,
-      useFactory: (mysql: Mysql, { mappings }: FollowedTables) => new BinlogServer(mysql, mappings),
+      useFactory: createServer,
     },
     {
       provide: SavedPosition,
       inject,
-      useFactory: (mysql: Mysql, { feed }: FollowedTables) => new SavedPosition(mysql, feed),
+      useFactory: (database: Database, { feed }: FollowedTables) =>
+        new SavedPosition(database, feed),
     },
     {
       provide: LeaderLease,
       inject,
-      useFactory: (mysql: Mysql, { feed }: FollowedTables) => new LeaderLease(mysql, feed),
+      useFactory: (database: Database, { feed }: FollowedTables) => new LeaderLease(database, feed),
     },
     Election,
     Progress,

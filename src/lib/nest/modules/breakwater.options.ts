@@ -5,6 +5,8 @@ import type { GateOptions } from '../../cache/avalanche/gate.js';
 import type { SlowReadOptions } from '../../cache/slow-reads.js';
 import type { CallerOptions } from '../../cache/typed/calls.js';
 import type { TimingOptions } from '../../changes/timing.js';
+import { isPool, POOL_RULE } from '../../database/adapters/adapter-of.js';
+import { type HostPool, isDataSource } from '../../database/queryable.js';
 import type { RedisOptions } from '../../redis/redis.options.js';
 import { aFunction, checkOptions, numberFrom, oneOf } from '../../support/check-options.js';
 import { DEFENCES, type Defence } from '../../support/defences.js';
@@ -24,8 +26,10 @@ export interface BreakwaterOptions
   redis: RedisOptions;
   /** Starts every Redis key and channel. Apps that share a Redis each need their own. */
   keyPrefix: string;
-  /** The MySQL primary. Caches need it; locks and throttles do not. */
+  /** The primary of MySQL, MariaDB or PostgreSQL. Caches need this or `pool`; locks and throttles need neither. */
   dataSource?: DataSource;
+  /** In place of `dataSource`: a pool of `mysql2` or `pg`, best the one that your ORM uses. */
+  pool?: HostPool;
   /** Defences to leave out, for experiments. Most of them are needed to keep a promise. */
   disable?: readonly Defence[];
 }
@@ -49,8 +53,9 @@ const schema = z.strictObject(
     redis: z.looseObject({ timeoutMs: numberFrom(1) }, REDIS_RULE).pipe(topology),
     keyPrefix: z.string(PREFIX_RULE).regex(/^[\w.:-]{1,64}$/, PREFIX_RULE),
     dataSource: z
-      .custom((value) => 'createQueryRunner' in Object(value), 'a TypeORM DataSource')
+      .custom(isDataSource, "a TypeORM DataSource. Give a driver's pool as `pool`")
       .optional(),
+    pool: z.custom(isPool, POOL_RULE).optional(),
     stalenessBoundMs: numberFrom(1),
     secondDeleteDelayMs: numberFrom(0),
     originMaxQps: numberFrom(1),

@@ -13,13 +13,13 @@ import { checkWatches } from '../../changes/rows/watch-checks.js';
 import { queryableOf } from '../../database/queryable.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { HostStatements } from '../../database/host-statements.js';
-import { Mysql } from '../../database/mysql.js';
+import { Database } from '../../database/database.js';
 import { bypassOrmCache } from '../../database/orm-cache.js';
-import { upgradeTables } from '../../database/upgrade-tables.js';
+import { upgradeTables } from '../../database/own-tables.js';
 import { bindCacheableMethods, findAsyncContext } from '../methods/cacheable-methods.js';
 import { singleton } from '../support/wiring.js';
 
-/** The steps of the boot that need MySQL. Only the last of them leaves anything to undo. */
+/** The steps of the boot that need the database. Only the last of them leaves anything to undo. */
 @Injectable()
 export class CacheBoot implements OnApplicationShutdown {
   private restoreOrmCache: (() => void) | undefined;
@@ -27,7 +27,7 @@ export class CacheBoot implements OnApplicationShutdown {
   constructor(
     private readonly discovery: DiscoveryService,
     private readonly moduleRef: ModuleRef,
-    private readonly mysql: Mysql,
+    private readonly database: Database,
     private readonly statements: HostStatements,
     private readonly tables: WatchedTables,
     private readonly registry: CacheRegistry,
@@ -37,17 +37,17 @@ export class CacheBoot implements OnApplicationShutdown {
   ) {}
 
   async run(): Promise<void> {
-    const { discovery, mysql, calls } = this;
-    await mysql.requireTables();
+    const { discovery, database, calls } = this;
+    await database.requireTables();
     this.defined.inject((token: InjectionToken, user) => singleton(this.moduleRef, token, user));
     calls.unknownContext = findAsyncContext(discovery);
     bindCacheableMethods(discovery, calls);
-    await upgradeTables(mysql);
+    await upgradeTables(database);
     await this.checkTables();
 
     this.statements.start();
     this.restoreOrmCache = bypassOrmCache(
-      mysql.dataSource,
+      database.adapter.dataSource,
       () => this.scopes.current !== undefined,
     );
   }
@@ -57,13 +57,13 @@ export class CacheBoot implements OnApplicationShutdown {
   }
 
   private async checkTables(): Promise<void> {
-    const { dataSource } = this.mysql;
-    const plan = await this.tables.readSchema(dataSource);
+    const { source } = this.database;
+    const plan = await this.tables.readSchema(source);
     if (!plan) return;
     for (const { declared, table } of plan.declarations.values()) {
       for (const cache of declared.caches) this.registry.get(cache, `watch(${table.name})`);
     }
-    for (const warning of await checkWatches(queryableOf(dataSource), plan))
+    for (const warning of await checkWatches(queryableOf(source), plan))
       new Logger('Breakwater').warn(warning);
   }
 }

@@ -29,8 +29,8 @@ import { Transactions } from '../../changes/transactions.js';
 import { ChangeTables } from '../../database/change-tables.js';
 import { HostStatements } from '../../database/host-statements.js';
 import { InstanceTable } from '../../database/instance-table.js';
-import { isUnavailable } from '../../database/mysql-errors.js';
-import { Mysql } from '../../database/mysql.js';
+import { isUnavailable } from '../../database/errors.js';
+import { Database } from '../../database/database.js';
 import { TransactionRunner } from '../../database/transaction-runner.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { BaseModule } from './base.module.js';
@@ -86,17 +86,23 @@ function createCatchUp(
   return new CatchUp(() => gate.pass('catchUp', beat), freshness, pending);
 }
 
-function createMysql({ dataSource }: BreakwaterOptions): Mysql {
-  if (dataSource) return new Mysql(dataSource);
-  throw new Error('A cache needs MySQL. Pass `dataSource` to BreakwaterModule.forRoot.');
+function createDatabase({ dataSource, pool }: BreakwaterOptions): Database {
+  if (dataSource && pool) {
+    throw new Error('Pass `dataSource` or `pool` to BreakwaterModule.forRoot, not both.');
+  }
+  const source = dataSource ?? pool;
+  if (source) return new Database(source);
+  throw new Error(
+    'A cache needs a database. Pass `dataSource` or `pool` to BreakwaterModule.forRoot.',
+  );
 }
 
-/** All that needs MySQL. The first cache brings it in, so locks and throttles can do without. */
+/** All that needs the database. The first cache brings it in, so locks and throttles can do without. */
 @Global()
 @Module({
   imports: [BaseModule, DiscoveryModule],
   providers: [
-    { provide: Mysql, inject: [BREAKWATER_OPTIONS], useFactory: createMysql },
+    { provide: Database, inject: [BREAKWATER_OPTIONS], useFactory: createDatabase },
     { provide: Caches, useExisting: Invalidator },
     {
       provide: CatchUp,
@@ -105,6 +111,6 @@ function createMysql({ dataSource }: BreakwaterOptions): Mysql {
     },
     ...SERVICES,
   ],
-  exports: [Mysql, Caches, ...SERVICES],
+  exports: [Database, Caches, ...SERVICES],
 })
 export class CacheCoreModule {}

@@ -1,7 +1,7 @@
 import { Inject, Injectable, Optional } from '@nestjs/common';
 import { CacheRegistry } from '../../cache/cache-registry.js';
 import { Heartbeat } from '../../changes/heartbeat.js';
-import { Mysql } from '../../database/mysql.js';
+import { Database } from '../../database/database.js';
 import { RedisConnection } from '../../redis/redis-connection.js';
 
 /** The shape of Terminus's `HealthIndicatorResult`. An app without Terminus can still compile. */
@@ -16,7 +16,7 @@ export class BreakwaterHealthIndicator {
   constructor(
     @Optional() @Inject(RedisConnection) private readonly redis?: RedisConnection,
     @Optional() @Inject(Heartbeat) private readonly heartbeat?: Heartbeat,
-    @Optional() @Inject(Mysql) private readonly mysql?: Mysql,
+    @Optional() @Inject(Database) private readonly database?: Database,
     @Optional() @Inject(CacheRegistry) private readonly caches?: CacheRegistry,
   ) {}
 
@@ -26,7 +26,10 @@ export class BreakwaterHealthIndicator {
    */
   stores(prefix = ''): HealthReport {
     const report: HealthReport = {};
-    const states = { mysql: this.mysqlState(), redis: this.redis?.state };
+    const states = {
+      [this.database?.dialect ?? 'mysql']: this.databaseState(),
+      redis: this.redis?.state,
+    };
     for (const [store, state] of Object.entries(states)) {
       if (state === undefined) continue;
       report[prefix + store] =
@@ -39,17 +42,21 @@ export class BreakwaterHealthIndicator {
   traffic(prefix = ''): HealthReport {
     const key = `${prefix}traffic`;
     if (!this.heartbeat) return { [key]: { status: 'up' } };
-    const { mysql, trusted } = this.heartbeat.state;
-    if (mysql === 'up' || this.redis?.state === 'up' || this.hasLocalCopies()) {
+    const { trusted } = this.heartbeat.state;
+    if (
+      this.heartbeat.state.mysql === 'up' ||
+      this.redis?.state === 'up' ||
+      this.hasLocalCopies()
+    ) {
       return { [key]: { status: 'up', cacheTrusted: trusted } };
     }
-    const message = 'MySQL and Redis are both down, and nothing is cached.';
+    const message = `${this.database?.server.title} and Redis are both down, and nothing is cached.`;
     return { [key]: { status: 'down', message } };
   }
 
-  private mysqlState(): string | undefined {
+  private databaseState(): string | undefined {
     const state = this.heartbeat?.state.mysql;
-    return state === 'up' && this.mysql?.isReadOnly ? 'read-only' : state;
+    return state === 'up' && this.database?.isReadOnly ? 'read-only' : state;
   }
 
   private hasLocalCopies(): boolean {

@@ -5,7 +5,7 @@ import type { RowChange } from '../../changes/rows/lookups.js';
 import type { WatchedTable } from '../../changes/rows/watch.js';
 import { Transaction } from '../../changes/transaction.js';
 import type { Transactions } from '../../changes/transactions.js';
-import type { Session } from '../../database/transaction-runner.js';
+import type { Connection } from '../../database/adapter.js';
 import { Ambient } from '../../support/ambient.js';
 import type { Public } from './public.js';
 
@@ -32,7 +32,7 @@ export class TestTransactions implements Public<Transactions> {
     return this.ambient.current !== undefined;
   }
 
-  /** Sets what the work of `run` finds in `tx.manager`. */
+  /** Sets what the work of `run` finds in `tx.manager`. `tx.query` and `tx.execute` call its own. */
   useManager(manager: object): void {
     this.manager = manager;
   }
@@ -41,11 +41,11 @@ export class TestTransactions implements Public<Transactions> {
     return this.ambient.current?.transaction(work) ?? this.within(this.manager, work);
   }
 
+  /** There is no copy to outdate. */
+  noteWrite(): void {}
+
   async within<T>(manager: object, work: Work<T>): Promise<T> {
-    const session: Session = {
-      manager: manager as Session['manager'],
-      savepoint: (nested) => nested(),
-    };
+    const connection = standIn(manager as Connection['manager']);
     // Each row's tag is its place in this list. A savepoint that is undone drops its tags, so
     // the tags that are left at the end name the rows that count.
     const rows: RecordedRow[] = [];
@@ -56,12 +56,24 @@ export class TestTransactions implements Public<Transactions> {
     const keyParser = (name: string): ((raw: string) => string) =>
       this.caches.find(name)?.parseKey ?? String;
 
-    const tx = new Transaction(session, { keyParser }, { tagsOfChange }, this.ambient);
+    const tx = new Transaction(connection, { keyParser }, { tagsOfChange }, this.ambient);
     const value = await tx.enter(async () => work(tx));
     this.invalidated.push(...tx.changes);
     this.recorded.push(...rows.filter((_row, place) => tx.rowTags.has(String(place))));
     return value;
   }
+}
+
+function standIn(manager: Connection['manager']): Connection {
+  const fake = manager as unknown as Connection;
+  return {
+    dialect: 'mysql',
+    manager,
+    query: (...statement) => fake.query(...statement),
+    execute: (...statement) => fake.execute(...statement),
+    transaction: (nested) => nested(),
+    driverConnection: async () => manager,
+  };
 }
 
 /** Says what to do, where `undefined` would give only a TypeError. */

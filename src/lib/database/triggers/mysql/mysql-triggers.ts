@@ -1,5 +1,5 @@
 import { invalidateEverything } from '../../change-tables.js';
-import { hasCode } from '../../mysql-errors.js';
+import { hasCode } from '../../errors.js';
 import type { Queryable } from '../../queryable.js';
 import {
   couldNotCreate,

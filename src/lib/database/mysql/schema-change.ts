@@ -1,5 +1,4 @@
 import type { QueryRunner } from 'typeorm';
-import type { Queryable } from './change-tables.js';
 
 /** While an ALTER waits for another client's transaction, every write to its table waits too. */
 const TABLE_WAIT_SECONDS = 5;
@@ -28,11 +27,11 @@ export async function changeSchema(runner: QueryRunner, steps: () => Promise<voi
 }
 
 export async function hasColumn(
-  runner: Queryable,
+  runner: { query(sql: string, parameters: unknown[]): Promise<unknown[]> },
   table: string,
   column: string,
 ): Promise<boolean> {
-  const rows: unknown[] = await runner.query(
+  const rows = await runner.query(
     `SELECT 1 FROM information_schema.COLUMNS
      WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ? AND COLUMN_NAME = ?`,
     [table, column],

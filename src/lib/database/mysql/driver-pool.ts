@@ -3,22 +3,34 @@ import type { EventEmitter } from 'node:events';
 
 /** The parts of mysql2's pool that we use. It has no public way to list its connections. */
 export interface DriverPool extends EventEmitter {
-  config: { resetOnRelease?: boolean };
+  config: { resetOnRelease?: boolean; connectionLimit: number };
+  getConnection(done: (error: Error | null, connection: DriverConnection) => void): void;
   _allConnections: { toArray(): DriverConnection[] };
   _freeConnections: { toArray(): DriverConnection[] };
 }
 
-/** What TypeORM's `QueryRunner.connect()` gives. */
+/** One connection of that pool. It takes callbacks. */
 export interface DriverConnection {
   config: { pool: DriverPool };
   stream: Socket;
   query: (...args: unknown[]) => unknown;
-  promise(): { query<Rows>(sql: string, parameters?: unknown[]): Promise<[Rows]> };
+  execute: (...args: unknown[]) => unknown;
+  promise(): { query<Rows>(sql: string | object, parameters?: unknown[]): Promise<[Rows]> };
   release(): void;
   destroy(): void;
 }
 
 const dropped = new WeakSet<DriverConnection>();
+
+/** Gives plain rows, whatever shape the host's pool asks for. */
+export async function send<Result>(
+  connection: DriverConnection,
+  sql: string,
+  parameters?: unknown[],
+): Promise<Result> {
+  const statement = { sql, rowsAsArray: false, nestTables: false };
+  return (await connection.promise().query<Result>(statement, parameters))[0];
+}
 
 export function close(connection: DriverConnection): void {
   connection.destroy();
@@ -26,10 +38,6 @@ export function close(connection: DriverConnection): void {
   connection.stream.destroy();
 }
 
-/**
- * Makes the pool replace every connection that it has, including those that only the host has
- * used. The idle ones close now. A busy one finishes its work, and closes when it is given back.
- */
 export function dropConnections(pool: DriverPool): void {
   for (const connection of pool._allConnections.toArray()) {
     dropped.add(connection);

@@ -1,4 +1,5 @@
-import type { DriverConnection, DriverPool } from './driver-pool.js';
+import { ROW_WAIT_MS, type SessionSettings } from '../dialect.js';
+import { type DriverConnection, type DriverPool, send } from './driver-pool.js';
 
 /** How long the server lets a statement wait for a lock, in seconds. */
 export interface LockWaits {
@@ -8,15 +9,12 @@ export interface LockWaits {
   table: number;
 }
 
-export interface SessionSettings {
-  isReadOnly: boolean;
-  /** Each statement outside a transaction sees the latest committed rows, and commits by itself. */
-  isCurrent: boolean;
+export interface MysqlSettings extends SessionSettings {
   lockWaits: LockWaits;
 }
 
 /** The longest that our writes wait. The servers' defaults are 50 s, and a day or a year. */
-export const LOCK_WAITS: LockWaits = { row: 2, table: 1 };
+export const LOCK_WAITS: LockWaits = { row: ROW_WAIT_MS / 1000, table: 1 };
 
 /** MariaDB reads the first comment and skips the second; MySQL does the opposite. */
 const variable = (name: string): string =>
@@ -37,8 +35,8 @@ const READ_SETTINGS = `SELECT
 
 type SettingsRow = Record<'writable' | 'current' | 'rowWait' | 'tableWait', number | string>;
 
-export async function readSettings(connection: DriverConnection): Promise<SessionSettings> {
-  const [[row]] = await connection.promise().query<[SettingsRow]>(READ_SETTINGS);
+export async function readSettings(connection: DriverConnection): Promise<MysqlSettings> {
+  const [row] = await send<[SettingsRow]>(connection, READ_SETTINGS);
   return {
     isReadOnly: Number(row.writable) === 0,
     isCurrent: Number(row.current) === 1,
@@ -71,7 +69,7 @@ export async function shortenLockWaits(
   const set = async (waits: LockWaits): Promise<void> => {
     if (row === own.row && table === own.table) return;
     const statement = 'SET innodb_lock_wait_timeout = ?, lock_wait_timeout = ?';
-    await connection.promise().query(statement, [waits.row, waits.table]);
+    await send(connection, statement, [waits.row, waits.table]);
   };
   await set({ row, table });
   return () => set(own);

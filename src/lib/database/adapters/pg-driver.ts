@@ -1,0 +1,36 @@
+import type { QueryResult } from '../adapter.js';
+import type { PgClient, PgPool, PgResult } from '../postgres/driver-pool.js';
+import type { PoolDriver } from './pool.adapter.js';
+
+export function pgDriver(given: object): PoolDriver<PgClient> {
+  const pool = given as PgPool;
+  return {
+    dialect: 'postgres',
+    pool,
+    size: pool.options.max,
+    connect: () => pool.connect(),
+    async execute<Row>(client: PgClient, ...statement: unknown[]): Promise<QueryResult<Row>> {
+      const results = (await client.query(...statement)) as PgResult | PgResult[];
+      const { rows, rowCount } = [results].flat().at(-1)!;
+      return { rows: rows as Row[], affected: rowCount ?? 0 };
+    },
+    listen(client, onSend) {
+      const { query } = client;
+      client.query = (...args) => {
+        const [statement] = args as [string | { text?: string } | undefined];
+        const ended = onSend(typeof statement === 'string' ? statement : (statement?.text ?? ''));
+        const done = args.at(-1);
+        if (typeof done === 'function') {
+          args[args.length - 1] = (...results: unknown[]) => {
+            ended();
+            done(...results);
+          };
+        }
+        const result = query.apply(client, args) as Partial<Promise<unknown>> | undefined;
+        // Handlers run in the order in which they were added, so ours is before the sender's.
+        void result?.then?.(ended, ended);
+        return result;
+      };
+    },
+  };
+}

@@ -1,0 +1,98 @@
+import { AsyncResource } from 'node:async_hooks';
+import type { EventEmitter } from 'node:events';
+import type { Adapter, Borrowed, Executor, Observer, QueryResult } from '../adapter.js';
+import type { DialectName } from '../queryable.js';
+import { PoolConnection } from './pool-connection.js';
+
+/** How one driver's pool is used. `Client` is its connection. */
+export interface PoolDriver<Client extends { release(): void }> {
+  readonly dialect: DialectName;
+  /** It emits `acquire` with a connection that it is about to lend. */
+  readonly pool: EventEmitter;
+  readonly size: number;
+  connect(): Promise<Client>;
+  execute<Row>(client: Client, sql: string, parameters?: unknown[]): Promise<QueryResult<Row>>;
+  /** `onSend` gives what to call when the statement ends, before its sender hears of that. */
+  listen(client: Client, onSend: (sql: string) => () => void): void;
+}
+
+/** A driver's own pool, which the host may share with any ORM. */
+export class PoolAdapter<Client extends { release(): void }> implements Adapter {
+  readonly dialect: DialectName;
+  readonly poolSize: number;
+  private observer: Observer | undefined;
+  /** Those that we have borrowed. They report their statements themselves. */
+  private readonly ours = new WeakSet<Client>();
+
+  constructor(private readonly driver: PoolDriver<Client>) {
+    this.dialect = driver.dialect;
+    this.poolSize = driver.size;
+  }
+
+  async borrow(): Promise<Borrowed> {
+    const { driver } = this;
+    const client = await driver.connect();
+    this.ours.add(client);
+    const connection: PoolConnection = new PoolConnection(
+      this.dialect,
+      client,
+      async (sql, parameters) => {
+        await this.observer?.before(sql, connection);
+        try {
+          return await driver.execute(client, sql, parameters);
+        } finally {
+          await this.observer?.after(sql, connection);
+        }
+      },
+    );
+    return {
+      connection,
+      driver: { connection: client, pool: driver.pool },
+      get isInTransaction() {
+        return connection.isInTransaction;
+      },
+      release: () => {
+        connection.end();
+        this.ours.delete(client);
+        client.release();
+      },
+    };
+  }
+
+  observe(observer: Observer): () => void {
+    const heard = new WeakSet<Client>();
+    const listen = (client: Client): void => {
+      if (!heard.has(client)) this.overhear(client);
+      heard.add(client);
+    };
+    this.observer = observer;
+    this.driver.pool.on('acquire', listen);
+    return () => {
+      this.observer = undefined;
+      this.driver.pool.off('acquire', listen);
+    };
+  }
+
+  /**
+   * We never hold a statement of the host's back: a driver keeps statements in order, and the host
+   * may rely on that. So the observer hears of it only when it has ended, and the rows that the
+   * observer adds commit by themselves, on another connection.
+   */
+  private overhear(client: Client): void {
+    const afterwards: Executor = { execute: (sql, parameters) => this.alone(sql, parameters) };
+    const report = (sql: string): void => {
+      this.observer?.before(sql, afterwards)?.catch(ignore);
+      this.observer?.after(sql, afterwards)?.catch(ignore);
+    };
+    this.driver.listen(client, (sql) =>
+      this.observer && !this.ours.has(client) ? AsyncResource.bind(() => report(sql)) : ignore,
+    );
+  }
+
+  private async alone<Row>(sql: string, parameters?: unknown[]): Promise<QueryResult<Row>> {
+    const borrowed = await this.borrow();
+    return borrowed.connection.execute<Row>(sql, parameters).finally(() => borrowed.release());
+  }
+}
+
+function ignore(): void {}

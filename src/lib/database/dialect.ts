@@ -1,0 +1,43 @@
+import type { Borrowed } from './adapter.js';
+import type { OwnSql } from './own-sql.js';
+import type { StatementGuard } from './statement-guard.js';
+
+/** If even the server's refusal has not arrived this long after the limit, the connection is dead. */
+export const REFUSAL_MS = 250;
+/** The longest that our writes wait for a row that another transaction has locked. */
+export const ROW_WAIT_MS = 2000;
+
+/** What differs between MySQL and PostgreSQL, and between their drivers. */
+export interface Dialect {
+  /** For messages. */
+  readonly title: string;
+  readonly sql: OwnSql;
+  sessionOn(driver: Borrowed['driver']): DriverSession;
+}
+
+export interface SessionSettings {
+  isReadOnly: boolean;
+  /** Each statement outside a transaction sees the latest committed rows, and commits by itself. */
+  isCurrent: boolean;
+}
+
+/** The things that only the driver can do to one connection. */
+export interface DriverSession {
+  /** Whether the pool is going to close it, and not lend it again. */
+  readonly isDropped: boolean;
+  /** False if the pool resets its sessions, which brings the server's defaults back. */
+  readonly keepsSettings: boolean;
+  readSettings(): Promise<SessionSettings>;
+  /** Makes the server end the SELECT after `ms`. Gives the SQL to send. */
+  limitRead(select: string, ms: number): string;
+  /** Makes the server end long waits, and sends every statement through the guard. */
+  limitWrites(ms: number, guard: StatementGuard): Promise<void>;
+  /** Leaves the session as the host had it. Rejects if that cannot be done. */
+  restore(): Promise<void>;
+  close(): void;
+  /**
+   * Makes the pool replace every connection that it has, including those that only the host has
+   * used. The idle ones close now. A busy one finishes its work, and closes when it is given back.
+   */
+  dropPool(): void;
+}

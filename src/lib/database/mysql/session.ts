@@ -1,0 +1,100 @@
+import type { Borrowed } from '../adapter.js';
+import type { DriverSession, SessionSettings } from '../dialect.js';
+import type { StatementGuard } from '../statement-guard.js';
+import { close, type DriverConnection, dropConnections, isDropped } from './driver-pool.js';
+import {
+  keepSessionsCurrent,
+  type MysqlSettings,
+  readSettings,
+  shortenLockWaits,
+} from './session-settings.js';
+
+/** The flag in an OK packet's status that says a transaction is open. */
+const SERVER_STATUS_IN_TRANS = 1;
+
+type Statement = [sql: string | { sql: string }, parameters?: unknown];
+
+export class MysqlSession implements DriverSession {
+  private readonly connection: DriverConnection;
+  private settings: MysqlSettings | undefined;
+  private undo: (() => Promise<void>) | undefined;
+
+  constructor({ connection }: Borrowed['driver']) {
+    this.connection = connection as DriverConnection;
+    keepSessionsCurrent(this.connection.config.pool);
+  }
+
+  get isDropped(): boolean {
+    return isDropped(this.connection);
+  }
+
+  get keepsSettings(): boolean {
+    return !this.connection.config.pool.config.resetOnRelease;
+  }
+
+  async readSettings(): Promise<SessionSettings> {
+    return (this.settings = await readSettings(this.connection));
+  }
+
+  limitRead(select: string, ms: number): string {
+    // MariaDB runs the first comment and skips the second; MySQL does the opposite.
+    return select.replace(
+      /^\s*SELECT/i,
+      `/*M! SET STATEMENT max_statement_time=${ms / 1000} FOR */ ` +
+        `SELECT /*+ MAX_EXECUTION_TIME(${Math.ceil(ms)}) */`,
+    );
+  }
+
+  async limitWrites(_ms: number, guard: StatementGuard): Promise<void> {
+    const restoreLockWaits = await shortenLockWaits(this.connection, this.settings!.lockWaits);
+    const removeGuard = this.addGuard(guard);
+    this.undo = () => {
+      removeGuard();
+      return restoreLockWaits();
+    };
+  }
+
+  async restore(): Promise<void> {
+    const { undo } = this;
+    this.undo = undefined;
+    await undo?.();
+  }
+
+  close(): void {
+    close(this.connection);
+  }
+
+  dropPool(): void {
+    dropConnections(this.connection.config.pool);
+  }
+
+  /** Replaces the driver's `query`, which every statement passes. Gives the way to undo that. */
+  private addGuard(guard: StatementGuard): () => void {
+    const { connection } = this;
+    const { query } = connection;
+    const send = (statement: Statement): Promise<unknown[]> =>
+      new Promise((resolve, reject) => {
+        query.call(connection, ...statement, (error: Error | null, ...results: unknown[]) =>
+          error ? reject(error) : resolve(results),
+        );
+      });
+    // Which errors end a transaction depends on the server and its settings, so we ask it.
+    const endsTransaction = async (): Promise<boolean> => {
+      const [{ serverStatus }] = (await send(['DO 0'])) as [{ serverStatus: number }];
+      return !(serverStatus & SERVER_STATUS_IN_TRANS);
+    };
+    connection.query = (...args) => {
+      const done = args.at(-1);
+      // Only a stream has no callback.
+      if (typeof done !== 'function') return query.apply(connection, args);
+      const statement = args.slice(0, -1) as Statement;
+      const sql = typeof statement[0] === 'string' ? statement[0] : statement[0].sql;
+      void guard.pass({ sql, send: () => send(statement), endsTransaction }).then(
+        (results) => done(null, ...results),
+        (error: unknown) => done(error),
+      );
+      return undefined;
+    };
+    return () => void (connection.query = query);
+  }
+}

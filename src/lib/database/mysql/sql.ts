@@ -1,0 +1,76 @@
+import type { OwnSql } from '../own-sql.js';
+
+const NOW = 'UTC_TIMESTAMP(3)';
+const ageOf = (column: string): string => `TIMESTAMPDIFF(MICROSECOND, ${column}, ${NOW})`;
+const IS_LIVE = `seen_at > ${NOW} - INTERVAL 5 SECOND`;
+/** Tables that were created at different times may differ in collation, which a UNION refuses. */
+const text = (value: string): string => `CONVERT(${value} USING utf8mb4)`;
+
+const SNAPSHOT = `
+  SELECT 'epoch' AS source, NULL AS number, ${text('token')} AS label, NULL AS ageUs,
+         NULL AS changes, NULL AS tags
+  FROM breakwater_epoch
+  UNION ALL (SELECT 'outbox', id, ${text('created_at')}, ${ageOf('created_at')}, changes, ${text('tags')}
+             FROM breakwater_outbox ORDER BY id LIMIT ?)
+  UNION ALL (SELECT 'log', position, ${text('token')}, ${ageOf('created_at')}, NULL,
+                    ${text("IF(position = ?, '[]', tags)")}
+             FROM breakwater_log WHERE position >= ? ORDER BY position LIMIT ?)`;
+
+export const MYSQL_SQL: OwnSql = {
+  // The log is left out: the boot adds it by itself.
+  tables: 'breakwater_outbox, breakwater_epoch, breakwater_instances, breakwater_binlog',
+
+  addToOutbox: (changes, tags) => [
+    `INSERT INTO breakwater_outbox (created_at, changes${tags ? ', tags' : ''}) VALUES (${NOW}, ?)`,
+    [tags ? [changes, tags] : [changes]],
+  ],
+  snapshot: (from, logRows, outboxRows) => [SNAPSHOT, [outboxRows, from, from, logRows]],
+  appendToLog: (previous, token, tags) => [
+    `INSERT INTO breakwater_log (position, token, created_at, tags)
+     SELECT position + 1, ?, ${NOW}, ? FROM breakwater_log WHERE position = ? AND token = ?`,
+    [token, tags, previous.position, previous.token],
+  ],
+  removeFromOutbox(rows, logged) {
+    const identities = rows.map(({ id, createdAt }) => [BigInt(id), createdAt]);
+    return [
+      // A table scan would wait for the row of any writer that stalled before its COMMIT.
+      `DELETE o FROM breakwater_outbox o FORCE INDEX (PRIMARY)
+       JOIN breakwater_log l ON l.position = ? AND l.token = ?
+       WHERE o.id IN (?) AND (o.id, o.created_at) IN (?)`,
+      [logged.position, logged.token, identities.map(([id]) => id), identities],
+    ];
+  },
+  pruneLog: (kept) => [
+    `DELETE old FROM breakwater_log old
+     JOIN breakwater_log kept ON kept.position = ? AND kept.token = ?
+     WHERE old.position < ?`,
+    [kept.position, kept.token, kept.position],
+  ],
+  startLog: (token) => [
+    `INSERT IGNORE INTO breakwater_log (position, token, created_at, tags)
+     SELECT 1, ?, ${NOW}, '[]' FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM breakwater_log)`,
+    [token],
+  ],
+  changeEpoch: (token) => ['UPDATE breakwater_epoch SET token = ?', [token]],
+  replaceEpoch: (token) => [`REPLACE INTO breakwater_epoch VALUES (1, ?, '')`, [token]],
+
+  checkIn: (id, watching, report) => [
+    `INSERT INTO breakwater_instances (id, seen_at, watching, report) VALUES (?, ${NOW}, ?, ?)
+     ON DUPLICATE KEY UPDATE seen_at = ${NOW}, watching = ?, report = ?`,
+    [id, watching, report, watching, report],
+  ],
+  countInstances: (id) => [
+    `SELECT COUNT(*) AS live, SUM(watching AND id <> ?) AS watchers FROM breakwater_instances
+     WHERE ${IS_LIVE}`,
+    [id],
+  ],
+  otherInstances: (id) => [
+    `SELECT id, ${ageOf('seen_at')} AS ageUs, report
+     FROM breakwater_instances WHERE id <> ? AND ${IS_LIVE}`,
+    [id],
+  ],
+  leave: (id) => [
+    `DELETE FROM breakwater_instances WHERE id = ? OR seen_at < ${NOW} - INTERVAL 1 MINUTE`,
+    [id],
+  ],
+};

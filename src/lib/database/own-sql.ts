@@ -1,0 +1,39 @@
+export type Sql = [text: string, parameters?: unknown[]];
+
+/** One row of the log. After a restore a position is used again, but never with the same token. */
+export interface Place {
+  position: number;
+  token: string;
+}
+
+export interface OutboxIdentity {
+  id: string;
+  /** After a restore an id is used again, so a row is known by its id and this time together. */
+  createdAt: string;
+}
+
+/** The statements on Breakwater's own tables. `ChangeTables` and `InstanceTable` explain each. */
+export interface OwnSql {
+  /** The tables, for a FROM clause. */
+  readonly tables: string;
+
+  /** Its new id is the insert id, or else the `id` of the row that it returns. */
+  addToOutbox(changes: string, tags: string | undefined): Sql;
+  /** Gives `source`, `number`, `label`, `ageUs`, `changes` and `tags`. */
+  snapshot(fromPosition: number, logRows: number, outboxRows: number): Sql;
+  appendToLog(previous: Place, token: string, tags: string): Sql;
+  removeFromOutbox(rows: OutboxIdentity[], logged: Place): Sql;
+  pruneLog(kept: Place): Sql;
+  /** Gives an empty log a first row, for the next one to follow. */
+  startLog(token: string): Sql;
+  changeEpoch(token: string): Sql;
+  /** Like `changeEpoch`, but it also puts the row back if it is missing. */
+  replaceEpoch(token: string): Sql;
+
+  checkIn(id: string, watching: boolean, report: string | null): Sql;
+  /** Gives `live` and `watchers`. */
+  countInstances(id: string): Sql;
+  /** Gives `id`, `ageUs` and `report`. */
+  otherInstances(id: string): Sql;
+  leave(id: string): Sql;
+}

@@ -1,0 +1,60 @@
+import { Logger } from '@nestjs/common';
+import type { QueryRunner } from 'typeorm';
+import type { Connection } from './adapter.js';
+import { AddChangeLog1798300000000 } from './add-change-log.migration.js';
+import { CreateBreakwaterTables1766620800000 } from './create-breakwater-tables.migration.js';
+import { Database } from './database.js';
+import { hasCode } from './errors.js';
+import { TURN_WAIT_SECONDS } from './mysql/schema-change.js';
+import { POSTGRES_TABLES } from './postgres/tables.js';
+import type { DatabaseSource } from './queryable.js';
+
+const DEADLINE_MS = 2 * TURN_WAIT_SECONDS * 1000;
+/** A backup from before the upgrade brings back the old outbox, and leaves the log in place. */
+const PROBE = 'SELECT o.tags FROM breakwater_log LEFT JOIN breakwater_outbox o ON FALSE LIMIT 1';
+const OUT_OF_DATE = ['ER_NO_SUCH_TABLE', 'ER_BAD_FIELD_ERROR', 'ER_TABLEACCESS_DENIED_ERROR'];
+
+/** Two `CREATE TABLE IF NOT EXISTS` at the same time would collide. The lock ends with the message. */
+const TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('breakwater tables'));";
+
+/** Creates Breakwater's tables, or brings them up to date. It is safe to repeat, also side by side. */
+export async function createBreakwaterTables(source: DatabaseSource): Promise<void> {
+  await new Database(source).lend(DEADLINE_MS, async (connection) => {
+    if (connection.dialect === 'postgres') return connection.query(TAKE_TURN + POSTGRES_TABLES);
+    await new CreateBreakwaterTables1766620800000().up(asRunner(connection));
+    return new AddChangeLog1798300000000().up(asRunner(connection));
+  });
+}
+
+/** An app that was written for release 1 lists only the first migration, and must still boot. */
+export async function upgradeTables(database: Database): Promise<void> {
+  if (database.dialect !== 'mysql' || !(await needsUpgrade(database))) return;
+  const migration = new AddChangeLog1798300000000();
+  try {
+    await database.lend(DEADLINE_MS, (connection) => migration.up(asRunner(connection)));
+  } catch (cause) {
+    throw new Error(
+      `Breakwater's tables are out of date, and it could not change them (${(cause as Error).message}). ` +
+        `Add ${migration.name} to your DataSource's migrations and run them. ` +
+        'If you have, grant this account SELECT, INSERT and DELETE on breakwater_log.',
+      { cause },
+    );
+  }
+  new Logger('Breakwater').log(
+    `Brought its tables up to date. Add ${migration.name} to your DataSource's migrations.`,
+  );
+}
+
+/** An empty log may be one that another instance is creating. The migration waits for it. */
+function needsUpgrade(database: Database): Promise<boolean> {
+  return database.read(PROBE).then(
+    (rows) => rows.length === 0,
+    // Any other failure is for the heartbeat to report and to outlast.
+    (error: unknown) => OUT_OF_DATE.some((code) => hasCode(error, code)),
+  );
+}
+
+/** The migrations call nothing but `query`, so they run without TypeORM too. */
+function asRunner(connection: Connection): QueryRunner {
+  return connection as unknown as QueryRunner;
+}

@@ -1,0 +1,43 @@
+import type { DriverError, Failure } from '../failure.js';
+
+/** By SQLSTATE, or by its class: the first two characters. */
+const FAILURES = new Map<string, Failure>([
+  // A serialization failure, and a deadlock.
+  ['40001', 'conflict'],
+  ['40P01', 'conflict'],
+  ['25006', 'read-only'],
+  // statement_timeout and lock_timeout.
+  ['57014', 'busy'],
+  ['55P03', 'busy'],
+  // No disk, memory or connection is left.
+  ['53', 'busy'],
+  // The session was idle in a transaction, or in one at all, for too long.
+  ['25P03', 'lost'],
+  ['25P04', 'lost'],
+  // Connection failures, a shutdown or restart, and failures of the server's own system.
+  ['08', 'lost'],
+  ['57', 'lost'],
+  ['58', 'lost'],
+]);
+
+/** pg's own errors have no code. */
+const LOST = /^(Connection terminated|Query read timeout$|Client .* is not queryable$)/;
+/** PostgreSQL gives PgBouncer's code for "the server is away" to this mistake of the app's too. */
+const WRONG_PARAMETERS = /^bind message /;
+
+const connectionErrors = new WeakSet<object>();
+
+/**
+ * pg passes on a socket's error as it is. `ECONNREFUSED` could as well come from a loader's call to
+ * another service, so it counts only if we saw it come from the pool.
+ */
+export function noteConnectionError(error: unknown): void {
+  if (error) connectionErrors.add(Object(error));
+}
+
+export function postgresFailure(error: DriverError): Failure | undefined {
+  const { code, message = '', severity } = error;
+  if (connectionErrors.has(error) || LOST.test(message)) return 'lost';
+  if (!severity || typeof code !== 'string' || WRONG_PARAMETERS.test(message)) return undefined;
+  return FAILURES.get(code) ?? FAILURES.get(code.slice(0, 2));
+}

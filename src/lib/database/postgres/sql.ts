@@ -1,0 +1,85 @@
+import type { OwnSql, Place } from '../own-sql.js';
+
+/**
+ * Values go into the text, because only a statement without parameters can share one message with
+ * its time limits. So a frozen instance is never caught between a statement and its COMMIT.
+ * In an `E` string, backslashes mean the same whatever the server's settings.
+ */
+const text = (value: string | null): string =>
+  value === null ? 'NULL' : `E'${value.replace(/['\\]/g, '$&$&')}'`;
+
+/** `now()` would be the start of the transaction. Numbers are read as text, whatever the pool's parsers. */
+const NOW = 'clock_timestamp()';
+const ageOf = (column: string): string => `(extract(epoch FROM ${NOW} - ${column}) * 1e6)::text`;
+const CREATED_MS = '(extract(epoch FROM created_at) * 1000)::bigint';
+const IS_LIVE = `seen_at > ${NOW} - interval '5 seconds'`;
+
+const logRow = ({ position, token }: Place): string =>
+  `breakwater_log WHERE position = ${position} AND token = ${text(token)}`;
+
+export const POSTGRES_SQL: OwnSql = {
+  tables: 'breakwater_outbox, breakwater_log, breakwater_epoch, breakwater_instances',
+
+  addToOutbox: (changes, tags) => [
+    `INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (${NOW}, $1, $2)
+     RETURNING id::text`,
+    [changes, tags ?? null],
+  ],
+  snapshot: (from, logRows, outboxRows) => [
+    `SELECT 'epoch' AS source, NULL AS number, token AS label, NULL AS "ageUs",
+            NULL AS changes, NULL AS tags
+     FROM breakwater_epoch
+     UNION ALL (SELECT 'outbox', id::text, ${CREATED_MS}::text, ${ageOf('created_at')}, changes, tags
+                FROM breakwater_outbox o ORDER BY o.id LIMIT ${outboxRows})
+     UNION ALL (SELECT 'log', position::text, token, ${ageOf('created_at')}, NULL,
+                       CASE position WHEN ${from} THEN '[]' ELSE tags END
+                FROM breakwater_log l WHERE position >= ${from} ORDER BY l.position LIMIT ${logRows})`,
+  ],
+  appendToLog: (previous, token, tags) => [
+    `INSERT INTO breakwater_log (position, token, created_at, tags)
+     SELECT position + 1, ${text(token)}, ${NOW}, ${text(tags)} FROM ${logRow(previous)}
+     ON CONFLICT DO NOTHING`,
+  ],
+  removeFromOutbox: (rows, logged) => [
+    `DELETE FROM breakwater_outbox o
+     USING unnest('{${rows.map(({ id }) => BigInt(id)).join()}}'::bigint[],
+                  '{${rows.map(({ createdAt }) => BigInt(createdAt)).join()}}'::bigint[])
+       AS moved (id, created_ms)
+     WHERE o.id = moved.id AND ${CREATED_MS} = created_ms
+       AND EXISTS (SELECT FROM ${logRow(logged)})`,
+  ],
+  pruneLog: (kept) => [
+    `DELETE FROM breakwater_log
+     WHERE position < ${kept.position} AND EXISTS (SELECT FROM ${logRow(kept)})`,
+  ],
+  startLog: (token) => [
+    `INSERT INTO breakwater_log (position, token, created_at, tags)
+     SELECT 1, ${text(token)}, ${NOW}, '[]' WHERE NOT EXISTS (SELECT FROM breakwater_log)
+     ON CONFLICT DO NOTHING`,
+  ],
+  changeEpoch: (token) => [`UPDATE breakwater_epoch SET token = ${text(token)}`],
+  replaceEpoch: (token) => [
+    `INSERT INTO breakwater_epoch (id, token) VALUES (1, ${text(token)})
+     ON CONFLICT (id) DO UPDATE SET token = excluded.token`,
+  ],
+
+  checkIn: (id, watching, report) => [
+    `INSERT INTO breakwater_instances (id, seen_at, watching, report)
+     VALUES (${text(id)}, ${NOW}, ${watching}, ${text(report)})
+     ON CONFLICT (id) DO UPDATE
+     SET seen_at = excluded.seen_at, watching = excluded.watching, report = excluded.report`,
+  ],
+  countInstances: (id) => [
+    `SELECT count(*)::text AS live,
+            (count(*) FILTER (WHERE watching AND id <> ${text(id)}))::text AS watchers
+     FROM breakwater_instances WHERE ${IS_LIVE}`,
+  ],
+  otherInstances: (id) => [
+    `SELECT id, ${ageOf('seen_at')} AS "ageUs", report
+     FROM breakwater_instances WHERE id <> ${text(id)} AND ${IS_LIVE}`,
+  ],
+  leave: (id) => [
+    `DELETE FROM breakwater_instances
+     WHERE id = ${text(id)} OR seen_at < ${NOW} - interval '1 minute'`,
+  ],
+};
