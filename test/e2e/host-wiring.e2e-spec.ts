@@ -138,7 +138,7 @@ describe('the boot stops, naming the fix and leaving nothing open,', () => {
   });
 
   it.each([
-    [{ type: 'postgres', driver: {} }, /type mysql or mariadb, not postgres/],
+    [{ type: 'cockroachdb', driver: {} }, /type mysql, mariadb or postgres, not cockroachdb/],
     [{ poolSize: 2 }, /Set poolSize to 3 or more/],
     [{ poolSize: 20, extra: { connectionLimit: 1 } }, /pool of 1 /],
     [{ replication: { master: {}, slaves: [{}] } }, /replication.defaultMode to 'master'/],

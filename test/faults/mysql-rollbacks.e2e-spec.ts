@@ -49,8 +49,8 @@ describe('a transaction that the server has rolled back', () => {
     [
       'in a savepoint',
       [1, 1, 1, 0],
-      async ({ manager, savepoint }) => {
-        await savepoint(() => manager.query(add(2))).catch(ignore);
+      async ({ manager }) => {
+        await manager.transaction(() => manager.query(add(2))).catch(ignore);
         await manager.query(add(3));
       },
     ],

@@ -62,7 +62,7 @@ export class OwnWrites {
     const write = plan && writeOf(sql);
     if (!write) return undefined;
     const tables = tablesOf(write, plan);
-    if (tables.length === 0 && write.verb !== 'call') return undefined;
+    if (tables.length === 0 && !write.writesMore) return undefined;
     // MySQL fires no trigger for a TRUNCATE, and commits it whatever becomes of the transaction.
     const standsAlone = write.verb === 'truncate' && this.database.dialect === 'mysql';
     const untold = tables
@@ -71,7 +71,7 @@ export class OwnWrites {
     if (!transaction || standsAlone) return this.afterAutocommit(connection, untold);
     const notes = this.notesOf(transaction, connection);
     for (const table of untold) notes.written.add(table);
-    notes.hasUnnamedTags ||= untold.length < tables.length || write.verb === 'call';
+    notes.hasUnnamedTags ||= untold.length < tables.length || write.writesMore;
     return undefined;
   }
 

@@ -1,5 +1,9 @@
 const COMMENTS = /\/\*[^]*?\*\/|--\s.*/g;
-const WRITE = /^\s*(?:with\b[^]*?\)\s*)?(insert|replace|update|delete|truncate|load|call)\b/i;
+const WRITE =
+  /^\s*(?:with\b[^]*?\)\s*)?(insert|replace|update|delete|merge|truncate|load|copy|call|do)\b/i;
+/** PostgreSQL can write inside a WITH clause, and empty tables that a TRUNCATE does not name. */
+const HIDDEN_WRITE =
+  /^\s*with\b[^]*\(\s*(insert\s+into|update|delete|merge)\b|^\s*truncate\b[^]*\bcascade\b/;
 /** A statement names the tables that it writes before the first of these. */
 const AFTER_TARGETS = { adds: /\(|\b(?:values?|select|set)\b/i, changes: /\b(?:set|where)\b/i };
 /** Enough for the head of a statement. Its values may run to megabytes. */
@@ -8,6 +12,8 @@ const HEAD_LENGTH = 4000;
 export interface Write {
   /** In lower case. */
   verb: string;
+  /** Whether it may also write tables that it does not name. */
+  writesMore: boolean;
   /** In lower case. The tables that it writes are among them. */
   words: string[];
 }
@@ -20,10 +26,12 @@ export function writeOf(sql: string): Write | undefined {
   if (sql.startsWith('SELECT')) return undefined;
   const head = sql.slice(0, HEAD_LENGTH).replace(COMMENTS, ' ').toLowerCase();
   const [start, verb] = WRITE.exec(head) ?? [];
-  if (!start || !verb) return undefined;
+  const isHidden = HIDDEN_WRITE.test(head);
+  if (!start || !verb) return isHidden ? { verb: 'with', writesMore: true, words: [] } : undefined;
   const end = verb === 'update' || verb === 'delete' ? AFTER_TARGETS.changes : AFTER_TARGETS.adds;
   return {
     verb,
+    writesMore: isHidden || verb === 'call' || (verb === 'do' && head.includes('$')),
     words:
       head
         .slice(start.length)
