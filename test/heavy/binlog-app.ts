@@ -1,3 +1,4 @@
+import { createPool } from 'mysql2/promise';
 import { DataSource } from 'typeorm';
 import {
   AddChangeLog1798300000000,
@@ -33,6 +34,8 @@ export async function startPagesApp(database, redis, options = {}) {
   const dataSource = new DataSource({ type: 'mysql', url: database.url, ...connection });
   await dataSource.initialize();
   atEndOfFile(() => dataSource.destroy().catch(() => undefined));
+  const pool = options.onPool && createPool(database.url);
+  if (pool) atEndOfFile(() => pool.end());
   const cacheOf = (table, name = table) => {
     const load = async (keys) => {
       const sql = 'SELECT * FROM ?? WHERE ?? IN (?)';
@@ -48,7 +51,11 @@ export async function startPagesApp(database, redis, options = {}) {
   const keyPrefix = `${database.name}:${keyColumn}`;
   const { app, close } = await startHostApp({
     imports: [
-      breakwaterOn(redis, { dataSource, keyPrefix, ...options.breakwater }),
+      breakwaterOn(redis, {
+        ...(pool ? { pool } : { dataSource }),
+        keyPrefix,
+        ...options.breakwater,
+      }),
       cacheOf('pages', 'page'),
       ...others.map((table) => cacheOf(table)),
       BinlogModule.forRoot({ mode, tables }),

@@ -92,3 +92,15 @@ describe('`on` refuses to start and names the fix, and `auto` warns once and goe
     await expectRefusal('--log-bin');
   });
 });
+
+it('follows the binlog for a host that gave a mysql2 pool', async () => {
+  const own = await pagesDatabase(mysql);
+  const app = await startPagesApp(own, redis, { mode: 'on', onPool: true });
+  await app.cached('1');
+
+  await own.query("UPDATE pages SET body = 'Changed'");
+
+  await app.shows('1', 'Changed');
+  expect(app.stats().state).toBe('current');
+  await app.close();
+});

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import mysql from 'mysql2';
 import pg from 'pg';
 import { DataSource } from 'typeorm';
@@ -14,6 +15,8 @@ import {
   keys,
   Transactions,
 } from '../../src/lib/index.js';
+import { ChangeTables } from '../../src/lib/database/change-tables.js';
+import { InstanceTable } from '../../src/lib/database/instance-table.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
 import { atEndOfFile, freshDatabase, freshRedis, waitFor } from '../support/index.js';
 import { startPostgres } from '../support/postgres.js';
@@ -181,6 +184,34 @@ describe.each(['TypeORM on PostgreSQL', 'a pg pool'])('through %s, COMMIT', (nam
 
     await expect(writing).rejects.toMatchObject({ code: '23505' });
   });
+});
+
+it('on PostgreSQL, the permissions in the docs are enough for each statement of its own', async () => {
+  const { url, query } = await postgres.createDatabase();
+  await createBreakwaterTables(closedAtEnd(new pg.Pool({ connectionString: url })).pool);
+  const [, grants] = /```sql postgres\n([^`]+)/.exec(readFileSync('docs/databases.md', 'utf8'));
+  await query(`CREATE ROLE app LOGIN; ${grants}`);
+  const connectionString = Object.assign(new URL(url), { username: 'app' }).href;
+  const database = new Database(closedAtEnd(new pg.Pool({ connectionString })).pool);
+  const [tables, instances] = [new ChangeTables(database), new InstanceTable(database)];
+
+  await database.lend(5000, (connection) => tables.addToOutbox(connection, '[]', '["a"]'));
+  const { outbox, log } = await tables.snapshot(0, 10, 10);
+  const logged = await tables.appendToLog(log[0], '["a"]');
+  expect(await tables.appendToLog(log[0], '["too late"]')).toBeUndefined();
+  await tables.removeFromOutbox(outbox, { ...logged, token: 'lost' });
+  await tables.removeFromOutbox([{ ...outbox[0], createdAt: '1' }], logged);
+  expect((await tables.snapshot(0, 10, 10)).outbox).toHaveLength(1);
+  await tables.removeFromOutbox(outbox, logged);
+  await tables.pruneLog(logged);
+  await tables.changeEpoch();
+  await tables.startAgain();
+  for (const id of ['a', 'b', 'b', 'c']) await instances.checkIn(id, true, `"${id}'s"`);
+  await instances.leave('c');
+
+  expect(await tables.snapshot(0, 10, 10)).toMatchObject({ outbox: [], log: [logged] });
+  expect(await instances.count('a')).toEqual({ live: 2, watchers: 1 });
+  expect(await instances.others('a')).toMatchObject([{ id: 'b', report: `"b's"` }]);
 });
 
 describe('on PostgreSQL, an error is an outage', () => {

@@ -1,0 +1,144 @@
+import { Injectable } from '@nestjs/common';
+import mysql from 'mysql2';
+import pg from 'pg';
+import {
+  BreakwaterModule,
+  Cacheable,
+  createBreakwaterTables,
+  installTriggers,
+  Transactions,
+  watch,
+} from '../../src/lib/index.js';
+import { breakwaterOn, startHostApp } from '../support/host-app.js';
+import { atEndOfFile, freshDatabase, freshRedis, waitFor } from '../support/index.js';
+import { startPostgres } from '../support/postgres.js';
+
+const called = (send) =>
+  new Promise((resolve, reject) => send((error) => (error ? reject(error) : resolve(undefined))));
+
+/** Each driver, and the ways in which ORMs send a statement through it. */
+const DRIVERS = {
+  pg: {
+    database: async () => (await startPostgres()).createDatabase(),
+    open: (url) => new pg.Pool({ connectionString: url }),
+    connect: (pool) => pool.connect(),
+    rows: async (on, sql) => (await on.query(sql)).rows,
+    ways: {
+      'a promise': (pool, sql) => pool.query(sql),
+      'a callback': (pool, sql) => called((done) => pool.query(sql, done)),
+      'an object': (pool, text) => pool.query({ text, rowMode: 'array' }),
+      'a WITH clause': (pool, sql) => pool.query(`WITH w AS (${sql} RETURNING 1) SELECT * FROM w`),
+    },
+  },
+  mysql2: {
+    database: () => freshDatabase(),
+    open: (url) => mysql.createPool(url).promise(),
+    connect: (pool) => pool.getConnection(),
+    rows: async (on, sql) => (await on.query(sql))[0],
+    ways: {
+      'a promise': (pool, sql) => pool.query(sql),
+      'a callback': (pool, sql) => called((done) => pool.pool.query(sql, done)),
+      'a prepared statement': (pool, sql) => pool.execute(sql),
+    },
+  },
+};
+
+describe.each(Object.entries(DRIVERS))('with a pool of %s', (_, driver) => {
+  const watched = [watch('counts'), watch('unrecorded', { recordedBy: 'app' })];
+  let pool, other, app, counts, loads;
+
+  @Injectable()
+  class Counts {
+    /** Where the next load reads. */
+    on;
+
+    @Cacheable({ dependsOn: () => watched.map((table) => table.all()), timeoutMs: 20_000 })
+    async get(table) {
+      loads++;
+      return (await driver.rows(this.on, `SELECT n FROM ${table}`))[0].n;
+    }
+  }
+
+  beforeAll(async () => {
+    const [{ url }, redis] = await Promise.all([driver.database(), freshRedis()]);
+    [pool, other] = [driver.open(url), driver.open(url)];
+    atEndOfFile(() => Promise.all([pool.end(), other.end()]));
+    await createBreakwaterTables(pool);
+    for (const table of ['counts', 'unrecorded']) {
+      await pool.query(`CREATE TABLE ${table} (n INT)`);
+      await pool.query(`INSERT INTO ${table} VALUES (0)`);
+    }
+    await installTriggers(pool, watched);
+    ({ app } = await startHostApp({
+      imports: [breakwaterOn(redis, { pool }), BreakwaterModule.forFeature(watched)],
+      providers: [Counts],
+    }));
+    counts = Object.assign(app.get(Counts), { on: pool });
+  });
+
+  async function cached(table) {
+    await waitFor(async () => {
+      loads = 0;
+      await counts.get(table);
+      return loads === 0;
+    });
+    return counts.get(table);
+  }
+
+  async function inTransaction(work, ending = 'COMMIT') {
+    const connection = await driver.connect(pool);
+    await connection.query('BEGIN');
+    try {
+      return await work(connection);
+    } finally {
+      await connection.query(ending);
+      connection.release();
+    }
+  }
+
+  const ADD = 'UPDATE counts SET n = n + 1';
+
+  it.each(
+    Object.entries({
+      ...driver.ways,
+      'a transaction': (_pool, sql) => inTransaction((connection) => connection.query(sql)),
+      'tx.query': (_pool, sql) => app.get(Transactions).run((tx) => tx.query(sql)),
+      'another pool, and noteWrite': async (_pool, sql) => {
+        await other.query(sql);
+        app.get(Transactions).noteWrite();
+      },
+    }),
+  )('the writer at once reads what it sent as %s', async (_way, send) => {
+    const before = await cached('counts');
+
+    await send(pool, ADD);
+
+    expect(await counts.get('counts')).toBe(before + 1);
+  });
+
+  it("what a method read inside its caller's transaction is not stored", async () => {
+    await pool.query(ADD);
+    const [{ n }] = await driver.rows(pool, 'SELECT n FROM counts');
+
+    const uncommitted = await inTransaction(async (connection) => {
+      await connection.query(ADD);
+      counts.on = connection;
+      return counts.get('counts').finally(() => (counts.on = pool));
+    }, 'ROLLBACK');
+
+    expect([uncommitted, await counts.get('counts')]).toEqual([n + 1, n]);
+  });
+
+  it.each([
+    ['alone', (sql) => pool.query(sql)],
+    ['in a transaction', (sql) => inTransaction((connection) => connection.query(sql))],
+    ['in Transactions.run', (sql) => app.get(Transactions).run((tx) => tx.query(sql))],
+  ])('a write that the app forgot to record, sent %s, still shows', async (_way, send) => {
+    const before = await cached('unrecorded');
+
+    await send('UPDATE unrecorded SET n = n + 1');
+
+    await waitFor(async () => (await counts.get('unrecorded')) !== before);
+    expect(await counts.get('unrecorded')).toBe(before + 1);
+  });
+});
