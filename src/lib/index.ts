@@ -15,6 +15,7 @@ export {
   installTriggers,
   type MigrationOptions,
   triggerMigration,
+  triggerSql,
 } from './changes/rows/trigger-migration.js';
 export { replaceTriggers } from './database/triggers/installed-triggers.js';
 export type { AsJson } from './cache/typed/as-json.js';

@@ -60,9 +60,12 @@ export interface TriggerDialect {
   migrations: string[];
   /** Leaves exactly these triggers, and starts a new epoch. */
   replace(database: Queryable, statements: string[]): Promise<void>;
-  /** The same as a list of statements, for someone else to run. */
-  script(statements: string[], installed: Trigger[]): string[];
+  /** The same as the text of a file. `delimiter` asks for the form that the mysql client needs. */
+  script(statements: string[], installed: Trigger[], delimiter: boolean): string;
 }
+
+/** Drizzle sends the parts between these marks one by one. To other tools it is a comment. */
+export const BREAKPOINT = '--> statement-breakpoint';
 
 export const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
 export const shortHash = (text: string): string => hash('sha256', text).slice(0, 8);

@@ -2,6 +2,7 @@ import { invalidateEverything } from '../../change-tables.js';
 import { hasCode } from '../../errors.js';
 import type { Queryable } from '../../queryable.js';
 import {
+  BREAKPOINT,
   couldNotCreate,
   headOf,
   nameOf,
@@ -47,14 +48,19 @@ export const mysqlTriggers: TriggerDialect = {
     await invalidateEverything(database as Parameters<typeof invalidateEverything>[0]);
   },
 
-  script: (statements, installed) => [
-    // This stops the script if the outbox is missing or too old.
-    'SELECT tags FROM breakwater_outbox LIMIT 0',
-    ...steps(statements, installed).map((sql) =>
-      sql.replace(/^CREATE TRIGGER/, '$& IF NOT EXISTS'),
-    ),
-    "REPLACE INTO breakwater_epoch VALUES (1, UUID(), '')",
-  ],
+  script(statements, installed, delimiter) {
+    const all = [
+      // This stops the script if the outbox is missing or too old.
+      'SELECT tags FROM breakwater_outbox LIMIT 0',
+      ...steps(statements, installed).map((sql) =>
+        sql.replace(/^CREATE TRIGGER/, '$& IF NOT EXISTS'),
+      ),
+      "REPLACE INTO breakwater_epoch VALUES (1, UUID(), '')",
+    ];
+    return delimiter
+      ? `DELIMITER ;;\n${all.join(';;\n')};;\nDELIMITER ;\n`
+      : `${all.join(`;\n# ${BREAKPOINT}\n`)};\n`;
+  },
 };
 
 /** MySQL shows a trigger only to an account that has the TRIGGER right on its table. */

@@ -1,4 +1,5 @@
 import {
+  BREAKPOINT,
   couldNotCreate,
   nameOf,
   shortHash,
@@ -24,10 +25,10 @@ export const postgresTriggers: TriggerDialect = {
   read: readTriggers,
   outboxProbe: "SELECT 1 WHERE to_regclass('breakwater_outbox') IS NOT NULL",
   migrations: ['CreateBreakwaterPostgresTables1798500000000'],
-  script,
+  script: (statements) => `${steps(statements).join(`;\n${BREAKPOINT}\n`)};\n`,
 
   async replace(database, statements) {
-    for (const sql of script(statements)) await database.query(sql).catch(withFix);
+    for (const sql of steps(statements)) await database.query(sql).catch(withFix);
   },
 };
 
@@ -46,7 +47,7 @@ function triggerOf(table: TableLookups): Trigger {
   return { name, role, ...headingOf(body), sql: installSql(name, table.name, body) };
 }
 
-function script(statements: string[]): string[] {
+function steps(statements: string[]): string[] {
   return [...statements, removeOthersSql(statements.map(nameOf)), NEW_EPOCH];
 }
 
