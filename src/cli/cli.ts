@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { runProgram } from '../commands/run-program.js';
+import { tablesCommand } from '../commands/tables.command.js';
 import { triggersCommand } from '../commands/triggers.command.js';
 import { chaosCommand } from './chaos.command.js';
 import { demoCommand } from './demo.command.js';
@@ -19,6 +20,7 @@ const COMMANDS = [
   replayCommand,
   seedCommand,
   serveCommand,
+  tablesCommand,
   triggersCommand,
 ];
 

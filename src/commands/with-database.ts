@@ -1,5 +1,5 @@
 import type { DataSource } from 'typeorm';
-import type { DatabaseSource, HostPool } from '../lib/database/queryable.js';
+import type { DatabaseSource, HostPool } from '../lib/index.js';
 import { importPeer } from '../lib/support/optional-peer.js';
 import { exportsOf } from './app-files.js';
 import type { DatabaseOptions } from './database-options.js';

@@ -26,7 +26,7 @@ export interface SqlSource {
 }
 
 interface AnySource {
-  query(sql: string, parameters?: unknown[]): Promise<unknown>;
+  query(sql: string | object, parameters?: unknown[]): Promise<unknown>;
   promise?(): AnySource;
 }
 
@@ -51,7 +51,10 @@ export function dialectOf({ options: { type } }: DataSource): DialectName {
 export function queryableOf(given: SqlSource | Queryable): Queryable {
   if ('dialect' in given) return given;
   const source = given as AnySource;
-  const rowsOf = (dialect: DialectName, run: AnySource['query']): Queryable => ({
+  const rowsOf = (
+    dialect: DialectName,
+    run: (sql: string, parameters?: unknown[]) => Promise<unknown>,
+  ): Queryable => ({
     dialect,
     async query(sql, parameters) {
       const rows = await run(sql, parameters);
@@ -60,8 +63,13 @@ export function queryableOf(given: SqlSource | Queryable): Queryable {
   });
   switch (driverOf(source)) {
     case 'mysql2':
-      return rowsOf('mysql', async (...statement) => {
-        const [rows] = (await (source.promise?.() ?? source).query(...statement)) as unknown[];
+      return rowsOf('mysql', async (sql, parameters) => {
+        // The host may have set its pool to give rows in another shape.
+        const statement = { sql, rowsAsArray: false, nestTables: false };
+        const [rows] = (await (source.promise?.() ?? source).query(
+          statement,
+          parameters,
+        )) as unknown[];
         return rows;
       });
     case 'pg':

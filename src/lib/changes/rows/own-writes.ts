@@ -112,10 +112,14 @@ export class OwnWrites {
 }
 
 function tablesOf({ verb, words }: Write, { tables, cascades }: WatchPlan): PlannedTable[] {
-  const isNamed = (table: string): boolean => words.includes(table.toLowerCase());
+  // A table's name may start with its schema.
+  const isNamed = (table: string): boolean =>
+    words.includes(table.toLowerCase().split('.').at(-1)!);
   const deletes = verb === 'delete' || verb === 'replace';
   const below = cascades
     .filter(({ parent, onDelete }) => deletes && onDelete && isNamed(parent))
     .flatMap(({ child }) => [child, ...tablesBelow(child, cascades)]);
-  return [...tables.values()].filter(({ name }) => isNamed(name) || below.includes(name));
+  return [...tables.values()].filter(
+    ({ name, writtenAs }) => writtenAs.some(isNamed) || below.includes(name),
+  );
 }

@@ -5,6 +5,7 @@ import {
 } from '@nestjs/common';
 import { Database } from '../../database/database.js';
 import { readTriggers } from '../../database/triggers/installed-triggers.js';
+import type { InstalledTrigger } from '../../database/triggers/trigger.js';
 import { Clock } from '../../support/clock.js';
 import { Loop } from '../../support/loop.js';
 import { StateLog } from '../../support/state-log.js';
@@ -12,15 +13,16 @@ import { Freshness } from '../freshness.js';
 import { Outbox } from '../outbox.js';
 import { BEAT_PAUSE_MS } from '../timing.js';
 import { tableTag } from './row-tags.js';
-import { missingTriggers } from './watch-checks.js';
+import { describeMissing, missingTriggers } from './watch-checks.js';
 import { WatchedTables } from './watched-tables.js';
 
 const CHECK_EVERY_MS = 10_000;
 
 /**
- * Triggers can vanish under a running instance: a newer release no longer watches the table, or a
- * tool swaps the table for a copy. Writes then go unrecorded, so values that depend on that table
- * are served uncached. It looks at once in a new epoch, since every trigger migration starts one.
+ * Triggers can vanish under a running instance: a newer release no longer watches the table, a tool
+ * swaps the table for a copy, or on PostgreSQL someone disables them or adds a partition. Writes then
+ * go unrecorded, so values that depend on that table are served uncached. It looks at once in a new
+ * epoch, since every trigger migration starts one.
  */
 @Injectable()
 export class TriggerGuard implements OnApplicationBootstrap, BeforeApplicationShutdown {
@@ -31,7 +33,7 @@ export class TriggerGuard implements OnApplicationBootstrap, BeforeApplicationSh
     () => this.checkIfDue(),
     () => undefined,
   );
-  private last: { epoch: string; at: number } | undefined;
+  private last: { epoch: string; at: number; installed: InstalledTrigger[] } | undefined;
 
   constructor(
     private readonly tables: WatchedTables,
@@ -59,15 +61,25 @@ export class TriggerGuard implements OnApplicationBootstrap, BeforeApplicationSh
     if (tables.unrecorded.size === 0) {
       this.log.working('Every watched table has its triggers again');
     } else {
-      const names = [...tables.unrecorded];
       this.log.broken(
-        `The triggers for ${names.join(', ')} are gone. What depends on them is not cached`,
-      );
-      // This outdates the copies that were made before we noticed.
-      await database.lend(CHECK_EVERY_MS, (connection) =>
-        this.outbox.add(connection, names.map(tableTag)),
+        `The triggers for ${[...tables.unrecorded].join(', ')} are gone or incomplete, so what ` +
+          `depends on them is not cached. ${describeMissing(missing, installed)}`,
       );
     }
-    this.last = { epoch, at };
+    // This outdates the copies that were made before we noticed.
+    const tags = [...tables.unrecorded, ...revised(last?.installed ?? [], installed)].map(tableTag);
+    if (tags.length > 0) {
+      await database.lend(CHECK_EVERY_MS, (connection) => this.outbox.add(connection, tags));
+    }
+    this.last = { epoch, at, installed };
   }
+}
+
+/** The tables that may have changed unrecorded between two looks, although both found triggers. */
+function revised(before: InstalledTrigger[], now: InstalledTrigger[]): string[] {
+  return now
+    .filter(({ name, revision }) =>
+      before.some((one) => one.name === name && one.revision !== revision),
+    )
+    .map(({ table }) => table);
 }

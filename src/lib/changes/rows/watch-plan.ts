@@ -1,11 +1,13 @@
 import { type DatabaseSource, queryableOf } from '../../database/queryable.js';
 import { type Cascade, readCascades } from '../../database/tables/cascades.js';
+import type { StoredTable } from '../../database/tables/catalog.js';
 import { TRIGGER_DIALECTS } from '../../database/triggers/installed-triggers.js';
 import type { TableLookups, Trigger } from '../../database/triggers/trigger.js';
 import { Lookups } from './lookups.js';
 import type { WatchedTable } from './watch.js';
 
-export interface PlannedTable extends TableLookups, Pick<WatchedTable, 'recordedBy'> {}
+export interface PlannedTable
+  extends TableLookups, Pick<StoredTable, 'writtenAs'>, Pick<WatchedTable, 'recordedBy'> {}
 
 /** What a list of `watch` declarations comes to in one database. */
 export interface WatchPlan {
@@ -26,9 +28,9 @@ export async function planWatches(
   for (const declared of watched) {
     const lookups = await Lookups.of(source, declared);
     declarations.set(declared, lookups);
-    const { name, rowKey, blindSpot } = lookups.table.stored;
+    const { name, stored } = lookups.table;
     const { recordedBy } = declared;
-    const table = tables.get(name) ?? { name, rowKey, blindSpot, recordedBy, lookups: [] };
+    const table = tables.get(name) ?? { ...stored, recordedBy, lookups: [] };
     if (table.recordedBy !== recordedBy) {
       throw new Error(`The declarations of ${name} differ in recordedBy. Give them all the same.`);
     }

@@ -20,6 +20,8 @@ export interface StoredTable {
   /** On PostgreSQL it is `schema.table`, unless Breakwater's tables are in the same schema. */
   name: string;
   isView: boolean;
+  /** The names under which a statement can write it: its own, and those of its partitions. */
+  writtenAs: string[];
   columns: StoredColumn[];
   /** Columns by which a trigger can tell the rows of one statement apart. MySQL's need none. */
   rowKey?: string[];

@@ -49,6 +49,7 @@ export const mysqlCatalog: Catalog = {
     return {
       name: simple(first.tableName),
       isView: first.tableType === 'VIEW',
+      writtenAs: [first.tableName],
       columns: rows.map(({ name, type, collation, extra }) => ({
         name,
         described: collation ? `${type} (${collation})` : type,

@@ -17,6 +17,7 @@ interface TableRow {
   bareName: string;
   isOnSearchPath: boolean;
   isView: boolean;
+  writtenAs: string[];
   blindSpot: string | null;
 }
 
@@ -24,6 +25,7 @@ interface TableRow {
 const NAMESAKES = `
   SELECT r.oid::text AS id, name, nspname AS schema, relname AS "bareName",
          pg_table_is_visible(r.oid) AS "isOnSearchPath", relkind IN ('v', 'm') AS "isView",
+         ARRAY(SELECT relname::text FROM pg_class WHERE oid = ANY (family)) AS "writtenAs",
          ${blindSpotOf('family')} AS "blindSpot"
   FROM ${RELATIONS} r, LATERAL (SELECT ${familyOf('r.oid')} AS family) f
   WHERE lower(relname) = lower($1) ORDER BY name`;
@@ -79,6 +81,7 @@ export const postgresCatalog: Catalog = {
     return {
       name: table.name,
       isView: table.isView,
+      writtenAs: table.writtenAs,
       rowKey: hasKey ? key : undefined,
       blindSpot: table.blindSpot ?? undefined,
       columns: rows.map((row) => {

@@ -45,7 +45,7 @@ export const mysqlTriggers: TriggerDialect = {
     for (const sql of steps(statements, installed)) {
       if (!heads.includes(headOf(sql))) await database.query(sql).catch(withFix);
     }
-    await invalidateEverything(database as Parameters<typeof invalidateEverything>[0]);
+    await invalidateEverything(database);
   },
 
   script(statements, installed, delimiter) {
