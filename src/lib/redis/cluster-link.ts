@@ -2,6 +2,7 @@ import { promisify } from 'node:util';
 import { Cluster, Command, type Redis } from 'ioredis';
 import { DeadlineError, withDeadline } from '../support/deadline.js';
 import { Loop } from '../support/loop.js';
+import { requireFirstReply } from './first-reply.js';
 import { addressOf, clientOptions, type Link, type LinkListener, retrySoon } from './link.js';
 import type { ClusterTopology, RedisCredentials } from './redis.options.js';
 import { withServerName } from './server-name.js';
@@ -58,6 +59,7 @@ export class ClusterLink implements Link {
       node.options.tls = withServerName(options.tls, node.options.host);
       // Early versions of ioredis 5 have no `clusterNodeRetryStrategy`, and never reconnect a node.
       node.options.retryStrategy = retrySoon;
+      requireFirstReply(node);
       this.watch(node);
     });
     this.client.on('refresh', () => this.adoptMap());
@@ -146,6 +148,11 @@ export class ClusterLink implements Link {
   /** Every server may have a new address, which only the configured names lead to. */
   private startOverIfLost(): void {
     if (this.client.status !== 'ready' || this.primaries().some(isReady)) return;
+    // The client starts over when its nodes have ended. In ioredis 5, a node never ends if it is
+    // closed during its pause between two attempts, so cut that pause short.
+    for (const node of this.client.nodes()) {
+      if (node.status === 'reconnecting') node.connect().catch(() => undefined);
+    }
     this.client.disconnect(true);
   }
 

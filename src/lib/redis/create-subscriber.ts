@@ -11,6 +11,7 @@ export async function createSubscriber(redis: RedisConnection, channel: string):
   const subscriber = server.duplicate({
     lazyConnect: true,
     retryStrategy: null,
+    enableReadyCheck: false,
     enableAutoPipelining: false,
   });
   // A Cluster ends the subscription when the channel's slot moves, and leaves the socket open.

@@ -18,6 +18,7 @@ const START_WAIT_MS = 1000;
 export type RedisState = 'up' | 'disconnected' | 'breaker-open';
 type Argument = string | number;
 type ScriptCommands<Reply> = Record<string, (...args: Argument[]) => Promise<Reply>>;
+type AutoPipelines = { _autoPipelines?: Map<string, Pick<RedisClient, 'defineCommand'>> };
 
 /** The one way to Redis: every command has a deadline and passes a circuit breaker. */
 export class RedisConnection implements OnApplicationShutdown {
@@ -117,7 +118,10 @@ export class RedisConnection implements OnApplicationShutdown {
   }
 
   private define({ name, lua, options: { pipelined } }: Script<unknown>): void {
-    this.client.defineCommand(name, { lua });
+    // In ioredis 5, a pipeline that is waiting to be sent does not learn of a new command, and
+    // using the command there ends the process.
+    const waiting = (this.client as unknown as AutoPipelines)._autoPipelines?.values() ?? [];
+    for (const commander of [this.client, ...waiting]) commander.defineCommand(name, { lua });
     if (pipelined) return;
     const { options } = this.client;
     options.autoPipeliningIgnoredCommands = [...options.autoPipeliningIgnoredCommands!, name];

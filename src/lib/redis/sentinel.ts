@@ -1,6 +1,7 @@
 import { Redis } from 'ioredis';
 import { DeadlineError, withDeadline } from '../support/deadline.js';
 import { StateLog } from '../support/state-log.js';
+import { requireFirstReply } from './first-reply.js';
 import type { RedisAddress, RedisCredentials } from './redis.options.js';
 import { serverOptions } from './server-link.js';
 import { withServerName } from './server-name.js';
@@ -19,6 +20,7 @@ export class Sentinel {
     this.title = `Sentinel ${address.host}:${address.port}`;
     const tls = withServerName(credentials.tls, address.host);
     this.client = new Redis({ ...serverOptions(credentials, timeoutMs), ...address, tls });
+    requireFirstReply(this.client);
     this.client.on('error', (error: Error) => this.failed(error));
   }
 

@@ -1,4 +1,5 @@
 import { Redis, type RedisOptions as ClientOptions } from 'ioredis';
+import { requireFirstReply } from './first-reply.js';
 import { clientOptions, type Link, type LinkListener, retrySoon } from './link.js';
 import type { RedisCredentials } from './redis.options.js';
 import { withServerName } from './server-name.js';
@@ -28,6 +29,7 @@ export class ServerLink implements Link {
     private readonly timeoutMs: number,
     protected readonly listener: LinkListener,
   ) {
+    requireFirstReply(client);
     client.on('ready', () => {
       client.stream.on('data', () => (this.heardAt = performance.now()));
       listener.connected();
