@@ -1,13 +1,8 @@
-import type {
-  DataSource,
-  DataSourceOptions,
-  EntityManager,
-  EntitySubscriberInterface,
-  QueryRunner,
-} from 'typeorm';
+import type { DataSource, DataSourceOptions, EntityManager, QueryRunner } from 'typeorm';
 import type { Adapter, Borrowed, Connection, Observer, QueryResult } from '../adapter.js';
 import { mysqlResult } from '../mysql/result.js';
 import { type DialectName, dialectOf } from '../queryable.js';
+import { observeRunners } from './observe-runners.js';
 
 type MysqlOptions = Extract<DataSourceOptions, { type: 'mysql' | 'mariadb' }>;
 
@@ -54,17 +49,10 @@ export class DataSourceAdapter implements Adapter {
 
   observe(observer: Observer): () => void {
     const { dataSource, dialect } = this;
-    const subscriber: EntitySubscriberInterface = {
-      beforeQuery: ({ query, queryRunner }) =>
-        observer.before(query, connectionOf(queryRunner, dialect)),
-      afterQuery: ({ query, queryRunner }) =>
-        observer.after(query, connectionOf(queryRunner, dialect)),
-    };
-    dataSource.subscribers.push(subscriber);
-    return () => {
-      const index = dataSource.subscribers.indexOf(subscriber);
-      if (index >= 0) dataSource.subscribers.splice(index, 1);
-    };
+    return observeRunners(dataSource, {
+      before: (sql, runner) => observer.before(sql, connectionOf(runner, dialect)),
+      after: (sql, runner) => observer.after(sql, connectionOf(runner, dialect)),
+    });
   }
 }
 

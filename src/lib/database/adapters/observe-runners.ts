@@ -1,0 +1,58 @@
+import type { DataSource, QueryRunner } from 'typeorm';
+
+/** Like `Observer`, for TypeORM's own connections. */
+export interface RunnerObserver {
+  before(sql: string, runner: QueryRunner): Promise<unknown> | undefined;
+  after(sql: string, runner: QueryRunner): Promise<unknown> | undefined;
+}
+
+type Runner = QueryRunner & { driver: object };
+type RunnerPrototype = {
+  query: (this: Runner, sql: string, ...rest: unknown[]) => Promise<unknown>;
+};
+
+const observersByDriver = new WeakMap<object, Set<RunnerObserver>>();
+const wrapped = new WeakSet<RunnerPrototype>();
+
+/**
+ * Calls the observer around every statement of a DataSource, and waits for it. Gives the way to stop.
+ *
+ * TypeORM's subscribers cannot do this in version 0.3. Early releases send a COMMIT without waiting
+ * for `beforeQuery`. On MySQL, all of them call `afterQuery` in the async context of the socket,
+ * and answer the sender without waiting for it.
+ */
+export function observeRunners(dataSource: DataSource, observer: RunnerObserver): () => void {
+  // The class, because the host may hold runners that it made before this call. A runner takes no
+  // connection until it is used, so this one needs no release.
+  wrapOnce(Object.getPrototypeOf(dataSource.createQueryRunner()));
+  const observers = observersByDriver.get(dataSource.driver) ?? new Set();
+  observersByDriver.set(dataSource.driver, observers.add(observer));
+  return () => void observers.delete(observer);
+}
+
+function wrapOnce(prototype: RunnerPrototype): void {
+  if (wrapped.has(prototype)) return;
+  wrapped.add(prototype);
+  const { query } = prototype;
+  prototype.query = function (sql, ...rest) {
+    const send = (): Promise<unknown> => query.call(this, sql, ...rest);
+    const observers = observersByDriver.get(this.driver);
+    return observers?.size && !this.isReleased ? observed([...observers], this, sql, send) : send();
+  };
+}
+
+async function observed(
+  observers: RunnerObserver[],
+  runner: QueryRunner,
+  sql: string,
+  send: () => Promise<unknown>,
+): Promise<unknown> {
+  // A statement that gets no connection was never sent.
+  await runner.connect();
+  for (const observer of observers) await observer.before(sql, runner);
+  try {
+    return await send();
+  } finally {
+    await Promise.all(observers.flatMap((observer) => observer.after(sql, runner) ?? []));
+  }
+}
