@@ -17,13 +17,13 @@ export const COPIED_IN = {
 };
 
 /**
- * Writes the library as CommonJS, which every host can load, and an ES module that passes its
+ * Writes the library and its command as CommonJS, which every host can load, and an ES module that passes its
  * exports on. Two full builds would give an app that uses both ways two copies of each class, and
  * Nest finds a provider by its class. Returns the packages that the code imports.
  */
 export async function bundleCode(core, folder) {
   const bundle = await rollup({
-    input: { index: 'dist/src/lib/index.js' },
+    input: { index: 'dist/src/lib/index.js', breakwater: 'dist/src/commands/main.js' },
     external: (specifier) => ![undefined, ...Object.keys(COPIED_IN)].includes(packageOf(specifier)),
     plugins: [nameThePackage(core.name), nodeResolve({ exportConditions: ['node'] })],
     onwarn: failUnlessHarmless,
@@ -32,11 +32,9 @@ export async function bundleCode(core, folder) {
     dir: folder,
     format: 'cjs',
     interop: 'auto',
-    chunkFileNames: ({ isDynamicEntry }) => (isDynamicEntry ? '[name].js' : 'library.js'),
+    chunkFileNames: ({ moduleIds }) => (moduleIds.some(isMainModule) ? 'library.js' : '[name].js'),
     hoistTransitiveImports: false,
     generatedCode: 'es2015',
-    // Jest refuses `import()` unless Node is started with a flag.
-    dynamicImportInCjs: false,
   });
   const index = output.find(({ name }) => name === 'index');
   await writeFile(join(folder, 'index.mjs'), wrapperOf(index));
@@ -46,6 +44,11 @@ export async function bundleCode(core, folder) {
     .flatMap(({ imports, dynamicImports }) => [...imports, ...dynamicImports])
     .filter((specifier) => !ours.has(specifier) && !isBuiltin(specifier));
   return [...new Set(imported.map(packageOf))];
+}
+
+/** Rollup would name the largest file, which shows in stack traces, after any one of its modules. */
+function isMainModule(file) {
+  return file.endsWith('/breakwater.module.js');
 }
 
 function wrapperOf({ exports }) {
