@@ -49,7 +49,7 @@ export class AppModule {
           }),
         }),
         // MySQL decides between writers, so a write is safe without its lock.
-        LockModule.forRoot({ locks: { product: { withoutRedis: 'proceed' } } }),
+        LockModule.forRoot({ locks: { product: { withoutRedis: 'proceed', holder: 'instance' } } }),
         ThrottleModule.forRootAsync({
           imports: [AuthModule],
           inject: [ApiKeys],

@@ -35,7 +35,12 @@ export function refusePreconditions(headers: Preconditions): void {
   if (field) throw invalidRequest([{ field, message }]);
 }
 
+export function hasPreconditions(headers: Preconditions): boolean {
+  return 'if-match' in headers || 'if-none-match' in headers;
+}
+
 export function checkPreconditions(headers: Preconditions, current: Product): void {
+  if (!hasPreconditions(headers)) return;
   const { 'if-match': ifMatch, 'if-none-match': ifNoneMatch } = headers;
   const etag = etagOf(JSON.stringify(current));
   if (ifMatch !== undefined && !matchesIfMatch(ifMatch, etag)) {

@@ -75,6 +75,12 @@ export class ProductRows {
       .execute();
   }
 
+  /** For a locked row, after one sale or several. */
+  async saveStock({ id, stock, version }: Product): Promise<void> {
+    const sql = `UPDATE products SET stock = ?, version = ?, updated_at = ${NOW()} WHERE id = ?`;
+    await this.manager.query(sql, [stock, version, BigInt(id)]);
+  }
+
   /** One statement for any number of locked rows, each of which keeps its SKU. */
   async replaceMany(changes: { current: Product; fields: ProductFields }[]): Promise<void> {
     const values = changes.map(({ current: { id, version }, fields }) => ({

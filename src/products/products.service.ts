@@ -3,19 +3,15 @@ import { handleWhen, retry } from 'cockatiel';
 import { isDuplicate } from '../database/is-duplicate.js';
 import { type Transaction, Transactions } from '../lib/index.js';
 import { patchAll, saveAll, type BulkPatchResult, type BulkResult } from './bulk-writes.js';
-import {
-  checkPreconditions,
-  checkStockIsCurrent,
-  patched,
-  replaced,
-  type Preconditions,
-} from './product-changes.js';
-import { inTurnFor, ProductRows, type ProductFields } from './product-rows.js';
+import { applyEdits, type Edit, MAX_EDITS_PER_TRANSACTION } from './edits.js';
+import { checkPreconditions, patched, replaced, type Preconditions } from './product-changes.js';
+import { inTurnFor, ProductRows } from './product-rows.js';
 import { skuKey, type Product } from './product.js';
 import { productNotFound, skuInUse } from './product.problems.js';
 import type { BulkPatchItem, ProductInput, ProductPatch } from './product.schemas.js';
 import { recordChange } from './product.tables.js';
 import { ProductsRepository } from './products.repository.js';
+import { WriteGroups } from './write-groups.js';
 
 /** Someone created a SKU after a bulk write found it free. The next attempt updates it. */
 const againIfSkuAppeared = retry(handleWhen(isDuplicate), { maxAttempts: 3 });
@@ -23,10 +19,14 @@ const againIfSkuAppeared = retry(handleWhen(isDuplicate), { maxAttempts: 3 });
 /** Every write is one transaction that names what it changed. The library does the rest. */
 @Injectable()
 export class ProductsService {
+  private readonly edits: WriteGroups<Edit, Product>;
+
   constructor(
     private readonly repository: ProductsRepository,
     private readonly transactions: Transactions,
-  ) {}
+  ) {
+    this.edits = new WriteGroups(transactions, MAX_EDITS_PER_TRANSACTION, applyEdits);
+  }
 
   async findOne(id: string): Promise<Product> {
     const product = (await this.repository.findByIds([id])).get(id);
@@ -46,18 +46,24 @@ export class ProductsService {
   }
 
   replace(id: string, input: ProductInput, conditions: Preconditions): Promise<Product> {
-    return this.update(id, input, conditions, (current) => replaced(input, current));
+    return this.edits.run(id, { input, conditions, change: (current) => replaced(input, current) });
   }
 
   patch(id: string, patch: ProductPatch, conditions: Preconditions): Promise<Product> {
-    return this.update(id, patch, conditions, (current) => patched(patch, current));
+    return this.edits.run(id, {
+      input: patch,
+      conditions,
+      change: (current) => patched(patch, current),
+    });
   }
 
   remove(id: string, conditions: Preconditions): Promise<void> {
     return this.transactions.run(
       async (tx) => {
         const rows = new ProductRows(tx.manager);
-        const before = await lockChecked(rows, id, conditions);
+        const [before] = await rows.lock([id]);
+        if (!before) throw productNotFound(id);
+        checkPreconditions(conditions, before);
         await rows.delete(id);
         recordChange(tx, { before });
       },
@@ -86,39 +92,6 @@ export class ProductsService {
     const ids = await this.transactions.run(({ manager }) => new ProductRows(manager).idsOf(skus));
     return this.transactions.run(write, inTurnFor(ids));
   }
-
-  private update(
-    id: string,
-    input: ProductPatch,
-    conditions: Preconditions,
-    change: (current: Product) => ProductFields,
-  ): Promise<Product> {
-    const write = this.transactions.run(
-      async (tx) => {
-        const rows = new ProductRows(tx.manager);
-        const current = await lockChecked(rows, id, conditions);
-        checkStockIsCurrent(input, current);
-        await rows.update(id, change(current));
-        const after = (await rows.find(id))!;
-        recordChange(tx, { before: current, after });
-        return after;
-      },
-      inTurnFor([id]),
-    );
-    return write.catch(explainDuplicate);
-  }
-}
-
-/** The row lock decides between writers. The lock in Redis only spares MySQL their queue. */
-async function lockChecked(
-  rows: ProductRows,
-  id: string,
-  conditions: Preconditions,
-): Promise<Product> {
-  const [current] = await rows.lock([id]);
-  if (!current) throw productNotFound(id);
-  checkPreconditions(conditions, current);
-  return current;
 }
 
 function explainDuplicate(error: unknown): never {

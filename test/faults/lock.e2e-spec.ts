@@ -155,3 +155,42 @@ describe('a leader', () => {
     expect(await lockKeys(redis)).toEqual([]);
   });
 });
+
+describe('a lock that an instance holds as a whole', () => {
+  const SHARED = { name: 'shared', holder: 'instance', waitMs: 0, ttlMs: 60_000 };
+
+  /** Holds the lock, and gives the way to finish. */
+  function enter({ locks }, policy = SHARED) {
+    return new Promise((entered, refused) => {
+      const work = () =>
+        new Promise((finish) => entered(() => Promise.resolve(finish(1)).then(() => done)));
+      const done = locks.withLock(policy, '7', work).catch(refused);
+    });
+  }
+
+  it('lets its calls in together, and keeps other instances out until the last has ended', async () => {
+    const [first, second] = await Promise.all([enter(one), enter(one)]);
+
+    await first();
+    await expect(enter(other)).rejects.toMatchObject({ code: 'lock-busy' });
+    await second();
+
+    expect(await lockKeys(redis)).toEqual([]);
+    const third = await enter(other);
+    await third();
+  });
+
+  it('stops taking in new calls, so that a busy instance cannot keep it for ever', async () => {
+    const first = await enter(one);
+
+    const refusal = await waitFor(() =>
+      enter(one).then(
+        (finish) => finish().then(() => undefined),
+        (error) => error,
+      ),
+    );
+
+    expect(refusal.code).toBe('lock-busy');
+    await first();
+  });
+});

@@ -128,3 +128,43 @@ it('accounts for every item when 300 buyers check out, retry and cancel while Re
     expect(withFate(fate).length).toBeGreaterThan(10);
   }
 });
+
+// Last, because it leaves the fleet an instance short.
+it('adds up a hot sale exactly, when an instance is killed and its buyers retry', async () => {
+  const [BUYERS, EACH, FOR_SALE] = [64, 15, 1500];
+  await stack.database.query('UPDATE products SET stock = ? WHERE id = 1', [FOR_SALE]);
+  let [answered, cutOff] = [0, 0];
+
+  async function buy(instance, key, quantity) {
+    const request = ['POST', '/products/1/deductions', { quantity }, { 'idempotency-key': key }];
+    const reply = await send(instance, ...request).catch(() => undefined);
+    if (++answered === 300) await stack.instance(0).kill();
+    if (!reply?.status) cutOff++;
+    return [201, 409].includes(reply?.status) ? reply.json() : buy(instance + 1, key, quantity);
+  }
+
+  const told = new Map();
+  await Promise.all(
+    Array.from({ length: BUYERS }, async (_, buyer) => {
+      for (let turn = 0; turn < EACH; turn++) {
+        const key = `hot-${buyer}-${turn}`;
+        told.set(key, await buy(buyer, key, 1 + (turn % 3)));
+      }
+    }),
+  );
+
+  const receipts = await stack.database.query(
+    `SELECT idempotency_key AS name, quantity, JSON_EXTRACT(outcome, '$.stock') + 0 AS stock
+     FROM deduction_receipts WHERE product_id = 1 AND outcome LIKE '%deducted%'`,
+  );
+  const [{ stock }] = await stack.database.query('SELECT stock FROM products WHERE id = 1');
+  const bought = [...told].filter(([, answer]) => answer.version);
+  expect(receipts.reduce((sum, { quantity }) => sum + quantity, stock)).toBe(FOR_SALE);
+  expect(new Map(receipts.map((one) => [one.name, one.stock]))).toEqual(
+    new Map(bought.map(([key, answer]) => [key, answer.stock])),
+  );
+  expect(new Set(bought.map(([, answer]) => answer.version)).size).toBe(bought.length);
+  // The run means something only if buyers were cut off, and the stock ran out.
+  expect(cutOff).toBeGreaterThan(0);
+  expect(bought.length).toBeLessThan(told.size);
+});

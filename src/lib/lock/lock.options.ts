@@ -9,6 +9,11 @@ export interface LockPolicy {
   maxHoldMs?: number;
   /** With Redis gone or full: run without the lock, or answer 503. Default `refuse`. */
   withoutRedis?: 'proceed' | 'refuse';
+  /**
+   * `instance` keeps out only other instances: calls on this one that overlap hold the lock together,
+   * and share one wait. For work that already takes turns inside the process. Default `call`.
+   */
+  holder?: 'call' | 'instance';
 }
 
 export interface LockOptions {
@@ -25,7 +30,14 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Fills in the defaults, and refuses what cannot work. */
 export function defineLock(policy: NamedLockPolicy): Lock {
-  const { name, ttlMs = 2000, waitMs = 2000, maxHoldMs = 10_000, withoutRedis = 'refuse' } = policy;
+  const {
+    name,
+    ttlMs = 2000,
+    waitMs = 2000,
+    maxHoldMs = 10_000,
+    withoutRedis = 'refuse',
+    holder = 'call',
+  } = policy;
   const check = (holds: boolean, rule: string): void => {
     if (!holds) throw new Error(`Lock "${name}": ${rule}.`);
   };
@@ -40,5 +52,6 @@ export function defineLock(policy: NamedLockPolicy): Lock {
   checkMs('waitMs', waitMs, 0);
   if (maxHoldMs !== Infinity) checkMs('maxHoldMs', maxHoldMs, 1);
   check(['proceed', 'refuse'].includes(withoutRedis), 'withoutRedis must be "proceed" or "refuse"');
-  return { name, ttlMs, waitMs, maxHoldMs, withoutRedis };
+  check(['call', 'instance'].includes(holder), 'holder must be "call" or "instance"');
+  return { name, ttlMs, waitMs, maxHoldMs, withoutRedis, holder };
 }

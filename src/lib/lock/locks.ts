@@ -9,6 +9,7 @@ import { LockStore, type Claim } from './lock-store.js';
 import { lockBusy, lockUnavailable } from './lock.exceptions.js';
 import { defineLock, type Lock, type LockOptions, type NamedLockPolicy } from './lock.options.js';
 import { RenewedHold } from './renewed-hold.js';
+import { SharedHolds } from './shared-holds.js';
 
 const FIRST_PAUSE_MS = 5;
 const LONGEST_PAUSE_MS = 80;
@@ -33,6 +34,7 @@ export class Locks {
   private readonly counters = new Map<string, LockStats>();
   private readonly holds = new Set<RenewedHold>();
   private readonly store: LockStore;
+  private readonly shared: SharedHolds;
   private readonly log = new StateLog('Locks');
   private readonly lossLog = new StateLog('Locks');
   private closed = false;
@@ -44,6 +46,7 @@ export class Locks {
     private readonly switches: Switches,
   ) {
     this.store = new LockStore(redis);
+    this.shared = new SharedHolds(clock);
     for (const [name, policy] of Object.entries(options.locks)) {
       this.declared.set(name, defineLock({ ...policy, name }));
       this.countersOf(name);
@@ -76,7 +79,9 @@ export class Locks {
   async acquire(lock: Lock, key: string): Promise<Hold> {
     // The switch leaves undeclared locks alone: without its election, every instance would lead.
     if (!this.switches.isOn('lock') && this.declared.has(lock.name)) return emptyHold();
-    return Step.time('lock', () => this.waitFor(lock, key));
+    const take = (): Promise<Hold> => this.waitFor(lock, key);
+    const isShared = lock.holder === 'instance';
+    return Step.time('lock', isShared ? () => this.shared.join(`${lock.name}:${key}`, take) : take);
   }
 
   /** By lock name, never by key. */
@@ -93,8 +98,10 @@ export class Locks {
   private async waitFor(lock: Lock, key: string): Promise<Hold> {
     const redisKey = this.redis.key('lock', `${lock.name}:${key}`);
     const giveUpAt = this.clock.now() + lock.waitMs;
+    // An instance has one waiter for a shared lock. If that backed off, newer ones would always win.
+    const longestPauseMs = lock.holder === 'instance' ? FIRST_PAUSE_MS : LONGEST_PAUSE_MS;
 
-    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, longestPauseMs)) {
       const askedAt = this.clock.now();
       const answer = await this.store.claim(redisKey, lock.ttlMs);
       if (this.closed) {

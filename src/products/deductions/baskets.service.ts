@@ -5,13 +5,14 @@ import { Transactions, type Transaction } from '../../lib/index.js';
 import { inTurnFor } from '../product-rows.js';
 import { BasketEntity } from './basket.entity.js';
 import { basketRefused, deductionNotFound } from './deduction.problems.js';
-import { onlyOnce, purposeOfBasket, type Sender } from './receipts.js';
+import { againIfKeyTaken, purposeOfBasket, Receipts, type Sender } from './receipts.js';
 import {
   idsOf,
   lockProducts,
   putBack,
   sell,
   type Item,
+  type LockedProducts,
   type RefusedItem,
   type SoldItem,
 } from './sale.js';
@@ -30,9 +31,8 @@ export class BasketsService {
   constructor(private readonly transactions: Transactions) {}
 
   async checkOut(items: Item[], sender: Sender): Promise<SoldBasket> {
-    const outcome = await this.transactions.run(
-      (tx) => onlyOnce(tx.manager, sender, purposeOfBasket(items), () => sellBasket(tx, items)),
-      inTurnFor(idsOf(items)),
+    const outcome = await againIfKeyTaken.execute(() =>
+      this.transactions.run((tx) => sellOnce(tx, items, sender), inTurnFor(idsOf(items))),
     );
     if (outcome.kind === 'refused') throw basketRefused(outcome.items);
     // MySQL reorders the keys of the JSON in a receipt, and a repeat must get the same text.
@@ -56,8 +56,24 @@ export class BasketsService {
   }
 }
 
-async function sellBasket(tx: Transaction, items: Item[]): Promise<Outcome> {
-  const sale = await sell(tx, items, await lockProducts(tx, items));
+async function sellOnce(tx: Transaction, items: Item[], sender: Sender): Promise<Outcome> {
+  const purpose = purposeOfBasket(items);
+  const products = await lockProducts(tx, items);
+  const receipts = await Receipts.of(tx.manager, [sender]);
+  const first = receipts.firstOutcome<Outcome>(sender, purpose);
+  if (first) return first;
+  const outcome = await sellBasket(tx, items, products);
+  receipts.add(sender, purpose, outcome);
+  await receipts.save();
+  return outcome;
+}
+
+async function sellBasket(
+  tx: Transaction,
+  items: Item[],
+  products: LockedProducts,
+): Promise<Outcome> {
+  const sale = await sell(tx, items, products);
   if (sale.kind === 'refused') return sale;
   const id = randomUUID();
   await tx.manager.insert(BasketEntity, { id, items });

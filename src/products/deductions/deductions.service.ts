@@ -1,17 +1,29 @@
 import { Injectable } from '@nestjs/common';
+import { hasCode } from '../../lib/database/errors.js';
 import { Transactions, type Transaction } from '../../lib/index.js';
-import { checkPreconditions, type Preconditions } from '../product-changes.js';
-import { inTurnFor } from '../product-rows.js';
+import { checkPreconditions, hasPreconditions, type Preconditions } from '../product-changes.js';
+import { ProductRows } from '../product-rows.js';
+import type { Product } from '../product.js';
 import { productNotFound } from '../product.problems.js';
+import { recordChange } from '../product.tables.js';
+import { type Outcome, outcomeOf, WriteGroups } from '../write-groups.js';
 import { insufficientStock, productArchived } from './deduction.problems.js';
-import { onlyOnce, type Sender } from './receipts.js';
-import { lockProducts, sell, type Item, type SoldItem } from './sale.js';
+import { againIfKeyTaken, Receipts, type Sender } from './receipts.js';
+import { type Item, refusalOf, type SoldItem } from './sale.js';
+
+const MAX_BUYERS_PER_TRANSACTION = 500;
+
+interface Purchase {
+  item: Item;
+  conditions: Preconditions;
+  sender: Sender;
+}
 
 /**
  * What a receipt keeps. Release 1 reads and writes the same receipts during an upgrade. It does not
  * know `archived`, and answers it as it answers `too-little`.
  */
-type Outcome =
+type Deduction =
   | { kind: 'deducted'; stock: number; version: number }
   | { kind: 'too-little' | 'archived'; stock: number }
   | { kind: 'no-product' };
@@ -19,35 +31,80 @@ type Outcome =
 /** Sells one product. Unlike a basket, this stores nothing to cancel by, which saves an INSERT. */
 @Injectable()
 export class DeductionsService {
-  constructor(private readonly transactions: Transactions) {}
+  private readonly groups: WriteGroups<Purchase, Deduction>;
+
+  constructor(transactions: Transactions) {
+    this.groups = new WriteGroups(transactions, MAX_BUYERS_PER_TRANSACTION, sellToAll);
+  }
 
   async deduct(item: Item, conditions: Preconditions, sender: Sender): Promise<SoldItem> {
     const { productId, quantity } = item;
-    const outcome = await this.transactions.run(
-      (tx) => onlyOnce(tx.manager, sender, item, () => sellOne(tx, item, conditions)),
-      inTurnFor([productId]),
-    );
+    const deduction = await this.run({ item, conditions, sender });
 
-    if (outcome.kind === 'deducted') {
-      return { productId, quantity, stock: outcome.stock, version: outcome.version };
+    if (deduction.kind === 'deducted') {
+      return { productId, quantity, stock: deduction.stock, version: deduction.version };
     }
-    if (outcome.kind === 'no-product') throw productNotFound(productId);
-    if (outcome.kind === 'archived') throw productArchived(productId);
-    throw insufficientStock(quantity, outcome.stock);
+    if (deduction.kind === 'no-product') throw productNotFound(productId);
+    if (deduction.kind === 'archived') throw productArchived(productId);
+    throw insufficientStock(quantity, deduction.stock);
+  }
+
+  private run(purchase: Purchase): Promise<Deduction> {
+    const { productId } = purchase.item;
+    // An ETag is checked against a stored row, and a group stores only its last one.
+    return againIfKeyTaken.execute(() =>
+      hasPreconditions(purchase.conditions)
+        ? this.groups.runAlone(productId, purchase)
+        : this.groups.run(productId, purchase),
+    );
   }
 }
 
-async function sellOne(tx: Transaction, item: Item, conditions: Preconditions): Promise<Outcome> {
-  const products = await lockProducts(tx, [item]);
-  if ('if-match' in conditions || 'if-none-match' in conditions) {
-    for (const product of products.values()) checkPreconditions(conditions, product);
+/**
+ * Serves the buyers in the order of their arrival, from the stock of the locked row. MySQL alone
+ * decides: no cached stock is read, and the row stays locked until all of this has committed.
+ */
+async function sellToAll(
+  tx: Transaction,
+  productId: string,
+  purchases: Purchase[],
+): Promise<Outcome<Deduction>[]> {
+  const rows = new ProductRows(tx.manager);
+  const [before] = await rows.lock([productId]);
+  const senders = purchases.map(({ sender }) => sender);
+  const receipts = await Receipts.of(tx.manager, senders);
+
+  let product = before;
+  const outcomes = purchases.map(({ item, conditions, sender }) =>
+    outcomeOf((): Deduction => {
+      const first = receipts.firstOutcome<Deduction>(sender, item);
+      if (first) return first;
+      if (product) checkPreconditions(conditions, product);
+      const deduction = deductionOf(item, product);
+      if (deduction.kind === 'deducted') {
+        product = { ...product!, stock: deduction.stock, version: deduction.version };
+      }
+      receipts.add(sender, item, deduction);
+      return deduction;
+    }),
+  );
+
+  await receipts.save().catch((cause: unknown) => {
+    // This is no outage. One buyer's key is in the way, and the others can go on without it.
+    if (purchases.length === 1 || !hasCode(cause, 'ER_LOCK_WAIT_TIMEOUT')) throw cause;
+    throw new Error('Another transaction holds one of the keys', { cause });
+  });
+  if (before && product && product !== before) {
+    await rows.saveStock(product);
+    recordChange(tx, { before, after: product });
   }
-  const sale = await sell(tx, [item], products);
-  if (sale.kind === 'sold') {
-    const { stock, version } = sale.items[0]!;
-    return { kind: 'deducted', stock, version };
-  }
-  const { reason, stock } = sale.items[0]!;
-  if (reason === 'product-not-found') return { kind: 'no-product' };
-  return { kind: reason === 'product-archived' ? 'archived' : 'too-little', stock };
+  return outcomes;
+}
+
+function deductionOf(item: Item, product: Product | undefined): Deduction {
+  if (!product) return { kind: 'no-product' };
+  const { stock, version } = product;
+  const refusal = refusalOf(item, product);
+  if (!refusal) return { kind: 'deducted', stock: stock - item.quantity, version: version + 1 };
+  return { kind: refusal.reason === 'product-archived' ? 'archived' : 'too-little', stock };
 }

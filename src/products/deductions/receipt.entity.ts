@@ -17,8 +17,7 @@ export class ReceiptEntity {
 
   /**
    * The route's outcome, with two notes. `basket` is a digest of a basket's items. Release 1 did not
-   * write `isKeyExact`, and its keys may have had spaces around them. The column is null only inside
-   * the transaction that inserts the receipt.
+   * write `isKeyExact`, and its keys may have had spaces around them. No committed receipt has null here.
    */
   @Column({ type: 'json', nullable: true })
   outcome!: { basket?: string; isKeyExact?: true };

@@ -70,7 +70,7 @@ export async function putBack(
   await saveStocks(tx, stocks, products);
 }
 
-function refusalOf(item: Item, product: Product | undefined): RefusedItem | undefined {
+export function refusalOf(item: Item, product: Product | undefined): RefusedItem | undefined {
   if (!product) return { ...item, reason: 'product-not-found' };
   const { status, stock } = product;
   if (status === 'archived') return { ...item, reason: 'product-archived', stock };

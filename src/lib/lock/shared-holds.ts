@@ -1,0 +1,56 @@
+import type { Clock } from '../support/clock.js';
+import type { Hold } from './hold.js';
+
+/** New callers may join a hold for this long. After that, other instances get their chance. */
+const JOINING_MS = 50;
+
+interface Share {
+  taking: Promise<Hold>;
+  callers: number;
+  /** Missing while the lock is being waited for. */
+  takenAt?: number;
+}
+
+/**
+ * Lets the callers on one instance hold a key together. The first takes it from Redis, those that
+ * come soon after it join in, and the last to finish gives it back.
+ */
+export class SharedHolds {
+  private readonly newest = new Map<string, Share>();
+
+  constructor(private readonly clock: Clock) {}
+
+  async join(key: string, take: () => Promise<Hold>): Promise<Hold> {
+    const share = this.openShare(key) ?? this.start(key, take);
+    share.callers++;
+    const hold = await share.taking;
+    let leaving: Promise<void> | undefined;
+    return { signal: hold.signal, release: () => (leaving ??= this.leave(key, share, hold)) };
+  }
+
+  private openShare(key: string): Share | undefined {
+    const share = this.newest.get(key);
+    const isOver = share?.takenAt !== undefined && this.clock.now() - share.takenAt > JOINING_MS;
+    return isOver ? undefined : share;
+  }
+
+  private start(key: string, take: () => Promise<Hold>): Share {
+    const share: Share = { taking: take(), callers: 0 };
+    this.newest.set(key, share);
+    share.taking.then(
+      () => (share.takenAt = this.clock.now()),
+      () => this.close(key, share),
+    );
+    return share;
+  }
+
+  private async leave(key: string, share: Share, hold: Hold): Promise<void> {
+    if (--share.callers > 0) return;
+    this.close(key, share);
+    await hold.release();
+  }
+
+  private close(key: string, share: Share): void {
+    if (this.newest.get(key) === share) this.newest.delete(key);
+  }
+}
