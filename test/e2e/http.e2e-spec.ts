@@ -75,7 +75,7 @@ describe('throttles and locks', () => {
   });
 
   it('answers 409 and Retry-After while the lock stays busy, but still sells', async () => {
-    await app.nest.get(Locks).withLock('product', '2', async () => {
+    await app.nest.get(Locks).withLock({ name: 'product' }, '2', async () => {
       const busy = await app.writer.patch('/products/002').send({ name: 'Blocked' });
       expectProblem(busy, 409, 'lock-busy');
       expect(busy.headers['retry-after']).toMatch(/^\d+$/);
