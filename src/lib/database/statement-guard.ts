@@ -44,6 +44,11 @@ export class StatementGuard {
     if (this.endedBy) throw this.endedBy;
   }
 
+  /** For a connection that fails between two statements. */
+  connectionWasLost(error: Error): void {
+    this.endedBy ??= error;
+  }
+
   /** Refuses all further statements, and waits until the server has answered the current one. */
   async stop(): Promise<void> {
     this.endedBy ??= new Error('The connection has been taken back');

@@ -33,6 +33,7 @@ export class PostgresSession implements DriverSession {
   private limits = '';
   private isInTransaction = false;
   private lastFailure: Error | undefined;
+  private onError: ((error: Error) => void) | undefined;
 
   constructor({ connection, pool }: Borrowed['driver']) {
     this.client = connection as PgClient;
@@ -56,6 +57,9 @@ export class PostgresSession implements DriverSession {
   }
 
   async limitWrites(ms: number, guard: StatementGuard): Promise<void> {
+    // After this event TypeORM refuses the next statement itself, with an error that hides the cause.
+    this.onError = (error) => guard.connectionWasLost(error);
+    this.client.on('error', this.onError);
     this.intercept(Math.max(1, ms - REFUSAL_MS), (sql, parameters) =>
       guard.pass({
         sql,
@@ -70,7 +74,8 @@ export class PostgresSession implements DriverSession {
   async restore(): Promise<void> {
     if (this.isInTransaction) throw new Error('A transaction was left open');
     if (this.query) this.client.query = this.query;
-    this.query = this.lastFailure = undefined;
+    if (this.onError) this.client.off('error', this.onError);
+    this.query = this.lastFailure = this.onError = undefined;
   }
 
   close(): void {
