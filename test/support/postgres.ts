@@ -37,3 +37,9 @@ function databaseOn(server: PostgresServer, name: string): PostgresDatabase {
   atEndOfFile(() => pool.end());
   return { name, url, query: async (sql, parameters) => (await pool.query(sql, parameters)).rows };
 }
+
+/** Turns each `?` into `$1`, `$2` and so on, for tests that run the same SQL on MySQL. */
+export function numberPlaceholders(sql: string): string {
+  let count = 0;
+  return sql.replaceAll('?', () => `$${++count}`);
+}

@@ -12,10 +12,10 @@ export function copyBlog(folder: string): Promise<void> {
 }
 
 /**
- * A built copy of the blog. Its packages are links to this checkout's, which saves an install.
+ * A copy of the blog. Its packages are links to this checkout's, which saves an install.
  * `package.e2e-spec.ts` tries the blog on the real tarball.
  */
-export async function builtBlog(): Promise<string> {
+export async function linkedBlog(): Promise<string> {
   const folder = await freshFolder();
   await Promise.all([ensureBuilt(), copyBlog(folder)]);
   const manifest = JSON.parse(await readFile(join(folder, 'package.json'), 'utf8'));
@@ -25,6 +25,11 @@ export async function builtBlog(): Promise<string> {
     await symlink(join(ROOT, 'node_modules', name), link);
   }
   await symlink(ROOT, join(folder, 'node_modules/nestjs-breakwater'));
+  return folder;
+}
+
+export async function builtBlog(): Promise<string> {
+  const folder = await linkedBlog();
   await compile(folder, '--noCheck');
   return folder;
 }

@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
 import { freshRedis, reached, waitFor } from '../../support/index.js';
-import { type BlogDatabase, blogOnMysql } from './blog-database.js';
-import { builtBlog } from './blog-folder.js';
+import { describeOnPgBouncer } from '../../support/postgres.js';
+import { type BlogDatabase, blogOnMysql, blogOnPostgres } from './blog-database.js';
 import { BLOG_QUERY, BlogInstance } from './blog-instance.js';
 import { mayBeMiss, type Page, pagesOf } from './pages.js';
 import { readRows, resetRows } from './rows.js';
-import { anyWrite, perform } from './writes.js';
+import { anyWrite, perform, truncatedBy } from './writes.js';
 
-/** Shrinking would take minutes. A failure prints its writes, and this seed repeats them. */
-const SEEDED = { seed: 2026, endOnFailure: true, unbiased: true };
+/** Shrinking would take minutes. A failure prints its writes, and its seed repeats them. */
+const SEEDED = { endOnFailure: true, unbiased: true };
 const TEST_MS = 300_000;
 
 const NAMES = [
@@ -24,25 +24,40 @@ const NAMES = [
   'Zoë',
   'ZOE',
 ];
-/** Most are spelt in a way that no row is. */
-const PAGES = pagesOf(['CAFÉ', 'resume', 'Tides', 'naive', 'Ñandú', 'zoe']);
 /** The equals of these depend on the collation, so they may cost reloads. They must still be right. */
 const HARD_NAMES = ['Straße', 'strasse', 'œuvre', '🌊'];
 
-describe.each([['MySQL', blogOnMysql]])('two instances of the blog on %s', (_name, create) => {
+describe('two instances of the blog on MySQL', () => {
+  cacheCases(blogOnMysql, { seed: 2026, sequences: 11 });
+});
+
+// These two have different seeds, so together they try as many writes.
+describe('two instances of the blog on PostgreSQL', () => {
+  cacheCases(blogOnPostgres, { seed: 2026, sequences: 6 });
+});
+
+describeOnPgBouncer('two instances of the blog behind PgBouncer', () => {
+  cacheCases(() => blogOnPostgres({ isPooled: true }), { seed: 2027, sequences: 6 });
+});
+
+function cacheCases(create: () => Promise<BlogDatabase>, { seed, sequences }): void {
   let database: BlogDatabase;
   let instances: BlogInstance[];
   let uncached: BlogInstance;
 
   beforeAll(async () => {
-    const [folder, redis] = await Promise.all([builtBlog(), freshRedis()]);
+    const redis = await freshRedis();
     database = await create();
+    const { folder } = database;
     const start = (cache: 'strong' | 'off') =>
       BlogInstance.start({ folder, databaseUrl: database.url, redisUrl: redis.url, cache });
     // The first to start runs the migrations.
     uncached = await start('off');
     instances = await Promise.all([start('strong'), start('strong')]);
   }, TEST_MS);
+
+  // Their heartbeats would slow down the next server's tests.
+  afterAll(() => Promise.all([uncached, ...(instances ?? [])].map((instance) => instance?.kill())));
 
   const queries = () => instances[0].queries + instances[1].queries;
 
@@ -76,21 +91,31 @@ describe.each([['MySQL', blogOnMysql]])('two instances of the blog on %s', (_nam
   it(
     'gives the uncached answers after each write, and reloads only what the write matches',
     async () => {
-      const seen = { hits: 0, changes: 0 };
-      const sequence = fc.array(anyWrite(NAMES), { minLength: 8, maxLength: 8 });
+      const pages = pagesOf(database.pageNames);
+      const seen = { hits: 0, changes: 0, cascades: 0, truncates: 0 };
+      const sequence = fc.array(anyWrite(NAMES, database.hasExactTriggers ? 2 : 0), {
+        minLength: 8,
+        maxLength: 8,
+      });
       const property = fc.asyncProperty(sequence, async (writes) => {
         await resetRows(database);
         await writesLogged();
-        let old = await expectUncachedAnswers(PAGES);
+        let old = await expectUncachedAnswers(pages);
         for (const write of writes) {
           const before = await readRows(database);
           await perform(write, before, instances, database);
           const after = await readRows(database);
-          const answers = await readAll(uncached, PAGES);
-          const hits = PAGES.filter(
-            (page) => !mayBeMiss(page.conditions(old[page.path]), [before, after], database),
+          const answers = await readAll(uncached, pages);
+          const hits = pages.filter(
+            (page) =>
+              !mayBeMiss(
+                page.conditions(old[page.path]),
+                [before, after],
+                database,
+                truncatedBy(write),
+              ),
           );
-          const others = PAGES.filter((page) => !hits.includes(page));
+          const others = pages.filter((page) => !hits.includes(page));
           // First while the write is most likely in the outbox, and again when it is in the log.
           for (const wait of [() => undefined, writesLogged]) {
             await wait();
@@ -103,13 +128,19 @@ describe.each([['MySQL', blogOnMysql]])('two instances of the blog on %s', (_nam
           seen.changes += others.filter(
             ({ path }) => !isDeepStrictEqual(old[path], answers[path]),
           ).length;
+          if (after.article_tags.length < before.article_tags.length) {
+            if (write.kind.includes('delete')) seen.cascades++;
+            if (write.kind.includes('truncate')) seen.truncates++;
+          }
           old = answers;
         }
       });
-      await fc.assert(property, { ...SEEDED, numRuns: 11 });
+      await fc.assert(property, { ...SEEDED, seed, numRuns: sequences });
       // Writes that were all refused would prove nothing, and neither would ones that match every page.
-      expect(seen.changes).toBeGreaterThan(50);
-      expect(seen.hits).toBeGreaterThan(300);
+      expect(seen.changes).toBeGreaterThan(4.5 * sequences);
+      expect(seen.hits).toBeGreaterThan(27.5 * sequences);
+      expect(seen.cascades).toBeGreaterThan(0);
+      expect(seen.truncates > 0).toBe(database.hasExactTriggers);
     },
     TEST_MS,
   );
@@ -118,7 +149,9 @@ describe.each([['MySQL', blogOnMysql]])('two instances of the blog on %s', (_nam
     'gives the uncached answers after bursts of writes that overlap with reads',
     async () => {
       const pages = pagesOf(['CAFÉ', 'resume', 'STRASSE', 'straße', 'oeuvre', '🌊']);
-      const burst = fc.array(anyWrite([...HARD_NAMES, 'cafe', 'RÉSUMÉ']), {
+      // A TRUNCATE of two tables can deadlock with a query that joins them, with or without a cache.
+      const truncating = database.hasExactTriggers ? 1 : 0;
+      const burst = fc.array(anyWrite([...HARD_NAMES, 'cafe', 'RÉSUMÉ'], truncating), {
         minLength: 1,
         maxLength: 4,
       });
@@ -137,13 +170,13 @@ describe.each([['MySQL', blogOnMysql]])('two instances of the blog on %s', (_nam
           }
         },
       );
-      await fc.assert(property, { ...SEEDED, numRuns: 4 });
+      await fc.assert(property, { ...SEEDED, seed, numRuns: Math.ceil(sequences / 3) });
     },
     TEST_MS,
   );
 
   it.each([
-    ['/tags/cafe', 'INSERT INTO article_tags (article_id, tag_id) VALUES (9023, 9011)'],
+    ['/tags/café', 'INSERT INTO article_tags (article_id, tag_id) VALUES (9023, 9011)'],
     ['/users/cafe', 'UPDATE articles SET author_id = 9001 WHERE id = 9023'],
   ])('does not keep the list %s if a row joined it during its load', async (path, join) => {
     const [loading, other] = instances;
@@ -169,4 +202,4 @@ describe.each([['MySQL', blogOnMysql]])('two instances of the blog on %s', (_nam
     expect(await idsOn(other)).toEqual([9023, ...old]);
     expect(await idsOn(loading)).toEqual([9023, ...old]);
   });
-});
+}

@@ -48,16 +48,18 @@ export function pagesOf(names: string[]): Page[] {
 export function mayBeMiss(
   conditions: Condition[],
   [before, after]: [Rows, Rows],
-  { isSameName }: BlogDatabase,
+  { isSameName, hasExactTriggers }: BlogDatabase,
+  truncated: Table[],
 ): boolean {
   const changed = changedRows(before, after);
-  // A trigger names the rows of one cascade. From a user to the links to tags it takes two, and
-  // there the trigger records a change to the whole table.
+  // On MySQL a trigger names the rows of one cascade. From a user to the links to tags it takes two,
+  // and there the trigger records a change to the whole table.
   const authorIsGone = before.articles.some(
     (article) => !after.users.some(({ id }) => id === article.author_id),
   );
   return conditions.some(([table, column, values]) => {
-    if (table === 'article_tags' && authorIsGone) return true;
+    if (table === 'article_tags' && authorIsGone && !hasExactTriggers) return true;
+    if (truncated.includes(table)) return true;
     return changed[table].some(
       (row) => !values || values.some((value) => isSameName(String(value), String(row[column!]))),
     );

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import type { BlogDatabase } from './blog-database.js';
 import type { BlogInstance } from './blog-instance.js';
-import type { Rows } from './rows.js';
+import type { Rows, Table } from './rows.js';
 
 /** Rows and instances are chosen by their place in a list, so that few writes find nothing to do. */
 export interface Write {
@@ -65,16 +65,28 @@ const KINDS = {
     await sql('DELETE FROM tags WHERE name = ?', name);
   },
   'sql: delete a user': ({ sql, user }) => sql('DELETE FROM users WHERE id = ?', user.id),
+  'sql: truncate the links': ({ sql }) => sql('TRUNCATE article_tags'),
+  'sql: truncate the tags': ({ sql }) => sql('TRUNCATE tags CASCADE'),
 } satisfies Record<string, (tools: Tools) => Promise<void>>;
 
-export function anyWrite(names: string[]): fc.Arbitrary<Write> {
+/** The tables that a write empties with TRUNCATE. Only PostgreSQL's triggers see that. */
+const TRUNCATED: Partial<Record<Write['kind'], Table[]>> = {
+  'sql: truncate the links': ['article_tags'],
+  'sql: truncate the tags': ['tags', 'article_tags'],
+};
+
+export const truncatedBy = ({ kind }: Pick<Write, 'kind'>): Table[] => TRUNCATED[kind] ?? [];
+
+export function anyWrite(names: string[], mostTablesTruncated: number): fc.Arbitrary<Write> {
   const place = fc.nat(59);
   const name = fc.constantFrom(...names);
   // Deletes are rarer, or most writes would meet empty tables.
-  const kinds = (Object.keys(KINDS) as Write['kind'][]).map((kind) => ({
-    arbitrary: fc.constant(kind),
-    weight: kind.includes('delete') ? 1 : 2,
-  }));
+  const kinds = (Object.keys(KINDS) as Write['kind'][])
+    .filter((kind) => truncatedBy({ kind }).length <= mostTablesTruncated)
+    .map((kind) => ({
+      arbitrary: fc.constant(kind),
+      weight: /delete|truncate/.test(kind) ? 1 : 2,
+    }));
   return fc.record({
     kind: fc.oneof(...kinds),
     instance: place,
