@@ -3,7 +3,7 @@ import { freshRedis } from '../../support/index.js';
 import { Fleet } from './fleet.js';
 import { expectRecoveryFromRestore, freshnessCases } from './freshness.cases.js';
 import { outageCases } from './outage.cases.js';
-import { isolationCases, postgresCases } from './postgres.cases.js';
+import { expectRowsFreedAfterSilence, isolationCases, postgresCases } from './postgres.cases.js';
 import { type Setup, SETUPS } from './setups.js';
 import { transactionCases } from './transaction.cases.js';
 
@@ -42,12 +42,18 @@ for (const setup of SETUPS) {
   });
 }
 
-// Side by side, because each instance waits five seconds before it trusts its cache again.
-describe('after a restore, the lost write is forgotten and the cache works again', () => {
+// Each of these waits for about five seconds, so they run side by side, each on a fleet of its own.
+describe('slow cases', () => {
   for (const setup of SETUPS) {
-    (setup.isInstalled ? it.concurrent : it.skip)(setup.name, async () => {
-      const fleet = await Fleet.start(setup, redisUrl);
-      await expectRecoveryFromRestore(fleet).finally(() => fleet.stop());
-    });
+    const run = (name: string, check: (fleet: Fleet) => Promise<void>) =>
+      (setup.isInstalled ? it.concurrent : it.skip)(`${setup.name} ${name}`, async () => {
+        const fleet = await Fleet.start(setup, redisUrl);
+        await check(fleet).finally(() => fleet.stop());
+      });
+    run('forgets a write that a restore has lost, and caches again', expectRecoveryFromRestore);
+    // On MySQL this takes the app's own `wait_timeout`.
+    if (setup.dialect === 'postgres') {
+      run('frees the rows of a transaction that has gone silent', expectRowsFreedAfterSilence);
+    }
   }
 });

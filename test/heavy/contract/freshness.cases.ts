@@ -120,18 +120,19 @@ export function freshnessCases(current: () => Fleet): void {
 }
 
 export async function expectRecoveryFromRestore(fleet: Fleet): Promise<void> {
-  const id = await fleet.cachedItem();
+  const [readAtOnce, readLater] = await fleet.newItems(2);
   const restore = await fleet.database.backUp();
-  await fleet.a.rename(id, 'lost');
+  for (const id of [readAtOnce, readLater]) await fleet.a.rename(id, 'lost');
   await fleet.settled();
-  await fleet.cacheEverywhere((instance) => instance.item(id));
+  for (const id of [readAtOnce, readLater]) await fleet.cacheEverywhere((each) => each.item(id));
 
   await restore();
-  await fleet.expectShown((instance) => instance.item(id), 'old');
+  await fleet.expectShown((instance) => instance.item(readAtOnce), 'old');
 
+  // Without trust every read loads anew. The copies that nobody read must not count once it is back.
   for (const instance of [fleet.a, fleet.b]) await waitFor(() => instance.heartbeat().trusted);
-  await fleet.cacheEverywhere((instance) => instance.item(id));
-  expect((await fleet.b.item(id)).value).toBe('old');
-  await fleet.withoutRedis.rename(id, 'new');
-  await fleet.expectShown((instance) => instance.item(id), 'new');
+  expect((await fleet.b.item(readLater)).value).toBe('old');
+  await fleet.cacheEverywhere((instance) => instance.item(readLater));
+  await fleet.withoutRedis.rename(readLater, 'new');
+  await fleet.expectShown((instance) => instance.item(readLater), 'new');
 }

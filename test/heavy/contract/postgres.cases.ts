@@ -149,3 +149,21 @@ export function isolationCases(current: () => Fleet, level: string): void {
     expect({ attempts, rows }).toEqual({ attempts: 2, rows: [{ stock: 12 }] });
   });
 }
+
+/** Hanging up would free them, but a frozen process, or one behind a broken network, does not. */
+export async function expectRowsFreedAfterSilence(fleet: Fleet): Promise<void> {
+  const [id] = await fleet.newItems(1);
+  const silent = await fleet.start();
+  const stalled = silent.transact(async (sql) => {
+    await sql("UPDATE items SET name = 'lost' WHERE id = ?", [id]);
+    silent.toDatabase.silence();
+    await sql('SELECT 1');
+  });
+  await expect(stalled).rejects.toMatchObject(UNAVAILABLE);
+  try {
+    await eventually(() => fleet.a.rename(id, 'new'));
+    expect(await fleet.nameOf(id)).toBe('new');
+  } finally {
+    silent.cutOff();
+  }
+}
