@@ -51,17 +51,21 @@ describe('a statement adds one outbox row with its old and new values:', () => {
     ['TRUNCATE "User" CASCADE', [['@post'], ['@notes']]],
     ['SET LOCAL session_replication_role = replica; DELETE FROM notes', [['@notes:post=1']]],
     ['CREATE VIEW shown AS TABLE notes; DELETE FROM shown', [['@notes:post=1']]],
-    [
-      `MERGE INTO "Post" p USING (VALUES (1), (3), (4)) v(id) ON p.id = v.id
-       WHEN MATCHED AND v.id = 1 THEN UPDATE SET views = 1 WHEN MATCHED THEN DELETE
-       WHEN NOT MATCHED THEN INSERT VALUES (v.id, 3)`,
-      [by(1), by(2), by(3)],
-    ],
     ['UPDATE "Post" SET views = 1 WHERE false', []],
     ['INSERT INTO "Post" VALUES (1, 1) ON CONFLICT DO NOTHING', []],
   ])('%s', async (statement, expected) => {
     const asText = (rows) => rows.map(String).toSorted();
     expect(asText(await blog.recordOf(statement))).toEqual(asText(expected));
+  });
+
+  it('MERGE, with a row for each kind of change', async () => {
+    // MERGE came with version 15.
+    if (Number.parseInt(server.program.version) < 15) return;
+    const rows = await blog.recordOf(`
+      MERGE INTO "Post" p USING (VALUES (1), (3), (4)) v(id) ON p.id = v.id
+      WHEN MATCHED AND v.id = 1 THEN UPDATE SET views = 1 WHEN MATCHED THEN DELETE
+      WHEN NOT MATCHED THEN INSERT VALUES (v.id, 3)`);
+    expect(rows.flat().toSorted()).toEqual(by(1, 2, 3));
   });
 
   it('and past 500 rows, the wide tag', async () => {
@@ -72,6 +76,22 @@ describe('a statement adds one outbox row with its old and new values:', () => {
     expect(await blog.recordOf(update, [1500])).toEqual([by(3)]);
     expect(await blog.recordOf(update, [1501])).toEqual([['@post']]);
   });
+});
+
+it('records every row of a cascade that loops through partitions, by two foreign keys', async () => {
+  const schema = `
+    CREATE TABLE nodes (
+      id int PRIMARY KEY, parent int REFERENCES nodes ON DELETE CASCADE ON UPDATE CASCADE,
+      link int REFERENCES nodes ON DELETE SET NULL
+    ) PARTITION BY RANGE (id);
+    CREATE TABLE low PARTITION OF nodes FOR VALUES FROM (0) TO (3);
+    CREATE TABLE high PARTITION OF nodes DEFAULT;
+    INSERT INTO nodes VALUES (1, NULL, NULL), (2, 1, NULL), (3, 2, NULL), (4, 3, NULL), (5, NULL, 4), (6, NULL, NULL);`;
+  const { recordOf } = await watchedDatabase(pool, schema, [watch('nodes', { by: ['id'] })]);
+
+  const rows = await recordOf('DELETE FROM low WHERE id = 1');
+
+  expect(new Set(rows.flat())).toEqual(new Set([1, 2, 3, 4, 5].map((id) => `@nodes:id=${id}`)));
 });
 
 it('records the wide tag in place of values that are too long together', async () => {
@@ -232,10 +252,18 @@ describe("the triggers' function", () => {
     );
   });
 
-  it('is installed only by the owner of the table, as the error says', async () => {
-    await expect(installTriggers(sessionOn(database.url, 'writer'), [notes])).rejects.toThrow(
+  it('is installed by the owner of the table, with the rights that the error names', async () => {
+    const writer = sessionOn(database.url, 'writer');
+    await sql(`ALTER TABLE notes OWNER TO writer; GRANT CREATE ON SCHEMA public TO writer;
+      GRANT SELECT, INSERT, UPDATE ON breakwater_epoch TO writer`);
+    await replaceTriggers(pool, []);
+    await expect(installTriggers(writer, [notes])).rejects.toThrow(
       /permission denied.*Use the role that owns the watched tables/,
     );
+
+    await sql('GRANT INSERT ON breakwater_outbox TO writer');
+    await installTriggers(writer, [notes]);
+    expect(await blog.recordOf('DELETE FROM notes')).toEqual([['@notes:post=1']]);
   });
 
   it.each(['DISABLE TRIGGER USER', 'ENABLE TRIGGER USER'])(
