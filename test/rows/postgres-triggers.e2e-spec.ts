@@ -162,11 +162,11 @@ describe('values that PostgreSQL takes as equal have one tag:', () => {
     CREATE EXTENSION citext SCHEMA other;
     CREATE TYPE mood AS ENUM ('Calm', 'rough');
     CREATE DOMAIN flag AS boolean;
-    CREATE DOMAIN strict_flag AS flag NOT NULL;
-    CREATE COLLATION loose (provider = icu, locale = 'und-u-ka-shifted-ks-level1', deterministic = false);`;
+    CREATE DOMAIN strict_flag AS flag NOT NULL;`;
+  const LOOSE = `CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false);`;
   const samples = watch('samples', { by: ['value'] });
-  const withColumn = (type) =>
-    watchedDatabase(pool, `${TYPES} CREATE TABLE samples (value ${type})`, [samples]);
+  const withColumn = (type, types = TYPES) =>
+    watchedDatabase(pool, `${types} CREATE TABLE samples (value ${type})`, [samples]);
 
   it.each([
     ['smallint', [-7, ' -007 ', -7n]],
@@ -196,12 +196,12 @@ describe('values that PostgreSQL takes as equal have one tag:', () => {
   });
 
   it.each([
-    ['numeric', 'numeric'],
-    ['timestamptz', 'timestamp with time zone'],
-    ['int[]', 'integer[]'],
-    ['text COLLATE loose', 'text (loose)'],
-  ])('not so for %s, which the boot warns of', async (type, described) => {
-    const { recordOf } = await withColumn(type);
+    ['numeric', 'numeric', ''],
+    ['timestamptz', 'timestamp with time zone', ''],
+    ['int[]', 'integer[]', ''],
+    ['text COLLATE loose', 'text (loose)', LOOSE],
+  ])('not so for %s, which the boot warns of', async (type, described, types) => {
+    const { recordOf } = await withColumn(type, types);
     const { tables, warnings } = await boot(pool, [samples]);
 
     expect(warnings).toEqual([expect.stringContaining(`value is of type ${described}, so`)]);

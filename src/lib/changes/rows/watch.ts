@@ -19,7 +19,7 @@ export interface WatchOptions<Row, By extends Column<Row>> {
   /** `triggers` (default), or `app` if your write code calls `tx.inserted` and the like. */
   recordedBy?: 'triggers' | 'app';
   /**
-   * Makes a parent's trigger read the rows that its DELETE cascades to, so that only their lists are
+   * On MySQL, makes a parent's trigger read the rows that its DELETE cascades to, so that only their lists are
    * reloaded. It locks them early, so two writes to the same rows deadlock more often. Default false.
    */
   exactCascades?: boolean;
