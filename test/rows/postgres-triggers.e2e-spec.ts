@@ -4,7 +4,7 @@ import { POSTGRES_TABLES } from '../../src/lib/database/postgres/tables.js';
 import { queryableOf } from '../../src/lib/database/queryable.js';
 import { readTriggers } from '../../src/lib/database/triggers/installed-triggers.js';
 import { installTriggers, replaceTriggers, watch } from '../../src/lib/index.js';
-import { atEndOfFile } from '../support/cleanup.js';
+import { atEndOfFile, waitFor } from '../support/index.js';
 import { describeOnPgBouncer, startPgBouncer, startPostgres } from '../support/postgres.js';
 import { boot, sessionOn, watchedDatabase } from '../support/postgres-triggers.js';
 
@@ -391,11 +391,14 @@ describe('replacing the triggers', () => {
   });
   beforeEach(() => watchedDatabase(pool, BLOG, [posts, notes]));
 
-  it('may be repeated, by several instances at once, and starts an epoch', async () => {
+  it('may be repeated, by two instances at once, and starts an epoch', async () => {
     const before = await sql('TABLE breakwater_epoch');
-    const instances = [1, 2, 3].map(() => sessionOn(database.url));
+    await sql('BEGIN');
+    await installTriggers(pool, [ranked, notes]);
 
-    await Promise.all(instances.map((one) => installTriggers(one, [ranked, notes])));
+    const second = installTriggers(sessionOn(database.url), [ranked, notes]);
+    await waitFor(async () => (await sql('SELECT FROM pg_locks WHERE NOT granted')).length > 0);
+    await Promise.all([second, sql('COMMIT')]);
 
     expect(await ours()).toEqual({ functions: 2, triggers: 8 });
     expect(await sql('TABLE breakwater_epoch')).not.toEqual(before);
