@@ -27,6 +27,7 @@ const DRIVERS = {
       'a promise': (pool, sql) => pool.query(sql),
       'a callback': (pool, sql) => called((done) => pool.query(sql, done)),
       'an object': (pool, text) => pool.query({ text, rowMode: 'array' }),
+      'a line after a comment': (pool, sql) => pool.query(`--add\n${sql}`),
       'a WITH clause': (pool, sql) => pool.query(`WITH w AS (${sql} RETURNING 1) SELECT * FROM w`),
     },
   },

@@ -46,7 +46,7 @@ export interface QueryResult<Row> {
   insertId?: string;
 }
 
-/** What it takes to add a row to the outbox, in the fate of the statements before it. */
+/** Enough to add an outbox row. Where the adapter can, it uses the transaction of the statement. */
 export type Executor = Pick<Connection, 'execute'>;
 
 /** Called in the async context of the statement's sender. `after` follows a failure too. */

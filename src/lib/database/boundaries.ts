@@ -1,13 +1,21 @@
 export type Boundary = 'begin' | 'commit' | 'rollback';
 
-/** MariaDB's `BEGIN NOT ATOMIC` starts a block, and so does a BEGIN with statements behind it. */
-const BEGINS = /^\s*(START\s+TRANSACTION|BEGIN)\b[^;]*;?\s*$/i;
-const COMMITS = /^\s*(COMMIT|END)\b/i;
-const ROLLS_BACK = /^\s*(ROLLBACK|ABORT)(\s+WORK|\s+TRANSACTION)?\s*;?\s*$/i;
+const LEADING_COMMENTS = /^(?:\s+|(?:--|#).*|\/\*[^]*?\*\/)*/;
+const BEGINS = /^(START\s+TRANSACTION|BEGIN)\b/i;
+/** One message may hold a whole transaction, or MariaDB's `BEGIN NOT ATOMIC …; END`. */
+const ENDS_LATER = /;\s*(COMMIT|END|ROLLBACK)\b/i;
+const COMMITS = /^(COMMIT|END)\b/i;
+const ROLLS_BACK = /^(ROLLBACK|ABORT)\b(?!(\s+WORK|\s+TRANSACTION)?\s+(TO|AND\s+CHAIN)\b)/i;
+
+/** ORMs and tracing tools put comments in front of a statement. */
+export function withoutLeadingComments(sql: string): string {
+  return sql.replace(LEADING_COMMENTS, '');
+}
 
 /** Tells a statement that opens or ends a transaction. Savepoints do neither. */
 export function boundaryOf(sql: string): Boundary | undefined {
-  if (BEGINS.test(sql)) return 'begin';
-  if (COMMITS.test(sql)) return 'commit';
-  return ROLLS_BACK.test(sql) ? 'rollback' : undefined;
+  const statement = withoutLeadingComments(sql);
+  if (BEGINS.test(statement)) return ENDS_LATER.test(statement) ? undefined : 'begin';
+  if (COMMITS.test(statement)) return 'commit';
+  return ROLLS_BACK.test(statement) ? 'rollback' : undefined;
 }

@@ -45,7 +45,7 @@ export async function invalidateEverything(source: SqlSource): Promise<void> {
   await database.query(...DIALECTS[database.dialect].sql.replaceEpoch(randomUUID()));
 }
 
-/** The outbox, the log and the epoch. Each statement but the first commits alone. */
+/** The outbox, the log and the epoch. Every write but `addToOutbox` commits by itself. */
 @Injectable()
 export class ChangeTables {
   private readonly sql: OwnSql;

@@ -25,6 +25,8 @@ export interface SessionSettings {
 export interface DriverSession {
   /** Whether the pool is going to close it, and not lend it again. */
   readonly isDropped: boolean;
+  /** Whether it broke in a way that the errors of later statements may not show. */
+  readonly isLost: boolean;
   /** False if the pool resets its sessions, which brings the server's defaults back. */
   readonly keepsSettings: boolean;
   readSettings(): Promise<SessionSettings>;

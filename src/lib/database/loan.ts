@@ -53,16 +53,16 @@ export class Loan {
   }
 
   private async withinDeadline<T>(attempt: () => Promise<T>): Promise<T> {
-    let isFit = true;
+    let isReusable = true;
     try {
       return await withDeadline(attempt(), this.deadlineMs, this.monitor.server.title);
     } catch (error) {
       this.isLate = error instanceof DeadlineError;
-      isFit = this.hasBegun && !this.isLate;
-      if (isFit) throw error;
+      isReusable = this.hasBegun && !this.isLate && !this.held?.session.isLost;
+      if (isReusable) throw error;
       throw new DatabaseUnavailableError((error as Error).message, { cause: error });
     } finally {
-      if (this.held) void this.giveBack(this.held, isFit);
+      if (this.held) void this.giveBack(this.held, isReusable);
     }
   }
 
@@ -92,12 +92,12 @@ export class Loan {
    * Hanging up does not end a statement that waits for a lock. So a late write keeps its place in
    * the pool until the server has ended it, and the server never has more of our threads than that.
    */
-  private async giveBack({ borrowed, session }: Held, isFit: boolean): Promise<void> {
+  private async giveBack({ borrowed, session }: Held, isReusable: boolean): Promise<void> {
     const settle = (step: Promise<void>): Promise<void> =>
       withDeadline(step, LOCK_WAIT_ENDS_MS, this.monitor.server.title);
     try {
       if (this.guard) await settle(this.guard.stop());
-      if (!isFit || borrowed.isInTransaction) return session.close();
+      if (!isReusable || session.isLost || borrowed.isInTransaction) return session.close();
       // After a read there is nothing to send, so a timer would be wasted.
       await (this.guard ? settle(session.restore()) : session.restore());
     } catch {

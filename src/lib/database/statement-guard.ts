@@ -1,4 +1,4 @@
-import { boundaryOf } from './boundaries.js';
+import { type Boundary, boundaryOf } from './boundaries.js';
 
 export interface GuardedWork {
   isInTransaction(): boolean;
@@ -23,17 +23,34 @@ export interface GuardedStatement<T> {
  *
  * It lets statements pass one at a time. The driver would send `UPDATE c` from its own queue before
  * we had seen the error.
+ *
+ * The same holds for a stray: a branch of a `Promise.all` that goes on after another has failed.
+ *
+ *     UPDATE a      the first branch fails, and so does the work
+ *     ROLLBACK
+ *     UPDATE b      the second branch would commit alone
  */
 export class StatementGuard {
-  /** Set when the server has answered COMMIT by rolling back, so that the outcome is known. */
-  commitWasRefused = false;
+  /** True once COMMIT has been sent, unless the server has answered it by rolling back. */
+  mayHaveCommitted = false;
   private last: Promise<unknown> = Promise.resolve();
   private endedBy: Error | undefined;
+  private isRollingBack = false;
+  private hasStray = false;
 
   constructor(private readonly work: GuardedWork) {}
 
   pass<T>(statement: GuardedStatement<T>): Promise<T> {
-    const result = this.last.then(() => this.run(statement));
+    const boundary = boundaryOf(statement.sql);
+    if (boundary === 'rollback') {
+      this.isRollingBack = true;
+    } else if (this.isRollingBack) {
+      this.hasStray = true;
+      this.endedBy ??= new Error('This transaction is over. Await each of its statements.');
+    }
+    const result = this.last.then(() =>
+      boundary === 'rollback' ? this.rollBack(statement) : this.run(statement, boundary),
+    );
     this.last = result.catch(() => undefined);
     return result;
   }
@@ -44,20 +61,23 @@ export class StatementGuard {
     if (this.endedBy) throw this.endedBy;
   }
 
-  /** For a connection that fails between two statements. */
-  connectionWasLost(error: Error): void {
-    this.endedBy ??= error;
-  }
-
-  /** Refuses all further statements, and waits until the server has answered the current one. */
+  /**
+   * Refuses all further statements, and waits until the server has answered the current one.
+   * Rejects if there was a stray. It may send more, so the connection must not be used again.
+   */
   async stop(): Promise<void> {
     this.endedBy ??= new Error('The connection has been taken back');
     await this.last;
+    if (this.hasStray) throw this.endedBy;
   }
 
-  private async run<T>(statement: GuardedStatement<T>): Promise<T> {
-    if (boundaryOf(statement.sql) === 'rollback') return statement.send();
+  private rollBack<T>(statement: GuardedStatement<T>): Promise<T> {
+    return statement.send().finally(() => (this.isRollingBack = false));
+  }
+
+  private async run<T>(statement: GuardedStatement<T>, boundary?: Boundary): Promise<T> {
     if (this.endedBy) throw this.endedBy;
+    if (boundary === 'commit') this.mayHaveCommitted = true;
     const result = await statement.send().catch((error: Error) => this.failed(statement, error));
     // The work must not go on with a reply that came after its deadline.
     if (this.endedBy) throw this.endedBy;

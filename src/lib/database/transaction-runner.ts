@@ -79,7 +79,7 @@ export class TransactionRunner {
       );
     } catch (cause) {
       committing.fail(cause);
-      if (!done || done.guard.commitWasRefused) throw cause;
+      if (!done?.guard.mayHaveCommitted) throw cause;
       return { kind: 'unknown', result: done.result, cause };
     } finally {
       committing.end();

@@ -1,3 +1,5 @@
+import { withoutLeadingComments } from '../../database/boundaries.js';
+
 const COMMENTS = /\/\*[^]*?\*\/|--\s.*/g;
 const WRITE =
   /^\s*(?:with\b[^]*?\)\s*)?(insert|replace|update|delete|merge|truncate|load|copy|call|do)\b/i;
@@ -24,7 +26,10 @@ export interface Write {
  */
 export function writeOf(sql: string): Write | undefined {
   if (sql.startsWith('SELECT')) return undefined;
-  const head = sql.slice(0, HEAD_LENGTH).replace(COMMENTS, ' ').toLowerCase();
+  const head = withoutLeadingComments(sql)
+    .slice(0, HEAD_LENGTH)
+    .replace(COMMENTS, ' ')
+    .toLowerCase();
   const [start, verb] = WRITE.exec(head) ?? [];
   const isHidden = HIDDEN_WRITE.test(head);
   if (!start || !verb) return isHidden ? { verb: 'with', writesMore: true, words: [] } : undefined;

@@ -7,8 +7,10 @@ export interface RunnerObserver {
 }
 
 type Runner = QueryRunner & { driver: object };
+/** TypeORM's types allow only text, but it passes a driver's own form on as it is. */
+type Statement = string | { sql?: string; text?: string };
 type RunnerPrototype = {
-  query: (this: Runner, sql: string, ...rest: unknown[]) => Promise<unknown>;
+  query: (this: Runner, statement: Statement, ...rest: unknown[]) => Promise<unknown>;
 };
 
 const observersByDriver = new WeakMap<object, Set<RunnerObserver>>();
@@ -34,8 +36,9 @@ function wrapOnce(prototype: RunnerPrototype): void {
   if (wrapped.has(prototype)) return;
   wrapped.add(prototype);
   const { query } = prototype;
-  prototype.query = function (sql, ...rest) {
-    const send = (): Promise<unknown> => query.call(this, sql, ...rest);
+  prototype.query = function (statement, ...rest) {
+    const sql = typeof statement === 'string' ? statement : (statement.text ?? statement.sql ?? '');
+    const send = (): Promise<unknown> => query.call(this, statement, ...rest);
     const observers = observersByDriver.get(this.driver);
     return observers?.size && !this.isReleased ? observed([...observers], this, sql, send) : send();
   };

@@ -1,9 +1,11 @@
 import type { QueryResult } from '../adapter.js';
-import type { PgClient, PgPool, PgResult } from '../postgres/driver-pool.js';
+import { type PgClient, type PgPool, type PgResult, preparePool } from '../postgres/driver-pool.js';
 import type { PoolDriver } from './pool.adapter.js';
 
 export function pgDriver(given: object): PoolDriver<PgClient> {
   const pool = given as PgPool;
+  // Not with our first connection, because the server may be down from the start.
+  preparePool(pool);
   return {
     dialect: 'postgres',
     pool,
@@ -28,7 +30,9 @@ export function pgDriver(given: object): PoolDriver<PgClient> {
         }
         const result = query.apply(client, args) as Partial<Promise<unknown>> | undefined;
         // Handlers run in the order in which they were added, so ours is before the sender's.
-        void result?.then?.(ended, ended);
+        if (result?.then) void result.then(ended, ended);
+        // Cursors and streams share no sign of their end, so they are reported when they are sent.
+        else if (typeof done !== 'function') ended();
         return result;
       };
     },

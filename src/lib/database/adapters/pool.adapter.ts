@@ -12,7 +12,10 @@ export interface PoolDriver<Client extends { release(): void }> {
   readonly size: number;
   connect(): Promise<Client>;
   execute<Row>(client: Client, sql: string, parameters?: unknown[]): Promise<QueryResult<Row>>;
-  /** `onSend` gives what to call when the statement ends, before its sender hears of that. */
+  /**
+   * Calls `onSend` for each statement. That returns a function, which is called when the statement
+   * has ended, before the sender gets the result.
+   */
   listen(client: Client, onSend: (sql: string) => () => void): void;
 }
 
@@ -21,8 +24,8 @@ export class PoolAdapter<Client extends { release(): void }> implements Adapter 
   readonly dialect: DialectName;
   readonly poolSize: number;
   private observer: Observer | undefined;
-  /** Those that we have borrowed. They report their statements themselves. */
-  private readonly ours = new WeakSet<Client>();
+  /** These report their statements themselves, so `overhear` skips them. */
+  private readonly borrowedByUs = new WeakSet<Client>();
 
   constructor(private readonly driver: PoolDriver<Client>) {
     this.dialect = driver.dialect;
@@ -32,7 +35,7 @@ export class PoolAdapter<Client extends { release(): void }> implements Adapter 
   async borrow(): Promise<Borrowed> {
     const { driver } = this;
     const client = await driver.connect();
-    this.ours.add(client);
+    this.borrowedByUs.add(client);
     const connection: PoolConnection = new PoolConnection(
       this.dialect,
       client,
@@ -53,7 +56,7 @@ export class PoolAdapter<Client extends { release(): void }> implements Adapter 
       },
       release: () => {
         connection.end();
-        this.ours.delete(client);
+        this.borrowedByUs.delete(client);
         client.release();
       },
     };
@@ -74,22 +77,24 @@ export class PoolAdapter<Client extends { release(): void }> implements Adapter 
   }
 
   /**
-   * We never hold a statement of the host's back: a driver keeps statements in order, and the host
+   * We never delay one of the host's statements: a driver keeps statements in order, and the host
    * may rely on that. So the observer hears of it only when it has ended, and the rows that the
    * observer adds commit by themselves, on another connection.
    */
   private overhear(client: Client): void {
-    const afterwards: Executor = { execute: (sql, parameters) => this.alone(sql, parameters) };
+    const apart: Executor = { execute: (sql, parameters) => this.executeApart(sql, parameters) };
     const report = (sql: string): void => {
-      this.observer?.before(sql, afterwards)?.catch(ignore);
-      this.observer?.after(sql, afterwards)?.catch(ignore);
+      this.observer?.before(sql, apart)?.catch(ignore);
+      this.observer?.after(sql, apart)?.catch(ignore);
     };
     this.driver.listen(client, (sql) =>
-      this.observer && !this.ours.has(client) ? AsyncResource.bind(() => report(sql)) : ignore,
+      this.observer && !this.borrowedByUs.has(client)
+        ? AsyncResource.bind(() => report(sql))
+        : ignore,
     );
   }
 
-  private async alone<Row>(sql: string, parameters?: unknown[]): Promise<QueryResult<Row>> {
+  private async executeApart<Row>(sql: string, parameters?: unknown[]): Promise<QueryResult<Row>> {
     const borrowed = await this.borrow();
     return borrowed.connection.execute<Row>(sql, parameters).finally(() => borrowed.release());
   }

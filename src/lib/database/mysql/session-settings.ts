@@ -61,15 +61,14 @@ export function keepSessionsCurrent(pool: DriverPool): void {
  * A session whose waits are short already costs no statement.
  */
 export async function shortenLockWaits(
-  connection: DriverConnection,
+  run: (sql: string) => Promise<unknown>,
   own: LockWaits,
 ): Promise<() => Promise<void>> {
   const row = Math.min(own.row, LOCK_WAITS.row);
   const table = Math.min(own.table, LOCK_WAITS.table);
   const set = async (waits: LockWaits): Promise<void> => {
     if (row === own.row && table === own.table) return;
-    const statement = 'SET innodb_lock_wait_timeout = ?, lock_wait_timeout = ?';
-    await send(connection, statement, [waits.row, waits.table]);
+    await run(`SET innodb_lock_wait_timeout = ${waits.row}, lock_wait_timeout = ${waits.table}`);
   };
   await set({ row, table });
   return () => set(own);

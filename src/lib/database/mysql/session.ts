@@ -1,4 +1,5 @@
 import type { Borrowed } from '../adapter.js';
+import { withoutLeadingComments } from '../boundaries.js';
 import type { DriverSession, SessionSettings } from '../dialect.js';
 import type { StatementGuard } from '../statement-guard.js';
 import { close, type DriverConnection, dropConnections, isDropped } from './driver-pool.js';
@@ -13,8 +14,12 @@ import {
 const SERVER_STATUS_IN_TRANS = 1;
 
 type Statement = [sql: string | { sql: string }, parameters?: unknown];
+/** Goes straight to the driver, past the guard. */
+type Send = (statement: Statement) => Promise<unknown[]>;
 
 export class MysqlSession implements DriverSession {
+  /** mysql2 marks every error of a broken connection as fatal. */
+  readonly isLost = false;
   private readonly connection: DriverConnection;
   private settings: MysqlSettings | undefined;
   private undo: (() => Promise<void>) | undefined;
@@ -37,20 +42,34 @@ export class MysqlSession implements DriverSession {
   }
 
   limitRead(select: string, ms: number): string {
+    const statement = withoutLeadingComments(select);
+    const comments = select.slice(0, select.length - statement.length);
     // MariaDB runs the first comment and skips the second; MySQL does the opposite.
-    return select.replace(
-      /^\s*SELECT/i,
-      `/*M! SET STATEMENT max_statement_time=${ms / 1000} FOR */ ` +
-        `SELECT /*+ MAX_EXECUTION_TIME(${Math.ceil(ms)}) */`,
+    return (
+      comments +
+      statement.replace(
+        /^SELECT/i,
+        `/*M! SET STATEMENT max_statement_time=${ms / 1000} FOR */ ` +
+          `SELECT /*+ MAX_EXECUTION_TIME(${Math.ceil(ms)}) */`,
+      )
     );
   }
 
   async limitWrites(_ms: number, guard: StatementGuard): Promise<void> {
-    const restoreLockWaits = await shortenLockWaits(this.connection, this.settings!.lockWaits);
-    const removeGuard = this.addGuard(guard);
-    this.undo = () => {
-      removeGuard();
-      return restoreLockWaits();
+    const { connection } = this;
+    const { query } = connection;
+    const send: Send = (statement) =>
+      new Promise((resolve, reject) => {
+        query.call(connection, ...statement, (error: Error | null, ...results: unknown[]) =>
+          error ? reject(error) : resolve(results),
+        );
+      });
+    const restoreLockWaits = await shortenLockWaits((sql) => send([sql]), this.settings!.lockWaits);
+    this.addGuard(guard, send);
+    this.undo = async () => {
+      // The guard stays until the last moment, or a late statement of the work would get through.
+      await restoreLockWaits();
+      connection.query = query;
     };
   }
 
@@ -68,16 +87,10 @@ export class MysqlSession implements DriverSession {
     dropConnections(this.connection.config.pool);
   }
 
-  /** Replaces the driver's `query`, which every statement passes. Gives the way to undo that. */
-  private addGuard(guard: StatementGuard): () => void {
+  /** Replaces the driver's `query`, which every statement passes. */
+  private addGuard(guard: StatementGuard, send: Send): void {
     const { connection } = this;
     const { query } = connection;
-    const send = (statement: Statement): Promise<unknown[]> =>
-      new Promise((resolve, reject) => {
-        query.call(connection, ...statement, (error: Error | null, ...results: unknown[]) =>
-          error ? reject(error) : resolve(results),
-        );
-      });
     // Which errors end a transaction depends on the server and its settings, so we ask it.
     const endsTransaction = async (): Promise<boolean> => {
       const [{ serverStatus }] = (await send(['DO 0'])) as [{ serverStatus: number }];
@@ -95,6 +108,5 @@ export class MysqlSession implements DriverSession {
       );
       return undefined;
     };
-    return () => void (connection.query = query);
   }
 }

@@ -10,7 +10,8 @@ export interface PgResult {
 
 /** The parts of pg's client that we use. */
 export interface PgClient extends EventEmitter {
-  connection: { stream: Socket };
+  /** Missing with `pg-native`. */
+  connection?: { stream: Socket };
   query: (...args: unknown[]) => unknown;
   release(): void;
   end(): Promise<void>;
@@ -19,27 +20,46 @@ export interface PgClient extends EventEmitter {
 /** The same for its pool, which has no public way to list or close its connections. */
 export interface PgPool extends EventEmitter {
   options: { max: number };
+  Client: new (options: object) => { _connectionTimeoutMillis: number };
   connect: (done?: (error: unknown, ...rest: unknown[]) => void) => Promise<PgClient>;
   _clients: PgClient[];
   _idle: { client: PgClient }[];
   _remove(client: PgClient): void;
 }
 
-const dropped = new WeakSet<PgClient>();
-const watchedPools = new WeakSet<PgPool>();
+/** The same as mysql2's default. */
+const LOGIN_LIMIT_MS = 10_000;
 
-/** Notes the errors of its connections. Without a listener, such an error would end the process. */
-export function watchPool(pool: PgPool): void {
-  if (watchedPools.has(pool)) return;
-  watchedPools.add(pool);
+const dropped = new WeakSet<PgClient>();
+const preparedPools = new WeakSet<PgPool>();
+
+export function preparePool(pool: PgPool): void {
+  if (preparedPools.has(pool)) return;
+  preparedPools.add(pool);
+  limitLogins(pool);
+  noteErrors(pool);
+  // The pool emits this first, and then discards a connection that it finds closed.
+  pool.on('release', (_error, client: PgClient) => dropped.has(client) && close(client));
+}
+
+/** By default pg waits for ever. Logins that nobody answers would then fill the pool for good. */
+function limitLogins(pool: PgPool): void {
+  pool.Client = class extends pool.Client {
+    constructor(options: object) {
+      super(options);
+      this._connectionTimeoutMillis ||= LOGIN_LIMIT_MS;
+    }
+  };
+}
+
+/** Without a listener, the error of a connection would end the process. */
+function noteErrors(pool: PgPool): void {
   const listen = (client: PgClient): void => {
     if (client.listeners('error').includes(noteConnectionError)) return;
     client.on('error', noteConnectionError);
   };
   pool._clients.forEach(listen);
   pool.on('connect', listen).on('error', noteConnectionError);
-  // The pool removes a connection that is ending when it gets it back.
-  pool.on('release', (_error, client: PgClient) => dropped.has(client) && close(client));
 
   const connect = pool.connect.bind(pool);
   pool.connect = (done) => {
@@ -59,7 +79,7 @@ export function watchPool(pool: PgPool): void {
 export function close(client: PgClient): void {
   void client.end();
   // pg waits for the server to close its side, which a frozen one never does.
-  client.connection.stream.destroy();
+  client.connection?.stream.destroy();
 }
 
 export function dropConnections(pool: PgPool): void {

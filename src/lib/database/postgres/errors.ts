@@ -22,8 +22,11 @@ const FAILURES = new Map<string, Failure>([
 
 /** pg's own errors have no code. */
 const LOST = /^(Connection terminated|Query read timeout$|Client .* is not queryable$)/;
-/** PostgreSQL gives PgBouncer's code for "the server is away" to this mistake of the app's too. */
-const WRONG_PARAMETERS = /^bind message /;
+/**
+ * PgBouncer sends 08P01 when the server is away. PostgreSQL sends the same code for two mistakes of
+ * the app's: the wrong number of parameters, and a NUL character in a statement.
+ */
+const BAD_MESSAGE = /^(bind message|invalid message format|insufficient data left in message)/;
 
 const connectionErrors = new WeakSet<object>();
 
@@ -38,6 +41,6 @@ export function noteConnectionError(error: unknown): void {
 export function postgresFailure(error: DriverError): Failure | undefined {
   const { code, message = '', severity } = error;
   if (connectionErrors.has(error) || LOST.test(message)) return 'lost';
-  if (!severity || typeof code !== 'string' || WRONG_PARAMETERS.test(message)) return undefined;
+  if (!severity || typeof code !== 'string' || BAD_MESSAGE.test(message)) return undefined;
   return FAILURES.get(code) ?? FAILURES.get(code.slice(0, 2));
 }

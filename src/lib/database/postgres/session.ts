@@ -10,12 +10,13 @@ import {
   type PgClient,
   type PgPool,
   type PgResult,
-  watchPool,
+  preparePool,
 } from './driver-pool.js';
 import { postgresFailure } from './errors.js';
 
 /** "The transaction is aborted": an earlier statement failed, and no savepoint has undone that. */
 const ABORTED = '25P02';
+const INTERNAL_ERRORS = 'XX';
 /** Under a SERIALIZABLE default, the heartbeat's reads would make the host's writes fail. */
 const READ_COMMITTED = 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED';
 
@@ -26,6 +27,8 @@ const READ_COMMITTED = 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED';
  */
 export class PostgresSession implements DriverSession {
   readonly keepsSettings = true;
+  /** The server has ended the session, or the pool's `query_timeout` has left it busy. */
+  isLost = false;
   private readonly client: PgClient;
   private readonly pool: PgPool;
   /** The driver's `query`, which ours replaces during a loan. */
@@ -33,12 +36,13 @@ export class PostgresSession implements DriverSession {
   private limits = '';
   private isInTransaction = false;
   private lastFailure: Error | undefined;
-  private onError: ((error: Error) => void) | undefined;
 
   constructor({ connection, pool }: Borrowed['driver']) {
     this.client = connection as PgClient;
     this.pool = pool as PgPool;
-    watchPool(this.pool);
+    preparePool(this.pool);
+    // After this event TypeORM refuses the next statement itself, with an error that hides the cause.
+    this.client.on('error', () => (this.isLost = true));
   }
 
   get isDropped(): boolean {
@@ -57,14 +61,13 @@ export class PostgresSession implements DriverSession {
   }
 
   async limitWrites(ms: number, guard: StatementGuard): Promise<void> {
-    // After this event TypeORM refuses the next statement itself, with an error that hides the cause.
-    this.onError = (error) => guard.connectionWasLost(error);
-    this.client.on('error', this.onError);
     this.intercept(Math.max(1, ms - REFUSAL_MS), (sql, parameters) =>
       guard.pass({
         sql,
         send: () =>
-          boundaryOf(sql) === 'commit' ? this.commit(guard) : this.sendLimited(sql, parameters),
+          boundaryOf(sql) === 'commit'
+            ? this.commit(sql, guard)
+            : this.sendLimited(sql, parameters),
         // A savepoint could undo a deadlock, but the same work would then run into the next one.
         endsTransaction: (error) => ['conflict', 'lost'].includes(postgresFailure(error) ?? ''),
       }),
@@ -74,8 +77,7 @@ export class PostgresSession implements DriverSession {
   async restore(): Promise<void> {
     if (this.isInTransaction) throw new Error('A transaction was left open');
     if (this.query) this.client.query = this.query;
-    if (this.onError) this.client.off('error', this.onError);
-    this.query = this.lastFailure = this.onError = undefined;
+    this.query = this.lastFailure = undefined;
   }
 
   close(): void {
@@ -119,7 +121,7 @@ export class PostgresSession implements DriverSession {
     return result;
   }
 
-  /** After a failure the server refuses everything. The first error says why, and its own does not. */
+  /** After a failure the server refuses every statement without saying why, so we repeat the cause. */
   private async sendInTransaction(sql: string, parameters?: unknown[]): Promise<PgResult> {
     try {
       return await this.send(sql, parameters);
@@ -133,26 +135,32 @@ export class PostgresSession implements DriverSession {
    * COMMIT can fail for certain here: on a deferred constraint, or as a serialization failure. And
    * after a failed statement it rolls back, and says so without any error.
    */
-  private async commit(guard: StatementGuard): Promise<PgResult> {
-    const result = await this.sendLimited('COMMIT').catch((error: Error & DriverError) => {
-      guard.commitWasRefused = Boolean(error.severity) && isAnswer(error);
+  private async commit(sql: string, guard: StatementGuard): Promise<PgResult> {
+    const result = await this.sendLimited(sql).catch((error: Error & DriverError) => {
+      guard.mayHaveCommitted = !provesRollback(error);
       throw error;
     });
     if (result.command !== 'ROLLBACK') return result;
-    guard.commitWasRefused = true;
+    guard.mayHaveCommitted = false;
     throw this.lastFailure ?? new Error('A statement failed, so the transaction was rolled back');
   }
 
   /** A message with several statements has several results. The last is the caller's. */
   private async send(sql: string, parameters?: unknown[]): Promise<PgResult> {
     const query = this.query ?? this.client.query;
-    const results = (await query.call(this.client, sql, parameters)) as PgResult | PgResult[];
-    return Array.isArray(results) ? results.at(-1)! : results;
+    try {
+      const results = (await query.call(this.client, sql, parameters)) as PgResult | PgResult[];
+      return Array.isArray(results) ? results.at(-1)! : results;
+    } catch (error) {
+      this.isLost ||= postgresFailure(error as DriverError) === 'lost';
+      throw error;
+    }
   }
 }
 
-/** False for a server that is failing, which may have written the commit first. */
-function isAnswer(error: DriverError): boolean {
+/** Only an error from a healthy server does. One that is failing may have written the commit first. */
+function provesRollback(error: DriverError): boolean {
+  if (!error.severity) return false;
   const failure = postgresFailure(error);
-  return failure === undefined ? !error.code?.startsWith('XX') : failure === 'conflict';
+  return failure === undefined ? !error.code?.startsWith(INTERNAL_ERRORS) : failure === 'conflict';
 }
