@@ -2,13 +2,17 @@ import { Argument, Command } from 'commander';
 import { describeMachine, parseCount, readTrace, zipf } from './breakwater.js';
 import { batch } from './cases/batch.js';
 import { drills } from './cases/drills.js';
+import { idle } from './cases/idle.js';
+import { overload } from './cases/overload.js';
+import { page } from './cases/page.js';
 import { pages } from './cases/pages.js';
 import { hot, redisHits, trace } from './cases/reads.js';
 import { release1 } from './cases/release-1.js';
 import { scale } from './cases/scale.js';
+import { strong } from './cases/strong.js';
 import { triggers } from './cases/triggers.js';
 import { upgrade } from './cases/upgrade.js';
-import { writes } from './cases/writes.js';
+import { patch, put, sale } from './cases/writes.js';
 import { CONNECTIONS, HAS_WRK } from './load.js';
 import { withStack } from './with-stack.js';
 
@@ -16,11 +20,17 @@ const CASES = [
   hot,
   release1,
   trace,
+  strong,
+  page,
+  sale,
+  patch,
+  put,
+  overload,
+  idle,
+  scale,
   redisHits,
   batch,
-  writes,
   triggers,
-  scale,
   pages,
   drills,
   upgrade,

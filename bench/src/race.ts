@@ -1,5 +1,5 @@
 import { type Instance, quantile, run } from './breakwater.js';
-import { measureRate, type Work } from './load.js';
+import { measureRate, type Reads } from './load.js';
 import type { Settings } from './settings.js';
 
 export interface Runner {
@@ -11,26 +11,38 @@ export interface Runner {
 export type Rates = Map<string, number[]>;
 
 /** Untimed, for the compiler. */
-const WARM_UP_SECONDS = 5;
+export const WARM_UP_SECONDS = 5;
 
 /**
  * Runners take turns within each round, starting one later each time, so that a drift of the
  * machine falls on all alike. Many short rounds follow that drift better than a few long ones.
  */
-export async function race(runners: Runner[], work: Work, settings: Settings): Promise<Rates> {
+export async function takeTurns<Each extends Runner>(
+  runners: Each[],
+  { rounds, seconds }: Settings,
+  measure: (runner: Each, seconds: number) => Promise<number>,
+): Promise<Rates> {
   const rates: Rates = new Map(runners.map(({ name }) => [name, []]));
-  const { rounds, seconds } = settings;
-  for (const { instance } of runners) await measureRate(instance, work, WARM_UP_SECONDS);
+  for (const runner of runners) await measure(runner, WARM_UP_SECONDS);
   for (let round = 0; round < rounds; round++) {
     for (const turn of runners.keys()) {
-      const { name, instance } = runners[(round + turn) % runners.length]!;
-      // An untimed lap over the same ids: local copies expire while a runner waits for its turn.
-      if (work.method === 'GET' && work.ids.length > 1)
-        await measureRate(instance, work, 2 * seconds);
-      rates.get(name)!.push(await measureRate(instance, work, seconds));
+      const runner = runners[(round + turn) % runners.length]!;
+      rates.get(runner.name)!.push(await measure(runner, seconds));
     }
   }
   return printed(rates);
+}
+
+export function race(runners: Runner[], reads: Reads, settings: Settings): Promise<Rates> {
+  return takeTurns(runners, settings, ({ instance }, seconds) =>
+    warmRate(instance, reads, seconds),
+  );
+}
+
+export async function warmRate(instance: Instance, reads: Reads, seconds: number): Promise<number> {
+  // An untimed lap over the same ids: local copies expire while a runner waits for its turn.
+  if (reads.paths.length > 1) await measureRate(instance, reads, 2 * seconds);
+  return measureRate(instance, reads, seconds);
 }
 
 /** Two processes of one program can differ by a few percent, so none is timed for more rounds. */
@@ -42,14 +54,14 @@ const ROUNDS_PER_PROCESS = 3;
  */
 export async function raceOnOneCore(
   startRunners: () => Promise<Runner[]>,
-  work: Work,
+  reads: Reads,
   { rounds, seconds }: Settings,
 ): Promise<Rates> {
   const rates: Rates = new Map();
   for (let done = 0; done < rounds; done += ROUNDS_PER_PROCESS) {
     const runners = await startRunners();
     const measureAll = (duration: number): Promise<number[]> =>
-      Promise.all(runners.map(({ instance }) => measureRate(instance, work, duration)));
+      Promise.all(runners.map(({ instance }) => measureRate(instance, reads, duration)));
     await measureAll(WARM_UP_SECONDS);
     for (const { instance } of runners) await run('taskset', ['-apc', '0', String(instance.pid)]);
     for (let round = done; round < Math.min(rounds, done + ROUNDS_PER_PROCESS); round++) {
@@ -64,19 +76,28 @@ export async function raceOnOneCore(
 }
 
 function printed(rates: Rates): Rates {
-  for (const [name, each] of rates) console.log(`  ${name.padEnd(60)}${spread(each, 0)} a second`);
+  for (const [name, each] of rates) print(name, `${spread(each, 0)} a second`);
   return rates;
 }
 
 /** Ratios are taken within a round, and only then is their median. */
-export function compare(rates: Rates, ours: string, theirs: string, atLeast: number): void {
+export function compare(rates: Rates, ours: string, theirs: string, target?: number): void {
   const ratios = rates.get(ours)!.map((rate, round) => rate / rates.get(theirs)![round]!);
-  const met = quantile(ratios, 0.5) >= atLeast;
-  verdict(`${ours} / ${theirs}`, spread(ratios, 2), `at least ${atLeast}`, met);
+  if (target === undefined) print(`${ours} / ${theirs}`, spread(ratios, 2));
+  else atLeast(`${ours} / ${theirs}`, ratios, target);
+}
+
+/** Judges the median of the rounds. */
+export function atLeast(label: string, rounds: number[], target: number): void {
+  verdict(label, spread(rounds, 2), `at least ${target}`, quantile(rounds, 0.5) >= target);
+}
+
+export function print(label: string, measured: string): void {
+  console.log(`  ${label.padEnd(60)}${measured}`);
 }
 
 export function verdict(label: string, measured: string, target: string, met: boolean): void {
-  console.log(`  ${label.padEnd(60)}${measured.padEnd(24)}${target}: ${met ? 'met' : 'MISSED'}`);
+  print(label, `${measured.padEnd(23)} ${target}: ${met ? 'met' : 'MISSED'}`);
   if (!met) process.exitCode = 1;
 }
 

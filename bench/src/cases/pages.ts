@@ -1,6 +1,6 @@
 import { type Instance, quantile, runBreakwater, type Stack, waitFor } from '../breakwater.js';
 import { breakwater, start } from '../contenders.js';
-import { spread, verdict } from '../race.js';
+import { print, spread, verdict } from '../race.js';
 import type { Case, Settings } from '../settings.js';
 import { withStack } from '../with-stack.js';
 
@@ -67,7 +67,7 @@ async function compareCold(
 
   for (const page of ['first', 'deep'] as const) {
     const times = medians.map((median) => median[page]);
-    console.log(`  ${`${label}, ${page}`.padEnd(60)}${spread(times, 2)} ms`);
+    print(`${label}, ${page}`, `${spread(times, 2)} ms`);
   }
   const ratios = medians.map((median) => median.deep / median.first);
   verdict(

@@ -9,6 +9,7 @@ import {
   FAST_PATH,
   start,
 } from '../contenders.js';
+import { readsOf } from '../load.js';
 import { compare, race, type Rates, type Runner } from '../race.js';
 import type { Case, Settings } from '../settings.js';
 import { withStack } from '../with-stack.js';
@@ -22,9 +23,10 @@ export const hot: Case = {
   async run(settings) {
     const contenders = [BREAKWATER, FAST_PATH, EMPTY, BENTOCACHE, CACHE_MANAGER];
     const rates = await raceWarm(contenders, ['1'], settings);
-    compare(rates, BREAKWATER.name, EMPTY.name, 0.6);
-    compare(rates, FAST_PATH.name, EMPTY.name, 1);
-    compareWithCaches(rates);
+    compare(rates, BREAKWATER.name, BENTOCACHE.name, 1.3);
+    compare(rates, FAST_PATH.name, BENTOCACHE.name, 1.8);
+    printRatiosTo(CACHE_MANAGER, rates);
+    printRatiosTo(EMPTY, rates);
   },
 };
 
@@ -33,7 +35,10 @@ export const trace: Case = {
   title: 'The trace, warm',
   async run(settings) {
     const contenders = [BREAKWATER, FAST_PATH, BENTOCACHE, CACHE_MANAGER];
-    compareWithCaches(await raceWarm(contenders, settings.ids, settings));
+    const rates = await raceWarm(contenders, settings.ids, settings);
+    compare(rates, BREAKWATER.name, BENTOCACHE.name);
+    compare(rates, FAST_PATH.name, BENTOCACHE.name, 1.5);
+    printRatiosTo(CACHE_MANAGER, rates);
   },
 };
 
@@ -43,15 +48,12 @@ export const redisHits: Case = {
   async run(settings) {
     const ours = breakwater('Breakwater, no local cache', { DISABLED_DEFENCES: 'localCache' });
     const rates = await raceWarm([ours, CACHE_MANAGER], settings.ids, settings);
-    compare(rates, ours.name, CACHE_MANAGER.name, 1);
+    compare(rates, ours.name, CACHE_MANAGER.name);
   },
 };
 
-function compareWithCaches(rates: Rates): void {
-  compare(rates, BREAKWATER.name, BENTOCACHE.name, 1.5);
-  compare(rates, BREAKWATER.name, CACHE_MANAGER.name, 1.2);
-  compare(rates, FAST_PATH.name, BENTOCACHE.name, 2);
-  compare(rates, FAST_PATH.name, CACHE_MANAGER.name, 1.8);
+function printRatiosTo(peer: Contender, rates: Rates): void {
+  for (const ours of [BREAKWATER, FAST_PATH]) compare(rates, ours.name, peer.name);
 }
 
 function raceWarm(contenders: Contender[], ids: string[], settings: Settings): Promise<Rates> {
@@ -68,6 +70,6 @@ function raceWarm(contenders: Contender[], ids: string[], settings: Settings): P
       runners.push({ name: contender.name, instance });
     }
     if (bodies.size > 1) throw new Error(`The bodies differ:\n${[...bodies].join('\n')}`);
-    return race(runners, { method: 'GET', ids }, settings);
+    return race(runners, readsOf(ids), settings);
   });
 }

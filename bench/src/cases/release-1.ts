@@ -1,5 +1,6 @@
 import { type Stack, waitFor } from '../breakwater.js';
 import { BREAKWATER, type Contender, FAST_PATH, start } from '../contenders.js';
+import { readsOf } from '../load.js';
 import { compare, raceOnOneCore, type Runner } from '../race.js';
 import { buildRelease1, withRelease1Stack } from '../release-1.js';
 import type { Case } from '../settings.js';
@@ -20,7 +21,7 @@ export const release1: Case = {
           const old = { ...today, name: today.name.replace('Breakwater', 'release 1'), script };
           const startBoth = (): Promise<Runner[]> =>
             Promise.all([startWarm(ours, today), startWarm(theirs, old)]);
-          const rates = await raceOnOneCore(startBoth, { method: 'GET', ids: ['1'] }, settings);
+          const rates = await raceOnOneCore(startBoth, readsOf(['1']), settings);
           compare(rates, today.name, old.name, 1);
         }
       }),

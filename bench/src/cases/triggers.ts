@@ -10,7 +10,7 @@ import {
   type Stack,
   waitFor,
 } from '../breakwater.js';
-import { spread, verdict } from '../race.js';
+import { print, spread, verdict } from '../race.js';
 import type { Case } from '../settings.js';
 import { createTables, OTHER_ROWS, ROWS } from '../triggers/tables.js';
 import { withStack } from '../with-stack.js';
@@ -152,8 +152,4 @@ async function peaksUntil(
 
 function isHit({ detail }: Sample): boolean {
   return detail === 'local' || detail === 'redis';
-}
-
-function print(label: string, measured: string): void {
-  console.log(`  ${label.padEnd(60)}${measured}`);
 }

@@ -1,32 +1,131 @@
-import { breakwater, start } from '../contenders.js';
-import { compare, race } from '../race.js';
-import type { Case } from '../settings.js';
-import { withStack } from '../with-stack.js';
+import { randomUUID } from 'node:crypto';
+import { API_KEY, type Stack, tally } from '../breakwater.js';
+import { breakwater, type Contender, start } from '../contenders.js';
+import { keepBusy } from '../load.js';
+import { describeDurability, withBothReleases, withDurableStack } from '../mysql.js';
+import { compare, print, type Runner, takeTurns } from '../race.js';
+import type { Request } from '../raw-client.js';
+import { buildRelease1 } from '../release-1.js';
+import type { Case, Settings } from '../settings.js';
 
 const PRODUCTS = 5000;
-const env = { THROTTLE_WRITE_LIMIT: '1000000000' };
-const FULL = breakwater('PUT', env);
-const BARE = breakwater('PUT without lock, outbox and invalidation', {
-  ...env,
-  DISABLED_DEFENCES: 'lock,outbox,invalidation',
-  // Or the binlog would do the invalidating.
-  BINLOG: 'off',
-});
+const STOCK = 1_000_000_000;
+const HEADERS = { authorization: `Bearer ${API_KEY}`, 'content-type': 'application/json' };
+/** All the writers are one client, and the default would allow it only 1,000 writes a second. */
+const UNLIMITED = { THROTTLE_WRITE_LIMIT: '1000000000' };
 
-export const writes: Case = {
+interface Writer extends Runner {
+  stack: Stack;
+  /** Of every answer so far, those of the warm-up too. */
+  statuses: number[];
+}
+
+interface Writes {
+  request: (index: number) => Request;
+  /** Only this status counts as throughput. */
+  success: number;
+  /** A status that is allowed, but does not count. Any other fails the run. */
+  refusal?: number;
+  target: number;
+}
+
+export const sale: Case = {
+  name: 'sale',
+  title: '64 buyers of one product, each request with its own Idempotency-Key',
+  run: (settings) =>
+    againstRelease1(async (writers) => {
+      for (const { stack } of writers)
+        await stack.database.query('UPDATE products SET stock = ?', [STOCK]);
+      const request = (): Request => ({
+        method: 'POST',
+        path: '/products/1/deductions',
+        headers: { ...HEADERS, 'idempotency-key': randomUUID() },
+        body: '{"quantity":1}',
+      });
+      await raceWriters(writers, { request, success: 201, target: 8 }, settings);
+      for (const writer of writers) await checkLedger(writer);
+    }),
+};
+
+export const patch: Case = {
+  name: 'patch',
+  title: '64 writers who PATCH one product',
+  run: (settings) =>
+    againstRelease1((writers) => {
+      const request = (): Request => ({
+        method: 'PATCH',
+        path: '/products/1',
+        headers: HEADERS,
+        body: JSON.stringify({ name: `Kettle ${randomUUID()}` }),
+      });
+      return raceWriters(writers, { request, success: 200, refusal: 409, target: 2 }, settings);
+    }),
+};
+
+export const put: Case = {
   name: 'put',
   title: `PUT, over ${PRODUCTS} products`,
   run(settings) {
-    const stores = { mysqlUrl: settings.mysqlUrl, products: PRODUCTS };
-    const ids = Array.from({ length: PRODUCTS }, (_, index) => String(index + 1));
-    return withStack(stores, (one) =>
-      withStack(stores, async (other) => {
-        const runners = [
-          { name: FULL.name, instance: await start(one, FULL) },
-          { name: BARE.name, instance: await start(other, BARE) },
-        ];
-        compare(await race(runners, { method: 'PUT', ids }, settings), FULL.name, BARE.name, 0.5);
+    const bare = breakwater('PUT without lock, outbox and invalidation', {
+      DISABLED_DEFENCES: 'lock,outbox,invalidation',
+      // Or the binlog would do the invalidating.
+      BINLOG: 'off',
+    });
+    const request = (index: number): Request => {
+      const id = (index % PRODUCTS) + 1;
+      const product = { sku: `BENCH-${id}`, name: `Kettle ${randomUUID()}`, price: '19.99' };
+      const body = JSON.stringify(product);
+      return { method: 'PUT', path: `/products/${id}`, headers: HEADERS, body };
+    };
+    return withDurableStack(PRODUCTS, (one) =>
+      withDurableStack(PRODUCTS, async (other) => {
+        const writers = [await startWriter(one, breakwater('PUT')), await startWriter(other, bare)];
+        await raceWriters(writers, { request, success: 200, target: 0.75 }, settings);
       }),
     );
   },
 };
+
+async function againstRelease1(work: (writers: Writer[]) => Promise<void>): Promise<void> {
+  const release1 = { ...breakwater('release 1'), script: await buildRelease1() };
+  await withBothReleases(1, async (today, old) =>
+    work([await startWriter(today, breakwater('Breakwater')), await startWriter(old, release1)]),
+  );
+}
+
+async function startWriter(stack: Stack, contender: Contender): Promise<Writer> {
+  const instance = await start(stack, contender, UNLIMITED);
+  await instance.trusted();
+  print(`${contender.name}, its MySQL`, await describeDurability(stack));
+  return { name: contender.name, instance, stack, statuses: [] };
+}
+
+/** Compares the first writer with the second. */
+async function raceWriters(writers: Writer[], writes: Writes, settings: Settings): Promise<void> {
+  const { request, success, refusal, target } = writes;
+  const rates = await takeTurns(writers, settings, async (writer, seconds) => {
+    const { samples, tookSeconds } = await keepBusy(writer.instance, request, seconds);
+    const statuses = samples.map(({ status }) => status);
+    if (statuses.some((status) => status !== success && status !== refusal))
+      throw new Error(`${writer.name} answered ${JSON.stringify(tally(statuses))}`);
+    writer.statuses = writer.statuses.concat(statuses);
+    // Otherwise the next turn would pay for moving this turn's outbox rows to the log.
+    await writer.stack.outboxDrained();
+    return statuses.filter((status) => status === success).length / tookSeconds;
+  });
+  for (const { name, statuses } of refusal ? writers : []) {
+    const share = statuses.filter((status) => status === refusal).length / statuses.length;
+    print(`${name}, answered ${refusal}`, `${(share * 100).toFixed(1)}%`);
+  }
+  compare(rates, writers[0]!.name, writers[1]!.name, target);
+}
+
+async function checkLedger({ name, stack, statuses }: Writer): Promise<void> {
+  const [row] = await stack.database.query<{ stock: number; receipts: number }>(
+    'SELECT stock, (SELECT COUNT(*) FROM deduction_receipts) AS receipts FROM products',
+  );
+  const [answers, receipts, sold] = [statuses.length, row!.receipts, STOCK - row!.stock];
+  const ledger = `${answers} answers, ${receipts} receipts, ${sold} fewer in stock`;
+  if (receipts !== answers || sold !== answers) throw new Error(`${name} has ${ledger}`);
+  print(`${name}, adds up`, ledger);
+}
