@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { mkdir, mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { transformFile } from '@swc/core';
 
@@ -10,7 +10,7 @@ import { transformFile } from '@swc/core';
  * running a single unit spec starts nothing.
  */
 export default async function globalSetup({ rootDir, testPathPatterns }) {
-  const { startMysql, startRedis } = await importLauncher(rootDir);
+  const { startMysql, startRedis, launchPostgres } = await importLauncher(rootDir);
   let started;
   const mysql = () => (started ??= startMysql());
 
@@ -18,10 +18,13 @@ export default async function globalSetup({ rootDir, testPathPatterns }) {
     // A download belongs here, where it shows its progress and no test's time limit runs.
     const redis = await startRedis();
     await redis.stop();
-    const names = [await mysql(), redis].map(
-      ({ program }) => `${program.flavour} ${program.version}`,
-    );
-    console.error(`\nTesting on ${names.join(' and ')}`);
+    // Without PostgreSQL only its own tests fail, and they say how to install it.
+    const postgres = await launchPostgres().catch(() => undefined);
+    await postgres?.stop();
+    const names = [await mysql(), postgres ?? [], redis]
+      .flat()
+      .map(({ program }) => `${program.flavour} ${program.version}`);
+    console.error(`\nTesting on ${names.join(', ')}`);
   }
 
   const desk = createServer((_request, response) => {
@@ -46,16 +49,24 @@ export default async function globalSetup({ rootDir, testPathPatterns }) {
 
 /** Jest maps no `.js` import to its `.ts` file here, and `dist` may be missing or old. */
 async function importLauncher(rootDir) {
-  const source = join(rootDir, 'src/cli/launcher');
+  const launcher = 'src/cli/launcher';
+  const postgres = 'test/support/postgres-server.ts';
+  const files = (await readdir(join(rootDir, launcher))).map((name) => join(launcher, name));
   await mkdir(join(rootDir, '.breakwater'), { recursive: true });
   const target = await mkdtemp(join(rootDir, '.breakwater/launcher-'));
+  const built = (file) => join(target, file.replace(/\.ts$/, '.js'));
   try {
-    for (const file of await readdir(source)) {
-      const { code } = await transformFile(join(source, file), { jsc: { target: 'es2022' } });
-      await writeFile(join(target, file.replace(/\.ts$/, '.js')), code);
+    for (const file of [...files, postgres]) {
+      const { code } = await transformFile(join(rootDir, file), { jsc: { target: 'es2022' } });
+      await mkdir(dirname(built(file)), { recursive: true });
+      await writeFile(built(file), code);
     }
-    const load = (file) => import(pathToFileURL(join(target, file)).href);
-    return { ...(await load('mysql-server.js')), ...(await load('redis-server.js')) };
+    const load = (file) => import(pathToFileURL(built(file)).href);
+    return {
+      ...(await load(`${launcher}/mysql-server.ts`)),
+      ...(await load(`${launcher}/redis-server.ts`)),
+      ...(await load(postgres)),
+    };
   } finally {
     await rm(target, { recursive: true });
   }

@@ -1,5 +1,5 @@
 // The blog is written for MySQL. This ports a copy, with the steps that its author would take.
-import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from '../../../src/cli/launcher/programs.js';
 import { breakwaterCommand } from '../../../src/lab/rig/breakwater-command.js';
@@ -42,9 +42,11 @@ export async function builtPostgresBlog(scratch: { url: string }): Promise<strin
     '-e',
     "require('./dist/data-source.js').dataSource.initialize().then((one) => one.destroy())",
   ]);
-  await node(
-    breakwaterCommand(['triggers', 'dist/caches.js', '-d', 'dist/data-source.js'], {}).args,
-  );
-  await compile(folder, '--noCheck');
+  // As JavaScript, which saves a second build. The blog looks for its migrations by `.js`.
+  const args =
+    'triggers dist/caches.js -d dist/data-source.js --language commonjs --out dist/migrations';
+  const { stdout } = await node(breakwaterCommand(args.split(' '), {}).args);
+  const written = join(folder, /^Wrote (\S+)\. /.exec(stdout)![1]);
+  await rename(written, written.replace(/cjs$/, 'js'));
   return folder;
 }
