@@ -11,7 +11,7 @@ RUN npm run build
 # For `docker compose run --rm test`. The tests start servers of their own.
 FROM base AS test
 RUN apt-get update \
-  && apt-get install --yes --no-install-recommends mariadb-server redis-server curl openssl \
+  && apt-get install --yes --no-install-recommends mariadb-server postgresql redis-server curl openssl procps \
   && rm -rf /var/lib/apt/lists/* \
   && chown node:node /app
 COPY --from=build --chown=node:node /app ./
