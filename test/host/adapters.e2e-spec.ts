@@ -206,11 +206,15 @@ it('on PostgreSQL, the permissions in the docs are enough for each statement of 
   await tables.pruneLog(logged);
   await tables.changeEpoch();
   await tables.startAgain();
-  for (const id of ['a', 'b', 'b', 'c']) await instances.checkIn(id, true, `"${id}'s"`);
+  for (const id of ['a', 'b', 'b', 'c']) {
+    await instances.checkIn({ id, watching: true, report: `"${id}'s"`, aheadMs: 60_000 });
+  }
   await instances.leave('c');
 
   expect(await tables.snapshot(0, 10, 10)).toMatchObject({ outbox: [], log: [logged] });
-  expect(await instances.count('a')).toEqual({ live: 2, watchers: 1 });
+  const ownAgeMs = expect.closeTo(-60_000, -5);
+  expect(await instances.count('a')).toEqual({ live: 2, watchers: 1, ownAgeMs });
+  expect((await instances.count('c')).ownAgeMs).toBeUndefined();
   expect(await instances.others('a')).toMatchObject([{ id: 'b', report: `"b's"` }]);
 });
 

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from './database.js';
-import type { OwnSql } from './own-sql.js';
+import type { CheckIn, OwnSql } from './own-sql.js';
 
 export interface InstanceRow {
   id: string;
@@ -8,7 +8,18 @@ export interface InstanceRow {
   report: string | null;
 }
 
-/** `breakwater_instances`, where each instance says that it is alive. That counts for 5 s. */
+export interface InstanceCount {
+  live: number;
+  /** How many of the others are asking for reports. */
+  watchers: number;
+  /** Negative while our own row is dated ahead. Missing if that row is not among the live ones. */
+  ownAgeMs: number | undefined;
+}
+
+/**
+ * `breakwater_instances`, where each instance says that it is alive. A row counts until 5 s after
+ * its date. Release 1 counts by the same rule, so a row is made to last longer by dating it ahead.
+ */
 @Injectable()
 export class InstanceTable {
   private readonly sql: OwnSql;
@@ -17,16 +28,17 @@ export class InstanceTable {
     this.sql = database.server.sql;
   }
 
-  async checkIn(id: string, watching: boolean, report: string | null): Promise<void> {
-    await this.database.write(...this.sql.checkIn(id, watching, report));
+  async checkIn(row: CheckIn): Promise<void> {
+    await this.database.write(...this.sql.checkIn(row));
   }
 
-  /** The live instances, and how many of them, besides `id`, are asking for reports. */
-  async count(id: string): Promise<{ live: number; watchers: number }> {
-    const [row] = await this.database.read<{ live: string; watchers: string }>(
+  async count(id: string): Promise<InstanceCount> {
+    const [row] = await this.database.read<Record<'live' | 'watchers' | 'ownAgeUs', string | null>>(
       ...this.sql.countInstances(id),
     );
-    return { live: Number(row?.live), watchers: Number(row?.watchers) };
+    const { live, watchers, ownAgeUs } = row!;
+    const ownAgeMs = ownAgeUs === null ? undefined : Number(ownAgeUs) / 1000;
+    return { live: Number(live), watchers: Number(watchers), ownAgeMs };
   }
 
   async others(id: string): Promise<InstanceRow[]> {

@@ -12,6 +12,15 @@ export interface OutboxIdentity {
   createdAt: string;
 }
 
+export interface CheckIn {
+  id: string;
+  /** Whether this instance is asking the others for their reports. */
+  watching: boolean;
+  report: string | null;
+  /** How far in the future the row is dated. */
+  aheadMs: number;
+}
+
 /** The statements on Breakwater's own tables. `ChangeTables` and `InstanceTable` explain each. */
 export interface OwnSql {
   /** The tables, for a FROM clause. */
@@ -30,8 +39,8 @@ export interface OwnSql {
   /** Like `changeEpoch`, but it also puts the row back if it is missing. */
   replaceEpoch(token: string): Sql;
 
-  checkIn(id: string, watching: boolean, report: string | null): Sql;
-  /** Gives `live` and `watchers`. */
+  checkIn(row: CheckIn): Sql;
+  /** Gives `live`, `watchers` and `ownAgeUs`. */
   countInstances(id: string): Sql;
   /** Gives `id`, `ageUs` and `report`. */
   otherInstances(id: string): Sql;

@@ -6,7 +6,7 @@ import { ReportsInRedis } from './reports-in-redis.js';
 
 /** Three censuses missed. Its traffic has gone to the others, and must not be counted twice. */
 const SILENT_AFTER_MS = 1500;
-/** The first look takes up to three censuses: ours to ask, and two of theirs to hear and answer. */
+/** The first look takes up to two censuses: ours to ask, and theirs to answer. */
 const PATIENCE_MS = 2000;
 const POLL_MS = 100;
 

@@ -1,7 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import { LEASE_MS, LeaderLease, type Proof } from '../../database/binlog/leader-lease.js';
 import { Loop } from '../../support/loop.js';
-import { Timing } from '../timing.js';
+import { BEAT_PAUSE_MS, Timing } from '../timing.js';
+
+/** A proof may be one beat old when it is stored, and the others read it up to one beat later. */
+const PROOF_DELAY_MS = 2 * BEAT_PAUSE_MS;
+const SHORTEST_PAUSE_MS = 100;
 
 /** An instance's time as the leader. */
 export interface Term {
@@ -21,8 +25,9 @@ export class Election {
     private readonly lease: LeaderLease,
     timing: Timing,
   ) {
-    // A proof lasts for one bound, so under a short bound the next one must come sooner.
-    this.renewalPauseMs = Math.min(LEASE_MS / 3, timing.boundMs / 4);
+    // Every renewal costs a flush, so it waits until the lease or the proof is half used up.
+    const lastsMs = Math.min(LEASE_MS, timing.boundMs - PROOF_DELAY_MS);
+    this.renewalPauseMs = Math.max(lastsMs / 2, SHORTEST_PAUSE_MS);
   }
 
   /** Runs `lead` if this instance wins the lease, and renews the lease until `lead` ends. */

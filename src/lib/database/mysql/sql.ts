@@ -2,6 +2,7 @@ import type { OwnSql } from '../own-sql.js';
 
 const NOW = 'UTC_TIMESTAMP(3)';
 const ageOf = (column: string): string => `TIMESTAMPDIFF(MICROSECOND, ${column}, ${NOW})`;
+const AHEAD = `${NOW} + INTERVAL ? * 1000 MICROSECOND`;
 const IS_LIVE = `seen_at > ${NOW} - INTERVAL 5 SECOND`;
 /** Tables that were created at different times may differ in collation, which a UNION refuses. */
 const text = (value: string): string => `CONVERT(${value} USING utf8mb4)`;
@@ -54,15 +55,16 @@ export const MYSQL_SQL: OwnSql = {
   changeEpoch: (token) => ['UPDATE breakwater_epoch SET token = ?', [token]],
   replaceEpoch: (token) => [`REPLACE INTO breakwater_epoch VALUES (1, ?, '')`, [token]],
 
-  checkIn: (id, watching, report) => [
-    `INSERT INTO breakwater_instances (id, seen_at, watching, report) VALUES (?, ${NOW}, ?, ?)
-     ON DUPLICATE KEY UPDATE seen_at = ${NOW}, watching = ?, report = ?`,
-    [id, watching, report, watching, report],
+  checkIn: ({ id, watching, report, aheadMs }) => [
+    `INSERT INTO breakwater_instances (id, seen_at, watching, report) VALUES (?, ${AHEAD}, ?, ?)
+     ON DUPLICATE KEY UPDATE seen_at = ${AHEAD}, watching = ?, report = ?`,
+    [id, aheadMs, watching, report, aheadMs, watching, report],
   ],
   countInstances: (id) => [
-    `SELECT COUNT(*) AS live, SUM(watching AND id <> ?) AS watchers FROM breakwater_instances
-     WHERE ${IS_LIVE}`,
-    [id],
+    `SELECT COUNT(*) AS live, SUM(watching AND id <> ?) AS watchers,
+            ${ageOf('MAX(IF(id = ?, seen_at, NULL))')} AS ownAgeUs
+     FROM breakwater_instances WHERE ${IS_LIVE}`,
+    [id, id],
   ],
   otherInstances: (id) => [
     `SELECT id, ${ageOf('seen_at')} AS ageUs, report

@@ -63,15 +63,16 @@ export const POSTGRES_SQL: OwnSql = {
      ON CONFLICT (id) DO UPDATE SET token = excluded.token`,
   ],
 
-  checkIn: (id, watching, report) => [
+  checkIn: ({ id, watching, report, aheadMs }) => [
     `INSERT INTO breakwater_instances (id, seen_at, watching, report)
-     VALUES (${text(id)}, ${NOW}, ${watching}, ${text(report)})
+     VALUES (${text(id)}, ${NOW} + interval '${aheadMs} ms', ${watching}, ${text(report)})
      ON CONFLICT (id) DO UPDATE
      SET seen_at = excluded.seen_at, watching = excluded.watching, report = excluded.report`,
   ],
   countInstances: (id) => [
     `SELECT count(*)::text AS live,
-            (count(*) FILTER (WHERE watching AND id <> ${text(id)}))::text AS watchers
+            (count(*) FILTER (WHERE watching AND id <> ${text(id)}))::text AS watchers,
+            ${ageOf(`max(seen_at) FILTER (WHERE id = ${text(id)})`)} AS "ownAgeUs"
      FROM breakwater_instances WHERE ${IS_LIVE}`,
   ],
   otherInstances: (id) => [
