@@ -141,9 +141,13 @@ describe('/admin/stats', () => {
   it('shows no negative rate and no spike while an instance dies and returns', async () => {
     const other = stack.instance(1);
     const ids = Array.from({ length: 100 }, (_, n) => n + 1).join();
+    const before = (await stats()).reads.sinceStart.count;
     await other.http.get(`/products?ids=${ids}`);
-    const idle = async () => expect((await stats()).reads.perSecond.count).toBe(0);
-    await eventually(idle);
+    await eventually(async () => {
+      const { sinceStart, perSecond } = (await stats()).reads;
+      // A report from before these reads has no rate either.
+      expect([sinceStart.count - before, perSecond.count]).toEqual([100, 0]);
+    });
 
     const rates = new Set();
     const watchUntil = (expected) =>
