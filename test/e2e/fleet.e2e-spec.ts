@@ -22,7 +22,7 @@ async function join(count) {
   return fleets;
 }
 
-/** Ten instances, each with a row that is dated 10 s ahead. */
+/** Ten instances, each with a row that is dated 15 s ahead. */
 async function idleFleet() {
   const fleets = await join(10);
   await sql('UPDATE breakwater_instances SET seen_at = UTC_TIMESTAMP(3)');
@@ -51,7 +51,7 @@ it('writes nothing until the date of its row has come, and release 1 counts it m
     'SELECT id FROM breakwater_instances WHERE seen_at > UTC_TIMESTAMP(3) - INTERVAL 5 SECOND';
   expect(await sql(liveForRelease1)).toHaveLength(10);
 
-  await age(4);
+  await age(9);
   await census(fleets);
   await age(6);
   expect(await sql(liveForRelease1)).toHaveLength(10);
@@ -72,9 +72,9 @@ it.each([
   const fleets = await idleFleet();
   await sql(statement);
   await census(fleets);
-  await age(15);
+  await age(20);
   expect((await table.count('')).live).toBe(0);
-  await age(-15);
+  await age(-20);
   expect((await table.count('')).live).toBe(10);
 });
 

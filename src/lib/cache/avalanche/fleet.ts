@@ -12,10 +12,10 @@ import { Loop } from '../../support/loop.js';
 const CENSUS_PAUSE_MS = 500;
 const CENSUSES_REMEMBERED = 4;
 const WATCH_MS = 5000;
-/** A fleet of up to ten then writes about one row a second, whatever its size. */
-const AHEAD_PER_INSTANCE_MS = 1000;
+/** A fleet of up to ten then writes about 40 rows a minute, whatever its size. */
+const AHEAD_PER_INSTANCE_MS = 1500;
 /** An instance that is killed keeps its share of the rate for this much longer, at most. */
-const MOST_AHEAD_MS = 10_000;
+const MOST_AHEAD_MS = 15_000;
 
 export interface FleetMember<Report> {
   id: string;
