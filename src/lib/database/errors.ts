@@ -1,19 +1,35 @@
 import { mysqlFailure } from './mysql/errors.js';
 import { postgresFailure } from './postgres/errors.js';
 import type { DriverError, Failure } from './failure.js';
+import { prismaFailure } from './prisma-errors.js';
 
 /** The database gave no connection, or no reply in time. */
 export class DatabaseUnavailableError extends Error {}
 
-/** TypeORM wraps the error of a statement, but not that of a connection that could not be opened. */
+/** Where an ORM's error keeps the driver's. One that keeps it as `cause` is read by `isDatabaseFailure`. */
+interface OrmError extends DriverError {
+  name?: string;
+  /** TypeORM. */
+  driverError?: DriverError;
+  /** Sequelize. */
+  parent?: DriverError;
+  /** Prisma keeps only a description of it, as the cause of its adapter's error. */
+  meta?: { driverAdapterError?: { cause?: DriverError } };
+  cause?: DriverError;
+}
+
+/** ORMs wrap some of the driver's errors, and pass on others as they are. */
 function driverError(error: unknown): DriverError {
-  const given: DriverError & { driverError?: DriverError } = Object(error);
-  return given.driverError ?? given;
+  const given: OrmError = Object(error);
+  if (given.name === 'DriverAdapterError') return given.cause ?? given;
+  if (String(given.name).startsWith('Sequelize')) return given.parent ?? given;
+  return given.driverError ?? given.meta?.driverAdapterError?.cause ?? given;
 }
 
 /** The two drivers' codes have nothing in common, so we need not know which one threw. */
 function failureOf(error: unknown): Failure | undefined {
-  return mysqlFailure(driverError(error)) ?? postgresFailure(driverError(error));
+  const inner = driverError(error);
+  return mysqlFailure(inner) ?? postgresFailure(inner) ?? prismaFailure(inner);
 }
 
 export function hasCode(error: unknown, code: string): boolean {

@@ -16,4 +16,6 @@ export interface DriverError {
   fatal?: boolean;
   /** Only pg sets this, on an error that the server sent. */
   severity?: string;
+  /** Only Prisma's adapters set this. */
+  kind?: string;
 }
