@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { Injectable } from '@nestjs/common';
 import mysql from 'mysql2';
 import pg from 'pg';
@@ -128,6 +129,25 @@ describe.each(Object.entries(DRIVERS))('with a pool of %s', (_, driver) => {
     }, 'ROLLBACK');
 
     expect([uncommitted, await counts.get('counts')]).toEqual([n + 1, n]);
+  });
+
+  it('what a method read unheard is stored, unless a transaction on the pool ran meanwhile', async () => {
+    const elsewhere = (meanwhile) => ({ query: (sql) => meanwhile().then(() => other.query(sql)) });
+    const loadsOfTwoCalls = async (meanwhile) => {
+      await pool.query(ADD);
+      counts.on = elsewhere(meanwhile);
+      loads = 0;
+      await counts.get('counts');
+      await counts.get('counts').finally(() => (counts.on = pool));
+      return loads;
+    };
+    // An ORM that batches would send it like this: in an async context that is not the load's.
+    const unheard = (send) => AsyncResource.bind(send);
+    const select = (on) => on.query('SELECT 1');
+
+    expect(await loadsOfTwoCalls(unheard(() => inTransaction(select)))).toBe(2);
+    const ours = unheard(() => app.get(Transactions).run(select));
+    await waitFor(async () => (await loadsOfTwoCalls(ours)) === 1);
   });
 
   it.each([

@@ -25,6 +25,8 @@ export class LoadScope {
   staleBecause: OriginUnavailableException['reason'] | undefined;
   /** Set if its values are right for its own caller only. */
   privateBecause: string | undefined;
+  /** Whether we have heard a statement in its async context. */
+  hasQueried = false;
   private readonly ownTransactions = new Set<HostTransaction>();
   readonly depth: number;
   /** Shared by a load and all the loads inside it. */
@@ -35,6 +37,8 @@ export class LoadScope {
     /** Missing if the load did not pass the gate. */
     readonly slot?: Slot,
     outer?: LoadScope,
+    /** How many statements the host's ORM had sent in transactions when the load began. */
+    readonly statementsBefore = 0,
   ) {
     this.depth = (outer?.depth ?? 0) + 1;
     this.family = outer?.family ?? { hasRing: false };
@@ -61,6 +65,7 @@ export class LoadScope {
 
   /** A transaction that is older than the load shows uncommitted rows, and those of an old snapshot. */
   noteStatement({ transaction, begins }: Statement): void {
+    this.hasQueried = true;
     if (!transaction || this.ownTransactions.has(transaction)) return;
     if (begins) this.ownTransactions.add(transaction);
     else this.privateBecause = "it was read inside the caller's transaction";
@@ -72,16 +77,35 @@ export class LoadScope {
 export class LoadScopes {
   private readonly ambient = new Ambient<LoadScope>();
   private readonly log = new OnceLog('Cache');
+  private statementsInTransactions = 0;
 
   constructor(
     statements: HostStatements,
     private readonly clock: Clock,
   ) {
-    statements.onStatement((statement) => this.current?.noteStatement(statement));
+    statements.onStatement((statement) => {
+      const { transaction, connection } = statement;
+      if (transaction && connection.isOverheard) this.statementsInTransactions++;
+      this.current?.noteStatement(statement);
+    });
   }
 
   get current(): LoadScope | undefined {
     return this.ambient.current;
+  }
+
+  /**
+   * For a load that ran in its caller's context, and has read rows. Prisma sends all the queries of
+   * one tick in the async context of the first, so we may have taken this load's for another's:
+   *
+   *     load A asks in the caller's transaction
+   *     load B asks in the caller's transaction
+   *     Prisma sends both as A, so only A is known to hold uncommitted rows
+   */
+  doubtIfUnheard(scope: LoadScope): void {
+    if (scope.hasQueried || scope.statementsBefore === this.statementsInTransactions) return;
+    scope.privateBecause =
+      "its query was sent with another's, and may have run inside the caller's transaction";
   }
 
   async run<T>(
@@ -89,7 +113,7 @@ export class LoadScopes {
     slot: Slot | undefined,
     load: (scope: LoadScope) => Promise<T>,
   ): Promise<T> {
-    const scope = new LoadScope(this.clock.now(), slot, outer);
+    const scope = new LoadScope(this.clock.now(), slot, outer, this.statementsInTransactions);
     // Every level retries the keys of a failed batch. If each retry went round the ring again, the
     // number of queries would multiply at each level. So the whole family stops.
     scope.family.hasRing ||= scope.depth > MAX_DEPTH;

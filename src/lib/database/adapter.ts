@@ -47,7 +47,10 @@ export interface QueryResult<Row> {
 }
 
 /** Enough to add an outbox row. Where the adapter can, it uses the transaction of the statement. */
-export type Executor = Pick<Connection, 'execute'>;
+export interface Executor extends Pick<Connection, 'execute'> {
+  /** Set if an ORM has borrowed the connection from the host's pool, and we only listen to it. */
+  readonly isOverheard?: boolean;
+}
 
 /** Called in the async context of the statement's sender. `after` follows a failure too. */
 export interface Observer {

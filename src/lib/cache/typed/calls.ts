@@ -133,7 +133,9 @@ export class Calls {
   ): Promise<Value> {
     const value = await call.load(keyAsCalled);
     try {
-      scope.dependOn(this.tables.tagsOf(call.dependsOn(value)));
+      const rows = call.dependsOn(value);
+      scope.dependOn(this.tables.tagsOf(rows));
+      if (rows.length > 0) this.scopes.doubtIfUnheard(scope);
     } catch (error) {
       scope.privateBecause = (error as Error).message;
     }

@@ -82,7 +82,10 @@ export class PoolAdapter<Client extends { release(): void }> implements Adapter 
    * observer adds commit by themselves, on another connection.
    */
   private overhear(client: Client): void {
-    const apart: Executor = { execute: (sql, parameters) => this.executeApart(sql, parameters) };
+    const apart: Executor = {
+      isOverheard: true,
+      execute: (sql, parameters) => this.executeApart(sql, parameters),
+    };
     const report = (sql: string): void => {
       this.observer?.before(sql, apart)?.catch(ignore);
       this.observer?.after(sql, apart)?.catch(ignore);
