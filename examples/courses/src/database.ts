@@ -1,0 +1,15 @@
+import { PrismaPg } from '@prisma/adapter-pg';
+import { Pool } from 'pg';
+import { env } from './env';
+import { PrismaClient } from './generated/client';
+
+/** Prisma and Breakwater share this pool. That is how an instance sees its own writes at once. */
+export const pool = new Pool({
+  connectionString: env('DATABASE_URL'),
+  // Without these limits, Prisma would wait for ever for a database that does not answer.
+  connectionTimeoutMillis: 5000,
+  statement_timeout: 5000,
+  query_timeout: 6000,
+});
+
+export const prisma = new PrismaClient({ adapter: new PrismaPg(pool) });

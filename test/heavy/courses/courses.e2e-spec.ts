@@ -1,0 +1,234 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import pg from 'pg';
+import { freePort, LOOPBACK } from '../../../src/cli/launcher/ports.js';
+import { eventually, freshRedis } from '../../support/index.js';
+import { startPostgres } from '../../support/postgres.js';
+import { CoursesApp, installedExample, migrations, runIn } from './courses-app.js';
+
+const STRONG = { 'cache-control': 'no-cache' };
+let folder, postgres, database, stores, writer, other;
+
+beforeAll(async () => {
+  let redis;
+  [folder, postgres, redis] = await Promise.all([
+    installedExample(),
+    startPostgres(),
+    freshRedis(),
+  ]);
+  database = await postgres.createDatabase();
+  for (const sql of await migrations()) await database.query(sql);
+  stores = { DATABASE_URL: database.url, REDIS_URL: redis.url };
+  [writer, other] = await Promise.all([1, 2].map(() => CoursesApp.start(folder, stores)));
+}, 600_000);
+
+/** A busy machine may give a 503 or a marked answer. Neither claims to be current, so we ask again. */
+const read = (app, path, headers?) =>
+  eventually(async () => {
+    const reply = await app.http.get(path, headers);
+    if (reply.status === 503 || reply.detail === 'stale') throw new Error(reply.text);
+    return reply;
+  });
+
+/** Has both instances keep a copy of each answer, which a later write must then outdate. */
+async function warm(...paths) {
+  for (const app of [writer, other]) {
+    for (const path of paths) {
+      await eventually(async () => expect((await app.http.get(path)).detail).toBe('local'));
+    }
+  }
+}
+
+async function createCourse(topic = 'any', seatsLeft = 1) {
+  const course = { title: 'Sailing', topic, seatsLeft, lessons: [{ title: 'Knots' }] };
+  const reply = await writer.http.send('POST', '/courses', course);
+  expect(reply.status).toBe(201);
+  const { id } = reply.json();
+  const [lesson] = await database.query('SELECT id FROM "Lesson" WHERE "courseId" = $1', [id]);
+  return { id, path: `/courses/${id}`, lessonPath: `/lessons/${lesson.id}` };
+}
+
+const book = (path, student) => writer.http.send('POST', `${path}/bookings`, { student });
+
+it('is built without TypeORM and mysql2', async () => {
+  const { packages } = JSON.parse(await readFile(join(folder, 'package-lock.json'), 'utf8'));
+  const names = Object.keys(packages).map((path) => path.split('node_modules/').at(-1));
+  expect(names.filter((name) => /^(typeorm|mysql2|pg)$/.test(name))).toEqual(['pg']);
+});
+
+it('has the migrations that the commands write', async () => {
+  const [own, tables, triggers] = await migrations();
+  const bare = await postgres.createDatabase();
+  await bare.query(own + tables);
+  const breakwater = (...args) =>
+    runIn(folder, 'node_modules/.bin/breakwater', args, { ...stores, DATABASE_URL: bare.url });
+
+  expect(await breakwater('tables', '--print')).toBe(tables);
+  expect(await breakwater('triggers', 'dist/caches.js')).toBe(triggers);
+});
+
+it("keeps Prisma away from each of Breakwater's tables", async () => {
+  const config = await readFile(join(folder, 'prisma.config.ts'), 'utf8');
+  const tables = await database.query(
+    `SELECT schemaname || '.' || tablename AS name FROM pg_tables WHERE tablename LIKE 'breakwater%'`,
+  );
+  expect(config.match(/public\.\w+/g).toSorted()).toEqual(
+    tables.map(({ name }) => name).toSorted(),
+  );
+});
+
+it('answers a row, a relation and a list while their tables are locked', async () => {
+  const { id, path, lessonPath } = await createCourse('hits');
+  await warm(path, lessonPath);
+  await read(writer, '/topics/hits');
+  const paths = [lessonPath, path, '/topics/hits'];
+  const blocker = new pg.Client(database.url);
+  await blocker.connect();
+  await blocker.query('BEGIN; LOCK "Course", "Lesson"');
+
+  const bodies = await Promise.all(
+    paths.map(async (one) => (await read(other, one)).json()),
+  ).finally(() => blocker.end());
+
+  expect(bodies).toMatchObject([
+    { title: 'Knots' },
+    { title: 'Sailing', lessons: [{ title: 'Knots' }] },
+    [{ id, title: 'Sailing' }],
+  ]);
+});
+
+describe('a write through Prisma shows at once on its instance, and to a strong read on another', () => {
+  const expectOnBoth = async (path, check) => {
+    check(await read(writer, path));
+    check(await read(other, path, STRONG));
+  };
+
+  it('for a nested write', async () => {
+    const { id, lessonPath } = await createCourse();
+    const nextLesson = lessonPath.replace(/\d+/, (last) => String(Number(last) + 1));
+    for (const app of [writer, other]) {
+      expect((await read(app, `/courses/${id + 1}`)).status).toBe(404);
+      expect((await read(app, nextLesson)).status).toBe(404);
+    }
+    expect((await read(writer, '/topics/nested')).json()).toEqual([]);
+
+    const { path } = await createCourse('nested');
+
+    expect((await read(writer, '/topics/nested')).json()).toMatchObject([{ id: id + 1 }]);
+    await expectOnBoth(path, (reply) => expect(reply.json().lessons).toHaveLength(1));
+    await expectOnBoth(nextLesson, (reply) => expect(reply.status).toBe(200));
+  });
+
+  it('for an interactive transaction, unless it rolls back', async () => {
+    const { path } = await createCourse('any', 5);
+    for (const seatsLeft of [4, 3, 2, 1, 0]) {
+      await warm(path);
+      expect((await book(path, `student ${seatsLeft}`)).status).toBe(201);
+      await expectOnBoth(path, (reply) => expect(reply.json()).toMatchObject({ seatsLeft }));
+    }
+    expect((await book(path, 'one too many')).status).toBe(409);
+    await expectOnBoth(path, (reply) => expect(reply.json()).toMatchObject({ seatsLeft: 0 }));
+  });
+
+  it('for a cascade', async () => {
+    const { path, lessonPath } = await createCourse();
+    await warm(path, lessonPath);
+
+    expect((await writer.http.send('DELETE', path)).status).toBe(200);
+
+    await expectOnBoth(lessonPath, (reply) => expect(reply.status).toBe(404));
+    await expectOnBoth(path, (reply) => expect(reply.status).toBe(404));
+  });
+});
+
+it('shows plain SQL and TRUNCATE', async () => {
+  const { path, lessonPath } = await createCourse();
+  await warm(path, lessonPath);
+  await database.query(`UPDATE "Lesson" SET title = 'Tides'`);
+  expect((await read(other, path, STRONG)).json().lessons).toMatchObject([{ title: 'Tides' }]);
+  await eventually(async () => expect((await read(writer, lessonPath)).text).toContain('Tides'));
+
+  await warm(path, lessonPath);
+  await database.query('TRUNCATE "Course" CASCADE');
+  expect((await read(other, lessonPath, STRONG)).status).toBe(404);
+  await eventually(async () => expect((await read(writer, path)).status).toBe(404));
+});
+
+it('answers a mistake in a request with a 4xx', async () => {
+  const { path } = await createCourse('any', 2);
+  await book(path, 'Ada');
+  const replies = [
+    await read(writer, '/courses/x'),
+    await read(writer, '/courses/99999999999'),
+    await read(writer, '/topics/%00'),
+    await writer.http.send('POST', '/courses', { title: 7 }),
+    await book('/courses/0', 'Ada'),
+    await book(path, ' Ada '),
+  ];
+  expect(replies.map(({ status }) => status)).toEqual([400, 400, 400, 400, 404, 409]);
+});
+
+describe("with Prisma's own ways", () => {
+  let probed;
+  beforeAll(async () => {
+    const env = { ...stores, REFUSING_URL: `postgres://nobody@${LOOPBACK}:${await freePort()}/x` };
+    const probe = join(import.meta.dirname, 'probe.cjs');
+    probed = JSON.parse(await runIn(folder, process.execPath, [probe], env));
+  });
+
+  it('a load reads nothing from before it began, though promises are lazy and queries batched', () => {
+    expect(probed.batches).toMatchObject({
+      lazy: ['new', 'new'],
+      earlierTitles: ['new', 'new'],
+      duringEarlier: ['newer', 'newer'],
+    });
+  });
+
+  it("loads that are batched in their caller's transaction store nothing", () => {
+    expect(probed.batches.afterRollback).toEqual(['newer', 'newer']);
+  });
+
+  it("an outage is told from the app's own errors", () => {
+    expect(probed.failures).toEqual({
+      refused: true,
+      cut: true,
+      shutdown: true,
+      poolTimeout: true,
+      statementTimeout: true,
+      rawTimeout: true,
+      transactionTimeout: true,
+      noSuchRow: false,
+      wrongSql: false,
+      endedTransaction: false,
+    });
+  });
+});
+
+/** After SIGTERM, PostgreSQL would wait for its clients to leave. */
+function shutDown() {
+  process.kill(postgres.pid, 'SIGINT');
+  return postgres.exited;
+}
+
+it.each([
+  ['stopped', shutDown, () => postgres.start()],
+  ['frozen', () => postgres.freeze(), () => postgres.resume()],
+])(
+  'with PostgreSQL %s, marks what it knows and answers the rest with 503',
+  async (how, fail, mend) => {
+    const { id, path } = await createCourse();
+    await warm(path);
+    await fail();
+    try {
+      for (const unknown of [`/courses/${id + 100}`, `/lessons/${id + 100}`, `/topics/${how}`]) {
+        expect([unknown, (await other.http.get(unknown)).status]).toEqual([unknown, 503]);
+      }
+      const known = await other.http.get(path, STRONG);
+      expect([known.status, known.detail, known.json().id]).toEqual([200, 'stale', id]);
+      await eventually(async () => expect((await writer.http.get(path)).detail).toBe('stale'));
+    } finally {
+      await mend();
+    }
+    await warm(path);
+  },
+);
