@@ -1,4 +1,4 @@
-import { AsyncResource } from 'node:async_hooks';
+import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { Injectable } from '@nestjs/common';
 import mysql from 'mysql2';
 import pg from 'pg';
@@ -10,6 +10,7 @@ import {
   Transactions,
   watch,
 } from '../../src/lib/index.js';
+import { HostStatements } from '../../src/lib/database/host-statements.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
 import { atEndOfFile, freshDatabase, freshRedis, waitFor } from '../support/index.js';
 import { startPostgres } from '../support/postgres.js';
@@ -148,6 +149,17 @@ describe.each(Object.entries(DRIVERS))('with a pool of %s', (_, driver) => {
     expect(await loadsOfTwoCalls(unheard(() => inTransaction(select)))).toBe(2);
     const ours = unheard(() => app.get(Transactions).run(select));
     await waitFor(async () => (await loadsOfTwoCalls(ours)) === 1);
+  });
+
+  it("a statement that waited for a connection is heard in its sender's async context", async () => {
+    const sender = new AsyncLocalStorage();
+    const statements = Array.from({ length: 30 }, (_, index) => `SELECT ${index} AS queued`);
+    const heardAs = new Map();
+    app.get(HostStatements).onStatement(({ sql }) => void heardAs.set(sql, sender.getStore()));
+
+    await Promise.all(statements.map((sql) => sender.run(sql, () => pool.query(sql))));
+
+    expect(statements.map((sql) => heardAs.get(sql))).toEqual(statements);
   });
 
   it.each([

@@ -12,6 +12,7 @@ export function mysql2Driver(given: object): PoolDriver<DriverConnection> {
     dialect: 'mysql',
     pool,
     size: pool.config.connectionLimit || DEFAULT_POOL_SIZE,
+    lendsBy: 'getConnection',
     connect: promisify(pool.getConnection.bind(pool)),
     execute: async (client, sql, parameters) => mysqlResult(await send(client, sql, parameters)),
     listen(client, onSend) {

@@ -10,6 +10,7 @@ export function pgDriver(given: object): PoolDriver<PgClient> {
     dialect: 'postgres',
     pool,
     size: pool.options.max,
+    lendsBy: 'connect',
     connect: () => pool.connect(),
     async execute<Row>(client: PgClient, ...statement: unknown[]): Promise<QueryResult<Row>> {
       const results = (await client.query(...statement)) as PgResult | PgResult[];

@@ -10,6 +10,8 @@ export interface PoolDriver<Client extends { release(): void }> {
   /** It emits `acquire` with a connection that it is about to lend. */
   readonly pool: EventEmitter;
   readonly size: number;
+  /** The pool's method that lends a connection, to a callback if it is given one. */
+  readonly lendsBy: string;
   connect(): Promise<Client>;
   execute<Row>(client: Client, sql: string, parameters?: unknown[]): Promise<QueryResult<Row>>;
   /**
@@ -69,6 +71,7 @@ export class PoolAdapter<Client extends { release(): void }> implements Adapter 
       heard.add(client);
     };
     this.observer = observer;
+    keepBorrowersContext(this.driver);
     this.driver.pool.on('acquire', listen);
     return () => {
       this.observer = undefined;
@@ -101,6 +104,17 @@ export class PoolAdapter<Client extends { release(): void }> implements Adapter 
     const borrowed = await this.borrow();
     return borrowed.connection.execute<Row>(sql, parameters).finally(() => borrowed.release());
   }
+}
+
+/**
+ * A full pool calls a waiting borrower in the async context of whoever gave a connection back. The
+ * borrower's statement would then be taken for that of another load.
+ */
+function keepBorrowersContext({ pool, lendsBy }: { pool: object; lendsBy: string }): void {
+  const lend = Reflect.get(pool, lendsBy) as (done?: () => void) => unknown;
+  Reflect.set(pool, lendsBy, (done?: () => void) =>
+    lend.call(pool, done && AsyncResource.bind(done)),
+  );
 }
 
 function ignore(): void {}
