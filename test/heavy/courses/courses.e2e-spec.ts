@@ -32,8 +32,11 @@ const read = (app, path, headers?) =>
 
 /** Has both instances keep a copy of each answer, which a later write must then outdate. */
 async function warm(...paths) {
+  // A copy is outdated once more when an earlier write moves from the outbox to the log.
+  await eventually(async () => expect(await database.query('TABLE breakwater_outbox')).toEqual([]));
   for (const app of [writer, other]) {
     for (const path of paths) {
+      await read(app, path, STRONG);
       await eventually(async () => expect((await app.http.get(path)).detail).toBe('local'));
     }
   }
