@@ -83,7 +83,8 @@ describe('without any optional peer', () => {
   });
 
   it.each([
-    ['mjs', `import * as imported from '${CORE}'; import '@nestjs/core';`],
+    // Nest is still loading when the core asks for it.
+    ['mjs', `await Promise.all([import('@nestjs/core'), import('${CORE}')]);`],
     ['cjs', `require('${CORE}');`],
   ])('gives import and require the same exports, in a .%s file', async (extension, start) => {
     await host.write(
