@@ -14,6 +14,7 @@ import {
 } from '../support/index.js';
 
 const CORE = 'nestjs-breakwater-core';
+const BUILD_MS = 600_000;
 let destination, tarball;
 
 beforeAll(async () => {
@@ -22,7 +23,7 @@ beforeAll(async () => {
   const args = ['run', 'pack:core', '--', '--pack-destination', destination];
   await Promise.all([1, 2].map(() => run('npm', args, { cwd: PACKAGE_ROOT })));
   tarball = join(destination, (await readdir(destination))[0]);
-});
+}, BUILD_MS);
 
 async function hostWith(...optionalPeers) {
   const folder = await freshFolder();
