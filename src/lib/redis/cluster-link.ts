@@ -105,6 +105,8 @@ export class ClusterLink implements Link {
   private watch(node: Redis): void {
     const isPrimary = (): boolean => this.primaries().includes(node);
     node.on('connect', () => isPrimary() && this.changed());
+    // Early versions of ioredis 5 would keep a broken shard's commands waiting for its return.
+    node.once('close', () => (node.options.enableOfflineQueue = false));
     node.on('ready', () => this.reportIfConnected());
     node.on('close', () => isPrimary() && this.listener.interrupted());
     node.on('error', (error: Error) => isPrimary() && this.listener.failed(error));
@@ -141,18 +143,17 @@ export class ClusterLink implements Link {
   }
 
   private async refresh(): Promise<void> {
-    if (this.client.status !== 'ready') return;
+    const { status } = this.client;
+    // While it starts over, ioredis 5 may wait for ever for the end of a node that was reconnecting.
+    if (status === 'disconnecting' || status === 'close')
+      this.client.connect().catch(() => undefined);
+    if (status !== 'ready') return;
     await promisify(this.client.refreshSlotsCache.bind(this.client))();
   }
 
   /** Every server may have a new address, which only the configured names lead to. */
   private startOverIfLost(): void {
     if (this.client.status !== 'ready' || this.primaries().some(isReady)) return;
-    // The client starts over when its nodes have ended. In ioredis 5, a node never ends if it is
-    // closed during its pause between two attempts, so cut that pause short.
-    for (const node of this.client.nodes()) {
-      if (node.status === 'reconnecting') node.connect().catch(() => undefined);
-    }
     this.client.disconnect(true);
   }
 
