@@ -15,7 +15,9 @@ export class StateLog {
 
   broken(message: string, cause?: unknown): void {
     if (this.state === 'working') {
-      this.logger.warn(cause instanceof Error ? `${message}: ${cause.message}` : message);
+      // Prisma's messages begin with an empty line, and name the cause several lines further down.
+      const why = cause instanceof Error && cause.message.trim().replace(/\s*\n\s*/g, ' ');
+      this.logger.warn(why ? `${message}: ${why}` : message);
     }
     this.state = 'broken';
     clearTimeout(this.mended);

@@ -104,9 +104,9 @@ export class Gate {
     this.breaker.onFailure(({ handled, reason }) => {
       if (!handled) return;
       this.counts.failed++;
-      this.log.broken('Reads from MySQL are failing', 'error' in reason && reason.error);
+      this.log.broken('Reads from the database are failing', 'error' in reason && reason.error);
     });
-    this.breaker.onSuccess(() => this.log.working('Reads from MySQL work again'));
+    this.breaker.onSuccess(() => this.log.working('Reads from the database work again'));
   }
 
   enlist(cache: string, newKeysPerSecond?: number): void {
