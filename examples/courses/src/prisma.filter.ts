@@ -4,9 +4,10 @@ import {
   Catch,
   ConflictException,
   NotFoundException,
+  ServiceUnavailableException,
 } from '@nestjs/common';
 import { BaseExceptionFilter } from '@nestjs/core';
-import { Prisma } from './generated/client';
+import { isUnavailable } from 'nestjs-breakwater-core';
 
 const CLIENT_ERRORS: Record<string, Error> = {
   P2002: new ConflictException('That exists already.'),
@@ -14,10 +15,11 @@ const CLIENT_ERRORS: Record<string, Error> = {
   P2025: new NotFoundException(),
 };
 
-/** Answers with a 4xx when the request is the cause of Prisma's error. */
-@Catch(Prisma.PrismaClientKnownRequestError)
+/** Turns Prisma's error into a 4xx if the request is its cause, and into a 503 if an outage is. */
+@Catch()
 export class PrismaFilter extends BaseExceptionFilter {
-  catch(error: Prisma.PrismaClientKnownRequestError, host: ArgumentsHost): void {
-    super.catch(CLIENT_ERRORS[error.code] ?? error, host);
+  catch(error: Error & { code?: string }, host: ArgumentsHost): void {
+    if (isUnavailable(error)) super.catch(new ServiceUnavailableException(), host);
+    else super.catch(CLIENT_ERRORS[error.code ?? ''] ?? error, host);
   }
 }

@@ -235,3 +235,9 @@ it.each([
     await warm(path);
   },
 );
+
+it('answers a write with 503 while PostgreSQL is stopped', async () => {
+  const { path } = await createCourse();
+  await shutDown();
+  expect((await book(path, 'Ada')).status).toBe(503);
+});
