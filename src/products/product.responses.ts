@@ -38,11 +38,9 @@ export class ListedProducts implements NestInterceptor<ProductList, Buffer | und
   ): Observable<Buffer | undefined> {
     const reply = context.switchToHttp().getResponse<FastifyReply>();
     return next.handle().pipe(
-      map(({ json, cacheStatus }) => {
+      map(({ body: { bytes, etag }, cacheStatus }) => {
         reply.headers({ 'cache-status': cacheStatus, 'cache-control': ASK_AGAIN });
-        const body = respondWithJson({ body: json, etag: etagOf(json) }, reply.request, reply);
-        // A string that waits for a slow client is held twice: on the heap, and encoded for the socket.
-        return body === undefined ? body : Buffer.from(body);
+        return respondWithJson({ body: bytes, etag }, reply.request, reply);
       }),
     );
   }

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { type Answer, Cache, cacheStatus, InjectCache, type ReadOptions } from '../../lib/index.js';
+import { listBody, type ListBody, RecentBodies } from './list-bodies.js';
 import { ListLimits } from './list-limits.js';
 import type { ListQuery } from './list-query.schema.js';
 import { hasStatus, standingOf } from './listed-item.js';
@@ -11,7 +12,7 @@ import { formatCursor } from './page.js';
 const SECOND_READ_WITHIN_MS = 100;
 
 export interface ProductList {
-  json: string;
+  body: ListBody;
   cacheStatus: string;
 }
 
@@ -28,6 +29,7 @@ interface Attempt extends ProductList {
 export class ProductListsService {
   /** Lists that a strong read did not put right, as after plain SQL that nothing has recorded. */
   private readonly unrepaired = new LRUCache<string, true>({ max: 1000 });
+  private readonly bodies = new RecentBodies();
 
   constructor(
     @InjectCache('product') private readonly products: Cache,
@@ -43,7 +45,7 @@ export class ProductListsService {
     const answers = await this.limits.all(ids, (some) => this.products.getMany(some, options));
     const missing = ids.filter((_, index) => answers[index]?.kind === 'absent');
     return {
-      json: `{"items":${joined(answers)},"missing":${JSON.stringify(missing)}}`,
+      body: listBody(answers, `"missing":${JSON.stringify(missing)}`),
       cacheStatus: cacheStatus(answers),
     };
   }
@@ -88,15 +90,12 @@ export class ProductListsService {
       listings.length > products.length ? formatCursor(listings[products.length - 1]!) : null;
     const answers = [answer, ...products];
     const agrees = standings.every((standing) => standing === 'same');
+    const rest = `"next":${JSON.stringify(next)}`;
     return {
-      json: `{"items":${joined(items)},"next":${JSON.stringify(next)}}`,
+      body: answer.source === 'local' ? this.bodies.of(items, rest) : listBody(items, rest),
       cacheStatus: `${cacheStatus(answers)}; ids=${answer.source}`,
       contradicted: agrees || answer.kind === 'absent' ? undefined : answer.etag,
       isMarked: answers.some(({ source }) => source === 'stale'),
     };
   }
-}
-
-function joined(answers: Answer[]): string {
-  return `[${answers.flatMap((answer) => (answer.kind === 'found' ? answer.body : [])).join(',')}]`;
 }

@@ -16,8 +16,9 @@ export function describeAnswer(answer: Answer, now: number): string {
 
 /** The header for a response made of several answers. One stale answer marks them all. */
 export function cacheStatus(answers: Answer[], now = performance.now()): string {
-  const [first] = answers.toSorted(
-    (a, b) => PRECEDENCE.indexOf(a.source) - PRECEDENCE.indexOf(b.source),
+  if (answers.length === 0) return 'breakwater';
+  const first = answers.reduce((a, b) =>
+    a.source === b.source || PRECEDENCE.indexOf(a.source) < PRECEDENCE.indexOf(b.source) ? a : b,
   );
-  return first ? describeAnswer(first, now) : 'breakwater';
+  return describeAnswer(first, now);
 }

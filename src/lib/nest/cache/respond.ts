@@ -38,11 +38,11 @@ export function respondUncached(
 }
 
 /** Gives the body for a GET or a HEAD, or answers 412 or 304, in the order of RFC 9110, 13.2.2. */
-export function respondWithJson(
-  { body, etag }: Pick<Found, 'body' | 'etag'>,
+export function respondWithJson<Body extends string | Buffer = string>(
+  { body, etag }: { body: Body; etag: string },
   request: Pick<HttpRequest, 'headers' | 'method'>,
   response: HttpResponse,
-): string | undefined {
+): Body | undefined {
   if (!needsBody(etag, request, response)) return undefined;
   response.header('content-type', JSON_TYPE);
   return body;
