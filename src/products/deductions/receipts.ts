@@ -61,7 +61,7 @@ export class Receipts {
     const ids = senders.flatMap(({ client, key }) =>
       key === undefined ? [] : [...new Set([storedForm(key), key.trim()])].map((k) => [client, k]),
     );
-    const rows: (ReceiptEntity & { outcome: string })[] =
+    const rows: (Omit<ReceiptEntity, 'outcome'> & { outcome: string })[] =
       ids.length > 0 ? await manager.query(SELECT, [ids]) : [];
     const receipts = rows.map((row): ReceiptEntity => ({
       ...row,
