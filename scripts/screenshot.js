@@ -3,8 +3,8 @@
 import { mkdir } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
-import { findPrograms, searchFolders } from '../dist/src/cli/launcher/programs.js';
-import { scratchFolder } from '../dist/src/cli/launcher/scratch-folder.js';
+import { findPrograms, searchFolders } from '../dist/src/launcher/programs.js';
+import { scratchFolder } from '../dist/src/launcher/scratch-folder.js';
 import { Demo, Instance, openLoop, zipf } from '../dist/src/lab/rig/index.js';
 
 const PRODUCTS = 5000;

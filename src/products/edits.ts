@@ -1,4 +1,4 @@
-import { isDuplicate } from '../database/is-duplicate.js';
+import { isDuplicate } from './is-duplicate.js';
 import type { Transaction } from '../lib/index.js';
 import { checkPreconditions, checkStockIsCurrent, type Preconditions } from './product-changes.js';
 import { type ProductFields, ProductRows } from './product-rows.js';

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { handleWhen, retry } from 'cockatiel';
-import { isDuplicate } from '../database/is-duplicate.js';
+import { isDuplicate } from './is-duplicate.js';
 import { type Transaction, Transactions } from '../lib/index.js';
 import { patchAll, saveAll, type BulkPatchResult, type BulkResult } from './bulk-writes.js';
 import { applyEdits, type Edit, MAX_EDITS_PER_TRANSACTION } from './edits.js';

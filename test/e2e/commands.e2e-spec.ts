@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { run } from '../../src/cli/launcher/programs.js';
+import { run } from '../../src/launcher/programs.js';
 import { createConnection } from 'mysql2/promise';
 import { readConfig } from '../../src/config/index.js';
 import { revert } from '../../src/database/migrate.js';

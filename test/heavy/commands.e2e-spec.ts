@@ -2,7 +2,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { runInThisContext } from 'node:vm';
 import mysql from 'mysql2/promise';
-import { run } from '../../src/cli/launcher/programs.js';
+import { run } from '../../src/launcher/programs.js';
 import { PACKAGE_ROOT } from '../../src/lab/rig/breakwater-command.js';
 import { installTriggers, watch } from '../../src/lib/index.js';
 import { describeOnBothServers } from '../support/books-app.js';

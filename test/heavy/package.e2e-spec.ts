@@ -1,6 +1,6 @@
 import { cp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { run } from '../../src/cli/launcher/programs.js';
+import { run } from '../../src/launcher/programs.js';
 import { freshDatabase, freshFolder, freshRedis } from '../support/index.js';
 import { release1Folder } from '../support/release-1.js';
 import { BLOG, copyBlog } from './blog/blog-folder.js';

@@ -2,7 +2,7 @@ import { Logger } from '@nestjs/common';
 import mysql from 'mysql2/promise';
 import pg from 'pg';
 import { DataSource } from 'typeorm';
-import { freePort } from '../../src/cli/launcher/ports.js';
+import { freePort } from '../../src/launcher/ports.js';
 import { ChangeTables } from '../../src/lib/database/change-tables.js';
 import { HostStatements } from '../../src/lib/database/host-statements.js';
 import { TransactionRunner } from '../../src/lib/database/transaction-runner.js';

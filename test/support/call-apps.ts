@@ -3,7 +3,7 @@ import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { GraphQLModule } from '@nestjs/graphql';
 import { ClientProxyFactory, Transport } from '@nestjs/microservices';
-import { freePort } from '../../src/cli/launcher/ports.js';
+import { freePort } from '../../src/launcher/ports.js';
 import { waitFor } from '../../src/lab/rig/wait.js';
 import { RedisConnection } from '../../src/lib/index.js';
 import { atEndOfFile } from './cleanup.js';

@@ -3,13 +3,13 @@ import {
   type MysqlOptions,
   type MysqlServer,
   startMysql,
-} from '../../src/cli/launcher/mysql-server.js';
-import { findPrograms, searchFolders } from '../../src/cli/launcher/programs.js';
+} from '../../src/launcher/mysql-server.js';
+import { findPrograms, searchFolders } from '../../src/launcher/programs.js';
 import {
   type RedisServer,
   type RedisServerOptions,
   startRedis,
-} from '../../src/cli/launcher/redis-server.js';
+} from '../../src/launcher/redis-server.js';
 import { Database } from '../../src/lab/rig/database.js';
 import { TcpProxy } from '../../src/lab/rig/tcp-proxy.js';
 import { atEndOfFile } from './cleanup.js';

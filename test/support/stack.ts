@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { run } from '../../src/cli/launcher/programs.js';
+import { run } from '../../src/launcher/programs.js';
 import { Stack, type StackOptions } from '../../src/lab/rig/stack.js';
 import { atEndOfFile } from './cleanup.js';
 import { sharedMysqlUrl } from './servers.js';

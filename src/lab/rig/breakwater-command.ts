@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import type { Command } from '../../cli/launcher/managed-process.js';
-import { run } from '../../cli/launcher/programs.js';
+import type { Command } from '../../launcher/managed-process.js';
+import { run } from '../../launcher/programs.js';
 
 export type Env = Record<string, string | undefined>;
 

@@ -1,5 +1,5 @@
-import { freePort } from '../../cli/launcher/ports.js';
-import type { RedisServer, RedisServerOptions } from '../../cli/launcher/redis-server.js';
+import { freePort } from '../../launcher/ports.js';
+import type { RedisServer, RedisServerOptions } from '../../launcher/redis-server.js';
 import type { Env } from './breakwater-command.js';
 import { addressList, RedisGroup } from './redis-group.js';
 import { waitFor } from './wait.js';

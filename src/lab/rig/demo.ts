@@ -1,4 +1,4 @@
-import { type Command, ManagedProcess } from '../../cli/launcher/managed-process.js';
+import { type Command, ManagedProcess } from '../../launcher/managed-process.js';
 import { breakwaterCommand, type Env } from './breakwater-command.js';
 
 /** One `breakwater demo` in a process of its own, known by what it prints. */

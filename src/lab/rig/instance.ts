@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
-import { type Command, ManagedProcess } from '../../cli/launcher/managed-process.js';
-import { freePort, LOOPBACK } from '../../cli/launcher/ports.js';
-import { run } from '../../cli/launcher/programs.js';
+import { type Command, ManagedProcess } from '../../launcher/managed-process.js';
+import { freePort, LOOPBACK } from '../../launcher/ports.js';
+import { run } from '../../launcher/programs.js';
 import { breakwaterCommand, type Env } from './breakwater-command.js';
 import { HttpClient, type Reply, type RequestHeaders } from './http-client.js';
 import type { TcpProxy } from './tcp-proxy.js';

@@ -2,7 +2,7 @@ import {
   type RedisServer,
   type RedisServerOptions,
   startRedis,
-} from '../../cli/launcher/redis-server.js';
+} from '../../launcher/redis-server.js';
 import type { Env } from './breakwater-command.js';
 import { waitFor } from './wait.js';
 

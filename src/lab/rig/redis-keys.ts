@@ -1,5 +1,5 @@
 import { Redis } from 'ioredis';
-import type { RedisServer } from '../../cli/launcher/redis-server.js';
+import type { RedisServer } from '../../launcher/redis-server.js';
 
 /** A script, so that the keys are all from one moment. An expiry time of 0 means none. */
 const DUMP_ALL = `

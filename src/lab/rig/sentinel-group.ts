@@ -1,4 +1,4 @@
-import type { RedisServer, RedisServerOptions } from '../../cli/launcher/redis-server.js';
+import type { RedisServer, RedisServerOptions } from '../../launcher/redis-server.js';
 import type { Env } from './breakwater-command.js';
 import { addressList, PEER, RedisGroup } from './redis-group.js';
 import { eventually, waitFor } from './wait.js';

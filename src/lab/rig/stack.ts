@@ -1,6 +1,6 @@
-import { type MysqlServer, startMysql } from '../../cli/launcher/mysql-server.js';
-import type { RedisAccess } from '../../cli/launcher/redis-access.js';
-import { type RedisServer, startRedis } from '../../cli/launcher/redis-server.js';
+import { type MysqlServer, startMysql } from '../../launcher/mysql-server.js';
+import type { RedisAccess } from '../../launcher/redis-access.js';
+import { type RedisServer, startRedis } from '../../launcher/redis-server.js';
 import { type Env, runBreakwater } from './breakwater-command.js';
 import { ClusterGroup } from './cluster-group.js';
 import { Database } from './database.js';

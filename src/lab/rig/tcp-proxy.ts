@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
-import { freePort, LOOPBACK } from '../../cli/launcher/ports.js';
+import { freePort, LOOPBACK } from '../../launcher/ports.js';
 import { Hold, type HoldOptions, type Match } from './hold.js';
 
 /** One direction of one connection. `null` in the queue is the sender hanging up. */

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { HttpStatus } from '@nestjs/common';
 import { handleWhen, retry } from 'cockatiel';
 import type { EntityManager } from 'typeorm';
-import { isDuplicate } from '../../database/is-duplicate.js';
+import { isDuplicate } from '../is-duplicate.js';
 import { ProblemException } from '../../http/problem.js';
 import type { ReceiptEntity } from './receipt.entity.js';
 import type { Item } from './sale.js';

@@ -1,7 +1,7 @@
 // The blog is written for MySQL. This ports a copy, with the steps that its author would take.
 import { readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { run } from '../../../src/cli/launcher/programs.js';
+import { run } from '../../../src/launcher/programs.js';
 import { breakwaterCommand } from '../../../src/lab/rig/breakwater-command.js';
 import { compile, linkedBlog } from './blog-folder.js';
 

@@ -2,8 +2,8 @@
 import { realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import pg from 'pg';
-import type { ManagedProcess } from '../../../src/cli/launcher/managed-process.js';
-import { run } from '../../../src/cli/launcher/programs.js';
+import type { ManagedProcess } from '../../../src/launcher/managed-process.js';
+import { run } from '../../../src/launcher/programs.js';
 import { otherClient } from '../../support/host-database.js';
 import { atEndOfFile, freshDatabase, freshFolder } from '../../support/index.js';
 import { numberPlaceholders } from '../../support/postgres.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RedisServer } from '../../../cli/launcher/redis-server.js';
+import type { RedisServer } from '../../../launcher/redis-server.js';
 import { eventually, type Stack } from '../../rig/index.js';
 import { type History, now, outcomeOf, type Write } from '../history.js';
 import type { Recorder } from '../recorder.js';

@@ -1,4 +1,4 @@
-import { freshDatabase, privateMysql } from '../../../test/support/index.js';
+import { freshDatabase, privateMysql } from '../../test/support/index.js';
 
 describe('a private MySQL', () => {
   let server;

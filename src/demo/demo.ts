@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
-import { type Config, type Environment, readConfig } from '../../config/index.js';
-import { DemoModule } from '../../dashboard/demo/demo.module.js';
-import { migrate } from '../../database/migrate.js';
-import { seed } from '../../database/seed.js';
-import { serve } from '../../serve.js';
+import { type Config, type Environment, readConfig } from '../config/index.js';
+import { DemoModule } from './controls/demo.module.js';
+import { migrate } from '../database/migrate.js';
+import { seed } from '../database/seed.js';
+import { serve } from '../serve.js';
 import { isPortFree } from '../launcher/ports.js';
-import { progress } from '../progress.js';
+import { progress } from '../cli/progress.js';
 import { DemoStores } from './demo-stores.js';
 import { welcome } from './welcome.js';
 

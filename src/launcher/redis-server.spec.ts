@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { freshRedis } from '../../../test/support/index.js';
+import { freshRedis } from '../../test/support/index.js';
 import { isPortFree } from './ports.js';
 
 describe('a private Redis', () => {

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freshFolder } from '../../../test/support/index.js';
+import { freshFolder } from '../../test/support/index.js';
 import { lockFolder } from './folder-lock.js';
 
 describe('lockFolder', () => {

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { HttpStatus, type OnModuleDestroy } from '@nestjs/common';
-import type { RedisServer } from '../../cli/launcher/redis-server.js';
+import type { RedisServer } from '../../launcher/redis-server.js';
 import { ProblemException } from '../../http/problem.js';
 import { zipf } from '../../lab/rig/index.js';
 import type { RedisConnection } from '../../lib/index.js';

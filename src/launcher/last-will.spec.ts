@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { ensureBuilt, waitFor } from '../../../test/support/index.js';
+import { ensureBuilt, waitFor } from '../../test/support/index.js';
 import { isPortFree } from './ports.js';
 
 const PARENT = `
@@ -15,7 +15,7 @@ describe('a frozen private server', () => {
   beforeAll(ensureBuilt);
 
   it.each(['SIGINT', 'SIGKILL'])('and its folder go when the parent dies of %s', async (signal) => {
-    const launcher = join(import.meta.dirname, '../../../dist/src/cli/launcher/redis-server.js');
+    const launcher = join(import.meta.dirname, '../../dist/src/launcher/redis-server.js');
     const parent = spawn(process.execPath, ['--input-type=module', '-e', PARENT, launcher]);
     const { port, folder } = JSON.parse(await once(parent.stdout, 'data'));
     expect([await isPortFree(port), existsSync(folder)]).toEqual([false, true]);

@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freshFolder } from '../../../test/support/index.js';
+import { freshFolder } from '../../test/support/index.js';
 import { launch } from './launch.js';
 
 const KIND = { title: 'Server', programs: ['one-server', 'two-server'], condaPackage: 'server=8' };

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Database } from '../../lab/rig/database.js';
+import { Database } from '../lab/rig/database.js';
 import { type FolderLock, lockFolder } from '../launcher/folder-lock.js';
 import { type MysqlServer, startMysql } from '../launcher/mysql-server.js';
 import { type RedisServer, startRedis } from '../launcher/redis-server.js';
