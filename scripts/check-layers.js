@@ -1,10 +1,11 @@
-// Fails if an import between the library's folders runs the wrong way. oxlint finds cycles between
+// Fails if an import between the folders of `src` runs the wrong way. oxlint finds cycles between
 // files, but it matches an import only as text, and `../cache/` can name two different folders.
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
 import ts from 'typescript';
 
-const LIBRARY = process.argv[2] ?? 'src/lib';
+const SOURCE = 'src';
+const LIBRARY = 'src/lib';
 /** From the bottom up. A folder may import only from the rows above its own in this list. */
 const LAYERS = [
   ['support'],
@@ -14,18 +15,23 @@ const LAYERS = [
   ['nest'],
 ];
 
-const imports = readImports();
-const problems = [...imports.flatMap(layerProblems), ...cycleProblems(imports)];
+const ofLibrary = readImports(LIBRARY);
+const ofService = readImports(SOURCE).filter(({ from }) => !from.startsWith(`lib${sep}`));
+const problems = [
+  ...ofLibrary.flatMap(layerProblems),
+  ...cycleProblems(ofLibrary),
+  ...cycleProblems(ofService),
+];
 for (const problem of problems) console.error(problem);
 process.exitCode = problems.length > 0 ? 1 : 0;
 
-/** Every relative import, of types too, as two paths from the library's root. */
-function readImports() {
-  return readdirSync(LIBRARY, { recursive: true })
+/** Every relative import, of types too, as two paths from `root`. */
+function readImports(root) {
+  return readdirSync(root, { recursive: true })
     .filter((file) => file.endsWith('.ts') && !file.endsWith('.spec.ts'))
     .flatMap((from) =>
       ts
-        .preProcessFile(readFileSync(join(LIBRARY, from), 'utf8'))
+        .preProcessFile(readFileSync(join(root, from), 'utf8'))
         .importedFiles.filter(({ fileName }) => fileName.startsWith('.'))
         .map(({ fileName }) => ({ from, to: join(dirname(from), fileName) })),
     );
@@ -45,7 +51,7 @@ function layerOf(folder) {
   return LAYERS.findIndex((layer) => layer.includes(folder));
 }
 
-/** Sub-folders have no fixed order, but those of one parent must not import each other in a ring. */
+/** Other folders have no fixed order, but those of one parent must not import each other in a ring. */
 function cycleProblems(all) {
   const links = all.flatMap(linkBetweenSiblings);
   const leadsTo = (start, goal) => {
@@ -68,7 +74,7 @@ function cycleProblems(all) {
 function linkBetweenSiblings({ from, to }) {
   const [left, right] = [from, to].map((path) => dirname(path).split(sep));
   const depth = left.findIndex((name, index) => name !== right[index]);
-  if (depth < 1 || depth === right.length) return [];
+  if (depth < 0 || depth === right.length || [left[0], right[0]].includes('.')) return [];
   const [source, target] = [left, right].map((names) => join(...names.slice(0, depth + 1)));
   return [{ from, to, source, target }];
 }

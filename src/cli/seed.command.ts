@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { parseCount } from './parse-count.js';
-import { progress } from './progress.js';
+import { progress } from '../logging/progress.js';
 
 export const seedCommand = new Command('seed')
   .description('fill an empty table with generated products')

@@ -5,7 +5,7 @@ import { migrate } from '../database/migrate.js';
 import { seed } from '../database/seed.js';
 import { serve } from '../serve.js';
 import { isPortFree } from '../launcher/ports.js';
-import { progress } from '../cli/progress.js';
+import { progress } from '../logging/progress.js';
 import { DemoStores } from './demo-stores.js';
 import { welcome } from './welcome.js';
 

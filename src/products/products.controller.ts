@@ -33,7 +33,8 @@ import { DeductionDocs } from './deductions/deductions.openapi.js';
 import { DeductionsService } from './deductions/deductions.service.js';
 import { IdempotencyKey } from './deductions/idempotency-key.js';
 import type { SoldItem } from './deductions/sale.js';
-import { listQuerySchema, type ListQuery } from './lists/list-query.schema.js';
+import { listQuery } from './lists/list-query.pipe.js';
+import type { ListQuery } from './lists/list-query.schema.js';
 import { ListDocs } from './lists/lists.openapi.js';
 import { ProductListsService, type ProductList } from './lists/product-lists.service.js';
 import { type Preconditions, refusePreconditions } from './product-changes.js';
@@ -79,7 +80,7 @@ export class ProductsController {
   @UseInterceptors(ListedProducts)
   @ListDocs()
   list(
-    @Query(valid(listQuerySchema)) query: ListQuery,
+    @Query(listQuery) query: ListQuery,
     @Headers() headers: IncomingHttpHeaders,
   ): Promise<ProductList> {
     return this.lists.find(query, asksForStrongRead(headers) ? { consistency: 'strong' } : {});

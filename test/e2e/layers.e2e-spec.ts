@@ -52,6 +52,19 @@ it('names every import that runs up, sideways, out of the library or in a ring',
   ]);
 });
 
+it("names a ring between the service's folders", async () => {
+  const { stderr } = await checkLayers({
+    'index.ts': '',
+    '../main.ts': "import './cli/a.js';",
+    '../cli/a.ts': "import '../lab/rig/a.js'; import '../serve.js'; import '../lib/index.js';",
+    '../lab/rig/a.ts': "import '../../cli/launcher/a.js';",
+  });
+  expect(stderr.trim().split('\n').toSorted()).toEqual([
+    'cli/a.ts imports lab/rig/a.js: cli/ and lab/ are in a cycle',
+    'lab/rig/a.ts imports cli/launcher/a.js: lab/ and cli/ are in a cycle',
+  ]);
+});
+
 it('keeps TypeORM in database/, and the HTTP pipeline in nest/', async () => {
   const typeorm = "export { DataSource } from 'typeorm';";
   const pipeline = "export type { ExecutionContext } from '@nestjs/common';";

@@ -48,6 +48,19 @@ beforeAll(async () => {
   other = await startApp({ database: app.database, redis: app.redis, env });
 });
 
+it('shows a new name on a warm page, also when the product has been read again by itself', async () => {
+  const query = 'category=tools&limit=2';
+  await warm(query);
+  const before = await list(query);
+  const [{ id }] = before.body.items;
+
+  await patch(id, { name: 'Renamed' });
+  await waitFor(async () => detailOf(await app.reader.get(`/products/${id}`)) === 'local');
+  const after = await list(query).set('If-None-Match', before.headers.etag).expect(200);
+
+  expect(after.body.items[0]).toMatchObject({ id, name: 'Renamed' });
+});
+
 describe('what a list holds', () => {
   it.each(['id', 'price', '-price'])('agrees with MySQL for every filter, by %s', async (sort) => {
     for (const category of [undefined, 'cafe', 'tools']) {

@@ -6,12 +6,7 @@ import { leaveWill } from '../../src/launcher/last-will.js';
 import { launch } from '../../src/launcher/launch.js';
 import { type Command, ManagedProcess } from '../../src/launcher/managed-process.js';
 import { freePort, LOOPBACK } from '../../src/launcher/ports.js';
-import {
-  HOMEBREW,
-  run,
-  searchFolders,
-  type ServerProgram,
-} from '../../src/launcher/programs.js';
+import { HOMEBREW, run, searchFolders, type ServerProgram } from '../../src/launcher/programs.js';
 import { type Folder, scratchFolder } from '../../src/launcher/scratch-folder.js';
 
 /** PostgreSQL refuses to run as root, so root runs it as `nobody`. */

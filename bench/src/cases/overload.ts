@@ -11,9 +11,9 @@ import { CACHE_TTL_MS } from './reads.js';
 
 /**
  * It costs the instance much more than the generator, so one core can really offer three times what
- * another can serve. With local hits of one product, the generator would be the one overloaded.
+ * another can serve. With one product or a warm page, the generator would be the one overloaded.
  */
-const PATH = '/products?category=kitchen&limit=100';
+const PATH = `/products?ids=${Array.from({ length: 100 }, (_, index) => index + 1).join()}`;
 const TIMES = 3;
 const DEADLINE_MS = 1000;
 /** A flood lasts this many times `--seconds`, since the backlog needs a second to fill. */
@@ -35,7 +35,7 @@ interface Round {
 
 export const overload: Case = {
   name: 'overload',
-  title: `A warm page of 100: the best rate in a closed loop, then ${TIMES} times that in an open loop`,
+  title: `A warm batch of 100 ids: the best rate in a closed loop, then ${TIMES} times that in an open loop`,
   run: ({ mysqlUrl, rounds: count, seconds }) =>
     withStack({ mysqlUrl, products: 1000 }, async (stack) => {
       // A refusal must come from the overload, and not from the one client's rate limit.
@@ -123,7 +123,7 @@ function report(rounds: Round[]): void {
   const refusalsMs = each((round) => round.refusalMs);
   print('a 503 takes, at p99', `${spread(refusalsMs, 0)} ms`);
   const late = each((round) => round.late * 100);
-  verdict('% with no page or 503 within 1 s', spread(late, 2), 'none', quantile(late, 0.5) === 0);
+  verdict('% with no answer or 503 within 1 s', spread(late, 2), 'none', quantile(late, 0.5) === 0);
   const kept = rounds.filter((round) => round.keptTrust).length;
   verdict('rounds in which it kept trust', String(kept), 'all', kept === rounds.length);
 }

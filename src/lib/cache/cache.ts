@@ -89,25 +89,13 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   /** Reads a key. Rejects with the loader's own error, or a 503 if it has neither data nor a copy. */
   async get(rawKey: string, options?: ReadOptions, handler?: Handler): Promise<Answer> {
-    const key = this.parseKey(rawKey);
-    const consistency = checkedConsistency(options?.consistency);
-    const policy = options
-      ? {
-          ...this.everyDefence,
-          consistency,
-          beganAt: options.beganAt,
-          keepLocally: options.keepLocally,
-        }
-      : this.everyDefence;
-    const local = this.scopes.current ? undefined : this.peek(key, policy);
-    if (local) return local;
-    const reading = this.read(key, policy, handler);
-    return handler ? reading : reading.catch((error: unknown) => this.answerUncached(error));
+    return this.getWith(this.policyFor(options), rawKey, handler);
   }
 
   /** The lookups share one round trip, and the misses one query. */
-  getMany(rawKeys: string[], options?: ReadOptions): Promise<Answer[]> {
-    return Promise.all(rawKeys.map((key) => this.get(key, options)));
+  async getMany(rawKeys: string[], options?: ReadOptions): Promise<Answer[]> {
+    const policy = this.policyFor(options);
+    return Promise.all(rawKeys.map((key) => this.getWith(policy, key)));
   }
 
   /** The value of an answer, as JSON gives it back: a `Date` has become a string. */
@@ -128,6 +116,19 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     step.end(answer ? 'hit' : 'miss');
     if (answer) this.count(key, answer);
     return answer;
+  }
+
+  /** Like `peek`, for several parsed keys. It counts as a read only if all of them are there. */
+  peekAll(keys: string[]): Answer[] | undefined {
+    if (this.scopes.current || !this.answersAtOnce(this.everyDefence)) return undefined;
+    const step = Step.begin('local', this.name);
+    const reader = this.freshness.clientReader('bounded');
+    const answers = keys.map((key) => this.localCache.fresh(key, reader)?.answer);
+    const hasAll = answers.every((answer) => answer !== undefined);
+    step.end(hasAll ? 'hit' : 'miss');
+    if (!hasAll) return undefined;
+    answers.forEach((answer, index) => this.count(keys[index]!, answer));
+    return answers;
   }
 
   /** The rest of a read of a parsed key. */
@@ -191,6 +192,25 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   async beforeApplicationShutdown(): Promise<void> {
     await Promise.all([this.filter?.stop(), this.hotKeys.stop()]);
+  }
+
+  private policyFor(options: ReadOptions | undefined): ReadPolicy {
+    if (!options) return this.everyDefence;
+    const { consistency, beganAt, keepLocally } = options;
+    return {
+      ...this.everyDefence,
+      consistency: checkedConsistency(consistency),
+      beganAt,
+      keepLocally,
+    };
+  }
+
+  private async getWith(policy: ReadPolicy, rawKey: string, handler?: Handler): Promise<Answer> {
+    const key = this.parseKey(rawKey);
+    const local = this.scopes.current ? undefined : this.peek(key, policy);
+    if (local) return local;
+    const reading = this.read(key, policy, handler);
+    return handler ? reading : reading.catch((error: unknown) => this.answerUncached(error));
   }
 
   /** A value that must not be stored is still an answer, if it can be put into a body. */

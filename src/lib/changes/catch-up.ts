@@ -7,6 +7,7 @@ import type { Reader } from './reader.js';
 
 /** A read that can go on without catching up waits no longer than this for it. */
 const OPTIONAL_WAIT_MS = 100;
+const TURNS_TO_GATHER = 2;
 
 /** Heartbeats that reads ask for, between the regular ones. All reads that wait share one. */
 export class CatchUp {
@@ -18,7 +19,8 @@ export class CatchUp {
     private readonly freshness: Freshness,
     private readonly pending: PendingWrites,
   ) {
-    this.shared = new SharedRun(() => beat().catch(() => undefined));
+    // The clients that the last heartbeat answered are often back a turn later, and can share this one.
+    this.shared = new SharedRun(() => beat().catch(() => undefined), TURNS_TO_GATHER);
   }
 
   /**

@@ -1,5 +1,8 @@
 import { type Boundary, boundaryOf } from './boundaries.js';
 
+/** Made once, because every write would pay for a stack trace that hardly any of them shows. */
+const TAKEN_BACK = new Error('The connection has been taken back');
+
 export interface GuardedWork {
   isInTransaction(): boolean;
   /** Hears of every failure, even one that the work catches. */
@@ -66,7 +69,7 @@ export class StatementGuard {
    * Rejects if there was a stray. It may send more, so the connection must not be used again.
    */
   async stop(): Promise<void> {
-    this.endedBy ??= new Error('The connection has been taken back');
+    this.endedBy ??= TAKEN_BACK;
     await this.last;
     if (this.hasStray) throw this.endedBy;
   }

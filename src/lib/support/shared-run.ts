@@ -10,13 +10,18 @@ export class SharedRun {
   private last: Promise<unknown> = Promise.resolve();
   private next: Promise<void> | undefined;
 
-  constructor(private readonly task: () => Promise<void>) {}
+  /** A run first waits for `turns` of the event loop, so that calls which arrive together share it. */
+  constructor(
+    private readonly task: () => Promise<void>,
+    private readonly turns = 1,
+  ) {}
 
   run(): Promise<void> {
     if (this.next) return this.next;
-    // Waiting one more turn of the event loop lets requests that arrived together share the run.
     const next = this.last
-      .then(() => nextTurn())
+      .then(async () => {
+        for (let turn = 0; turn < this.turns; turn++) await nextTurn();
+      })
       .then(() => {
         this.next = undefined;
         return untraced(this.task);

@@ -8,6 +8,8 @@ import type { Listing, Page } from './page.js';
 export interface Listed {
   listings: Listing[];
   answer: Answer;
+  /** Where that answer is kept. Missing if the catalogue has ruled the page out. */
+  from?: { cache: Cache; key: string };
   /** Nobody has asked for it lately, and perhaps nobody will again. */
   isScan?: boolean;
 }
@@ -60,5 +62,6 @@ export class Listings {
 
 async function read(cache: Cache<Listing[]>, key: string, options: ReadOptions): Promise<Listed> {
   const answer = await cache.get(key, options);
-  return { listings: answer.kind === 'found' ? cache.decode(answer) : [], answer };
+  const listings = answer.kind === 'found' ? cache.decode(answer) : [];
+  return { listings, answer, from: { cache, key: cache.parseKey(key) } };
 }

@@ -1,12 +1,14 @@
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { type Answer, Cache, cacheStatus, InjectCache, type ReadOptions } from '../../lib/index.js';
-import { listBody, type ListBody, RecentBodies } from './list-bodies.js';
+import { atEndOfTurn } from '../../lib/nest/support/end-of-turn.js';
+import { listBody, type ListBody } from './list-body.js';
 import { ListLimits } from './list-limits.js';
 import type { ListQuery } from './list-query.schema.js';
 import { hasStatus, standingOf } from './listed-item.js';
 import { Listings } from './listings.js';
 import { formatCursor } from './page.js';
+import { WarmLists } from './warm-lists.js';
 
 /** A list that has taken longer than this is not read again, so that it still ends in time. */
 const SECOND_READ_WITHIN_MS = 100;
@@ -29,7 +31,7 @@ interface Attempt extends ProductList {
 export class ProductListsService {
   /** Lists that a strong read did not put right, as after plain SQL that nothing has recorded. */
   private readonly unrepaired = new LRUCache<string, true>({ max: 1000 });
-  private readonly bodies = new RecentBodies();
+  private readonly warm = new WarmLists();
 
   constructor(
     @InjectCache('product') private readonly products: Cache,
@@ -38,7 +40,9 @@ export class ProductListsService {
   ) {}
 
   find(query: ListQuery, options: ReadOptions): Promise<ProductList> {
-    return query.kind === 'batch' ? this.batch(query.ids, options) : this.list(query, options);
+    if (query.kind === 'batch') return this.batch(query.ids, options);
+    const warm = options.consistency !== 'strong' && this.warm.answer(query);
+    return warm ? atEndOfTurn(warm) : this.list(query, options);
   }
 
   private async batch(ids: string[], options: ReadOptions): Promise<ProductList> {
@@ -73,7 +77,7 @@ export class ProductListsService {
   }
 
   private async read(query: Lookup, options: ReadOptions): Promise<Attempt> {
-    const { listings, answer, isScan } = await (query.kind === 'sku'
+    const { listings, answer, isScan, from } = await (query.kind === 'sku'
       ? this.listings.withSku(query.sku, options)
       : this.listings.onPage(query.page, options));
     const { limit, status } = query.kind === 'sku' ? { ...query, limit: 1 } : query.page;
@@ -90,9 +94,15 @@ export class ProductListsService {
       listings.length > products.length ? formatCursor(listings[products.length - 1]!) : null;
     const answers = [answer, ...products];
     const agrees = standings.every((standing) => standing === 'same');
-    const rest = `"next":${JSON.stringify(next)}`;
+    const body = listBody(items, `"next":${JSON.stringify(next)}`);
+    if (from && agrees && answers.every(({ source }) => source === 'local')) {
+      this.warm.keep(query, body, [
+        { cache: this.products, keys: ids.slice(0, products.length), answers: products },
+        { cache: from.cache, keys: [from.key], answers: [answer] },
+      ]);
+    }
     return {
-      body: answer.source === 'local' ? this.bodies.of(items, rest) : listBody(items, rest),
+      body,
       cacheStatus: `${cacheStatus(answers)}; ids=${answer.source}`,
       contradicted: agrees || answer.kind === 'absent' ? undefined : answer.etag,
       isMarked: answers.some(({ source }) => source === 'stale'),
