@@ -1,4 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
+import { setFlagsFromString } from 'node:v8';
 import { Logger } from '@nestjs/common';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { trace } from '@opentelemetry/api';
@@ -21,6 +22,9 @@ export async function serve(
   extraModules?: ExtraModules,
   beforeExit?: () => Promise<void>,
 ): Promise<string> {
+  // Requests that wait in an overload live long. V8 would learn from them to put every later request
+  // straight into the heap's old generation, and collecting those takes time from the answers.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   // V8 lets the heap grow to four times what is live, and a scan fills that with evicted copies.
   setFlagsFromString('--heap-growing-percent=30');
   const app = await createApp(config, extraModules);
