@@ -1,5 +1,4 @@
 import { setFlagsFromString } from 'node:v8';
-import { setFlagsFromString } from 'node:v8';
 import { Logger } from '@nestjs/common';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { trace } from '@opentelemetry/api';
