@@ -21,6 +21,9 @@ const IDLE_TIMEOUT_MS = 5000;
 const SESSION_SETTINGS = `SET time_zone = '+00:00', autocommit = 1, completion_type = 'NO_CHAIN',
   innodb_lock_wait_timeout = 2, lock_wait_timeout = 1, wait_timeout = 15,
   sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'`;
+/** Under SERIALIZABLE, the look for a receipt would lock a gap, and unrelated sales would deadlock. */
+const ISOLATION = '/*M! @@SESSION.tx_isolation */ /*!50700 @@SESSION.transaction_isolation */';
+const NOT_SERIALIZABLE = `SET ${ISOLATION} = REPLACE(${ISOLATION}, 'SERIALIZABLE', 'REPEATABLE-READ')`;
 /**
  * Our writes lock their rows before they rely on them. MariaDB's snapshot isolation would refuse a
  * bulk write whenever a sale came in between, and under steady sales the retries would run out.
@@ -36,6 +39,7 @@ export class DatabaseError extends Error {}
 function createPool(options: PoolOptions): Pool {
   return mysql.createPool(options).on('connection', (connection) => {
     connection.query(SESSION_SETTINGS, (error) => error && connection.destroy());
+    connection.query(NOT_SERIALIZABLE, (error) => error && connection.destroy());
     // Only a MariaDB that is too old to have the setting refuses one of these.
     connection.query(NO_JOINS_FOR_LISTS, () => undefined);
     connection.query(NO_SNAPSHOT_ISOLATION, () => undefined);

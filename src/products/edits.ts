@@ -6,7 +6,7 @@ import type { Product } from './product.js';
 import { productNotFound, skuInUse } from './product.problems.js';
 import type { ProductPatch } from './product.schemas.js';
 import { recordChange } from './product.tables.js';
-import { type Outcome, refusalFrom } from './write-groups.js';
+import { blameOneOf, type Outcome, refusalFrom } from './write-groups.js';
 
 /** Each edit takes two statements, and all must fit into the transaction's deadline. */
 export const MAX_EDITS_PER_TRANSACTION = 32;
@@ -34,7 +34,10 @@ export async function applyEdits(
   let current = before;
   const outcomes: Outcome<Product>[] = [];
   for (const edit of edits) {
-    const outcome = await applyOne(rows, current, edit).then((result) => ({ result }), refusalFrom);
+    const outcome = await applyOne(rows, current, edit).then(
+      (result) => ({ result }),
+      (error: unknown) => refusalFrom(blameOneOf(edits, error)),
+    );
     if ('result' in outcome) current = outcome.result;
     outcomes.push(outcome);
   }

@@ -1,4 +1,5 @@
 import { ProblemException } from '../http/problem.js';
+import { hasCode } from '../lib/database/errors.js';
 import { BreakwaterException, type Transaction, type Transactions } from '../lib/index.js';
 import { Step } from '../lib/support/tracing/step.js';
 import { inTurnFor } from './product-rows.js';
@@ -82,6 +83,15 @@ export class WriteGroups<Write, Result> {
 export function refusalFrom(error: unknown): Outcome<never> {
   if (error instanceof ProblemException) return { refusal: error };
   throw error;
+}
+
+/**
+ * For a statement that may wait for a lock which only one of the writes needs, such as that of a new
+ * SKU. Its timeout would count as an outage and fail them all. As a plain error, it has each run alone.
+ */
+export function blameOneOf(writes: unknown[], cause: unknown): unknown {
+  const isOnesWait = writes.length > 1 && hasCode(cause, 'ER_LOCK_WAIT_TIMEOUT');
+  return isOnesWait ? new Error('One of the writes waited too long for a lock', { cause }) : cause;
 }
 
 export function outcomeOf<Result>(decide: () => Result): Outcome<Result> {

@@ -2,7 +2,7 @@ import { DeductionsService } from '../../src/products/deductions/deductions.serv
 import { ProductsService } from '../../src/products/products.service.js';
 import { TransactionRunner } from '../../src/lib/database/transaction-runner.js';
 import { startApp, type TestApp } from '../support/app.js';
-import { otherClient } from '../support/host-database.js';
+import { otherClient, whileLocked } from '../support/host-database.js';
 
 let app: TestApp, transactions;
 beforeAll(async () => {
@@ -79,6 +79,17 @@ describe('buyers who wait for one product', () => {
     expect(answers).toMatchObject([{ stock: 9 }, { stock: 8 }, 'database-unavailable']);
   });
 
+  it('get their first answer for a repeat, even while another client holds the product', async () => {
+    const { id } = await app.create({ stock: 10 });
+    const [first] = await together(buy(id, 1, 'sold'));
+
+    const answers = await whileLocked(app.database, id, () =>
+      together(buy(id, 1, 'sold'), buy(id, 1, 'new')),
+    );
+
+    expect(answers).toEqual([first, 'database-unavailable']);
+  });
+
   it('sell once when one key is sent for two products at the same time', async () => {
     const products = await Promise.all([app.create({ stock: 5 }), app.create({ stock: 5 })]);
 
@@ -114,6 +125,18 @@ describe('edits that wait for one product', () => {
       { name: 'First', category: 'moved', version: 3 },
     ]);
     expect((await read(id)).body).toEqual(answers[3]);
+  });
+
+  it('are not failed by one whose new SKU another transaction holds', async () => {
+    const { id } = await app.create({});
+    const frozen = await otherClient(app.database.url);
+    await frozen('START TRANSACTION');
+    await frozen("INSERT INTO products (sku, name, price) VALUES ('HELD', 'Held', 1)");
+
+    const answers = await together(patch(id, { name: 'Kept' }), patch(id, { sku: 'HELD' }));
+
+    await frozen('ROLLBACK');
+    expect(answers).toMatchObject([{ name: 'Kept', version: 2 }, 'database-unavailable']);
   });
 
   it('are not failed by one that MySQL refuses', async () => {

@@ -1,3 +1,4 @@
+import { Transactions } from '../../src/lib/index.js';
 import { startApp } from '../support/app.js';
 import { hostDatabase, onConnections, otherClient } from '../support/host-database.js';
 import { eventually, freshDatabase, privateMysql } from '../support/index.js';
@@ -89,4 +90,17 @@ describe.each([
     );
     await app.nest.close();
   });
+});
+
+it("the service's transactions take no read locks, on a server with SERIALIZABLE", async () => {
+  await other('SET GLOBAL TRANSACTION ISOLATION LEVEL SERIALIZABLE');
+  const app = await startApp({ database: await freshDatabase(server) });
+  await other('SET GLOBAL TRANSACTION ISOLATION LEVEL REPEATABLE READ');
+
+  const [{ Value }] = await app.nest
+    .get(Transactions)
+    .run((tx) => tx.query("SHOW VARIABLES LIKE '%_isolation'"))
+    .then((rows) => rows.filter((row) => /^(tx|transaction)_/.test(row.Variable_name)));
+
+  expect(Value).toBe('REPEATABLE-READ');
 });

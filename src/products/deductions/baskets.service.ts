@@ -5,7 +5,13 @@ import { Transactions, type Transaction } from '../../lib/index.js';
 import { inTurnFor } from '../product-rows.js';
 import { BasketEntity } from './basket.entity.js';
 import { basketRefused, deductionNotFound } from './deduction.problems.js';
-import { againIfKeyTaken, purposeOfBasket, Receipts, type Sender } from './receipts.js';
+import {
+  againIfKeyTaken,
+  answerFromReceipt,
+  purposeOfBasket,
+  Receipts,
+  type Sender,
+} from './receipts.js';
 import {
   idsOf,
   lockProducts,
@@ -31,9 +37,11 @@ export class BasketsService {
   constructor(private readonly transactions: Transactions) {}
 
   async checkOut(items: Item[], sender: Sender): Promise<SoldBasket> {
-    const outcome = await againIfKeyTaken.execute(() =>
-      this.transactions.run((tx) => sellOnce(tx, items, sender), inTurnFor(idsOf(items))),
-    );
+    const outcome = await againIfKeyTaken
+      .execute(() =>
+        this.transactions.run((tx) => sellOnce(tx, items, sender), inTurnFor(idsOf(items))),
+      )
+      .catch(answerFromReceipt<Outcome>(this.transactions, sender, purposeOfBasket(items)));
     if (outcome.kind === 'refused') throw basketRefused(outcome.items);
     // MySQL reorders the keys of the JSON in a receipt, and a repeat must get the same text.
     const sold = outcome.items.map(({ productId, quantity, stock, version }) => ({

@@ -1,14 +1,13 @@
 import { Injectable } from '@nestjs/common';
-import { hasCode } from '../../lib/database/errors.js';
 import { Transactions, type Transaction } from '../../lib/index.js';
 import { checkPreconditions, hasPreconditions, type Preconditions } from '../product-changes.js';
 import { ProductRows } from '../product-rows.js';
 import type { Product } from '../product.js';
 import { productNotFound } from '../product.problems.js';
 import { recordChange } from '../product.tables.js';
-import { type Outcome, outcomeOf, WriteGroups } from '../write-groups.js';
+import { blameOneOf, type Outcome, outcomeOf, WriteGroups } from '../write-groups.js';
 import { insufficientStock, productArchived } from './deduction.problems.js';
-import { againIfKeyTaken, Receipts, type Sender } from './receipts.js';
+import { againIfKeyTaken, answerFromReceipt, Receipts, type Sender } from './receipts.js';
 import { type Item, refusalOf, type SoldItem } from './sale.js';
 
 const MAX_BUYERS_PER_TRANSACTION = 500;
@@ -33,13 +32,15 @@ type Deduction =
 export class DeductionsService {
   private readonly groups: WriteGroups<Purchase, Deduction>;
 
-  constructor(transactions: Transactions) {
+  constructor(private readonly transactions: Transactions) {
     this.groups = new WriteGroups(transactions, MAX_BUYERS_PER_TRANSACTION, sellToAll);
   }
 
   async deduct(item: Item, conditions: Preconditions, sender: Sender): Promise<SoldItem> {
     const { productId, quantity } = item;
-    const deduction = await this.run({ item, conditions, sender });
+    const deduction = await this.run({ item, conditions, sender }).catch(
+      answerFromReceipt<Deduction>(this.transactions, sender, item),
+    );
 
     if (deduction.kind === 'deducted') {
       return { productId, quantity, stock: deduction.stock, version: deduction.version };
@@ -89,11 +90,7 @@ async function sellToAll(
     }),
   );
 
-  await receipts.save().catch((cause: unknown) => {
-    // This is no outage. One buyer's key is in the way, and the others can go on without it.
-    if (purchases.length === 1 || !hasCode(cause, 'ER_LOCK_WAIT_TIMEOUT')) throw cause;
-    throw new Error('Another transaction holds one of the keys', { cause });
-  });
+  await receipts.save().catch((error: unknown) => Promise.reject(blameOneOf(purchases, error)));
   if (before && product && product !== before) {
     await rows.saveStock(product);
     recordChange(tx, { before, after: product });

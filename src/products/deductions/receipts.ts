@@ -4,6 +4,8 @@ import { handleWhen, retry } from 'cockatiel';
 import type { EntityManager } from 'typeorm';
 import { isDuplicate } from '../is-duplicate.js';
 import { ProblemException } from '../../http/problem.js';
+import { hasCode } from '../../lib/database/errors.js';
+import type { Transactions } from '../../lib/index.js';
 import type { ReceiptEntity } from './receipt.entity.js';
 import type { Item } from './sale.js';
 
@@ -101,6 +103,22 @@ export class Receipts {
     ]);
     await this.manager.query(INSERT, [rows]);
   }
+}
+
+/**
+ * Handles the failure of a sale. If another client holds a product for too long, a repeat still gets
+ * its first answer. A 503 would tell its buyer that nothing was sold.
+ */
+export function answerFromReceipt<Outcome>(
+  transactions: Transactions,
+  sender: Sender,
+  purpose: Purpose,
+): (error: Error) => Promise<Outcome> {
+  return async (error) => {
+    if (sender.key === undefined || !hasCode(error.cause, 'ER_LOCK_WAIT_TIMEOUT')) throw error;
+    const receipts = await transactions.run(({ manager }) => Receipts.of(manager, [sender]));
+    return receipts.firstOutcome<Outcome>(sender, purpose) ?? Promise.reject(error);
+  };
 }
 
 /**
