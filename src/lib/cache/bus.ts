@@ -53,7 +53,7 @@ export class Bus implements OnApplicationBootstrap, BeforeApplicationShutdown {
     this.close();
   }
 
-  /** Subscribing again changes nothing, but it shows a connection that has gone silent. */
+  /** Runs repeatedly. Subscribing again has no effect, but it detects a dead connection. */
   private async subscribe(): Promise<void> {
     const subscriber = (this.subscriber ??= await this.open());
     const connected = subscriber.status === 'wait' ? subscriber.connect() : Promise.resolve();
@@ -66,7 +66,7 @@ export class Bus implements OnApplicationBootstrap, BeforeApplicationShutdown {
     const subscriber = await createSubscriber(this.redis, this.channel);
     subscriber.on('smessage', (_channel: string, message: string) => this.receive(message));
     subscriber.on('close', () => subscriber === this.subscriber && this.close());
-    // The next subscription fails too, and is reported.
+    // The error can be ignored here: the next `subscribe` fails too, and logs it.
     return subscriber.on('error', () => undefined);
   }
 
@@ -80,7 +80,7 @@ export class Bus implements OnApplicationBootstrap, BeforeApplicationShutdown {
 
   private failed(error: unknown): void {
     this.close();
-    // The connection reports a Redis that is away.
+    // If Redis is down, `RedisConnection` has logged that already.
     if (this.redis.state !== 'up') return;
     this.log.broken("Other instances' writes show only through the log", error);
   }

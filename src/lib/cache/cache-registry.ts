@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { Cache } from './cache.js';
 
-/** Nest prints a token that it cannot resolve, so this one reads as the fix. */
+/** Nest prints a token that it cannot resolve. So the token is the call that the app is missing. */
 export function cacheToken(name: string): string {
   return `BreakwaterModule.forFeature({ name: '${name}' })`;
 }

@@ -18,7 +18,10 @@ export interface CacheTuning {
   version?: number;
   /** How long a read waits for its value. Default 700. A load that takes longer is still stored. */
   timeoutMs?: number;
-  /** What readers get once an entry has expired: a wait, or the old value, marked (default). */
+  /**
+   * What happens when an entry has expired. With `mutex`, readers wait for the reload. With
+   * `logical-expiry` (default), they get the old value, marked as stale, while it is reloaded.
+   */
   strategy?: Strategy;
   /** `strong` makes every read of this cache a strong read. Default `bounded`. */
   consistency?: Consistency;
@@ -30,16 +33,17 @@ export interface CacheTuning {
   localTtlMs?: number;
   /** Default 1 min, or `ttlMs` if that is shorter. */
   absentTtlMs?: number;
-  /** How long past its freshness a copy may be served, marked. Default 10 min. */
+  /** How long after it expires a copy may still be served, marked as stale. Default 10 min. */
   graceMs?: number;
   /** Default 32 MiB. */
   localMaxBytes?: number;
   /** A larger value is not stored in Redis. Default 1 MiB. */
   maxEntryBytes?: number;
   /**
-   * For keys that clients can make up, and that no Bloom filter can rule out, such as the cursors of
-   * a list. Each instance sends this many queries a second for keys of which it finds no copy, old or
-   * new. Further ones wait briefly, and then get a 503. Default: only the gate's limit applies.
+   * Limits the loads of keys that clients can invent and that no Bloom filter can rule out, such as
+   * the cursors of a list. Each instance sends at most this many queries a second for keys that
+   * have no copy, not even an outdated one. Further reads wait briefly, and then get a 503. By
+   * default only the gate's limit applies.
    */
   newKeysPerSecond?: number;
   /** Defences to switch off, as `{ localCache: false }`. A route names its own with decorators. */
@@ -53,13 +57,14 @@ export interface CacheDefinition<T = unknown> extends CacheTuning {
    */
   load(this: void, keys: string[]): Promise<ReadonlyMap<string | number, T>>;
   /**
-   * Gives the one spelling of a key, or throws an `HttpException` before any store is asked. All
-   * that MySQL takes for the same row (`Foo` and `foo`, `7` and `007`) must give the same key.
+   * Gives the canonical form of a key, or throws an `HttpException` before any store is asked. All
+   * spellings that the database treats as the same row (`Foo` and `foo`, `7` and `007`) must give
+   * the same key.
    */
   parseKey?: (raw: string) => string;
   /** Turns what `load` or a route's handler returned into what is stored and sent. */
   serialize?(this: void, value: T): unknown;
-  /** The rows that a value was made from. It is asked about absent keys too, with no value. */
+  /** The rows that a value was made from. It is also called for absent keys, with no value. */
   dependsOn?(this: void, key: string, value: T | undefined): readonly Dependency[];
   /** The exception for an absent key. */
   notFound?: (key: string) => HttpException;
@@ -76,12 +81,17 @@ export type CacheSettings<T = unknown> = Required<
   Pick<CacheDefinition<T>, WithoutDefault> & {
     name: string;
     load: Load;
-    /** What its loader can do in one query. `nothing`: only its callers can load its values. */
+    /**
+     * What the loader can load in one query. `nothing` means that the cache has no loader, and each
+     * caller supplies the function that loads its value.
+     */
     loads: 'batches' | 'one-key' | 'nothing';
-    /** Whether it comes from `defineCache`. A route's handler then never stands in for its loader. */
+    /**
+     * Whether `defineCache` made it. If so, a route's handler is never used in place of the loader.
+     */
     isDefined: boolean;
     codec: Codec;
-    /** The tag of the key itself, which every copy of it has first. */
+    /** Gives the key's own tag. It is the first tag of every copy of that key. */
     tagsOf: (key: string) => string[];
   };
 

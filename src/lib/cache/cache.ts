@@ -30,7 +30,7 @@ type Arrival = Pick<Read, 'policy' | 'reader' | 'outer'>;
 
 export interface LoadCounts {
   keysLoaded: number;
-  /** The keys that the same reads would have loaded with Redis gone. */
+  /** How many keys the same reads would have loaded from the database if Redis had been down. */
   loadsWithoutRedis: number;
   flightsJoined: number;
   leaseWaits: number;
@@ -51,7 +51,7 @@ export interface CacheStats extends LoadCounts {
 export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplicationShutdown {
   readonly name: string;
   readonly parseKey: (raw: string) => string;
-  /** A view of the local copies that leaves no trace on them. */
+  /** A read-only view of the local copies. Using it does not change the order of eviction. */
   readonly local: Pick<LocalCache, 'inspect' | 'keys'>;
   private readonly everyDefence: ReadPolicy;
   private strongReads = 0;
@@ -87,7 +87,9 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     this.everyDefence = resolvePolicy({ ...EVERY_DEFENCE, ...settings.defences }, switches);
   }
 
-  /** Reads a key. Rejects with the loader's own error, or a 503 if it has neither data nor a copy. */
+  /**
+   * Reads a key. Rejects with the loader's own error, or a 503 if it has neither data nor a copy.
+   */
   async get(rawKey: string, options?: ReadOptions, handler?: Handler): Promise<Answer> {
     return this.getWith(this.policyFor(options), rawKey, handler);
   }
@@ -103,12 +105,14 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     return this.settings.codec.decode(found.body) as T;
   }
 
-  /** Whether a read starts with the local cache. A strong read has to wait for a heartbeat first. */
+  /**
+   * Whether a read starts with the local cache. A strong read has to wait for a heartbeat first.
+   */
   answersAtOnce(policy: ReadPolicy): boolean {
     return policy.localCache && this.consistencyOf(policy) === 'bounded';
   }
 
-  /** The first step of a read of a parsed key: the local cache, with no promise to wait for. */
+  /** The first step of a read of a parsed key: a synchronous lookup in the local cache. */
   peek(key: string, policy: ReadPolicy, now?: number): Answer | undefined {
     if (!this.answersAtOnce(policy)) return undefined;
     const step = Step.begin('local', this.name);
@@ -131,13 +135,13 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     return answers;
   }
 
-  /** The rest of a read of a parsed key. */
+  /** The steps of a read that follow `peek`. The key must be parsed already. */
   async read(key: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
     const outer = this.scopes.current;
     try {
       const arrival = outer ? this.inside(outer, policy) : this.fromClient(policy);
       const landing = await this.slowReads.watch(
-        // The key of a call is its arguments, and those may be secret.
+        // The key of a cached call is made from its arguments. They may be secret, so omit it.
         { cache: this.name, key: this.settings.loads === 'nothing' ? undefined : key },
         (trace) => this.path.read({ key, handler, trace, ...arrival }),
         ({ answer }) => answer.source,
@@ -158,7 +162,10 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     return this.misses.of(this.parseKey(rawKey));
   }
 
-  /** This process's copy of a parsed key, however old. It asks no store, and is no read. */
+  /**
+   * Gives the local copy of a parsed key, even if it is outdated, until its grace period ends. It
+   * asks no store, and is not counted as a read.
+   */
   lastKnown(key: string): T | undefined {
     const content = this.localCache.lastKnown(key, this.freshness.reader().at)?.content;
     return content?.kind === 'found' ? this.decode(content) : undefined;
@@ -213,7 +220,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     return handler ? reading : reading.catch((error: unknown) => this.answerUncached(error));
   }
 
-  /** A value that must not be stored is still an answer, if it can be put into a body. */
+  /** A value that must not be stored is still returned to the caller, if it can be encoded. */
   private answerUncached(error: unknown): Answer {
     const value = NotCacheable.unwrap(error);
     try {
@@ -230,9 +237,12 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   }
 
   /**
-   * A load's value is taken to hold every write from before the load began. So what it reads from
-   * a cache has to hold them too: that is a strong read, as of that moment. It waits for no other
-   * reader's flight or lease, because that reader may be waiting for this load's slot at the gate.
+   * Prepares a read that is made inside a load. The check assumes that a loaded value includes
+   * every write from before the load began. So the inner read must include them too: it is a strong
+   * read, as of the start of the load.
+   *
+   * It never waits for another reader's flight or lease, because that reader may be waiting for
+   * this load's slot at the gate.
    */
   private inside(outer: LoadScope, policy: ReadPolicy): Arrival {
     const reader = this.freshness.reader('strong', outer.beganAt);

@@ -16,7 +16,10 @@ export interface Loaded {
   copy: Copy;
   /** Set if it was made from another cache's value that was marked stale. */
   staleBecause: Packed['staleBecause'];
-  /** `unwanted`: it is marked, or it is absent and the policy does not cache that. Never rejects. */
+  /**
+   * The result of storing the copy. It never rejects. `unwanted` means that the value is marked as
+   * stale, or that the key is absent and the policy does not cache absent keys.
+   */
   filling: Promise<Fill | 'unwanted'>;
 }
 
@@ -84,16 +87,17 @@ export class Filler {
   }
 
   private afterFailure(error: unknown, lane: 'miss' | 'background', lease?: Lease): void {
-    // No value will replace the entry then. If it stayed, it would be served until its grace ends.
+    // If the new value cannot be cached, nothing will replace the old entry. Remove that entry, or
+    // it would be served until its grace period ends.
     const isRefused = error instanceof NotCacheable;
     if (lease) void this.leases.giveBack(lease, isRefused ? 'remove entry' : 'keep entry');
-    // No caller sees the error of a refresh. The gate reports a database that fails.
+    // No caller sees the error of a refresh, so log it. The gate already logs database failures.
     if (lane === 'background' && !isRefused && !isOutage(error)) {
       this.log.warn(`A refresh of "${this.settings.name}" failed.`, error);
     }
   }
 
-  /** A very large command would time out, and cost every cache its link to Redis. */
+  /** A very large command would time out, and that drops the Redis connection of every cache. */
   private fitsInRedis({ content }: Copy): boolean {
     const { name, maxEntryBytes } = this.settings;
     if (content.kind === 'absent' || Buffer.byteLength(content.body) <= maxEntryBytes) return true;

@@ -11,8 +11,9 @@ import { type Change, regroup } from '../changes/change.js';
 const KEYS_PER_STEP = 250;
 
 /**
- * The one invalidation step. It makes a write show within milliseconds, where the log would take
- * most of a second. It is safe to repeat, for any instance to run, and to fail.
+ * Deletes changed keys from Redis and from every local cache. This makes a write visible within
+ * milliseconds, whereas the log takes most of a second. Any instance may run it, and it is safe to
+ * repeat. It may also fail, because the write is in the log as well.
  */
 @Injectable()
 export class Invalidator implements Caches {
@@ -32,13 +33,13 @@ export class Invalidator implements Caches {
   async invalidate(changes: Change[]): Promise<void> {
     for (const change of changes) this.forget(change);
     for (const change of regroup(changes, KEYS_PER_STEP)) {
-      // By name, not through the registry: during a deploy, the cache may be one that we lack.
+      // The registry is not used here. During a deploy, this instance may not have the cache.
       await Promise.all([
         // A full Redis refuses the add, but still deletes and publishes.
         new BloomFilter(this.redis, change.cache).add(change.keys).catch(() => undefined),
         this.deleteEntries(change),
       ]);
-      // Only now. An instance told any sooner could copy the old entry from Redis again.
+      // Publish after the delete. An instance told earlier could copy the old entry from Redis.
       await this.bus.publish(change);
     }
   }

@@ -11,21 +11,21 @@ import type { Slot } from './avalanche/slot.js';
 import type { Landing } from './breakdown/single-flight.js';
 import { isOutage, type OriginUnavailableException } from './outage.js';
 
-/** Loads that read each other in a ring would otherwise go on for ever. */
+/** Stops loads that read each other's caches in a cycle. */
 const MAX_DEPTH = 32;
 const RING = `Loads read each other's caches more than ${MAX_DEPTH} deep. Is there a ring?`;
 
-/** One run of a loader or a handler, and what it has read besides its own rows. */
+/** One run of a loader or a handler. It collects what the run has read from other caches. */
 export class LoadScope {
-  /** Its values depend on these too. */
+  /** Further tags that the loaded values depend on. */
   readonly tags = new Set<string>();
-  /** When the first of the other caches' values that it read expires. */
+  /** The earliest expiry of the values that the load read from other caches. */
   freshUntil = Infinity;
   /** Set if it read a value that was marked stale. Its own values are then marked too. */
   staleBecause: OriginUnavailableException['reason'] | undefined;
-  /** Set if its values are right for its own caller only. */
+  /** Set if the loaded values are correct only for this load's caller, and must not be cached. */
   privateBecause: string | undefined;
-  /** Whether we have heard a statement in its async context. */
+  /** Whether any SQL statement was seen in this load's async context. */
   hasQueried = false;
   private readonly ownTransactions = new Set<HostTransaction>();
   readonly depth: number;
@@ -48,7 +48,7 @@ export class LoadScope {
     for (const tag of tags) this.tags.add(tag);
   }
 
-  /** Takes in what a read of another cache gave. */
+  /** Adopts the tags, the expiry and any stale mark of a value that was read from another cache. */
   inherit({ answer, provenance }: Landing): void {
     if (answer.source === 'stale') {
       this.staleBecause = answer.reason === 'origin-busy' ? answer.reason : 'origin-failed';
@@ -57,13 +57,19 @@ export class LoadScope {
     this.dependOn(provenance.tags);
   }
 
-  /** The load may catch the error of such a read and go on. We then do not know all that it rests on. */
+  /**
+   * Call it when a read inside this load fails. The load may catch the error and continue. We then
+   * do not know everything that its value depends on, so that value must not be cached.
+   */
   noteFailedRead(cache: string, error: unknown): void {
     if (isOutage(error)) this.staleBecause = 'origin-failed';
     else this.privateBecause = `its load read "${cache}", which gave no value that can be cached`;
   }
 
-  /** A transaction that is older than the load shows uncommitted rows, and those of an old snapshot. */
+  /**
+   * A transaction that began before the load can see uncommitted rows, or an old snapshot. So a
+   * value that is read in such a transaction must not be cached.
+   */
   noteStatement({ transaction, begins }: Statement): void {
     this.hasQueried = true;
     if (!transaction || this.ownTransactions.has(transaction)) return;
@@ -72,7 +78,7 @@ export class LoadScope {
   }
 }
 
-/** Tells any code whether it runs inside a load, and inside which. */
+/** Keeps track of which load, if any, the calling code is running in. */
 @Injectable()
 export class LoadScopes {
   private readonly ambient = new Ambient<LoadScope>();
@@ -95,8 +101,9 @@ export class LoadScopes {
   }
 
   /**
-   * For a load that ran in its caller's context, and has read rows. Prisma sends all the queries of
-   * one tick in the async context of the first, so we may have taken this load's for another's:
+   * Call it for a load that ran in its caller's async context and has read rows. Prisma sends all
+   * the queries of one tick in the async context of the first query. So this load's query may have
+   * been attributed to another load:
    *
    *     load A asks in the caller's transaction
    *     load B asks in the caller's transaction
@@ -114,11 +121,11 @@ export class LoadScopes {
     load: (scope: LoadScope) => Promise<T>,
   ): Promise<T> {
     const scope = new LoadScope(this.clock.now(), slot, outer, this.statementsInTransactions);
-    // Every level retries the keys of a failed batch. If each retry went round the ring again, the
-    // number of queries would multiply at each level. So the whole family stops.
+    // Every level of nesting retries the keys of a failed batch. If each retry followed the cycle
+    // again, the queries would multiply at each level. So all the nested loads stop together.
     scope.family.hasRing ||= scope.depth > MAX_DEPTH;
     if (scope.family.hasRing) {
-      // Its readers may have stopped waiting by now.
+      // Log it too, because the readers may have stopped waiting and would not see the error.
       this.log.warn(RING);
       throw new Error(RING);
     }

@@ -8,7 +8,7 @@ import type { Lookup } from './copies/entry-store.js';
 const REMEMBERED_KEYS = 1000;
 
 export type Miss =
-  /** Redis held nothing: the key is new, or its entry was evicted, or ended long ago. */
+  /** Redis held nothing: the key is new, or its entry was evicted, or it expired long ago. */
   | { reason: 'not-stored' }
   | { reason: 'expired' }
   /** A write named the key, or changed something that its value depends on. */
@@ -24,7 +24,7 @@ export type Miss =
 /** Remembers why the latest keys were loaded, for a developer who expected a hit. */
 export class Misses {
   private readonly last = new LRUCache<string, Miss>({ max: REMEMBERED_KEYS });
-  /** A write deletes the copies of its keys, and with them the evidence. */
+  /** Recently invalidated keys. Their copies were deleted, so nothing else shows why they miss. */
   private readonly invalidated = new LRUCache<string, true>({ max: REMEMBERED_KEYS });
 
   constructor(

@@ -3,7 +3,7 @@ import { isUnavailable } from '../database/errors.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { DeadlineError } from '../support/deadline.js';
 
-/** A chain of causes may be a ring. */
+/** Limits how far `error.cause` is followed, because the chain may be circular. */
 const MAX_CAUSES = 5;
 
 const MESSAGES = {
@@ -11,7 +11,7 @@ const MESSAGES = {
   'origin-failed': 'The database failed or did not answer in time.',
 };
 
-/** A read could not be loaded from MySQL. */
+/** A read could not be loaded from the database. */
 export class OriginUnavailableException extends BreakwaterException {
   constructor(
     readonly reason: keyof typeof MESSAGES,
@@ -21,9 +21,11 @@ export class OriginUnavailableException extends BreakwaterException {
   }
 }
 
-/** Whether the database was unreachable or too slow. The app may have wrapped that in its own error. */
+/**
+ * Whether the database was unreachable or too slow. The app may have wrapped that in its own error.
+ */
 export function isDatabaseFailure(error: unknown): boolean {
-  // It comes from a read inside the load, whose failure has been counted already.
+  // This error comes from a read inside the load. The breaker has already counted that failure.
   if (error instanceof OriginUnavailableException) return false;
   for (let depth = 0; error && depth < MAX_CAUSES; depth++, error = (error as Error).cause) {
     if (isUnavailable(error)) return true;

@@ -23,16 +23,21 @@ import type { Read } from './read.js';
  * instance runs the query itself.
  */
 const LEASE_WAIT_SHARE = 3 / 7;
-/** The reads of one request get a little more time than one read, so that the last can find a copy. */
+/**
+ * All the reads of one request share a deadline of this many times `timeoutMs`. It is a little more
+ * than one read may take, so that the last read still has time to find a copy.
+ */
 const REQUEST_SHARE = 1.1;
-/** A reader that has its value stops waiting for Redis to store it this long before its deadline. */
+/**
+ * A reader waits for Redis to store its loaded value, but only until this long before its deadline.
+ */
 const FILL_MARGIN_MS = 20;
 
 /**
  * What happens when the local cache does not answer at once:
  *
  *     strong reads: heartbeat → local cache
- *     one flight per key: Redis → Bloom filter → lease → gate → MySQL, or else a stale copy
+ *     one flight per key: Redis → Bloom filter → lease → gate → database, or else a stale copy
  */
 export class ReadPath {
   readonly counts = { leaseWaits: 0, loadsWithoutRedis: 0 };
@@ -82,7 +87,8 @@ export class ReadPath {
       const landing = await joining.endWith(read.flight.landing).catch((error: unknown) => {
         if (isOutage(error)) throw error;
       });
-      // Any other error may be about the flight's first caller. The rest now load for themselves.
+      // Any other error may apply only to the caller that started the flight. So the readers that
+      // joined it now load the key themselves.
       if (!landing) return this.start(read, false);
       if (this.flights.suits(landing, reader)) return landing;
     }

@@ -1,15 +1,15 @@
 import { CONSISTENCIES, type Consistency } from '../changes/reader.js';
 import type { Switches } from '../support/defences.js';
 
-/** Against keys that do not exist. */
+/** Defences against reads of keys that do not exist. */
 export interface PenetrationDefences {
-  /** Refuses keys that were never created, without asking MySQL. The cache needs `keys`. */
+  /** Refuses keys that were never created, without asking the database. The cache needs `keys`. */
   bloomFilter: boolean;
-  /** Remembers that MySQL had no such key. */
+  /** Remembers that the database had no such key. */
   cacheAbsent: boolean;
 }
 
-/** Against the crowd that misses one key together. */
+/** Defences against many readers that miss the same key at the same time. */
 export interface BreakdownDefences {
   /** Readers in one process share one lookup. */
   singleFlight: boolean;
@@ -17,13 +17,13 @@ export interface BreakdownDefences {
   lease: boolean;
 }
 
-/** Against many keys missing at once. */
+/** Defences against many keys that miss at the same time. */
 export interface AvalancheDefences {
   /** Entries stored together do not expire together. */
   jitter: boolean;
-  /** Copies in this process answer hits, and outlive Redis. */
+  /** Copies in this process answer hits, even while Redis is down. */
   localCache: boolean;
-  /** Misses reach MySQL in batches, at a bounded rate and concurrency. */
+  /** Misses reach the database in batches, at a limited rate and concurrency. */
   gate: boolean;
 }
 
@@ -53,7 +53,7 @@ export const EVERY_DEFENCE: ReadDefences = {
   gate: true,
 };
 
-/** The defences that were asked for, less those that are switched off. */
+/** The defences that were asked for, without those that are switched off. */
 export function resolvePolicy(asked: Partial<ReadDefences>, switches: Switches): ReadPolicy {
   const policy = { ...EVERY_DEFENCE };
   for (const defence of Object.keys(policy) as (keyof ReadDefences)[]) {

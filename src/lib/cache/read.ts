@@ -15,7 +15,7 @@ export interface Read {
   /** The step `read`. Each part of the path is timed as a step inside it. */
   readonly trace: Step;
   readonly handler?: Handler;
-  /** The load that makes this read, if a load does. */
+  /** Set if this read is made inside a load. */
   readonly outer?: LoadScope;
   /** The flight that it waits for, once it has one. */
   flight?: Flight;

@@ -6,7 +6,9 @@ import { Durations } from '../support/tracing/durations.js';
 import { outcomeOfError } from '../support/tracing/outcome.js';
 import { Step } from '../support/tracing/step.js';
 
-/** In an outage every read is slow. Each step is named at most once in this time. */
+/**
+ * In an outage every read is slow. So each step is logged as the slowest only once in this time.
+ */
 const QUIET_MS = 10_000;
 const MAX_KEY_CHARACTERS = 100;
 
@@ -49,7 +51,7 @@ export class SlowReads {
     if (!durations) return reading;
 
     const logIfSlow = (outcome: string): void => {
-      // A read leaves a step running only when its deadline has come, however short that was.
+      // If a step is still running, the read hit its deadline. Log that even below the threshold.
       if (this.clock.now() >= slowAt || durations.hasRunningStep)
         this.log(read, durations, outcome);
     };
@@ -63,7 +65,7 @@ export class SlowReads {
   private log(read: WatchedRead, durations: Durations, outcome: string): void {
     const [whole, ...steps] = durations.list(performance.now());
     const tookMs = whole![1];
-    // Between two steps, a read can only be waiting for the process to get to it.
+    // Time that belongs to no step was spent waiting for the event loop.
     steps.push(['event-loop', steps.reduce((left, [, ms]) => left - ms, tookMs)]);
     const [slowest] = steps.sort(([, a], [, b]) => b - a)[0]!;
 
@@ -86,7 +88,7 @@ export class SlowReads {
   }
 }
 
-/** A key is a client's text. Quoted, it cannot start a new line or send commands to a terminal. */
+/** A key comes from a client. Quoting it stops it from adding log lines or terminal commands. */
 function subjectOf({ cache, key }: WatchedRead): string {
   if (cache === undefined) return 'An uncached read';
   if (key === undefined) return `A read of "${cache}"`;

@@ -13,13 +13,14 @@ const TURNS_TO_GATHER = 2;
 export class CatchUp {
   private readonly shared: SharedRun;
 
-  /** Clients can trigger `beat`, so it has to pass the gate. */
+  /** Clients can trigger `beat`, so it must send its query through the gate. */
   constructor(
     beat: () => Promise<void>,
     private readonly freshness: Freshness,
     private readonly pending: PendingWrites,
   ) {
-    // The clients that the last heartbeat answered are often back a turn later, and can share this one.
+    // Clients that the last heartbeat answered often send their next read one turn of the event
+    // loop later. Waiting for them lets them share this heartbeat.
     this.shared = new SharedRun(() => beat().catch(() => undefined), TURNS_TO_GATHER);
   }
 
@@ -31,7 +32,9 @@ export class CatchUp {
     return this.shared.run();
   }
 
-  /** The check, for a copy that another instance may have stamped. */
+  /**
+   * Runs the check. If the copy's stamp is ahead of this instance, it catches up and checks again.
+   */
   async passes(copy: Provenance, reader: Reader): Promise<boolean> {
     const verdict = this.freshness.check(copy, reader);
     if (verdict !== 'ahead') return verdict === 'current';
@@ -40,8 +43,9 @@ export class CatchUp {
   }
 
   /**
-   * For a load that will be stored in Redis. If a write of its tags has just reached the log, our
-   * stamp is from before that, and every instance that has read further would load the key again.
+   * Call it before a load that will be stored in Redis. It catches up if a write to these tags may
+   * have just reached the log. Otherwise the new entry's stamp would be older than that log row,
+   * and every instance that has read the row would load the key again.
    */
   async beforeFill(tags: readonly string[], trace: Step): Promise<void> {
     if (!tags.some((tag) => this.pending.mayBeLogged(tag))) return;

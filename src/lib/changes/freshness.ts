@@ -10,25 +10,30 @@ import { Timing } from './timing.js';
 /** Where a copy comes from. It is all that the check needs to know about the copy. */
 export interface Provenance {
   stamp: Stamp;
-  /** What the copy depends on. The wider tags of each count too. */
+  /**
+   * What the copy depends on. A write to a wider tag, such as the cache's wide tag, also counts.
+   */
   tags: readonly string[];
   /** When this instance began the copy's query, or -Infinity if another instance did. */
   queriedAt: number;
-  /** The versions of the history and the pending writes when it last passed, added up. */
+  /**
+   * The sum of `History.version` and `PendingWrites.version` when the copy last passed the check.
+   */
   passedUnder?: number;
 }
 
 /**
  * - `current`: the copy may be served unmarked.
- * - `changed`: something that it depends on was written. It is not even a fallback.
+ * - `changed`: something that it depends on was written. It is not served, even marked.
  * - `ahead`: it comes from an instance that has read more of the log. Catch up and ask again.
  * - `unproven`: this instance cannot tell. It is a miss, and may be served marked.
  */
 export type Verdict = 'current' | 'changed' | 'ahead' | 'unproven';
 
 /**
- * The one check. Every copy goes through it before it is served: local copies, entries from Redis,
- * the Bloom filter's "no", and the value of a shared flight. It asks no store and no wall clock.
+ * Decides whether a copy is current. Other comments call this "the check". Every copy goes through
+ * it before it is served: local copies, entries from Redis, the Bloom filter's "no", and the value
+ * of a shared flight. It uses only memory and the monotonic clock.
  */
 @Injectable()
 export class Freshness {
@@ -65,24 +70,35 @@ export class Freshness {
     return consistency === 'strong' ? reader : { at, since: Math.max(reader.since, this.wroteAt) };
   }
 
-  /** The same, as of when its request began, unless the request itself may have written since. */
+  /**
+   * Like `clientReader`, but as of the time when the request began. If this instance has written
+   * since then, the write may be the request's own, so the current time is used.
+   */
   requestReader(consistency: Consistency, beganAt = Infinity): Reader {
     const now = this.clock.now();
     const hasWrittenSince = Math.max(this.wroteAt, this.pending.lastOwnCommitAt) >= beganAt;
     return this.clientReader(consistency, hasWrittenSince ? now : Math.min(beganAt, now));
   }
 
-  /** Call it once such a write has committed. The next reads wait for a heartbeat that shows it. */
+  /**
+   * Call it after committing a write whose tags only the outbox holds, such as one that a trigger
+   * recorded. The next reads then wait for a heartbeat that shows the write.
+   */
   noteOwnWrite(): void {
     this.wroteAt = this.clock.now();
   }
 
-  /** Whether the reader must see writes that the regular heartbeats need not have shown yet. */
+  /**
+   * Whether the reader needs an extra heartbeat, because it must see writes that are newer than
+   * both the bound and the last heartbeat.
+   */
   isBehind(reader: Reader): boolean {
     return reader.since > reader.at - this.timing.boundMs && this.provedAt < reader.since;
   }
 
-  /** Call it before asking the database. Afterwards, the stamp could cover a write that was missed. */
+  /**
+   * Call it before the query. A stamp taken afterwards could include a write that the query missed.
+   */
   beforeQuery(tags: readonly string[]): Provenance {
     return { stamp: this.history.stamp, tags, queriedAt: this.clock.now() };
   }
@@ -103,17 +119,21 @@ export class Freshness {
     for (const wider of checked.flatMap((tag) => history.coverage.widerThan(tag))) {
       if (history.changedAfter(stamp.position, wider)) return 'unproven';
     }
-    // Without trust there may be writes that we do not know of. Only a recent query has seen them.
+    // Without trust, there may be writes that this instance does not know of. A copy then passes
+    // only if its query began late enough to see every write that the reader must see.
     return this.trusts(reader) || queriedAt >= reader.since ? 'current' : 'unproven';
   }
 
-  /** The check for a copy that is kept. It looks at the tags again only if something has changed. */
+  /**
+   * The check for a local copy. It skips the tags if this instance has learnt of no write since the
+   * copy last passed.
+   */
   recheck(copy: Provenance, reader: Reader): boolean {
     const version = this.history.version + this.pending.version;
     if (copy.passedUnder === version && this.trusts(reader)) return true;
     if (this.check(copy, reader) !== 'current') return false;
-    // No log row up to now names it, so it takes the current stamp. It then survives when `History`
-    // forgets old rows.
+    // No later log row names the copy's tags, so it can take the current stamp. It then stays valid
+    // when `History` forgets old rows.
     copy.stamp = this.history.stamp;
     // A pending write that did not count for this reader may count for the next.
     if (!copy.tags.some((tag) => this.pending.names(tag))) copy.passedUnder = version;
@@ -126,7 +146,7 @@ export class Freshness {
     return this.check(copy, reader) === 'current';
   }
 
-  /** Takes the proof of a heartbeat that began at this time. */
+  /** Call it after a successful heartbeat, with the time at which that heartbeat began. */
   extendTrust(beatBegan: number): void {
     this.provedAt = beatBegan;
   }

@@ -17,7 +17,9 @@ import { BEAT_PAUSE_MS, Timing } from './timing.js';
 
 /** How many rows one statement reads. */
 const LIMITS = { log: 500, outbox: 5000 };
-/** A statement may have failed because its reply was too large. Smaller ones still make progress. */
+/**
+ * A statement may have failed because its reply was too large. Smaller ones still make progress.
+ */
 const LIMITS_AFTER_FAILURE = { log: 25, outbox: 250 };
 
 export interface HeartbeatState {
@@ -84,7 +86,10 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
     return this.shared.run();
   }
 
-  /** The first requests should find trust in place, unless MySQL is down. */
+  /**
+   * Waits for the first heartbeat, so that the instance has trust when requests arrive, unless the
+   * database is down.
+   */
   onApplicationBootstrap(): Promise<void> {
     return this.loop.start();
   }

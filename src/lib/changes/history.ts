@@ -20,13 +20,14 @@ const PAST_EPOCHS = 100;
  *     ── unknown ──┬── tokens only ──┬── tokens and tags ──┐
  *                first           firstWithTags       stamp.position
  *
- * When it forgets the tags of a row, it notes that their wide tags changed there. So forgetting can
- * cause a miss but never an old value, and a busy cache does not cause misses in a quiet one.
+ * When it forgets the tags of a row, it records a change of their wide tags at that row. So
+ * forgetting can cause a miss but never an old value, and a busy cache does not cause misses in a
+ * quiet one.
  */
 export class History {
   /** The newest place in the log that this instance has read. */
   stamp = NO_STAMP;
-  /** Rises whenever the answer to a question below may have changed. */
+  /** Increases whenever the result of one of the methods below may have changed. */
   version = 0;
   readonly coverage = new Coverage();
   private readonly rows = new Map<number, { token: string; tags: string[] }>();
@@ -44,7 +45,7 @@ export class History {
     return row && { position: this.firstWithTags, token: row.token };
   }
 
-  /** Whether the stamp is of this epoch, and of the very log that this instance has read. */
+  /** Whether the stamp has this epoch, and matches a log row that this instance remembers. */
   knows({ epoch, position, token }: Stamp): boolean {
     const known = position === this.stamp.position ? this.stamp : this.rows.get(position);
     return epoch === this.stamp.epoch && token === known?.token;
@@ -54,12 +55,15 @@ export class History {
     return epoch === this.stamp.epoch && position > this.stamp.position;
   }
 
-  /** Whether a row after `position` names this very tag. */
+  /** Whether a row after `position` names exactly this tag. */
   changedAfter(position: number, tag: string): boolean {
     return (this.lastChanges.get(tag) ?? 0) > position;
   }
 
-  /** Whether a row after `position` covers the tag, or may do so and is not remembered. */
+  /**
+   * Whether a row after `position` names the tag or its wide tag. It is also true if some of those
+   * rows have been forgotten.
+   */
   mayHaveChangedAfter(position: number, tag: string): boolean {
     return (
       position < this.first ||
@@ -68,7 +72,10 @@ export class History {
     );
   }
 
-  /** The tags of the rows after a known stamp, until there are `enough`, and the stamp they reach. */
+  /**
+   * Gives the tags of the rows after a known stamp, and the stamp of the last row included. It
+   * stops once it has `enough` tags.
+   */
   after({ epoch, position, token }: Stamp, enough: number): { tags: string[]; stamp: Stamp } {
     const tags: string[] = [];
     while (position < this.stamp.position && tags.length < enough) {
@@ -79,7 +86,10 @@ export class History {
     return { tags, stamp: { epoch, position, token } };
   }
 
-  /** Why the log, read from our position on, cannot be the one that we have followed so far. */
+  /**
+   * Compares the log, read from our position on, with what this instance read earlier. If they
+   * conflict, the database has gone back in time, and this gives the reason.
+   */
   contradiction(epoch: string, [row]: LogRow[]): string | undefined {
     const { position, token } = this.stamp;
     if (!row) return `the log ends before position ${Math.max(1, position)}`;
@@ -89,7 +99,7 @@ export class History {
     return this.pastEpochs.includes(epoch) ? 'an epoch that had ended is back' : undefined;
   }
 
-  /** Takes in the log, read from our position on. */
+  /** Adds the new rows of the log, which was read from our position on. */
   follow(epoch: string, log: LogRow[]): void {
     if (epoch !== this.stamp.epoch) {
       this.pastEpochs = [...this.pastEpochs, this.stamp.epoch].slice(-PAST_EPOCHS);

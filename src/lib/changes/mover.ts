@@ -18,15 +18,16 @@ const TAGS_PER_LOG_ROW = 1000;
 const ROWS_WORTH_PRUNING = 100;
 
 /**
- * Moves outbox rows to the log. Outbox ids commit out of order, so nobody can follow them, but the
- * log has one order for everybody. Every instance does this, with no leader and no lock:
+ * Moves outbox rows to the log. Outbox ids commit out of order, so an instance cannot follow the
+ * outbox by id. The log has one order for all instances. Every instance runs these steps, with no
+ * leader and no lock:
  *
  *     1. add the rows' tags to the log, if no other instance has taken the next position
  *     2. delete the rows from the outbox
  *     3. delete the keys from Redis again: the delayed second delete
  *
- * Each step commits alone, so a frozen instance holds nobody up. After a crash between the first
- * two, the rows are logged twice, which costs one more load.
+ * Each step commits separately, so a frozen instance blocks no other. After a crash between the
+ * first two steps, the rows are logged twice, which costs one more load.
  */
 @Injectable()
 export class Mover {
@@ -68,12 +69,16 @@ export class Mover {
       if (!last) return;
     }
     await this.tables.removeFromOutbox(rows, last);
-    // The log is the proof, so this may fail, and a slow Redis must not delay the next move.
+    // Correctness rests on the log, so this delete may fail. It is not awaited, because a slow
+    // Redis must not delay the next move.
     this.caches.invalidate(changesOf(tags)).catch(() => undefined);
     await this.prune();
   }
 
-  /** The log keeps what an instance can remember, so that a new one can check old entries. */
+  /**
+   * Deletes old log rows. It keeps as many as an instance remembers, so that a new instance can
+   * check the entries that are already in Redis.
+   */
   private async prune(): Promise<void> {
     const { oldest } = this.history;
     if (!oldest || Math.abs(oldest.position - this.prunedBefore) < ROWS_WORTH_PRUNING) return;

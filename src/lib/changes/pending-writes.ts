@@ -7,7 +7,10 @@ import type { Reader } from './reader.js';
 import { anyTagOf } from './tags.js';
 import { Timing } from './timing.js';
 
-/** Without heartbeats nothing removes own writes. Past this many, the oldest are dropped early. */
+/**
+ * Normally a heartbeat removes this instance's own writes. If heartbeats fail and more than this
+ * many collect, those that are older than the staleness bound are dropped.
+ */
 const MAX_OWN_WRITES = 10_000;
 
 interface PendingWrite {
@@ -51,7 +54,9 @@ export class PendingWrites {
     return this.rows.size;
   }
 
-  /** Whether a copy with this tag, queried at this time, may lack a write that the reader must see. */
+  /**
+   * Whether a copy with this tag, queried at this time, may lack a write that the reader must see.
+   */
   outdates(tag: string, queriedAt: number, reader: Reader): boolean {
     return this.some(tag, (write) => write.seenAt >= queriedAt && write.countsFor(reader));
   }
@@ -92,8 +97,9 @@ export class PendingWrites {
   }
 
   /**
-   * Takes in the whole outbox, as read by a heartbeat that `History` has already followed. A write
-   * leaves the outbox only for the log. If one is in neither, the database has lost it.
+   * Updates the pending writes from the whole outbox, as read by one heartbeat. `History` must have
+   * followed that heartbeat first. A write leaves the outbox only by moving to the log, so if it is
+   * in neither, the database has lost it.
    */
   follow(outbox: OutboxRow[], beatBegan: number): 'consistent' | 'lost-a-write' {
     const gone = [...this.replaceRows(outbox), ...this.removeOwn(outbox, beatBegan)];
@@ -104,7 +110,9 @@ export class PendingWrites {
     return gone.some(isLost) ? 'lost-a-write' : 'consistent';
   }
 
-  /** For when the log is read from its start again, and our positions in it mean nothing. */
+  /**
+   * Call it when the log is read from its start again, because the old positions are then invalid.
+   */
   forgetPositions(): void {
     for (const noted of [this.lastBeat, ...this.rows.values(), ...this.own]) noted.position = 0;
   }
@@ -116,7 +124,7 @@ export class PendingWrites {
       const identity = `${row.id} ${row.createdAt}`;
       rows.set(identity, this.rows.get(identity) ?? this.firstSight(row));
     }
-    // Only now, when every row could be read.
+    // Index the rows only after all were parsed, so that a malformed row leaves nothing half done.
     for (const [identity, write] of rows) if (!this.rows.has(identity)) this.index(write);
     const gone = [...this.rows].flatMap(([identity, write]) => (rows.has(identity) ? [] : write));
     this.rows = rows;
@@ -153,7 +161,7 @@ export class PendingWrites {
     return gone;
   }
 
-  /** From then on the staleness bound covers the write, as it does the writes of others. */
+  /** A write older than the bound needs no special handling: it is covered like any other write. */
   private isPastBound({ ended, seenAt }: OwnWrite): boolean {
     return ended && seenAt + this.timing.boundMs < this.clock.now();
   }

@@ -1,6 +1,7 @@
 /**
- * What an answer that is not marked stale reflects. `bounded`: every write that committed more than
- * the staleness bound before the read began. `strong`: every write that committed before it began.
+ * Which writes an answer includes, unless it is marked as stale. `bounded`: every write that
+ * committed more than the staleness bound before the read began. `strong`: every write that
+ * committed before the read began.
  */
 export const CONSISTENCIES = ['bounded', 'strong'] as const;
 export type Consistency = (typeof CONSISTENCIES)[number];
@@ -9,7 +10,10 @@ export type Consistency = (typeof CONSISTENCIES)[number];
 export interface Reader {
   /** When it arrived. It must see this instance's own writes from before this time. */
   readonly at: number;
-  /** It must see every write that committed before this time: `at`, less the bound unless strong. */
+  /**
+   * The read must see every write that committed before this time. For a strong read it equals
+   * `at`. Otherwise it is at most one staleness bound earlier.
+   */
   readonly since: number;
 }
 

@@ -8,8 +8,9 @@ import { PendingWrites } from './pending-writes.js';
 const SETTLE_MS = 5000;
 
 /**
- * What an instance does when the database has gone back in time. Any copy may hold a write that is
- * now lost, and only a new epoch tells that to the instances that noticed nothing.
+ * What an instance does when the database has gone back in time, as after a restore. Any copy may
+ * then hold a write that is lost. Other instances may not have noticed, and only a new epoch makes
+ * them drop their copies.
  *
  * A dump is restored one table after another, so the log can be back before the cached rows are:
  *

@@ -10,13 +10,17 @@ export function keyTag(cache: string, key: string): string {
   return `${cache}:${key}`;
 }
 
-/** A cache's name has no colon. A wide tag is its own wide tag. */
+/**
+ * Gives the part before the first colon, since a cache's name has none. A wide tag gives itself.
+ */
 export function wideTagOf(tag: string): string {
   const colon = tag.indexOf(':');
   return colon < 0 ? tag : tag.slice(0, colon);
 }
 
-/** `product:` changes whenever any tag of `product` does. No write names it; copies depend on it. */
+/**
+ * `product:` changes whenever any tag of `product` does. No write names it; copies depend on it.
+ */
 export function anyTagOf(tag: string): string {
   return `${wideTagOf(tag)}:`;
 }
@@ -58,7 +62,7 @@ export function changesOf(tags: string[]): Change[] {
   );
 }
 
-/** Each tag once. A cache or a table with too many of them gets its wide tag in their place. */
+/** Removes duplicates. If a cache or a table has too many tags, its wide tag replaces them. */
 export function condense(tags: string[]): string[] {
   const byWideTag = new Map<string, Set<string>>();
   for (const tag of tags) {

@@ -6,13 +6,15 @@ import type { Change } from './change.js';
 import type { WatchedTable } from './rows/watch.js';
 import type { WatchedTables } from './rows/watched-tables.js';
 
-/** What `defineCache` gives, as far as a write needs it. */
+/** The part of a `defineCache` result that a write needs. */
 export interface NamedCache<Key> {
   readonly name: string;
   readonly key: { format(key: Key): string };
 }
 
-/** An open transaction, and what it will invalidate if it commits. Nothing happens before COMMIT. */
+/**
+ * An open transaction, and what it will invalidate if it commits. Nothing happens before COMMIT.
+ */
 export class Transaction {
   readonly changes: Change[] = [];
   /** The tags of the rows that it changed in watched tables. */
@@ -80,14 +82,17 @@ export class Transaction {
 
   /** Runs `work` under a savepoint. If it throws, its rows and its invalidations are undone. */
   transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
-    // The caller may be inside a savepoint of ours. In our own queue it would wait for itself.
+    // The caller may already be inside one of this transaction's savepoints. Nest under that one,
+    // because in this transaction's queue the caller would wait for itself.
     const innermost = this.ambient.find((open) => open.connection === this.connection) ?? this;
     if (innermost !== this) return innermost.transaction(work);
-    // One after another: savepoints on one connection cannot be undone separately.
+    // Run them one at a time, because savepoints on one connection cannot be undone separately.
     return this.nested.take(() => this.underSavepoint(work));
   }
 
-  /** Runs `work` as the caller's transaction, and waits for the ones that it started inside. */
+  /**
+   * Runs `work` with this as the current transaction, and waits for nested ones that it started.
+   */
   enter<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
     return this.ambient.run(this, async () => {
       try {

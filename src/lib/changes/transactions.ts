@@ -24,8 +24,8 @@ type EndCommit = ReturnType<PendingWrites['beginCommit']>;
  *
  *     transaction { change the rows; add an outbox row } → COMMIT → invalidate → respond
  *
- * The invalidation makes the write show within milliseconds. The outbox row is what makes it
- * certain: every instance reads it, whatever becomes of this process or of Redis.
+ * The invalidation makes the write visible within milliseconds. The outbox row provides the
+ * guarantee: every instance reads it, even if this process crashes or Redis fails.
  */
 @Injectable()
 export class Transactions {
@@ -59,7 +59,7 @@ export class Transactions {
     const outer = this.ambient.current;
     if (outer) return outer.transaction(work);
 
-    // An attempt that is given up after its outbox row must end its pending write too.
+    // An attempt that fails after adding its outbox row must still end its pending write.
     let endCommit: EndCommit | undefined;
     const commit = await this.runner
       .run(async (connection) => {
@@ -86,7 +86,9 @@ export class Transactions {
     );
   }
 
-  /** Records what `work` names in a transaction that you opened. It counts if and when that commits. */
+  /**
+   * Records what `work` names in a transaction that you opened. It counts if and when that commits.
+   */
   async within<T>(
     manager: Connection['manager'],
     work: (tx: Transaction) => T | Promise<T>,
@@ -102,8 +104,8 @@ export class Transactions {
     const outer = this.ambient.find((open) => open.connection === connection);
     if (outer) return work(outer);
 
-    // One after another. A savepoint that is rolled back undoes every statement since it was set,
-    // which would include the rows and the outbox row of any work that ran beside it.
+    // Run them one at a time. Rolling back a savepoint undoes every statement since it was set.
+    // That would include the rows and the outbox row of any work that ran concurrently.
     const turns = this.turns.get(transaction) ?? new Turns();
     this.turns.set(transaction, turns);
     return turns.take(() => this.runWithin(transaction, connection, async (tx) => work(tx)));
@@ -133,7 +135,8 @@ export class Transactions {
   }
 
   private async recordWithin(host: HostTransaction, tx: Transaction): Promise<void> {
-    // The outbox row is not claimed, since the host may still roll back to an earlier savepoint.
+    // The pending write gets no outbox id, because the host may still roll back to an earlier
+    // savepoint. The missing row would then look like a write that the database had lost.
     const { tags } = await this.record(tx);
     let endCommit: EndCommit | undefined;
     host.beforeCommit.push(async () => {

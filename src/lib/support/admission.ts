@@ -1,7 +1,7 @@
 import type { Clock } from './clock.js';
 
 export interface LaneRules {
-  /** Later arrivals from other lanes may pass for this long, and no longer. */
+  /** For this long after it arrives, a waiter lets later arrivals from other lanes go first. */
   yieldMs: number;
   maxWaitMs: number;
   maxWaiting: number;
@@ -18,8 +18,9 @@ interface Waiter {
 type Outcome = 'admitted' | 'refused';
 
 /**
- * Short queues in front of a fixed number of slots, which open at a bounded rate. cockatiel's
- * bulkhead has no limit on the wait, and its queue stalls at an entry that was cancelled.
+ * Admits work to a fixed number of slots at a limited rate, with one short queue for each lane.
+ * cockatiel's bulkhead is not used, because it cannot limit the wait, and its queue stalls at an
+ * entry that was cancelled.
  */
 export class Admission<Lane extends string> {
   running = 0;
@@ -82,7 +83,7 @@ export class Admission<Lane extends string> {
     }
   }
 
-  /** Of those that there is room for, the one whose turn is next. */
+  /** Gives the waiter whose turn is next, among those for which there is room. */
   private first(): Waiter | undefined {
     let first: Waiter | undefined;
     for (const [head] of this.queues.values()) {

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 
 interface Holder<T> {
-  /** Missing once its work has ended. A timer that the work started still has the holder. */
+  /** Cleared when the work ends, because a timer that the work started can still see the holder. */
   value: T | undefined;
   outer: Holder<T> | undefined;
 }
@@ -31,7 +31,8 @@ export class Ambient<T> {
       return await this.storage.run(holder, work);
     } finally {
       holder.value = undefined;
-      // Work that keeps starting the next one must not build an endless chain.
+      // Unlink finished holders. If each piece of work starts the next, the chain would keep
+      // growing.
       holder.outer = stillRunning(holder.outer);
       // Before Node 24, a storage that is enabled slows down every promise in the process.
       if (--this.running === 0) this.storage.disable();

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-/** Stops the boot with every option that is wrong, and what it has to be. */
+/** Throws an error that lists every wrong option, and what each must be. That stops the boot. */
 export function checkOptions(subject: string, schema: z.ZodType, options: unknown): void {
   const { error } = schema.safeParse(options);
   if (!error) return;

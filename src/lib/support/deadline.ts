@@ -7,8 +7,8 @@ export class DeadlineError extends Error {
 /** Stops waiting for `work` after `ms`. The work itself goes on. */
 export function withDeadline<T>(work: Promise<T>, ms: number, what: string): Promise<T> {
   return new Promise((resolve, reject) => {
-    // Timers run before sockets are read. After a pause of our own, the reply may be waiting
-    // there, so give it one turn of the event loop before blaming the other side.
+    // Node runs timers before it reads sockets. If this process was paused, the reply may already
+    // be in the socket. So wait one more turn of the event loop before reporting a timeout.
     const timer = setTimeout(() => setImmediate(() => reject(new DeadlineError(what, ms))), ms);
     work.then(
       (value) => {

@@ -12,7 +12,7 @@ export class Loop {
     private readonly onError: (error: unknown) => void,
   ) {}
 
-  /** Resolves when the first run has ended, well or badly. */
+  /** Resolves when the first run has ended, even if it failed. */
   start(): Promise<void> {
     const first = this.runOnce();
     this.running = first.then(() => this.repeat());

@@ -3,14 +3,16 @@ import { untraced } from './tracing/untraced.js';
 
 /**
  * Runs a task for many callers, one run at a time. A caller always gets a run that begins after its
- * call, never the one that is under way, since that one may have read its data too early.
- * The run belongs to all its callers, so it is in the trace of none.
+ * call, because a run that is already under way may have read its data too early. A run is shared
+ * by its callers, so it is not part of any caller's trace.
  */
 export class SharedRun {
   private last: Promise<unknown> = Promise.resolve();
   private next: Promise<void> | undefined;
 
-  /** A run first waits for `turns` of the event loop, so that calls which arrive together share it. */
+  /**
+   * A run first waits for `turns` of the event loop, so that calls which arrive together share it.
+   */
   constructor(
     private readonly task: () => Promise<void>,
     private readonly turns = 1,

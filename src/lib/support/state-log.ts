@@ -1,9 +1,12 @@
 import { Logger } from '@nestjs/common';
 
-/** When only some calls fail, as with one dead shard, a success does not mean that all is well. */
+/**
+ * Recovery is logged only after this long without a failure. When only some calls fail, as with one
+ * dead shard, a single success does not prove recovery.
+ */
 const QUIET_MS = 1000;
 
-/** Logs when something breaks and when it has mended, not each failure in between. */
+/** Logs once when something breaks and once when it recovers, and not each failure in between. */
 export class StateLog {
   private readonly logger: Logger;
   private state: 'working' | 'broken' | 'mending' = 'working';

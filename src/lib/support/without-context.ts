@@ -18,7 +18,8 @@ void (async (): Promise<never> => {
  */
 export function withoutContext<T>(work: () => Promise<T>): Promise<T> {
   return new Promise((resolve) => {
-    // Each gets a promise of its own, so a context that one enters does not reach the next.
+    // Each piece of work gets its own promise, so a context that it enters does not leak to the
+    // next.
     waiting.push(() => resolve(Promise.resolve().then(() => untraced(work))));
     wake();
   });

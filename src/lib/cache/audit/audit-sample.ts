@@ -6,12 +6,15 @@ import { RedisSweep } from './redis-sweep.js';
 const WRITTEN_PER_TURN = 100;
 const LOCAL_PER_TURN = 50;
 const REDIS_PER_TURN = 50;
-/** Writes past this many are left to the sweeps. */
+/** At most this many written keys are queued. The regular sweeps reach the others later. */
 const MAX_WRITTEN = 1000;
 
-/** Chooses the keys to audit: those just written, then the next stretch of all that is cached. */
+/**
+ * Chooses the keys to audit: first the keys that were written recently, then the next part of a
+ * sweep over all cached keys.
+ */
 export class AuditSample {
-  /** When each key is worth a look. Oldest first. */
+  /** For each written key, the time at which to audit it. Oldest first. */
   private readonly written = new Map<string, number>();
   private readonly inRedis: RedisSweep;
   private inProcess: string[] = [];
@@ -32,11 +35,11 @@ export class AuditSample {
   }
 
   async next(now: number): Promise<string[]> {
-    // With Redis away, the local copies are still served, so the audit goes on.
+    // While Redis is unreachable, local copies are still served, so they are still audited.
     const inRedis = await this.inRedis.next(REDIS_PER_TURN).catch(() => []);
     if (this.inProcess.length === 0) this.inProcess = this.cache.local.keys();
     const keys = [...this.takeWritten(now), ...this.inProcess.splice(-LOCAL_PER_TURN), ...inRedis];
-    // Redis may hold anything, and a loader is owed well-formed keys.
+    // Redis may hold malformed keys, and those must not reach a loader.
     return keys.filter((key) => tryParseKey(this.cache.parseKey, key) === key);
   }
 

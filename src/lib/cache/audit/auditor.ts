@@ -31,18 +31,18 @@ export interface AuditOptions {
 export interface AuditStats {
   /** The fleet's budget in queries per second. 0 when the auditor is off. */
   perSecond: number;
-  /** Had a copy that was being served as fresh, and were compared with MySQL. */
+  /** Keys that had a copy being served as fresh, and were compared with the database. */
   checked: number;
-  /** Differed at the first look. A write in progress does that, so this is no fault. */
+  /** Keys that differed at the first comparison. That is normal while a write is in progress. */
   suspected: number;
-  /** Were still served, and still wrong, a whole bound later. */
+  /** Keys whose wrong copy was still being served one staleness bound later. */
   violations: number;
   repaired: number;
 }
 
 /**
- * Watches the staleness bound in production, after Meta's Polaris, and repairs what breaks it. Where
- * no binlog is followed, that includes writes by plain SQL.
+ * Checks in production that the staleness bound holds, and invalidates the keys that break it. It
+ * is modelled on Meta's Polaris. If no binlog is followed, it also finds writes made by plain SQL.
  */
 @Injectable()
 export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdown {
@@ -96,7 +96,8 @@ export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdow
 
   private async round(stopping: AbortSignal): Promise<void> {
     await sleep((1000 * this.fleet.size) / this.perSecond, undefined, { signal: stopping });
-    // Without trust no copy older than the bound is served unmarked, and MySQL has enough to do.
+    // Without trust, no copy older than the bound is served unmarked, so no audit is needed. The
+    // database may also be overloaded.
     if (!this.freshness.trustedEpoch) return;
     // A cache with no copies sends no query, so its turn goes to the next.
     for (let tries = 0; tries < this.audits.length; tries++) {

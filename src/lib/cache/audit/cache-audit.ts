@@ -8,12 +8,15 @@ const SUSPECTS_PER_TURN = 200;
 
 /** A copy that a reader would get unmarked. */
 interface Served {
-  /** Tells it from any copy that replaces it: the local copy itself, or an entry's fill. */
+  /**
+   * Distinguishes this copy from one that replaces it: the local copy object, or an entry's `fill`
+   * token.
+   */
   id: Copy | string;
   content: Content;
 }
 
-/** Keys, by what one query showed of them. */
+/** The result of one audit query, counted in keys. */
 export interface Findings {
   checked: number;
   suspected: number;
@@ -21,13 +24,14 @@ export interface Findings {
 }
 
 /**
- * Compares one cache with MySQL. One mismatch proves nothing, since a write may just have committed.
- * Nor do two, since a second write may have:
+ * Compares one cache with the database. One mismatch proves nothing, because a write may have just
+ * committed. Two mismatches prove nothing either, because there may have been a second write:
  *
  *     auditor: see v1 ........... read v2 ..bound.. see v2 ........... read v3
  *     writer:         commit v2                            commit v3
  *
- * So a violation is the very same copy, wrong when first seen, and still served a bound later.
+ * So a key counts as a violation only if the same copy was wrong when first seen, and is still
+ * served one bound later.
  */
 export class CacheAudit {
   private readonly suspects = new Map<string, { copyIds: Served['id'][]; dueAt: number }>();
@@ -46,7 +50,8 @@ export class CacheAudit {
     const findings: Findings = { checked: served.size, suspected: 0, violations: [] };
     if (served.size === 0) return findings;
 
-    // Copies first, then MySQL: a copy that differs is then the older of the two.
+    // Read the copies first and the database second. If they differ, the copy is then the older
+    // one.
     const loaded = await Promise.all(
       [...served.keys()].map((key) => cache.origin.load({ key, lane: 'audit' })),
     );
@@ -66,7 +71,7 @@ export class CacheAudit {
     return findings;
   }
 
-  /** A suspect is left alone until it is due, and then comes first. */
+  /** A suspected key is skipped until its second check is due. Then it goes before other keys. */
   private async chooseKeys(now: number): Promise<string[]> {
     const due = [...this.suspects].filter(([, { dueAt }]) => dueAt <= now).map(([key]) => key);
     if (due.length >= SUSPECTS_PER_TURN) return due.slice(0, SUSPECTS_PER_TURN);
@@ -74,7 +79,9 @@ export class CacheAudit {
     return [...due, ...[...sampled].filter((key) => !this.suspects.has(key))];
   }
 
-  /** Leaves out the keys that have no such copy, which also clears them of suspicion. */
+  /**
+   * Gives the served copies of each key. A key with none is left out, and is no longer suspected.
+   */
   private async observe(keys: string[]): Promise<Map<string, Served[]>> {
     const copies = await Promise.all(keys.map((key) => this.servedCopies(key)));
     const served = new Map<string, Served[]>();

@@ -2,19 +2,19 @@ import type { Redis } from 'ioredis';
 import { addressOf } from '../../redis/link.js';
 import type { RedisConnection } from '../../redis/redis-connection.js';
 
-/** Other keys may far outnumber ours. The next turn goes on from there. */
+/** Redis may hold far more other keys than ours. The next turn continues where this one stops. */
 const MAX_SCANS_PER_TURN = 10;
 const POSITION_TTL_MS = 3_600_000;
 
 /**
- * Walks round and round the keys that one cache has in Redis. The position is kept in Redis, so
- * that the instances share one walk, and a deploy does not send it back to the start.
+ * Scans the keys that one cache has in Redis, and starts again at the end. The position is kept in
+ * Redis, so that all instances share one scan, and a deploy does not restart it.
  */
 export class RedisSweep {
   private readonly positionKey: string;
   private readonly tag: string;
   private readonly pattern: string;
-  /** The position, while a full Redis refuses to store it. */
+  /** Holds the position while Redis refuses to store it, as it does when its memory is full. */
   private unsaved: string | undefined;
 
   constructor(
@@ -28,7 +28,7 @@ export class RedisSweep {
     this.pattern = literal.replaceAll('\0', '*');
   }
 
-  /** About `count` keys, or fewer where a server's keys end. */
+  /** Gives about `count` keys, or fewer when the scan reaches the end of one server. */
   async next(count: number): Promise<string[]> {
     const { redis, positionKey, pattern } = this;
     const position = this.unsaved ?? (await redis.run((client) => client.get(positionKey)));
@@ -59,7 +59,7 @@ export class RedisSweep {
   }
 }
 
-/** In an order that every instance agrees on. */
+/** Sorts the servers, so that every instance has them in the same order. */
 function inOrder(servers: Redis[]): Redis[] {
   return servers.toSorted((a, b) => addressOf(a).localeCompare(addressOf(b)));
 }

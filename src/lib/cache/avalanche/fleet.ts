@@ -12,39 +12,47 @@ import { Loop } from '../../support/loop.js';
 const CENSUS_PAUSE_MS = 500;
 const CENSUSES_REMEMBERED = 4;
 const WATCH_MS = 5000;
-/** A fleet of up to ten then writes about 40 rows a minute, whatever its size. */
+/**
+ * How far ahead an instance dates its row, for each instance in the fleet. With this value, any
+ * fleet of up to ten instances writes about 40 rows a minute in total.
+ */
 const AHEAD_PER_INSTANCE_MS = 1500;
 /** An instance that is killed keeps its share of the rate for this much longer, at most. */
 const MOST_AHEAD_MS = 15_000;
 
 export interface FleetMember<Report> {
   id: string;
-  /** Since it last wrote its row. While that row is dated ahead, since we began to ask. */
+  /**
+   * Time since the member last wrote its row. If that row is dated in the future, it is the time
+   * since this instance began to call `members`.
+   */
   ageMs: number;
-  /** Missing until it has learnt that somebody is watching. */
+  /** Missing until the member has noticed that another instance is asking for reports. */
   report: Report | undefined;
 }
 
 /**
- * Counts the live instances in MySQL, since the rate that they share must hold with Redis gone.
+ * Counts the live instances. The count is kept in the database, because the query rate that the
+ * instances share must also be enforced when Redis is down.
  *
- * A read is cheap, but every write costs a flush and lands in the binlog. So an instance counts
- * twice a second and writes seldom: it dates its row ahead, and writes again when that date has
- * come. Only while some instance is asking for `members` does every census write, with a report.
+ * A read is cheap, but every write costs a disk flush and adds to the database's log. So an
+ * instance counts the rows twice a second (a census), but seldom writes its own. It puts a future
+ * time in its row, and writes again when that time has come. Only while some instance calls
+ * `members` does every census also write the row, with a report.
  */
 @Injectable()
 export class Fleet implements OnApplicationBootstrap, BeforeApplicationShutdown {
   readonly id = randomUUID();
   /**
-   * It goes down only after four censuses in a row. After an outage the first instance back counts
-   * only itself, and must not take the whole rate.
+   * The number of instances. It goes down only after four censuses in a row. After an outage, the
+   * first instance to reconnect counts only itself, and it must not take the whole query rate.
    */
   size = 1;
   private counts: number[] = [];
   private report: (() => unknown) | undefined;
   private watchingSince = -Infinity;
   private watchingUntil = -Infinity;
-  // The heartbeat reports MySQL's failures. Meanwhile the last count stands.
+  // Errors are ignored, because the heartbeat logs database failures. The last count stays in use.
   private readonly loop = new Loop(
     CENSUS_PAUSE_MS,
     () => this.census(),
@@ -56,12 +64,12 @@ export class Fleet implements OnApplicationBootstrap, BeforeApplicationShutdown 
     private readonly clock: Clock,
   ) {}
 
-  /** What this instance tells the others, as JSON. */
+  /** Sets the function whose result this instance reports to the others, as JSON. */
   reportWith(report: () => unknown): void {
     this.report = report;
   }
 
-  /** The other live instances. Asking makes them report, for the next few seconds. */
+  /** Gives the other live instances. A call also makes them write reports for a few seconds. */
   async members<Report>(): Promise<FleetMember<Report>[]> {
     const now = this.clock.now();
     if (now >= this.watchingUntil) this.watchingSince = now;
@@ -75,7 +83,7 @@ export class Fleet implements OnApplicationBootstrap, BeforeApplicationShutdown 
 
   async onApplicationBootstrap(): Promise<void> {
     await this.loop.start();
-    // The others give up part of their share at their next census. Take ours only then.
+    // The other instances reduce their share of the rate at their next census. Wait until then.
     if (this.size > 1) await sleep(CENSUS_PAUSE_MS);
   }
 

@@ -25,20 +25,25 @@ import { SlowReads } from '../slow-reads.js';
 import { Fleet } from './fleet.js';
 import { Slot } from './slot.js';
 
-/** With one Redis timeout for the throttle before it, a read still ends within a second. */
+/** Even if the throttle first waits for one Redis timeout, a read still ends within a second. */
 export const READ_DEADLINE_MS = 700;
 /** A query that never ends must not keep its slot for ever. */
 const GIVE_UP_MS = 30_000;
 
-/** Background work yields, but not for ever: a filter's rebuild must pass the flood it would stop. */
+/**
+ * Each kind of query waits in its own queue, called a lane. Background work lets reads go first,
+ * but only for `yieldMs`. A Bloom filter's rebuild must get through a flood of reads for missing
+ * keys, because the new filter is what stops that flood.
+ */
 const LANES = {
   // Misses of a decorated method cannot share a query, so many may be waiting.
   miss: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 2048 },
-  // The first load of a key, in a cache that paces those. Clients may have made the key up.
+  // The first load of a key, in a cache with `newKeysPerSecond`. A client may have invented it.
   newKey: { yieldMs: 250, maxWaitMs: 400, maxWaiting: 256 },
-  // It uses the heartbeat's connection. Loads may be waiting for it while they hold every slot.
+  // A heartbeat that a read asks for. It needs no slot, because it has its own connection, and
+  // because the loads that wait for it may be holding every slot.
   catchUp: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 1, needsNoSlot: true },
-  // A query inside a load, which lends it its slot.
+  // A query made inside a load. It borrows that load's slot.
   lent: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 256, needsNoSlot: true },
   uncached: { yieldMs: 250, maxWaitMs: 400, maxWaiting: 256 },
   background: { yieldMs: 250, maxWaitMs: 3000, maxWaiting: 256 },
@@ -47,17 +52,19 @@ const LANES = {
 
 export type Lane = keyof typeof LANES;
 
-/** Whose query it is. */
+/** Describes who sends a query. */
 export interface Sender {
   cache?: string;
-  /** The deadline of its readers. A longer one may also wait longer for a slot. */
+  /**
+   * The deadline of the query's readers. A longer deadline also allows a longer wait for a slot.
+   */
   timeoutMs?: number;
-  /** The slot of the load inside which it runs. */
+  /** If the query runs inside a load, that load's slot. */
   lender?: Slot;
 }
 
 export interface GateOptions {
-  /** Queries per second that reads may send to MySQL, for the whole fleet. Default 1000. */
+  /** Queries per second that reads may send to the database, for the whole fleet. Default 1000. */
   originMaxQps?: number;
 }
 
@@ -73,13 +80,16 @@ export interface GateStats {
   refused: number;
 }
 
-/** The only way from a read to MySQL: a queue, a rate, a bulkhead and a circuit breaker. */
+/**
+ * Protects the database from reads. Every query of a read passes a queue, a rate limit, a
+ * concurrency limit (a fixed number of slots) and a circuit breaker.
+ */
 @Injectable()
 export class Gate {
   private readonly maxQps: number;
   private readonly slots: number;
   private readonly admission: Admission<Lane>;
-  /** Each cache leaves one slot to the others, so that its slow queries cannot shut them out. */
+  /** One cache may use all slots but one, so that its slow queries cannot block other caches. */
   private readonly shares = new Map<string | undefined, Admission<Lane>>();
   private readonly newKeyPaces = new Map<string | undefined, Admission<Lane>>();
   private readonly counts = { queries: 0, failed: 0, refused: 0 };
@@ -119,7 +129,7 @@ export class Gate {
 
   /** Runs a read that has no cache. It ends in time: with its result, its own error, or a 503. */
   async run<T>(query: () => Promise<T>): Promise<T> {
-    // Inside a load it is one of that load's queries, and the load has passed the gate already.
+    // Inside a load, the query counts as part of that load, which has already passed the gate.
     if (this.scopes.current?.slot?.isHeld) return query();
     return this.slowReads.watch(
       {},
@@ -137,7 +147,7 @@ export class Gate {
     };
     if (!this.switches.isOn('gate')) return send();
 
-    // The caller has the result at once. The slot may stay taken for longer, by a borrower.
+    // The caller gets the result at once. The slot stays taken until queries that borrowed it end.
     return new Promise((resolve, reject) => {
       this.whenAdmitted(lane, sender, async () => {
         const slot = new Slot();
@@ -210,13 +220,14 @@ export class Gate {
   }
 
   private async pastBreaker<T>(send: () => Promise<T>): Promise<T> {
-    // cockatiel would hold these until its probe ends, when they could have their stale copy now.
+    // While the breaker tests the database with one query (its probe), cockatiel would make other
+    // queries wait. Refuse them instead, so that their readers get a stale copy at once.
     if (this.breaker.state === CircuitState.HalfOpen)
       throw asUnavailable(new Error('MySQL is being probed'));
     let running: Promise<T> | undefined;
     try {
-      // `Database.read` has ended by this deadline. A query that runs longer is one of the app's slow
-      // ones, and must not keep the breaker waiting as its probe.
+      // `Database.read` always ends before this deadline. A query that runs longer is a slow query
+      // of the app. If it is the breaker's probe, the breaker must not keep waiting for it.
       return await this.breaker.execute(() =>
         withDeadline((running = send()), STATEMENT_DEADLINE_MS + 50, 'The load'),
       );

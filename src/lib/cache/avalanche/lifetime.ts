@@ -2,8 +2,9 @@ import type { CacheSettings } from '../cache.definition.js';
 import type { Copy } from '../copies/answer.js';
 
 /**
- * The lifetime of new content. Jitter keeps what was loaded together from expiring together.
- * Content that was made from other caches' values expires with the first of them.
+ * Gives the lifetime of newly loaded content. Random jitter stops values that were loaded together
+ * from expiring together. Content that was built from other caches' values expires no later than
+ * the first of those values.
  */
 export function lifetimeOf(
   { content, freshUntil: latest }: Pick<Copy, 'content' | 'freshUntil'>,

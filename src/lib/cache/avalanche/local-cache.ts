@@ -4,19 +4,19 @@ import type { Reader } from '../../changes/reader.js';
 import type { CacheSettings } from '../cache.definition.js';
 import { type Answer, type Copy, hit } from '../copies/answer.js';
 
-/** Roughly what the objects around a body take. */
+/** The approximate memory that a copy uses in addition to its body. */
 const OVERHEAD_BYTES = 540;
 const TAG_BYTES = 60;
-/** A budget of their own, so that a scan of missing keys cannot evict anything real. */
+/** Absent markers have their own limit, so that a scan of missing keys cannot evict real values. */
 const MAX_ABSENT_MARKERS = 10_000;
 
 export interface LocalCopy extends Copy {
-  /** Made once, so that a hit builds no answer. */
+  /** Built in advance, so that a hit does not have to allocate an answer. */
   answer: Answer;
   askRedisAt: number;
 }
 
-/** Copies in this process. One that is no longer fresh stays, as a fallback, until it is evicted. */
+/** The copies in this process. An expired copy is kept as a fallback until it is evicted. */
 export class LocalCache {
   private readonly found: LRUCache<string, LocalCopy>;
   private readonly absent = new LRUCache<string, LocalCopy>({ max: MAX_ABSENT_MARKERS });

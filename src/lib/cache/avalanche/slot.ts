@@ -1,11 +1,11 @@
 import { Turns } from '../../support/turns.js';
 
 /**
- * A load's place at the gate. A load that reads another cache lends its place to that read's query.
- * Otherwise the loads could hold every place, and each would wait for one more.
+ * A load's slot at the gate. A load that reads another cache lends its slot to that read's query.
+ * Otherwise such loads could hold every slot while each waits for a second one: a deadlock.
  */
 export class Slot {
-  /** False once the load and all that it lent the slot to have ended. */
+  /** False once the load, and every query that borrowed the slot, has ended. */
   isHeld = true;
   private readonly borrowers = new Turns();
 

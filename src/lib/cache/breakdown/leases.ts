@@ -9,7 +9,7 @@ import type { Copy } from '../copies/answer.js';
 import { encodeEntry } from '../copies/entry-codec.js';
 import { CURRENT_VALUE, type EntryKeys, entryKeys } from '../copies/entry-keys.js';
 
-/** It matters only when the holder dies, since a load that takes longer renews its lease. */
+/** How long a lease lasts. It expires only if its holder dies, because a slow load renews it. */
 const LEASE_MS = 2000;
 
 const TAKE = new Script<0 | 1>(`
@@ -117,14 +117,16 @@ export class Leases {
   }
 
   /**
-   * When this instance began the query behind an entry, if it stored that entry lately. Right after
-   * a write of its own, those are the only entries that it can prove to be new enough.
+   * Gives the time at which this instance began an entry's query, if it stored that entry recently.
+   * Right after this instance writes a key, only such entries can be proved to include the write.
    */
   queriedAt(fill: string): number {
     return this.ownQueries.peek(fill) ?? -Infinity;
   }
 
-  /** Lets the next reader try at once. If Redis does not hear of it, the lease expires. */
+  /**
+   * Releases the lease, so that the next reader need not wait. If this fails, the lease expires.
+   */
   async giveBack({ keys, token }: Lease, entry: 'keep entry' | 'remove entry'): Promise<void> {
     const args = [token, entry === 'keep entry' ? 0 : 1];
     await this.redis.eval(GIVE_BACK, keys, args).catch(() => undefined);

@@ -7,7 +7,7 @@ import type { Filler } from '../filler.js';
 import type { ReadPolicy } from '../read-policy.js';
 import type { Leases } from './leases.js';
 
-/** `skipped`: another loader has it, Redis is away, or the instance has no trust. */
+/** `skipped` means that another load is running, Redis is down, or the instance has no trust. */
 export type Refresh = 'loaded' | 'absent' | 'fresh' | 'skipped' | 'failed';
 
 /** Reloads entries in the background. The lease makes sure that only one instance does. */
@@ -26,7 +26,7 @@ export class Refresher {
   /** Starts to reload an expired entry, unless the cache's strategy is that its readers wait. */
   takesOver(key: string, policy: ReadPolicy): boolean {
     if (this.settings.strategy === 'mutex') return false;
-    // A key that turns out to be absent loses its entry, and its next reader finds out.
+    // If the key no longer exists, its entry is deleted. The next reader stores the absent marker.
     void untraced(() => this.refresh(key, { ...policy, cacheAbsent: false }, 0));
     return true;
   }

@@ -5,11 +5,12 @@ import type { CacheSettings } from '../cache.definition.js';
 import type { Answer, Copy } from '../copies/answer.js';
 import type { Lookup } from '../copies/entry-store.js';
 
-/** A flight that is this close to its first reader's deadline may be stuck, so nobody joins it. */
+/** A flight this close to its first reader's deadline may be stuck, so no new reader joins it. */
 const LATE_MS = 50;
 /**
- * If the next flight is late too, the query is more likely slow than stuck. So each further flight
- * can be joined for this many times as long, and one slow key does not fill the gate with repeats.
+ * If the next flight of the key is late too, the query is probably slow and not stuck. So readers
+ * may join each further flight for this many times as long as the one before it. This stops one
+ * slow key from filling the gate with repeated queries.
  */
 const PATIENCE_FACTOR = 4;
 
@@ -19,15 +20,20 @@ export interface Landing {
   provenance: Provenance & Partial<Pick<Copy, 'freshUntil'>>;
 }
 
-/** One trip to the stores for one key. */
+/** One lookup of one key, in Redis and if necessary in the database. Readers can share it. */
 export interface Flight {
-  /** Whatever it loads is at least this new. */
+  /** The stamp and time at the flight's start. Any value that it loads is at least this new. */
   readonly began: Provenance;
-  /** Its key was invalidated after it began, so it may answer its readers but keep nothing. */
+  /**
+   * True if the key was invalidated after the flight began. The flight may still answer its
+   * readers, but must not make a local copy.
+   */
   detached: boolean;
   /** What Redis held, usable or not. */
   lookup?: Lookup;
-  /** That of the read which started it. The traces of those who join are linked to it. */
+  /**
+   * The trace of the read that started the flight. Reads that join it link their traces to this.
+   */
   trace?: Step;
   landing: Promise<Landing>;
 }

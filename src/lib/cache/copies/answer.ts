@@ -1,7 +1,7 @@
 import type { Provenance } from '../../changes/freshness.js';
 import { etagOf } from './etag.js';
 
-/** A value as it goes on the wire, so that a hit parses and serialises nothing. */
+/** A value in its serialised form, so that a hit does not have to parse or serialise anything. */
 export interface Found {
   kind: 'found';
   body: string;
@@ -37,7 +37,10 @@ export type Source = Answer['source'];
 
 export const RULED_OUT: Answer = { kind: 'absent', source: 'bloom' };
 
-/** Content with its lifetime: fresh, then good only as a marked fallback, then gone. */
+/**
+ * Content with its lifetime. It is fresh until `freshUntil`. After that it may be served only
+ * marked as stale, until `usableUntil`.
+ */
 export interface Copy extends Provenance {
   content: Content;
   freshUntil: number;

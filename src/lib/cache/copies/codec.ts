@@ -12,7 +12,7 @@ function jsonCodec(replacer?: (name: string, value: unknown) => unknown): Codec 
   return {
     encode(value) {
       if (value === undefined || value === null) return undefined;
-      // Nest sends these as they are, and their JSON would show their insides.
+      // Nest sends these as raw bytes. Their JSON would hold their internal fields instead.
       if (isBytes(value)) throw new Error('it is a file or a stream');
       const body: string | undefined = JSON.stringify(value, replacer);
       if (body === undefined) throw new Error(`JSON cannot hold a ${typeof value}`);
@@ -22,10 +22,13 @@ function jsonCodec(replacer?: (name: string, value: unknown) => unknown): Codec 
   };
 }
 
-/** What a route would send. */
+/** Encodes a value as a route would send it. */
 export const JSON_CODEC = jsonCodec();
 
-/** For values that go to code. It refuses what JSON would turn into `{}` or `null` in silence. */
+/**
+ * For values that are returned to code. It refuses what JSON would silently turn into `{}` or
+ * `null`.
+ */
 export const STRICT_JSON_CODEC = jsonCodec((_name, value) => {
   const kind = [Map, Set, Promise, RegExp].find((type) => value instanceof type)?.name;
   if (kind) throw new Error(`JSON cannot hold a ${kind}`);

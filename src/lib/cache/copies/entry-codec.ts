@@ -14,7 +14,7 @@ export interface Entry {
   /** The last part of the Redis key's TTL, in which the entry is no longer fresh. */
   graceMs: number;
   content: Content;
-  /** That of the cache which stored it. */
+  /** The `version` setting of the cache that stored the entry. */
   version: number;
   /** What it depends on besides its own key. */
   tags: string[];
@@ -30,7 +30,7 @@ export function encodeEntry({ fill, stamp, graceMs, content, version, tags }: En
   return `${fill} ${encodeStamp(stamp)} ${graceMs} ${etag}${extras}\n${body}`;
 }
 
-/** Gives nothing for a value in another format, or a damaged one: the ETag is a checksum too. */
+/** Gives nothing if the value has another format or is damaged. The ETag serves as its checksum. */
 export function decodeEntry(value: string): Entry | undefined {
   const [header, fill, stampText = '', graceMs, etag, json] = HEADER.exec(value) ?? [];
   const stamp = decodeStamp(stampText);

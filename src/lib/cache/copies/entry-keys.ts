@@ -2,7 +2,10 @@ import type { RedisConnection } from '../../redis/redis-connection.js';
 
 export type EntryKeys = [entry: string, absent: string, lease: string];
 
-/** What Redis may hold for one key. The braces put all three in one Cluster slot, for scripts. */
+/**
+ * The three Redis keys of one cache key. The braces put them in the same Cluster slot, so that one
+ * script can use all three.
+ */
 export function entryKeys(redis: RedisConnection, cache: string, key: string): EntryKeys {
   const slot = `{${cache}:${key}}`;
   return [
@@ -12,7 +15,10 @@ export function entryKeys(redis: RedisConnection, cache: string, key: string): E
   ];
 }
 
-/** Lua: the entry or else the absent marker, and its key. A key of another type counts as none. */
+/**
+ * A Lua function that gives the entry, or else the absent marker, together with its Redis key. A
+ * Redis key that does not hold a string is treated as missing.
+ */
 export const CURRENT_VALUE = `
 local function currentValue(entryAt)
   for i = entryAt, entryAt + 1 do

@@ -2,7 +2,10 @@ import type { RedisConnection } from '../../redis/redis-connection.js';
 import { Script } from '../../redis/script.js';
 import { CURRENT_VALUE, entryKeys } from './entry-keys.js';
 
-/** Few, so that Redis works on one script while we gather the keys of the next. */
+/**
+ * A script is sent once this many keys are waiting. The number is small, so that Redis can run one
+ * script while this process collects the keys for the next.
+ */
 const ENOUGH_KEYS = 16;
 
 /** The value is '' if Redis has none. */
@@ -46,7 +49,7 @@ export class EntryReader {
       const count = this.asked.push({ key, answer });
       const sendAll = (): void => void this.send(this.asked.splice(0));
       if (count === 1) setImmediate(sendAll);
-      // Not at once: the rest of a `getMany` is about to ask.
+      // Wait one tick, so that the remaining keys of a `getMany` join the same script.
       else if (count === ENOUGH_KEYS) process.nextTick(sendAll);
     });
   }
@@ -58,7 +61,7 @@ export class EntryReader {
       const replies = await this.redis.eval(LOOK_UP, keys);
       questions.forEach(({ answer }, index) => answer(replies[index]));
     } catch (error) {
-      // Some hosted servers have one address and are a Cluster behind it.
+      // Some hosted Redis services look like a single server, but are a Cluster internally.
       const hasSlots = questions.length > 1 && /^(ERR )?CROSSSLOT/.test((error as Error).message);
       this.oneByOne ||= hasSlots;
       for (const question of questions) {

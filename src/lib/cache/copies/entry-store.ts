@@ -6,7 +6,10 @@ import type { Copy } from './answer.js';
 import { decodeEntry } from './entry-codec.js';
 import type { EntryReader } from './entry-reader.js';
 
-/** `fill` is what a lease compares: the hex digits, if any, that the value in Redis starts with. */
+/**
+ * What Redis held for a key. `fill` is the hex token, if any, at the start of the stored value.
+ * `Leases.take` uses it to see whether the entry has been replaced since this lookup.
+ */
 export type Lookup =
   /** It has passed the check. It may still have expired. */
   | { kind: 'current'; copy: Copy; fill: string }
@@ -34,13 +37,13 @@ export class EntryStore {
     const [value, ttlMs] = held;
     const entry = ttlMs > 0 && decodeEntry(value);
     if (!entry) return { kind: 'miss', fill: /^[0-9a-f]*/.exec(value)![0] };
-    // The versions share one key, so that a write from either release deletes whichever is there.
+    // All versions use the same Redis key, so that a write by any release deletes the entry.
     if (entry.version !== this.settings.version) {
       return { kind: 'miss', fill: entry.fill, isOtherVersion: true };
     }
 
-    // The lifetime comes from the key's TTL, so no two clocks are compared. It counts from before
-    // the question, so that a copy never outlives its entry.
+    // The lifetime comes from the Redis key's TTL, so no two clocks are compared. It is counted
+    // from before the command was sent, so that a local copy never outlives its entry.
     const usableUntil = askedAt + ttlMs;
     const copy: Copy = {
       content: entry.content,

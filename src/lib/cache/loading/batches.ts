@@ -15,13 +15,13 @@ export class Batches<Ask, Result> {
   private inFlight = 0;
   private lastSize = 0;
 
-  /** `admit` waits for the gate on behalf of a batch's first ask, and then calls `send`. */
+  /** `admit` waits at the gate on behalf of a batch's first request, and then calls `send`. */
   constructor(
     private readonly admit: (first: Ask, send: (slot?: Slot) => Promise<Result>) => Promise<Result>,
     private readonly query: (asks: Ask[], slot?: Slot) => Promise<Result>,
   ) {}
 
-  /** Only asks of the same group share a batch. */
+  /** Only requests of the same group share a batch. */
   join(group: unknown, maxSize: number, ask: Ask): Batch<Ask, Result> {
     if (maxSize === 1) {
       return { asks: [ask], result: this.admit(ask, (slot) => this.send([ask], slot)) };
@@ -37,8 +37,9 @@ export class Batches<Ask, Result> {
     const close = (): void => {
       if (this.gathering.get(group) === batch) this.gathering.delete(group);
     };
-    // A batch gathers while it waits at the gate, so the tighter the rate, the larger it grows.
-    // It closes as it is sent: a key that joined later could get a row older than its read.
+    // A batch keeps collecting keys while it waits at the gate, so a lower rate gives larger
+    // batches. It closes when it is sent. A key that joined later could get a row that was read
+    // before its request arrived.
     const send = (slot?: Slot): Promise<Result> => {
       close();
       return this.send(asks, slot);

@@ -2,7 +2,7 @@ import { Logger } from '@nestjs/common';
 import { type Content, isSame } from '../copies/answer.js';
 import type { Packed } from './packer.js';
 
-/** After this many keys on which a handler agreed with it, the loader is believed. */
+/** The loader is accepted once it has agreed with a route's handler on this many keys. */
 const AGREEMENTS_NEEDED = 10;
 
 /**
@@ -12,7 +12,7 @@ const AGREEMENTS_NEEDED = 10;
  */
 export class LoaderTrial {
   verdict: 'open' | 'passed' | 'failed' = 'open';
-  /** Whether found rows are compared too. If not, the loader passes with the first row it finds. */
+  /** Whether found rows are compared too. If not, the loader is accepted once it finds any row. */
   private comparesRows = false;
   private agreements = 0;
   private readonly comparisons = new Set<Promise<unknown>>();
@@ -24,7 +24,9 @@ export class LoaderTrial {
     this.comparesRows = true;
   }
 
-  /** Gives the loader's value if it is believed, and the handler's if not. */
+  /**
+   * Gives the loader's value if the loader has been accepted, and otherwise the handler's value.
+   */
   async confirm(loaded: Packed, runHandler: () => Promise<Packed>): Promise<Packed> {
     // A large batch waits for the verdict, or it would send one query for each of its keys.
     while (!this.believes(loaded.content) && this.verdict === 'open' && this.isBusy()) {
@@ -41,12 +43,18 @@ export class LoaderTrial {
     return comparison;
   }
 
-  /** For a client's read that has no handler to ask. It gets the benefit of the doubt. */
+  /**
+   * For a client's read that has no handler to compare with. The value may be stored unless the
+   * loader has failed the trial.
+   */
   mayStore(content: Content): boolean {
     return this.believes(content) || this.verdict === 'open';
   }
 
-  /** For a refresh. No reader waits for it, so a doubtful value is left for a handler to load. */
+  /**
+   * For a refresh. No reader is waiting, so an unconfirmed value is dropped. A later read loads the
+   * key through a handler.
+   */
   mayReplace(old: Content | undefined, content: Content): boolean {
     if (!this.comparesRows) return this.mayStore(content);
     return this.believes(content) || (old !== undefined && isSame(old, content));

@@ -5,7 +5,7 @@ import type { LoadScope } from '../load-scope.js';
 /** Gives the values of the keys that exist, spelt as they were asked for. */
 export type Load = (keys: string[], scope?: LoadScope) => Promise<Map<string, unknown>>;
 
-/** In place of a value: the batch could not tell, so the key needs a query of its own. */
+/** Returned in place of a value when a batch's result is ambiguous. The key needs its own query. */
 export const ASK_ALONE = Symbol('AskAlone');
 
 interface HostLoader {
@@ -13,7 +13,10 @@ interface HostLoader {
   parseKey(this: void, raw: string): string;
 }
 
-/** A row stored as `Foo`, or with the number 7 for an id, must not pass for an absent `foo` or `7`. */
+/**
+ * Wraps the app's loader, and parses the keys that it returns. Otherwise a row that is returned as
+ * `Foo`, or as the number 7, would not match the key `foo` or `"7"`, which would seem absent.
+ */
 export function createLoader(cache: string, host: HostLoader): Load {
   const log = new StateLog('Cache');
   return async (keys) => {

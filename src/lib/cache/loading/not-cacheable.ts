@@ -1,8 +1,9 @@
 import { ExpectedError } from '../../support/tracing/outcome.js';
 
 /**
- * A load gave a value that must be neither stored nor shared. It travels back as an error does, so
- * no step on the way keeps it. Whoever began the read takes the value out and answers with it.
+ * Carries a loaded value that must not be stored or shared. It is thrown like an error, so that no
+ * step of the read path keeps the value. The code that began the read unwraps the value, and
+ * answers with it.
  */
 export class NotCacheable extends ExpectedError {
   readonly code = 'not-cacheable';
@@ -18,15 +19,15 @@ export class NotCacheable extends ExpectedError {
     this.#value = value;
   }
 
-  /** For a `catch`. It throws any other error again. */
+  /** Use it in a `catch`. It gives the value, and rethrows any other kind of error. */
   static unwrap(this: void, error: unknown): unknown {
     if (error instanceof NotCacheable) return error.#value;
     throw error;
   }
 
   /**
-   * For a `catch` around a load. If a read inside the load threw this, it holds the value of
-   * another cache, which must not be taken for the load's own.
+   * Use it in a `catch` around a load. If a read inside the load threw a `NotCacheable`, that holds
+   * another cache's value. It must not be mistaken for the value of this load.
    */
   static rethrowWithoutValue(this: void, error: unknown): never {
     throw error instanceof NotCacheable ? new Error(error.message, { cause: error }) : error;

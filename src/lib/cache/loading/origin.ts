@@ -17,7 +17,7 @@ import type { Packed, Packer, Value } from './packer.js';
 
 const MAX_BATCH_KEYS = 500;
 
-/** One reader's request for one key. Without a lane, it goes past the gate. */
+/** One reader's request for one key. If it has no lane, it bypasses the gate. */
 export interface Ask extends Pick<Read, 'key' | 'handler' | 'outer'> {
   lane: Lane | undefined;
   /** What the cache held for the key until now. */
@@ -25,7 +25,7 @@ export interface Ask extends Pick<Read, 'key' | 'handler' | 'outer'> {
   trace?: Step;
 }
 
-/** An ask that has joined a batch. */
+/** A request that has joined a batch. */
 interface Waiting extends Ask {
   atGate: Step;
   trace: Step;
@@ -42,7 +42,7 @@ interface Outcome {
   by: 'handler' | 'loader';
 }
 
-/** Loads keys from MySQL through the gate. Misses that arrive together share one query. */
+/** Loads keys from the database through the gate. Misses that arrive together share one query. */
 export class Origin {
   keysLoaded = 0;
   readonly trial: LoaderTrial;
@@ -70,7 +70,8 @@ export class Origin {
   async load(ask: Ask): Promise<Packed> {
     const { handler, lane, outer } = ask;
     const isAlone = !lane || (handler && this.trial.verdict === 'failed');
-    // The reads inside one load wait for no others, which may be waiting for that load's slot.
+    // Reads inside a load are batched only with each other. Other reads may be waiting for that
+    // load's slot, so sharing a batch with them could deadlock.
     const { packed, by } = await this.loadAmong(outer ?? lane, isAlone ? 1 : this.maxKeys, ask);
     if (by === 'handler' || lane === 'audit') return packed;
     if (!handler) return this.unlessDoubted(ask, packed);
@@ -91,7 +92,7 @@ export class Origin {
       values = await atGate.endWith(batch.result);
     } catch (error) {
       if (asks.length === 1 || isOutage(error)) throw error;
-      // The callers may all be served by the retries below, and then nothing else shows the error.
+      // Log the error here. If all the retries below succeed, nobody else will see it.
       this.log.warn(`The loader of "${this.settings.name}" failed for a batch of keys.`, error);
       // One key can fail a whole query. Halving the batch finds it, and serves the others.
       const mayBeAnotherKey = asks.some(({ key }) => key !== ask.key);
@@ -106,7 +107,8 @@ export class Origin {
       const packed = this.packer.pack(ask.key, value, values.scope);
       return { packed, by: handlerOf(asks) ? 'handler' : 'loader' };
     } catch (notCacheable) {
-      // It may be a stream, which only one caller can read. Or another key may be the cause.
+      // Load the key again alone. The value may be a stream, which only one caller can read. Or
+      // another key of the batch may be the reason why it cannot be cached.
       if (asks.length > 1) return this.loadAlone(ask);
       throw notCacheable;
     }
@@ -137,8 +139,8 @@ export class Origin {
   }
 
   /**
-   * A miss that is alone runs its handler, in its caller's async context. The loader works for
-   * everybody, so it must see nobody's tenant and nobody's transaction.
+   * A single miss runs its handler, in its caller's async context. The loader is shared by all
+   * callers, so it runs outside that context, where it sees no caller's tenant or transaction.
    */
   private query(asks: Ask[], slot: Slot | undefined, step: Step): Promise<Values> {
     const { key, lane, outer } = asks[0]!;

@@ -9,7 +9,10 @@ import type { LoadScope } from '../load-scope.js';
 import { ASK_ALONE } from './loader.js';
 import { NotCacheable } from './not-cacheable.js';
 
-/** Past this many, a copy depends on whole tables and caches, which keeps it small and quick to check. */
+/**
+ * A copy with more tags than this depends on whole tables and caches instead. That keeps the copy
+ * small and quick to check.
+ */
 const MAX_TAGS = 1000;
 
 export interface Value {
@@ -25,7 +28,7 @@ export interface Packed extends Pick<LoadScope, 'freshUntil' | 'staleBecause'> {
   tags: string[];
 }
 
-/** The one step between a value and its copy, whether a handler or the loader returned it. */
+/** Turns a loaded value into its stored form, whether a handler or the loader returned it. */
 export class Packer {
   private readonly log = new OnceLog('Cache');
 
@@ -35,7 +38,7 @@ export class Packer {
     private readonly switches = new Switches(),
   ) {}
 
-  /** It is a part of the load, because the app's `serialize` may query MySQL or read a cache. */
+  /** Runs as part of the load, because the app's `serialize` may run a query or read a cache. */
   async serialize(values: Map<string, unknown>): Promise<Map<string, Value>> {
     const { serialize } = this.settings;
     const byKey = new Map<string, Value>();
@@ -51,7 +54,7 @@ export class Packer {
     return byKey;
   }
 
-  /** Throws `NotCacheable` for a value that cannot be cached rightly. */
+  /** Throws `NotCacheable` for a value that cannot be cached correctly. */
   pack(key: string, value: Value | undefined, scope: LoadScope): Packed {
     const { name, dependsOn, codec, tagsOf } = this.settings;
     try {

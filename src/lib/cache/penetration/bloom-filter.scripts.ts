@@ -142,7 +142,8 @@ redis.call('DEL', KEYS[3], KEYS[4])
 redis.call('HSET', KEYS[4], 'token', ARGV[1], 'epoch', ARGV[3], 'steps', 0)
 return redis.call('PEXPIRE', KEYS[4], ARGV[2])`);
 
-// The steps are counted, since a failover can lose the last few and keep the lock.
+// Each build step is counted, because a Redis failover can lose the last few steps but keep the
+// lock. The builder then sees a wrong count, and stops.
 const BUILD_STEP = `${PRELUDE}
 local build = describe(KEYS[3], KEYS[4])
 if build.token ~= ARGV[1] or build.steps ~= ARGV[3] then return 0 end

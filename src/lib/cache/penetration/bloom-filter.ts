@@ -4,7 +4,7 @@ import type { Script } from '../../redis/script.js';
 import { ADD, ADVANCE, LACKS, STATUS } from './bloom-filter.scripts.js';
 
 export interface FilterStatus {
-  /** It holds every key that the log names up to here. */
+  /** The filter holds every key that the log names up to this stamp. */
   stamp: Stamp;
   backend: string;
   /** The last key that its build saw, or '' if there were none. */
@@ -16,7 +16,7 @@ export interface FilterStatus {
 
 export type Verdict = { kind: 'maybe' } | { kind: 'not-added'; stamp: Stamp; last: string };
 
-/** One cache's Bloom filter in Redis. It says "no" only when it is whole. */
+/** One cache's Bloom filter in Redis. If the filter is missing or damaged, it answers "maybe". */
 export class BloomFilter {
   private readonly keys: string[];
 
@@ -38,7 +38,10 @@ export class BloomFilter {
     return stamp ? { kind: 'not-added', stamp, last } : { kind: 'maybe' };
   }
 
-  /** Adds to the live filter and to one being built, in one step, so no swap can fall between. */
+  /**
+   * Adds the keys to the live filter and to any filter being built. One script does both, so the
+   * filters cannot be swapped between the two additions.
+   */
   async add(keys: string[]): Promise<void> {
     await this.eval(ADD, keys);
   }
@@ -54,7 +57,10 @@ export class BloomFilter {
     return stamp && ({ stamp, backend, last, count, capacity, ageMs } as FilterStatus);
   }
 
-  /** Fails only if Redis answers that it lacks them, since the service starts with Redis down. */
+  /**
+   * Throws if Redis says that it has no `BF.*` commands. Other errors are ignored, because the app
+   * must be able to start while Redis is down.
+   */
   async requireBloomCommands(): Promise<void> {
     const probe = `${this.keys[0]}:probe`;
     await this.redis

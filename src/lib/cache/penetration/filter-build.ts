@@ -8,13 +8,13 @@ import type { FilterOptions } from './filter.options.js';
 import type { KeySource } from './key-source.js';
 
 const LOCK_MS = 5000;
-/** Each script holds Redis for a few milliseconds. */
+/** With this many keys, one script blocks Redis for only a few milliseconds. */
 const KEYS_PER_SCRIPT = 250;
 const MIN_CAPACITY = 10_000;
 
 export type BuildOutcome = { kind: 'built'; keys: number } | { kind: 'busy' };
 
-/** The textbook optimum, in whole bytes. */
+/** The standard formulas for a Bloom filter's optimal size, rounded up to whole bytes. */
 function sizeFor(capacity: number, rate: number): { bits: number; hashes: number } {
   const bits = Math.ceil((-capacity * Math.log(rate)) / Math.LN2 ** 2 / 8) * 8;
   return { bits, hashes: Math.max(1, Math.round((bits / capacity) * Math.LN2)) };
@@ -58,7 +58,8 @@ export async function buildFilter(
     for await (const page of source.pages(stopping)) {
       await feed(page);
       last = page.at(-1) ?? last;
-      // As it goes, because a long scan may outlast what the instance remembers of the log.
+      // Add newly logged keys after each page. By the end of a long scan, the instance may have
+      // forgotten the log rows from its start.
       for (const logged of source.loggedAfter(stamp)) {
         await feed(logged.keys);
         stamp = logged.stamp;

@@ -20,12 +20,15 @@ export interface FilterStats {
   builds: number;
 }
 
-/** Keeps a Bloom filter up with the log, and rebuilds it when it cannot. Every instance does so. */
+/**
+ * Adds newly logged keys to a Bloom filter, and rebuilds the filter when that is not enough. Every
+ * instance does this.
+ */
 export class FilterKeeper {
   readonly stats: FilterStats = { status: undefined, builds: 0 };
   private readonly options: Required<FilterOptions>;
   private readonly log = new StateLog('BloomFilter');
-  // The gate and the connection to Redis already report a store that fails.
+  // Errors are ignored, because the gate and the Redis connection already log their failures.
   private readonly loops = [
     new Loop(CHECK_PAUSE_MS, (stopping) => this.keepUp(stopping), ignore),
     new Loop(HIGHEST_PAUSE_MS, () => this.readHighest(), ignore),
@@ -67,7 +70,7 @@ export class FilterKeeper {
       throw error;
     });
     this.stats.status = status;
-    // Also when a rebuild is due, since that may take long, or fail.
+    // Advance the filter even if a rebuild is due, because the rebuild may be slow or may fail.
     if (status) await this.advance(status.stamp);
     if (status && !this.isDue(status)) return;
     try {
@@ -80,7 +83,7 @@ export class FilterKeeper {
     }
   }
 
-  /** Gives nothing if the filter needs a rebuild. Rejects if that cannot be told. */
+  /** Gives nothing if the filter needs a rebuild. Rejects if this instance cannot tell. */
   private async usableStatus(): Promise<FilterStatus | undefined> {
     if (!this.freshness.trustedEpoch) throw new Error('the instance has no trust');
     const status = await this.bloom.status();
@@ -104,12 +107,13 @@ export class FilterKeeper {
       ageMs >= this.options.rebuildEveryMs ||
       count > capacity ||
       this.source.countPast(last, count) > capacity ||
-      // Only once, or instances that disagree would rebuild it in turns.
+      // Switch the backend only once. Otherwise instances with different settings would keep
+      // rebuilding each other's filter.
       (backend !== this.options.backend && this.stats.builds === 0)
     );
   }
 
-  /** It is of use only with a filter. While Redis is away, MySQL is spared the query. */
+  /** Only the filter needs the highest key, so the query is skipped while Redis is unreachable. */
   private async readHighest(): Promise<void> {
     if (this.freshness.trustedEpoch && this.bloom.isReachable) await this.source.readHighest();
   }

@@ -14,7 +14,7 @@ export type FilterBackend = 'bitmap' | 'redis-bloom';
 export interface FilterOptions {
   /** `bitmap` (default) works on any Redis. `redis-bloom` needs the `BF.*` commands. */
   backend?: FilterBackend;
-  /** At full capacity. Default 0.001. */
+  /** The false positive rate when the filter is full. Default 0.001. */
   falsePositiveRate?: number;
   /** A rebuild is the only way for a filter to forget deleted keys. Default 1 h. */
   rebuildEveryMs?: number;

@@ -17,8 +17,8 @@ export class KeyFilter {
   ) {}
 
   /**
-   * A "no" is like a copy of an absent key, with the filter's stamp, so it has to pass the same
-   * check. Gives its provenance if it does, and nothing if the key may exist.
+   * The filter's "no" is treated as a copy of an absent key that has the filter's stamp, so it must
+   * pass the same check. Gives its provenance if it passes, and nothing if the key may exist.
    */
   async rulesOut(key: string, reader: Reader): Promise<Provenance | undefined> {
     const verdict = await this.bloom.ask(key);
@@ -28,7 +28,7 @@ export class KeyFilter {
     try {
       tags = this.tagsOfAbsent(key);
     } catch {
-      // The load meets the same fault in `dependsOn`, and reports it.
+      // `dependsOn` threw. The load will get the same error, and will report it.
       return undefined;
     }
     const provenance = { stamp: verdict.stamp, tags, queriedAt: -Infinity };

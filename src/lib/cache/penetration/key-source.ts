@@ -18,13 +18,13 @@ export interface LoggedKeys {
 
 /** Where a Bloom filter learns which keys exist: a scan of the table, and from then on the log. */
 export class KeySource {
-  /** The highest key in MySQL, or 0 where it is unknown or a change feed makes it needless. */
+  /** The highest key in the database. It is 0 if unknown, or if a change feed reports new rows. */
   private highest = 0n;
 
   constructor(
     readonly cache: string,
     private readonly index: KeyIndex,
-    /** False where new rows are recorded by their columns, from which no key can be told. */
+    /** False if new rows are logged by their column values, which do not reveal the cache key. */
     private readonly logNamesKeys: boolean,
     private readonly gate: Gate,
     private readonly scopes: LoadScopes,
@@ -75,7 +75,10 @@ export class KeySource {
     return this.highest > 0n && BigInt(key) > BigInt(last) && BigInt(key) <= this.highest;
   }
 
-  /** About how many rows lie past `last`, if ids are as far apart as the `count` before it. */
+  /**
+   * Estimates how many rows come after `last`. It assumes that their ids are spaced like those of
+   * the `count` rows before it.
+   */
   countPast(last: string, count: number): bigint {
     if (this.highest === 0n) return 0n;
     const scanned = BigInt(last);
@@ -88,7 +91,10 @@ export class KeySource {
     this.highest = BigInt(highest || 0);
   }
 
-  /** It runs as a loader does: a tenant's view or the ORM's own cache would leave keys out. */
+  /**
+   * Runs outside the caller's async context, as a loader does. Otherwise a tenant filter, or the
+   * ORM's own cache, could leave keys out.
+   */
   private pageAfter(after: string | undefined): Promise<string[]> {
     const page = (): Promise<string[]> => this.index.page(after, KEYS_PER_PAGE);
     return this.gate.pass('background', (slot) =>

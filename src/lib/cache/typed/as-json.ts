@@ -1,6 +1,9 @@
 type Dropped = undefined | symbol | ((...args: never[]) => unknown);
 
-/** The type of a value after `JSON.stringify` and `JSON.parse`: a `Date` is a string, and methods are gone. */
+/**
+ * The type of a value after `JSON.stringify` and `JSON.parse`: a `Date` is a string, and methods
+ * are gone.
+ */
 export type AsJson<T> = T extends { toJSON(): infer Json }
   ? AsJson<Json>
   : T extends readonly unknown[]

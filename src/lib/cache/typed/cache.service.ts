@@ -12,7 +12,9 @@ import { type Reading, readingOf, valueOf, type ValueOptions } from './reading.j
 /** Each name is a cache with its own memory, so names must not be made from data. */
 const MAX_ONE_OFF_NAMES = 100;
 
-/** A value that needs no `defineCache`. The settings of the first call with a name stay in force. */
+/**
+ * A value that needs no `defineCache`. The settings of the first call with a name stay in force.
+ */
 export interface OneOff<Value> extends CallSettings, ValueOptions {
   name: string;
   /** Plain data that tells this value from others of the same name. */
@@ -20,7 +22,7 @@ export interface OneOff<Value> extends CallSettings, ValueOptions {
   dependsOn(this: void, value: Value): readonly Dependency[];
 }
 
-/** Reads the caches that `defineCache` described. Every caller gets a copy of its own. */
+/** Reads the caches that `defineCache` described. Every caller gets its own copy of a value. */
 @Injectable()
 export class CacheService {
   private readonly oneOffs = new Map<string, Cache>();
@@ -31,7 +33,9 @@ export class CacheService {
     private readonly calls: Calls,
   ) {}
 
-  /** Gives `undefined` for a key that does not exist. Rejects with the loader's own error, or a 503. */
+  /**
+   * Gives `undefined` for a key that does not exist. Rejects with the loader's own error, or a 503.
+   */
   async get<Key, Value>(
     cache: DefinedCache<Key, Value>,
     key: NoInfer<Key>,
@@ -49,7 +53,10 @@ export class CacheService {
     return Promise.all(keys.map((key) => this.get(cache, key, options)));
   }
 
-  /** Like `get`, but says where the value came from, and gives an old one, marked, in an outage. */
+  /**
+   * Like `get`, but also says where the value came from. In an outage it gives an old value, with
+   * `isStale` set.
+   */
   async read<Key, Value>(
     cache: DefinedCache<Key, Value>,
     key: NoInfer<Key>,

@@ -3,13 +3,15 @@ import { parse, stringify } from 'devalue';
 import { MAX_KEY_LENGTH } from '../cache.definition.js';
 import { BUFFER } from './exact-codec.js';
 
-/** The key of a call, as of the moment of that call. Different data always gives a different key. */
+/**
+ * The key of a call, as of the moment of that call. Different data always gives a different key.
+ */
 export class CallKey {
   readonly text: string;
   private readonly data: string;
   private readonly prototypes: object[] = [];
 
-  /** Throws for a value that may hide something, such as a function or a service. */
+  /** Throws for a value whose state the key cannot capture, such as a function or a service. */
   constructor(parts: unknown[]) {
     this.data = stringify(parts, {
       Buffer: BUFFER.reduce,
@@ -34,13 +36,16 @@ export class CallKey {
   }
 }
 
-/** An instance of a class without methods or getters, such as a DTO, hides nothing from a key. */
+/**
+ * True for an instance of a class without methods or getters, such as a DTO. Its fields describe it
+ * completely, so it can be part of a key.
+ */
 function isDataClass(value: unknown): value is object {
   if (typeof value !== 'object' || value === null) return false;
   const classes: object[] = [];
   for (let next = Object.getPrototypeOf(value); next; next = Object.getPrototypeOf(next))
     classes.push(next);
-  // The last is Object's own.
+  // The last one is `Object.prototype`.
   classes.pop();
   return (
     classes.length > 0 &&

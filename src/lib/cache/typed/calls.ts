@@ -23,7 +23,10 @@ const MAX_CACHED_DEPTH = 16;
 export interface CallerOptions {
   /** What the async context adds to the key of every `@Cacheable` method and `getOrLoad`. */
   tenant?: () => unknown;
-  /** Whether the caller is in a transaction that `dataSource.manager` does not show, as with nestjs-cls. */
+  /**
+   * Whether the caller is in a transaction that `dataSource.manager` does not show, as with
+   * nestjs-cls.
+   */
   inTransaction?: () => boolean;
 }
 
@@ -43,9 +46,12 @@ export interface Call<Value> extends ValueOptions {
 /** Caches whose values are loaded by their callers, each in its own async context. */
 @Injectable()
 export class Calls {
-  /** Set at boot, if the app keeps something in async context and has not said what. */
+  /**
+   * Set at boot if the app uses a library that keeps request state in async context. Calls are then
+   * cached only if the app has given a `tenant` function.
+   */
   unknownContext: string | undefined;
-  /** Set while the caller has asked for strong reads throughout. */
+  /** Set inside `CacheService.strongly`, where every read is a strong read. */
   readonly strong = new Ambient<ReadOptions>();
   private readonly log = new OnceLog('Cache');
 
@@ -78,7 +84,8 @@ export class Calls {
     if (key === undefined) return this.runUncached(call);
     const hasChanged = (): boolean => this.keyOf(cache, call)?.text !== key.text;
     const answering = cache.get(key.text, this.strong.current ?? call, async (scope) => {
-      // The method runs after the lookup in Redis. By then its caller may have reused the arguments.
+      // The method runs after the lookup in Redis. By then its caller may have reused the
+      // arguments.
       const wasChanged = hasChanged();
       const value = await this.loadIn(scope, call, wasChanged ? key.restore()[0] : undefined);
       if (wasChanged || hasChanged())
@@ -94,7 +101,7 @@ export class Calls {
     return current ? this.loadIn(current, call) : call.load();
   }
 
-  /** Nothing if the call cannot be told from others. */
+  /** Gives nothing if no key can safely distinguish this call from others. */
   private keyOf(cache: Cache, call: Pick<Call<unknown>, 'key'>): CallKey | undefined {
     const { tenant } = this.options;
     const uncached = `Calls of "${cache.name}" are not cached`;
@@ -116,7 +123,7 @@ export class Calls {
     }
   }
 
-  /** In a transaction, for one, a caller expects to read what it has written there. */
+  /** Whether to skip the cache. For example, a caller in a transaction must see its own writes. */
   private isBypassed(): boolean {
     return (
       !this.switches.isOn('cache') ||

@@ -5,7 +5,10 @@ import type { FilterOptions } from '../penetration/filter.options.js';
 import type { AsJson } from './as-json.js';
 import type { KeyType } from './keys.js';
 
-/** A class gives its instance. For any other token, write the parameter's type yourself. */
+/**
+ * The types of the injected services. A class token gives its instance type. For any other token,
+ * write the parameter's type yourself.
+ */
 type Injected<Tokens extends readonly unknown[]> = {
   -readonly [Index in keyof Tokens]: Tokens[Index] extends abstract new (
     ...args: never[]
@@ -19,7 +22,9 @@ type Absent = null | undefined;
 /** A value has exactly one loader. It runs outside the caller's async context. */
 type Loader<Key, Value, Services extends unknown[]> =
   | {
-      /** Reads many keys in one query. Gives a `Map`, or pairs. Keys that are left out are absent. */
+      /**
+       * Reads many keys in one query. Gives a `Map`, or pairs. Keys that are left out are absent.
+       */
       load(
         this: void,
         keys: Key[],
@@ -45,7 +50,7 @@ export type CacheSpec<
   /** Providers from any module, which the loader gets after its keys. */
   inject?: Tokens;
   /**
-   * The rows that a value was made from. It is asked about absent keys too. Give `() => []` if your
+   * The rows that a value was made from. It is also called for absent keys. Give `() => []` if your
    * writes call `tx.invalidate` for this cache, or if its TTL is enough.
    */
   dependsOn(this: void, key: Key, value: Value | undefined): readonly Dependency[];
@@ -63,7 +68,7 @@ export type CacheSpec<
 
 /** A cache's name, key and value, for the compiler to check. `defineCache` makes one. */
 export class DefinedCache<Key = unknown, Value = unknown> {
-  /** Only for its type. */
+  /** Exists only for type inference, and is never set. */
   declare readonly value?: Value;
   readonly name: string;
   readonly key: KeyType<Key>;
@@ -76,7 +81,10 @@ export class DefinedCache<Key = unknown, Value = unknown> {
   }
 }
 
-/** Defines a cache with every defence on. List the result in `forFeature`, and read it with `CacheService`. */
+/**
+ * Defines a cache with every defence on. List the result in `forFeature`, and read it with
+ * `CacheService`.
+ */
 export function defineCache<
   Key,
   Value,

@@ -7,7 +7,7 @@ import { STRICT_JSON_CODEC } from '../copies/codec.js';
 import type { DefinedCache } from './define-cache.js';
 import { loaderOf, textOf } from './defined-loader.js';
 
-/** The caches that `defineCache` described, each on the same machinery as any other cache. */
+/** Holds a `Cache` for each `defineCache` definition. They work like any other cache. */
 @Injectable()
 export class DefinedCaches {
   private readonly caches = new Map<DefinedCache, { cache: Cache; services: never[] }>();
@@ -25,7 +25,7 @@ export class DefinedCaches {
     return cache;
   }
 
-  /** Once every provider exists, so that a loader may use a service that itself reads caches. */
+  /** Call it once every provider exists, so that a loader may use a service that reads caches. */
   inject(find: (token: InjectionToken, user: string) => unknown): void {
     for (const [{ name, spec }, { services }] of this.caches) {
       for (const token of spec.inject ?? [])

@@ -3,7 +3,7 @@ import { keyTag } from '../../changes/tags.js';
 import { ASK_ALONE, type Load } from '../loading/loader.js';
 import type { DefinedCache } from './define-cache.js';
 
-/** The one spelling of a typed key. */
+/** Gives the canonical text of a typed key. */
 export function textOf({ key }: DefinedCache, typed: unknown): string {
   return key.format(key.parse(key.format(typed)));
 }
@@ -30,7 +30,7 @@ export function loaderOf(cache: DefinedCache, services: () => never[]): Load {
     const row =
       rows.length === 1 ? rows[0] : rows.find(([one]) => own !== undefined && folded(one) === own);
     if (doubtful.length === 0 || !row) return values;
-    // A write names the row by the key that it has.
+    // A write invalidates the key as the row spells it, so the copy must depend on that key too.
     scope?.dependOn([keyTag(name, textOf(cache, row[0]))]);
     return new Map([[asked[0]!, row[1]]]);
   };

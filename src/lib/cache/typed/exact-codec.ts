@@ -2,16 +2,20 @@ import type { Type } from '@nestjs/common';
 import { DevalueError, parse, stringify } from 'devalue';
 import type { Codec } from '../copies/codec.js';
 
-/** Not as the Uint8Array that it is: that would bring along the whole pool that it was cut from. */
+/**
+ * Stores a Buffer as base64. Storing it as a Uint8Array would include the whole shared memory pool
+ * that Node allocated it from.
+ */
 export const BUFFER = {
   reduce: (value: unknown): unknown => Buffer.isBuffer(value) && [value.toString('base64')],
   revive: ([text]: [string]): Buffer => Buffer.from(text, 'base64'),
 };
 
 /**
- * A decorated method must give the same on a hit as on a miss. So this keeps what JSON would
- * change: dates, big integers, maps, buffers, and the classes that it is told of. An entity that
- * lost its class would also lose its `@Exclude()`, and show a password. It refuses any other class.
+ * A decorated method must return the same value on a hit as on a miss. So this codec preserves what
+ * JSON would change: dates, big integers, maps, buffers, and instances of the given classes. It
+ * refuses instances of any other class. An entity that lost its class would also lose its
+ * `@Exclude()` decorators, and could expose a password.
  */
 export function exactCodec(classes: readonly Type<object>[]): Codec {
   const reducers: Record<string, (value: unknown) => unknown> = {
@@ -37,7 +41,7 @@ export function exactCodec(classes: readonly Type<object>[]): Codec {
   };
 }
 
-/** devalue would drop the `total` of a list in silence. */
+/** devalue would silently drop an array's extra properties, such as a list's `total`. */
 function refuseExtraProperties(value: unknown): void {
   const last = Array.isArray(value) && Object.keys(value).at(-1);
   if (last && !/^\d+$/.test(last)) throw new Error(`it holds an array with a property "${last}"`);

@@ -15,7 +15,9 @@ function malformed(rule: string): never {
   throw new BadRequestException(`A key must be ${rule}.`);
 }
 
-/** `undefined` must not become the key "undefined", which all who lack a tenant would share. */
+/**
+ * Refuses `undefined`. As the key "undefined", it would be shared by all callers with no tenant.
+ */
 function simple<Key>(rule: string, parse: (text: string) => Key | undefined): KeyType<Key> {
   return {
     format: (key) => (/^(string|number|bigint)$/.test(typeof key) ? String(key) : malformed(rule)),

@@ -6,8 +6,8 @@ import type { ReadOptions } from '../read-policy.js';
 
 export interface ValueOptions extends Pick<ReadOptions, 'consistency'> {
   /**
-   * A bare value cannot be marked stale. So while the database is away, a read that has only an old
-   * copy rejects with a 503. Set this if an old value is better than none.
+   * A plain return value cannot be marked as stale. So while the database is unavailable, a read
+   * that has only an old copy rejects with a 503. Set this if an old value is better than none.
    */
   allowStale?: boolean;
 }

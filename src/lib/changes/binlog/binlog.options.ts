@@ -10,6 +10,8 @@ export interface FollowedTable {
 
 export interface BinlogOptions {
   tables: FollowedTable[];
-  /** When the binlog cannot be followed, `on` (default) stops the boot; `auto` warns and goes on. */
+  /**
+   * When the binlog cannot be followed, `on` (default) stops the boot; `auto` warns and goes on.
+   */
   mode?: 'on' | 'auto' | 'off';
 }

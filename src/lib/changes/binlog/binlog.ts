@@ -19,7 +19,7 @@ import { Election } from './election.js';
 import { Leader } from './leader.js';
 import { Progress } from './progress.js';
 
-/** After a failure, long enough for another instance to take the lease first. */
+/** After a failure, an instance waits this long, so that another can take the lease first. */
 const STAND_ASIDE_MS = 1000;
 const RECHECK_PAUSE_MS = 5000;
 
@@ -31,11 +31,13 @@ export interface BinlogStats {
   lagMs: number | undefined;
   /** Keys that this instance invalidated for the binlog. */
   events: number;
-  /** Times that this instance invalidated whole caches, since the log could not name the keys. */
+  /** How often this instance invalidated whole caches, because the binlog did not show the keys. */
   gaps: number;
 }
 
-/** Invalidates what plain SQL changes. Every instance stands for election, and one follows. */
+/**
+ * Invalidates the rows that plain SQL changes. The instances elect one leader to read the binlog.
+ */
 @Injectable()
 export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeApplicationShutdown {
   private readonly setupLog = new StateLog('Binlog');
@@ -79,8 +81,8 @@ export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeAppli
       if (mode === 'auto') return this.report(cause);
       throw new Error(`Cannot follow the binlog: ${(cause as Error).message}`, { cause });
     }
-    // A first start is a gap. Recorded now, it keeps even our first reads from using older copies.
-    // Should this fail, the leader does it.
+    // On the first start no position is saved, which counts as a gap. Recording the gap now stops
+    // even the first reads from using older copies. If this fails, the leader records it later.
     await this.leader.resume().catch(() => undefined);
   }
 
@@ -98,7 +100,7 @@ export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeAppli
   }
 
   private async check(): Promise<void> {
-    // Imported late, here and in `Leader`, so that an app without a binlog never loads its reader.
+    // Imported on demand, here and in `Leader`, so that apps without a binlog never load zongji.
     const { probe } = await importPeer(
       '@vlasky/zongji',
       () => import('../../database/binlog/event-stream.js'),

@@ -3,7 +3,10 @@ import { LEASE_MS, LeaderLease, type Proof } from '../../database/binlog/leader-
 import { Loop } from '../../support/loop.js';
 import { BEAT_PAUSE_MS, Timing } from '../timing.js';
 
-/** A proof may be one beat old when it is stored, and the others read it up to one beat later. */
+/**
+ * The leader stores a proof that it has caught up with the binlog. The proof may be one beat old
+ * when it is stored, and the other instances read it up to one beat later.
+ */
 const PROOF_DELAY_MS = 2 * BEAT_PAUSE_MS;
 const SHORTEST_PAUSE_MS = 100;
 
@@ -15,7 +18,7 @@ export interface Term {
   readonly prove: (proof: Proof) => void;
 }
 
-/** Picks the one instance that follows the log. Two at once only repeat each other's work. */
+/** Elects the instance that follows the binlog. Two leaders at once are safe: they repeat work. */
 @Injectable()
 export class Election {
   won = false;
@@ -25,7 +28,8 @@ export class Election {
     private readonly lease: LeaderLease,
     timing: Timing,
   ) {
-    // Every renewal costs a flush, so it waits until the lease or the proof is half used up.
+    // Every renewal costs a disk flush. So renew only when half the lifetime of the lease, or of
+    // the proof, has passed.
     const lastsMs = Math.min(LEASE_MS, timing.boundMs - PROOF_DELAY_MS);
     this.renewalPauseMs = Math.max(lastsMs / 2, SHORTEST_PAUSE_MS);
   }

@@ -19,8 +19,8 @@ export class FollowedTables {
   /** The caches that are followed, each once. */
   readonly caches: string[];
   /**
-   * Names this list of tables. Each list has its own leader and position: during a deploy that adds
-   * a table, the old leader must not speak for the new instances.
+   * Identifies this list of tables. Each list has its own leader and position. During a deploy that
+   * adds a table, the old leader does not follow that table, so new instances must not rely on it.
    */
   readonly feed: string;
 

@@ -6,10 +6,10 @@ import type { Batch } from './key-set.js';
 import type { LogReader } from './log-reader.js';
 import type { Position } from '../../database/binlog/position.js';
 
-/** Eight of the server's heartbeats. */
+/** The link counts as dead after this long without data: eight of the server's heartbeats. */
 const SILENCE_MS = 2000;
 
-/** Applies the log as it arrives, from one position until it is closed or something fails. */
+/** Applies binlog events as they arrive, from a given position, until it is closed or fails. */
 export class Follower {
   /** Every change before this has been applied. */
   appliedUpTo: Position;
@@ -57,7 +57,7 @@ export class Follower {
   private async catchUp(): Promise<void> {
     this.applying = true;
     while (!this.failure && this.appliedUpTo !== this.reader.readUpTo) {
-      // Noted before the wait, during which the reader moves on.
+      // Read these before the `await`, because the reader advances during it.
       const { readUpTo, committed } = this.reader;
       if (!committed.isEmpty) await this.apply(committed.take(), readUpTo);
       this.appliedUpTo = readUpTo;

@@ -1,16 +1,19 @@
 import type { Change } from '../change.js';
 import { MAX_TAGS_PER_CACHE, wideTagOf } from '../tags.js';
 
-/** Past this, reloading a cache is quicker than deleting key by key, and needs no memory. */
+/**
+ * With more changed keys than this, the whole cache is invalidated. That is quicker than deleting
+ * each key, and the keys need not be kept in memory.
+ */
 const MAX_KEYS_PER_CACHE = 10_000;
 
-/** Any key of this cache may have changed, and the log cannot say which. */
+/** Any key of this cache may have changed, and the binlog cannot say which. */
 export interface Gap {
   cache: string;
   cause: string;
 }
 
-/** Keys of one cache, and the tags by which lists hear of the same rows. */
+/** Changed keys of one cache, and the tags of the same rows, which invalidate cached lists. */
 export interface LoggedChange extends Change {
   rowTags: string[];
 }
@@ -56,7 +59,7 @@ export class KeySet {
     this.gaps.set(gap.cache, gap);
   }
 
-  /** The rows' tags go with a cache's last key, since nothing says which key each belongs to. */
+  /** A cache's row tags are removed only with its last key, since we do not know each tag's key. */
   deleteKeys(changes: Change[]): void {
     for (const { cache, keys } of changes) {
       const known = this.changes.get(cache)?.keys;

@@ -15,11 +15,15 @@ import { Recorder } from './recorder.js';
 
 const CATCH_UP_PAUSE_MS = 10;
 const SAVE_PAUSE_MS = 1000;
-/** A save is itself logged, so less than this of other tables' events must not call for one. */
+/**
+ * Saving the position adds to the binlog too. So if only other tables have changed, the position is
+ * saved only after this many bytes. Otherwise each save would cause the next one.
+ */
 const BYTES_WORTH_SAVING = 64 * 1024;
 
 /**
- * What the elected instance does: follow the log, prove that it keeps up, and save its place.
+ * What the elected instance does: follow the binlog, prove that it keeps up, and save its position.
+ * The head is the current end of the binlog.
  *
  *     ──── savedUpTo ───────── appliedUpTo ───────── readUpTo ───────── head
  *          a successor         the `Follower` has    the `LogReader`    MySQL has
@@ -54,15 +58,19 @@ export class Leader {
     }
   }
 
-  /** Where to read from: the saved position, or else the head, after recording the gap. */
+  /**
+   * Gives the position to read from. That is the saved position if it is usable. Otherwise it
+   * records a gap, and gives the head.
+   */
   async resume(knownGap?: string): Promise<Position> {
     const { savedPosition, server } = this;
-    // In this order, so that a position of this log can never be ahead of the head.
+    // Read the saved position first. A position in this binlog then cannot be ahead of the head.
     const position = await savedPosition.load();
     const head = await server.head();
     const gap = knownGap ?? (position ? gapBetween(position, head) : 'no position is saved yet');
     if (!gap) return position!;
-    // Whoever moved the position first has dealt with the gap, or else we shall meet it again.
+    // If another instance moved the position first, start again. Either it has recorded the gap, or
+    // the next attempt finds the gap again.
     return (await this.recorder.skip(position, head, gap)) ? head : this.resume();
   }
 
@@ -98,7 +106,7 @@ export class Leader {
     ending: AbortSignal,
   ): Promise<Proof | undefined> {
     const { server, clock } = this;
-    // Before the head is read: later, the follower may rightly have passed it.
+    // Note this before reading the head. Afterwards, the follower may have validly passed it.
     const { appliedUpTo } = follower;
     const at = await server.now();
     const head = await server.head();
@@ -113,7 +121,7 @@ export class Leader {
     return { at, lagMs: Math.round(clock.now() - readAt) };
   }
 
-  /** Gives the position that is saved afterwards. A successor repeats what lies past it. */
+  /** Gives the saved position, new or unchanged. The next leader reads again from there. */
   private async saveIfDue(savedUpTo: Position, appliedUpTo: Position): Promise<Position> {
     const now = { at: this.clock.now(), events: this.recorder.counts.events };
     const worthIt =

@@ -18,9 +18,9 @@ import { tablesChangedBy } from './statement.js';
 const OUTBOX = 'breakwater_outbox';
 
 /**
- * Turns events into the keys and row tags of whole transactions. Where it knows the table but not the keys, it
- * notes a gap for that table's caches and reads on. Where it does not even know the table, it
- * throws a `GapError`.
+ * Turns binlog events into the keys and row tags of whole transactions. If it knows the changed
+ * table but not the keys, it notes a gap for that table's caches and continues. If it does not even
+ * know the table, it throws a `GapError`.
  */
 export class LogReader {
   /** The keys of the transactions before `readUpTo`, until somebody takes them. */
@@ -38,7 +38,9 @@ export class LogReader {
     public readUpTo: Position,
   ) {}
 
-  /** Once a transaction has a gap for a table's caches, its further rows there say nothing new. */
+  /**
+   * Once a transaction has a gap for all of a table's caches, its other rows there are not needed.
+   */
   wantsRowsOf(table: string): boolean {
     if (table === OUTBOX) return true;
     return this.mappingsOf(table).some(({ cache }) => !this.uncommitted.hasGap(cache));
@@ -72,12 +74,12 @@ export class LogReader {
         this.commit();
         break;
       case 'Unknown':
-        // The one without a body says that the server stopped.
+        // An unknown event without a body is the one that says that the server stopped.
         if (event.size > 0) throw new GapError('the log holds an incident or an unknown event');
         break;
       default:
     }
-    // Events that the server makes up for us have no place in the log, and say 0.
+    // The server also sends artificial events that are not in the binlog. Their position is 0.
     if (this.inTransaction || event.nextPosition <= this.readUpTo.offset) return;
     this.readUpTo = { ...this.readUpTo, offset: event.nextPosition };
   }
@@ -90,7 +92,8 @@ export class LogReader {
       if (values) {
         // A value that the cache refuses as a key cannot have been cached.
         const keys = values.flatMap((value) => tryParseKey(parseKey, value) ?? []);
-        // Another instance may watch a table that this one does not. Its lists are then all reloaded.
+        // Another instance may watch a table that this one does not. Its lists are then all
+        // reloaded.
         const planned = watched();
         const rowTags = planned ? rowTagsOf(event, planned) : [keysOnlyTag(cache)];
         this.uncommitted.addKeys({ cache, keys, rowTags });
@@ -125,7 +128,7 @@ export class LogReader {
     else this.readStatement(event);
   }
 
-  /** No message quotes the statement, which may hold anybody's data. */
+  /** Messages never quote the statement, because it may contain private data. */
   private readStatement(event: QueryEvent): void {
     const followed = this.mappings.map(({ table }) => table);
     const changed = tablesChangedBy(event, this.database, followed);

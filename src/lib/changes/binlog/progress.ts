@@ -4,9 +4,11 @@ import { Clock } from '../../support/clock.js';
 import { Timing } from '../timing.js';
 
 /**
- * What every instance knows of the leader: whether there is one, and whether it keeps up. Its proof
- * runs out one bound after it read an end of the log that it has since reached. The server's clock
- * times the proof, so one that was delayed on its way does not last longer.
+ * What every instance knows about the leader: whether there is one, and whether it keeps up.
+ *
+ * The leader notes the time, reads the head of the binlog, and stores a proof once it has applied
+ * everything up to that head. The proof is valid for one staleness bound from the noted time. That
+ * time comes from the database server's clock, so a delayed proof does not last longer.
  */
 @Injectable()
 export class Progress {
@@ -27,7 +29,9 @@ export class Progress {
     return this.clock.now() < this.currentUntil;
   }
 
-  /** How long the leader took to reach the last head; without a proof, the age of the last one. */
+  /**
+   * How long the leader took to reach the last head. If its proof has expired, that proof's age.
+   */
   get lagMs(): number {
     if (this.isCurrent) return this.leadersLagMs;
     return Math.round(this.clock.now() - this.currentUntil + this.timing.boundMs);

@@ -12,12 +12,13 @@ import { FollowedTables } from './followed-tables.js';
 import type { Batch, Gap } from './key-set.js';
 
 /**
- * Makes the changes that the binlog shows into recorded writes, like those of the application. A
- * gap is recorded as the wide tags of its cache and its table, so all other copies are kept.
+ * Turns the changes in the binlog into recorded writes, like those of the application. A gap is
+ * recorded as the wide tags of its cache and its table, so all other copies are kept.
  *
- * The outbox row comes first. An event can arrive before its commit is visible, and a reader would
- * then store the old value again. But MySQL commits in the order of its log, so once our row has
- * committed, so has theirs. The row reaches every instance, with or without Redis.
+ * The outbox row is committed before the keys are deleted. A binlog event can arrive before its
+ * commit is visible, and a reader could then store the old value again. But MySQL commits in binlog
+ * order, so once our row has committed, the original write has too. The row reaches every instance,
+ * with or without Redis.
  */
 @Injectable()
 export class Recorder {
@@ -36,7 +37,8 @@ export class Recorder {
   /** Records all that changed before `upTo`, and is not recorded yet. */
   async record(batch: Batch, upTo: Position): Promise<void> {
     const addRow = (transaction: Connection): Promise<void> => this.addRow(transaction, batch);
-    // A successor may repeat a few keys, but should not empty a cache for the second time.
+    // With a gap, save the position in the same transaction. The next leader may invalidate a few
+    // keys again, but it should not empty a cache a second time.
     if (batch.gaps.length > 0) await this.savedPosition.advanceWith(upTo, addRow);
     else await this.server.commit(addRow);
     await this.caches.invalidate(batch.changes).catch(() => undefined);
@@ -44,8 +46,9 @@ export class Recorder {
   }
 
   /**
-   * Passes over the log between `saved` and `head`, which may hold a change to any followed table.
-   * Does nothing, and gives false, if another instance has moved the saved position meanwhile.
+   * Skips the binlog between `saved` and `head`. That part may hold a change to any followed table,
+   * so it records a gap for every cache. It does nothing, and gives false, if another instance has
+   * moved the saved position meanwhile.
    */
   async skip(saved: Position | undefined, head: Position, cause: string): Promise<boolean> {
     const gaps = this.tables.caches.map((cache): Gap => ({ cache, cause }));

@@ -6,8 +6,8 @@ import type { PlannedTable } from '../rows/watch-plan.js';
 import { findColumn, isLogged, type RowsEvent } from './row-keys.js';
 
 /**
- * The types that zongji decodes exactly. It rounds a time to milliseconds, for example, and it
- * splits an ENUM's definition at every comma.
+ * The column types that zongji decodes exactly. Others lose information: for example, it rounds a
+ * time to milliseconds, and it splits an ENUM's definition at every comma.
  */
 const EXACT_TYPES =
   /^((tiny|small|medium|big)?int|decimal|(var)?char|(tiny|medium|long)?text)\b|^enum\(('[^',\\]*',?)+\)$/;
@@ -42,7 +42,9 @@ function imagesOf(event: RowsEvent): { before?: Image; after?: Image }[] {
   return (event.rows as RowData[]).map((row) => ({ [side]: { side, row } }));
 }
 
-/** The same column, reading its values from the log. One that a minimal image lacks is `undefined`. */
+/**
+ * The same column, reading its values from the log. One that a minimal image lacks is `undefined`.
+ */
 function loggedColumn(event: RowsEvent, column: Column): Column {
   const found = findColumn(event, column.name);
   if (!found) return { ...column, valueIn: () => INEXACT };
@@ -51,7 +53,7 @@ function loggedColumn(event: RowsEvent, column: Column): Column {
   const isExact = EXACT_TYPES.test(columnSchemas[index]!.COLUMN_TYPE);
   return {
     ...column,
-    // The log shows what the server changed, too.
+    // The binlog also shows values that the server set by itself, so those are known here.
     changesByItself: column.changesByItself && !isLogged(event, index, 'after'),
     valueIn(image) {
       const { side, row } = image as Image;

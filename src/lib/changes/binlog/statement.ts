@@ -1,4 +1,7 @@
-/** A comment, a string, a quoted name, a word or a dot. What a `/*!` comment holds is code. */
+/**
+ * Matches a comment, a string, a quoted name, a word or a dot. The text inside a `/*!` comment is
+ * treated as SQL, because MySQL runs it.
+ */
 const TOKEN =
   /\/\*M?!\d*|\/\*[^]*?\*\/|(?:--\s|#).*|'(?:[^'\\]|\\[^])*'|`(?:[^`]|``)*`|"[^"]*"|[\w$\u0080-\uffff]+|\./g;
 
@@ -8,13 +11,16 @@ const IS_DDL = /^(create|alter|drop|rename|truncate|repair)$/;
 const IS_ABOUT_TABLES =
   /^(truncate|repair|\w+ (or replace |online |offline |ignore )*(tables?|sequence)) /;
 
-/** The words before each table that `ALTER TABLE` changes. It may name others, and columns. */
+/**
+ * The words that come before a table that `ALTER TABLE` changes. The statement may also name
+ * columns, and tables that it does not change.
+ */
 const PRECEDES_ALTERED = / (table|table if exists|rename|rename to|rename as)$/;
 const PRECEDES_CREATED = /^create (or replace )?(table|sequence)( if not exists)?$/;
 /** How many words the two patterns above need to see. */
 const CONTEXT_WORDS = 7;
 
-/** No DDL is as long as this. Anything longer is judged without being read. */
+/** No DDL is this long. A longer statement is not parsed, and counts as a change to any table. */
 const MAX_LENGTH = 65_536;
 
 export interface LoggedStatement {
@@ -24,9 +30,10 @@ export interface LoggedStatement {
 }
 
 /**
- * Which of `tables` a statement, logged as text, may have changed. It gives `any` for a write in
- * statement format, which a trigger or a view may have led to any table. In doubt it names a
- * table, since that costs only a reload, where leaving one out costs stale answers.
+ * Gives those of `tables` that a statement, logged as text, may have changed. For a write in
+ * statement format it gives `any`, because a trigger or a view may pass the write on to any table.
+ * When in doubt, it includes a table. That costs only a reload, whereas leaving one out would cause
+ * stale answers.
  */
 export function tablesChangedBy(
   statement: LoggedStatement,
@@ -61,7 +68,10 @@ export function tablesChangedBy(
   );
 }
 
-/** Apps run this at every start, and it is logged even if the table exists. It adds no row. */
+/**
+ * Detects a plain `CREATE TABLE IF NOT EXISTS`, which changes no row. Apps run it at every start,
+ * and it is logged even if the table exists.
+ */
 function createsOnlyIfMissing(words: string[]): boolean {
   if (words.slice(0, 5).join(' ') !== 'create table if not exists') return false;
   return !words.slice(5).some((word) => /^(select|table|values)$/.test(word));

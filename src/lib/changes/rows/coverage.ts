@@ -2,13 +2,14 @@ import { isOfTable, wideTagOf } from '../tags.js';
 import { coveredBy, lookupOf } from './row-tags.js';
 
 /**
- * A change names its rows only by the lookups that its writer knew. A deploy may have added another:
+ * A change is tagged only for the lookups that its writer knew about. A later deploy may add
+ * another lookup:
  *
  *     old trigger:  @articles:id=7, @articles:covers id
  *     new list:     depends on @articles:author=3. Was article 7 by that author? Nobody said.
  *
- * So to that list, `covers id` is like the table's wide tag. This class keeps the few different
- * `covers` tags that each table has had.
+ * So that list must treat `covers id` like the table's wide tag. This class remembers the different
+ * `covers` tags that each table has had. There are only a few.
  */
 export class Coverage {
   private readonly byTable = new Map<string, Map<string, string[]>>();

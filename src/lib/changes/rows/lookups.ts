@@ -17,7 +17,7 @@ export class Lookups {
   /** Columns of `by` whose values have no tags. A condition on one depends on the whole table. */
   readonly unusable: Column[];
   private readonly byProperty: [property: string, lookup: Lookup & { column: Column }][];
-  /** Of a declaration with `onlyWhenChanged`: the lookup that finds every row. */
+  /** The lookup that matches every row. Only a declaration with `onlyWhenChanged` has one. */
   private readonly everyRow: Lookup | undefined;
 
   constructor(
@@ -41,7 +41,10 @@ export class Lookups {
     return new Lookups(declared, await Table.describe(source, declared.target));
   }
 
-  /** A row that meets the whole condition meets each part, so the tags of one column are enough. */
+  /**
+   * Gives the tags that a condition depends on. A row that meets the whole condition also meets
+   * each part of it, so the tags of one column are enough.
+   */
   tagsOf(condition: Dependency['condition']): string[] {
     const table = this.table.name;
     const keysOnly = this.declared.caches.map(keysOnlyTag);
@@ -62,7 +65,9 @@ export class Lookups {
   }
 }
 
-/** What a trigger would record for the change. A lookup whose values are not all known is left out. */
+/**
+ * What a trigger would record for the change. A lookup whose values are not all known is left out.
+ */
 export function valuesOf(lookups: Lookup[], { before, after }: RowChange): LookupValues {
   const changes = (column: Column): boolean => {
     if (column.changesByItself) return true;

@@ -52,7 +52,7 @@ export class OwnWrites {
     for (const tag of tags) recorded.add(wideTagOf(tag));
   }
 
-  /** The app has written through another pool. */
+  /** Call it when the app has written through a pool whose statements Breakwater cannot see. */
   noteUnheard(): void {
     this.freshness.noteOwnWrite();
   }
@@ -63,7 +63,7 @@ export class OwnWrites {
     if (!write) return undefined;
     const tables = tablesOf(write, plan);
     if (tables.length === 0 && !write.writesMore) return undefined;
-    // MySQL fires no trigger for a TRUNCATE, and commits it whatever becomes of the transaction.
+    // MySQL fires no trigger for a TRUNCATE, and commits it even if the transaction rolls back.
     const standsAlone = write.verb === 'truncate' && this.database.dialect === 'mysql';
     const untold = tables
       .filter(({ recordedBy }) => recordedBy === 'app' || standsAlone)
@@ -93,7 +93,8 @@ export class OwnWrites {
 
   /** The write has committed, so a failure here must not reach its sender. */
   private async afterAutocommit(connection: Executor, untold: string[]): Promise<void> {
-    // Before the first await, since the sender on a pool does not wait for us.
+    // Do this before the first `await`. On a pool, the code that sent the write does not wait for
+    // us.
     this.freshness.noteOwnWrite();
     await this.recordWhole(connection, untold).catch(() => undefined);
   }

@@ -1,7 +1,7 @@
 // The tags of a table. A *lookup* is one way to find its rows, such as by the column `slug`.
 //
 //     @articles:slug=HELLO      a row that had, or now has, this slug was changed
-//     @articles:covers id slug  a change named its rows' values for these lookups, and for no other
+//     @articles:covers id slug  the change has tags for these lookups, and for no others
 //     @articles:                any row was changed
 //     @articles                 the wide tag: rows were changed, and nobody can say which
 import { fold } from './fold.js';
@@ -20,13 +20,13 @@ export function tableTag(table: string): string {
   return `@${table.toLowerCase()}`;
 }
 
-/** Gives nothing if the value's equals cannot be told. */
+/** Gives nothing if `fold` cannot tell which other values are equal to this one. */
 export function valueTag(table: string, lookup: string, value: string): string | undefined {
   const folded = fold(value);
   return folded === undefined ? undefined : `${tableTag(table)}:${lookup}=${folded}`;
 }
 
-/** A lookup with a value that has no tag is left out, so the change does not cover it. */
+/** If one of a lookup's values has no tag, that lookup is left out of the `covers` tag. */
 export function tagsOfChange(table: string, values: LookupValues): string[] {
   const covered: string[] = [];
   const tags: string[] = [];

@@ -19,15 +19,17 @@ import { WatchedTables } from './watched-tables.js';
 const CHECK_EVERY_MS = 10_000;
 
 /**
- * Triggers can vanish under a running instance: a newer release no longer watches the table, a tool
- * swaps the table for a copy, or on PostgreSQL someone disables them or adds a partition. Writes then
- * go unrecorded, so values that depend on that table are served uncached. It looks at once in a new
- * epoch, since every trigger migration starts one.
+ * Checks that the triggers still exist. They can disappear while an instance runs: a newer release
+ * no longer watches the table, a tool replaces the table with a copy, or on PostgreSQL someone
+ * disables them or adds a partition. Writes are then not recorded, so values that depend on that
+ * table are served uncached.
+ *
+ * It also checks as soon as a new epoch starts, because every trigger migration starts one.
  */
 @Injectable()
 export class TriggerGuard implements OnApplicationBootstrap, BeforeApplicationShutdown {
   private readonly log = new StateLog('Triggers');
-  // The heartbeat reports a database that fails.
+  // Errors are ignored, because the heartbeat logs database failures.
   private readonly loop = new Loop(
     BEAT_PAUSE_MS,
     () => this.checkIfDue(),
@@ -75,7 +77,10 @@ export class TriggerGuard implements OnApplicationBootstrap, BeforeApplicationSh
   }
 }
 
-/** The tables that may have changed unrecorded between two looks, although both found triggers. */
+/**
+ * Gives the tables whose triggers were altered between two checks. Both checks found the triggers,
+ * but writes in between may not have been recorded.
+ */
 function revised(before: InstalledTrigger[], now: InstalledTrigger[]): string[] {
   return now
     .filter(({ name, revision }) =>

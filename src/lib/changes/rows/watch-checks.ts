@@ -9,8 +9,9 @@ const GENERATE =
   'Without TypeORM, leave out `--data-source`: the command then reads DATABASE_URL, and prints SQL.';
 
 /**
- * Compares the declarations with the database. Throws if changes would go unrecorded. Gives a
- * warning for what is safe, but costs reloads, and for what cannot be seen.
+ * Compares the declarations with the database. Throws if changes would not be recorded. Gives
+ * warnings for setups that are safe but cause extra reloads, and for cascades that the app's code
+ * may not record.
  */
 export async function checkWatches(database: Queryable, plan: WatchPlan): Promise<string[]> {
   const unusable = [...plan.declarations.values()].flatMap(({ table, unusable: columns }) =>
@@ -24,8 +25,9 @@ export async function checkWatches(database: Queryable, plan: WatchPlan): Promis
 }
 
 /**
- * A trigger of other declarations is enough if it records every change that counts for these. It
- * says which lookups it covers.
+ * Gives the triggers that are needed and not installed. A trigger that was made for other
+ * declarations is enough if it records every change that these need. That is safe because its
+ * `covers` tag lists the lookups that it knows.
  */
 export function missingTriggers({ triggers }: WatchPlan, installed: InstalledTrigger[]): Trigger[] {
   return triggers.filter(

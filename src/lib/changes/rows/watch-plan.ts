@@ -9,7 +9,7 @@ import type { WatchedTable } from './watch.js';
 export interface PlannedTable
   extends TableLookups, Pick<StoredTable, 'writtenAs'>, Pick<WatchedTable, 'recordedBy'> {}
 
-/** What a list of `watch` declarations comes to in one database. */
+/** What a list of `watch` declarations requires in one database. */
 export interface WatchPlan {
   declarations: Map<WatchedTable, Lookups>;
   /** A table may be declared several times. A change to it covers the lookups of them all. */

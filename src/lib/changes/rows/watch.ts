@@ -12,18 +12,22 @@ export type Condition<Row, By extends keyof Row> = {
 };
 
 export interface WatchOptions<Row, By extends Column<Row>> {
-  /** The columns by which reads find rows. Put first the one that tells rows apart best. */
+  /** The columns by which reads find rows. Put the most selective column first. */
   by?: readonly By[];
   /** An UPDATE counts only if it changes one of these columns, or one in `by`. Default: always. */
   onlyWhenChanged?: readonly Column<Row>[];
   /** `triggers` (default), or `app` if your write code calls `tx.inserted` and the like. */
   recordedBy?: 'triggers' | 'app';
   /**
-   * On MySQL, makes a parent's trigger read the rows that its DELETE cascades to, so that only their lists are
-   * reloaded. It locks them early, so two writes to the same rows deadlock more often. Default false.
+   * On MySQL, makes a parent's trigger read the rows that its DELETE cascades to, so that only
+   * their lists are reloaded. It locks them early, so two writes to the same rows deadlock more
+   * often. Default false.
    */
   exactCascades?: boolean;
-  /** Caches that hold this table's rows by key. A write that names only such keys counts for every row. */
+  /**
+   * Caches that hold this table's rows by key. A write that names keys of these caches, but no
+   * rows, counts as a change to every row.
+   */
   caches?: readonly string[];
 }
 
@@ -65,12 +69,12 @@ export class WatchedTable<Row = unknown, By extends keyof Row = never> {
     this.caches = options.caches ?? [];
   }
 
-  /** The rows that meet the condition, or come to meet it, or stop meeting it. */
+  /** Depends on the rows that meet the condition, including rows that start or stop meeting it. */
   where(condition: Condition<Row, By>): Dependency {
     return { table: this, condition };
   }
 
-  /** Every row. This is always right, and is outdated most often. */
+  /** Depends on every row. This is always correct, but the value is reloaded most often. */
   all(): Dependency {
     return { table: this, condition: {} };
   }

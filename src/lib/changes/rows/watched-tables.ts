@@ -36,7 +36,7 @@ export class WatchedTables {
     });
   }
 
-  /** Without a change, the table's wide tag. */
+  /** Gives the tags of a row change. If no change is given, it gives the table's wide tag. */
   tagsOfChange(declared: WatchedTable, change?: RowChange): string[] {
     const { name } = this.lookupsOf(declared).table;
     if (!change) return [tableTag(name)];

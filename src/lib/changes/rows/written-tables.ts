@@ -8,7 +8,7 @@ const HIDDEN_WRITE =
   /^\s*with\b[^]*\(\s*(insert\s+into|update|delete|merge)\b|^\s*truncate\b[^]*\bcascade\b/;
 /** A statement names the tables that it writes before the first of these. */
 const AFTER_TARGETS = { adds: /\(|\b(?:values?|select|set)\b/i, changes: /\b(?:set|where)\b/i };
-/** Enough for the head of a statement. Its values may run to megabytes. */
+/** Only this much of a statement is read, because its values may be megabytes long. */
 const HEAD_LENGTH = 4000;
 
 export interface Write {
@@ -16,13 +16,13 @@ export interface Write {
   verb: string;
   /** Whether it may also write tables that it does not name. */
   writesMore: boolean;
-  /** In lower case. The tables that it writes are among them. */
+  /** Words from the statement's start, in lower case. They include the tables that it writes. */
   words: string[];
 }
 
 /**
- * A quick look at what a statement writes. It misses what a view, a routine or a trigger of the
- * host's writes, so no promise about other instances may rest on it.
+ * A quick estimate of what a statement writes. It misses writes made by a view, a routine or one of
+ * the app's own triggers. So no guarantee about other instances may depend on it.
  */
 export function writeOf(sql: string): Write | undefined {
   if (sql.startsWith('SELECT')) return undefined;

@@ -39,5 +39,8 @@ export class Durations {
   }
 }
 
-/** Those of the request in hand. Only `Server-Timing` enters it: otherwise it costs nothing. */
+/**
+ * The durations of the current request. It is set only for `Server-Timing`, so it costs nothing
+ * when that is off.
+ */
 export const requestDurations = new AsyncLocalStorage<Durations>();

@@ -18,7 +18,7 @@ export function outcomeOfResult(name: string): Outcome {
   return { name, isFailure: FAILED_RESULTS.has(name) };
 }
 
-/** A 404, a 409 or a 429 is a right answer, so it is no failure. */
+/** A 404, a 409 or a 429 is a correct answer, so it does not count as a failure. */
 export function outcomeOfError(error: unknown): Outcome {
   const status = error instanceof HttpException ? error.getStatus() : undefined;
   const isRefusal = status !== undefined && status < HttpStatus.INTERNAL_SERVER_ERROR;

@@ -9,7 +9,7 @@ import {
 import type { Outcome } from './outcome.js';
 import { SUPPRESSED } from './untraced.js';
 
-/** By parent, then by step and cache. */
+/** The spans that are still open, by parent span and then by step and cache. */
 const openSpans = new WeakMap<Span, Map<string, SharedSpan>>();
 
 /**
@@ -66,7 +66,10 @@ export class SharedSpan {
     return shared;
   }
 
-  /** Makes this the parent of the spans that `work` starts. It brings none of its request's baggage. */
+  /**
+   * Makes this the parent of the spans that `work` starts. Only the span is passed on, and not the
+   * OpenTelemetry baggage of its request.
+   */
   run<T>(work: () => T): T {
     return context.with(trace.setSpan(context.active().deleteValue(SUPPRESSED), this.span), work);
   }

@@ -28,7 +28,7 @@ export type StepName =
 type Describe<T> = (result: T) => string;
 
 /**
- * One step of a read or a write. It is timed once, for all who watch it:
+ * One step of a read or a write. It is timed once, and the time goes to up to three watchers:
  *
  *     its span                 if the caller is in a sampled trace
  *     its request's durations  if `Server-Timing` is on
@@ -38,7 +38,7 @@ type Describe<T> = (result: T) => string;
  * it, although it runs outside their async context.
  */
 export class Step {
-  /** Stands for every step that nobody watches, so those allocate nothing. */
+  /** A shared placeholder for steps that have no watcher, so that they allocate nothing. */
   static readonly UNWATCHED = new Step('read', undefined, undefined, []);
   private isRunning: boolean;
 
@@ -53,7 +53,9 @@ export class Step {
     for (const each of durations) each.begin(name, now);
   }
 
-  /** Begins a step of the caller's request. `own` gets its time too, and that of the steps inside. */
+  /**
+   * Begins a step of the caller's request. `own` gets its time too, and that of the steps inside.
+   */
   static begin(name: StepName, cache?: string, own?: Durations): Step {
     const span = SharedSpan.enter(context.active(), name, cache);
     const request = requestDurations.getStore();
@@ -67,7 +69,10 @@ export class Step {
     return cover(Step.begin(name), work, describe);
   }
 
-  /** For steps that wait for the same work. Gives the one to run it in, and links the others to it. */
+  /**
+   * For steps that wait for the same work. Gives the step in which to run that work, and links the
+   * other steps to it.
+   */
   static leaderOf(steps: Step[]): Step {
     const leader = steps.find(({ span }) => span) ?? Step.UNWATCHED;
     for (const step of steps) step.linkTo(leader);
@@ -86,7 +91,9 @@ export class Step {
     return cover(this.begin(name), work, describe);
   }
 
-  /** Spans that `work` starts, such as those of the host's mysql2 instrumentation, nest under ours. */
+  /**
+   * Spans that `work` starts, such as those of the host's mysql2 instrumentation, nest under ours.
+   */
   run<T>(work: () => T): T {
     return this.span ? this.span.run(work) : work();
   }

@@ -5,8 +5,9 @@ const WIDTH_BITS = 14;
 const MULTIPLIERS = [0x9e3779b1, 0x85ebca6b, 0xc2b2ae35, 0x27d4eb2f];
 
 /**
- * Counts any number of keys in 256 KiB (Cormode and Muthukrishnan, 2005). A key has one cell in each
- * row and shares it with others, so the least of its cells may be too high but is never too low.
+ * Estimates counts for any number of keys in 256 KiB (Cormode and Muthukrishnan, 2005). A key has
+ * one cell in each row, and shares those cells with other keys. So the smallest of its cells may be
+ * above its true count, but never below it.
  */
 export class CountMinSketch {
   private readonly cells = new Float32Array(MULTIPLIERS.length << WIDTH_BITS);

@@ -17,13 +17,13 @@ const EXCHANGE_PAUSE_MS = 1000;
 export interface HotKey {
   key: string;
   readsPerSecond: number;
-  /** Of all reads that found something, from 0 to 1. */
+  /** The key's share of all reads that found a value, from 0 to 1. */
   share: number;
 }
 
-/** Estimates over the last few seconds. Reads of keys that do not exist are no part of them. */
+/** Estimates for the last few seconds. Reads of keys that do not exist are not counted. */
 export interface HotKeyStats {
-  /** Whose reads these are. `instance` while Redis is out of reach. */
+  /** Whose reads are counted. It is `instance` while Redis is unreachable. */
   scope: 'fleet' | 'instance';
   readsPerSecond: number;
   /** The share of the reads that go to the first 1, 10 and 100 keys. */
@@ -41,7 +41,7 @@ export interface HotKeyStats {
  */
 export class HotKeys {
   readonly sample = new ReadSample(SAMPLE_SIZE);
-  /** What this instance is being asked for just now. It is for display, and warms nothing. */
+  /** This instance's reads of the last few seconds. They are used for display, not for warming. */
   readonly recent = new RecentReads();
   private readonly own = new TopKeys();
   private others: Ranking | undefined;
@@ -55,9 +55,9 @@ export class HotKeys {
     private readonly clock: Clock,
   ) {
     this.countedAt = clock.now();
-    // Several ticks fall into an entry's last fifth, even with a TTL of a second.
+    // The warmer must run several times in the last fifth of an entry's TTL, even if that is 1 s.
     const tickMs = Math.min(250, Math.max(20, settings.ttlMs / 20));
-    // The connection and the gate already report a store that fails.
+    // Errors are ignored, because the Redis connection and the gate already log their failures.
     const ignore = (): void => undefined;
     this.loops = [
       new Loop(tickMs, async () => this.count(), ignore),
@@ -66,7 +66,7 @@ export class HotKeys {
     ];
   }
 
-  /** Loads keys, by default the ranked ones, behind the readers. Counts them by outcome. */
+  /** Loads the keys (by default the hot ones) at background priority, and counts each outcome. */
   async warm(rawKeys = this.stats().keys.map(({ key }) => key)): Promise<Record<Refresh, number>> {
     const keys = new Set(rawKeys.map((key) => this.settings.parseKey(key)));
     const counts = { loaded: 0, fresh: 0, absent: 0, skipped: 0, failed: 0 };
@@ -77,7 +77,7 @@ export class HotKeys {
     return counts;
   }
 
-  /** Of this instance's reads alone. */
+  /** The ranking of this instance's reads only. */
   get ranking(): Ranking {
     return this.own.ranking;
   }
@@ -95,7 +95,10 @@ export class HotKeys {
     await Promise.all(this.loops.map((loop) => loop.stop()));
   }
 
-  /** A hot key is read at least once a second, and once per TTL, or a refresh would save no load. */
+  /**
+   * A key is hot if it is read at least once a second and at least once per TTL. Refreshing a key
+   * that is read less often would not save a load.
+   */
   private hotSet(): string[] {
     const least = Math.max(1, 1000 / this.settings.ttlMs);
     return this.stats().keys.flatMap(({ key, readsPerSecond }) =>
@@ -116,7 +119,7 @@ export class HotKeys {
   }
 }
 
-/** What the rankings of several instances come to. */
+/** Combines the rankings of several instances into one set of statistics. */
 export function describeRankings(rankings: Ranking[]): Omit<HotKeyStats, 'scope'> {
   const { total, rates } = merge(rankings);
   const keys = rates.slice(0, MAX_HOT_KEYS).map(([key, readsPerSecond]) => ({
@@ -124,7 +127,7 @@ export function describeRankings(rankings: Ranking[]): Omit<HotKeyStats, 'scope'
     readsPerSecond,
     share: Math.min(1, readsPerSecond / total),
   }));
-  // The sketch errs upwards, so a sum can pass 1.
+  // The sketch can overestimate, so a sum of shares can exceed 1.
   const top = (count: number): number =>
     Math.min(
       1,

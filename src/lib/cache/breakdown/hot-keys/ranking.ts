@@ -1,6 +1,9 @@
-/** A read's weight falls by a factor of e in this time, so rates are those of the last seconds. */
+/** A read's weight falls by a factor of e in this time, so the rates reflect recent seconds. */
 export const MEMORY_MS = 5000;
-/** Twice the hot set: a key that is 150th on every instance may be in the fleet's first 100. */
+/**
+ * Twice `MAX_HOT_KEYS`, because a key that ranks 150th on every instance may still be in the top
+ * 100 of the fleet.
+ */
 export const RANKED_KEYS = 200;
 const FORGOTTEN_BELOW_PER_SECOND = 0.01;
 
@@ -21,7 +24,7 @@ export function highest(rates: Map<string, number>): Ranking['rates'] {
     .slice(0, RANKED_KEYS);
 }
 
-/** What a ranking becomes when no read follows it. */
+/** Gives the ranking as it would be after `ageMs` with no further reads. */
 export function aged({ total, rates }: Ranking, ageMs: number): Ranking {
   const factor = fading(ageMs);
   return { total: total * factor, rates: rates.map(([key, rate]) => [key, rate * factor]) };

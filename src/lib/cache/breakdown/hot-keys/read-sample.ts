@@ -1,7 +1,10 @@
 /**
- * All that a read pays for hot keys. It is a reservoir (Vitter's algorithm R): however many reads
- * arrive, each is as likely to be in it as any other. Keeping the first, the last or every nth would
- * favour bursts, or a client that reads in cycles.
+ * A random sample of the keys that are read. Adding to it is the only work that hot key detection
+ * does during a request.
+ *
+ * It uses reservoir sampling (Vitter's algorithm R), so every read has the same chance to be in the
+ * sample. Keeping the first reads, the last reads or every nth read would favour bursts, or a
+ * client that reads in cycles.
  */
 export class ReadSample {
   private keys: string[] = [];

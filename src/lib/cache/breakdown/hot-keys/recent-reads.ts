@@ -1,8 +1,9 @@
 import { highest, MEMORY_MS, type Ranking } from './ranking.js';
 
 /**
- * The samples of the last few seconds, and nothing older. The ranking that chooses what to keep warm
- * only fades, so its shares stay the same long after the reads have stopped. People need to see now.
+ * The samples of the last few seconds, for display. The ranking that is used for warming decays all
+ * keys at the same rate, so its shares stay the same long after the reads have stopped. A dashboard
+ * has to show what is being read now.
  */
 export class RecentReads {
   private samples: { at: number; keys: string[]; weight: number }[] = [];
@@ -13,7 +14,7 @@ export class RecentReads {
     if (keys.length > 0) this.samples.push({ at, keys, weight });
   }
 
-  /** Counted only when somebody asks. */
+  /** The ranking is computed on demand, so it costs nothing while nobody looks at it. */
   ranking(): Ranking {
     const rates = new Map<string, number>();
     let total = 0;

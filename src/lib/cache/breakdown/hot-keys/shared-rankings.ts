@@ -4,7 +4,10 @@ import type { RedisConnection } from '../../../redis/redis-connection.js';
 import { Script } from '../../../redis/script.js';
 import { aged, merge, type Ranking } from './ranking.js';
 
-/** A ranking outlasts its instance, fading, so that the one that replaces it knows what to warm. */
+/**
+ * An instance's ranking is kept this long after its last update, with decaying rates. A new
+ * instance that replaces it then knows which keys to warm.
+ */
 const KEPT_MS = 30_000;
 
 const EXCHANGE = new Script<[ageMs: number, json: string][]>(`
@@ -29,7 +32,7 @@ return others`);
 const rate = z.number().nonnegative();
 const rankingSchema = z.object({ total: rate, rates: z.array(z.tuple([z.string(), rate])) });
 
-/** Where the instances tell each other what they read most. */
+/** Shares the instances' rankings of hot keys, through a hash in Redis. */
 export class SharedRankings {
   private readonly id = randomUUID();
 
@@ -38,7 +41,7 @@ export class SharedRankings {
     private readonly cache: string,
   ) {}
 
-  /** Leaves our ranking, and gives the sum of the others'. */
+  /** Stores this instance's ranking, and gives the sum of the other instances' rankings. */
   async exchange({ total, rates }: Ranking): Promise<Ranking> {
     const short = rates.map(([key, perSecond]) => [key, Number(perSecond.toPrecision(3))]);
     const own = rates.length > 0 ? JSON.stringify({ total, rates: short }) : '';

@@ -1,18 +1,18 @@
 import { CountMinSketch } from './count-min-sketch.js';
 import { aged, fading, highest, MEMORY_MS, RANKED_KEYS, type Ranking } from './ranking.js';
 
-/** This instance's ranking. The sketch counts every key, and only the leaders are known by name. */
+/** This instance's ranking. The sketch counts every key, but only the top keys' names are kept. */
 export class TopKeys {
   ranking: Ranking = { total: 0, rates: [] };
   private readonly sketch = new CountMinSketch();
 
-  /** Lets `elapsedMs` pass, then counts each of the keys as `weight` reads. */
+  /** Decays the counts by `elapsedMs`, then counts each of the keys as `weight` reads. */
   count(keys: string[], weight: number, elapsedMs: number): void {
     this.sketch.scale(fading(elapsedMs));
     const { total, rates } = aged(this.ranking, elapsedMs);
     const candidates = new Map(rates);
     const lowest = rates.length < RANKED_KEYS ? 0 : rates.at(-1)![1];
-    // At a steady r reads a second, these steps and the fading balance at r.
+    // With this step size, the count of a key that is read r times a second settles at r.
     const step = weight / (MEMORY_MS / 1000);
     for (const key of keys) {
       const rate = this.sketch.add(key, step);

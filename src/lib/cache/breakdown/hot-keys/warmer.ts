@@ -8,13 +8,13 @@ import { EVERY_DEFENCE, type ReadPolicy, resolvePolicy } from '../../read-policy
 import type { Refresh, Refresher } from '../refresher.js';
 
 const MAX_RETRY_PAUSE_MS = 1000;
-/** Redis may lose an entry at any time, and nothing tells us. */
+/** A key is checked at least this often, because Redis may lose an entry without notice. */
 const MAX_PAUSE_MS = 5000;
 
 /**
- * Keeps keys fresh in Redis, with a copy in this process. It looks at a key when the last fifth of
- * its entry's life begins, and every few seconds until then. For a new instance, and in a new epoch,
- * every key is due at once: that is the warm-up.
+ * Keeps keys fresh in Redis and in the local cache. It reloads a key when one fifth of its TTL is
+ * left, and checks it every few seconds until then. On a new instance, and in a new epoch, all keys
+ * are due at once. That is how the cache is warmed up.
  */
 export class Warmer {
   private dueAt = new Map<string, number>();
@@ -31,7 +31,7 @@ export class Warmer {
     switches: Switches,
   ) {
     this.leadMs = settings.ttlMs / 5;
-    // A key that turns out to be absent is not worth a marker that no reader asked for.
+    // Store no absent marker for a key that does not exist, since no reader asked for it.
     this.policy = resolvePolicy({ ...EVERY_DEFENCE, cacheAbsent: false }, switches);
   }
 
@@ -47,7 +47,7 @@ export class Warmer {
     await Promise.all(due.map(async (key) => this.dueAt.set(key, (await this.warm(key)).dueAt)));
   }
 
-  /** Loads the key unless it is fresh beyond its last fifth, and says when to look again. */
+  /** Loads the key unless more than a fifth of its TTL is left, and says when to check it again. */
   async warm(key: string): Promise<{ outcome: Refresh; dueAt: number }> {
     const { ttlMs } = this.settings;
     const now = this.freshness.reader().at;
@@ -65,7 +65,7 @@ export class Warmer {
     if (!found || found === 'absent') {
       return { outcome, dueAt: now + Math.min(this.leadMs / 4, MAX_RETRY_PAUSE_MS) };
     }
-    // Only the read path may make a local copy, since only its flights hear of invalidations.
+    // Make the local copy through the read path. Only its flights are told about invalidations.
     const reader = this.freshness.reader();
     await this.path
       .read({ key, policy: this.policy, reader, trace: Step.UNWATCHED })
