@@ -17,7 +17,7 @@ RUN apt-get update \
 COPY --from=build --chown=node:node /app ./
 COPY --chown=node:node . .
 USER node
-CMD ["npm", "test"]
+CMD ["sh", "-c", "npm test && npm run test:heavy -- --selectProjects faults"]
 
 FROM base AS service
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=3000

@@ -1,8 +1,11 @@
-// `npm test` runs the quick suite and `npm run test:heavy` the heavy one. `npx jest FILE` runs any.
-const SUITES = {
-  quick: { testPathIgnorePatterns: ['<rootDir>/test/heavy/'], maxWorkers: 2 },
-  heavy: { roots: ['<rootDir>/test/heavy'], maxWorkers: 1 },
-};
+/** Slow tests of the library and the service, which can share the machine with one other file. */
+const FAULTS = ['test/(faults|host|rows)/', 'test/e2e/(commands|demo|lifecycle|scripts)\\.'];
+/** These mostly install and compile. They would starve a test of faults that ran beside them. */
+const INSTALLS = [
+  'test/heavy/(commands|core-package|docs-page|image|package)\\.',
+  'test/heavy/(stacks/|blog/triggers-command)',
+];
+const HEAVY = ['test/heavy/'];
 
 // Jest's ESM mode does not work on Node 20, so these packages become CommonJS like our own source.
 const ESM_PACKAGES = [
@@ -24,9 +27,8 @@ const swc = {
   module: { type: 'commonjs' },
 };
 
-export default {
+const common = {
   roots: ['<rootDir>/src', '<rootDir>/test'],
-  testRegex: '[.-](spec|test)\\.ts$',
   transform: { '\\.ts$|/node_modules/.+\\.m?js$': ['@swc/jest', swc] },
   transformIgnorePatterns: [`/node_modules/(?!(.*/node_modules/)?(${ESM_PACKAGES.join('|')})/)`],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
@@ -34,6 +36,31 @@ export default {
   globalTeardown: '<rootDir>/test/support/global-teardown.js',
   setupFilesAfterEnv: ['<rootDir>/test/support/each-file.ts'],
   testEnvironment: '<rootDir>/test/support/environment.js',
+};
+
+/** The test files whose paths start with one of `paths`, and with none of `except`. */
+function group(name, paths, except = [], alone = false) {
+  return {
+    ...common,
+    displayName: name,
+    testRegex: paths.map((path) => `/${path}.*\\b(spec|test)\\.ts$`),
+    testPathIgnorePatterns: except.map((path) => `<rootDir>/${path}`),
+    runner: ['<rootDir>/test/support/group-runner.js', { name, alone }],
+  };
+}
+
+// `npm test` runs the quick suite and `npm run test:heavy` the heavy one. `npx jest FILE` runs any.
+const SUITES = {
+  quick: [group('quick', [''], [...FAULTS, ...HEAVY])],
+  heavy: [
+    group('faults', FAULTS),
+    group('installs', INSTALLS),
+    group('alone', HEAVY, INSTALLS, true),
+  ],
+};
+
+export default {
+  projects: SUITES[process.env.SUITE] ?? Object.values(SUITES).flat(),
+  maxWorkers: 2,
   testTimeout: 120_000,
-  ...SUITES[process.env.SUITE],
 };

@@ -12,7 +12,7 @@ jobs:
   checks:
     name: Every check, on MySQL 8.4, Redis 8 and Node ${{ matrix.node }}
     runs-on: ubuntu-latest
-    timeout-minutes: 40
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:

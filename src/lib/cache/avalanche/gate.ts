@@ -223,7 +223,7 @@ export class Gate {
     // While the breaker tests the database with one query (its probe), cockatiel would make other
     // queries wait. Refuse them instead, so that their readers get a stale copy at once.
     if (this.breaker.state === CircuitState.HalfOpen)
-      throw asUnavailable(new Error('MySQL is being probed'));
+      throw asUnavailable(new Error('The database is being probed'));
     let running: Promise<T> | undefined;
     try {
       // `Database.read` always ends before this deadline. A query that runs longer is a slow query

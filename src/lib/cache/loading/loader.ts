@@ -30,7 +30,7 @@ export function createLoader(cache: string, host: HostLoader): Load {
       } else {
         log.broken(
           `The loader of "${cache}" returned ${JSON.stringify(String(stored))} for another key. ` +
-            'Give the cache a parseKey that turns all that MySQL takes for one key into one spelling',
+            'Give the cache a parseKey that turns all that the database takes for one key into one spelling',
         );
       }
     }

@@ -7,7 +7,15 @@ import type { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { withoutContext } from '../../support/without-context.js';
 
 type Reads =
-  'name' | 'parseKey' | 'get' | 'getMany' | 'decode' | 'whyMissed' | 'lastKnown' | 'forget';
+  | 'name'
+  | 'parseKey'
+  | 'get'
+  | 'getMany'
+  | 'peekAll'
+  | 'decode'
+  | 'whyMissed'
+  | 'lastKnown'
+  | 'forget';
 
 /** Tags need the database's schema, and a cache that keeps nothing has no use for them. */
 const NO_TAGS = { tagsOf: (): string[] => [] } as unknown as WatchedTables;
@@ -41,6 +49,8 @@ export class TestCache<T = unknown> implements Pick<Cache<T>, Reads> {
   decode(found: Found): T {
     return this.settings.codec.decode(found.body) as T;
   }
+
+  peekAll(): undefined {}
 
   whyMissed(): undefined {}
 
