@@ -2,8 +2,9 @@ import type { DataSource, EntityManager } from 'typeorm';
 import type { DialectName, Queryable } from './queryable.js';
 
 /**
- * All that Breakwater needs from a host's way to its database. There is one adapter for a TypeORM
- * DataSource, and one for a driver's own pool. What differs between servers is in `Dialect`.
+ * Everything that Breakwater needs to reach the database of the host (the app that uses the
+ * library). There is one adapter for a TypeORM DataSource, and one for a driver's own pool. What
+ * differs between database servers is in `Dialect`.
  */
 export interface Adapter {
   readonly dialect: DialectName;
@@ -12,19 +13,22 @@ export interface Adapter {
   readonly dataSource?: DataSource;
   /** Takes a connection from the host's pool, with no deadline. */
   borrow(): Promise<Borrowed>;
-  /** Reports every statement that goes through the pool, whoever sent it. Gives the way to stop. */
+  /**
+   * Reports every statement that goes through the pool, whoever sent it. Returns a function that
+   * stops the reports.
+   */
   observe(observer: Observer): () => void;
 }
 
 export interface Borrowed {
   readonly connection: Connection;
-  /** The driver's own objects under it. */
+  /** The driver's own connection and pool objects. */
   readonly driver: { connection: object; pool: object };
   readonly isInTransaction: boolean;
   release(): void | Promise<void>;
 }
 
-/** One connection. The same object stands for it throughout a transaction. */
+/** One connection. A transaction uses the same `Connection` object from start to end. */
 export interface Connection extends Queryable {
   /** Throws if the host has no TypeORM. */
   readonly manager: EntityManager;
@@ -32,9 +36,12 @@ export interface Connection extends Queryable {
     sql: string,
     parameters?: unknown[],
   ): Promise<QueryResult<Row>>;
-  /** Runs `work` in a transaction, or under a savepoint inside one. If it throws, its rows are undone. */
+  /**
+   * Runs `work` in a transaction, or under a savepoint if a transaction is already open. If `work`
+   * throws, its changes are rolled back.
+   */
   transaction<T>(work: () => Promise<T>): Promise<T>;
-  /** The driver's own object under it. */
+  /** The driver's own connection object. */
   driverConnection(): Promise<object>;
 }
 
@@ -46,13 +53,22 @@ export interface QueryResult<Row> {
   insertId?: string;
 }
 
-/** Enough to add an outbox row. Where the adapter can, it uses the transaction of the statement. */
+/**
+ * The part of a connection that is needed to add an outbox row. Where the adapter can, it adds the
+ * row in the same transaction as the observed statement.
+ */
 export interface Executor extends Pick<Connection, 'execute'> {
-  /** Set if an ORM has borrowed the connection from the host's pool, and we only listen to it. */
+  /**
+   * Set if an ORM has borrowed the connection from the host's pool, and we only listen to its
+   * statements. `execute` then runs on another connection.
+   */
   readonly isOverheard?: boolean;
 }
 
-/** Called in the async context of the statement's sender. `after` follows a failure too. */
+/**
+ * Both methods are called in the async context of the code that sent the statement. `after` is also
+ * called when the statement fails.
+ */
 export interface Observer {
   before(sql: string, connection: Executor): Promise<unknown> | undefined;
   after(sql: string, connection: Executor): Promise<unknown> | undefined;

@@ -17,13 +17,15 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
     return changeSchema(runner, async () => {
       await createBinlogTables(runner);
       if (!(await hasColumn(runner, 'breakwater_outbox', 'tags'))) {
-        // Invisible where the server can, so that an INSERT that names no columns still works.
+        // The column is invisible where the server supports that, so that an INSERT without a
+        // column list still works.
         await runner.query(
           'ALTER TABLE breakwater_outbox ADD tags MEDIUMTEXT /*!80023 INVISIBLE */ /*M! INVISIBLE */',
         );
       }
-      // Release 1 deletes outbox rows without logging them, so its heartbeat has to stop. It fails
-      // without this column. It still replaces the row by position, so a third column must remain.
+      // Release 1 deletes outbox rows without logging them, so its heartbeat has to stop. Renaming
+      // this column makes that heartbeat fail. We cannot drop the column, because release 1
+      // replaces the row with three values and no column list.
       if (await hasColumn(runner, 'breakwater_epoch', 'redis_identity')) {
         // A restored backup may have brought back an epoch that copies in Redis still carry.
         await runner.query(`UPDATE breakwater_epoch SET token = UUID(), redis_identity = ''`);
@@ -32,7 +34,8 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
         );
       }
       if (!(await hasColumn(runner, 'breakwater_log', 'position'))) {
-        // A heartbeat of release 1 that is under way deletes rows only while its epoch is in force.
+        // A heartbeat of release 1 may still be running. It deletes outbox rows only while its
+        // epoch is current, so a new epoch stops it.
         await runner.query(END_EPOCH);
         await runner.query(`
           CREATE TABLE breakwater_log (
@@ -48,14 +51,16 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
 
   down(runner: QueryRunner): Promise<void> {
     return changeSchema(runner, async () => {
-      // First, so that this release has stopped moving outbox rows before release 1 relies on them.
+      // Drop the log first, so that this release stops moving outbox rows before release 1 relies
+      // on them.
       await runner.query('DROP TABLE IF EXISTS breakwater_log');
       await dropBinlogTables(runner);
       if (await hasColumn(runner, 'breakwater_outbox', 'tags')) {
         await runner.query('ALTER TABLE breakwater_outbox DROP tags');
       }
       if (!(await hasColumn(runner, 'breakwater_epoch', 'unused'))) return;
-      // Nobody has deleted release 1's entries from Redis meanwhile, so its epoch must end.
+      // Since the upgrade, no write has deleted release 1's entries from Redis. A new epoch keeps
+      // release 1 from serving them.
       await runner.query(END_EPOCH);
       await runner.query(
         'ALTER TABLE breakwater_epoch CHANGE unused redis_identity VARCHAR(64) NOT NULL',

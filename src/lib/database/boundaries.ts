@@ -12,7 +12,7 @@ export function withoutLeadingComments(sql: string): string {
   return sql.replace(LEADING_COMMENTS, '');
 }
 
-/** Tells a statement that opens or ends a transaction. Savepoints do neither. */
+/** Says whether a statement opens or ends a transaction. A savepoint statement does neither. */
 export function boundaryOf(sql: string): Boundary | undefined {
   const statement = withoutLeadingComments(sql);
   if (BEGINS.test(statement)) return ENDS_LATER.test(statement) ? undefined : 'begin';

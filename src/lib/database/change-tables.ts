@@ -15,13 +15,16 @@ export interface LogRow extends Place {
 
 export interface OutboxRow extends OutboxIdentity {
   ageMs: number;
-  /** A JSON list of keys by cache. Release 1 writes and reads this column too. */
+  /** The changed keys of each cache, as a JSON list. Release 1 writes and reads this column too. */
   changes: string;
   /** A JSON list of the tags that are not keys, or the JSON object that a trigger wrote. */
   tags: string | null;
 }
 
-/** The three tables at one moment. Ages are by the database's clock, and no proof depends on them. */
+/**
+ * The three tables at one moment. Ages come from the database's clock, and the staleness bound does
+ * not depend on them.
+ */
 export interface Snapshot {
   epoch: string | undefined;
   outbox: OutboxRow[];
@@ -39,7 +42,10 @@ export function newToken(): string {
   return randomBytes(8).toString('hex');
 }
 
-/** Makes every instance drop all that it has cached, within the bound. Needs only the database. */
+/**
+ * Makes every instance drop all that it has cached, within the staleness bound. It needs only the
+ * database, not Redis.
+ */
 export async function invalidateEverything(source: SqlSource): Promise<void> {
   const database = queryableOf(source);
   await database.query(...DIALECTS[database.dialect].sql.replaceEpoch(randomUUID()));
@@ -63,15 +69,17 @@ export class ChangeTables {
       return insertId ?? rows[0]!.id;
     } catch (error) {
       if (!tags || !hasCode(error, 'ER_BAD_FIELD_ERROR')) throw error;
-      // A rollback to release 1 has removed the column. Release 1 needs only the keys. Instances of
-      // this release have no trust until the migration has run again, and that ends the epoch.
+      // A rollback to release 1 has removed the `tags` column, and release 1 needs only the keys.
+      // Leaving out the tags is safe: instances of this release do not trust their copies until the
+      // migration has run again, and the migration starts a new epoch.
       return this.addToOutbox(transaction, changes);
     }
   }
 
   /**
-   * One statement sees one moment, so a row that is being moved is in the outbox, in the log or in
-   * both. The row at `fromPosition` comes without its tags, which the caller already has.
+   * Reads all three tables in one statement, so it sees them at one moment. A row that is being
+   * moved is then in the outbox, in the log or in both. The log row at `fromPosition` comes without
+   * its tags, which the caller already has.
    */
   async snapshot(fromPosition: number, logRows: number, outboxRows: number): Promise<Snapshot> {
     const select = this.sql.snapshot(fromPosition, logRows, outboxRows);
@@ -91,7 +99,10 @@ export class ChangeTables {
     return snapshot;
   }
 
-  /** Adds the row after `previous`. Gives nothing if that place is taken, or `previous` is gone. */
+  /**
+   * Adds a log row after `previous`. Returns undefined if that position is taken, or if `previous`
+   * is gone.
+   */
   async appendToLog(previous: Place, tags: string): Promise<Place | undefined> {
     const token = newToken();
     try {
@@ -103,17 +114,25 @@ export class ChangeTables {
     }
   }
 
-  /** Deletes nothing unless the log still has `logged`. A failover may have lost that row. */
+  /**
+   * Deletes the outbox rows, but only if the log still has the row `logged`. A failover may have
+   * lost that row.
+   */
   async removeFromOutbox(rows: OutboxRow[], logged: Place): Promise<void> {
     await this.database.write(...this.sql.removeFromOutbox(rows, logged));
   }
 
-  /** Deletes the rows before `kept`, and only if that row is there. So the newest always stays. */
+  /**
+   * Deletes the log rows before `kept`, but only if `kept` exists. So the newest row always stays.
+   */
   async pruneLog(kept: Place): Promise<void> {
     await this.database.write(...this.sql.pruneLog(kept));
   }
 
-  /** It inserts nothing, so it cannot collide with the rows of a dump that is being loaded. */
+  /**
+   * Starts a new epoch. It only updates the row, so it cannot collide with the rows of a dump that
+   * is being loaded.
+   */
   async changeEpoch(): Promise<void> {
     await this.database.write(...this.sql.changeEpoch(randomUUID()));
   }

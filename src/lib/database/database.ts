@@ -24,7 +24,10 @@ const FIRST_MIGRATION = {
 
 /** The host's DataSource or pool, with the deadlines that the drivers lack. */
 export class Database {
-  /** Reads may hold this many connections, and so may writes. The rest serve the heartbeat. */
+  /**
+   * The most connections that reads may hold. Writes may hold the same number again. The rest of
+   * the pool is left for the heartbeat.
+   */
   readonly poolShare: number;
   readonly adapter: Adapter;
   readonly server: Dialect;
@@ -59,7 +62,7 @@ export class Database {
     return this.monitor.isReadOnly;
   }
 
-  /** Those of the host's entities that are classes. */
+  /** The host's entities that are classes, as opposed to schemas. */
   get entityClasses(): Type<object>[] {
     return (this.adapter.dataSource?.entityMetadatas ?? []).flatMap(({ target }) =>
       typeof target === 'function' ? (target as Type<object>) : [],
@@ -71,7 +74,10 @@ export class Database {
     return { dialect: this.dialect, query: (sql, parameters) => this.read(sql, parameters) };
   }
 
-  /** Runs a SELECT under a time limit that the server enforces: hanging up would not end it. */
+  /**
+   * Runs a SELECT under a time limit that the server enforces. Closing the connection would not
+   * stop the query.
+   */
   read<Row>(select: string, parameters: unknown[] = [], limitMs = READ_LIMIT_MS): Promise<Row[]> {
     return this.loan(limitMs + REFUSAL_MS).toRead(select, parameters, limitMs);
   }
@@ -84,7 +90,10 @@ export class Database {
     return affected;
   }
 
-  /** Lends a connection for `ms`, on which the server ends any long wait for a lock. */
+  /**
+   * Lends a connection to `work` for at most `ms`. On that connection, the server ends any long
+   * wait for a lock.
+   */
   lend<T>(ms: number, work: Work<T>): Promise<T> {
     return this.loan(ms).toWrite(work);
   }
@@ -108,7 +117,7 @@ export class Database {
     const fix = dataSource
       ? `Add ${FIRST_MIGRATION[this.dialect]} to your DataSource's migrations and run them.`
       : 'Run `npx breakwater tables`, or call createBreakwaterTables(pool) in a migration.';
-    // Any other failure is for the heartbeat to report and to outlast.
+    // Only a missing table stops the boot. The heartbeat reports any other failure, and retries.
     await this.read(`SELECT 1 FROM ${tables} LIMIT 0`).catch((cause: unknown) => {
       if (!hasCode(cause, 'ER_NO_SUCH_TABLE') && !hasCode(cause, '42P01')) return;
       throw new Error(`A table of Breakwater's is missing (${tables}). ${fix}`, { cause });

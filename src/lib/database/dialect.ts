@@ -2,14 +2,17 @@ import type { Borrowed } from './adapter.js';
 import type { OwnSql } from './own-sql.js';
 import type { StatementGuard } from './statement-guard.js';
 
-/** If even the server's refusal has not arrived this long after the limit, the connection is dead. */
+/**
+ * When a time limit passes, the server sends an error. If that error has not arrived this long
+ * after the limit, the connection counts as dead.
+ */
 export const REFUSAL_MS = 250;
 /** The longest that our writes wait for a row that another transaction has locked. */
 export const ROW_WAIT_MS = 2000;
 
 /** What differs between MySQL and PostgreSQL, and between their drivers. */
 export interface Dialect {
-  /** For messages. */
+  /** The server's name, for messages. */
   readonly title: string;
   readonly sql: OwnSql;
   sessionOn(driver: Borrowed['driver']): DriverSession;
@@ -17,29 +20,32 @@ export interface Dialect {
 
 export interface SessionSettings {
   isReadOnly: boolean;
-  /** Each statement outside a transaction sees the latest committed rows, and commits by itself. */
+  /**
+   * True if each statement outside a transaction sees the latest committed rows, and commits by
+   * itself.
+   */
   isCurrent: boolean;
 }
 
 /** The things that only the driver can do to one connection. */
 export interface DriverSession {
-  /** Whether the pool is going to close it, and not lend it again. */
+  /** Whether the pool will close this connection instead of lending it again. */
   readonly isDropped: boolean;
-  /** Whether it broke in a way that the errors of later statements may not show. */
+  /** Whether the connection broke in a way that the errors of later statements may not show. */
   readonly isLost: boolean;
   /** False if the pool resets its sessions, which brings the server's defaults back. */
   readonly keepsSettings: boolean;
   readSettings(): Promise<SessionSettings>;
-  /** Makes the server end the SELECT after `ms`. Gives the SQL to send. */
+  /** Makes the server end the SELECT after `ms`. Returns the SQL to send. */
   limitRead(select: string, ms: number): string;
   /** Makes the server end long waits, and sends every statement through the guard. */
   limitWrites(ms: number, guard: StatementGuard): Promise<void>;
-  /** Leaves the session as the host had it. Rejects if that cannot be done. */
+  /** Undoes our changes to the session. Rejects if that cannot be done. */
   restore(): Promise<void>;
   close(): void;
   /**
-   * Makes the pool replace every connection that it has, including those that only the host has
-   * used. The idle ones close now. A busy one finishes its work, and closes when it is given back.
+   * Makes the pool replace all its connections, including those that only the host has used. Idle
+   * connections close now. A busy one finishes its work, and closes when it is released.
    */
   dropPool(): void;
 }

@@ -6,7 +6,10 @@ import { prismaFailure } from './prisma-errors.js';
 /** The database gave no connection, or no reply in time. */
 export class DatabaseUnavailableError extends Error {}
 
-/** Where an ORM's error keeps the driver's. One that keeps it as `cause` is read by `isDatabaseFailure`. */
+/**
+ * The properties in which ORMs keep the driver's error. If an ORM keeps it in `cause`,
+ * `isDatabaseFailure` finds it there.
+ */
 interface OrmError extends DriverError {
   name?: string;
   /** TypeORM. */
@@ -26,7 +29,7 @@ function driverError(error: unknown): DriverError {
   return given.driverError ?? given.meta?.driverAdapterError?.cause ?? given;
 }
 
-/** The two drivers' codes have nothing in common, so we need not know which one threw. */
+/** The drivers' error codes do not overlap, so we need not know which driver threw the error. */
 function failureOf(error: unknown): Failure | undefined {
   const inner = driverError(error);
   return mysqlFailure(inner) ?? postgresFailure(inner) ?? prismaFailure(inner);
@@ -45,7 +48,7 @@ export function isReadOnlyRefusal(error: unknown): boolean {
   return failureOf(error) === 'read-only';
 }
 
-/** Whether the failure says nothing about the statement, so that a later try may work. */
+/** Whether the failure was not caused by the statement itself, so that a later try may work. */
 export function isUnavailable(error: unknown): boolean {
   return error instanceof DatabaseUnavailableError || failureOf(error) !== undefined;
 }

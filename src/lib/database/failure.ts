@@ -1,9 +1,9 @@
 /** The kinds of failure that are not the statement's own fault. */
 export type Failure =
-  /** Another transaction was in the way, and the server gave this one up. */
+  /** The transaction conflicted with another one, and the server rolled it back. */
   | 'conflict'
   | 'read-only'
-  /** The server ended the statement: it took too long, or lacked something for now. */
+  /** The server ended the statement because it took too long, or a resource had run out. */
   | 'busy'
   /** The connection is gone, or the server is going down. */
   | 'lost';

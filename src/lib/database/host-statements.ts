@@ -7,9 +7,15 @@ import { Database } from './database.js';
 
 /** A transaction on the host's pool, whoever opened it. */
 export interface HostTransaction {
-  /** If one of these fails, the transaction does not commit, where the adapter can prevent that. */
+  /**
+   * If one of these callbacks fails, the transaction does not commit, provided that the adapter can
+   * prevent the commit.
+   */
   readonly beforeCommit: (() => Promise<void>)[];
-  /** `commit` means that COMMIT was sent, whatever came of it. They must not reject. */
+  /**
+   * Callbacks for the end of the transaction, which must not reject. `commit` means that COMMIT was
+   * sent, whether or not it succeeded.
+   */
   readonly afterEnd: ((ending: 'commit' | 'rollback') => void | Promise<void>)[];
 }
 
@@ -24,8 +30,8 @@ export interface Statement {
 type Listener = (statement: Statement) => void | Promise<void>;
 
 /**
- * Hears every statement that goes through the host's DataSource or pool, raw SQL too. It follows
- * transactions by their SQL, because TypeORM's own events also fire for savepoints.
+ * Observes every statement that goes through the host's DataSource or pool, including raw SQL. It
+ * recognises transactions by their SQL, because TypeORM's own events also fire for savepoints.
  */
 @Injectable()
 export class HostStatements implements OnApplicationShutdown {
@@ -35,13 +41,16 @@ export class HostStatements implements OnApplicationShutdown {
 
   constructor(private readonly database: Database) {}
 
-  /** The manager of the caller's transaction, where `typeorm-transactional` has put it. */
+  /**
+   * The manager of the caller's transaction, if `typeorm-transactional` has put one on the
+   * DataSource.
+   */
   get ambientManager(): EntityManager | undefined {
     const manager = this.database.adapter.dataSource?.manager;
     return manager && this.transactionOn(this.connectionOf(manager)) && manager;
   }
 
-  /** Gives nothing for a manager that takes a new connection for each statement. */
+  /** Returns undefined for a manager that takes a new connection for each statement. */
   connectionOf({ queryRunner }: EntityManager): Connection | undefined {
     return queryRunner && connectionOf(queryRunner, this.database.dialect);
   }
@@ -50,7 +59,7 @@ export class HostStatements implements OnApplicationShutdown {
     return connection && this.open.get(connection);
   }
 
-  /** It is called in the async context of the statement's sender. */
+  /** The listener is called in the async context of the code that sent the statement. */
   onStatement(listener: Listener): void {
     this.listeners.push(listener);
   }

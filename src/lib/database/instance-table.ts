@@ -10,15 +10,19 @@ export interface InstanceRow {
 
 export interface InstanceCount {
   live: number;
-  /** How many of the others are asking for reports. */
+  /** How many other instances are asking for reports. */
   watchers: number;
-  /** Negative while our own row is dated ahead. Missing if that row is not among the live ones. */
+  /**
+   * The age of our own row. Negative while the row is dated in the future, and undefined if the row
+   * is not live.
+   */
   ownAgeMs: number | undefined;
 }
 
 /**
- * `breakwater_instances`, where each instance says that it is alive. A row counts until 5 s after
- * its date. Release 1 counts by the same rule, so a row is made to last longer by dating it ahead.
+ * `breakwater_instances`, where each instance records that it is alive. A row counts as live until
+ * 5 s after its date. Release 1 uses the same rule, so we cannot change it. To make a row last
+ * longer, an instance dates it in the future.
  */
 @Injectable()
 export class InstanceTable {
@@ -48,7 +52,7 @@ export class InstanceTable {
     return rows.map(({ ageUs, ...row }) => ({ ...row, ageMs: Number(ageUs) / 1000 }));
   }
 
-  /** Also clears away the rows of instances that died without leaving. */
+  /** Deletes this instance's row, and the old rows of instances that crashed. */
   async leave(id: string): Promise<void> {
     await this.database.write(...this.sql.leave(id));
   }

@@ -5,7 +5,10 @@ import { DatabaseUnavailableError, isReadOnlyRefusal } from './errors.js';
 import type { PoolMonitor } from './pool-monitor.js';
 import { StatementGuard } from './statement-guard.js';
 
-/** An unfit connection makes the pool drop all that it has, so the second is normally fit. */
+/**
+ * A connection that fails its check makes the pool drop all its connections, so the second try
+ * normally succeeds.
+ */
 const MOST_CONNECTIONS_TRIED = 4;
 /** By now the server has ended any wait for a lock. MySQL looks for such waits once a second. */
 const LOCK_WAIT_ENDS_MS = ROW_WAIT_MS + 1250;
@@ -72,7 +75,7 @@ export class Loan {
       if (!this.isLate) {
         const held = (this.held = { borrowed, session: this.monitor.sessionOf(borrowed) });
         const isFit = await this.monitor.isFit(held.session);
-        // The deadline has given it back already.
+        // When the deadline passed, `withinDeadline` gave this connection back.
         if (this.isLate) break;
         if (isFit) return held;
         this.held = undefined;
@@ -89,8 +92,9 @@ export class Loan {
   }
 
   /**
-   * Hanging up does not end a statement that waits for a lock. So a late write keeps its place in
-   * the pool until the server has ended it, and the server never has more of our threads than that.
+   * Closing a connection does not end a statement that waits for a lock. So a write that missed its
+   * deadline keeps its connection until the server has ended the statement. This way the server
+   * never runs more of our statements than the pool has connections.
    */
   private async giveBack({ borrowed, session }: Held, isReusable: boolean): Promise<void> {
     const settle = (step: Promise<void>): Promise<void> =>
@@ -98,7 +102,7 @@ export class Loan {
     try {
       if (this.guard) await settle(this.guard.stop());
       if (!isReusable || session.isLost || borrowed.isInTransaction) return session.close();
-      // After a read there is nothing to send, so a timer would be wasted.
+      // After a read, `restore` sends no statement, so it needs no deadline.
       await (this.guard ? settle(session.restore()) : session.restore());
     } catch {
       session.close();

@@ -26,7 +26,7 @@ export interface OwnSql {
   /** The tables, for a FROM clause. */
   readonly tables: string;
 
-  /** Its new id is the insert id, or else the `id` of the row that it returns. */
+  /** The new row's id is the insert id on MySQL, and the returned `id` column on PostgreSQL. */
   addToOutbox(changes: string, tags: string | undefined): Sql;
   /** Gives `source`, `number`, `label`, `ageUs`, `changes` and `tags`. */
   snapshot(fromPosition: number, logRows: number, outboxRows: number): Sql;

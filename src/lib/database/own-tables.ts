@@ -10,14 +10,23 @@ import { POSTGRES_TABLES } from './postgres/tables.js';
 import type { DatabaseSource } from './queryable.js';
 
 const DEADLINE_MS = 2 * TURN_WAIT_SECONDS * 1000;
-/** A backup from before the upgrade brings back the old outbox, and leaves the log in place. */
+/**
+ * Checks both tables, because restoring a backup from before the upgrade brings back the old
+ * outbox, but leaves the log in place.
+ */
 const PROBE = 'SELECT o.tags FROM breakwater_log LEFT JOIN breakwater_outbox o ON FALSE LIMIT 1';
 const OUT_OF_DATE = ['ER_NO_SUCH_TABLE', 'ER_BAD_FIELD_ERROR', 'ER_TABLEACCESS_DENIED_ERROR'];
 
-/** Two `CREATE TABLE IF NOT EXISTS` at the same time would collide. The lock ends with the message. */
+/**
+ * Two `CREATE TABLE IF NOT EXISTS` at the same time would collide. The lock is released after the
+ * last statement that is sent in the same message.
+ */
 const TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('breakwater tables'));";
 
-/** Creates Breakwater's tables, or brings them up to date. It is safe to repeat, also side by side. */
+/**
+ * Creates Breakwater's tables, or brings them up to date. It is safe to repeat, and to run from
+ * several instances at once.
+ */
 export async function createBreakwaterTables(source: DatabaseSource): Promise<void> {
   await new Database(source).lend(DEADLINE_MS, async (connection) => {
     if (connection.dialect === 'postgres') return connection.query(TAKE_TURN + POSTGRES_TABLES);
@@ -45,11 +54,14 @@ export async function upgradeTables(database: Database): Promise<void> {
   );
 }
 
-/** An empty log may be one that another instance is creating. The migration waits for it. */
+/**
+ * An empty log may mean that another instance is still creating it. Running the migration then
+ * waits for that instance.
+ */
 function needsUpgrade(database: Database): Promise<boolean> {
   return database.read(PROBE).then(
     (rows) => rows.length === 0,
-    // Any other failure is for the heartbeat to report and to outlast.
+    // Any other failure does not stop the boot. The heartbeat reports it, and retries.
     (error: unknown) => OUT_OF_DATE.some((code) => hasCode(error, code)),
   );
 }

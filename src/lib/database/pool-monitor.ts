@@ -6,15 +6,19 @@ import type { Dialect, DriverSession } from './dialect.js';
 
 /** A connection is checked again before it is used, once its last check is this old. */
 const CHECK_LASTS_MS = 500;
-/** While the server stays read-only. Without a pause, every refused write would reconnect. */
+/**
+ * The least time between two drops of the pool while the server stays read-only. Without it, every
+ * refused write would reconnect.
+ */
 const PAUSE_BETWEEN_DROPS_MS = 250;
 
 /**
- * Keeps the pool on the primary, and its sessions fit to read from.
+ * Keeps the pool connected to the primary, and checks that its sessions read current rows.
  *
- * In a switchover the old primary turns read-only and keeps its connections, and some time later
- * the name leads to the new one. Only a new connection looks the name up. So the whole pool is
- * dropped for as long as the server is read-only, and once more when a writable one is found:
+ * In a switchover, the old primary becomes read-only and keeps its connections. Some time later,
+ * the host name points to the new primary, but only a new connection looks the name up. So we keep
+ * dropping the whole pool while the server is read-only, and drop it once more when a connection
+ * reaches a writable server:
  *
  *     the old primary refuses a write        drop the pool
  *     A connects, still to the old primary
@@ -44,7 +48,7 @@ export class PoolMonitor {
     return session;
   }
 
-  /** If it is not, the caller must take another connection. */
+  /** Whether the session is safe to use. If it is not, the caller must take another connection. */
   async isFit(session: DriverSession): Promise<boolean> {
     if (session.isDropped) return false;
     const now = this.clock.now();
@@ -58,7 +62,8 @@ export class PoolMonitor {
       return false;
     }
     this.found(session, isReadOnly);
-    // A new connection may read from a read-only server, since the name leads to no better one.
+    // A new connection may read from a read-only server, because the host name does not point to a
+    // writable one yet.
     return !(isReadOnly && session.isDropped);
   }
 
@@ -67,7 +72,7 @@ export class PoolMonitor {
   }
 
   private found(session: DriverSession, isReadOnly: boolean): void {
-    // A connection from before the last drop says nothing about where the name leads now.
+    // A connection from before the last drop says nothing about where the host name points now.
     if (session.isDropped) return;
     const now = this.clock.now();
     const isDue = isReadOnly && now - this.droppedAt >= PAUSE_BETWEEN_DROPS_MS;

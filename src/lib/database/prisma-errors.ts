@@ -9,7 +9,10 @@ const FAILURES = new Map<string | undefined, Failure>([
   ['TransactionWriteConflict', 'conflict'],
 ]);
 
-/** P2028 is also the code for the app's mistake of using a transaction that has ended. */
+/**
+ * The message is checked too, because P2028 is also the code for a bug in the app: using a
+ * transaction that has ended.
+ */
 const TRANSACTION_TIMEOUT = /Unable to start a transaction|on an expired transaction/;
 
 export function prismaFailure({ kind, code, message = '' }: DriverError): Failure | undefined {

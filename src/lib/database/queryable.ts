@@ -34,7 +34,10 @@ export function isDataSource(source: unknown): source is DataSource {
   return 'createQueryRunner' in Object(source);
 }
 
-/** We look at shapes, because importing a driver would fail in an app that uses the other one. */
+/**
+ * Recognises a driver by its properties. Importing a driver would fail in an app that has only the
+ * other one.
+ */
 export function driverOf(source: unknown): 'mysql2' | 'pg' | undefined {
   const has = (name: string): boolean => name in Object(source);
   if (has('escapeId')) return 'mysql2';
@@ -86,7 +89,7 @@ export function queryableOf(given: SqlSource | Queryable): Queryable {
   }
 }
 
-/** TypeORM 0.3 calls it `connection` on an EntityManager or a QueryRunner. */
+/** On an EntityManager or a QueryRunner, TypeORM 0.3 calls the DataSource `connection`. */
 export function dataSourceOf(source: object): DataSource | undefined {
   const owner = (name: string): unknown => Reflect.get(source, name);
   return [source, owner('dataSource') ?? owner('connection')].find(isDataSource);

@@ -10,18 +10,22 @@ interface Waiter {
 }
 
 /**
- * Lets one write at a time have a row. A write waits in the queue of each of its rows, and takes
- * them all at once when it is first in all of them. It holds nothing while it waits, so two writes
- * never wait for each other.
+ * Lets only one write at a time hold a row. A write waits in the queue of each of its rows, and
+ * takes all its rows at once when it is first in every queue. It holds nothing while it waits, so
+ * two writes cannot deadlock here.
  *
- * A write that waits for a stuck row lets others pass it. Otherwise one locked row would stop every
- * row that some waiting write names with it, and then the rows that are named with those.
+ * A row is "stuck" when its holder has run for `STUCK_AFTER_MS`. A write that waits for a stuck row
+ * lets later writes overtake it in its other queues. Otherwise one locked row would block all the
+ * other rows of the writes that wait for it, and the blockage would spread from there.
  */
 export class RowQueues {
   private readonly queues = new Map<string, Set<Waiter>>();
   private readonly held = new Map<string, 'busy' | 'stuck'>();
 
-  /** Gives the way to leave, or nothing if a queue is full or the wait was too long. */
+  /**
+   * Resolves to a function that frees the rows, or to undefined if a queue is full or the wait was
+   * too long.
+   */
   enter(rows: readonly string[], maxWaitMs: number): Promise<Leave | undefined> {
     if (rows.length === 0) return Promise.resolve(() => undefined);
     if (rows.some((row) => (this.queues.get(row)?.size ?? 0) >= MAX_WAITING_PER_ROW)) {
@@ -85,8 +89,9 @@ export class RowQueues {
   }
 
   /**
-   * Nobody knows which row of a stuck write was the locked one. A waiter that shares several of them
-   * is likely to get stuck too, and would hold the free ones again. So it goes to the back.
+   * We do not know which row of a stuck write was the locked one. A waiter that shares several of
+   * its rows is likely to get stuck too, and would block the unlocked rows again. So that waiter
+   * goes to the back of its queues.
    */
   private sendBackLikelyStuck(stuckRows: readonly string[]): string[] {
     const stuck = new Set(stuckRows);

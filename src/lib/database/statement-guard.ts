@@ -1,11 +1,11 @@
 import { type Boundary, boundaryOf } from './boundaries.js';
 
-/** Made once, because every write would pay for a stack trace that hardly any of them shows. */
+/** Created once. Otherwise every write would pay for a stack trace that is almost never shown. */
 const TAKEN_BACK = new Error('The connection has been taken back');
 
 export interface GuardedWork {
   isInTransaction(): boolean;
-  /** Hears of every failure, even one that the work catches. */
+  /** Called for every failure, even one that the work catches. */
   onError(error: Error): void;
 }
 
@@ -24,10 +24,11 @@ export interface GuardedStatement<T> {
  *     UPDATE b      deadlock; the caller catches the error
  *     UPDATE c      would commit alone
  *
- * It lets statements pass one at a time. The driver would send `UPDATE c` from its own queue before
- * we had seen the error.
+ * The guard sends statements one at a time. Otherwise the driver would send `UPDATE c` from its own
+ * queue before we had seen the error.
  *
- * The same holds for a stray: a branch of a `Promise.all` that goes on after another has failed.
+ * The guard also refuses a "stray" statement: one from a branch of a `Promise.all` that keeps
+ * running after another branch has failed.
  *
  *     UPDATE a      the first branch fails, and so does the work
  *     ROLLBACK
@@ -66,7 +67,8 @@ export class StatementGuard {
 
   /**
    * Refuses all further statements, and waits until the server has answered the current one.
-   * Rejects if there was a stray. It may send more, so the connection must not be used again.
+   * Rejects if there was a stray statement. Its sender may send more, so the connection must not be
+   * used again.
    */
   async stop(): Promise<void> {
     this.endedBy ??= TAKEN_BACK;

@@ -14,8 +14,8 @@ const TRANSACTION_DEADLINE_MS = 5000;
 
 export interface TransactionOptions {
   /**
-   * Names the row that the work locks, such as `product:7`, or several rows. Transactions that share
-   * a name take turns, so a row that stays locked holds up no writes to other rows.
+   * Names the row that the work locks, such as `product:7`, or several rows. Transactions that
+   * share a name take turns, so a row that stays locked holds up no writes to other rows.
    */
   row?: string | readonly string[];
 }
@@ -41,7 +41,10 @@ export class TransactionRunner {
     this.slots = new WriteSlots(database.poolShare, clock);
   }
 
-  /** Runs `work` again after a deadlock, even a caught one. If it rejects, nothing was written. */
+  /**
+   * Runs `work` in a transaction, and again after a deadlock, even if `work` caught that error. If
+   * the result is a rejection, nothing was written.
+   */
   run<T>(
     work: (connection: Connection) => Promise<T>,
     options: TransactionOptions = {},
@@ -70,7 +73,8 @@ export class TransactionRunner {
     try {
       return await this.database.lend(TRANSACTION_DEADLINE_MS, (connection, guard) =>
         connection.transaction(async (): Promise<Commit<T>> => {
-          // Whatever the work made of an error that ended the transaction, that error counts.
+          // If an error ended the transaction, throw that error, even if the work caught or
+          // replaced it.
           const result = await work(connection).finally(() => guard.assertOpen());
           done = { result, guard };
           committing = Step.begin('commit');

@@ -2,13 +2,14 @@ import { Admission } from '../support/admission.js';
 import type { Clock } from '../support/clock.js';
 import { RowQueues, type Leave } from './row-queues.js';
 
-/** For the rows and the slot together. */
+/** The longest total wait, for the rows and for the slot. */
 const MAX_WAIT_MS = 5000;
 const LANES = { write: { yieldMs: 0, maxWaitMs: MAX_WAIT_MS, maxWaiting: 1000 } };
 
 /**
- * The places for transactions in the pool. Writes to one row first queue for that row, here. In
- * MySQL they would wait just the same, but each would hold a slot that other rows need.
+ * Limits how many transactions use the pool at once. Writes to the same row first queue for that
+ * row, in this process. In the database they would wait just as long, but each would hold a slot
+ * that writes to other rows need.
  */
 export class WriteSlots {
   private readonly slots: Admission<'write'>;
@@ -21,7 +22,10 @@ export class WriteSlots {
     this.slots = new Admission(LANES, count, clock);
   }
 
-  /** Gives the way to leave, or nothing if the queue is full or the wait was too long. */
+  /**
+   * Resolves to a function that frees the slot and the rows, or to undefined if a queue is full or
+   * the wait was too long.
+   */
   async enter(rows: readonly string[]): Promise<Leave | undefined> {
     const giveUpAt = this.clock.now() + MAX_WAIT_MS;
     const leaveRows = await this.rows.enter(rows, MAX_WAIT_MS);

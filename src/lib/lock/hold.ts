@@ -10,7 +10,10 @@ export function emptyHold(): Hold {
   return { signal: new AbortController().signal, release: () => Promise.resolve() };
 }
 
-/** The outcome is the work's own: what has committed is not reported as failed for a lost lock. */
+/**
+ * Runs `work`, then releases the hold. The result is always that of `work`, even if the lock was
+ * lost. Otherwise a committed write could be reported as failed.
+ */
 export async function whileHolding<T>(
   hold: Hold,
   work: (signal: AbortSignal) => T | Promise<T>,

@@ -2,7 +2,9 @@ import Redlock, { ExecutionError, ResourceLockedError, type Lock } from 'redlock
 import type { RedisClient } from '../redis/link.js';
 import type { RedisConnection } from '../redis/redis-connection.js';
 
-/** `taken`: Redis answered, and the key is not ours. `unavailable`: it is gone or full. */
+/**
+ * `taken`: Redis answered, and the key is not ours. `unavailable`: Redis is unreachable or full.
+ */
 export type Failure = { kind: 'taken' } | { kind: 'unavailable'; cause: unknown };
 
 /** One key in Redis, holding a token that only this claim knows. */
@@ -19,12 +21,15 @@ const RENEW = `
 if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
 return redis.call('PEXPIRE', KEYS[1], ARGV[2])`;
 
-/** The only file that knows redlock, whose types a host app cannot resolve. */
+/**
+ * This is the only file that imports redlock, because a host app cannot resolve redlock's types.
+ */
 export class LockStore {
   private readonly redlock: Redlock;
 
   constructor(redis: RedisConnection) {
-    // redlock calls these two commands only. This way they get the deadline and the breaker.
+    // redlock calls only these two commands. Sending them through `redis.run` gives them its
+    // deadline and circuit breaker.
     const client = {
       evalsha: (sha: string, keyCount: number, args: string[]) =>
         redis
@@ -33,7 +38,7 @@ export class LockStore {
       eval: (lua: string, keyCount: number, args: string[]) =>
         redis.run((connected) => connected.eval(lua, keyCount, ...args)),
     } as unknown as RedisClient;
-    // It would count a lock's lifetime from before its retries, so callers retry instead.
+    // redlock would count a lock's lifetime from before its retries, so our callers retry instead.
     this.redlock = new Redlock([client], { retryCount: 0 }, { extendScript: () => RENEW });
   }
 
@@ -66,11 +71,11 @@ function toClaim(first: Lock, ttlMs: number): Claim {
   };
 }
 
-/** redlock throws one error for every failure; the reason is in the votes. */
+/** redlock throws the same error for every failure. The reason is in each server's "vote". */
 async function toFailure(error: unknown): Promise<Failure> {
   if (!(error instanceof ExecutionError)) return { kind: 'unavailable', cause: error };
   const votes = await error.attempts[0];
-  // There is no vote when it declines to renew a lock that has expired.
+  // There is no vote when redlock declines to renew a lock that has already expired.
   if (!votes) return { kind: 'taken' };
   const [cause] = votes.votesAgainst.values();
   return cause instanceof ResourceLockedError ? { kind: 'taken' } : { kind: 'unavailable', cause };

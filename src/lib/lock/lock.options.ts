@@ -1,17 +1,27 @@
 export const LOCK_OPTIONS = Symbol('LockOptions');
 
 export interface LockPolicy {
-  /** How long the lock outlives a holder that died. A live one keeps renewing it. Default 2000. */
+  /**
+   * How long the lock lasts after its holder has died. A live holder keeps renewing it. Default
+   * 2000.
+   */
   ttlMs?: number;
   /** How long to keep trying while someone else holds it; 0 tries once. Default 2000. */
   waitMs?: number;
-  /** When renewal stops and the signal aborts; `Infinity` for a leader. Default 10000. */
+  /**
+   * After this long, renewal stops and the signal aborts. Use `Infinity` for a leader. Default
+   * 10000.
+   */
   maxHoldMs?: number;
-  /** With Redis gone or full: run without the lock, or answer 503. Default `refuse`. */
+  /**
+   * What to do if Redis is unreachable or full: run without the lock, or answer 503. Default
+   * `refuse`.
+   */
   withoutRedis?: 'proceed' | 'refuse';
   /**
-   * `instance` keeps out only other instances: calls on this one that overlap hold the lock together,
-   * and share one wait. For work that already takes turns inside the process. Default `call`.
+   * With `instance`, the lock keeps out only other instances. Overlapping calls on this instance
+   * wait for it together and hold it together. Use it for work that already takes turns inside the
+   * process. Default `call`.
    */
   holder?: 'call' | 'instance';
 }

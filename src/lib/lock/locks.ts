@@ -14,7 +14,7 @@ import { SharedHolds } from './shared-holds.js';
 const FIRST_PAUSE_MS = 5;
 const LONGEST_PAUSE_MS = 80;
 
-/** `held` is a count of now; the others count up from the start. */
+/** `held` is the current number. The others are totals since the app started. */
 export interface LockStats {
   held: number;
   acquired: number;
@@ -28,7 +28,10 @@ export interface LockStats {
   lost: number;
 }
 
-/** Locks shared by every instance on one Redis. They spare work; they cannot protect data. */
+/**
+ * Locks shared by every instance on one Redis. They avoid duplicate work, but they cannot protect
+ * data, because a lock can expire while its holder is still running.
+ */
 export class Locks {
   private readonly declared = new Map<string, Lock>();
   private readonly counters = new Map<string, LockStats>();
@@ -54,8 +57,9 @@ export class Locks {
   }
 
   /**
-   * Runs `work` while holding `key` of a lock: one declared in `LockModule`, or one described
-   * here. Rejects before `work` begins with `lock-busy` or `lock-unavailable`, or else as it does.
+   * Runs `work` while holding the lock for `key`. `lock` is either the name of a lock declared in
+   * `LockModule`, or a policy. If the lock cannot be taken, this rejects with `lock-busy` or
+   * `lock-unavailable`, and `work` does not run. Otherwise it resolves or rejects as `work` does.
    */
   async withLock<T>(
     lock: string | NamedLockPolicy,
@@ -77,7 +81,8 @@ export class Locks {
 
   /** The caller must release what it gets. `withLock()` does that. */
   async acquire(lock: Lock, key: string): Promise<Hold> {
-    // The switch leaves undeclared locks alone: without its election, every instance would lead.
+    // Switching locks off affects only declared locks. An undeclared lock may elect a leader, and
+    // without it every instance would lead.
     if (!this.switches.isOn('lock') && this.declared.has(lock.name)) return emptyHold();
     const take = (): Promise<Hold> => this.waitFor(lock, key);
     const isShared = lock.holder === 'instance';
@@ -98,7 +103,8 @@ export class Locks {
   private async waitFor(lock: Lock, key: string): Promise<Hold> {
     const redisKey = this.redis.key('lock', `${lock.name}:${key}`);
     const giveUpAt = this.clock.now() + lock.waitMs;
-    // An instance has one waiter for a shared lock. If that backed off, newer ones would always win.
+    // For a shared lock, each instance has only one waiter, and it does not back off. If it did,
+    // newer waiters would retry more often and always win.
     const longestPauseMs = lock.holder === 'instance' ? FIRST_PAUSE_MS : LONGEST_PAUSE_MS;
 
     for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, longestPauseMs)) {

@@ -11,7 +11,7 @@ const TRUSTED_SHARE_OF_TTL = 0.95;
 
 export type Ending = 'released' | Loss;
 
-/** Keeps a claim alive, and aborts its signal as soon as it can no longer vouch for it. */
+/** Keeps renewing a claim. Aborts its signal as soon as it cannot be sure that the lock is held. */
 export class RenewedHold implements Hold {
   private readonly aborter = new AbortController();
   private readonly timers: { renewal?: Timer; expiry?: Timer; maxHold?: Timer } = {};
@@ -28,7 +28,8 @@ export class RenewedHold implements Hold {
     this.expireFrom(askedAt);
     this.renewLater();
     if (lock.maxHoldMs === Infinity) return;
-    // The key is left to expire, not deleted: work that heeds the signal has that long to stop.
+    // At `maxHoldMs` the key is not deleted, but left to expire. That gives the work time to notice
+    // the signal and stop.
     this.timers.maxHold = setTimeout(() => this.end('overdue'), lock.maxHoldMs);
   }
 
@@ -54,7 +55,9 @@ export class RenewedHold implements Hold {
     this.renewLater();
   }
 
-  /** Counts from the question, not the answer: Redis started its own count in between. */
+  /**
+   * Counts from when we sent the command, because Redis started its TTL before the reply arrived.
+   */
   private expireFrom(askedAt: number): void {
     const leftMs = askedAt + this.lock.ttlMs * TRUSTED_SHARE_OF_TTL - this.clock.now();
     clearTimeout(this.timers.expiry);

@@ -12,8 +12,8 @@ interface Share {
 }
 
 /**
- * Lets the callers on one instance hold a key together. The first takes it from Redis, those that
- * come soon after it join in, and the last to finish gives it back.
+ * Lets the callers on one instance hold a lock together. The first caller takes it from Redis,
+ * callers that arrive soon afterwards share it, and the last one to finish releases it.
  */
 export class SharedHolds {
   private readonly newest = new Map<string, Share>();

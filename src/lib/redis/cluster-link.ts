@@ -11,10 +11,10 @@ const REFRESH_PAUSE_MS = 1000;
 const REFRESH_TIMEOUT_MS = 500;
 
 /**
- * A Redis Cluster. Each shard's connection breaks and mends by itself, and commands for a broken
- * one fail at once. There are three ways for a slot's replies to start coming from another server,
- * and each one interrupts first: a primary's socket opens, a reply redirects, or a refresh changes
- * the map.
+ * A Redis Cluster. Each shard's connection fails and reconnects independently, and commands for a
+ * disconnected shard fail at once. A slot's replies can start to come from another server in three
+ * ways: a primary's socket opens, a reply redirects, or a refresh changes the slot map. In each
+ * case, `listener.interrupted` is called first.
  */
 export class ClusterLink implements Link {
   readonly client: Cluster;
@@ -46,12 +46,12 @@ export class ClusterLink implements Link {
       enableReadyCheck: false,
       clusterRetryStrategy: retrySoon,
       slotsRefreshTimeout: Math.max(REFRESH_TIMEOUT_MS, timeoutMs),
-      // Callers have a way to go on without Redis, which is quicker than waiting for it.
+      // Do not wait to retry. Callers can continue without Redis, which is quicker than waiting.
       retryDelayOnFailover: 0,
       retryDelayOnClusterDown: 0,
       retryDelayOnTryAgain: 5,
       maxRedirections: 4,
-      // A certificate names the host, and not its address.
+      // Keep the host name, because a TLS certificate names the host and not its IP address.
       dnsLookup: (host, callback) => callback(null, host),
     });
     this.client.on('+node', (node: Redis) => {
@@ -86,7 +86,7 @@ export class ClusterLink implements Link {
     return owner;
   }
 
-  /** The error does not say which shard was silent, so ask them all. */
+  /** The timeout does not say which shard was silent, so this pings them all. */
   timedOut(): void {
     if (this.probing) return;
     this.probing = true;
@@ -112,21 +112,28 @@ export class ClusterLink implements Link {
     node.on('error', (error: Error) => isPrimary() && this.listener.failed(error));
   }
 
-  /** Runs in the same tick as the client's change of map, so before any command follows it. */
+  /**
+   * Runs in the same tick in which the client changes its slot map, so before any command uses the
+   * new map.
+   */
   private adoptMap(): void {
     const owners = Array.from(this.client.slots, (addresses) => addresses?.[0]);
     if (owners.some((owner, slot) => owner !== this.owners[slot])) {
       this.owners = owners;
       this.changed();
     }
-    // The client would connect at a shard's first command, and refuse the others meanwhile.
+    // Connect now. The client would wait for a shard's first command, and would refuse further
+    // commands while it connects.
     for (const node of this.primaries()) {
       if (node.status === 'wait') node.connect().catch(() => undefined);
     }
     this.reportIfConnected();
   }
 
-  /** The client mends its map by itself, so whatever the next refresh finds may be a change. */
+  /**
+   * After a redirection the client updates its slot map by itself. We forget our copy, so that the
+   * next refresh counts as a change.
+   */
   private redirected(): void {
     this.owners = [];
     this.changed();
@@ -144,14 +151,18 @@ export class ClusterLink implements Link {
 
   private async refresh(): Promise<void> {
     const { status } = this.client;
-    // While it starts over, ioredis 5 may wait for ever for the end of a node that was reconnecting.
+    // While it reconnects to the whole Cluster, ioredis 5 may wait for ever for a reconnecting node
+    // to close. So we call `connect` ourselves.
     if (status === 'disconnecting' || status === 'close')
       this.client.connect().catch(() => undefined);
     if (status !== 'ready') return;
     await promisify(this.client.refreshSlotsCache.bind(this.client))();
   }
 
-  /** Every server may have a new address, which only the configured names lead to. */
+  /**
+   * If no primary can be reached, every server may have a new address. Reconnecting looks up the
+   * configured host names again.
+   */
   private startOverIfLost(): void {
     if (this.client.status !== 'ready' || this.primaries().some(isReady)) return;
     this.client.disconnect(true);

@@ -16,7 +16,7 @@ export function requireFirstReply(client: Redis): void {
     client.sendCommand(hello);
     hello.promise.then(
       () => done(null, {}),
-      // A refusal is an answer too.
+      // An error reply also proves that the server is answering.
       (error: Error) => done(error.name === 'ReplyError' ? null : error, {}),
     );
   };

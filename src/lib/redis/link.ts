@@ -4,7 +4,7 @@ import type { RedisCredentials } from './redis.options.js';
 export type RedisClient = Redis | Cluster;
 
 export interface LinkListener {
-  /** Must be called before any reply from another server than the last can reach a caller. */
+  /** Must be called before a caller can get a reply from a different server than before. */
   interrupted(): void;
   failed(cause: Error): void;
   connected(): void;
@@ -17,7 +17,10 @@ export interface Link {
   readonly connected: boolean;
   primaries(): Redis[];
   primaryOf(channel: string): Redis;
-  /** A timeout leaves a silently dead socket open, and every later command would wait on it. */
+  /**
+   * Called after a command has timed out. A dead socket may still look open, and every later
+   * command would wait on it, so the link checks it and closes it.
+   */
   timedOut(cause: Error): void;
   close(): Promise<void>;
 }
@@ -26,12 +29,15 @@ const HANDSHAKE_TIMEOUT_MS = 1000;
 
 export const retrySoon = (attempt: number): number => Math.min(attempt * 50, 500);
 
-/** For a client that never sends a command twice, and needs no permission to connect. */
+/**
+ * Options for a client that never sends a command twice, and needs no ACL permission to connect.
+ */
 export function clientOptions(
   { username, password, tls }: RedisCredentials,
   timeoutMs: number,
 ): Omit<ClientOptions, 'replyMapping'> {
-  // Longer than a command's deadline, which must come first: only that one drops a dead socket.
+  // Longer than a command's deadline. That deadline must pass first, because only it makes us close
+  // a dead socket.
   const handshakeMs = HANDSHAKE_TIMEOUT_MS + timeoutMs;
   return {
     username,
@@ -43,7 +49,7 @@ export function clientOptions(
     disconnectTimeout: 0,
     maxRetriesPerRequest: 0,
     autoResendUnfulfilledCommands: false,
-    // The check reads INFO, which a hosted Redis may refuse.
+    // The ready check reads INFO, which a hosted Redis may refuse.
     enableReadyCheck: false,
     disableClientInfo: true,
     maintNotifications: 'disabled',

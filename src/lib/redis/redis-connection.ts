@@ -11,7 +11,7 @@ import type { Script } from './script.js';
 import { SentinelLink } from './sentinel-link.js';
 import { ServerLink } from './server-link.js';
 
-/** Part of every key. Raise one when the meaning of a value stored under it changes. */
+/** Part of every key. Raise a version when the meaning of the values stored under it changes. */
 const FORMAT_VERSIONS = { locksAndThrottles: 'v1', caches: 'v2' };
 const START_WAIT_MS = 1000;
 
@@ -20,14 +20,15 @@ type Argument = string | number;
 type ScriptCommands<Reply> = Record<string, (...args: Argument[]) => Promise<Reply>>;
 type AutoPipelines = { _autoPipelines?: Map<string, Pick<RedisClient, 'defineCommand'>> };
 
-/** The one way to Redis: every command has a deadline and passes a circuit breaker. */
+/** All Redis commands go through this class, which gives each a deadline and a circuit breaker. */
 export class RedisConnection implements OnApplicationShutdown {
   readonly timeoutMs: number;
   readonly isCluster: boolean;
   private readonly events = new EventEmitter();
   private readonly log = new StateLog('Redis');
   private readonly refusals = new RefusalLog();
-  // Any other failure is quick, and on a Cluster may concern one shard alone.
+  // Only timeouts open the breaker. Other failures cost no waiting, and on a Cluster they may
+  // concern only one shard.
   private readonly breaker = circuitBreaker(handleType(DeadlineError), {
     breaker: new ConsecutiveBreaker(5),
     halfOpenAfter: 250,
@@ -76,7 +77,7 @@ export class RedisConnection implements OnApplicationShutdown {
     return `${this.keyPrefix}:${FORMAT_VERSIONS.caches}:${space}:${rest}`;
   }
 
-  /** Calls back before any reply from another server than the last can reach a caller. */
+  /** Calls the listener before a caller can get a reply from a different server than before. */
   onInterrupt(listener: () => void): void {
     this.events.on('interrupt', listener);
   }
@@ -99,7 +100,9 @@ export class RedisConnection implements OnApplicationShutdown {
     return this.run(() => commands[script.name]!(keys.length, ...keys, ...args));
   }
 
-  /** Waits a moment for the first connection, but starts without it. */
+  /**
+   * Waits up to `START_WAIT_MS` for the first connection. After that, the app starts without it.
+   */
   async open(): Promise<void> {
     if (this.link.connected) return;
     const signal = AbortSignal.timeout(START_WAIT_MS);

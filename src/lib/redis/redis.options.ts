@@ -12,7 +12,7 @@ export interface RedisCredentials {
 }
 
 export interface SentinelTopology {
-  /** Every Sentinel: what counts is the majority of this list. */
+  /** List every Sentinel. The library follows the primary that a majority of this list names. */
   sentinels: RedisAddress[];
   /** What the Sentinels call the primary. */
   name: string;
@@ -20,7 +20,7 @@ export interface SentinelTopology {
 }
 
 export interface ClusterTopology {
-  /** Some of the servers. They tell of the others. */
+  /** Some of the Cluster's servers. The client discovers the others from them. */
   cluster: RedisAddress[];
 }
 

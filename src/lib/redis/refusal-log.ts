@@ -13,7 +13,7 @@ export class RefusalLog {
 
   note(error: unknown): void {
     if (!(error instanceof Error) || error.name !== 'ReplyError') return;
-    // Keys and addresses come later in the message.
+    // The first two words identify the kind of error. Keys and addresses come later in the message.
     const kind = error.message.split(' ', 2).join(' ').replaceAll(/\d/g, '');
     if (this.logged.has(kind)) return;
     this.logged.set(kind, true);

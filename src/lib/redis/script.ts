@@ -1,11 +1,14 @@
 import { createHash } from 'node:crypto';
 
-/** A Lua script, named after its text. `Reply` is what it returns. */
+/** A Lua script, named by the hash of its text. `Reply` is what it returns. */
 export class Script<Reply> {
   declare readonly reply: Reply;
   readonly name: string;
 
-  /** A pipeline waits for the one before it. A script that is not `pipelined` is sent at once. */
+  /**
+   * An automatic pipeline is sent only after the previous one has been answered. A script that is
+   * not `pipelined` is sent at once.
+   */
   constructor(
     readonly lua: string,
     readonly options = { pipelined: true },

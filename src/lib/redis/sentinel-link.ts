@@ -9,9 +9,10 @@ import { withServerName } from './server-name.js';
 const POLL_PAUSE_MS = 250;
 
 /**
- * The primary that most Sentinels name. ioredis's own Sentinel mode believes the first one that
- * answers, and then waits for an announcement. Whoever misses that stays on the old primary for as
- * long as it takes writes, so this link asks them all, again and again.
+ * Connects to the primary that most Sentinels name. ioredis's own Sentinel mode believes the first
+ * Sentinel that answers, and then waits for a failover announcement. A client that misses the
+ * announcement stays on the old primary for as long as that accepts writes. So this link polls all
+ * the Sentinels instead.
  */
 export class SentinelLink extends ServerLink {
   private readonly tls: RedisCredentials['tls'];
@@ -58,7 +59,8 @@ export class SentinelLink extends ServerLink {
     if (this.client.status !== 'wait' && same(leader, this.client.options)) return;
 
     const isMajority = votesFor(leader) > this.sentinels.length / 2;
-    // A minority may be cut off with the old primary, so its word only beats having no primary.
+    // A minority of Sentinels may be cut off together with the old primary. So we follow a minority
+    // only while we have no connection at all.
     if (isMajority || !this.connected) this.moveTo(leader);
   }
 

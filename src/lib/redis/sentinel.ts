@@ -24,7 +24,9 @@ export class Sentinel {
     this.client.on('error', (error: Error) => this.failed(error));
   }
 
-  /** Gives nothing if the Sentinel does not say. */
+  /**
+   * The primary's address, or undefined if the Sentinel does not answer or knows no such primary.
+   */
   async primary(name: string): Promise<RedisAddress | undefined> {
     if (this.client.status !== 'ready') return undefined;
     try {

@@ -4,7 +4,7 @@ import { clientOptions, type Link, type LinkListener, retrySoon } from './link.j
 import type { RedisCredentials } from './redis.options.js';
 import { withServerName } from './server-name.js';
 
-/** For a client that also fails at once while it is not connected. */
+/** `clientOptions`, for a client whose commands also fail at once while it is not connected. */
 export function serverOptions(
   credentials: RedisCredentials,
   timeoutMs: number,
@@ -12,15 +12,18 @@ export function serverOptions(
   return {
     ...clientOptions(credentials, timeoutMs),
     enableOfflineQueue: false,
-    // Misses that start together stay together, step by step, and so share one query.
+    // With pipelining, misses that start together get their replies together, and so can share one
+    // database query.
     enableAutoPipelining: true,
     retryStrategy: retrySoon,
-    // A primary that was demoted keeps its connections open.
+    // A demoted primary keeps its connections open, so we reconnect when it refuses a write.
     reconnectOnError: (error) => error.message.startsWith('READONLY'),
   };
 }
 
-/** One primary. Another server can answer only on another socket. */
+/**
+ * A link to one primary. Replies can come from a different server only after the socket has closed.
+ */
 export class ServerLink implements Link {
   private heardAt = -Infinity;
 
@@ -68,7 +71,10 @@ export class ServerLink implements Link {
     return this.client;
   }
 
-  /** A command also times out behind others, or when we stall. The connection is fine then. */
+  /**
+   * A command can also time out because it waited behind others, or because this process stalled.
+   * So the connection is closed only if no data has arrived on it recently.
+   */
   timedOut(cause: Error): void {
     if (!this.connected || performance.now() - this.heardAt < this.timeoutMs / 2) return;
     this.listener.failed(cause);

@@ -2,8 +2,9 @@ import { isIP } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 
 /**
- * The TLS options for one server. Hosted services route by the name that a client sends (SNI), and
- * ioredis sends none by itself. An address may not be sent, and a `servername` that is given wins.
+ * The TLS options for one server. Hosted services route by the server name that a client sends
+ * (SNI), and ioredis sends none by itself. SNI does not allow an IP address. A `servername` in the
+ * given options takes precedence.
  */
 export function withServerName(
   tls: ConnectionOptions | undefined,

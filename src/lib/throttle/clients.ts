@@ -6,9 +6,12 @@ import type { ThrottleOptions } from './throttle.options.js';
 
 /** How many clients an instance remembers, so that a flood of addresses cannot fill its memory. */
 export const REMEMBERED_CLIENTS = 10_000;
-/** Everything that is no address shares one quota. */
+/** All requests without a valid IP address share one quota. */
 const UNKNOWN = 'unknown';
-/** A message has no address: its peer is a broker or a gateway. Unnamed ones share one quota. */
+/**
+ * A message has no client address, because it comes from a broker or a gateway. Calls for which
+ * `clientOfCall` gives no name share one quota.
+ */
 const UNNAMED_CALLS = 'calls';
 const MAX_ADDRESS_LENGTH = 64;
 /** Some proxies forward `192.0.2.1:4711` or `[2001:db8::1]:4711`. */
@@ -54,12 +57,14 @@ function remembered(
   return id;
 }
 
-/** The name may be an API key, and anyone who can list Redis's keys would see it. */
+/**
+ * Hashes the name, because it may be an API key, and anyone who can list Redis's keys would see it.
+ */
 function digestOf(name: string): string {
   return `name:${createHash('sha256').update(name).digest('base64url').slice(0, 22)}`;
 }
 
-/** One IPv6 subscriber has a whole /64 to pick addresses from. */
+/** IPv6 addresses are grouped by /64 network, because one subscriber can use any address in it. */
 function networkOf(text: string): string {
   const bare = text.replace(WITH_PORT, '$1$2');
   if (!ipaddr.isValid(bare)) return UNKNOWN;

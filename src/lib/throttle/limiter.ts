@@ -18,11 +18,13 @@ const SCRIPTS = {
   'token-bucket': TOKEN_BUCKET,
 };
 
-/** `clients` is a count of now; the others count up from the start. */
+/** `clients` is the current number. The others are totals since the app started. */
 export interface ThrottleStats {
   admitted: number;
   refused: number;
-  /** Scripts that Redis answered. Fewer than the requests when tokens are reserved. */
+  /**
+   * Scripts that Redis answered. With reserved tokens, this is less than the number of requests.
+   */
   roundTrips: number;
   /** Requests that this instance decided alone, because Redis was gone or full. */
   withoutRedis: number;
@@ -35,7 +37,10 @@ interface Account {
   reservation?: Reservation;
 }
 
-/** Counts every client's requests under one policy: from a reservation, in Redis, or alone. */
+/**
+ * Counts every client's requests under one policy. It uses tokens that this instance has reserved,
+ * or asks Redis. If Redis fails, it uses a local bucket.
+ */
 export class Limiter {
   private readonly accounts = new LRUCache<string, Account>({ max: REMEMBERED_CLIENTS });
   private readonly counters = { admitted: 0, refused: 0, roundTrips: 0, withoutRedis: 0 };
@@ -50,7 +55,10 @@ export class Limiter {
     this.terms = reservationTerms(policy);
   }
 
-  /** Admits from the client's reservation, or charges nothing. */
+  /**
+   * Admits the request if the client has a reserved token. Otherwise returns undefined, and charges
+   * nothing.
+   */
   takeNow(client: string): Verdict | undefined {
     const verdict = this.accounts.get(client)?.reservation?.takeNow();
     if (verdict) this.counters.admitted++;
@@ -82,7 +90,10 @@ export class Limiter {
     return account;
   }
 
-  /** A refill can take two round trips, and a read has time for only one that is slow. */
+  /**
+   * A request may wait for two round trips to Redis, but a read has time for only one slow round
+   * trip. So the whole wait has one deadline, and after it the local bucket decides.
+   */
   private takeReserved(reservation: Reservation, fallback: LocalBucket): Promise<Verdict> {
     return withDeadline(reservation.take(), this.redis.timeoutMs * 1.25, 'The refill').catch(() => {
       this.counters.withoutRedis++;
@@ -101,7 +112,7 @@ export class Limiter {
     spare: number,
   ): Promise<Grant> {
     const { name, algorithm, limit, windowMs, burst } = this.policy;
-    // Each algorithm stores another type, so a change of algorithm must be a change of key.
+    // Each algorithm stores a different Redis data type, so the key includes the algorithm.
     const key = this.redis.key('throttle', `${name}:${algorithm}:${client}`);
     const capacity = burst - (this.terms?.headroom ?? 0);
     try {

@@ -1,7 +1,9 @@
 import type { Policy } from './throttle.options.js';
 import type { Grant } from './verdict.js';
 
-/** One client's quota as this instance last heard it. It takes over while Redis cannot count. */
+/**
+ * One client's quota, as Redis last reported it. This bucket decides while Redis is unavailable.
+ */
 export class LocalBucket {
   private tokens: number;
 

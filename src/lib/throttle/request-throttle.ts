@@ -31,8 +31,9 @@ export class RequestThrottle {
   }
 
   /**
-   * True: admitted from a local reservation, charged, and the headers are set. False is not a
-   * refusal: nothing was charged or set, and `admit()` has to decide.
+   * Returns true if a locally reserved token admitted the request. The client is then charged, and
+   * the headers are set. False is not a refusal: nothing was charged or set, and `admit()` has to
+   * decide.
    */
   admitNow(request: HttpRequest, response: HeaderSink): boolean {
     if (!this.isOn) return true;
@@ -75,7 +76,8 @@ export class RequestThrottle {
 
   private takeNow(client: string): Verdict | undefined {
     const verdict = this.limiter.takeNow(client);
-    // It took no time worth measuring. Without a verdict, `take` is the step.
+    // The step is reported without timing it, since it is so short. If there is no verdict, `take`
+    // reports the step instead.
     if (verdict) Step.begin('throttle').end(verdict.kind);
     return verdict;
   }

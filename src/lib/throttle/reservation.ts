@@ -15,11 +15,12 @@ export interface ReservationTerms {
 }
 
 /**
- * The terms for a token bucket that is large enough to reserve from.
+ * Returns the terms for reserving tokens, if the policy is a token bucket that is large enough.
  *
- * Instance A reserves 50 tokens; the bucket refills; the client then spends A's 50 and a whole
- * burst through B, all at once. To rule that out, the bucket in Redis is smaller than the burst
- * by the headroom, the most that can refill while a reservation lives.
+ * Reserving could let a client exceed its burst. Instance A reserves 50 tokens, and the bucket
+ * refills. The client then spends A's 50 and a whole burst through instance B, all at once. To
+ * prevent that, the bucket in Redis is smaller than the burst by the headroom: the most that can
+ * refill during a reservation's lifetime.
  */
 export function reservationTerms(policy: Policy): ReservationTerms | undefined {
   if (policy.algorithm !== 'token-bucket') return undefined;
@@ -79,7 +80,8 @@ export class Reservation {
 
       const refused: Verdict = { kind: 'refused', remaining: 0, resetMs: this.resetMs };
       for (const answer of asking) answer(this.tokens > 0 ? this.spend() : refused);
-      // Those who came meanwhile were not asked for. They get the spare tokens, or the next refill.
+      // Requests that arrived during the round trip were not included in it. They get the spare
+      // tokens, or wait for the next refill.
       this.waiting = this.waiting.filter((answer) => {
         const verdict = this.takeNow();
         if (verdict) answer(verdict);
@@ -89,7 +91,10 @@ export class Reservation {
     this.refilling = false;
   }
 
-  /** Grows while batches run out before they expire, so a slow client reserves nothing. */
+  /**
+   * How many spare tokens to ask for. The number doubles when the last batch ran out before it
+   * expired, and halves otherwise. So a slow client reserves nothing.
+   */
   private nextSpare(now: number): number {
     if (now >= this.expiresAt) return Math.floor(this.spare / 2);
     return Math.min(this.spare * 2 + 1, this.terms.headroom);

@@ -15,7 +15,7 @@ export interface ThrottlePolicy {
   windowMs: number;
   /** Default `token-bucket`. */
   algorithm?: ThrottleAlgorithm;
-  /** What a token bucket holds when full. Default: the limit. The windows have no burst. */
+  /** What a token bucket holds when full. Default: the limit. The window algorithms ignore it. */
   burst?: number;
 }
 
@@ -23,13 +23,14 @@ export interface ThrottleOptions {
   /** The policies that `@Throttle()` may name. Routes that name the same one share its quota. */
   policies: Record<string, ThrottlePolicy>;
   /**
-   * Who is asking; without an answer, the request's address. Return only what you have verified:
-   * a client that can make up names gets a new quota with each.
+   * Names the client of a request. If it returns nothing, the request's IP address is used. Return
+   * only a name that you have verified: a client that can make up names gets a new quota with each.
    */
   clientOf?(this: void, request: HttpRequest): string | undefined;
   /**
-   * The same for a call without an HTTP request. It gets a message's payload and the transport's
-   * context, or a resolver's arguments and GraphQL's context. Calls without an answer share a quota.
+   * Like `clientOf`, for a call without an HTTP request. It gets a message's payload and the
+   * transport's context, or a resolver's arguments and GraphQL's context. All calls for which it
+   * returns nothing share one quota.
    */
   clientOfCall?(this: void, input: unknown, context: unknown): string | number | undefined;
 }

@@ -2,7 +2,10 @@ export interface Verdict {
   kind: 'admitted' | 'refused';
   /** How many more requests would be admitted now. */
   remaining: number;
-  /** Admitted: until the whole quota is back. Refused: until a request is admitted again. */
+  /**
+   * If admitted, the time until the whole quota is back. If refused, the time until a request will
+   * be admitted again.
+   */
   resetMs: number;
 }
 

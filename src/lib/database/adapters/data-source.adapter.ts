@@ -6,7 +6,7 @@ import { observeRunners } from './observe-runners.js';
 
 type MysqlOptions = Extract<DataSourceOptions, { type: 'mysql' | 'mariadb' }>;
 
-/** That of mysql2, and of pg. It stands in for "no limit" too. */
+/** The default of both mysql2 and pg. It is also used for a pool that has no limit. */
 export const DEFAULT_POOL_SIZE = 10;
 
 export class DataSourceAdapter implements Adapter {
@@ -22,7 +22,7 @@ export class DataSourceAdapter implements Adapter {
           'or give Breakwater, its loaders and the cached routes a DataSource of the primary alone.',
       );
     }
-    // By the precedence that TypeORM gives these settings.
+    // The pool size can be set in several places. We read them in the same order as TypeORM.
     const own =
       this.dialect === 'mysql'
         ? (extra?.connectionLimit ?? replication?.master.poolSize)

@@ -7,7 +7,7 @@ export interface RunnerObserver {
 }
 
 type Runner = QueryRunner & { driver: object };
-/** TypeORM's types allow only text, but it passes a driver's own form on as it is. */
+/** TypeORM's types allow only a string, but it also passes a driver's query object through. */
 type Statement = string | { sql?: string; text?: string };
 type RunnerPrototype = {
   query: (this: Runner, statement: Statement, ...rest: unknown[]) => Promise<unknown>;
@@ -17,15 +17,16 @@ const observersByDriver = new WeakMap<object, Set<RunnerObserver>>();
 const wrapped = new WeakSet<RunnerPrototype>();
 
 /**
- * Calls the observer around every statement of a DataSource, and waits for it. Gives the way to stop.
+ * Calls the observer before and after every statement of a DataSource, and waits for it. Returns a
+ * function that stops the calls.
  *
  * TypeORM's subscribers cannot do this in version 0.3. Early releases send a COMMIT without waiting
  * for `beforeQuery`. On MySQL, all of them call `afterQuery` in the async context of the socket,
  * and answer the sender without waiting for it.
  */
 export function observeRunners(dataSource: DataSource, observer: RunnerObserver): () => void {
-  // The class, because the host may hold runners that it made before this call. A runner takes no
-  // connection until it is used, so this one needs no release.
+  // We wrap the prototype, because the host may hold runners that it created before this call. A
+  // runner takes no connection until it is used, so this one needs no release.
   wrapOnce(Object.getPrototypeOf(dataSource.createQueryRunner()));
   const observers = observersByDriver.get(dataSource.driver) ?? new Set();
   observersByDriver.set(dataSource.driver, observers.add(observer));
@@ -50,7 +51,7 @@ async function observed(
   sql: string,
   send: () => Promise<unknown>,
 ): Promise<unknown> {
-  // A statement that gets no connection was never sent.
+  // Connect first. If that fails, the statement is never sent, and observers must not hear of it.
   await runner.connect();
   for (const observer of observers) await observer.before(sql, runner);
   try {

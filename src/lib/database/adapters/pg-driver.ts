@@ -4,7 +4,8 @@ import type { PoolDriver } from './pool.adapter.js';
 
 export function pgDriver(given: object): PoolDriver<PgClient> {
   const pool = given as PgPool;
-  // Not with our first connection, because the server may be down from the start.
+  // Prepare the pool now. If the server is down from the start, we get no first connection on which
+  // to do it.
   preparePool(pool);
   return {
     dialect: 'postgres',
@@ -30,9 +31,11 @@ export function pgDriver(given: object): PoolDriver<PgClient> {
           };
         }
         const result = query.apply(client, args) as Partial<Promise<unknown>> | undefined;
-        // Handlers run in the order in which they were added, so ours is before the sender's.
+        // Promise handlers run in the order in which they were added, so ours runs before the
+        // sender's.
         if (result?.then) void result.then(ended, ended);
-        // Cursors and streams share no sign of their end, so they are reported when they are sent.
+        // Cursors and streams have no common way to signal their end, so they are reported as soon
+        // as they are sent.
         else if (typeof done !== 'function') ended();
         return result;
       };

@@ -27,7 +27,7 @@ export class PoolConnection implements Connection {
   }
 
   async execute<Row>(sql: string, parameters?: unknown[]): Promise<QueryResult<Row>> {
-    // By now the driver's connection may be inside someone else's transaction.
+    // After `end`, the driver's connection may already be inside another caller's transaction.
     if (this.hasEnded) throw new Error('This transaction is over. Await each of its statements.');
     return (await this.send(sql, parameters)) as QueryResult<Row>;
   }
@@ -45,7 +45,8 @@ export class PoolConnection implements Connection {
       this.depth--;
       return result;
     } catch (error) {
-      // If this fails too, the transaction counts as open, and the connection is not used again.
+      // If the rollback fails too, the transaction counts as open, and the connection is not used
+      // again.
       await this.execute(rollback).then(
         () => this.depth--,
         () => undefined,

@@ -7,7 +7,7 @@ import { PoolConnection } from './pool-connection.js';
 /** How one driver's pool is used. `Client` is its connection. */
 export interface PoolDriver<Client extends { release(): void }> {
   readonly dialect: DialectName;
-  /** It emits `acquire` with a connection that it is about to lend. */
+  /** The pool emits `acquire` with each connection that it is about to lend. */
   readonly pool: EventEmitter;
   readonly size: number;
   /** The pool's method that lends a connection, to a callback if it is given one. */
@@ -15,8 +15,8 @@ export interface PoolDriver<Client extends { release(): void }> {
   connect(): Promise<Client>;
   execute<Row>(client: Client, sql: string, parameters?: unknown[]): Promise<QueryResult<Row>>;
   /**
-   * Calls `onSend` for each statement. That returns a function, which is called when the statement
-   * has ended, before the sender gets the result.
+   * Calls `onSend` for each statement. `onSend` returns a function, which is called when the
+   * statement has ended and before its sender gets the result.
    */
   listen(client: Client, onSend: (sql: string) => () => void): void;
 }
@@ -26,7 +26,7 @@ export class PoolAdapter<Client extends { release(): void }> implements Adapter 
   readonly dialect: DialectName;
   readonly poolSize: number;
   private observer: Observer | undefined;
-  /** These report their statements themselves, so `overhear` skips them. */
+  /** These connections report their statements themselves, so `overhear` skips them. */
   private readonly borrowedByUs = new WeakSet<Client>();
 
   constructor(private readonly driver: PoolDriver<Client>) {
@@ -80,9 +80,10 @@ export class PoolAdapter<Client extends { release(): void }> implements Adapter 
   }
 
   /**
-   * We never delay one of the host's statements: a driver keeps statements in order, and the host
-   * may rely on that. So the observer hears of it only when it has ended, and the rows that the
-   * observer adds commit by themselves, on another connection.
+   * Listens to the statements that the host sends on this connection. We never delay one of them: a
+   * driver keeps statements in order, and the host may rely on that. So the observer hears of a
+   * statement only after it has ended. The rows that the observer adds are committed separately, on
+   * another connection.
    */
   private overhear(client: Client): void {
     const apart: Executor = {
@@ -107,8 +108,9 @@ export class PoolAdapter<Client extends { release(): void }> implements Adapter 
 }
 
 /**
- * A full pool calls a waiting borrower in the async context of whoever gave a connection back. The
- * borrower's statement would then be taken for that of another load.
+ * When the pool is full, it calls a waiting borrower in the async context of the code that released
+ * a connection. The borrower's statement would then seem to belong to another load. This binds each
+ * callback to the borrower's own context.
  */
 function keepBorrowersContext({ pool, lendsBy }: { pool: object; lendsBy: string }): void {
   const lend = Reflect.get(pool, lendsBy) as (done?: () => void) => unknown;

@@ -6,7 +6,10 @@ import { type Database, STATEMENT_DEADLINE_MS } from '../database.js';
 import { explainRefusal, UnusableBinlogError } from './binlog.errors.js';
 import type { Position } from './position.js';
 
-/** Each setting, the values that we cannot follow, and the fix. MariaDB lacks the last two. */
+/**
+ * Each setting, the values with which we cannot read the binlog, and the fix. MariaDB lacks the
+ * last two settings.
+ */
 const REQUIREMENTS: [variable: string, wrong: RegExp, problem: string][] = [
   ['log_bin', /OFF/, 'it is off. Start the server with --log-bin --binlog-format=ROW'],
   ['binlog_format', /STATEMENT|MIXED/, 'it is not in row format. Set binlog_format=ROW'],
@@ -36,7 +39,7 @@ export interface KeyColumn {
   keyColumn: string;
 }
 
-/** All that it takes to open the log. */
+/** Everything that is needed to open the binlog. */
 export interface LogSource {
   connection: ConnectionOptions;
   database: string;
@@ -44,7 +47,7 @@ export interface LogSource {
   columnsOf(table: string): Promise<Map<number, ColumnSchema>>;
 }
 
-/** What the server says of its binlog, asked through the app's own pool. */
+/** Asks the server about its binlog, through the app's own pool. */
 export class BinlogServer {
   constructor(
     private readonly database: Database,
@@ -59,8 +62,8 @@ export class BinlogServer {
       const database = row!.name;
       checkFilters((await readStatus(connection)).status, database);
       for (const table of this.tables) await checkKeyColumn(connection, table);
-      // The pool's own settings, so that TLS and the login work alike. mysql2 derives the first
-      // two, and complains if it is given them.
+      // Reuse the pool's settings, so that TLS and the login work the same way. mysql2 computes
+      // `maxPacketSize` and `clientFlags` itself, and warns if it is given them.
       const { config } = (await connection.driverConnection()) as {
         config: Record<string, unknown>;
       };
@@ -83,7 +86,7 @@ export class BinlogServer {
     return (await this.database.read<{ now: string }>(sql))[0]!.now;
   }
 
-  /** Runs a write that commits by itself, and so comes later in the log than all that was read. */
+  /** Runs a write that commits by itself. In the binlog, it comes after every event read so far. */
   commit(write: (connection: Connection) => Promise<unknown>): Promise<unknown> {
     return this.database.lend(STATEMENT_DEADLINE_MS, write);
   }

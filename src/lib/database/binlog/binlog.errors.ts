@@ -4,7 +4,7 @@ export class UnusableBinlogError extends Error {}
 /** Rows of any table may have changed, and the log cannot say which. */
 export class GapError extends Error {}
 
-/** MySQL refuses a missing privilege with the first number, and MariaDB with either. */
+/** The error numbers for a missing privilege. MySQL uses the first, and MariaDB uses either. */
 const ACCESS_DENIED = new Set([1227, 1045]);
 
 export function explainRefusal(error: unknown): unknown {

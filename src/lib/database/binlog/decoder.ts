@@ -8,9 +8,9 @@ export interface DecoderListener {
 }
 
 /**
- * zongji, with our own ways to choose tables and to learn their columns. The log gives only the
- * columns' types, unless `binlog_row_metadata` is `FULL`, so their names must come from
- * `information_schema`. zongji's own way to get them fails in two cases:
+ * zongji, the binlog parser, with our own ways to choose tables and to learn their columns. Unless
+ * `binlog_row_metadata` is `FULL`, the log gives only the columns' types, so their names must come
+ * from `information_schema`. zongji's own way to get them fails in two cases:
  *
  * - The log has columns that `information_schema` hides: MariaDB's for a long `UNIQUE` and for
  *   system versioning, and a primary key that MySQL generated.
@@ -28,14 +28,14 @@ export class Decoder extends ZongJi {
 
   /** Call it after each event. zongji skips the rows of a table that is not in its `tableMap`. */
   forgetTables(event: AnyBinlogEvent): void {
-    // The next file may be from after a restart, when the server numbers its tables anew.
+    // The next file may have been written after a restart, which gives the tables new ids.
     if (event.getTypeName() === 'Rotate') this.tableMap = {};
     if (!('rows' in event)) return;
     const { tableName } = this.tableMap[event.tableId]!;
     if (!this.listener.wantsRowsOf(tableName)) delete this.tableMap[event.tableId];
   }
 
-  /** Replaces zongji's method of this name, which it calls at the start of each statement. */
+  /** Overrides zongji's method of this name, which zongji calls at the start of each statement. */
   _skipSchema(database: string, table: string): boolean {
     const ours = this.source.database;
     // A server that ignores the case of names may log them in lower case.
@@ -60,7 +60,10 @@ export class Decoder extends ZongJi {
   }
 }
 
-/** Its value is decoded by the type in the log, and never used. No real name ends in a space. */
+/**
+ * A placeholder for a column that `information_schema` hides. Its value is decoded by the type in
+ * the log, and never used. Its name ends in a space, which no real column name does.
+ */
 function hiddenColumn(index: number): ColumnSchema {
   return {
     COLUMN_NAME: `hidden ${index} `,

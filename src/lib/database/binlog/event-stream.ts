@@ -7,7 +7,7 @@ import { explainRefusal, GapError } from './binlog.errors.js';
 import { Decoder, type DecoderListener } from './decoder.js';
 import type { Position } from './position.js';
 
-/** An idle server says this often that it is still there. */
+/** How often an idle server sends an event to show that the connection is alive. */
 const HEARTBEAT_NS = 250_000_000;
 /** Requests get a turn of the event loop after this much of the log has been decoded. */
 const BYTES_PER_TURN = 128 * 1024;
@@ -35,27 +35,28 @@ export class EventStream {
       this.shareEventLoop(event);
     });
     this.zongji.start({
-      // The server drops a replica when another takes its id. Real replicas have low ones.
+      // The server disconnects a replica when another one connects with the same id. Real replicas
+      // have low ids, so we pick a high one.
       serverId: randomInt(2 ** 31, 2 ** 32),
       filename: from.file,
       position: from.offset,
     });
-    // Queued ahead of the request for the log, which zongji sends after queries of its own.
+    // This is queued before the request for the log, because zongji first runs queries of its own.
     this.zongji.connection?.query(
       `SET @master_heartbeat_period = ${HEARTBEAT_NS}, @source_heartbeat_period = ${HEARTBEAT_NS}`,
       (error) => error && listener.onError(explainRefusal(error)),
     );
   }
 
-  /** Counts skipped events too, so it stands still only when the link is silent. */
+  /** Includes skipped events, so the number stops growing only when the server sends nothing. */
   get bytesReceived(): number {
     return socketOf(this.zongji.connection)?.bytesRead ?? 0;
   }
 
   close(): void {
     const { connection, ctrlConnection } = this.zongji;
-    // Without its second connection zongji does not wait to KILL the first. The server notices by
-    // itself, at its next heartbeat.
+    // Close zongji's second connection first, so that zongji does not wait for a KILL of the
+    // replication connection. The server notices the disconnect at its next heartbeat event.
     ctrlConnection?.destroy();
     this.zongji.stop();
     // mysql2 only half-closes a socket, which a frozen server would leave open.
@@ -72,7 +73,10 @@ export class EventStream {
   }
 }
 
-/** Resolves once the server has begun to send its log. Only asking proves that we may read it. */
+/**
+ * Resolves once the server has begun to send its log. Requesting the log is the only way to prove
+ * that the account may read it.
+ */
 export async function probe(source: LogSource, head: Position): Promise<void> {
   let stream: EventStream | undefined;
   const opened = new Promise((onEvent, onError) => {
@@ -85,9 +89,13 @@ function socketOf(connection: object | null): Socket | undefined {
   return (connection as { stream: Socket } | null)?.stream;
 }
 
-/** An error from neither the server nor the link is an event that zongji could not decode. */
+/**
+ * An error that comes from neither the server nor the connection means that zongji could not decode
+ * an event.
+ */
 function classify(emitted: StreamError): unknown {
-  // zongji throws the server's refusals by way of an emitter, which under Jest wraps them.
+  // zongji throws the server's refusals through an EventEmitter. Under Jest, the emitter wraps
+  // them, and the original error is in `context`.
   const error = emitted.context ?? emitted;
   const undecodable = error.errno === undefined && !error.fatal;
   if (undecodable || error.errno === CANNOT_READ_BINLOG) return new GapError(error.message);

@@ -4,14 +4,17 @@ import type { Database } from '../database.js';
 /** A lease that is not renewed for this long is free for another instance. */
 export const LEASE_MS = 1500;
 
-/** A renewal far in the future means that the server's clock was set back. It does not count. */
+/**
+ * A renewal that is dated far in the future means that the server's clock was set back. Such a
+ * lease does not count as held.
+ */
 const IS_HELD = `(holder IS NOT NULL AND
   ABS(TIMESTAMPDIFF(MICROSECOND, renewed_at, UTC_TIMESTAMP(3))) < ${LEASE_MS * 1000})`;
 
 /** The leader has applied every transaction that committed before `at`, on the server's clock. */
 export interface Proof {
   at: string;
-  /** How long the leader took to get there. */
+  /** How long the leader took to apply those transactions. */
   lagMs: number;
 }
 
@@ -51,7 +54,7 @@ export class LeaderLease {
     return { isHeld, proof: { ageMs: Number(row.ageUs) / 1000, lagMs: Number(row.lagMs) } };
   }
 
-  /** Takes the lease if it is free, and tells whether it was. */
+  /** Takes the lease if it is free. Returns whether this instance got it. */
   async claim(): Promise<boolean> {
     const takeOver = `UPDATE breakwater_binlog_leader SET holder = ?, renewed_at = UTC_TIMESTAMP(3)
       WHERE feed = ? AND NOT ${IS_HELD}`;
@@ -62,7 +65,10 @@ export class LeaderLease {
     return (await this.database.write(beFirst, parameters)) > 0;
   }
 
-  /** Stores the proof in the same write. False if another instance has taken the lease. */
+  /**
+   * Renews the lease and stores the proof in one write. Returns false if another instance has taken
+   * the lease.
+   */
   async renew(proof: Proof | undefined): Promise<boolean> {
     const matched = await this.database.write(
       `UPDATE breakwater_binlog_leader SET renewed_at = UTC_TIMESTAMP(3),

@@ -11,7 +11,10 @@ export function isBefore(a: Position, b: Position): boolean {
   return a.file.length === b.file.length ? a.file < b.file : a.file.length < b.file.length;
 }
 
-/** Why a log that now ends at `head` is not the one that `position` was taken from, if it is not. */
+/**
+ * Checks whether the binlog that now ends at `head` can still contain `position`. Returns the
+ * reason if it cannot.
+ */
 export function gapBetween(position: Position, head: Position): string | undefined {
   if (position.server !== head.server) return 'MySQL is another server than before';
   return isBefore(head, position) ? 'the binlog is shorter than it was' : undefined;

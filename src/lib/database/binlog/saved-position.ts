@@ -5,8 +5,8 @@ import type { Position } from './position.js';
 type Write = (transaction: Connection) => Promise<void>;
 
 /**
- * How far the log has been applied. A leader that was frozen may wake up beside its successor, so
- * no write here relies on the lease.
+ * The position up to which the binlog has been applied. A frozen leader may wake up after another
+ * instance has taken over, so no write here relies on holding the lease.
  */
 export class SavedPosition {
   constructor(
@@ -22,7 +22,7 @@ export class SavedPosition {
     return row && { ...row, offset: Number(row.offset) };
   }
 
-  /** Does nothing if the saved one is further on. */
+  /** Saves the position, unless the saved position is already further ahead. */
   async advance(position: Position): Promise<void> {
     await this.database.write(...this.advanceTo(position));
   }
@@ -36,8 +36,9 @@ export class SavedPosition {
   }
 
   /**
-   * Jumps to `head` and commits `record` with it, unless `saved` has moved meanwhile. MySQL commits
-   * in the order of its log, so all that we skip is visible before the record is.
+   * Moves the position to `head` and commits `record` with it, unless the saved position is no
+   * longer `saved`. MySQL commits in the order of its binlog, so every skipped transaction is
+   * visible before the record is.
    */
   skip(saved: Position | undefined, head: Position, record: Write): Promise<boolean> {
     const to = [head.server, head.file, head.offset, this.feed];

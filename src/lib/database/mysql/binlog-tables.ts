@@ -1,6 +1,9 @@
 import type { QueryRunner } from 'typeorm';
 
-/** Safe to repeat. The saved position stays in `breakwater_binlog`, which release 1 uses too. */
+/**
+ * Safe to repeat. The saved position is not in this table. It stays in `breakwater_binlog`, which
+ * release 1 uses too.
+ */
 export async function createBinlogTables(runner: QueryRunner): Promise<void> {
   await runner.query(`
     CREATE TABLE IF NOT EXISTS breakwater_binlog_leader (

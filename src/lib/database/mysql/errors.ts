@@ -12,7 +12,7 @@ const FAILURES = new Map<string | number | undefined, Failure>([
   ['ER_QUERY_INTERRUPTED', 'busy'],
   ['ER_QUERY_TIMEOUT', 'busy'],
   ['ER_SERVER_SHUTDOWN', 'lost'],
-  // MariaDB's own errors, which mysql2 has no names for: out of time, and killed.
+  // MariaDB's own errors, which mysql2 has no names for: statement timeout, and connection killed.
   [1969, 'busy'],
   [1927, 'lost'],
 ]);

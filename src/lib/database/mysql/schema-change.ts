@@ -1,9 +1,15 @@
 import type { QueryRunner } from 'typeorm';
 
-/** While an ALTER waits for another client's transaction, every write to its table waits too. */
+/**
+ * Kept short, because while an ALTER waits for another client's transaction, every write to its
+ * table waits too.
+ */
 const TABLE_WAIT_SECONDS = 5;
 export const TURN_WAIT_SECONDS = 30;
-/** A lock's name is shared by all the databases of a server, and holds 64 characters. */
+/**
+ * Lock names are shared by all the databases of a server, and are limited to 64 characters. So the
+ * name is a hash that includes the database's name.
+ */
 const LOCK = `SHA2(CONCAT('breakwater ', DATABASE()), 224)`;
 
 /** Changes the library's tables, one instance at a time. A crash frees the lock. */

@@ -13,7 +13,10 @@ export interface MysqlSettings extends SessionSettings {
   lockWaits: LockWaits;
 }
 
-/** The longest that our writes wait. The servers' defaults are 50 s, and a day or a year. */
+/**
+ * The longest that our writes wait. By default, a row wait lasts 50 s, and a table wait lasts a day
+ * on MariaDB or a year on MySQL.
+ */
 export const LOCK_WAITS: LockWaits = { row: ROW_WAIT_MS / 1000, table: 1 };
 
 /** MariaDB reads the first comment and skips the second; MySQL does the opposite. */
@@ -46,7 +49,10 @@ export async function readSettings(connection: DriverConnection): Promise<MysqlS
 
 const preparedPools = new WeakSet<DriverPool>();
 
-/** Covers each new connection of the pool, since the host's loaders may use any of them. */
+/**
+ * Runs `MAKE_CURRENT` on every new connection of the pool, because the host's loaders may use any
+ * of them.
+ */
 export function keepSessionsCurrent(pool: DriverPool): void {
   if (preparedPools.has(pool)) return;
   preparedPools.add(pool);
@@ -57,8 +63,8 @@ export function keepSessionsCurrent(pool: DriverPool): void {
 }
 
 /**
- * Shortens the session's lock waits to `LOCK_WAITS`, and gives the way to put the host's own back.
- * A session whose waits are short already costs no statement.
+ * Shortens the session's lock waits to `LOCK_WAITS`, and returns a function that restores the
+ * host's values. No statement is sent if the waits are already short enough.
  */
 export async function shortenLockWaits(
   run: (sql: string) => Promise<unknown>,

@@ -14,11 +14,13 @@ import {
 const SERVER_STATUS_IN_TRANS = 1;
 
 type Statement = [sql: string | { sql: string }, parameters?: unknown];
-/** Goes straight to the driver, past the guard. */
+/** Sends a statement straight to the driver, without the guard. */
 type Send = (statement: Statement) => Promise<unknown[]>;
 
 export class MysqlSession implements DriverSession {
-  /** mysql2 marks every error of a broken connection as fatal. */
+  /**
+   * Always false: mysql2 marks every error of a broken connection as fatal, so the errors show it.
+   */
   readonly isLost = false;
   private readonly connection: DriverConnection;
   private settings: MysqlSettings | undefined;
@@ -67,7 +69,7 @@ export class MysqlSession implements DriverSession {
     const restoreLockWaits = await shortenLockWaits((sql) => send([sql]), this.settings!.lockWaits);
     this.addGuard(guard, send);
     this.undo = async () => {
-      // The guard stays until the last moment, or a late statement of the work would get through.
+      // Remove the guard last. Otherwise a late statement of the work could get through.
       await restoreLockWaits();
       connection.query = query;
     };
@@ -87,7 +89,7 @@ export class MysqlSession implements DriverSession {
     dropConnections(this.connection.config.pool);
   }
 
-  /** Replaces the driver's `query`, which every statement passes. */
+  /** Replaces the driver's `query` method, so that every statement goes through the guard. */
   private addGuard(guard: StatementGuard, send: Send): void {
     const { connection } = this;
     const { query } = connection;

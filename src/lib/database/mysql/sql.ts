@@ -18,7 +18,7 @@ const SNAPSHOT = `
              FROM breakwater_log WHERE position >= ? ORDER BY position LIMIT ?)`;
 
 export const MYSQL_SQL: OwnSql = {
-  // The log is left out: the boot adds it by itself.
+  // The log is left out, because the boot creates that table if it is missing.
   tables: 'breakwater_outbox, breakwater_epoch, breakwater_instances, breakwater_binlog',
 
   addToOutbox: (changes, tags) => [
@@ -34,7 +34,8 @@ export const MYSQL_SQL: OwnSql = {
   removeFromOutbox(rows, logged) {
     const identities = rows.map(({ id, createdAt }) => [BigInt(id), createdAt]);
     return [
-      // A table scan would wait for the row of any writer that stalled before its COMMIT.
+      // The index is forced, because a table scan would wait for the row of any writer that has
+      // stalled before its COMMIT.
       `DELETE o FROM breakwater_outbox o FORCE INDEX (PRIMARY)
        JOIN breakwater_log l ON l.position = ? AND l.token = ?
        WHERE o.id IN (?) AND (o.id, o.created_at) IN (?)`,

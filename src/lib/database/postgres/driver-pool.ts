@@ -17,7 +17,7 @@ export interface PgClient extends EventEmitter {
   end(): Promise<void>;
 }
 
-/** The same for its pool, which has no public way to list or close its connections. */
+/** The parts of pg's pool that we use. It has no public way to list or close its connections. */
 export interface PgPool extends EventEmitter {
   options: { max: number };
   Client: new (options: object) => { _connectionTimeoutMillis: number };
@@ -38,11 +38,14 @@ export function preparePool(pool: PgPool): void {
   preparedPools.add(pool);
   limitLogins(pool);
   noteErrors(pool);
-  // The pool emits this first, and then discards a connection that it finds closed.
+  // The pool emits `release` before it checks the connection. If we close the connection here, the
+  // pool discards it.
   pool.on('release', (_error, client: PgClient) => dropped.has(client) && close(client));
 }
 
-/** By default pg waits for ever. Logins that nobody answers would then fill the pool for good. */
+/**
+ * By default pg waits for ever to log in. Unanswered logins would then fill the pool permanently.
+ */
 function limitLogins(pool: PgPool): void {
   pool.Client = class extends pool.Client {
     constructor(options: object) {
@@ -52,7 +55,7 @@ function limitLogins(pool: PgPool): void {
   };
 }
 
-/** Without a listener, the error of a connection would end the process. */
+/** Listens for connection errors. Without a listener, such an error would end the process. */
 function noteErrors(pool: PgPool): void {
   const listen = (client: PgClient): void => {
     if (client.listeners('error').includes(noteConnectionError)) return;

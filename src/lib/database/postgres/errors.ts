@@ -11,7 +11,7 @@ const FAILURES = new Map<string, Failure>([
   ['55P03', 'busy'],
   // No disk, memory or connection is left.
   ['53', 'busy'],
-  // The session was idle in a transaction, or in one at all, for too long.
+  // The session was idle in a transaction for too long, or the whole transaction took too long.
   ['25P03', 'lost'],
   ['25P04', 'lost'],
   // Connection failures, a shutdown or restart, and failures of the server's own system.
@@ -20,7 +20,7 @@ const FAILURES = new Map<string, Failure>([
   ['58', 'lost'],
 ]);
 
-/** pg's own errors have no code. */
+/** pg's own errors have no code, so we match their messages. */
 const LOST = /^(Connection terminated|Query read timeout$|Client .* is not queryable$)/;
 /**
  * PgBouncer sends 08P01 when the server is away. PostgreSQL sends the same code for two mistakes of
@@ -31,8 +31,8 @@ const BAD_MESSAGE = /^(bind message|invalid message format|insufficient data lef
 const connectionErrors = new WeakSet<object>();
 
 /**
- * pg passes on a socket's error as it is. `ECONNREFUSED` could as well come from a loader's call to
- * another service, so it counts only if we saw it come from the pool.
+ * pg passes on a socket's error unchanged. `ECONNREFUSED` could also come from a loader's call to
+ * another service, so it counts as a database failure only if we saw it come from the pool.
  */
 export function noteConnectionError(error: unknown): void {
   if (error) connectionErrors.add(Object(error));

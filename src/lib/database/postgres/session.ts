@@ -21,13 +21,17 @@ const INTERNAL_ERRORS = 'XX';
 const READ_COMMITTED = 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED';
 
 /**
- * A pooler in transaction mode gives each transaction to any server process, so a session's setting
- * would miss our statement and reach another client's. Every limit is therefore a `SET LOCAL`, which
- * ends with its transaction. While the connection is lent, we add them to whatever starts one.
+ * A pooler in transaction mode, such as PgBouncer, may run each transaction on a different server
+ * process. A session setting could then miss our statement and affect another client's. Every limit
+ * is therefore a `SET LOCAL`, which ends with its transaction. While the connection is lent, we add
+ * the limits to each statement that starts a transaction.
  */
 export class PostgresSession implements DriverSession {
   readonly keepsSettings = true;
-  /** The server has ended the session, or the pool's `query_timeout` has left it busy. */
+  /**
+   * True if the server has ended the session, or if the pool's `query_timeout` has given up on a
+   * statement that may still be running.
+   */
   isLost = false;
   private readonly client: PgClient;
   private readonly pool: PgPool;
@@ -41,7 +45,8 @@ export class PostgresSession implements DriverSession {
     this.client = connection as PgClient;
     this.pool = pool as PgPool;
     preparePool(this.pool);
-    // After this event TypeORM refuses the next statement itself, with an error that hides the cause.
+    // After this event TypeORM refuses the next statement itself, with an error that hides the
+    // cause.
     this.client.on('error', () => (this.isLost = true));
   }
 
@@ -49,7 +54,10 @@ export class PostgresSession implements DriverSession {
     return isDropped(this.client);
   }
 
-  /** PostgreSQL has no session without autocommit, and none that reads uncommitted rows. */
+  /**
+   * `isCurrent` is always true: PostgreSQL sessions always have autocommit, and never read
+   * uncommitted rows.
+   */
   async readSettings(): Promise<SessionSettings> {
     const { rows } = await this.send('SHOW transaction_read_only');
     return { isReadOnly: Object.values(rows[0]!)[0] === 'on', isCurrent: true };
@@ -68,7 +76,8 @@ export class PostgresSession implements DriverSession {
           boundaryOf(sql) === 'commit'
             ? this.commit(sql, guard)
             : this.sendLimited(sql, parameters),
-        // A savepoint could undo a deadlock, but the same work would then run into the next one.
+        // A savepoint could recover from a deadlock, but the same work would then deadlock again.
+        // So a conflict ends the whole transaction.
         endsTransaction: (error) => ['conflict', 'lost'].includes(postgresFailure(error) ?? ''),
       }),
     );
@@ -111,7 +120,7 @@ export class PostgresSession implements DriverSession {
     // Statements in one message are one transaction, and the server commits it without us.
     if (!parameters?.length) return this.send(`${READ_COMMITTED}; ${this.limits}; ${sql}`);
 
-    // A statement with parameters must travel alone.
+    // A statement with parameters needs a message of its own, so it needs an explicit transaction.
     await this.sendLimited('BEGIN ISOLATION LEVEL READ COMMITTED');
     const result = await this.send(sql, parameters).catch(async (error: unknown) => {
       await this.sendLimited('ROLLBACK').catch(() => undefined);
@@ -121,7 +130,10 @@ export class PostgresSession implements DriverSession {
     return result;
   }
 
-  /** After a failure the server refuses every statement without saying why, so we repeat the cause. */
+  /**
+   * After a failure, the server refuses every further statement of the transaction without saying
+   * why. So we throw the original error again.
+   */
   private async sendInTransaction(sql: string, parameters?: unknown[]): Promise<PgResult> {
     try {
       return await this.send(sql, parameters);
@@ -132,8 +144,9 @@ export class PostgresSession implements DriverSession {
   }
 
   /**
-   * COMMIT can fail for certain here: on a deferred constraint, or as a serialization failure. And
-   * after a failed statement it rolls back, and says so without any error.
+   * On PostgreSQL, COMMIT can fail in ways that prove a rollback: a deferred constraint, or a
+   * serialization failure. Also, after a failed statement, COMMIT raises no error and answers
+   * `ROLLBACK`.
    */
   private async commit(sql: string, guard: StatementGuard): Promise<PgResult> {
     const result = await this.sendLimited(sql).catch((error: Error & DriverError) => {
@@ -145,7 +158,10 @@ export class PostgresSession implements DriverSession {
     throw this.lastFailure ?? new Error('A statement failed, so the transaction was rolled back');
   }
 
-  /** A message with several statements has several results. The last is the caller's. */
+  /**
+   * A message with several statements has several results. The last one belongs to the caller's
+   * statement.
+   */
   private async send(sql: string, parameters?: unknown[]): Promise<PgResult> {
     const query = this.query ?? this.client.query;
     try {
@@ -158,7 +174,10 @@ export class PostgresSession implements DriverSession {
   }
 }
 
-/** Only an error from a healthy server does. One that is failing may have written the commit first. */
+/**
+ * Only an error from a healthy server proves a rollback. A failing server may have written the
+ * commit before it sent the error.
+ */
 function provesRollback(error: DriverError): boolean {
   if (!error.severity) return false;
   const failure = postgresFailure(error);

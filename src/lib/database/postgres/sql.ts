@@ -1,14 +1,18 @@
 import type { OwnSql, Place } from '../own-sql.js';
 
 /**
- * Values go into the text, because only a statement without parameters can share one message with
- * its time limits. So a frozen instance is never caught between a statement and its COMMIT.
- * In an `E` string, backslashes mean the same whatever the server's settings.
+ * Values are written into the SQL text, because only a statement without parameters can share one
+ * message with its time limits. The server commits that message by itself, so an instance cannot
+ * freeze between a statement and its COMMIT. In an `E` string, backslashes mean the same whatever
+ * the server's settings.
  */
 const text = (value: string | null): string =>
   value === null ? 'NULL' : `E'${value.replace(/['\\]/g, '$&$&')}'`;
 
-/** `now()` would be the start of the transaction. Numbers are read as text, whatever the pool's parsers. */
+/**
+ * `now()` would give the time at which the transaction began. The queries below return numbers as
+ * text, so that the pool's type parsers cannot change them.
+ */
 const NOW = 'clock_timestamp()';
 const ageOf = (column: string): string => `(extract(epoch FROM ${NOW} - ${column}) * 1e6)::text`;
 const CREATED_MS = '(extract(epoch FROM created_at) * 1000)::bigint';

@@ -1,7 +1,10 @@
 import type { Queryable } from '../queryable.js';
 import { CATALOGS } from './catalogs.js';
 
-/** A foreign key through which the server changes rows by itself. MySQL fires no trigger for those. */
+/**
+ * A foreign key that makes the server change child rows by itself. MySQL fires no trigger for those
+ * rows.
+ */
 export interface Cascade {
   name: string;
   parent: string;

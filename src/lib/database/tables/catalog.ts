@@ -9,7 +9,7 @@ export interface Catalog {
   readKeyColumns(database: Queryable): Promise<KeyColumn[]>;
 }
 
-/** As a declaration or its entity gives it. */
+/** A table's name, as a declaration or its entity gives it. */
 export interface TableAddress {
   name: string;
   schema?: string;
@@ -23,9 +23,12 @@ export interface StoredTable {
   /** The names under which a statement can write it: its own, and those of its partitions. */
   writtenAs: string[];
   columns: StoredColumn[];
-  /** Columns by which a trigger can tell the rows of one statement apart. MySQL's need none. */
+  /**
+   * The columns that identify a row, so that a PostgreSQL trigger can tell the rows of one
+   * statement apart. MySQL's triggers run once for each row, and do not need them.
+   */
   rowKey?: string[];
-  /** Why triggers on it would miss some writes, and what to do about that. */
+  /** If triggers on this table would miss some writes, a message that says why and what to do. */
   blindSpot?: string;
 }
 
@@ -33,14 +36,14 @@ export interface StoredColumn {
   name: string;
   /** `varchar (latin1_swedish_ci)`, for messages. */
   described: string;
-  /** Missing if we cannot tell which of its values the database takes as equal. */
+  /** Undefined if we cannot tell which of the column's values the database treats as equal. */
   spelling: Spelling | undefined;
   /** An UPDATE may change it without naming it: it is generated, a version, or a time of update. */
   changesByItself: boolean;
 }
 
 export interface KeyColumn {
-  /** The foreign key's. */
+  /** The name of the foreign key. */
   name: string;
   parent: string;
   child: string;
@@ -55,7 +58,7 @@ export function noSuchTable(name: string, fix = 'Run your migrations first.'): E
   return new Error(`watch() names the table ${name}, which the database lacks. ${fix}`);
 }
 
-/** These names go into tags, where other characters have a meaning. */
+/** Table and column names go into tags, where other characters have a special meaning. */
 export function isSimple(name: string): boolean {
   return /^[\w$-]+$/.test(name);
 }

@@ -1,14 +1,18 @@
 import { isUint8Array } from 'node:util/types';
 import { digitsOf } from '../../support/digits-of.js';
 
-/** Values are told apart by this many characters at their start. */
+/** Only this many characters at the start of a value go into its tag. */
 export const MAX_VALUE_LENGTH = 100;
 
-/** How the values of a column are written as text, alike by the app and by a trigger. */
+/**
+ * How the values of a column are written as text. The app and the triggers must get the same text.
+ */
 export interface Spelling {
-  /** Gives nothing if the database would first convert the value in a way that we do not follow. */
+  /**
+   * Returns undefined if the database would convert the value in a way that we cannot reproduce.
+   */
   of(value: unknown): string | undefined;
-  /** The same in SQL. */
+  /** An SQL expression that gives the same text. */
   sql(column: string): string;
 }
 
@@ -23,7 +27,10 @@ export const spellInteger: Spelling['of'] = (value) => {
   return isExact ? digitsOf(text) : undefined;
 };
 
-/** A number is no text: MySQL would compare it as a number, and 7 equals `007` and `7 up`. */
+/**
+ * Accepts only strings. MySQL compares a number with a text column numerically, so 7 would equal
+ * both `007` and `7 up`.
+ */
 export const spellText = matching(/^/);
 
 export const spellDate = matching(/^\d{4}-\d\d-\d\d$/);

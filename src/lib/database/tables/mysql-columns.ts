@@ -7,18 +7,24 @@ import {
   spellText,
 } from './columns.js';
 
-// The sum drops the zeros of a ZEROFILL column.
+// Adding 0 drops the leading zeros of a ZEROFILL column.
 const INTEGER: Spelling = { of: spellInteger, sql: (column) => `${column} + 0` };
 const TEXT: Spelling = { of: spellText, sql: (column) => column };
 const DATE: Spelling = { ...TEXT, of: spellDate };
 const UUID: Spelling = { ...TEXT, of: matching(/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i) };
 const BYTES: Spelling = { of: spellBytes, sql: (column) => `HEX(${column})` };
 
-/** Those that follow no one language. Under the others, `y` may equal `ü`, and `i` may equal `j`. */
+/**
+ * The collations that are not specific to one language. Under the others, `y` may equal `ü`, and
+ * `i` may equal `j`.
+ */
 export const SUPPORTED_COLLATIONS =
   /^(ascii|utf8|utf8mb[34])_(general|unicode|unicode_520|0900|uca1400)?_?(nopad_)?(a[is]_)?(c[is]|bin)$/;
 
-/** Takes a column as `information_schema` describes it. Gives nothing for other kinds of column. */
+/**
+ * Takes a column as `information_schema` describes it. Returns undefined if its type or collation
+ * is not supported.
+ */
 export function spellingOf(type: string, collation: string | null): Spelling | undefined {
   if (/^(tiny|small|medium|big)?int$/.test(type)) return INTEGER;
   if (/^(var)?binary$/.test(type)) return BYTES;

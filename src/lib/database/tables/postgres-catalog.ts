@@ -21,7 +21,7 @@ interface TableRow {
   blindSpot: string | null;
 }
 
-/** In any schema and any letter case, so that a message can name what was meant. */
+/** Finds tables of this name in any schema and letter case, so that an error can suggest one. */
 const NAMESAKES = `
   SELECT r.oid::text AS id, name, nspname AS schema, relname AS "bareName",
          pg_table_is_visible(r.oid) AS "isOnSearchPath", relkind IN ('v', 'm') AS "isView",
@@ -39,7 +39,10 @@ interface ColumnRow {
   isKey: boolean;
 }
 
-/** A domain may lie on another domain, so it follows each column's type down to the last. */
+/**
+ * A domain may be based on another domain, so the query follows each column's type down to its base
+ * type.
+ */
 const COLUMNS = `
   WITH RECURSIVE types(attnum, id) AS (
     SELECT attnum, atttypid FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped

@@ -37,8 +37,8 @@ const SPELLINGS = new Map<string, Spelling>([
 ]);
 
 /**
- * Takes the type that lies under any domains. `oddText` names a collation or an encoding under
- * which we cannot tell what text is equal. Gives nothing for other kinds of column.
+ * `type` is the column's base type, under any domains. `oddText` names a collation or an encoding
+ * under which we cannot tell which texts are equal. Returns undefined for an unsupported column.
  */
 export function spellingOf(type: string, oddText: string | null): Spelling | undefined {
   const spelling = SPELLINGS.get(type);

@@ -5,14 +5,19 @@ export const HOME_SCHEMA = `coalesce(
   (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('breakwater_outbox')),
   (SELECT oid FROM pg_namespace WHERE nspname = current_schema()))`;
 
-/** Tables and views. `name` is the same for every app that shares the outbox, whatever its search_path. */
+/**
+ * Tables and views. `name` is the same for every app that shares the outbox, whatever its
+ * search_path.
+ */
 export const RELATIONS = `(
   SELECT c.oid, c.relname, c.relkind, n.nspname,
          CASE WHEN n.oid = ${HOME_SCHEMA} THEN '' ELSE n.nspname || '.' END || c.relname AS name
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm'))`;
 
-/** An array of the table's id, and those of its partitions and inheritance children at any depth. */
+/**
+ * An array of the table's id, and those of its partitions and inheritance children at any depth.
+ */
 export function familyOf(table: string): string {
   return `ARRAY(
     WITH RECURSIVE tree(id) AS (
@@ -20,7 +25,10 @@ export function familyOf(table: string): string {
     ) SELECT id FROM tree)`;
 }
 
-/** A statement's triggers fire only on the table that it names. Says what gets past them, or is NULL. */
+/**
+ * Statement triggers fire only on the table that the statement names. This SQL gives a message
+ * about a kind of write that the triggers would miss, or NULL if there is none.
+ */
 export function blindSpotOf(family: string): string {
   return `coalesce(
     (SELECT format('A write to %s changes rows of %s, and fires none of its triggers. Watch the topmost table.',

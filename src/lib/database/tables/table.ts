@@ -64,7 +64,7 @@ export class Table {
       changesByItself: found.changesByItself || Boolean(own?.isUpdateDate || own?.isVersion),
       valueIn(row) {
         if (!own) return Reflect.get(row, property);
-        // A transformer may not expect a row that lacks its column.
+        // Check for the value first, because the column's transformer may not accept `undefined`.
         return own.getEntityValue(row) === undefined ? undefined : own.getEntityValue(row, true);
       },
     };

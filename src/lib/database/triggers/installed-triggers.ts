@@ -13,9 +13,10 @@ export function readTriggers(database: Queryable): Promise<InstalledTrigger[]> {
 }
 
 /**
- * Leaves exactly these triggers of Breakwater's in the database. It is safe to repeat. The new ones
- * are there before the old ones go, so no change to a table that stays watched falls between. Then
- * it starts a new epoch: Redis may hold values from before a time in which a table had no triggers.
+ * Installs these triggers, and removes Breakwater's other triggers. It is safe to repeat. The new
+ * triggers are created before the old ones are dropped, so no change is missed on a table that
+ * stays watched. Then it starts a new epoch, because Redis may hold values that changed while a
+ * table had no triggers.
  */
 export async function replaceTriggers(source: SqlSource, statements: string[]): Promise<void> {
   const database = queryableOf(source);
@@ -23,7 +24,10 @@ export async function replaceTriggers(source: SqlSource, statements: string[]): 
   await TRIGGER_DIALECTS[database.dialect].replace(database, statements);
 }
 
-/** The server accepts a trigger that writes to a missing table, and then fails every write that fires it. */
+/**
+ * The server accepts a trigger that writes to a missing table, and then fails every write that
+ * fires it.
+ */
 export async function requireOutbox(database: Queryable): Promise<void> {
   const { outboxProbe, migrations } = TRIGGER_DIALECTS[database.dialect];
   if ((await database.query(outboxProbe)).length > 0) return;

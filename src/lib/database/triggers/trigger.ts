@@ -19,7 +19,7 @@ export interface TableLookups extends Pick<StoredTable, 'name' | 'rowKey' | 'bli
   lookups: Lookup[];
   /** Whether a parent's trigger may read this table. */
   exactCascades?: boolean;
-  /** Whether one of its declarations has no `onlyWhenChanged`. */
+  /** Whether every UPDATE must be recorded, because a declaration has no `onlyWhenChanged`. */
   everyUpdateCounts?: boolean;
 }
 
@@ -33,7 +33,7 @@ export interface Trigger {
   name: string;
   role: string;
   table: string;
-  /** The watched table that it speaks for, if that is not its own. */
+  /** The watched table whose changes it records, if that is not the table that it is on. */
   cascadesTo?: string;
   /** If given, it records nothing for an UPDATE that changes none of these columns. */
   onlyWhenChanged?: string[];
@@ -42,9 +42,9 @@ export interface Trigger {
 }
 
 export interface InstalledTrigger extends Trigger {
-  /** Why it misses writes now, as a sentence. */
+  /** If the trigger now misses some writes, a sentence that says why. */
   flaw?: string;
-  /** Changes whenever rows may have changed behind its back, such as while it was switched off. */
+  /** Changes whenever the trigger may have missed writes, such as while it was switched off. */
   revision?: string;
   /** Its table is gone, and only its function is left. */
   isOrphan?: boolean;
@@ -58,24 +58,33 @@ export interface TriggerDialect {
   outboxProbe: string;
   /** The names of the TypeORM migrations that create Breakwater's tables, oldest first. */
   migrations: string[];
-  /** Leaves exactly these triggers, and starts a new epoch. */
+  /** Installs these triggers, removes our other triggers, and starts a new epoch. */
   replace(database: Queryable, statements: string[]): Promise<void>;
-  /** The same as the text of a file. `delimiter` asks for the form that the mysql client needs. */
+  /**
+   * The steps of `replace`, as an SQL script. `delimiter` asks for the form that the mysql client
+   * needs.
+   */
   script(statements: string[], installed: Trigger[], delimiter: boolean): string;
 }
 
-/** Drizzle sends the parts between these marks one by one. To other tools it is a comment. */
+/**
+ * Drizzle splits a migration at these marks, and sends the parts one by one. Other tools read the
+ * mark as a comment.
+ */
 export const BREAKPOINT = '--> statement-breakpoint';
 
 export const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
 export const shortHash = (text: string): string => hash('sha256', text).slice(0, 8);
 
-/** Gives nothing for a name that is not one of ours. */
+/** Returns undefined for a name that is not one of ours. */
 export function roleOf(name: string): string | undefined {
   return /^breakwater_(\w+_[\da-f]{8})_[\da-f]{8}$/.exec(name)?.[1];
 }
 
-/** The first line of a trigger's SQL holds its name and its table. A table that is renamed keeps its triggers. */
+/**
+ * The first line of a trigger's SQL, which holds its name and its table. We compare both, because a
+ * renamed table keeps its triggers.
+ */
 export function headOf(sql: string): string {
   return sql.split('\n', 1)[0]!.trim();
 }

@@ -1,6 +1,8 @@
 import type { Answer, Source } from '../../cache/copies/answer.js';
 
-/** From the answer that tells a client the most to the one that tells the least. */
+/**
+ * When a response has several answers, its header reports the one whose source comes first here.
+ */
 const PRECEDENCE: Source[] = ['stale', 'origin', 'redis', 'bloom', 'absent', 'local'];
 
 /** The `Cache-Status` header (RFC 9211) of one answer. */
@@ -14,7 +16,10 @@ export function describeAnswer(answer: Answer, now: number): string {
   return answer.source === 'stale' ? `${status}; reason=${answer.reason}` : status;
 }
 
-/** The header for a response made of several answers. One stale answer marks them all. */
+/**
+ * The header for a response made of several answers. If one is stale, the whole response is marked
+ * as stale.
+ */
 export function cacheStatus(answers: Answer[], now = performance.now()): string {
   if (answers.length === 0) return 'breakwater';
   const first = answers.reduce((a, b) =>

@@ -16,11 +16,15 @@ import {
 export interface CachedOptions extends ReadOptions {
   /** Default: the path parameter `id`. The answer must depend on nothing but this key. */
   key?: KeySource;
-  /** Default `no-cache`: browsers and proxies ask again each time, so the bound holds for them. */
+  /**
+   * Default `no-cache`: browsers and proxies ask again each time, so the staleness bound holds for
+   * them too.
+   */
   cacheControl?: string;
   /**
-   * Your word that the handler gives just what the cache's loader gives for the key. Without it, a
-   * route is not cached if it shares its cache with another, or takes more than its key.
+   * Declares that the handler returns exactly what the cache's loader returns for the key. Without
+   * it, a route is not cached if it shares its cache with another route, or if it has inputs
+   * besides its key.
    */
   sameAsLoader?: boolean;
 }
@@ -31,7 +35,7 @@ export function Cached(named: string | DefinedCache, options: CachedOptions = {}
   const { key = 'id', cacheControl, sameAsLoader = false } = options;
   const consistency = checkedConsistency(options.consistency);
   return (controller, method, descriptor) => {
-    // Each method gets a mark of its own, because the fast path knows a route by its mark.
+    // Each method gets its own metadata object, because the fast path identifies a route by it.
     const interceptor = CacheInterceptor;
     const mark: CachedMark = { cache, key, cacheControl, consistency, sameAsLoader, interceptor };
     markOnce(CACHED, mark, '@Cached()')(controller, method, descriptor);

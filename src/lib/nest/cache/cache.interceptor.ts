@@ -39,7 +39,8 @@ export class CacheInterceptor implements NestInterceptor {
     const response = context.getArgByIndex<HttpResponse>(1);
     const { cache, respond } = route;
     const policy = route.policyFor(request);
-    // Pipes run after interceptors, too late to keep a malformed key from the stores.
+    // Parse the key here. Pipes run after interceptors, too late to keep a malformed key away from
+    // Redis and the database.
     const rawKey = readKey(route.key, request) ?? '';
     const key = cache.parseKey(rawKey);
 
@@ -47,7 +48,8 @@ export class CacheInterceptor implements NestInterceptor {
     const local = cache.peek(key, policy, now);
     if (local) return from(atEndOfTurn(respond(route, key, local, now, request, response)));
 
-    // The handler would look for the key as it was typed. Its 404 for `Foo` must not hide `foo`.
+    // The handler sees the key as the client typed it, so we use it only if parsing changed
+    // nothing. Otherwise its 404 for `Foo` could be cached under `foo`.
     const handler =
       rawKey === key && !cache.settings.isDefined ? () => runHandler(next) : undefined;
     return from(

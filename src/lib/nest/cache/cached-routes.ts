@@ -37,7 +37,10 @@ export interface CachedMark extends ReadOptions {
   /** Missing for the default. */
   cacheControl: string | undefined;
   sameAsLoader: boolean;
-  /** Ours, to tell it from the host's. It needs this file, so this file cannot import it. */
+  /**
+   * `CacheInterceptor`, so that we can tell it from the host's interceptors. It is passed in
+   * because importing it here would create an import cycle.
+   */
   interceptor: Type;
 }
 
@@ -51,7 +54,9 @@ export interface CachedRoute extends Pick<CachedMark, 'key'> {
   respond: typeof respondWithValue;
 }
 
-/** Reads the decorators once, at boot, so that a mistake stops it and a request costs one lookup. */
+/**
+ * Reads the decorators once, at boot. So a mistake stops the boot, and a request costs one lookup.
+ */
 @Injectable()
 export class CachedRoutes {
   private readonly routes = new Map<object, CachedRoute>();
@@ -65,12 +70,16 @@ export class CachedRoutes {
     private readonly switches: Switches,
   ) {}
 
-  /** Nothing for a route that is not cached after all. */
+  /**
+   * Returns undefined if the route is not cached, for example because a check at boot refused it.
+   */
   of(handler: object): CachedRoute | undefined {
     return this.routes.get(handler);
   }
 
-  /** Not in the constructor: the caches and the global interceptors are not there yet. */
+  /**
+   * This cannot run in the constructor, when the caches and global interceptors do not exist yet.
+   */
   register(): void {
     for (const { name, handler } of DEFENCE_MARKS.flatMap((key) =>
       markedRoutes(this.discovery, key),
@@ -97,7 +106,8 @@ export class CachedRoutes {
         const runsHandler = !route.cache.settings.isDefined;
         if (runsHandler && typeof mark.key !== 'string') route.cache.origin.trial.compareRows();
       }
-      // Controllers that inherit a handler share its route. A value suits them all; bytes do not.
+      // Controllers that inherit a handler share its route. If one of them needs a decoded value
+      // instead of JSON text, they all get the value.
       if (this.of(marked.handler)?.respond === respondWithValue) continue;
       if (this.switches.isOn('cache')) this.routes.set(marked.handler, route);
     }

@@ -8,10 +8,16 @@ export function matchesIfNoneMatch(header: string, etag: string): boolean {
   return listed(header).some((tag) => tag === '*' || tag.replace(/^W\//, '') === etag);
 }
 
-/** What proxies that compress add to an ETag. nginx and most CDNs add the first; Apache the second. */
+/**
+ * What a compressing proxy adds to an ETag: nginx and most CDNs add `W/`, and Apache adds a suffix
+ * such as `-gzip`.
+ */
 const ADDED_BY_PROXY = /^W\/|-(?:gzip|br|zstd|deflate)(?="$)/;
 
-/** If a proxy has changed an ETag of this `If-Match`, says so. Fetching it again would not help. */
+/**
+ * Returns an explanation if a proxy has changed an ETag in this `If-Match`. The client needs it,
+ * because fetching the ETag again would not help.
+ */
 export function explainAlteredEtag(ifMatch: string): string | undefined {
   const added = listed(ifMatch).flatMap((tag) => ADDED_BY_PROXY.exec(tag) ?? [])[0];
   if (!added) return undefined;
@@ -22,7 +28,7 @@ export function explainAlteredEtag(ifMatch: string): string | undefined {
   );
 }
 
-/** Shells eat quotes, so a bare tag counts as the quoted one. */
+/** A shell often removes the quotes, so an unquoted ETag is treated as if it were quoted. */
 function listed(header: string): string[] {
   return header.split(',').map((tag) => tag.trim().replace(/^[\w-]+$/, '"$&"'));
 }

@@ -61,15 +61,16 @@ function needsBody(
   response.header('etag', etag);
   if (known !== undefined && matchesIfNoneMatch(known, etag)) {
     response.status(HttpStatus.NOT_MODIFIED);
-    // For a HEAD, Fastify measures the body and drops it. Given none, it would state a length of 0.
+    // For a HEAD request, Fastify measures the body and then drops it. Without a body, it would
+    // send a Content-Length of 0.
     return request.method === 'HEAD';
   }
   return true;
 }
 
 /**
- * For a route inside other interceptors, which expect a value. They may send other bytes than the
- * ones that the ETag stands for, so there is none, and no 304.
+ * For a route inside other interceptors, which expect a value instead of JSON text. They may change
+ * the body, so the response gets no ETag from us, and is never our 304.
  */
 export function respondWithValue(
   route: CachedRoute,

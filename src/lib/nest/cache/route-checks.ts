@@ -1,4 +1,4 @@
-// What a route must be like for one stored answer to be right for everyone who passes its guards.
+// Checks at boot that one stored answer is right for every caller who passes the route's guards.
 import { RequestMethod, type Type } from '@nestjs/common';
 import {
   HOST_METADATA,
@@ -20,7 +20,7 @@ import type { Cache } from '../../cache/cache.js';
 
 type Route = MarkedRoute<unknown>;
 
-/** By name, because Nest has the second only since version 12. */
+/** Matched by name, because the second class exists only since Nest 12. */
 const SERIALIZERS = new Set(['ClassSerializerInterceptor', 'StandardSchemaSerializerInterceptor']);
 const NOT_JSON = [REDIRECT_METADATA, RENDER_METADATA, SSE_METADATA];
 /** `:name`, but neither an escaped colon nor the `(?:` of a pattern. */

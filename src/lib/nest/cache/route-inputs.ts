@@ -25,7 +25,7 @@ function inputsOf({ controller, method, isSingleton }: MarkedRoute<unknown>): st
 /** Why one stored answer may be wrong for some callers of a route. */
 export interface Doubt {
   cause: string;
-  /** False where the key may well cover the cause. */
+  /** False if the key may already include the input that `cause` names. */
   isCertain: boolean;
 }
 
@@ -34,11 +34,16 @@ export interface Surroundings {
   paths: string[];
   /** The routes that name the same cache, this one included. */
   sameCache: MarkedRoute<unknown>[];
-  /** The sign, if there is one, that the app keeps something about its caller in async context. */
+  /**
+   * The provider, if any, that suggests that the app keeps data about its caller in async context.
+   */
   asyncContext: string | undefined;
 }
 
-/** One stored answer goes to every caller of every route of a cache. Gives the gravest doubt. */
+/**
+ * Every caller of every route of a cache gets the same stored answer. Returns the most serious
+ * reason why that could be wrong for this route.
+ */
 export function doubtAbout(
   route: MarkedRoute<unknown>,
   key: KeySource,
@@ -52,7 +57,7 @@ export function doubtAbout(
   const isOneParameter = typeof key === 'string';
   const inputs = inputsOf(route);
   if (inputs.length > 0) {
-    // No key can bring back the status or the headers that a handler set on the response.
+    // A hit cannot repeat the status or headers that a handler set, whatever the key is.
     const isCertain = isOneParameter || inputs.includes('the response');
     return { cause: `its handler also uses ${inputs.join(' and ')}`, isCertain };
   }
@@ -65,7 +70,10 @@ export function doubtAbout(
   return undefined;
 }
 
-/** A parameter or a wildcard that the key does not name. Of a function, only its text can tell. */
+/**
+ * Finds a path parameter or wildcard that the key does not name. If the key is a function, we can
+ * only search its source text for the name.
+ */
 function partOutside(key: KeySource, paths: string[]): string | undefined {
   const named = new Set(String(key).match(/\w+/g));
   return paths

@@ -9,7 +9,7 @@ export interface Call {
   context: unknown;
 }
 
-/** Nothing for HTTP, WebSockets and any other kind of handler. */
+/** Returns undefined for HTTP, WebSockets and any other kind of handler. */
 export function callOf(execution: ExecutionContext): Call | undefined {
   const type = execution.getType<string>();
   const args = execution.getArgs<unknown[]>();

@@ -13,7 +13,10 @@ const GRAPHQL_OPTIONS = 'GqlModuleOptions';
 
 export type Enhancer = 'guards' | 'interceptors';
 
-/** Nest runs guards and interceptors for an `entry`, for a `field` if asked, and never for `other`. */
+/**
+ * Nest always runs guards and interceptors for an `entry` (a route, a root resolver or a message
+ * handler). For a `field` resolver it runs them only if configured to, and for `other` never.
+ */
 export type HandlerKind = 'entry' | 'field' | 'other';
 
 export function kindOfControllerMethod(handler: object): HandlerKind {
@@ -28,7 +31,8 @@ export function kindOfProviderMethod(handler: object, provider: object): Handler
   if (type === undefined) return 'other';
   const isField = FIELD_MARKS.some((key) => Reflect.getMetadata(key, handler));
   if (!ROOT_TYPES.has(type)) return isField ? 'field' : 'other';
-  // An app's own type may be called Subscription. Its resolver then names it by its class.
+  // An app may have its own type called Subscription. Its resolver then names the type by its
+  // class, so we can tell it from the root type.
   return isField || !Reflect.getMetadata(TYPE_IS_CLASS, typed) ? 'entry' : 'other';
 }
 

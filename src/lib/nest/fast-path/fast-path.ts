@@ -15,7 +15,8 @@ interface Router {
 
 /**
  * Answers the local hits of `@Cached` routes without entering Nest's pipeline. Fastify only; call
- * it before `app.listen()`. Fastify's own hooks still run, since it stands in for the handler.
+ * it before `app.listen()`. Fastify's own hooks still run, because only the route's handler is
+ * replaced.
  */
 export function enableFastPath(app: INestApplication): void {
   const adapter = app.getHttpAdapter();
@@ -32,7 +33,8 @@ export function enableFastPath(app: INestApplication): void {
       const now = clock.now();
       const policy = route.policyFor(request);
       const key = route.cache.answersAtOnce(policy) ? keyOfHit(route, request, now) : undefined;
-      // Neither check counts or charges anything unless it passes, so the pipeline starts clean.
+      // Neither check counts or charges anything unless it passes, so Nest's pipeline does not
+      // count the request twice.
       if (key === undefined || throttle?.admitNow(request, reply) === false) {
         return pipeline(request, reply);
       }
@@ -43,7 +45,8 @@ export function enableFastPath(app: INestApplication): void {
     return Object.setPrototypeOf(handler, pipeline);
   };
 
-  // Not Fastify's `onRoute` hook: it gets a wrapped handler, which no longer says whose it is.
+  // Fastify's `onRoute` hook would not work. It gets a wrapped handler, from which we cannot find
+  // the controller method.
   const router = adapter as unknown as Router;
   const addRoute = router.get.bind(router);
   router.get = (path, ...pipelines) =>
@@ -56,7 +59,7 @@ export function enableFastPath(app: INestApplication): void {
     );
 }
 
-/** Nothing for a miss, a 404 or a malformed key: those are the pipeline's to answer. */
+/** Returns undefined for a miss, a 404 or a malformed key. Nest's pipeline answers those. */
 function keyOfHit(route: CachedRoute, request: HttpRequest, now: number): string | undefined {
   try {
     const key = route.cache.parseKey(readKey(route.key, request) ?? '');

@@ -14,7 +14,10 @@ import { interceptorsOn } from '../cache/route-checks.js';
 import { markedRoutes } from '../support/wiring.js';
 import { ThrottleGuard } from '../throttle/throttle.guard.js';
 
-/** Nest has no public way to ask what applies to a route. The tests check these on each major version. */
+/**
+ * Nest has no public way to ask what applies to a route. The tests check these on each major
+ * version.
+ */
 interface NestInternals {
   config: ApplicationConfig;
   middlewareContainer: MiddlewareContainer;
@@ -23,8 +26,9 @@ interface NestInternals {
 const RESPONSE_METADATA = { [HEADERS_METADATA]: '@Header()', [HTTP_CODE_METADATA]: '@HttpCode()' };
 
 /**
- * The `@Cached` controller method behind the handler that Nest made for a route. Throws if anything
- * else applies to the route, since that may be somebody's authentication.
+ * Finds the `@Cached` controller method behind the handler that Nest made for a route. Throws if
+ * another guard, interceptor or middleware applies to the route. The fast path would skip it, and
+ * it may be the app's authentication.
  */
 export function shortcutTo(
   app: INestApplication,
@@ -81,7 +85,10 @@ function middlewareOn(url: string, { config, middlewareContainer }: NestInternal
     .flatMap(({ middleware }) => [middleware as Type].flat().map(described('middleware')));
 }
 
-/** Errs towards yes: a pattern covers all below it, and a parameter or wildcard matches anything. */
+/**
+ * When in doubt, returns true. A pattern covers every path below it, and a parameter or wildcard
+ * matches anything.
+ */
 function mayMatch(pattern: string, url: string): boolean {
   const segments = url.split('/').filter(Boolean);
   return pattern

@@ -25,7 +25,8 @@ export class LockGuard implements CanActivate {
     @Optional() @Inject(Locks) private readonly locks?: Locks,
     @Optional() @Inject(Switches) breakwater?: Switches,
   ) {
-    // With BreakwaterModule, its boot decides: a decorator that does nothing needs no module.
+    // If the app has BreakwaterModule, its boot makes this check. It does not require LockModule
+    // for a decorator that has no effect.
     if (!breakwater) imported(locks, '@Locked()', 'LockModule');
   }
 
@@ -41,8 +42,9 @@ export class LockGuard implements CanActivate {
     const handover: Handover = { name: route.name, hold, stage: 'acquired' };
     handovers.set(request, handover);
 
-    // When a later guard refuses, no interceptor runs, and the end of the response is all we hear.
-    // A client that hangs up ends it too, so this must leave a running handler's lock alone.
+    // If a later guard refuses the request, no interceptor runs, so we release the lock when the
+    // response ends. The response also ends when the client disconnects. The stage check keeps that
+    // from releasing the lock of a running handler.
     finished(response.raw ?? response, () => {
       if (handover.stage !== 'acquired') return;
       handover.stage = 'abandoned';

@@ -44,7 +44,8 @@ export class LockInterceptor implements NestInterceptor {
       // The client hung up during a later guard, or an outer interceptor is trying again.
       if (handover.stage !== 'acquired') throw lockLost(handover.name, 'abandoned');
       handover.stage = 'handling';
-      // Not `finalize()`: it also fires when an outer timeout unsubscribes from a running handler.
+      // RxJS's `finalize()` would release too early: it also fires when an outer timeout
+      // unsubscribes from a handler that is still running.
       const result = await whileHolding(handover.hold, (signal) => {
         signal.throwIfAborted();
         return lastValueFrom<unknown, undefined>(next.handle(), { defaultValue: undefined });

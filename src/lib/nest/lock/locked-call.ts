@@ -11,8 +11,8 @@ import { LOCKED, type LockedRoute, policyOf } from './locked-route.js';
 const signals = new WeakMap<object, Map<object, AbortSignal>>();
 
 /**
- * Runs a resolver or a message handler under its lock. No guard takes that lock, as one does for
- * HTTP: if a later guard refused the call, nothing would tell us to give the lock back.
+ * Runs a resolver or a message handler under its lock. For HTTP, a guard takes the lock. That would
+ * not work here: if a later guard refused the call, nothing would tell us to release the lock.
  */
 export function lockedCall(
   locks: Locks,
@@ -25,8 +25,8 @@ export function lockedCall(
       try {
         signal.throwIfAborted();
         rememberSignal(execution, signal);
-        // A caller that leaves does not stop the handler, so the lock is kept until the handler's
-        // next value. For a handler that returns a promise, that is its end.
+        // A caller that unsubscribes does not stop the handler, so the lock is kept until the
+        // handler emits its next value. A handler that returns a promise keeps it until it ends.
         await next
           .handle()
           .pipe(takeWhile(() => !caller.closed))

@@ -14,12 +14,12 @@ type KeyFunction<Input> = { from(input: Input, execution: ExecutionContext): Key
 export interface LockedOptions<Input = HttpRequest> extends Pick<LockPolicy, 'withoutRedis'> {
   /**
    * The name of a path parameter, of a resolver's argument or of a payload's field, or a function.
-   * For the last two, a name may be a path such as `input.id`. Default `id`.
+   * An argument or a field may be given as a path, such as `input.id`. Default `id`.
    */
   key?: string | KeyFunction<Input>;
   /**
-   * Gives every spelling of a key one form, and throws a 400 for a malformed one. The lock is
-   * taken before pipes run, so without it `7` and `007` are two locks.
+   * Normalises the key, and throws a 400 for a malformed one. The lock is taken before pipes run,
+   * so without this `7` and `007` would be two locks.
    */
   parseKey?: (raw: string) => string;
 }
@@ -32,7 +32,10 @@ export function policyOf({ name, withoutRedis }: LockedRoute, locks: Locks): Loc
   return { ...lock, withoutRedis: withoutRedis ?? lock.withoutRedis };
 }
 
-/** What the guard leaves for the interceptor. Whoever moves it on from `acquired` releases it. */
+/**
+ * What the guard passes to the interceptor. The code that changes `stage` from `acquired` must
+ * release the lock.
+ */
 export interface Handover {
   name: string;
   hold: Hold;

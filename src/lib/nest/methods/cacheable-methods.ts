@@ -33,7 +33,7 @@ export function bindCacheableMethods(discovery: DiscoveryService, calls: Calls |
     }
     const { name: given, key, dependsOn, allowStale, ...settings } = mark.options;
     let cacheName = given ?? `${module.name}.${name}.${method}`.replace(/[^\w.-]/g, '_');
-    // A method and the one that it overrides.
+    // A method and the parent method that it overrides have the same name, and need two caches.
     while (!given && owners.get(cacheName) === object) cacheName += '_';
     if (owners.has(cacheName)) {
       throw new Error(
@@ -54,7 +54,10 @@ export function bindCacheableMethods(discovery: DiscoveryService, calls: Calls |
   }
 }
 
-/** The sign, if there is one, that the app keeps something about its caller in async context. */
+/**
+ * Names a provider, if any, that suggests that the app keeps data about its caller in async
+ * context.
+ */
 export function findAsyncContext(discovery: DiscoveryService): string | undefined {
   const found = instancesOf(discovery).find(
     ({ object }) =>

@@ -15,7 +15,7 @@ export interface CacheableOptions<Method extends AsyncMethod = AsyncMethod>
     args: Parameters<Method>,
     value: Awaited<ReturnType<Method>>,
   ): readonly Dependency[];
-  /** All that the result varies by, as plain data. Default: the arguments. */
+  /** Everything that the result depends on, as plain data. Default: the arguments. */
   key?(this: void, ...args: Parameters<Method>): unknown;
   /** For Redis keys, logs and metrics. Default `Module.Provider.method`. */
   name?: string;
@@ -24,7 +24,9 @@ export interface CacheableOptions<Method extends AsyncMethod = AsyncMethod>
 /** The undecorated method, bound to its provider. */
 type Original = (args: never[]) => Promise<unknown>;
 
-/** What `@Cacheable` leaves on a method. The boot gives it a cache for each provider that has it. */
+/**
+ * What `@Cacheable` leaves on a method. The boot gives it a cache for each provider that has it.
+ */
 export interface CacheableMark {
   options: CacheableOptions;
   byInstance: WeakMap<object, (args: never[], original: Original) => Promise<unknown>>;
@@ -63,7 +65,7 @@ export function Cacheable<Method extends AsyncMethod>(
       Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, original), cached);
     }
     Object.defineProperty(cached, 'name', { value: original.name });
-    // On the class, since another decorator may replace the function in its turn.
+    // The mark is stored on the class, because another decorator may replace the function again.
     Reflect.defineMetadata(CACHEABLE, [...marksOf(target), [String(name), mark]], target);
     descriptor.value = cached as Method;
   };

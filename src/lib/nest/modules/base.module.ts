@@ -24,8 +24,9 @@ import { Switches } from '../../support/defences.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 
 /**
- * What caches, locks and throttles share. A cache imports it too, so that a forgotten `forRoot`
- * ends in one clear error here, and not in whichever provider Nest fails to resolve first.
+ * What caches, locks and throttles share. Each cache imports this module too. So a forgotten
+ * `forRoot` gives one clear error here, instead of an error about whichever provider Nest first
+ * fails to resolve.
  */
 @Global()
 @Module({
@@ -84,7 +85,9 @@ export class BaseModule implements NestModule, OnModuleInit {
     if (this.options.serverTiming) addServerTiming(this.http.httpAdapter);
   }
 
-  /** Nest calls no hook when a boot fails, so nothing is opened until the wiring has been checked. */
+  /**
+   * Nest calls no hook when a boot fails, so nothing is opened until the wiring has been checked.
+   */
   async onModuleInit(): Promise<void> {
     this.warnOfRequestScope();
     this.routes.register();

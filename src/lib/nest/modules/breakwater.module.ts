@@ -25,7 +25,7 @@ export class BreakwaterModule extends ConfigurableModuleClass {
     return this.forRootAsync({ useFactory: () => options });
   }
 
-  /** Lists what `watch` and `defineCache` gave, for the whole app. */
+  /** Registers the results of `watch` and `defineCache` for the whole app. */
   static forFeature(declarations: readonly Declaration[]): DynamicModule;
   /** Declares a cache by name, once, for the whole app. */
   static forFeature<T>(feature: CacheFeature<T>): DynamicModule;

@@ -12,7 +12,7 @@ import { aFunction, checkOptions, numberFrom, oneOf } from '../../support/check-
 import { DEFENCES, type Defence } from '../../support/defences.js';
 import type { ServerTimingOptions } from '../monitoring/server-timing.js';
 
-/** As `forRoot` got them. `BREAKWATER_OPTIONS` gives them once they have been checked. */
+/** The options as `forRoot` received them. `BREAKWATER_OPTIONS` provides the checked options. */
 export const GIVEN_OPTIONS = Symbol('GivenBreakwaterOptions');
 
 export interface BreakwaterOptions
@@ -26,15 +26,21 @@ export interface BreakwaterOptions
   redis: RedisOptions;
   /** Starts every Redis key and channel. Apps that share a Redis each need their own. */
   keyPrefix: string;
-  /** The primary of MySQL, MariaDB or PostgreSQL. Caches need this or `pool`; locks and throttles need neither. */
+  /**
+   * The primary of MySQL, MariaDB or PostgreSQL. Caches need this or `pool`; locks and throttles
+   * need neither.
+   */
   dataSource?: DataSource;
-  /** In place of `dataSource`: a pool of `mysql2` or `pg`, best the one that your ORM uses. */
+  /**
+   * In place of `dataSource`: a pool of `mysql2` or `pg`, preferably the one that your ORM uses.
+   */
   pool?: HostPool;
   /** Defences to leave out, for experiments. Most of them are needed to keep a promise. */
   disable?: readonly Defence[];
 }
 
-// A brace would take the place of the hash tag that keeps an entry's keys in one Cluster slot.
+// Braces are not allowed. Redis Cluster would read them as the hash tag, in place of the one that
+// keeps an entry's keys in one slot.
 const PREFIX_RULE = "your app's name, in 1 to 64 letters, digits and . _ : -";
 const REDIS_RULE =
   "{ url: 'redis://…' }, { sentinels: [{ host, port }], name } or { cluster: [{ host, port }] }";

@@ -19,7 +19,10 @@ import { upgradeTables } from '../../database/own-tables.js';
 import { bindCacheableMethods, findAsyncContext } from '../methods/cacheable-methods.js';
 import { singleton } from '../support/wiring.js';
 
-/** The steps of the boot that need the database. Only the last of them leaves anything to undo. */
+/**
+ * The steps of the boot that need the database. The steps that must be undone at shutdown come
+ * last, so a failed check leaves nothing behind.
+ */
 @Injectable()
 export class CacheBoot implements OnApplicationShutdown {
   private restoreOrmCache: (() => void) | undefined;

@@ -97,7 +97,10 @@ function createDatabase({ dataSource, pool }: BreakwaterOptions): Database {
   );
 }
 
-/** All that needs the database. The first cache brings it in, so locks and throttles can do without. */
+/**
+ * The providers that need the database. Only caches import this module, so an app with only locks
+ * and throttles needs no database.
+ */
 @Global()
 @Module({
   imports: [BaseModule, DiscoveryModule],

@@ -22,7 +22,9 @@ export interface CacheFeature<T>
   extends
     Pick<FactoryProvider<CacheDefinition<T>>, 'inject' | 'useFactory'>,
     Pick<DynamicModule, 'imports'> {
-  /** What `@Cached`, `@InjectCache` and `tx.invalidate` call it. It is part of its Redis keys. */
+  /**
+   * The name used in `@Cached`, `@InjectCache` and `tx.invalidate`. It is part of the Redis keys.
+   */
   name: string;
 }
 
@@ -59,7 +61,8 @@ export function cacheFeatureModule<T>(feature: CacheFeature<T>): DynamicModule {
 export function declarationsModule(declarations: readonly Declaration[]): DynamicModule {
   const providers = [...new Set(declarations)].flatMap(
     (declared, index): (FactoryProvider | ExistingProvider)[] => {
-      // A token of its own, or Nest would drop the first of two caches with one name in silence.
+      // Each declaration gets its own token. Otherwise, if two caches had the same name, Nest would
+      // silently drop the first.
       const provide = Symbol('declaration');
       if (declared instanceof DefinedCache) {
         const useFactory = (caches: DefinedCaches): Cache => caches.add(declared);
@@ -88,8 +91,8 @@ export function declarationsModule(declarations: readonly Declaration[]): Dynami
 }
 
 /**
- * Nest 10 takes two dynamic modules of one class for the same if they look alike as JSON, and drops
- * the second. Two lists of tables do look alike, so each module gets a class of its own.
+ * Nest 10 treats two dynamic modules of one class as the same module if their JSON is equal, and
+ * drops the second. Two lists of tables have equal JSON, so each module gets its own class.
  */
 function newModuleClass(): Type {
   @Module({})

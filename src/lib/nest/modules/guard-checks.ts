@@ -33,7 +33,7 @@ const THROTTLE: Decorator = {
   fix: 'Move it to the handler that calls this method, or inject Throttles and await throttles.named(policy).admitClient(name).',
 };
 
-/** Checks every `@Locked()` and `@Throttle()` at boot, so that none does nothing in silence. */
+/** Checks every `@Locked()` and `@Throttle()` at boot, and warns about any that has no effect. */
 @Injectable()
 export class GuardChecks {
   private readonly logger = new Logger('Breakwater');

@@ -20,7 +20,8 @@ function createLocks(
 ): Locks {
   const redis = imported(given, 'LockModule', 'BreakwaterModule');
   const locks = new Locks(options, redis, clock, switches);
-  // Not a shutdown hook of its own: the order of those differs between versions of Nest.
+  // The locks must be released before Redis closes. A shutdown hook could not ensure that, because
+  // the order of hooks differs between versions of Nest.
   redis.beforeClose(() => locks.close());
   return locks;
 }

@@ -10,7 +10,10 @@ export type HealthReport = Record<
   { status: 'up' | 'degraded' | 'down'; message?: string; cacheTrusted?: boolean }
 >;
 
-/** Reports what the library already knows: a probe waits for no store, and adds no load. */
+/**
+ * Reports what the library already knows, so a probe never waits for Redis or the database, and
+ * adds no load.
+ */
 @Injectable()
 export class BreakwaterHealthIndicator {
   constructor(
@@ -21,8 +24,9 @@ export class BreakwaterHealthIndicator {
   ) {}
 
   /**
-   * Each store that the app uses. None is ever `down`: all instances lose a store at the same time,
-   * and a load balancer must not take them all out.
+   * Reports each store (the database, Redis) that the app uses. A store is never reported as
+   * `down`: all instances lose a store at the same time, and a load balancer must not remove them
+   * all.
    */
   stores(prefix = ''): HealthReport {
     const report: HealthReport = {};

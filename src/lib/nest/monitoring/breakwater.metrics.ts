@@ -20,7 +20,9 @@ export interface MetricsRegistry {
   removeSingleMetric(name: string): void;
 }
 
-/** The library's series, for the modules that the app has. No label takes its value from a request. */
+/**
+ * The library's series, for the modules that the app has. No label takes its value from a request.
+ */
 @Injectable()
 export class BreakwaterMetrics implements OnApplicationShutdown {
   private readonly series: Series[];
@@ -49,7 +51,10 @@ export class BreakwaterMetrics implements OnApplicationShutdown {
     ].flatMap((group) => group ?? []);
   }
 
-  /** Adds the series to a prom-client registry, until the app closes. A scrape asks no store. */
+  /**
+   * Adds the series to a prom-client registry, until the app closes. A scrape queries neither Redis
+   * nor the database.
+   */
   addTo(registry: MetricsRegistry): void {
     for (const series of this.series) {
       const metric = new ScrapedMetric(series);

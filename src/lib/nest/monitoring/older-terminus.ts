@@ -3,9 +3,9 @@ import type { HealthReport } from './breakwater.health.js';
 type UpReport = Record<string, Omit<HealthReport[string], 'status'> & { status: 'up' }>;
 
 /**
- * Puts a report into the form that Terminus 10 and 11 understand. They have no `degraded`, so such
- * a store is `up`, and its `message` says what is wrong. For `down` this throws, because Terminus 10
- * takes every report that is returned for a healthy one.
+ * Converts a report for Terminus 10 and 11. They have no `degraded` status, so a degraded store is
+ * reported as `up`, and its `message` says what is wrong. For `down` this throws, because Terminus
+ * 10 treats every returned report as healthy.
  */
 export function forOlderTerminus(report: HealthReport): UpReport {
   const entries = Object.entries(report);

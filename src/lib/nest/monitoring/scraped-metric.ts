@@ -5,7 +5,9 @@ import type { Sample, Series } from './samples.js';
  * the counts, so it has no use for prom-client's own classes, and does not import that package.
  */
 export class ScrapedMetric {
-  /** A registry in OpenMetrics format changes it: it takes `_total` off a counter's name. */
+  /**
+   * Not readonly, because a registry in OpenMetrics format removes `_total` from a counter's name.
+   */
   name: string;
   readonly help: string;
   readonly type: 'counter' | 'gauge';

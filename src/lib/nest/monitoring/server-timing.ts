@@ -5,7 +5,9 @@ import { Durations, requestDurations } from '../../support/tracing/durations.js'
 const HEADER = 'server-timing';
 
 export interface ServerTimingOptions {
-  /** Tells every client how long each step of its request took, in `Server-Timing`. Default false. */
+  /**
+   * Tells every client how long each step of its request took, in `Server-Timing`. Default false.
+   */
   serverTiming?: boolean;
 }
 
@@ -29,7 +31,7 @@ interface Fastify {
 
 /** Gives every response the header. Call it before the routes are registered. */
 export function addServerTiming(adapter: AbstractHttpAdapter): void {
-  // Not Nest's middleware, which the fast path would bypass.
+  // We do not use Nest's middleware, because the fast path cannot run it.
   if (adapter.getType() === 'fastify') addToFastify(adapter.getInstance<Fastify>());
   else adapter.use(timeExpressRequest);
 }
@@ -41,7 +43,7 @@ function addToFastify(fastify: Fastify): void {
     byRequest.set(request, durations);
     requestDurations.run(durations, done);
   });
-  // A request that an earlier hook refused has no steps, but it has a total.
+  // A request that an earlier hook refused has no steps, but it still gets a total time.
   fastify.addHook('onSend', (request, reply, _body, done) => {
     const totalMs = reply.elapsedTime ?? reply.getResponseTime();
     reply.header(HEADER, describe(byRequest.get(request), totalMs, reply.getHeader(HEADER)));
@@ -51,7 +53,10 @@ function addToFastify(fastify: Fastify): void {
   fastify.addHook('onResponse', (_request, _reply, done) => done());
 }
 
-/** Express has no hook for the moment before the headers leave, but all ways lead to `writeHead`. */
+/**
+ * Express has no hook that runs just before the headers are sent. Every response calls `writeHead`,
+ * so we wrap that.
+ */
 function timeExpressRequest(_request: unknown, response: ServerResponse, next: () => void): void {
   const durations = new Durations();
   const began = performance.now();
@@ -64,7 +69,7 @@ function timeExpressRequest(_request: unknown, response: ServerResponse, next: (
   requestDurations.run(durations, next);
 }
 
-/** What the host has put into the header stays in front. */
+/** The header's value. Anything that the host has already put into the header comes first. */
 function describe(durations: Durations | undefined, totalMs: number, hosts: Header): string {
   const steps = [...(durations?.list(performance.now()) ?? []), ['total', totalMs] as const];
   const ours = steps.map(([name, ms]) => `${name};dur=${ms.toFixed(2)}`);

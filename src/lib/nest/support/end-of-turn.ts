@@ -3,9 +3,9 @@ import { setImmediate } from 'node:timers/promises';
 let turn: Promise<void> | undefined;
 
 /**
- * Gives the value back once this turn of the event loop has read every socket that was ready.
- * Answers that wait for it leave in one run of writes, which is cheaper than a write between every
- * two reads. A lone request waits for nothing, since its turn ends with it.
+ * Resolves to the value once this turn of the event loop has read every socket that was ready. The
+ * responses that wait here are then written together, which is cheaper than alternating reads and
+ * writes. A single request is not delayed, because the turn ends right after it.
  */
 export function atEndOfTurn<T>(value: T): Promise<T> {
   turn ??= setImmediate().then(() => (turn = undefined));

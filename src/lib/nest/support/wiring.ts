@@ -14,7 +14,9 @@ export interface MarkedRoute<Mark> {
   isSingleton: boolean;
 }
 
-/** A provider or a controller. One that is no singleton is known by its prototype alone. */
+/**
+ * A provider or a controller. If it is not a singleton, only the prototype of `object` is useful.
+ */
 export interface Instance {
   object: object;
   name: string;
@@ -30,7 +32,7 @@ export function instancesOf(discovery: DiscoveryService): Instance[] {
   for (const wrapper of [...controllers, ...discovery.getProviders()]) {
     const { instance: object, name, host, isAlias, isTransient } = wrapper;
     if (typeof object !== 'object' || !object || isAlias || instances.has(object)) continue;
-    // Proxies, such as the clients of some ORMs, may answer any question with anything.
+    // Skip proxies, such as the clients of some ORMs. They may return a value for any property.
     if (types.isProxy(object)) continue;
     const isSingleton = wrapper.isDependencyTreeStatic() && !isTransient;
     const isController = controllers.has(wrapper);

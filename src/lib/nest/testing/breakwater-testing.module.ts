@@ -25,20 +25,24 @@ import { STAND_INS } from './stand-ins.js';
 import { TestLocks } from './test-locks.js';
 import { TestThrottles } from './test-throttles.js';
 
-/** What we need of `TestingModuleBuilder`, so that the library does not import `@nestjs/testing`. */
+/**
+ * What we need of `TestingModuleBuilder`, so that the library does not import `@nestjs/testing`.
+ */
 export interface TestBuilder {
   overrideModule(module: Type): { useModule(replacement: Type): unknown };
   overrideProvider(token: InjectionToken): { useValue(value: unknown): unknown };
 }
 
 /**
- * Breakwater for unit tests, with no Redis and no MySQL. Every read runs its loader, every
- * decorated method is simply called, and `TestTransactions` shows what the writes named.
+ * Breakwater for unit tests, with no Redis and no database. Every read runs its loader, every
+ * decorated method is simply called, and `TestTransactions` shows what the writes invalidated.
  */
 @Global()
 @Module({ imports: [DiscoveryModule], providers: STAND_INS, exports: STAND_INS.map(tokenOf) })
 export class BreakwaterTestingModule implements OnModuleInit {
-  /** For `@InjectCache` and `CacheRegistry`. `CacheService` reads a cache that is not listed too. */
+  /**
+   * For `@InjectCache` and `CacheRegistry`. `CacheService` reads a cache that is not listed too.
+   */
   static forFeature(declarations: readonly Declaration[]): DynamicModule;
   static forFeature<T>(feature: CacheFeature<T>): DynamicModule;
   static forFeature(given: readonly Declaration[] | CacheFeature<unknown>): DynamicModule {
@@ -53,7 +57,8 @@ export class BreakwaterTestingModule implements OnModuleInit {
     for (const real of [BaseModule, CacheCoreModule]) {
       builder.overrideModule(real).useModule(ReplacementModule);
     }
-    // `overrideModule` cannot match what `forRoot` returns, so those modules stay, with new providers.
+    // `overrideModule` cannot match what `forRoot` returns, so those modules stay, with new
+    // providers.
     builder.overrideProvider(Locks).useValue(new TestLocks());
     builder.overrideProvider(Throttles).useValue(new TestThrottles());
     const binlog: Provider[] = Reflect.getMetadata(MODULE_METADATA.PROVIDERS, BinlogModule);
@@ -78,13 +83,16 @@ export class BreakwaterTestingModule implements OnModuleInit {
     expectUncached(discovery);
   }
 
-  /** Again, for the objects that factories have made since. */
+  /** Repeats the constructor's call, for the objects that factories have created since then. */
   onModuleInit(): void {
     expectUncached(this.discovery);
   }
 }
 
-/** Nest makes a new copy of a replacement each time. The module that it imports stays one. */
+/**
+ * Nest creates a new copy of a replacement module for each override. This wrapper lets all the
+ * copies share one `BreakwaterTestingModule`.
+ */
 @Module({ imports: [BreakwaterTestingModule] })
 class ReplacementModule {}
 

@@ -40,7 +40,7 @@ export const STAND_INS: Provider[] = [
   standIn<WatchedTables>(WatchedTables, { add: () => undefined }),
   standIn<CachedRoutes>(CachedRoutes, { of: () => undefined }),
   standIn<Gate>(Gate, { run: (query) => query() }),
-  // With no parts to describe, they report no series and no store.
+  // Created without dependencies, these two report no series and no store.
   { provide: BreakwaterMetrics, useFactory: () => new BreakwaterMetrics() },
   { provide: BreakwaterHealthIndicator, useFactory: () => new BreakwaterHealthIndicator() },
 ];

@@ -4,7 +4,9 @@ import type { Call, Calls } from '../../cache/typed/calls.js';
 import { Ambient } from '../../support/ambient.js';
 import type { Public } from './public.js';
 
-/** Runs the load of every `getOrLoad`. A real hit gives back the same value, so no codec is needed. */
+/**
+ * Runs the load of every `getOrLoad`. A real hit gives back the same value, so no codec is needed.
+ */
 export class TestCalls implements Public<Calls> {
   unknownContext: undefined;
   readonly strong = new Ambient<ReadOptions>();

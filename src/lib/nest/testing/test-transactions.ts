@@ -16,7 +16,9 @@ export interface RecordedRow extends RowChange {
   table: WatchedTable;
 }
 
-/** `Transactions` in a unit test. Work that throws leaves nothing in its lists, as after a rollback. */
+/**
+ * `Transactions` in a unit test. Work that throws leaves nothing in its lists, as after a rollback.
+ */
 @Injectable()
 export class TestTransactions implements Public<Transactions> {
   /** One item for each `tx.invalidate`, with the keys as text. */
@@ -32,7 +34,10 @@ export class TestTransactions implements Public<Transactions> {
     return this.ambient.current !== undefined;
   }
 
-  /** Sets what the work of `run` finds in `tx.manager`. `tx.query` and `tx.execute` call its own. */
+  /**
+   * Sets the object that `run` gives its work as `tx.manager`. `tx.query` and `tx.execute` call
+   * that object's methods of the same names.
+   */
   useManager(manager: object): void {
     this.manager = manager;
   }
@@ -41,7 +46,7 @@ export class TestTransactions implements Public<Transactions> {
     return this.ambient.current?.transaction(work) ?? this.within(this.manager, work);
   }
 
-  /** There is no copy to outdate. */
+  /** Does nothing, because a unit test has no cached copies. */
   noteWrite(): void {}
 
   async within<T>(manager: object, work: Work<T>): Promise<T> {
@@ -76,7 +81,10 @@ function standIn(manager: Connection['manager']): Connection {
   };
 }
 
-/** Says what to do, where `undefined` would give only a TypeError. */
+/**
+ * A manager whose methods throw an error that says what to do. `undefined` would give only a
+ * TypeError.
+ */
 function missingManager(): object {
   const refuse = (): never => {
     throw new Error(

@@ -20,7 +20,10 @@ export function Throttle(policy: string): MethodDecorator {
   );
 }
 
-/** Nest runs a method's guards from the bottom up, which would let a throttled client take locks. */
+/**
+ * Nest runs a method's guards from the bottom up. Without this move, a client that is over its
+ * limit could take a lock before it is refused.
+ */
 const moveLockLast: MethodDecorator = (_controller, _method, { value }: PropertyDescriptor) => {
   const guards: unknown[] = Reflect.getMetadata(GUARDS_METADATA, value);
   if (!guards.includes(LockGuard)) return;

@@ -19,7 +19,8 @@ export class ThrottleGuard implements CanActivate {
     @Optional() @Inject(Throttles) private readonly throttles?: Throttles,
     @Optional() @Inject(Switches) breakwater?: Switches,
   ) {
-    // With BreakwaterModule, its boot decides: a decorator that does nothing needs no module.
+    // If the app has BreakwaterModule, its boot makes this check. It does not require
+    // ThrottleModule for a decorator that has no effect.
     if (!breakwater) imported(throttles, '@Throttle()', 'ThrottleModule');
   }
 

@@ -2,8 +2,8 @@ import { Script } from '../../redis/script.js';
 import type { Grant } from '../verdict.js';
 
 /**
- * The times of the requests admitted in the last window. Refusals are not recorded, or a client
- * that keeps knocking would never get back in.
+ * Stores the times of the requests admitted in the last window. Refusals are not stored, or a
+ * client that keeps retrying would never be admitted again.
  *
  * The `#!lua` line makes a full Redis refuse the script. Without it, a script that begins by
  * deleting may go on to write past the memory limit.

@@ -2,9 +2,10 @@ import { Script } from '../../redis/script.js';
 import type { Grant } from '../verdict.js';
 
 /**
- * A bucket that refills by the limit per window. It grants the tokens `needed` as far as it has
- * them, and `spare` ones only out of its upper half: spare tokens may expire unspent, and that
- * must not turn away a client that keeps to its rate.
+ * A bucket that refills at `limit` tokens per window. It grants as many of the `needed` tokens as
+ * it has. It grants `spare` tokens, which an instance reserves for later requests, only while it is
+ * more than half full. Spare tokens may expire unused, and that must not cause a refusal for a
+ * client that stays within its rate.
  */
 export const TOKEN_BUCKET = new Script<Grant>(`
 -- KEYS: the bucket. ARGV: limit, windowMs, capacity, needed, spare.

@@ -73,7 +73,10 @@ async function read(database: Queryable): Promise<Trigger[]> {
   });
 }
 
-/** An old trigger goes last, unless it has followed a renamed table and a new one needs its name. */
+/**
+ * Old triggers are dropped last. The exception is one that has moved with a renamed table, if a new
+ * trigger needs its name.
+ */
 function steps(statements: string[], installed: Trigger[]): string[] {
   const [heads, names] = [statements.map(headOf), statements.map(nameOf)];
   const unwanted = installed.filter(({ sql }) => !heads.includes(headOf(sql)));

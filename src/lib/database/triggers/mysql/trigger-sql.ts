@@ -17,7 +17,10 @@ export function recordRow(table: TableLookups, rows: string[]): string[] {
   return record(table.name, changeJson(table, rows));
 }
 
-/** Without reading a cascade's rows, only their foreign key is known. The change covers no other column. */
+/**
+ * Records a cascade without reading the child rows. Only their foreign key is known, so the
+ * recorded change covers no other column.
+ */
 export function recordForeignKey({ name, lookups }: TableLookups, { columns }: Cascade): string[] {
   const known = lookups.flatMap((lookup) => {
     const { column } = lookup;
@@ -52,7 +55,7 @@ export function recordWide(table: string): string[] {
   return record(table, wideJson(table));
 }
 
-/** The same, but only if the parent row has children. */
+/** Like `recordWide`, but only if the parent row has children. */
 export function recordWideIfAny(table: string, cascade: Cascade): string[] {
   return [
     `IF EXISTS (SELECT 1 ${childrenOf(cascade, 1)}) THEN`,
@@ -61,7 +64,10 @@ export function recordWideIfAny(table: string, cascade: Cascade): string[] {
   ];
 }
 
-/** By their bytes: a change from `cafe` to `Café` is a change. */
+/**
+ * An SQL condition that is true if any of the columns has changed. It compares bytes, so a change
+ * from `cafe` to `Café` counts.
+ */
 export function differ(columns: string[]): string {
   const bytes = (row: string, column: string): string => `CAST(${row}.${quote(column)} AS BINARY)`;
   return [...new Set(columns)]
@@ -75,11 +81,11 @@ export function block(lines: string[]): string[] {
 }
 
 /**
- * A trigger runs once for each row, and an outbox row for each would swamp every heartbeat. So it
- * counts the rows of its statement, which it knows by the session's timestamp: that stands still
- * while a statement runs.
- * A whole second comes from a session that has stopped its clock with SET TIMESTAMP. There the next
- * statement would look like this one, so every row is recorded.
+ * A MySQL trigger runs once for each row, and an outbox row for each would overload every
+ * heartbeat. So the trigger counts the rows of its statement, and past the limit it records the
+ * whole table once. It recognises the statement by the session's timestamp, which does not change
+ * while a statement runs. A timestamp of a whole second suggests that the session has fixed its
+ * clock with SET TIMESTAMP. Its statements cannot be told apart, so every row is recorded.
  */
 function record(table: string, json: string): string[] {
   const [at, rows] = ['at', 'rows'].map((part) => `@breakwater_${shortHash(table)}_${part}`);

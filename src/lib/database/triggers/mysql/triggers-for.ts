@@ -26,7 +26,8 @@ export function triggersFor(tables: TableLookups[], cascades: Cascade[]): Trigge
 
 /** No trigger fires for the rows that a cascade changes. So one on the parent records them. */
 function cascadeTriggers(watched: TableLookups, cascade: Cascade, all: Cascade[]): Trigger[] {
-  // Those rows cannot be named: only this parent is locked, so more may be added below its children.
+  // Rows that are two or more cascades away cannot be listed. Only this parent row is locked, so
+  // another transaction may still add rows below its children.
   const isFurtherDown = tablesBelow(cascade.child, all).includes(watched.name);
   if (cascade.child !== watched.name && !isFurtherDown) return [];
   const [wide, children] = watched.exactCascades
@@ -47,7 +48,7 @@ function cascadeTriggers(watched: TableLookups, cascade: Cascade, all: Cascade[]
 
 function trigger(table: string, timing: string, body: string[], path = ''): Trigger {
   const definition = `${timing} ON ${quote(table)} FOR EACH ROW\n${block(body).join('\n').slice(0, -1)}`;
-  // A name holds 64 characters.
+  // A trigger's name is limited to 64 characters.
   const readable = `${table.replace(/\W/g, '').slice(0, 26)}_${timing.split(' ')[1]}`.toLowerCase();
   const role = `${readable}_${shortHash(`${table} ${timing} ${path}`)}`;
   const name = `breakwater_${role}_${shortHash(definition)}`;

@@ -1,4 +1,5 @@
-// The function that a table's triggers call, once for each statement. It adds at most one outbox row.
+// The function that a table's triggers call, once for each statement. It adds at most one outbox
+// row.
 import { MAX_VALUE_LENGTH } from '../../tables/columns.js';
 import {
   indent,
@@ -9,14 +10,20 @@ import {
   wideJson,
 } from '../trigger.js';
 
-/** A longer list of values gives way to the wide tag. Every instance reads it with each heartbeat. */
+/**
+ * A longer list of values is replaced by the table's wide tag, which outdates every copy that
+ * depends on the table. The limit exists because every heartbeat reads the whole outbox.
+ */
 export const MAX_JSON_LENGTH = 128 * 1024;
 /** The statement that installs the function puts the outbox's schema here. */
 export const OUTBOX = '%1$s.breakwater_outbox';
 
 const HEADING = /^-- Records the changes to (\S+)(?:, but an UPDATE only if it changes (.+))?$/m;
 
-/** The body's first line says what it records, so the boot can tell whether that is enough. */
+/**
+ * The first line of the body says what the function records. The boot reads it, to check that this
+ * is enough for the app's declarations.
+ */
 export function headingOf(body: string): Pick<Trigger, 'table' | 'onlyWhenChanged'> {
   const [, table = '', columns] = HEADING.exec(body) ?? [];
   return { table, onlyWhenChanged: columns?.split(', ') };
@@ -57,14 +64,17 @@ export function bodyOf(table: TableLookups): string {
   ].join('\n');
 }
 
-/** Lookups for which the same rows of an UPDATE count: all, or those that changed a column of `when`. */
+/**
+ * Lookups that care about the same rows of an UPDATE: either all its rows, or those in which a
+ * column of `when` changed.
+ */
 interface Group {
   lookups: Lookup[];
   when?: string[];
 }
 
 function updateGroups({ lookups, rowKey, everyUpdateCounts }: TableLookups): Group[] {
-  // A declaration with no `by` has no lookup, and must still hear of every UPDATE.
+  // A declaration with no `by` has no lookup, but every UPDATE must still be recorded for it.
   const groups = new Map<string, Group>(everyUpdateCounts ? [['', { lookups: [] }]] : []);
   for (const lookup of lookups) {
     const when =
@@ -76,10 +86,11 @@ function updateGroups({ lookups, rowKey, everyUpdateCounts }: TableLookups): Gro
 }
 
 /**
- * PostgreSQL gives the old rows and the new rows as two sets, with no pairs. So equal rows cancel
- * each other out, and what is left has changed. The key is compared too, or two rows that swap their
- * values would cancel out. Rows are compared as text, which every type has, and in which `cafe`
- * differs from `Café`. A join would be slow: its plan is kept, and may have been made for one row.
+ * PostgreSQL gives the old rows and the new rows as two sets, and does not pair them. So we let
+ * equal rows cancel each other out, and the rows that are left have changed. The key is compared
+ * too, or two rows that swap their values would cancel out. Rows are compared as text, because
+ * every type can be cast to text, and `cafe` then differs from `Café`. A join would be slow: its
+ * plan is cached, and may have been made for a statement with one row.
  */
 function updatedRows({ lookups, when }: Group, { rowKey = [] }: TableLookups): string[] {
   if (!when) return [select(lookups, 'old_rows'), `UNION ALL ${select(lookups, 'new_rows')}`];
@@ -94,7 +105,9 @@ function updatedRows({ lookups, when }: Group, { rowKey = [] }: TableLookups): s
   ];
 }
 
-/** Adds the rows' values to `lookups`. `sides` is 2 if the query gives each row as old and as new. */
+/**
+ * Adds the rows' values to `lookups`. `sides` is 2 if the query gives each row as old and as new.
+ */
 function collect(lookups: Lookup[], query: string[], sides: number): string[] {
   return [
     `SELECT greatest(row_count, count(*) / ${sides}), lookups`,

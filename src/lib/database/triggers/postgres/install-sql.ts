@@ -11,7 +11,7 @@ export const EVENTS = {
   truncate: '',
 };
 
-/** For `proname`. The same names as `roleOf` takes. */
+/** A pattern for `proname` that matches our functions. `roleOf` accepts the same names. */
 export const OUR_NAMES = "'^breakwater_[a-z0-9_]+_[0-9a-f]{8}_[0-9a-f]{8}$'";
 
 const HOME =
@@ -19,10 +19,11 @@ const HOME =
 const TAKE_TURNS = "PERFORM pg_advisory_xact_lock(hashtext('breakwater triggers'));";
 
 /**
- * The function runs as its owner, so a writer needs no right on the outbox. That is safe because it
- * finds names only in pg_catalog, and no other role is allowed to put it on a table of its own.
+ * The function runs as its owner, so a writer needs no privilege on the outbox. That is safe
+ * because it looks up names only in pg_catalog, and no other role may attach it to a table.
  * DateStyle and extra_float_digits keep the writer's settings from changing the text of a value.
- * With JIT, a plan that was made for a large statement would be compiled again for each small one.
+ * JIT is off, because a plan that was made for a large statement would be compiled again for each
+ * small one.
  */
 const SETTINGS = `SECURITY DEFINER SET search_path = pg_catalog, pg_temp
     SET DateStyle = ISO SET extra_float_digits = 3 SET jit = off`;
@@ -69,7 +70,9 @@ $body$ $create$, home, recorder);
 END $install$`;
 }
 
-/** Drops our other functions, and with them their triggers. Another schema's outbox keeps its own. */
+/**
+ * Drops our other functions, and with them their triggers. Another schema's outbox keeps its own.
+ */
 export function removeOthersSql(kept: string[]): string {
   return `DO $remove$
 DECLARE

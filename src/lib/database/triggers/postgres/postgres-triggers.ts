@@ -40,7 +40,7 @@ function triggerOf(table: TableLookups): Trigger {
     );
   }
   const body = bodyOf(table);
-  // A name holds 63 bytes, and a trigger's is the function's with its event added.
+  // A name is limited to 63 bytes, and a trigger's name is the function's name plus the event.
   const readable = table.name.replace(/\W/g, '_').slice(0, 25).toLowerCase();
   const role = `${readable}_${shortHash(table.name)}`;
   const name = `breakwater_${role}_${shortHash(body)}`;

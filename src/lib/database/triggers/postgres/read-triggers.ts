@@ -10,7 +10,10 @@ interface FunctionRow {
   outbox: string;
   isOrphan: boolean;
   blindSpot: string | null;
-  /** Members of the table's family that lack a trigger, or have one that does not always fire. */
+  /**
+   * The table, partitions or inheritance children that lack a trigger. `disabled` lists those that
+   * have a trigger which does not always fire.
+   */
   bare: string | null;
   disabled: string | null;
   revision: string | null;
@@ -42,7 +45,7 @@ export async function readTriggers(database: Queryable): Promise<InstalledTrigge
   const rows = await database.query<FunctionRow>(FUNCTIONS);
   return rows.map((row) => {
     const { name, isOrphan, revision } = row;
-    // A migration that was checked out on Windows has left its line ends in the body.
+    // A migration that was checked out on Windows leaves CRLF line endings in the body.
     const stored = row.body.replaceAll('\r', '').trim();
     const body = stored.replace(/(?<=INSERT INTO ).*\.breakwater_outbox/, () => OUTBOX);
     const heading = headingOf(body);
