@@ -23,12 +23,12 @@ export function cacheSeries(registry: CacheRegistry): Series[] {
     ),
     series(
       'cache_loads_total',
-      'Keys loaded from MySQL.',
+      'Keys loaded from the database.',
       perCache(({ keysLoaded }) => one(keysLoaded)),
     ),
     series(
       'cache_loads_without_redis_total',
-      'Keys that no local copy could answer. With Redis gone, each is loaded from MySQL.',
+      'Keys that no local copy could answer. With Redis gone, each is loaded from the database.',
       perCache(({ loadsWithoutRedis }) => one(loadsWithoutRedis)),
     ),
     series(

@@ -58,7 +58,7 @@ export function binlogSeries(binlog: Binlog): Series[] {
 
 export function auditSeries(auditor: Auditor): Series[] {
   return [
-    series('audit_checks_total', 'Cached keys compared with MySQL.', () =>
+    series('audit_checks_total', 'Cached keys compared with the database.', () =>
       one(auditor.stats().checked),
     ),
     series('audit_violations_total', 'Keys still stale a whole bound later.', () =>
