@@ -46,10 +46,11 @@ export const scale: Case = {
         );
         compare(rates, large.name, small.name, 0.9);
 
+        await checkChanges(small);
         await one.removeInstances();
         const soakSeconds = SOAK_LENGTH * settings.rounds * settings.seconds;
         await large.changes.during(() => measureRate(large.instance, reads, soakSeconds));
-        for (const catalogue of [small, large]) await checkChanges(catalogue);
+        await checkChanges(large);
 
         const stallMs = await longestStall(large.instance);
         print('longest stall, through the rebuild and the reads', `${stallMs.toFixed(0)} ms`);
