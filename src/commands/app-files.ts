@@ -5,7 +5,8 @@ import { pathToFileURL } from 'node:url';
 export async function exportsOf(file: string): Promise<unknown[]> {
   if (/\.[cm]?ts$/.test(file))
     throw new Error(`Build ${file} first, and name the JavaScript file.`);
-  if (!existsSync(file)) throw new Error(`There is no file ${file}. Build your app first.`);
+  if (!existsSync(file))
+    throw new Error(`There is no file ${file}. Build your app first, or correct the path.`);
   const module: { default?: object } = await import(pathToFileURL(file).href);
   return [...Object.values(module), ...Object.values(module.default ?? {})].flat();
 }

@@ -122,7 +122,7 @@ describe('every route documents the error that it really gives', () => {
   });
 
   it('for a busy lock', async () => {
-    await app.nest.get(Locks).withLock('product', '5', () =>
+    await app.nest.get(Locks).withLock({ name: 'product' }, '5', () =>
       Promise.all(
         ['put', 'patch', 'delete'].map(async (method) => {
           const operation = operationAt(method, '/products/{id}');

@@ -75,9 +75,9 @@ export class SimulatedInstance {
 
   async write(keys) {
     const open = await this.transactions.run(async (tx) => {
-      tx.manager.keys = keys;
+      tx.connection.keys = keys;
       tx.invalidate(CACHE, ...keys);
-      return tx.manager;
+      return tx.connection;
     });
     for (const key of keys) this.wroteAt[key] = Math.max(open.committedAt, this.wroteAt[key] ?? 0);
   }
@@ -119,7 +119,7 @@ export class SimulatedInstance {
     const { database, clock } = this.world;
     const { restores } = database;
     const open = { insert: (...row) => (open.row = database.newOutboxRow(...row)).id };
-    const result = await work({ manager: open });
+    const result = await work(open);
     const commit = () => {
       if (database.restores !== restores) throw new Error('The connection is gone');
       database.change(open.keys);

@@ -6,7 +6,7 @@ import type { WatchPlan } from './watch-plan.js';
 
 const GENERATE =
   'Generate a migration with `npx breakwater triggers DECLARATIONS.js --data-source DATA-SOURCE.js`, and run it. ' +
-  'Without TypeORM, leave out `--data-source`: the command then reads DATABASE_URL, and prints SQL.';
+  'Without TypeORM, leave out `--data-source`: the command then reads DATABASE_URL, and prints SQL, or runs it with `--install`.';
 
 /**
  * Compares the declarations with the database. Throws if changes would not be recorded. Gives
