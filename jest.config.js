@@ -5,6 +5,11 @@ const INSTALLS = [
   'test/heavy/(commands|core-package|docs-page|image|package)\\.',
   'test/heavy/(stacks/|blog/triggers-command)',
 ];
+/** These mostly start servers and wait for them, and do not mind a busy machine. */
+const SERVERS = [
+  'test/heavy/(blog/cache|contract/|courses/|postgres-)',
+  'test/heavy/(least-permissions|nginx|prometheus|tls-names|upgrade-data|upgrade-host)\\.',
+];
 const HEAVY = ['test/heavy/'];
 
 // Jest's ESM mode does not work on Node 20, so these packages become CommonJS like our own source.
@@ -55,7 +60,8 @@ const SUITES = {
   heavy: [
     group('faults', FAULTS),
     group('installs', INSTALLS),
-    group('alone', HEAVY, INSTALLS, true),
+    group('servers', SERVERS),
+    group('alone', HEAVY, [...INSTALLS, ...SERVERS], true),
   ],
 };
 
