@@ -8,7 +8,8 @@ const INSTALLS = [
 /** These mostly start servers and wait for them, and do not mind a busy machine. */
 const SERVERS = [
   'test/heavy/(blog/cache|contract/|courses/|postgres-)',
-  'test/heavy/(least-permissions|nginx|prometheus|tls-names|upgrade-data|upgrade-host)\\.',
+  'test/heavy/(least-permissions|nginx|prometheus|tls-names|tracing)\\.',
+  'test/heavy/(baskets\\.|binlog-(events|gaps|leader|servers|setup)\\.|upgrade-)',
 ];
 const HEAVY = ['test/heavy/'];
 
