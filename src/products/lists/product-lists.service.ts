@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { type Answer, Cache, cacheStatus, InjectCache, type ReadOptions } from '../../lib/index.js';
+import { Cache, cacheStatus, InjectCache, type ReadOptions } from '../../lib/index.js';
 import { atEndOfTurn } from '../../lib/nest/support/end-of-turn.js';
 import { listBody, type ListBody } from './list-body.js';
 import { ListLimits } from './list-limits.js';
