@@ -65,6 +65,18 @@ test('a key column that does not exist stops the boot', async () => {
   await expect(starting).rejects.toThrow('no integer or text column pages.uuid');
 });
 
+it('follows the binlog for a host that gave a mysql2 pool', async () => {
+  const own = await pagesDatabase(mysql);
+  const app = await startPagesApp(own, redis, { mode: 'on', onPool: true });
+  await app.cached('1');
+
+  await own.query("UPDATE pages SET body = 'Changed'");
+
+  await app.shows('1', 'Changed');
+  expect(app.stats().state).toBe('current');
+  await app.close();
+});
+
 describe('`on` refuses to start and names the fix, and `auto` warns once and goes on', () => {
   test.each([
     ['neither', ''],
@@ -91,16 +103,4 @@ describe('`on` refuses to start and names the fix, and `auto` warns once and goe
     await waitFor(() => database.query('SELECT 1'));
     await expectRefusal('--log-bin');
   });
-});
-
-it('follows the binlog for a host that gave a mysql2 pool', async () => {
-  const own = await pagesDatabase(mysql);
-  const app = await startPagesApp(own, redis, { mode: 'on', onPool: true });
-  await app.cached('1');
-
-  await own.query("UPDATE pages SET body = 'Changed'");
-
-  await app.shows('1', 'Changed');
-  expect(app.stats().state).toBe('current');
-  await app.close();
 });
