@@ -50,8 +50,10 @@ async function applyOne(rows: ProductRows, current: Product, edit: Edit): Promis
   checkPreconditions(edit.conditions, current);
   checkStockIsCurrent(edit.input, current);
   // MySQL undoes only the failed statement, so the other edits stay.
-  await rows.update(current.id, edit.change(current)).catch((error: unknown) => {
-    throw isDuplicate(error) ? skuInUse() : error;
-  });
+  await rows.update(current.id, edit.change(current)).catch(explainDuplicate);
   return (await rows.find(current.id))!;
+}
+
+export function explainDuplicate(error: unknown): never {
+  throw isDuplicate(error) ? skuInUse() : error;
 }

@@ -3,11 +3,11 @@ import { handleWhen, retry } from 'cockatiel';
 import { isDuplicate } from './is-duplicate.js';
 import { type Transaction, Transactions } from '../lib/index.js';
 import { patchAll, saveAll, type BulkPatchResult, type BulkResult } from './bulk-writes.js';
-import { applyEdits, type Edit, MAX_EDITS_PER_TRANSACTION } from './edits.js';
+import { applyEdits, type Edit, explainDuplicate, MAX_EDITS_PER_TRANSACTION } from './edits.js';
 import { checkPreconditions, patched, replaced, type Preconditions } from './product-changes.js';
 import { inTurnFor, ProductRows } from './product-rows.js';
 import { skuKey, type Product } from './product.js';
-import { productNotFound, skuInUse } from './product.problems.js';
+import { productNotFound } from './product.problems.js';
 import type { BulkPatchItem, ProductInput, ProductPatch } from './product.schemas.js';
 import { recordChange } from './product.tables.js';
 import { ProductsRepository } from './products.repository.js';
@@ -92,8 +92,4 @@ export class ProductsService {
     const ids = await this.transactions.run(({ manager }) => new ProductRows(manager).idsOf(skus));
     return this.transactions.run(write, inTurnFor(ids));
   }
-}
-
-function explainDuplicate(error: unknown): never {
-  throw isDuplicate(error) ? skuInUse() : error;
 }
