@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { HttpException, HttpStatus } from '@nestjs/common';
-import { FastifyAdapter } from '@nestjs/platform-fastify';
+import type { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import type { Config } from '../config/index.js';
 import { logWrites } from '../logging/write-log.js';
@@ -12,6 +12,7 @@ import type { Refusals } from './limits/refusals.js';
 import { sendProblem } from './problem.filter.js';
 import { problem, PROBLEM_MEDIA_TYPE, type Problem } from './problem.js';
 import { REQUEST_ID_HEADER, requestIdOf } from './request-id.js';
+import { TextAdapter } from './text-adapter.js';
 import { refuseUnknownRoute } from './unknown-routes.js';
 
 /** Node's own limit for a request's line and headers together. */
@@ -24,7 +25,7 @@ export function createHttpAdapter(
 ): FastifyAdapter {
   const { timeoutMs } = limits;
   const cors = new Cors(corsOrigins);
-  const adapter = new FastifyAdapter({
+  const adapter = new TextAdapter({
     trustProxy: trustedProxies.length > 0 && trustedProxies,
     bodyLimit: DEFAULT_BODY_LIMIT_BYTES,
     requestTimeout: timeoutMs,

@@ -90,7 +90,7 @@ export function queryableOf(given: SqlSource | Queryable): Queryable {
 }
 
 /** On an EntityManager or a QueryRunner, TypeORM 0.3 calls the DataSource `connection`. */
-export function dataSourceOf(source: object): DataSource | undefined {
+function dataSourceOf(source: object): DataSource | undefined {
   const owner = (name: string): unknown => Reflect.get(source, name);
   return [source, owner('dataSource') ?? owner('connection')].find(isDataSource);
 }

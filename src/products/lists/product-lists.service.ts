@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Cache, cacheStatus, InjectCache, type ReadOptions } from '../../lib/index.js';
-import { atEndOfTurn } from '../../lib/nest/support/end-of-turn.js';
+import { endOfTurn } from '../../lib/nest/support/end-of-turn.js';
 import { listBody, type ListBody } from './list-body.js';
 import { ListLimits } from './list-limits.js';
 import type { ListQuery } from './list-query.schema.js';
@@ -42,7 +42,7 @@ export class ProductListsService {
   find(query: ListQuery, options: ReadOptions): Promise<ProductList> {
     if (query.kind === 'batch') return this.batch(query.ids, options);
     const warm = options.consistency !== 'strong' && this.warm.answer(query);
-    return warm ? atEndOfTurn(warm) : this.list(query, options);
+    return warm ? endOfTurn().then(() => warm) : this.list(query, options);
   }
 
   private async batch(ids: string[], options: ReadOptions): Promise<ProductList> {

@@ -17,7 +17,7 @@ export interface MysqlSettings extends SessionSettings {
  * The longest that our writes wait. By default, a row wait lasts 50 s, and a table wait lasts a day
  * on MariaDB or a year on MySQL.
  */
-export const LOCK_WAITS: LockWaits = { row: ROW_WAIT_MS / 1000, table: 1 };
+const LOCK_WAITS: LockWaits = { row: ROW_WAIT_MS / 1000, table: 1 };
 
 /** MariaDB reads the first comment and skips the second; MySQL does the opposite. */
 const variable = (name: string): string =>

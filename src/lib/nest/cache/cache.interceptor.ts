@@ -8,10 +8,10 @@ import {
   type NestInterceptor,
   Optional,
 } from '@nestjs/common';
-import { from, lastValueFrom, type Observable } from 'rxjs';
+import { from, lastValueFrom, Observable } from 'rxjs';
 import { announceRetry } from '../../support/breakwater.exception.js';
 import { Clock } from '../../support/clock.js';
-import { atEndOfTurn } from '../support/end-of-turn.js';
+import { endOfTurn } from '../support/end-of-turn.js';
 import { type HttpRequest, type HttpResponse, readKey } from '../../support/http.js';
 import { imported } from '../support/wiring.js';
 import { CachedRoutes } from './cached-routes.js';
@@ -46,7 +46,7 @@ export class CacheInterceptor implements NestInterceptor {
 
     const now = this.clock.now();
     const local = cache.peek(key, policy, now);
-    if (local) return from(atEndOfTurn(respond(route, key, local, now, request, response)));
+    if (local) return atEndOfTurn(respond(route, key, local, now, request, response));
 
     // The handler sees the key as the client typed it, so we use it only if parsing changed
     // nothing. Otherwise its 404 for `Foo` could be cached under `foo`.
@@ -65,6 +65,16 @@ export class CacheInterceptor implements NestInterceptor {
       ),
     );
   }
+}
+
+/** Like `from(endOfTurn().then(…))`, with one promise instead of three. */
+function atEndOfTurn(body: unknown): Observable<unknown> {
+  return new Observable((subscriber) => {
+    void endOfTurn().then(() => {
+      subscriber.next(body);
+      subscriber.complete();
+    });
+  });
 }
 
 async function runHandler(next: CallHandler): Promise<unknown> {

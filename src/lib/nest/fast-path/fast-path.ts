@@ -2,7 +2,7 @@ import type { INestApplication } from '@nestjs/common';
 import { type CachedRoute, CachedRoutes } from '../cache/cached-routes.js';
 import { respond } from '../cache/respond.js';
 import { Clock } from '../../support/clock.js';
-import { atEndOfTurn } from '../support/end-of-turn.js';
+import { endOfTurn } from '../support/end-of-turn.js';
 import { type HttpRequest, type HttpResponse, readKey } from '../../support/http.js';
 import { THROTTLED, Throttles } from '../../throttle/throttles.js';
 import { shortcutTo } from './shortcut.js';
@@ -39,7 +39,8 @@ export function enableFastPath(app: INestApplication): void {
         return pipeline(request, reply);
       }
       const answer = route.cache.peek(key, policy, now)!;
-      return atEndOfTurn(respond(route, key, answer, now, request, reply));
+      const body = respond(route, key, answer, now, request, reply);
+      return endOfTurn().then(() => body);
     };
     // The adapter reads the route's version and options from its handler. Ours inherits them.
     return Object.setPrototypeOf(handler, pipeline);

@@ -5,19 +5,32 @@ import { aged, fading, highest, MEMORY_MS, RANKED_KEYS, type Ranking } from './r
 export class TopKeys {
   ranking: Ranking = { total: 0, rates: [] };
   private readonly sketch = new CountMinSketch();
+  private undecayedMs = 0;
 
   /** Decays the counts by `elapsedMs`, then counts each of the keys as `weight` reads. */
   count(keys: string[], weight: number, elapsedMs: number): void {
-    this.sketch.scale(fading(elapsedMs));
+    // An idle cache does not pay for the decay of every cell. Its next reads catch up on it.
+    this.undecayedMs += elapsedMs;
+    if (keys.length > 0) {
+      this.sketch.scale(fading(this.undecayedMs));
+      this.undecayedMs = 0;
+    }
     const { total, rates } = aged(this.ranking, elapsedMs);
     const candidates = new Map(rates);
     const lowest = rates.length < RANKED_KEYS ? 0 : rates.at(-1)![1];
     // With this step size, the count of a key that is read r times a second settles at r.
     const step = weight / (MEMORY_MS / 1000);
-    for (const key of keys) {
-      const rate = this.sketch.add(key, step);
+    for (const [key, times] of tally(keys)) {
+      const rate = this.sketch.add(key, times * step);
       if (rate > lowest) candidates.set(key, rate);
     }
     this.ranking = { total: total + keys.length * step, rates: highest(candidates) };
   }
+}
+
+/** A sample is mostly a few hot keys, and each of them should be hashed only once. */
+function tally(keys: string[]): Map<string, number> {
+  const times = new Map<string, number>();
+  for (const key of keys) times.set(key, (times.get(key) ?? 0) + 1);
+  return times;
 }

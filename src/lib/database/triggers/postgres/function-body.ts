@@ -14,7 +14,7 @@ import {
  * A longer list of values is replaced by the table's wide tag, which outdates every copy that
  * depends on the table. The limit exists because every heartbeat reads the whole outbox.
  */
-export const MAX_JSON_LENGTH = 128 * 1024;
+const MAX_JSON_LENGTH = 128 * 1024;
 /** The statement that installs the function puts the outbox's schema here. */
 export const OUTBOX = '%1$s.breakwater_outbox';
 
