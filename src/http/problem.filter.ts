@@ -13,27 +13,38 @@ import { PROBLEM_MEDIA_TYPE, ProblemException, toProblem } from './problem.js';
 import { REQUEST_ID_HEADER } from './request-id.js';
 
 const logger = new Logger('Http');
+/** Fastify would add the charset itself, but by parsing and rebuilding the type each time. */
+const CONTENT_TYPE = `${PROBLEM_MEDIA_TYPE}; charset=utf-8`;
 
 /** Refusals are not logged: in an outage there are thousands, and their cause was logged once. */
 export function sendProblem(reply: FastifyReply, error: unknown): void {
-  const { id: requestId, method, routeOptions } = reply.request;
   if (!(error instanceof HttpException)) {
+    const { id: requestId, method, routeOptions } = reply.request;
     const stack = error instanceof Error ? error.stack : String(error);
     logger.error(`${method} ${routeOptions.url} failed`, { requestId }, stack);
   }
+  problemSender(error)(reply);
+}
 
+/** Works out the answer once, so that a refusal which is sent very often costs little. */
+export function problemSender(error: unknown): (reply: FastifyReply) => void {
   const problem = toProblem(error);
   const asked = error instanceof BreakwaterException ? error.retryAfterSeconds : undefined;
   const retryAfter = asked ?? (problem.status === HttpStatus.SERVICE_UNAVAILABLE ? 1 : undefined);
-  if (retryAfter !== undefined) reply.header('retry-after', retryAfter);
-  if (problem.status === HttpStatus.UNAUTHORIZED) reply.header('www-authenticate', 'Bearer');
-  // Without this header, CDNs keep some errors for a time of their own choice.
-  if (!reply.hasHeader('cache-control')) reply.header('cache-control', 'no-store');
-  void reply
-    .status(problem.status)
-    .header(REQUEST_ID_HEADER, requestId)
-    .type(PROBLEM_MEDIA_TYPE)
-    .send(JSON.stringify({ ...problem, requestId }));
+  const withoutClosingBrace = JSON.stringify(problem).slice(0, -1);
+
+  return (reply) => {
+    const { id } = reply.request;
+    if (retryAfter !== undefined) reply.header('retry-after', retryAfter);
+    if (problem.status === HttpStatus.UNAUTHORIZED) reply.header('www-authenticate', 'Bearer');
+    // Without this header, CDNs keep some errors for a time of their own choice.
+    if (!reply.hasHeader('cache-control')) reply.header('cache-control', 'no-store');
+    void reply
+      .status(problem.status)
+      .header(REQUEST_ID_HEADER, id)
+      .type(CONTENT_TYPE)
+      .send(`${withoutClosingBrace},"requestId":${JSON.stringify(id)}}`);
+  };
 }
 
 @Catch()

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { context } from '@opentelemetry/api';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Config } from '../../config/index.js';
-import { sendProblem } from '../problem.filter.js';
+import { problemSender } from '../problem.filter.js';
 import { overloaded } from '../problem.js';
 import { Backlog } from './backlog.js';
 import { Pipelines } from './pipelines.js';
@@ -13,7 +13,7 @@ import { hangUpIfBodyStaysUnread } from './unread-body.js';
 /** A failed probe would take a busy instance out of service, and overload the others. */
 export const NEVER_SHED = new Set(['/health/live', '/health/ready', '/metrics']);
 /** Made once, because taking a stack trace costs more than the rest of a refusal. */
-const LAGGING = overloaded('This instance gets more requests than it can serve.');
+const refuse = problemSender(overloaded('This instance gets more requests than it can serve.'));
 
 type Admit = (request: FastifyRequest, reply: FastifyReply, proceed: () => void) => void;
 
@@ -37,7 +37,7 @@ export function enforceLimits(
     // The backlog starts it from another request's async context, whose trace it must not join.
     backlog.add(context.bind(context.active(), proceed), () => {
       refusals.count('lag');
-      sendProblem(reply, LAGGING);
+      refuse(reply);
     });
   }
 
