@@ -84,9 +84,7 @@ export class Locks {
     // Switching locks off affects only declared locks. An undeclared lock may elect a leader, and
     // without it every instance would lead.
     if (!this.switches.isOn('lock') && this.declared.has(lock.name)) return emptyHold();
-    const take = (): Promise<Hold> => this.waitFor(lock, key);
-    const isShared = lock.holder === 'instance';
-    return Step.time('lock', isShared ? () => this.shared.join(`${lock.name}:${key}`, take) : take);
+    return Step.time('lock', () => this.takeOrRefuse(lock, key));
   }
 
   /** By lock name, never by key. */
@@ -100,9 +98,22 @@ export class Locks {
     await Promise.all([...this.holds].map((hold) => hold.release('shutdown')));
   }
 
-  private async waitFor(lock: Lock, key: string): Promise<Hold> {
-    const redisKey = this.redis.key('lock', `${lock.name}:${key}`);
+  private async takeOrRefuse(lock: Lock, key: string): Promise<Hold> {
     const giveUpAt = this.clock.now() + lock.waitMs;
+    const take = (): Promise<Hold | undefined> => this.waitFor(lock, key, giveUpAt);
+    const isShared = lock.holder === 'instance';
+    // A caller that joined an earlier caller's wait may have time left when that one gives up.
+    do {
+      const hold = await (isShared ? this.shared.join(`${lock.name}:${key}`, take) : take());
+      if (hold) return hold;
+    } while (this.clock.now() < giveUpAt);
+    this.countersOf(lock.name).busy++;
+    throw lockBusy(lock.name);
+  }
+
+  /** Gives nothing if someone else still holds the lock at `giveUpAt`. */
+  private async waitFor(lock: Lock, key: string, giveUpAt: number): Promise<Hold | undefined> {
+    const redisKey = this.redis.key('lock', `${lock.name}:${key}`);
     // For a shared lock, each instance has only one waiter, and it does not back off. If it did,
     // newer waiters would retry more often and always win.
     const longestPauseMs = lock.holder === 'instance' ? FIRST_PAUSE_MS : LONGEST_PAUSE_MS;
@@ -118,12 +129,10 @@ export class Locks {
       if (answer.kind === 'unavailable') return this.withoutRedis(lock, answer.cause);
 
       const leftMs = giveUpAt - this.clock.now();
-      if (leftMs <= 0) break;
+      if (leftMs <= 0) return undefined;
       // The jitter keeps waiters that arrived together from retrying together.
       await sleep(Math.min(leftMs, pauseMs * (0.5 + Math.random())));
     }
-    this.countersOf(lock.name).busy++;
-    throw lockBusy(lock.name);
   }
 
   private hold(lock: Lock, claim: Claim, askedAt: number): Hold {

@@ -4,8 +4,11 @@ import type { Hold } from './hold.js';
 /** New callers may join a hold for this long. After that, other instances get their chance. */
 const JOINING_MS = 50;
 
+/** Gives nothing if the lock stayed busy. */
+type Take = () => Promise<Hold | undefined>;
+
 interface Share {
-  taking: Promise<Hold>;
+  taking: ReturnType<Take>;
   callers: number;
   /** Missing while the lock is being waited for. */
   takenAt?: number;
@@ -20,10 +23,11 @@ export class SharedHolds {
 
   constructor(private readonly clock: Clock) {}
 
-  async join(key: string, take: () => Promise<Hold>): Promise<Hold> {
+  async join(key: string, take: Take): Promise<Hold | undefined> {
     const share = this.openShare(key) ?? this.start(key, take);
     share.callers++;
     const hold = await share.taking;
+    if (!hold) return undefined;
     let leaving: Promise<void> | undefined;
     return { signal: hold.signal, release: () => (leaving ??= this.leave(key, share, hold)) };
   }
@@ -34,11 +38,11 @@ export class SharedHolds {
     return isOver ? undefined : share;
   }
 
-  private start(key: string, take: () => Promise<Hold>): Share {
+  private start(key: string, take: Take): Share {
     const share: Share = { taking: take(), callers: 0 };
     this.newest.set(key, share);
     share.taking.then(
-      () => (share.takenAt = this.clock.now()),
+      (hold) => (hold ? (share.takenAt = this.clock.now()) : this.close(key, share)),
       () => this.close(key, share),
     );
     return share;
