@@ -104,4 +104,9 @@ it('reports at its next census when asked, and one that died idle is silent from
   const heard = members.find(({ id }) => id === live.id);
   expect(heard.report).toBe(live.id);
   expect(heard.ageMs).toBeGreaterThanOrEqual(0);
+
+  // When the date in the dead one's row comes, it must not look as if it had just written.
+  await sql('UPDATE breakwater_instances SET seen_at = UTC_TIMESTAMP(3) WHERE id = ?', [dead.id]);
+  const later = (await watcher.members()).find(({ id }) => id === dead.id);
+  expect(later.ageMs).toBeGreaterThanOrEqual(1500);
 });
