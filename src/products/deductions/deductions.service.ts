@@ -8,7 +8,7 @@ import { recordChange } from '../product.tables.js';
 import { blameOneOf, type Outcome, outcomeOf, WriteGroups } from '../write-groups.js';
 import { insufficientStock, productArchived } from './deduction.problems.js';
 import { againIfKeyTaken, answerFromReceipt, Receipts, type Sender } from './receipts.js';
-import { type Item, refusalOf, type SoldItem } from './sale.js';
+import { afterSale, type Item, refusalOf, type SoldItem } from './sale.js';
 
 const MAX_BUYERS_PER_TRANSACTION = 500;
 
@@ -100,8 +100,8 @@ async function sellToAll(
 
 function deductionOf(item: Item, product: Product | undefined): Deduction {
   if (!product) return { kind: 'no-product' };
-  const { stock, version } = product;
+  const { stock } = product;
   const refusal = refusalOf(item, product);
-  if (!refusal) return { kind: 'deducted', stock: stock - item.quantity, version: version + 1 };
+  if (!refusal) return { kind: 'deducted', ...afterSale(item, product) };
   return { kind: refusal.reason === 'product-archived' ? 'archived' : 'too-little', stock };
 }

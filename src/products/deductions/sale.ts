@@ -49,10 +49,10 @@ export async function sell(
   const refused = items.flatMap((item) => refusalOf(item, products.get(item.productId)) ?? []);
   if (refused.length > 0) return { kind: 'refused', items: refused };
 
-  const sold = items.map((item) => {
-    const { stock, version } = products.get(item.productId)!;
-    return { ...item, stock: stock - item.quantity, version: version + 1 };
-  });
+  const sold = items.map((item) => ({
+    ...item,
+    ...afterSale(item, products.get(item.productId)!),
+  }));
   await saveStocks(tx, sold, products);
   return { kind: 'sold', items: sold };
 }
@@ -68,6 +68,10 @@ export async function putBack(
     return product ? { productId, stock: Math.min(product.stock + quantity, MAX_QUANTITY) } : [];
   });
   await saveStocks(tx, stocks, products);
+}
+
+export function afterSale({ quantity }: Item, product: Product): Omit<SoldItem, keyof Item> {
+  return { stock: product.stock - quantity, version: product.version + 1 };
 }
 
 export function refusalOf(item: Item, product: Product | undefined): RefusedItem | undefined {
