@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import {
   copyFile,
+  cp,
   mkdir,
   mkdtemp,
   readdir,
@@ -43,6 +44,11 @@ async function assemble() {
   await writeFile(join(folder, 'THIRD-PARTY-LICENSES'), await licencesOf(COPIED_IN));
   await copyFile('LICENSE', join(folder, 'LICENSE'));
   await copyFile('core/README.md', join(folder, 'README.md'));
+  // The manual, without the large screenshots of the service.
+  await cp('docs', join(folder, 'docs'), {
+    recursive: true,
+    filter: (file) => !file.endsWith('.png'),
+  });
 }
 
 /** By a rename, so that whoever reads an earlier tarball there never sees half a file. */

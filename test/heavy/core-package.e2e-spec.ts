@@ -64,6 +64,7 @@ it('leaves one whole tarball when it is packed twice at once', async () => {
     'README.md',
     'THIRD-PARTY-LICENSES',
     'dist',
+    'docs',
     'package.json',
   ]);
 });

@@ -48,11 +48,12 @@ it('holds the library, the lab and the dashboard, and nothing of their making', 
     ...page.filter((file) => file.includes('.')).map((file) => `dashboard/public/${file}`),
   ];
   expect(packed).toEqual(expect.arrayContaining(wanted.map((file) => `dist/src/${file}`)));
+  expect(packed).toContain('docs/library.md');
   // The lab writes the guide beside its report.
   expect(packed).toEqual(expect.arrayContaining(['docs/guide/README.md', 'docs/images/crash.svg']));
   const others = packed.filter(
     (file) =>
-      !/^(dist\/src\/|docs\/guide\/|docs\/images\/.*svg$|package.json$|LICENSE$|README)/.test(file),
+      !/^(dist\/src\/|docs\/.*md$|docs\/images\/.*svg$|package.json$|LICENSE$|README)/.test(file),
   );
   expect(others).toEqual([]);
   expect(packed.filter((file) => /[.-](spec|test)\.|tsbuildinfo/.test(file))).toEqual([]);
