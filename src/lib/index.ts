@@ -63,7 +63,8 @@ export {
   Penetration,
 } from './nest/cache/cache.decorators.js';
 export type { CacheDefinition, Strategy } from './cache/cache.definition.js';
-export { Cache, type CacheStats } from './cache/cache.js';
+export type { CacheStats } from './cache/cache-stats.js';
+export { Cache } from './cache/cache.js';
 export type { ReadOptions } from './cache/read-policy.js';
 export { asksForStrongRead } from './nest/cache/strong-request.js';
 export { etagOf } from './cache/copies/etag.js';

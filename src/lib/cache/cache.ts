@@ -6,14 +6,14 @@ import { Step } from '../support/tracing/step.js';
 import type { LocalCache } from './avalanche/local-cache.js';
 import type { HotKeys } from './breakdown/hot-keys/hot-keys.js';
 import type { SingleFlight } from './breakdown/single-flight.js';
+import { type CacheStats, type LoadCounts, noReads } from './cache-stats.js';
 import type { CacheSettings } from './cache.definition.js';
-import { type Answer, type Found, type Source, toContent } from './copies/answer.js';
+import { type Answer, type Found, toContent } from './copies/answer.js';
 import type { EntryStore } from './copies/entry-store.js';
 import type { LoadScope, LoadScopes } from './load-scope.js';
 import { NotCacheable } from './loading/not-cacheable.js';
 import type { Origin } from './loading/origin.js';
 import type { Miss, Misses } from './misses.js';
-import type { FilterStats } from './penetration/filter-keeper.js';
 import type { KeyFilter } from './penetration/key-filter.js';
 import type { ReadPath } from './read-path.js';
 import {
@@ -28,25 +28,6 @@ import type { SlowReads } from './slow-reads.js';
 
 type Arrival = Pick<Read, 'policy' | 'reader' | 'outer'>;
 
-export interface LoadCounts {
-  keysLoaded: number;
-  /** How many keys the same reads would have loaded from the database if Redis had been down. */
-  loadsWithoutRedis: number;
-  flightsJoined: number;
-  leaseWaits: number;
-  fillsRefused: number;
-  refreshed: number;
-}
-
-export interface CacheStats extends LoadCounts {
-  /** Reads by the layer that answered them. */
-  reads: Record<Source | 'failed', number>;
-  /** How many of those reads were strong. */
-  strongReads: number;
-  local: ReturnType<LocalCache['stats']>;
-  filter: FilterStats | undefined;
-}
-
 /** One named cache. Routes reach it through `@Cached`, and other code through `@InjectCache`. */
 export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplicationShutdown {
   readonly name: string;
@@ -55,15 +36,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   readonly local: Pick<LocalCache, 'inspect' | 'keys'>;
   private readonly everyDefence: ReadPolicy;
   private strongReads = 0;
-  private readonly reads = {
-    local: 0,
-    redis: 0,
-    absent: 0,
-    bloom: 0,
-    origin: 0,
-    stale: 0,
-    failed: 0,
-  };
+  private readonly reads = noReads();
 
   constructor(
     readonly settings: CacheSettings<T>,

@@ -4,7 +4,7 @@ import { Fleet, type FleetMember, RedisConnection, Script } from '../../lib/inde
 import { type Report, Reporter } from './reporter.js';
 
 const CHECK_IN_EVERY_MS = 500;
-/** How long a silent instance stays listed, and how long one asking keeps the reports coming. */
+/** A silent instance stays listed for this long. Reports are also sent for this long after a request for them. */
 const KEPT_MS = 5000;
 
 type Row = [id: string, ageMs: number, json: string];
@@ -34,8 +34,8 @@ end
 return { redis.call('EXISTS', KEYS[2]), others }`);
 
 /**
- * The second way for reports, beside the one that `Fleet` has through MySQL. An instance that cannot
- * reach MySQL is the one with the stale and failed reads, so it must still be heard.
+ * Carries the instances' reports through Redis, as `Fleet` does through MySQL. An instance that
+ * cannot reach MySQL has stale and failed reads to report, so it needs this second way.
  */
 @Injectable()
 export class ReportsInRedis implements BeforeApplicationShutdown {

@@ -55,6 +55,9 @@ export type Fill = 'stored' | 'refused' | 'not-stored';
  *
  *     reader: take lease, read v1 ........................... store v1? The lease is gone.
  *     writer:                     commit v2, delete entry and lease
+ *
+ * The delete can be lost, and a trigger cannot send one. The old value is then stored, but its stamp
+ * is older than the write, so it fails the check in `changes/freshness.ts`.
  */
 export class Leases {
   fillsRefused = 0;

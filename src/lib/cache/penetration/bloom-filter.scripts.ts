@@ -2,6 +2,11 @@ import { Script } from '../../redis/script.js';
 
 // Every script takes the same KEYS: the live filter's data and its description (a hash), then the
 // same two for the filter being built.
+//
+// The two keys of a filter must belong together. If only the data were restored from a backup, the
+// description would promise keys that the data lacks, and those would get a false 404. So the data
+// holds a checksum of the description, which changes with every added key. If the two disagree, the
+// filter counts as missing.
 
 const BACKENDS = `
 local function bitsOf(filter, key)
@@ -14,11 +19,11 @@ end
 local backends = {}
 
 backends['bitmap'] = {
-  -- The seal follows the bits, so writing it makes room for them.
+  -- The checksum is stored after the bits, so writing it also makes room for them.
   create = function() end,
-  seal = function(filter, seal) redis.call('SETRANGE', filter.data, filter.bits / 8, seal) end,
-  bears = function(filter, seal)
-    return redis.call('GETRANGE', filter.data, filter.bits / 8, -1) == seal
+  setChecksum = function(filter, checksum) redis.call('SETRANGE', filter.data, filter.bits / 8, checksum) end,
+  hasChecksum = function(filter, checksum)
+    return redis.call('GETRANGE', filter.data, filter.bits / 8, -1) == checksum
   end,
   has = function(filter, key)
     for _, bit in ipairs(bitsOf(filter, key)) do
@@ -36,9 +41,9 @@ backends['redis-bloom'] = {
   has = function(filter, key) return redis.call('BF.EXISTS', filter.data, key) == 1 end,
   add = function(filter, key) redis.call('BF.INSERT', filter.data, 'NOCREATE', 'ITEMS', key) end,
 }
--- Here the seal is one more key in the filter.
-backends['redis-bloom'].seal = backends['redis-bloom'].add
-backends['redis-bloom'].bears = backends['redis-bloom'].has`;
+-- Here the checksum is added to the filter like any other key.
+backends['redis-bloom'].setChecksum = backends['redis-bloom'].add
+backends['redis-bloom'].hasChecksum = backends['redis-bloom'].has`;
 
 const PRELUDE = `${BACKENDS}
 
@@ -50,18 +55,16 @@ local function describe(data, description)
   return filter
 end
 
-local function sealOf(f)
+local function checksumOf(f)
   local fields = { f.edition, f.bits, f.hashes, f.capacity, f.last or '', f.builtAt or '' }
   return redis.sha1hex(table.concat(fields, ' ', 1, 6))
 end
 
 local function isWhole(filter)
-  return tonumber(filter.count) and filter.ops.bears(filter, sealOf(filter))
+  return tonumber(filter.count) and filter.ops.hasChecksum(filter, checksumOf(filter))
 end
 
--- A filter exists only while its data bears the seal of its description, and every added key
--- changes that seal. So if one of the two is lost, overwritten or put back from a backup, the
--- filter is gone. There is never one that has a stamp and lacks the keys up to it.
+-- Gives nothing if the filter is missing, damaged or has the wrong checksum.
 local function open(data, description)
   local filter = describe(data, description)
   local readable, whole = pcall(isWhole, filter)
@@ -80,7 +83,7 @@ local function addFrom(filter, firstArgument)
   if #added == 0 then return end
   filter.edition = redis.sha1hex(filter.edition .. table.concat(added, ' '))
   redis.call('HSET', filter.description, 'count', filter.count + #added, 'edition', filter.edition)
-  filter.ops.seal(filter, sealOf(filter))
+  filter.ops.setChecksum(filter, checksumOf(filter))
 end
 
 local function nowMs()
@@ -162,7 +165,7 @@ ${BUILD_STEP}
 redis.call('HSET', KEYS[4], 'count', 0, 'edition', ARGV[1], unpack(ARGV, 4))
 local built = describe(KEYS[3], KEYS[4])
 built.ops.create(built)
-built.ops.seal(built, sealOf(built))
+built.ops.setChecksum(built, checksumOf(built))
 return redis.call('PEXPIRE', KEYS[3], ARGV[2])`);
 
 export const FEED = new Script<0 | 1>(`
@@ -179,7 +182,7 @@ ${BUILD_STEP}
 if not open(KEYS[3], KEYS[4]) then return 0 end
 redis.call('HSET', KEYS[4], 'stamp', ARGV[4], 'last', ARGV[5], 'builtAt', nowMs())
 local built = describe(KEYS[3], KEYS[4])
-built.ops.seal(built, sealOf(built))
+built.ops.setChecksum(built, checksumOf(built))
 for i = 1, 2 do
   redis.call('RENAME', KEYS[i + 2], KEYS[i])
   redis.call('PERSIST', KEYS[i])

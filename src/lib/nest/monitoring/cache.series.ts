@@ -1,6 +1,7 @@
 import { describeRankings } from '../../cache/breakdown/hot-keys/hot-keys.js';
 import type { CacheRegistry } from '../../cache/cache-registry.js';
-import type { Cache, CacheStats } from '../../cache/cache.js';
+import type { CacheStats } from '../../cache/cache-stats.js';
+import type { Cache } from '../../cache/cache.js';
 import { by, each, one, type Sample, type Series, series } from './samples.js';
 
 export function cacheSeries(registry: CacheRegistry): Series[] {

@@ -1,0 +1,26 @@
+import type { LocalCache } from './avalanche/local-cache.js';
+import type { Source } from './copies/answer.js';
+import type { FilterStats } from './penetration/filter-keeper.js';
+
+export interface LoadCounts {
+  keysLoaded: number;
+  /** How many keys the same reads would have loaded from the database if Redis had been down. */
+  loadsWithoutRedis: number;
+  flightsJoined: number;
+  leaseWaits: number;
+  fillsRefused: number;
+  refreshed: number;
+}
+
+export interface CacheStats extends LoadCounts {
+  /** Reads by the layer that answered them. */
+  reads: Record<Source | 'failed', number>;
+  /** How many of those reads were strong. */
+  strongReads: number;
+  local: ReturnType<LocalCache['stats']>;
+  filter: FilterStats | undefined;
+}
+
+export function noReads(): CacheStats['reads'] {
+  return { local: 0, redis: 0, absent: 0, bloom: 0, origin: 0, stale: 0, failed: 0 };
+}
