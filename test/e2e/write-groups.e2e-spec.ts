@@ -1,11 +1,8 @@
 import { DeductionsService } from '../../src/products/deductions/deductions.service.js';
 import { ProductsService } from '../../src/products/products.service.js';
 import { TransactionRunner } from '../../src/lib/database/transaction-runner.js';
-import { Bus } from '../../src/lib/cache/bus.js';
-import { Caches } from '../../src/lib/changes/caches.js';
 import { startApp, type TestApp } from '../support/app.js';
 import { otherClient, whileLocked } from '../support/host-database.js';
-import { waitFor } from '../support/index.js';
 
 let app: TestApp, transactions;
 beforeAll(async () => {
@@ -152,25 +149,5 @@ describe('edits that wait for one product', () => {
     );
 
     expect(answers).toMatchObject([{ version: 2 }, 'ER_DATA_TOO_LONG', { version: 3, stock: 7 }]);
-  });
-});
-
-describe('writes that commit together', () => {
-  const invalidate = (...keys) => app.nest.get(Caches).invalidate([{ cache: 'product', keys }]);
-  const entriesOf = async (id) => app.redis.client.keys(`*:entry:{product:${id}}`);
-
-  it('share their commands to Redis, and each waits until its own entry is gone', async () => {
-    const ids = (await Promise.all([app.create(), app.create()])).map(({ id }) => id);
-    await waitFor(
-      async () => (await app.database.query('SELECT 1 FROM breakwater_outbox')).length === 0,
-    );
-    for (const id of ids) await waitFor(() => read(id).then(async () => (await entriesOf(id))[0]));
-    const publish = jest.spyOn(app.nest.get(Bus), 'publish');
-
-    const left = await Promise.all(ids.map((id) => invalidate(id).then(() => entriesOf(id))));
-
-    expect(left).toEqual([[], []]);
-    expect(publish).toHaveBeenCalledWith({ cache: 'product', keys: expect.arrayContaining(ids) });
-    publish.mockRestore();
   });
 });

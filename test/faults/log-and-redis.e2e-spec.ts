@@ -173,9 +173,9 @@ describe('the log, with a Redis that cannot be trusted', () => {
     const app = await start({ stalenessBoundMs, redis });
 
     await Promise.all([allFromRedis(app), filterInUse(app)]);
-    await app.write(1, 'new');
+    await app.transactions.run(async (tx) => tx.invalidate('note', 1, 2));
 
-    expect(await redis.client.exists(noteKey('entry', 1))).toBe(0);
+    for (const id of [1, 2]) expect(await redis.client.exists(noteKey('entry', id))).toBe(0);
     const refusals = warn.mock.calls.flat().filter((line) => line.startsWith('Redis refused'));
     expect(refusals).toEqual([expect.stringContaining('CROSSSLOT')]);
     warn.mockRestore();
