@@ -180,20 +180,16 @@ describe('a lock that an instance holds as a whole', () => {
     await third();
   });
 
-  it('lets each caller wait its own time, and counts each refusal', async () => {
+  it('counts a refusal for each call that shared the wait', async () => {
     const holder = await enter(other);
     const busy = () => one.locks.stats().shared?.busy ?? 0;
     const before = busy();
-    const hasty = [enter(one), enter(one)];
-    const patient = enter(one, { ...SHARED, waitMs: 10_000 });
+    const calls = [enter(one), enter(one)];
 
-    const refusals = await Promise.all(hasty.map((call) => call.catch(({ code }) => code)));
+    const refusals = await Promise.all(calls.map((call) => call.catch(({ code }) => code)));
     expect(refusals).toEqual(['lock-busy', 'lock-busy']);
     expect(busy() - before).toBe(2);
-
     await holder();
-    const finish = await patient;
-    await finish();
   });
 
   it('stops taking in new calls, so that a busy instance cannot keep it for ever', async () => {

@@ -99,21 +99,18 @@ export class Locks {
   }
 
   private async takeOrRefuse(lock: Lock, key: string): Promise<Hold> {
-    const giveUpAt = this.clock.now() + lock.waitMs;
-    const take = (): Promise<Hold | undefined> => this.waitFor(lock, key, giveUpAt);
+    const take = (): Promise<Hold | undefined> => this.waitFor(lock, key);
     const isShared = lock.holder === 'instance';
-    // A caller that joined an earlier caller's wait may have time left when that one gives up.
-    do {
-      const hold = await (isShared ? this.shared.join(`${lock.name}:${key}`, take) : take());
-      if (hold) return hold;
-    } while (this.clock.now() < giveUpAt);
+    const hold = await (isShared ? this.shared.join(`${lock.name}:${key}`, take) : take());
+    if (hold) return hold;
     this.countersOf(lock.name).busy++;
     throw lockBusy(lock.name);
   }
 
-  /** Gives nothing if someone else still holds the lock at `giveUpAt`. */
-  private async waitFor(lock: Lock, key: string, giveUpAt: number): Promise<Hold | undefined> {
+  /** Gives nothing if someone else still holds the lock after `waitMs`. */
+  private async waitFor(lock: Lock, key: string): Promise<Hold | undefined> {
     const redisKey = this.redis.key('lock', `${lock.name}:${key}`);
+    const giveUpAt = this.clock.now() + lock.waitMs;
     // For a shared lock, each instance has only one waiter, and it does not back off. If it did,
     // newer waiters would retry more often and always win.
     const longestPauseMs = lock.holder === 'instance' ? FIRST_PAUSE_MS : LONGEST_PAUSE_MS;
