@@ -23,8 +23,8 @@ const MOST_AHEAD_MS = 15_000;
 export interface FleetMember<Report> {
   id: string;
   /**
-   * Time since the member last wrote its row. If the row has no report, it is at least the time
-   * since this instance began to ask for one.
+   * Time since the member last wrote its row. If the row has no report, or is dated in the future,
+   * it is at least the time since this instance began to ask for reports.
    */
   ageMs: number;
   /** Missing until the member has noticed that another instance is asking for reports. */
@@ -76,7 +76,7 @@ export class Fleet implements OnApplicationBootstrap, BeforeApplicationShutdown 
     this.watchingUntil = now + WATCH_MS;
     return (await this.table.others(this.id)).map(({ id, ageMs, report }) => ({
       id,
-      ageMs: report ? ageMs : Math.max(ageMs, now - this.watchingSince),
+      ageMs: report && ageMs >= 0 ? ageMs : Math.max(ageMs, now - this.watchingSince),
       report: report ? (JSON.parse(report) as Report) : undefined,
     }));
   }
