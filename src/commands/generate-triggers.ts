@@ -83,7 +83,7 @@ async function writeMigration(
   if (!source) return 'The triggers match the declarations already.';
   const file = fileIn(out, timestamp, language);
   await save(file, source);
-  return `Wrote ${file}. Add it to your DataSource's migrations, and run them.`;
+  return `Wrote ${file}. Make sure that your DataSource lists it, then build and run your migrations.`;
 }
 
 /** A pending migration may add a cascade, or be the trigger migration of an earlier call. */

@@ -12,7 +12,7 @@ import { hangUpIfBodyStaysUnread } from './unread-body.js';
 
 /** A failed probe would take a busy instance out of service, and overload the others. */
 export const NEVER_SHED = new Set(['/health/live', '/health/ready', '/metrics']);
-/** Made once, because taking a stack trace costs more than the rest of a refusal. */
+/** Made once, because its stack trace and its JSON would cost more than the rest of a refusal. */
 const refuse = problemSender(overloaded('This instance gets more requests than it can serve.'));
 
 type Admit = (request: FastifyRequest, reply: FastifyReply, proceed: () => void) => void;

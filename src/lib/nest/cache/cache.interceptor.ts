@@ -67,7 +67,7 @@ export class CacheInterceptor implements NestInterceptor {
   }
 }
 
-/** Like `from(endOfTurn().then(…))`, with one promise instead of three. */
+/** Emits the body at the end of this turn. RxJS's `from` would cost each hit two more promises. */
 function atEndOfTurn(body: unknown): Observable<unknown> {
   return new Observable((subscriber) => {
     void endOfTurn().then(() => {
