@@ -26,6 +26,8 @@ export async function serve(
   setFlagsFromString('--no-allocation-site-pretenuring');
   // V8 lets the heap grow to four times what is live, and a scan fills that with evicted copies.
   setFlagsFromString('--heap-growing-percent=30');
+  // Replaced copies leave gaps all over the heap. With this flag, V8 closes them and frees the pages.
+  setFlagsFromString('--optimize-for-size');
   const app = await createApp(config, extraModules);
   try {
     await app.listen(config.port, config.host);

@@ -28,7 +28,7 @@ export async function openLoop(load: Load & { perSecond: number }): Promise<Samp
     const offsetMs = (index * 1000) / load.perSecond;
     if (isOver(load, index, offsetMs)) return Promise.all(samples);
     const dueAt = startedAt + offsetMs;
-    while (performance.now() < dueAt) await sleep(dueAt - performance.now());
+    for (let now; (now = performance.now()) < dueAt;) await sleep(dueAt - now);
     samples.push(measure(load, index, dueAt));
   }
 }
