@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { leaveWill } from './last-will.js';
+import { untilStopped } from './until-stopped.js';
 
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 30_000;
@@ -54,7 +55,7 @@ export abstract class ManagedProcess {
 
   /** Its sockets stay open and nothing answers on them. */
   freeze(): void {
-    this.child?.kill('SIGSTOP');
+    if (this.child?.kill('SIGSTOP')) untilStopped(this.child.pid!);
   }
 
   resume(): void {

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freshRedis } from '../../test/support/index.js';
 import { isPortFree } from './ports.js';
@@ -18,6 +18,16 @@ describe('a private Redis', () => {
     expect(await Promise.race([ping, sleep(100, 'silence')])).toBe('silence');
     redis.resume();
     expect(await ping).toBe('PONG');
+  });
+
+  (process.platform === 'linux' ? it : it.skip)('has stopped when freeze returns', async () => {
+    const redis = await freshRedis();
+    for (let n = 0; n < 200; n++) {
+      redis.freeze();
+      const status = readFileSync(`/proc/${redis.pid}/status`, 'utf8');
+      redis.resume();
+      expect(status).toMatch(/^State:\s+T/m);
+    }
   });
 
   it('comes back on its port with its last snapshot', async () => {
