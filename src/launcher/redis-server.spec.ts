@@ -20,16 +20,6 @@ describe('a private Redis', () => {
     expect(await ping).toBe('PONG');
   });
 
-  (process.platform === 'linux' ? it : it.skip)('has stopped when freeze returns', async () => {
-    const redis = await freshRedis();
-    for (let n = 0; n < 200; n++) {
-      redis.freeze();
-      const status = readFileSync(`/proc/${redis.pid}/status`, 'utf8');
-      redis.resume();
-      expect(status).toMatch(/^State:\s+T/m);
-    }
-  });
-
   it('comes back on its port with its last snapshot', async () => {
     const redis = await freshRedis();
     await redis.client.set('key', 'saved');
@@ -53,5 +43,19 @@ describe('a private Redis', () => {
     await redis.stop();
     expect(await isPortFree(redis.port)).toBe(true);
     expect(existsSync(redis.folder.path)).toBe(false);
+  });
+});
+
+const describeOnLinux = process.platform === 'linux' ? describe : describe.skip;
+
+describeOnLinux('a private Redis on Linux', () => {
+  it('has stopped when freeze returns', async () => {
+    const redis = await freshRedis();
+    for (let n = 0; n < 200; n++) {
+      redis.freeze();
+      const status = readFileSync(`/proc/${redis.pid}/status`, 'utf8');
+      redis.resume();
+      expect(status).toMatch(/^State:\s+T/m);
+    }
   });
 });
