@@ -15,7 +15,7 @@ const env = {
   CACHE_LOCAL_TTL_MS: '300000',
   DISABLED_DEFENCES: 'hotKeys',
 };
-const entryKey = (id) => `breakwater:v2:entry:{product:${id}}`;
+const entryKey = (id) => `breakwater:v3:entry:{product:${id}}`;
 
 let apps, app, warnings;
 const cacheOf = ({ nest }) => nest.get(CacheRegistry).get('product');

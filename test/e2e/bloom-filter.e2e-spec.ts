@@ -8,7 +8,7 @@ import { whileFull } from '../support/host-app.js';
 import { atEndOfFile, waitFor } from '../support/index.js';
 
 const [LIVE, LIVE_INFO, NEXT, NEXT_INFO] = ['live', 'live-info', 'next', 'next-info'].map(
-  (part) => `test:v2:filter:{things}:${part}`,
+  (part) => `test:v3:filter:{things}:${part}`,
 );
 
 const range = (prefix, length) => Array.from({ length }, (_, index) => `${prefix}${index}`);

@@ -113,7 +113,7 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     await waitFor(
       async () => (await stores.dataSource.query('SELECT 1 FROM breakwater_outbox')).length === 0,
     );
-    expect(await stores.redis.client.exists('test:v2:entry:{user:🌊}')).toBe(0);
+    expect(await stores.redis.client.exists('test:v3:entry:{user:🌊}')).toBe(0);
   });
 
   it('keeps one entry for all the spellings that parseKey joins', async () => {
@@ -140,7 +140,7 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     await app.write('one', 'new');
     expect((await app.read('one')).json().bio).toBe('new');
     expect((await app.http.get('/teams/one')).json()).toEqual({ team: 'one' });
-    expect(await stores.redis.client.exists('test:v2:entry:{team:one}')).toBe(1);
+    expect(await stores.redis.client.exists('test:v3:entry:{team:one}')).toBe(1);
   });
 
   it('keeps two apps apart that share a Redis', async () => {

@@ -6,7 +6,7 @@ import { eventually, QueryLog, waitFor } from '../support/index.js';
 
 /** A busy machine must not be taken for a dead Redis. */
 const PATIENT = { REDIS_TIMEOUT_MS: '10000', STALENESS_BOUND_MS: '20000' };
-const RANKINGS = 'breakwater:v2:hot:product';
+const RANKINGS = 'breakwater:v3:hot:product';
 
 async function start(env = {}, { database, redis } = {}) {
   const app = await startApp({ env: { ...PATIENT, ...env }, database, redis });

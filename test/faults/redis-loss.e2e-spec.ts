@@ -73,7 +73,7 @@ describe('a Redis that loses things', () => {
   it.each([
     ['is flushed', () => redis.flushall()],
     ['loses its scripts', () => redis.script('FLUSH')],
-    ['evicts the filter', () => redis.del('breakwater:v2:filter:{product}:live')],
+    ['evicts the filter', () => redis.del('breakwater:v3:filter:{product}:live')],
     [
       'holds garbage under every key',
       async () => {
@@ -115,7 +115,7 @@ describe('a Redis that loses things', () => {
     const scans = [a, b].map(({ proxies }) =>
       proxies.mysql.holdReply(FILTER_SCAN, { every: true }),
     );
-    await redis.del('breakwater:v2:filter:{product}:live');
+    await redis.del('breakwater:v3:filter:{product}:live');
     await Promise.any(scans.map((scan) => scan.reached));
     const id = await create('New');
     for (const scan of scans) scan.release();

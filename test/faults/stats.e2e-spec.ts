@@ -64,7 +64,7 @@ describe('/admin/stats', () => {
   it('stops writing reports when nobody watches', async () => {
     await stats();
     const reportsInRedis = async () =>
-      (await stack.redis.call('HVALS', 'breakwater:v2:stats:{fleet}')).join().match(/perSecond/g);
+      (await stack.redis.call('HVALS', 'breakwater:v3:stats:{fleet}')).join().match(/perSecond/g);
     await eventually(async () => expect(await reportsInMysql()).toHaveLength(1));
     await waitFor(reportsInRedis);
     await eventually(async () => expect(await reportsInMysql()).toEqual([]));

@@ -42,7 +42,7 @@ it('notices a flush of any one shard', async () => {
 
 it.each([
   ["an entry's slot", 7, entryKey(7)],
-  ["the bus's slot", 8, 'breakwater:v2:bus:invalidations'],
+  ["the bus's slot", 8, 'breakwater:v3:bus:invalidations'],
 ])('keeps a write that is made while %s moves', async (_what, id, key) => {
   await servedFromRedis(instances, id);
   const from = await ownerOf(key);

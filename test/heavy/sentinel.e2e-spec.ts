@@ -23,7 +23,7 @@ async function withLaggingReplica() {
 }
 
 async function allOn(server, instances) {
-  const listeners = () => server.call('PUBSUB', 'SHARDNUMSUB', 'breakwater:v2:bus:invalidations');
+  const listeners = () => server.call('PUBSUB', 'SHARDNUMSUB', 'breakwater:v3:bus:invalidations');
   await waitFor(async () => (await listeners())[1] === instances.length, PATIENCE);
   await servedFromRedis(instances, 7);
 }

@@ -4,7 +4,7 @@ import { atEndOfFile } from './cleanup.js';
 
 export const BOUND_MS = 2000;
 
-export const productKey = (space, id) => `breakwater:v2:${space}:{product:${id}}`;
+export const productKey = (space, id) => `breakwater:v3:${space}:{product:${id}}`;
 
 /** A connection to a stack's Redis that passes no proxy and outlives restarts. */
 export function redisOf(stack) {
@@ -25,7 +25,7 @@ export async function healthy(stack) {
 }
 
 export function dropLocalCopies(redis, id) {
-  return redis.spublish('breakwater:v2:bus:invalidations', `{"cache":"product","keys":["${id}"]}`);
+  return redis.spublish('breakwater:v3:bus:invalidations', `{"cache":"product","keys":["${id}"]}`);
 }
 
 /** Until the product is in Redis and in every instance's local cache. */

@@ -103,4 +103,4 @@ export async function startNotesApp(stores, { adapter, beforeInit, cache = {}, .
   };
 }
 
-export const noteKey = (space, id) => `test:v2:${space}:{note:${id}}`;
+export const noteKey = (space, id) => `test:v3:${space}:{note:${id}}`;

@@ -141,7 +141,7 @@ export function useShop(dataSourceOptions = {}) {
     },
 
     /** The name in Redis of a key's `entry`, `absent` marker or `lease`. */
-    redisKey: (space, cache, key) => `shop${tests}:v2:${space}:{${cache}:${key}}`,
+    redisKey: (space, cache, key) => `shop${tests}:v3:${space}:{${cache}:${key}}`,
     outboxIsEmpty: async () =>
       (await shop.database.query('SELECT 1 FROM breakwater_outbox')).length === 0,
   };

@@ -12,7 +12,7 @@ import { SentinelLink } from './sentinel-link.js';
 import { ServerLink } from './server-link.js';
 
 /** Part of every key. Raise a version when the meaning of the values stored under it changes. */
-const FORMAT_VERSIONS = { locksAndThrottles: 'v1', caches: 'v2' };
+const FORMAT_VERSIONS = { locksAndThrottles: 'v1', caches: 'v3' };
 const START_WAIT_MS = 1000;
 
 export type RedisState = 'up' | 'disconnected' | 'breaker-open';
@@ -72,7 +72,7 @@ export class RedisConnection implements OnApplicationShutdown {
     return `${this.keyPrefix}:${FORMAT_VERSIONS.locksAndThrottles}:${space}:${rest}`;
   }
 
-  /** `prefix:v2:space:rest`, for the keys of the caches and for the bus. */
+  /** `prefix:v3:space:rest`, for the keys of the caches and for the bus. */
   cacheKey(space: string, rest: string): string {
     return `${this.keyPrefix}:${FORMAT_VERSIONS.caches}:${space}:${rest}`;
   }
