@@ -1,9 +1,13 @@
 import { Injectable } from '@nestjs/common';
 import type { DatabaseSource } from '../../database/queryable.js';
+import { anyTagOf, keysOnlyTag } from '../tags.js';
 import { type Lookups, type RowChange, valuesOf } from './lookups.js';
 import { tableTag, tagsOfChange } from './row-tags.js';
 import { planWatches, type WatchPlan } from './watch-plan.js';
 import { type Dependency, WatchedTable } from './watch.js';
+
+/** A wide tag that is recorded when the definition of any view changes. No table has this name. */
+export const VIEWS_TAG = '@(views)';
 
 /** The tables that this app has declared. It turns conditions and changes into tags. */
 @Injectable()
@@ -30,10 +34,30 @@ export class WatchedTables {
         throw new Error('dependsOn must give a list of table.where(…) and table.all()');
       }
       const lookups = this.lookupsOf(dependency.table);
-      const { name } = lookups.table;
-      if (this.unrecorded.has(name)) throw new Error(`the triggers for ${name} are gone`);
+      this.requireRecorded(lookups.table.name);
       return lookups.tagsOf(dependency.condition);
     });
+  }
+
+  /**
+   * The tags for depending on every row and column of a table, or nothing if it is not watched.
+   * Throws if a change to it might go unnoticed.
+   */
+  tagsOfWhole(name: string): string[] | undefined {
+    const table = this.plan?.tables.get(name);
+    if (!table) return undefined;
+    this.requireRecorded(name);
+    const skipping = this.plan!.triggers.find((one) => one.table === name && one.onlyWhenChanged);
+    if (skipping) {
+      throw new Error(
+        `the triggers on ${name} record an UPDATE only if it changes ` +
+          `${skipping.onlyWhenChanged!.join(', ')}. Add the table to dependsOn`,
+      );
+    }
+    const caches = [...this.plan!.declarations.values()].flatMap((one) =>
+      one.table.name === name ? one.declared.caches : [],
+    );
+    return [anyTagOf(tableTag(name)), ...new Set(caches.map(keysOnlyTag))];
   }
 
   /** Gives the tags of a row change. If no change is given, it gives the table's wide tag. */
@@ -41,6 +65,10 @@ export class WatchedTables {
     const { name } = this.lookupsOf(declared).table;
     if (!change) return [tableTag(name)];
     return tagsOfChange(name, valuesOf(this.plan!.tables.get(name)!.lookups, change));
+  }
+
+  private requireRecorded(name: string): void {
+    if (this.unrecorded.has(name)) throw new Error(`the triggers for ${name} are gone`);
   }
 
   private lookupsOf(declared: WatchedTable): Lookups {
