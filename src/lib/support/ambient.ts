@@ -1,5 +1,18 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 
+const ownStorages = new WeakSet<object>();
+
+/** A storage of Breakwater's own. It holds nothing that could make a value differ by caller. */
+export function ownStorage<T>(): AsyncLocalStorage<T> {
+  const storage = new AsyncLocalStorage<T>();
+  ownStorages.add(storage);
+  return storage;
+}
+
+export function isOwnStorage(storage: object): boolean {
+  return ownStorages.has(storage);
+}
+
 interface Holder<T> {
   /** Cleared when the work ends, because a timer that the work started can still see the holder. */
   value: T | undefined;
@@ -8,7 +21,7 @@ interface Holder<T> {
 
 /** A value that some work, and everything that it calls, can see until that work has ended. */
 export class Ambient<T> {
-  private readonly storage = new AsyncLocalStorage<Holder<T>>();
+  private readonly storage = ownStorage<Holder<T>>();
   private running = 0;
 
   /** The value of the innermost work that is still running. */

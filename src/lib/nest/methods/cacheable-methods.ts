@@ -15,6 +15,10 @@ function cacheableMethods(discovery: DiscoveryService): CacheableMethod[] {
   );
 }
 
+export function hasCacheableMethods(discovery: DiscoveryService): boolean {
+  return cacheableMethods(discovery).length > 0;
+}
+
 /** Gives every `@Cacheable` method its cache. Throws for one that cannot have one. */
 export function bindCacheableMethods(discovery: DiscoveryService, calls: Calls | undefined): void {
   const owners = new Map<string, object>();

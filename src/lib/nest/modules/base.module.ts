@@ -10,12 +10,14 @@ import {
 import { DiscoveryModule, DiscoveryService, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { type BreakwaterOptions, checkedOptions, GIVEN_OPTIONS } from './breakwater.options.js';
 import { cacheOfToken, CacheRegistry } from '../../cache/cache-registry.js';
-import { CachedRoutes } from '../cache/cached-routes.js';
-import { bindCacheableMethods } from '../methods/cacheable-methods.js';
+import { HostRequests } from '../../host/requests.js';
+import { CACHED, type CachedMark, CachedRoutes } from '../cache/cached-routes.js';
+import { bindCacheableMethods, hasCacheableMethods } from '../methods/cacheable-methods.js';
 import { BreakwaterHealthIndicator } from '../monitoring/breakwater.health.js';
 import { BreakwaterMetrics } from '../monitoring/breakwater.metrics.js';
 import { addServerTiming } from '../monitoring/server-timing.js';
 import { startFirst } from '../support/start-first.js';
+import { markedRoutes } from '../support/wiring.js';
 import { CacheBoot } from './cache-boot.js';
 import { GuardChecks } from './guard-checks.js';
 import { RedisConnection } from '../../redis/redis-connection.js';
@@ -40,6 +42,7 @@ import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
     Clock,
     CacheRegistry,
     CachedRoutes,
+    HostRequests,
     BreakwaterMetrics,
     BreakwaterHealthIndicator,
     GuardChecks,
@@ -62,6 +65,7 @@ import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
     RedisConnection,
     CacheRegistry,
     CachedRoutes,
+    HostRequests,
     BreakwaterMetrics,
     BreakwaterHealthIndicator,
   ],
@@ -74,6 +78,7 @@ export class BaseModule implements NestModule, OnModuleInit {
     private readonly guardChecks: GuardChecks,
     private readonly redis: RedisConnection,
     private readonly discovery: DiscoveryService,
+    private readonly requests: HostRequests,
     modules: ModulesContainer,
     @Optional() @Inject(CacheBoot) private readonly cacheBoot?: CacheBoot,
   ) {
@@ -82,6 +87,7 @@ export class BaseModule implements NestModule, OnModuleInit {
 
   /** Nest calls this in an HTTP app, before it registers the routes. */
   configure(): void {
+    this.requests.attachTo(this.http.httpAdapter);
     if (this.options.serverTiming) addServerTiming(this.http.httpAdapter);
   }
 
@@ -91,10 +97,22 @@ export class BaseModule implements NestModule, OnModuleInit {
   async onModuleInit(): Promise<void> {
     this.warnOfRequestScope();
     this.routes.register();
+    if (this.runsAppCodeInRequests()) this.requests.follow();
     this.guardChecks.run();
     if (this.cacheBoot) await this.cacheBoot.run();
     else bindCacheableMethods(this.discovery, undefined);
     await this.redis.open();
+  }
+
+  /** Whether a method or a route's handler makes cached values. A loader belongs to no request. */
+  private runsAppCodeInRequests(): boolean {
+    return (
+      hasCacheableMethods(this.discovery) ||
+      markedRoutes<CachedMark>(this.discovery, CACHED).some(
+        ({ mark, handler }) =>
+          !mark.sameAsLoader && this.routes.of(handler)?.cache.settings.isDefined === false,
+      )
+    );
   }
 
   private warnOfRequestScope(): void {

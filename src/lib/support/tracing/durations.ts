@@ -1,4 +1,4 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
+import { ownStorage } from '../ambient.js';
 
 interface Total {
   ms: number;
@@ -43,4 +43,4 @@ export class Durations {
  * The durations of the current request. It is set only for `Server-Timing`, so it costs nothing
  * when that is off.
  */
-export const requestDurations = new AsyncLocalStorage<Durations>();
+export const requestDurations = ownStorage<Durations>();
