@@ -10,6 +10,7 @@ const LIBRARY = 'src/lib';
 const LAYERS = [
   ['support'],
   ['redis', 'database'],
+  ['host'],
   ['changes'],
   ['cache', 'lock', 'throttle'],
   ['nest'],

@@ -25,7 +25,7 @@ export async function bundleCode(core, folder) {
   const bundle = await rollup({
     input: { index: 'dist/src/lib/index.js', breakwater: 'dist/src/commands/main.js' },
     external: (specifier) => ![undefined, ...Object.keys(COPIED_IN)].includes(packageOf(specifier)),
-    plugins: [nameThePackage(core.name), nodeResolve({ exportConditions: ['node'] })],
+    plugins: [nameThePackage(core.name), ownUrl(), nodeResolve({ exportConditions: ['node'] })],
     onwarn: failUnlessHarmless,
   });
   const { output } = await bundle.write({
@@ -67,6 +67,15 @@ function nameThePackage(name) {
     name: 'name-the-package',
     load: (file) =>
       file.endsWith('/support/package-name.js') ? `export const PACKAGE_NAME = '${name}';` : null,
+  };
+}
+
+/** Rollup's own `import.meta.url` would take a process that has a global `document` for a browser. */
+function ownUrl() {
+  return {
+    name: 'own-url',
+    resolveImportMeta: (property) =>
+      property === 'url' ? "require('node:url').pathToFileURL(__filename).href" : null,
   };
 }
 

@@ -21,6 +21,9 @@ const readJson = async (file) => JSON.parse(await readFile(file, 'utf8'));
 const main = await readJson('package.json');
 const core = await readJson('core/package.json');
 
+/** The library finds these with `createRequire`, so the bundler does not see them. */
+const SQL_PARSERS = ['@guanmingchiu/sqlparser-ts', 'libpg-query'];
+
 const options = { 'pack-destination': { type: 'string', default: '.' } };
 const { values } = parseArgs({ options, strict: false });
 // npm runs a script in the project's root, and names the folder in which the command was typed.
@@ -38,7 +41,7 @@ try {
 }
 
 async function assemble() {
-  const imported = await bundleCode(core, join(folder, 'dist'));
+  const imported = [...(await bundleCode(core, join(folder, 'dist'))), ...SQL_PARSERS];
   await bundleTypes(core, join(folder, 'dist'));
   await writeFile(join(folder, 'package.json'), JSON.stringify(manifest(imported), null, 2));
   await writeFile(join(folder, 'THIRD-PARTY-LICENSES'), await licencesOf(COPIED_IN));
