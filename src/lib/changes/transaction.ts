@@ -1,6 +1,6 @@
 import type { Connection, QueryResult } from '../database/adapter.js';
+import type { Part, Savepoints } from '../database/savepoints.js';
 import type { Ambient } from '../support/ambient.js';
-import { Turns } from '../support/turns.js';
 import type { Caches } from './caches.js';
 import type { Change } from './change.js';
 import type { WatchedTable } from './rows/watch.js';
@@ -19,18 +19,26 @@ export class Transaction {
   readonly changes: Change[] = [];
   /** The tags of the rows that it changed in watched tables. */
   readonly rowTags = new Set<string>();
-  private readonly nested = new Turns();
+  /** The outer transaction, once this one's savepoint has been released. */
+  private keptBy: Transaction | undefined;
 
   constructor(
     readonly connection: Connection,
     private readonly caches: Pick<Caches, 'keyParser'>,
     private readonly tables: Pick<WatchedTables, 'tagsOfChange'>,
     private readonly ambient: Ambient<Transaction>,
+    private readonly savepoints: Savepoints,
+    private readonly part: Part = savepoints.whole,
   ) {}
 
   /** TypeORM's manager for this transaction. With a pool, use `query` and `execute`. */
   get manager(): Connection['manager'] {
     return this.connection.manager;
+  }
+
+  /** False once its work, and all the work inside it, has ended. */
+  get isOpen(): boolean {
+    return this.part.isOpen;
   }
 
   /** Gives the rows of a statement. Write parameters as your driver does: `?`, or `$1`. */
@@ -53,7 +61,7 @@ export class Transaction {
     const { name, key } =
       typeof cache === 'string' ? { name: cache, key: { format: String } } : cache;
     const parseKey = this.caches.keyParser(name);
-    this.changes.push({ cache: name, keys: keys.map((one) => parseKey(key.format(one))) });
+    this.addChange({ cache: name, keys: keys.map((one) => parseKey(key.format(one))) });
   }
 
   /** For a table with `recordedBy: 'app'`. Each row should hold the columns in `by`. */
@@ -82,36 +90,40 @@ export class Transaction {
 
   /** Runs `work` under a savepoint. If it throws, its rows and its invalidations are undone. */
   transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
-    // The caller may already be inside one of this transaction's savepoints. Nest under that one,
-    // because in this transaction's queue the caller would wait for itself.
-    const innermost = this.ambient.find((open) => open.connection === this.connection) ?? this;
-    if (innermost !== this) return innermost.transaction(work);
-    // Run them one at a time, because savepoints on one connection cannot be undone separately.
-    return this.nested.take(() => this.underSavepoint(work));
-  }
-
-  /**
-   * Runs `work` with this as the current transaction, and waits for nested ones that it started.
-   */
-  enter<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
-    return this.ambient.run(this, async () => {
-      try {
-        return await work(this);
-      } finally {
-        await this.nested.allDone();
-      }
+    // The caller may already be inside one of this transaction's savepoints. It nests under that.
+    const { connection, caches, tables, ambient, savepoints } = this;
+    const outer = ambient.find((tx) => tx.isOpen && tx.connection === connection) ?? this.heir;
+    return savepoints.inside(outer.part, 'savepoint', async (part, keep) => {
+      const inner = new Transaction(connection, caches, tables, ambient, savepoints, part);
+      const result = await inner.enter(work);
+      await keep();
+      for (const change of inner.changes) outer.addChange(change);
+      outer.addTags(inner.rowTags);
+      inner.keptBy = outer;
+      return result;
     });
   }
 
-  private async underSavepoint<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
-    const nested = new Transaction(this.connection, this.caches, this.tables, this.ambient);
-    const result = await this.connection.transaction(() => nested.enter(work));
-    for (const change of nested.changes) this.changes.push(change);
-    this.addTags(nested.rowTags);
-    return result;
+  /** Runs `work` with this as the current transaction, and waits for inner ones that it started. */
+  enter<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
+    return this.ambient.run(this, () => this.part.run(() => work(this)));
+  }
+
+  /** Runs `work` as more of this transaction's own work. The transaction waits for it. */
+  join<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
+    return this.part.waitFor(work(this));
+  }
+
+  /** Code may keep using `tx` after its savepoint was released. It then writes in the outer one. */
+  private get heir(): Transaction {
+    return this.keptBy?.heir ?? this;
+  }
+
+  private addChange(change: Change): void {
+    this.heir.changes.push(change);
   }
 
   private addTags(tags: Iterable<string>): void {
-    for (const tag of tags) this.rowTags.add(tag);
+    for (const tag of tags) this.heir.rowTags.add(tag);
   }
 }

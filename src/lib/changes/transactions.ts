@@ -1,11 +1,11 @@
 import { HttpStatus, Injectable } from '@nestjs/common';
 import type { Connection } from '../database/adapter.js';
 import { HostStatements, type HostTransaction } from '../database/host-statements.js';
+import { Savepoints } from '../database/savepoints.js';
 import { type TransactionOptions, TransactionRunner } from '../database/transaction-runner.js';
 import { Ambient } from '../support/ambient.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { Switches } from '../support/defences.js';
-import { Turns } from '../support/turns.js';
 import { Step } from '../support/tracing/step.js';
 import { Caches } from './caches.js';
 import type { Change } from './change.js';
@@ -30,7 +30,7 @@ type EndCommit = ReturnType<PendingWrites['beginCommit']>;
 @Injectable()
 export class Transactions {
   private readonly ambient = new Ambient<Transaction>();
-  private readonly turns = new WeakMap<HostTransaction, Turns>();
+  private readonly savepoints = new WeakMap<Connection, Savepoints>();
 
   constructor(
     private readonly runner: TransactionRunner,
@@ -56,7 +56,7 @@ export class Transactions {
     // The host's transaction comes first, because its repositories write there.
     const { ambientManager } = this.statements;
     if (ambientManager) return this.within(ambientManager, (tx) => tx.transaction(work));
-    const outer = this.ambient.current;
+    const outer = this.ambient.find((tx) => tx.isOpen);
     if (outer) return outer.transaction(work);
 
     // An attempt that fails after adding its outbox row must still end its pending write.
@@ -64,7 +64,9 @@ export class Transactions {
     const commit = await this.runner
       .run(async (connection) => {
         endCommit?.('unknown');
-        const tx = new Transaction(connection, this.caches, this.tables, this.ambient);
+        const savepoints = new Savepoints(connection);
+        this.savepoints.set(connection, savepoints);
+        const tx = new Transaction(connection, this.caches, this.tables, this.ambient, savepoints);
         const value = await tx.enter(work);
         endCommit = this.pending.beginCommit(await this.record(tx));
         return { value, changes: tx.changes };
@@ -101,14 +103,15 @@ export class Transactions {
           'A change that is recorded apart from its rows is lost in a crash. Use Transactions.run.',
       );
     }
-    const outer = this.ambient.find((open) => open.connection === connection);
-    if (outer) return work(outer);
+    const outer = this.ambient.find((tx) => tx.isOpen && tx.connection === connection);
+    if (outer) return outer.join(async (tx) => work(tx));
 
-    // Run them one at a time. Rolling back a savepoint undoes every statement since it was set.
-    // That would include the rows and the outbox row of any work that ran concurrently.
-    const turns = this.turns.get(transaction) ?? new Turns();
-    this.turns.set(transaction, turns);
-    return turns.take(() => this.runWithin(transaction, connection, async (tx) => work(tx)));
+    const savepoints = this.savepointsOf(transaction, connection);
+    return savepoints.inside(savepoints.whole, 'joined', (part) => {
+      const { caches, tables, ambient } = this;
+      const tx = new Transaction(connection, caches, tables, ambient, savepoints, part);
+      return this.runWithin(transaction, tx, async () => work(tx));
+    });
   }
 
   /**
@@ -119,12 +122,19 @@ export class Transactions {
     this.ownWrites.noteUnheard();
   }
 
-  private async runWithin<T>(
-    host: HostTransaction,
-    connection: Connection,
-    work: Work<T>,
-  ): Promise<T> {
-    const tx = new Transaction(connection, this.caches, this.tables, this.ambient);
+  private savepointsOf(host: HostTransaction, connection: Connection): Savepoints {
+    const known = this.savepoints.get(connection);
+    if (known) return known;
+    const savepoints = new Savepoints(connection);
+    this.savepoints.set(connection, savepoints);
+    host.afterEnd.push(() => {
+      this.savepoints.delete(connection);
+      savepoints.end();
+    });
+    return savepoints;
+  }
+
+  private async runWithin<T>(host: HostTransaction, tx: Transaction, work: Work<T>): Promise<T> {
     const value = await tx.enter(work).catch(async (error: unknown) => {
       // The host may catch the error, and commit the rows that were written before it.
       await this.recordWithin(host, tx).catch(() => undefined);

@@ -36,13 +36,20 @@ export interface Connection extends Queryable {
     sql: string,
     parameters?: unknown[],
   ): Promise<QueryResult<Row>>;
-  /**
-   * Runs `work` in a transaction, or under a savepoint if a transaction is already open. If `work`
-   * throws, its changes are rolled back.
-   */
+  /** Runs `work` in a transaction. If `work` throws, its changes are rolled back. */
   transaction<T>(work: () => Promise<T>): Promise<T>;
+  /** From now on every statement goes through `interceptor`, also those of `manager`. */
+  intercept(interceptor: Interceptor): void;
   /** The driver's own connection object. */
   driverConnection(): Promise<object>;
+}
+
+/** Both methods must be called in the async context of the code that sends the statement. */
+export interface Interceptor {
+  /** Calls `send` when it is the statement's turn, or refuses the statement. */
+  pass<T>(sql: string, send: () => Promise<T>): Promise<T>;
+  /** Waits as a statement would, but sends nothing and never fails. */
+  awaitTurn(): Promise<void>;
 }
 
 export interface QueryResult<Row> {

@@ -1,4 +1,5 @@
 import { type Boundary, boundaryOf } from './boundaries.js';
+import { TRANSACTION_IS_OVER } from './savepoints.js';
 
 /** Created once. Otherwise every write would pay for a stack trace that is almost never shown. */
 const TAKEN_BACK = new Error('The connection has been taken back');
@@ -50,7 +51,7 @@ export class StatementGuard {
       this.isRollingBack = true;
     } else if (this.isRollingBack) {
       this.hasStray = true;
-      this.endedBy ??= new Error('This transaction is over. Await each of its statements.');
+      this.endedBy ??= new Error(TRANSACTION_IS_OVER);
     }
     const result = this.last.then(() =>
       boundary === 'rollback' ? this.rollBack(statement) : this.run(statement, boundary),

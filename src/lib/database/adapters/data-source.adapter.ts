@@ -1,7 +1,15 @@
 import type { DataSource, DataSourceOptions, EntityManager, QueryRunner } from 'typeorm';
-import type { Adapter, Borrowed, Connection, Observer, QueryResult } from '../adapter.js';
+import type {
+  Adapter,
+  Borrowed,
+  Connection,
+  Interceptor,
+  Observer,
+  QueryResult,
+} from '../adapter.js';
 import { mysqlResult } from '../mysql/result.js';
 import { type DialectName, dialectOf } from '../queryable.js';
+import { interceptRunner } from './intercept-runner.js';
 import { observeRunners } from './observe-runners.js';
 
 type MysqlOptions = Extract<DataSourceOptions, { type: 'mysql' | 'mariadb' }>;
@@ -85,6 +93,10 @@ class RunnerConnection implements Connection {
 
   transaction<T>(work: () => Promise<T>): Promise<T> {
     return this.manager.transaction(() => work());
+  }
+
+  intercept(interceptor: Interceptor): void {
+    interceptRunner(this.runner, interceptor);
   }
 
   driverConnection(): Promise<object> {

@@ -1,11 +1,13 @@
-import type { Connection, QueryResult } from '../adapter.js';
+import type { Connection, Interceptor, QueryResult } from '../adapter.js';
 import type { DialectName } from '../queryable.js';
+import { TRANSACTION_IS_OVER } from '../savepoints.js';
 
 type Send = (sql: string, parameters?: unknown[]) => Promise<QueryResult<unknown>>;
 
-/** Adds transactions and savepoints to a driver's connection, as TypeORM does for its own. */
+/** Adds transactions to a driver's connection, as TypeORM does for its own. */
 export class PoolConnection implements Connection {
-  private depth = 0;
+  isInTransaction = false;
+  private interceptor: Interceptor | undefined;
   private hasEnded = false;
 
   constructor(
@@ -18,41 +20,40 @@ export class PoolConnection implements Connection {
     throw new Error('There is no manager, because Breakwater was given a pool. Use tx.query.');
   }
 
-  get isInTransaction(): boolean {
-    return this.depth > 0;
-  }
-
   async query<Row>(sql: string, parameters?: unknown[]): Promise<Row[]> {
     return (await this.execute<Row>(sql, parameters)).rows;
   }
 
   async execute<Row>(sql: string, parameters?: unknown[]): Promise<QueryResult<Row>> {
-    // After `end`, the driver's connection may already be inside another caller's transaction.
-    if (this.hasEnded) throw new Error('This transaction is over. Await each of its statements.');
-    return (await this.send(sql, parameters)) as QueryResult<Row>;
+    const send = async (): Promise<QueryResult<Row>> => {
+      // After `end`, the driver's connection may already be inside another caller's transaction.
+      if (this.hasEnded) throw new Error(TRANSACTION_IS_OVER);
+      return (await this.send(sql, parameters)) as QueryResult<Row>;
+    };
+    return this.interceptor ? this.interceptor.pass(sql, send) : send();
   }
 
   async transaction<T>(work: () => Promise<T>): Promise<T> {
-    const savepoint = `SAVEPOINT breakwater_${this.depth}`;
-    const [begin, commit, rollback] = this.isInTransaction
-      ? [savepoint, `RELEASE ${savepoint}`, `ROLLBACK TO ${savepoint}`]
-      : ['START TRANSACTION', 'COMMIT', 'ROLLBACK'];
-    await this.execute(begin);
-    this.depth++;
+    await this.execute('START TRANSACTION');
+    this.isInTransaction = true;
     try {
       const result = await work();
-      await this.execute(commit);
-      this.depth--;
+      await this.execute('COMMIT');
+      this.isInTransaction = false;
       return result;
     } catch (error) {
       // If the rollback fails too, the transaction counts as open, and the connection is not used
       // again.
-      await this.execute(rollback).then(
-        () => this.depth--,
+      await this.execute('ROLLBACK').then(
+        () => (this.isInTransaction = false),
         () => undefined,
       );
       throw error;
     }
+  }
+
+  intercept(interceptor: Interceptor): void {
+    this.interceptor = interceptor;
   }
 
   async driverConnection(): Promise<object> {

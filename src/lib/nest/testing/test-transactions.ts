@@ -6,6 +6,7 @@ import type { WatchedTable } from '../../changes/rows/watch.js';
 import { Transaction } from '../../changes/transaction.js';
 import type { Transactions } from '../../changes/transactions.js';
 import type { Connection } from '../../database/adapter.js';
+import { Savepoints } from '../../database/savepoints.js';
 import { Ambient } from '../../support/ambient.js';
 import type { Public } from './public.js';
 
@@ -61,8 +62,15 @@ export class TestTransactions implements Public<Transactions> {
     const keyParser = (name: string): ((raw: string) => string) =>
       this.caches.find(name)?.parseKey ?? String;
 
-    const tx = new Transaction(connection, { keyParser }, { tagsOfChange }, this.ambient);
-    const value = await tx.enter(async () => work(tx));
+    const savepoints = new Savepoints(connection);
+    const tx = new Transaction(
+      connection,
+      { keyParser },
+      { tagsOfChange },
+      this.ambient,
+      savepoints,
+    );
+    const value = await tx.enter(async () => work(tx)).finally(() => savepoints.end());
     this.invalidated.push(...tx.changes);
     this.recorded.push(...rows.filter((_row, place) => tx.rowTags.has(String(place))));
     return value;
@@ -76,7 +84,8 @@ function standIn(manager: Connection['manager']): Connection {
     manager,
     query: (...statement) => fake.query(...statement),
     execute: (...statement) => fake.execute(...statement),
-    transaction: (nested) => nested(),
+    transaction: (work) => work(),
+    intercept: () => undefined,
     driverConnection: async () => manager,
   };
 }

@@ -1,0 +1,203 @@
+import mysql from 'mysql2';
+import pg from 'pg';
+import { DataSource } from 'typeorm';
+import {
+  addTransactionalDataSource,
+  initializeTransactionalContext,
+  runInTransaction,
+  StorageDriver,
+} from 'typeorm-transactional';
+import {
+  BreakwaterModule,
+  createBreakwaterTables,
+  Database,
+  Transactions,
+} from '../../src/lib/index.js';
+import { breakwaterOn, startHostApp } from '../support/host-app.js';
+import { atEndOfFile, freshDatabase, freshRedis } from '../support/index.js';
+import { startPostgres } from '../support/postgres.js';
+import { latch } from '../support/shop-app.js';
+
+const UNDO = new Error('Undo');
+const insert = (sender, id) => sender.query(`INSERT INTO notes VALUES (${id})`);
+const outcomeOf = (work) => work.then(() => 'done', String);
+
+let postgres, redis;
+beforeAll(async () => {
+  initializeTransactionalContext({ storageDriver: StorageDriver.ASYNC_LOCAL_STORAGE });
+  [postgres, redis] = await Promise.all([startPostgres(), freshRedis()]);
+});
+
+async function open(type, through) {
+  const { url } = await (type === 'mysql' ? freshDatabase() : postgres.createDatabase());
+  if (through === 'pool') {
+    const pool = type === 'mysql' ? mysql.createPool(url) : new pg.Pool({ connectionString: url });
+    atEndOfFile(() => pool.end());
+    return { pool };
+  }
+  const dataSource = await new DataSource({ type, url }).initialize();
+  atEndOfFile(() => dataSource.destroy());
+  addTransactionalDataSource({ dataSource, name: type });
+  return { dataSource };
+}
+
+describe.each([
+  ['mysql', 'pool'],
+  ['mysql', 'TypeORM'],
+  ['postgres', 'pool'],
+  ['postgres', 'TypeORM'],
+])('on %s, through %s', (type, through) => {
+  let dataSource, database, transactions, close;
+  beforeAll(async () => {
+    const options = await open(type, through);
+    ({ dataSource } = options);
+    await createBreakwaterTables(dataSource ?? options.pool);
+    database = new Database(dataSource ?? options.pool);
+    await database.write('CREATE TABLE notes (id INT PRIMARY KEY)');
+    const host = await startHostApp({
+      imports: [breakwaterOn(redis, options), BreakwaterModule.forFeature([])],
+    });
+    [transactions, close] = [host.app.get(Transactions), host.close];
+  });
+  beforeEach(() => database.write('DELETE FROM notes'));
+  afterAll(() => close());
+
+  const ids = async () =>
+    (await database.read('SELECT id FROM notes ORDER BY id')).map(({ id }) => id);
+
+  /** Each gives its work the outer transaction's way to send a statement, and to nest. */
+  const run = (work) => transactions.run(work);
+  const outers = { 'Transactions.run': (work) => run((tx) => work(tx, run)) };
+  if (through === 'TypeORM') {
+    outers['typeorm-transactional'] = (work) =>
+      runInTransaction(() => work(dataSource.manager, run), { connectionName: type });
+    outers["the host's own transaction"] = (work) =>
+      dataSource.transaction((manager) =>
+        work(manager, (inner) => transactions.within(manager, (tx) => tx.transaction(inner))),
+      );
+  }
+
+  describe.each(Object.entries(outers))('inside %s', (_, outer) => {
+    it('an outer write outlives the failure of inner work that nobody awaits', async () => {
+      const [hasWritten, outerHasSent] = [latch(), latch()];
+      let inner: Promise<unknown> | undefined;
+      await outer(async (sender, nest) => {
+        inner = outcomeOf(
+          nest(async (tx) => {
+            await insert(tx, 1);
+            hasWritten.open();
+            await outerHasSent.opened;
+            await insert(tx, 1);
+          }),
+        );
+        await hasWritten.opened;
+        const writing = insert(sender, 2);
+        outerHasSent.open();
+        await writing;
+      });
+
+      expect([await inner, await ids()]).toEqual([expect.stringMatching(/duplicate/i), [2]]);
+    });
+
+    it('inner work may await an outer write, and then fail alone', async () => {
+      await outer(async (sender, nest) => {
+        const hasBegun = latch();
+        const writing = hasBegun.opened.then(() => insert(sender, 1));
+        const inner = nest(async (tx) => {
+          hasBegun.open();
+          await writing;
+          await insert(tx, 2);
+          throw UNDO;
+        });
+        await expect(inner).rejects.toBe(UNDO);
+      });
+
+      expect(await ids()).toEqual([1]);
+    });
+
+    /** The inner work writes, and then awaits `beside`, which runs outside it. */
+    const interleave = (beside, end) =>
+      outer(async (sender, nest) => {
+        const hasWritten = latch();
+        const other = hasWritten.opened.then(() => beside(sender, nest));
+        await nest(async (tx) => {
+          await insert(tx, 1);
+          hasWritten.open();
+          await other;
+          await end(tx);
+        }).catch(() => undefined);
+      });
+
+    it('inner work that has written may await other inner work', async () => {
+      await interleave(
+        (_sender, nest) => nest((tx) => insert(tx, 2)),
+        (tx) => insert(tx, 3),
+      );
+
+      expect(await ids()).toEqual([1, 2, 3]);
+    });
+
+    it('all fails if failed inner work has an outer write in its middle', async () => {
+      const all = interleave(
+        (sender) => insert(sender, 2),
+        () => Promise.reject(UNDO),
+      );
+
+      await expect(all).rejects.toThrow(/could not be undone alone/);
+      expect(await ids()).toEqual([]);
+    });
+
+    it('the commit waits for inner work, also under a savepoint of TypeORM', async () => {
+      const hasWritten = latch();
+      let inner: Promise<unknown> | undefined;
+      const twoWrites = async (tx) => {
+        await insert(tx, 2);
+        hasWritten.open();
+        await insert(tx, 3);
+      };
+      await outer(async (sender, nest) => {
+        await insert(sender, 1);
+        inner = nest((tx) => (dataSource ? tx.manager.transaction(twoWrites) : twoWrites(tx)));
+        await hasWritten.opened;
+      });
+
+      expect(await ids()).toEqual([1, 2, 3]);
+      await inner;
+    });
+
+    it('inner work that is still running fails with the outer work', async () => {
+      const hasWritten = latch();
+      let inner: Promise<unknown> | undefined;
+      const failing = outer(async (_sender, nest) => {
+        inner = outcomeOf(
+          nest(async (tx) => {
+            await insert(tx, 1);
+            hasWritten.open();
+            await insert(tx, 2);
+            await insert(tx, 3);
+          }),
+        );
+        await hasWritten.opened;
+        throw UNDO;
+      });
+
+      await expect(failing).rejects.toBe(UNDO);
+      expect([await inner, await ids()]).toEqual([expect.stringMatching(/is over/), []]);
+    });
+
+    it('a stray statement of failed inner work is refused', async () => {
+      const hasFailed = latch();
+      let stray: Promise<unknown> | undefined;
+      await outer(async (sender, nest) => {
+        await nest(async (tx) => {
+          stray = outcomeOf(hasFailed.opened.then(() => insert(tx, 1)));
+          throw UNDO;
+        }).catch(hasFailed.open);
+        await stray;
+        await insert(sender, 2);
+      });
+
+      expect([await stray, await ids()]).toEqual([expect.stringMatching(/is over/), [2]]);
+    });
+  });
+});
