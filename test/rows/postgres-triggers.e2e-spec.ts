@@ -1,3 +1,4 @@
+import { valueTag } from '../../src/lib/changes/rows/row-tags.js';
 import { DataSource, EntitySchema } from 'typeorm';
 import { fold } from '../../src/lib/changes/rows/fold.js';
 import { POSTGRES_TABLES } from '../../src/lib/database/postgres/tables.js';
@@ -191,7 +192,9 @@ describe('values that PostgreSQL takes as equal have one tag:', () => {
     expect(recorded).toEqual([expect.stringMatching(/^@samples:value=./)]);
     for (const value of spellings) {
       expect(await sql('SELECT FROM public.samples WHERE value = $1', [value])).toHaveLength(1);
-      expect(tables.tagsOf([samples.where({ value })])).toEqual(recorded);
+      expect(tables.tagsOf([samples.where({ value })])).toEqual([
+        valueTag('samples', 'value', recorded[0].slice('@samples:value='.length)),
+      ]);
     }
   });
 

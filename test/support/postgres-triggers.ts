@@ -1,6 +1,8 @@
 // Looks at PostgreSQL's triggers through the outbox, with no app running to empty it.
 import pg from 'pg';
 import { tagsOfRow } from '../../src/lib/changes/outbox.js';
+import { fold } from '../../src/lib/changes/rows/fold.js';
+import { tableTag, valueTag } from '../../src/lib/changes/rows/row-tags.js';
 import { checkWatches } from '../../src/lib/changes/rows/watch-checks.js';
 import { WatchedTables } from '../../src/lib/changes/rows/watched-tables.js';
 import { POSTGRES_TABLES } from '../../src/lib/database/postgres/tables.js';
@@ -16,6 +18,19 @@ export function sessionOn(url, username = 'postgres') {
   return pool;
 }
 
+/** The tags of an outbox row, with each hash turned back into its value: `@post:authorId=1`. */
+function readableTags(row) {
+  const { table, values = {} } = JSON.parse(row.tags);
+  const readable = new Map();
+  for (const [lookup, all] of Object.entries(values)) {
+    for (const hex of all.filter((one) => one !== null)) {
+      const value = Buffer.from(hex, 'hex').toString();
+      readable.set(valueTag(table, lookup, value), `${tableTag(table)}:${lookup}=${fold(value)}`);
+    }
+  }
+  return tagsOfRow(row).map((tag) => readable.get(tag) ?? tag);
+}
+
 /** Empties the database, and gives it this schema, Breakwater's tables and these declarations' triggers. */
 export async function watchedDatabase(pool, schema, declarations) {
   await pool.query(`RESET ALL; RESET ROLE; DROP SCHEMA IF EXISTS public, other CASCADE;
@@ -26,7 +41,7 @@ export async function watchedDatabase(pool, schema, declarations) {
   const takeOutbox = async () => {
     const { rows } = await pool.query('DELETE FROM public.breakwater_outbox RETURNING *');
     return rows.map((row) =>
-      tagsOfRow(row)
+      readableTags(row)
         .filter((tag) => !tag.includes(':covers'))
         .toSorted(),
     );

@@ -189,7 +189,7 @@ it('outdates a value that was made from another cache, when a row under that one
   expect(await app.ask(page, 'poetry')).toEqual([[1], 'hit']);
   expect(app.caches.whyMissed(page, 'crime')).toEqual({
     reason: 'changed',
-    tag: '@books:genre_name=CRIME',
+    tag: expect.stringMatching(/^@books:#genre_name=/),
   });
 });
 

@@ -1,6 +1,7 @@
 import type { LogRow } from '../database/change-tables.js';
 import type { Place } from '../database/own-sql.js';
 import { Coverage } from './rows/coverage.js';
+import { isPlain, withoutPlain } from './rows/row-tags.js';
 import { NO_STAMP, type Stamp } from './stamp.js';
 import { anyTagOf, isWide, wideTagOf } from './tags.js';
 
@@ -29,6 +30,8 @@ export class History {
   stamp = NO_STAMP;
   /** Increases whenever the result of one of the methods below may have changed. */
   version = 0;
+  /** The position of the last row that holds values of columns in plain text, or 0. */
+  lastPlain = 0;
   readonly coverage = new Coverage();
   private readonly rows = new Map<number, { token: string; tags: string[] }>();
   private readonly lastChanges = new Map<string, number>();
@@ -112,11 +115,15 @@ export class History {
   reset(): void {
     this.forgetBefore(0);
     this.pastEpochs = [];
+    this.lastPlain = 0;
     this.moveTo(NO_STAMP);
   }
 
   private append({ position, token, tags: json }: LogRow): void {
-    const tags = JSON.parse(json) as string[];
+    const stored = JSON.parse(json) as string[];
+    const hasPlain = stored.some(isPlain);
+    const tags = hasPlain ? withoutPlain(stored) : stored;
+    if (hasPlain) this.lastPlain = position;
     // The rows in between were pruned before we read them.
     if (position !== this.stamp.position + 1 || this.rows.size === 0) this.forgetBefore(position);
     this.rows.set(position, { token, tags });

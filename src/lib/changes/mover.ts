@@ -52,7 +52,7 @@ export class Mover {
     if (this.moving || (isYoungerThan(PACE_MS, newest) && !overflowing)) return;
     const { secondDeleteDelayMs } = this.timing;
     const due = outbox.filter((row) => overflowing || !isYoungerThan(secondDeleteDelayMs, row));
-    if (due.length === 0) return;
+    if (due.length === 0 && this.history.lastPlain === 0) return;
     this.moving = this.move(due, newest)
       .then(
         () => this.log.working('Outbox rows reach the log again'),
@@ -64,15 +64,24 @@ export class Mover {
   private async move(rows: OutboxRow[], newest: Place): Promise<void> {
     const tags = condense(rows.flatMap(tagsOfRow));
     let last: Place | undefined = newest;
-    for (const some of chunks(tags, TAGS_PER_LOG_ROW)) {
+    for (const some of tags.length > 0 ? chunks(tags, TAGS_PER_LOG_ROW) : [[]]) {
       last = await this.tables.appendToLog(last, toAsciiJson(some));
       if (!last) return;
     }
-    await this.tables.removeFromOutbox(rows, last);
+    if (rows.length > 0) await this.tables.removeFromOutbox(rows, last);
     // Correctness rests on the log, so this delete may fail. It is not awaited, because a slow
     // Redis must not delay the next move.
     this.caches.invalidate(changesOf(tags)).catch(() => undefined);
-    await this.prune();
+    await (this.history.lastPlain > 0 ? this.prunePlain(last) : this.prune());
+  }
+
+  /**
+   * Deletes the rows that hold values in plain text, which could stay for years in a quiet log. The
+   * log must never be empty, so the move has added a row, even if it had no tags for it.
+   */
+  private async prunePlain(added: Place): Promise<void> {
+    await this.tables.pruneLog(added);
+    if (this.history.lastPlain < added.position) this.history.lastPlain = 0;
   }
 
   /**

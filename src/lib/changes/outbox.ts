@@ -5,7 +5,7 @@ import { toAsciiJson } from '../support/ascii-json.js';
 import { Switches } from '../support/defences.js';
 import { Step } from '../support/tracing/step.js';
 import type { Change } from './change.js';
-import { tagsOfTriggerRow, type TriggerRow } from './rows/row-tags.js';
+import { tagsOfTriggerRow, type TriggerRow, withoutPlain } from './rows/row-tags.js';
 import {
   changesOf,
   condense,
@@ -26,7 +26,7 @@ export interface Recorded {
 export function tagsOfRow({ changes, tags }: OutboxRow): string[] {
   const others = JSON.parse(tags ?? '[]') as string[] | TriggerRow;
   if (!Array.isArray(others)) return tagsOfTriggerRow(others);
-  return completed(JSON.parse(changes) as Change[], others);
+  return completed(JSON.parse(changes) as Change[], withoutPlain(others));
 }
 
 /**

@@ -5,10 +5,10 @@ import { coveredBy, lookupOf } from './row-tags.js';
  * A change is tagged only for the lookups that its writer knew about. A later deploy may add
  * another lookup:
  *
- *     old trigger:  @articles:id=7, @articles:covers id
- *     new list:     depends on @articles:author=3. Was article 7 by that author? Nobody said.
+ *     old trigger:  @articles:#id=…, @articles:covers #id
+ *     new list:     depends on @articles:#author=…. Was that article by that author? Nobody said.
  *
- * So that list must treat `covers id` like the table's wide tag. This class remembers the different
+ * So that list must treat `covers #id` like the table's wide tag. This class remembers the different
  * `covers` tags that each table has had. There are only a few.
  */
 export class Coverage {
