@@ -1,7 +1,8 @@
-import { Controller, Inject, Injectable } from '@nestjs/common';
+import { Controller, Delete, Inject } from '@nestjs/common';
 import {
   Args,
   Int,
+  Mutation,
   ObjectType,
   Field,
   Parent,
@@ -9,8 +10,8 @@ import {
   ResolveField,
   Resolver,
 } from '@nestjs/graphql';
-import { Ctx, MessagePattern, Payload } from '@nestjs/microservices';
-import { Cron, Interval, ScheduleModule } from '@nestjs/schedule';
+import { Ctx, EventPattern, MessagePattern, Payload } from '@nestjs/microservices';
+import { Cron, Interval, Timeout } from '@nestjs/schedule';
 import { lastValueFrom } from 'rxjs';
 import { Column, DataSource, Entity, PrimaryGeneratedColumn } from 'typeorm';
 import {
@@ -23,8 +24,8 @@ import {
 import { apollo, startGraphqlApp, startMicroservice } from '../support/call-apps.js';
 import { entityServers, untilTrusted } from '../support/entity-app.js';
 import { startHostApp } from '../support/host-app.js';
-import { waitFor } from '../support/index.js';
 import { HOUR_MS } from '../support/throttled-app.js';
+import { controllerOf } from '../support/users-app.js';
 
 @Entity()
 class Vote {
@@ -157,38 +158,20 @@ describe('@Cacheable() on a message handler', () => {
   });
 });
 
-describe('@Cacheable() on a scheduled job', () => {
+describe('@Cacheable() on a handler that is called for what it does', () => {
+  const cacheable = Cacheable({ dependsOn: () => [] });
+
   it.each([
-    ['@Interval()', Interval(10)],
-    ['@Cron()', Cron('* * * * * *')],
-  ])('skips the body of an %s job until its rows change', async (_, schedule) => {
-    const results = [];
-    const noteResult = (_target, _name, descriptor) => {
-      const { value } = descriptor;
-      descriptor.value = async function (...args) {
-        results.push(await value.apply(this, args));
-      };
-    };
-
-    @Injectable()
-    class Reports extends Counter {
-      @schedule
-      @noteResult
-      @Cacheable({ dependsOn: () => [votes.all()] })
-      tally() {
-        return this.count(1);
-      }
-    }
-
-    const metadata = { imports: [ScheduleModule.forRoot()], providers: [Reports] };
-    const { hit, vote } = await start(startHostApp, metadata);
-    const nextResult = () => {
-      // The first to end may have begun before this call.
-      const wanted = results.length + 1;
-      return waitFor(() => results.length > wanted).then(() => results[wanted]);
-    };
-    expect(await hit('vote', nextResult)).toBe(0);
-    await vote(1);
-    expect(await hit('vote', nextResult)).toBe(1);
+    ['a scheduled job', [Interval(10), cacheable]],
+    ['a scheduled job', [cacheable, Cron('* * * * * *')]],
+    ['a scheduled job', [cacheable, Timeout(10)]],
+    ['an event handler', [EventPattern('voted'), cacheable]],
+    ['a mutation', [cacheable, Mutation(() => Int)]],
+    ['a DELETE route', [Delete(), cacheable]],
+  ])('stops the boot for %s', async (kind, decorators) => {
+    const controllers = [controllerOf(async () => 1, decorators)];
+    await expect(start(startHostApp, { controllers })).rejects.toThrow(
+      `Users.find has @Cacheable(), but it is ${kind}, and a hit would skip its work.`,
+    );
   });
 });

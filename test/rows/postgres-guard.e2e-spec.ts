@@ -26,6 +26,7 @@ const orders = watch('sales.Order', { by: ['shop'] });
 let postgres, redis, database, pool, host, warnings;
 
 const ofShop = defineCache({
+  consistency: 'bounded',
   name: 'of-shop',
   key: keys.integer,
   async loadOne(shop) {

@@ -101,6 +101,8 @@ export function listOf(name, sql, dependsOn, options = {}) {
     inject: ['PROBE'],
     loadOne: async (key, probe) => (await probe.query(sql, [key])).map(({ id }) => id),
     dependsOn,
+    // As in a GET. A strong read would hide a write that the instance has not noticed.
+    consistency: 'bounded',
     timeoutMs: 20_000,
     ...options,
   });

@@ -47,7 +47,11 @@ export function controllerOf(handle, onMethod, onClass = [Controller('users')]) 
   }
   const descriptor = Object.getOwnPropertyDescriptor(Users.prototype, 'find');
   Param('name')(Users.prototype, 'find', 0);
-  Reflect.decorate(onMethod, Users.prototype, 'find', descriptor);
+  Object.defineProperty(
+    Users.prototype,
+    'find',
+    Reflect.decorate(onMethod, Users.prototype, 'find', descriptor),
+  );
   Reflect.decorate(onClass, Users);
   return Users;
 }

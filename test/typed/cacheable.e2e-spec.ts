@@ -21,7 +21,11 @@ class Library {
 
   constructor(@Inject(DataSource) private readonly dataSource) {}
 
-  @Cacheable({ dependsOn: ([genre]) => [books.where({ genre })], timeoutMs })
+  @Cacheable({
+    dependsOn: ([genre]) => [books.where({ genre })],
+    consistency: 'bounded',
+    timeoutMs,
+  })
   async byGenre(genre) {
     this.runs++;
     const manager = context.getStore()?.manager ?? this.dataSource.manager;
@@ -213,15 +217,11 @@ describe('with a tenant in async context', () => {
     expect([await ask(library), library.runs]).toEqual([['red', 'blue', 'red', 'blue'], 2]);
   });
 
-  it('caches nothing if the app provides such a context and names no tenant', async () => {
-    const { library, warnings } = await start({
-      providers: [{ provide: AsyncLocalStorage, useValue: context }],
-    });
+  it('caches nothing if the method reads such a context and the app names no tenant', async () => {
+    const { library, warnings } = await start();
 
     expect(await ask(library)).toEqual(['red', 'blue', 'red', 'blue']);
-    expect(warnings).toEqual([
-      expect.stringMatching(/the provider AsyncLocalStorage.*`tenant` function/),
-    ]);
+    expect(warnings).toEqual([expect.stringMatching(/tenant/)]);
   });
 });
 

@@ -21,6 +21,7 @@ import { eventually, freshProxy, waitFor } from '../support/index.js';
 
 const books = watch(Book, { by: ['id', 'genre'] });
 const bookSpec = {
+  consistency: 'bounded',
   name: 'book',
   key: keys.integer,
   inject: ['PROBE'],

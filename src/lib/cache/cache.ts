@@ -176,12 +176,13 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   private policyFor(options: ReadOptions | undefined): ReadPolicy {
     if (!options) return this.everyDefence;
-    const { consistency, beganAt, keepLocally } = options;
+    const { consistency, beganAt, keepLocally, waitsIfExpired } = options;
     return {
       ...this.everyDefence,
       consistency: checkedConsistency(consistency),
       beganAt,
       keepLocally,
+      waitsIfExpired,
     };
   }
 

@@ -1,5 +1,5 @@
 import type { CatchUp } from '../changes/catch-up.js';
-import type { Freshness } from '../changes/freshness.js';
+import type { Freshness, Provenance } from '../changes/freshness.js';
 import { OnceLog } from '../support/once-log.js';
 import type { Lane } from './avalanche/gate.js';
 import { lifetimeOf } from './avalanche/lifetime.js';
@@ -14,6 +14,8 @@ import type { Read } from './read.js';
 
 export interface Loaded {
   copy: Copy;
+  /** The stamp and time of the load itself. Those of the copy may be older. */
+  query: Provenance;
   /** Set if it was made from another cache's value that was marked stale. */
   staleBecause: Packed['staleBecause'];
   /**
@@ -37,7 +39,7 @@ export class Filler {
 
   /** Only the holder of the lease stores in Redis. `old` is the copy that it replaces. */
   async load(
-    { key, policy, trace, handler, outer }: Omit<Read, 'reader'>,
+    { key, policy, trace, handler, outer, callerBeganAt }: Omit<Read, 'reader'>,
     lane: 'miss' | 'background',
     lease?: Lease,
     old?: Copy,
@@ -47,6 +49,11 @@ export class Filler {
     if (lease) await this.catchUp.beforeFill(likelyTags, trace);
 
     const { stamp, queriedAt } = freshness.beforeQuery(likelyTags);
+    // A handler can use rows that were read before it began. Its copy must be as old as they are:
+    //
+    //     request: middleware reads v1 ........... handler puts v1 into its value
+    //     writer:                      commit v2
+    const age = callerBeganAt === undefined ? { stamp, queriedAt } : freshness.asOf(callerBeganAt);
     const gated = policy.gate || lane === 'background';
     const isPaced = lane === 'miss' && !old && settings.newKeysPerSecond !== undefined;
     const atGate: Lane = isPaced ? 'newKey' : lane;
@@ -64,13 +71,13 @@ export class Filler {
     });
     const { content, tags, staleBecause } = packed;
     const { freshUntil, usableUntil } = lifetimeOf(packed, queriedAt, settings, policy.jitter);
-    const copy = { content, freshUntil, usableUntil, stamp, tags, queriedAt };
+    const copy = { content, freshUntil, usableUntil, tags, ...age };
     if (lane === 'miss') this.warnIfSlow(freshness.reader().at - queriedAt);
     const isWanted = content.kind === 'found' || policy.cacheAbsent;
     const filling = staleBecause
       ? this.leaveAsItIs(lease)
       : trace.time('fill', () => this.fill(copy, isWanted, lease), String);
-    return { copy, staleBecause, filling };
+    return { copy, query: { stamp, tags, queriedAt }, staleBecause, filling };
   }
 
   private async fill(copy: Copy, isWanted: boolean, lease?: Lease): Loaded['filling'] {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { CatchUp } from '../changes/catch-up.js';
 import type { Freshness } from '../changes/freshness.js';
 import { isStrong } from '../changes/reader.js';
+import { requestBeganAt } from '../host/requests.js';
 import type { Clock } from '../support/clock.js';
 import { withDeadline } from '../support/deadline.js';
 import { kindOf } from '../support/tracing/outcome.js';
@@ -60,6 +61,8 @@ export class ReadPath {
 
   /** Ends within the deadline: with data, marked stale data, the app's own error, or a 503. */
   read(read: Read): Promise<Landing> {
+    // Ask now, because the load may begin after the request has ended.
+    if (read.handler) read.callerBeganAt = requestBeganAt() ?? read.outer?.beganAt;
     const { beganAt } = read.policy;
     const usedMs = beganAt === undefined ? 0 : this.clock.now() - beganAt;
     const leftMs = Math.min(
@@ -90,6 +93,9 @@ export class ReadPath {
       // Any other error may apply only to the caller that started the flight. So the readers that
       // joined it now load the key themselves.
       if (!landing) return this.start(read, false);
+      const { answer } = landing;
+      const isExpired = answer.source === 'stale' && answer.reason === 'expired';
+      if (isExpired && policy.waitsIfExpired) continue;
       if (this.flights.suits(landing, reader)) return landing;
     }
     return this.start(read, policy.lease);
@@ -119,7 +125,7 @@ export class ReadPath {
       if (lookup.kind === 'current') {
         const { copy } = lookup;
         if (this.clock.now() < copy.freshUntil) return this.serve(read, flight, copy, 'redis');
-        const expired = !isStrong(reader) && stale(copy, 'expired');
+        const expired = !isStrong(reader) && !policy.waitsIfExpired && stale(copy, 'expired');
         if (expired && this.refresher.takesOver(key, policy)) {
           return { answer: expired, provenance: copy };
         }
@@ -150,7 +156,7 @@ export class ReadPath {
     const lookup = flight.lookup!;
     this.misses.note(key, reader, lookup);
     const old = lookup.copy ?? this.local.lastKnown(key, reader.at);
-    const { copy, staleBecause, filling } = await this.filler.load(read, 'miss', lease, old);
+    const { copy, query, staleBecause, filling } = await this.filler.load(read, 'miss', lease, old);
     if (staleBecause) return marked(copy, new OriginUnavailableException(staleBecause));
 
     const leftMs = reader.at + this.timeoutMs - FILL_MARGIN_MS - this.clock.now();
@@ -160,7 +166,7 @@ export class ReadPath {
     if (fill === 'unwanted') this.local.delete(key);
     else if (fill !== 'refused') this.keep(read, flight, copy);
     const answer = { ...copy.content, source: 'origin', stored: fill === 'stored' } as const;
-    return { answer, provenance: copy };
+    return { answer, provenance: copy, query };
   }
 
   private keep({ key, policy }: Read, flight: Flight, copy: Copy): void {

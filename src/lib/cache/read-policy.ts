@@ -39,6 +39,8 @@ export interface ReadOptions {
   beganAt?: number;
   /** `false` makes no local copy. Use it for a scan, whose copies would push out the hot ones. */
   keepLocally?: boolean;
+  /** `true` waits for the reload of an expired entry, whatever the cache's `strategy` is. */
+  waitsIfExpired?: boolean;
 }
 
 export type ReadPolicy = ReadDefences & ReadOptions;

@@ -17,6 +17,8 @@ export interface Read {
   readonly handler?: Handler;
   /** Set if this read is made inside a load. */
   readonly outer?: LoadScope;
+  /** From when the caller may have been reading rows that its `handler` puts into the value. */
+  callerBeganAt?: number;
   /** The flight that it waits for, once it has one. */
   flight?: Flight;
 }

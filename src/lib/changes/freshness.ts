@@ -4,8 +4,11 @@ import { Switches } from '../support/defences.js';
 import { History } from './history.js';
 import { PendingWrites } from './pending-writes.js';
 import type { Consistency, Reader } from './reader.js';
-import type { Stamp } from './stamp.js';
+import { NO_STAMP, type Stamp } from './stamp.js';
 import { Timing } from './timing.js';
+
+/** How many of its earlier stamps an instance remembers. A busy fleet adds about five a second. */
+const PAST_STAMPS = 1000;
 
 /** Where a copy comes from. It is all that the check needs to know about the copy. */
 export interface Provenance {
@@ -41,6 +44,8 @@ export class Freshness {
   private provedAt = -Infinity;
   /** When this instance last committed a write whose tags it can learn only from the outbox. */
   private wroteAt = -Infinity;
+  /** The stamps that this instance has had, each with a time at which it already had it. */
+  private readonly pastStamps: { stamp: Stamp; at: number }[] = [];
   private readonly checksTags: boolean;
   private readonly trustRunsOut: boolean;
 
@@ -103,6 +108,17 @@ export class Freshness {
     return { stamp: this.history.stamp, tags, queriedAt: this.clock.now() };
   }
 
+  /** What `beforeQuery` would have given at an earlier time. */
+  asOf(time: number): Omit<Provenance, 'tags'> {
+    const stamp = this.pastStamps.findLast(({ at }) => at <= time)?.stamp ?? NO_STAMP;
+    return { stamp, queriedAt: time };
+  }
+
+  /** Whether a query that began at this time saw every write that the reader must see. */
+  isLateEnough(queriedAt: number, reader: Reader): boolean {
+    return queriedAt >= reader.since && queriedAt > this.pending.lastOwnCommitAt;
+  }
+
   /** Whether this instance knows of every write that the reader must see. That is called trust. */
   trusts(reader: Reader): boolean {
     return this.provedAt >= reader.since || (!this.trustRunsOut && this.provedAt > -Infinity);
@@ -149,6 +165,10 @@ export class Freshness {
   /** Call it after a successful heartbeat, with the time at which that heartbeat began. */
   extendTrust(beatBegan: number): void {
     this.provedAt = beatBegan;
+    const { stamp } = this.history;
+    if (stamp === this.pastStamps.at(-1)?.stamp) return;
+    if (this.pastStamps.push({ stamp, at: this.clock.now() }) > PAST_STAMPS)
+      this.pastStamps.shift();
   }
 
   endTrust(): void {

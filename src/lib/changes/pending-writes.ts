@@ -36,7 +36,7 @@ interface OwnWrite extends PendingWrite {
 export class PendingWrites {
   /** Rises whenever a write is added. */
   version = 0;
-  /** When this instance last began to commit a write. */
+  /** When this instance last began or ended the commit of a write. */
   lastOwnCommitAt = -Infinity;
   private rows = new Map<string, PendingWrite>();
   private readonly own = new Set<OwnWrite>();
@@ -90,7 +90,7 @@ export class PendingWrites {
     }
     return (outcome) => {
       // A query that began during the COMMIT may have missed the write.
-      write.seenAt = this.clock.now();
+      write.seenAt = this.lastOwnCommitAt = this.clock.now();
       write.ended = true;
       if (outcome === 'committed') write.outboxId = outboxId;
     };

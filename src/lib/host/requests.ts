@@ -6,8 +6,11 @@ import { Clock } from '../support/clock.js';
 
 /** One HTTP request to the app, from before its first middleware until its response has ended. */
 export interface HostRequest {
-  /** Whether it is a GET, a HEAD or a GraphQL query. Any other request may save what it reads. */
-  onlyReads: boolean;
+  /**
+   * Whether the calling code serves a GET, a HEAD or a GraphQL query. Any other code may save what
+   * it reads.
+   */
+  readonly onlyReads: boolean;
   /** By `Clock`. Whatever the request has read from the database, it read after this time. */
   readonly beganAt: number;
 }
@@ -15,6 +18,14 @@ export interface HostRequest {
 interface Exchange {
   request: HostRequest;
   response: ServerResponse;
+  /** Set inside a GraphQL resolver. */
+  isQuery?: boolean;
+}
+
+/** The requests that an app is serving without a context, and when the first of them began. */
+interface Unfollowed {
+  count: number;
+  since: number;
 }
 
 interface Express {
@@ -34,6 +45,20 @@ interface Fastify {
 }
 
 const exchanges = ownStorage<Exchange>();
+/** Those of the app that last began to follow its requests. */
+let unfollowed: Unfollowed | undefined;
+
+class FollowedRequest implements HostRequest {
+  constructor(
+    private readonly isGet: boolean,
+    readonly beganAt: number,
+  ) {}
+
+  get onlyReads(): boolean {
+    const exchange = exchanges.getStore();
+    return (exchange?.request === this ? exchange.isQuery : undefined) ?? this.isGet;
+  }
+}
 
 /** The request that the calling code serves. Nothing in a job, or in a message handler. */
 export function currentRequest(): HostRequest | undefined {
@@ -43,10 +68,26 @@ export function currentRequest(): HostRequest | undefined {
   return exchange && !exchange.response.writableEnded ? exchange.request : undefined;
 }
 
+/**
+ * The time from which the calling code may have been reading rows for its request, if it serves
+ * one. A request that arrived before `HostRequests.follow` counts too, though it has no context.
+ */
+export function requestBeganAt(): number | undefined {
+  return currentRequest()?.beganAt ?? (unfollowed?.count ? unfollowed.since : undefined);
+}
+
+/** Runs a GraphQL resolver. Inside it, the kind of its operation decides `onlyReads`. */
+export function inOperation<Result>(isQuery: boolean, resolve: () => Result): Result {
+  const exchange = exchanges.getStore();
+  return exchange ? exchanges.run({ ...exchange, isQuery }, resolve) : resolve();
+}
+
 /** Gives each HTTP request of the app an async context, for `currentRequest`. */
 @Injectable()
 export class HostRequests {
   private isNeeded = false;
+  private readonly unfollowed: Unfollowed = { count: 0, since: 0 };
+  private readonly countDown = (): void => void this.unfollowed.count--;
 
   constructor(private readonly clock: Clock) {}
 
@@ -55,6 +96,7 @@ export class HostRequests {
    * down every promise in the process, and an app that only has loaders should not pay for that.
    */
   follow(): void {
+    if (!this.isNeeded) unfollowed = this.unfollowed;
     this.isNeeded = true;
   }
 
@@ -74,10 +116,14 @@ export class HostRequests {
   }
 
   private enter(message: IncomingMessage, response: ServerResponse, serve: () => void): void {
-    if (!this.isNeeded) return serve();
-    const onlyReads = message.method === 'GET' || message.method === 'HEAD';
-    const exchange = { request: { onlyReads, beganAt: this.clock.now() }, response };
-    if (!onlyReads) {
+    if (!this.isNeeded) {
+      if (this.unfollowed.count++ === 0) this.unfollowed.since = this.clock.now();
+      response.on('close', this.countDown);
+      return serve();
+    }
+    const isGet = message.method === 'GET' || message.method === 'HEAD';
+    const exchange = { request: new FollowedRequest(isGet, this.clock.now()), response };
+    if (!isGet) {
       // The body's events come in the context of the connection. A body parser that does not
       // restore its caller's context would go on from there.
       const emit = message.emit.bind(message) as (...event: unknown[]) => boolean;

@@ -43,6 +43,8 @@ export async function startApp({ database, host, redisUrl, timeoutMs = 10_000 }:
 
   const itemCache = defineCache({
     name: 'item',
+    // The cases read outside a request, where a read would be strong.
+    consistency: 'bounded',
     key: keys.integer,
     timeoutMs,
     inject: [Database],
@@ -65,6 +67,7 @@ export async function startApp({ database, host, redisUrl, timeoutMs = 10_000 }:
 
   const shelfCache = defineCache({
     name: 'shelf',
+    consistency: 'bounded',
     key: keys.integer,
     timeoutMs,
     async loadOne(shelf) {

@@ -18,6 +18,8 @@ const PATIENCE_FACTOR = 4;
 export interface Landing {
   answer: Answer;
   provenance: Provenance & Partial<Pick<Copy, 'freshUntil'>>;
+  /** If the flight loaded the value: the stamp and time of that load. */
+  query?: Provenance;
 }
 
 /** One lookup of one key, in Redis and if necessary in the database. Readers can share it. */
@@ -69,9 +71,16 @@ export class SingleFlight {
   }
 
   /** Whether a reader that joined a flight may take its answer. */
-  suits({ answer, provenance }: Landing, reader: Reader): boolean {
+  suits({ answer, provenance, query }: Landing, reader: Reader): boolean {
     if (answer.source === 'stale' && isStrong(reader)) return false;
-    return this.isNewEnough(provenance, reader);
+    if (this.isNewEnough(provenance, reader)) return true;
+    // A handler's copy is as old as its request, so a write that this instance learnt of during the
+    // request fails it. The requests beside it would each load a copy that fails in the same way.
+    return (
+      query !== undefined &&
+      this.isNewEnough(query, reader) &&
+      this.freshness.isLateEnough(provenance.queriedAt, reader)
+    );
   }
 
   start(key: string, fly: (flight: Flight) => Promise<Landing>): Flight {

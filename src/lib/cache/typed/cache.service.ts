@@ -35,13 +35,15 @@ export class CacheService {
 
   /**
    * Gives `undefined` for a key that does not exist. Rejects with the loader's own error, or a 503.
+   * A plain value cannot be marked, so if the entry has expired, it waits for the new value.
    */
   async get<Key, Value>(
     cache: DefinedCache<Key, Value>,
     key: NoInfer<Key>,
     options?: ValueOptions & ReadOptions,
   ): Promise<Value | undefined> {
-    return valueOf(await this.read(cache, key, options), options);
+    const waitsIfExpired = !options?.allowStale;
+    return valueOf(await this.read(cache, key, { ...options, waitsIfExpired }), options);
   }
 
   /** In the order of the keys. The lookups share one round trip, and the misses one query. */
@@ -54,8 +56,8 @@ export class CacheService {
   }
 
   /**
-   * Like `get`, but also says where the value came from. In an outage it gives an old value, with
-   * `isStale` set.
+   * Like `get`, but also says where the value came from. In an outage, and while an expired entry
+   * is reloaded, it gives the old value, with `isStale` set.
    */
   async read<Key, Value>(
     cache: DefinedCache<Key, Value>,
@@ -63,9 +65,10 @@ export class CacheService {
     options?: ReadOptions,
   ): Promise<Reading<Value | undefined>> {
     const own = this.caches.of(cache);
+    const consistency = this.calls.consistencyFor(options?.consistency ?? cache.spec.consistency);
     const reading = await readingOf(
       own,
-      own.get(cache.key.format(key), this.calls.strong.current ?? options),
+      own.get(cache.key.format(key), this.calls.strong.current ?? { ...options, consistency }),
       undefined,
     );
     return { ...reading, value: (reading.value ?? undefined) as Value | undefined };

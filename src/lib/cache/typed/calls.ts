@@ -1,8 +1,10 @@
 import { Inject, Injectable, type Type } from '@nestjs/common';
+import type { Consistency } from '../../changes/reader.js';
 import type { Dependency } from '../../changes/rows/watch.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { Transactions } from '../../changes/transactions.js';
 import { Database } from '../../database/database.js';
+import { currentRequest, HostRequests } from '../../host/requests.js';
 import { Ambient } from '../../support/ambient.js';
 import { Switches } from '../../support/defences.js';
 import { OnceLog } from '../../support/once-log.js';
@@ -15,6 +17,7 @@ import { type LoadScope, LoadScopes } from '../load-scope.js';
 import type { ReadOptions } from '../read-policy.js';
 import { CallKey } from './call-key.js';
 import { exactCodec } from './exact-codec.js';
+import { isPlainData, leftOutOf } from './left-out.js';
 import { readingOf, valueOf, type ValueOptions } from './reading.js';
 
 /** A method that calls itself is cached this many levels deep, and runs uncached below. */
@@ -38,6 +41,8 @@ export interface CallSettings extends Omit<CacheTuning, 'strategy'> {
 /** One call of a decorated method, or of `getOrLoad`. */
 export interface Call<Value> extends ValueOptions {
   key(): unknown;
+  /** The method's arguments, if a `key` function chooses among them. */
+  args?: readonly unknown[];
   /** `keyAsCalled` is a copy of the key, given if the caller has changed the original since. */
   load(keyAsCalled?: unknown): Promise<Value>;
   dependsOn(value: Value): readonly Dependency[];
@@ -46,11 +51,6 @@ export interface Call<Value> extends ValueOptions {
 /** Caches whose values are loaded by their callers, each in its own async context. */
 @Injectable()
 export class Calls {
-  /**
-   * Set at boot if the app uses a library that keeps request state in async context. Calls are then
-   * cached only if the app has given a `tenant` function.
-   */
-  unknownContext: string | undefined;
   /** Set inside `CacheService.strongly`, where every read is a strong read. */
   readonly strong = new Ambient<ReadOptions>();
   private readonly log = new OnceLog('Cache');
@@ -64,6 +64,7 @@ export class Calls {
     private readonly scopes: LoadScopes,
     private readonly database: Database,
     private readonly switches: Switches,
+    private readonly requests: HostRequests,
   ) {}
 
   createCache(name: string, { classes = [], ...tuning }: CallSettings): Cache {
@@ -79,11 +80,22 @@ export class Calls {
     return cache;
   }
 
+  /**
+   * Code that reads a row in order to save it, or to check a password, must not get one that is a
+   * second old. So unless the app has chosen, only code that serves a read gets a bounded read.
+   */
+  consistencyFor(asked: Consistency | undefined): Consistency {
+    this.requests.follow();
+    return asked ?? (currentRequest()?.onlyReads ? 'bounded' : 'strong');
+  }
+
   async run<Value>(cache: Cache, call: Call<Value>): Promise<Value> {
-    const key = this.isBypassed() ? undefined : this.keyOf(cache, call);
+    const options = { consistency: this.consistencyFor(call.consistency) };
+    const leftOut = call.args && !currentRequest() ? leftOutOf(call.key(), call.args) : [];
+    const key = this.isBypassed() ? undefined : this.keyOf(cache, call, leftOut);
     if (key === undefined) return this.runUncached(call);
-    const hasChanged = (): boolean => this.keyOf(cache, call)?.text !== key.text;
-    const answering = cache.get(key.text, this.strong.current ?? call, async (scope) => {
+    const hasChanged = (): boolean => this.keyOf(cache, call, leftOut)?.text !== key.text;
+    const answering = cache.get(key.text, this.strong.current ?? options, async (scope) => {
       // The method runs after the lookup in Redis. By then its caller may have reused the
       // arguments.
       const wasChanged = hasChanged();
@@ -102,17 +114,23 @@ export class Calls {
   }
 
   /** Gives nothing if no key can safely distinguish this call from others. */
-  private keyOf(cache: Cache, call: Pick<Call<unknown>, 'key'>): CallKey | undefined {
+  private keyOf(
+    cache: Cache,
+    call: Pick<Call<unknown>, 'key'>,
+    leftOut: unknown[],
+  ): CallKey | undefined {
     const { tenant } = this.options;
     const uncached = `Calls of "${cache.name}" are not cached`;
-    if (this.unknownContext && !tenant) {
+    if (!leftOut.every(isPlainData)) {
       this.log.warn(
-        `${uncached}: the app has ${this.unknownContext}, so an answer may depend on who asks. ` +
-          'Give BreakwaterModule.forRoot a `tenant` function. It may return nothing.',
+        `${uncached} outside an HTTP request, because \`key\` leaves out an argument that is not ` +
+          'plain data, and that may have been read before a write. Pass its id instead, and read ' +
+          'it inside the method.',
       );
       return undefined;
     }
-    const parts = [call.key(), ...(tenant ? [tenant()] : [])];
+    // A plain object may be a row too. As part of the key, it can be as old as it likes.
+    const parts = [call.key(), ...(tenant ? [tenant()] : []), ...leftOut];
     try {
       return new CallKey(parts);
     } catch {

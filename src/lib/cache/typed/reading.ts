@@ -7,7 +7,8 @@ import type { ReadOptions } from '../read-policy.js';
 export interface ValueOptions extends Pick<ReadOptions, 'consistency'> {
   /**
    * A plain return value cannot be marked as stale. So while the database is unavailable, a read
-   * that has only an old copy rejects with a 503. Set this if an old value is better than none.
+   * that has only an old copy rejects with a 503, and a read of an expired entry waits for the
+   * new value. Set this if an old value is better.
    */
   allowStale?: boolean;
 }
@@ -16,7 +17,7 @@ export interface ValueOptions extends Pick<ReadOptions, 'consistency'> {
 export interface Reading<Value> {
   value: Value;
   source: Source;
-  /** The database could not be asked, and the value may lack writes. */
+  /** The value has expired, or the database could not be asked. It may lack writes. */
   isStale: boolean;
 }
 
@@ -29,9 +30,7 @@ export async function readingOf(
   try {
     const answer = await answering;
     const value = answer.kind === 'found' ? cache.decode(answer) : absent;
-    // An entry that is being refreshed has passed the check, so it lacks no recorded write.
-    const isStale = answer.source === 'stale' && answer.reason !== 'expired';
-    return { value, source: answer.source, isStale };
+    return { value, source: answer.source, isStale: answer.source === 'stale' };
   } catch (error) {
     return { value: NotCacheable.unwrap(error), source: 'origin', isStale: false };
   }

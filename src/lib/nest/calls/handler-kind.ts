@@ -1,6 +1,7 @@
-// The library does not depend on @nestjs/graphql or @nestjs/microservices, so it reads their
+// The library does not depend on @nestjs/graphql, @nestjs/microservices and the like, so it reads their
 // metadata by name. The tests run on the real packages, and fail if a name changes.
-import { PATH_METADATA } from '@nestjs/common/constants.js';
+import { RequestMethod } from '@nestjs/common';
+import { METHOD_METADATA, PATH_METADATA } from '@nestjs/common/constants.js';
 import type { DiscoveryService } from '@nestjs/core';
 
 const HANDLER_TYPE = 'microservices:handler_type';
@@ -10,6 +11,14 @@ const TYPE_IS_CLASS = 'graphql:resolver_type_reference';
 const FIELD_MARKS = ['graphql:resolve_property', 'graphql:resolve_reference'];
 const ROOT_TYPES = new Set(['Query', 'Mutation', 'Subscription']);
 const GRAPHQL_OPTIONS = 'GqlModuleOptions';
+/** Of @nestjs/schedule, for `@Cron`, `@Interval` and `@Timeout`. */
+const SCHEDULER_TYPE = 'SCHEDULER_TYPE';
+/** Of @nestjs/event-emitter, for `@OnEvent`. */
+const EVENT_LISTENER = 'EVENT_LISTENER_METADATA';
+/** Of @nestjs/bull, for `@Process`. */
+const QUEUE_PROCESS = 'bull:module_queue_process';
+/** A POST is not among them, because a search is often sent as one. */
+const WRITING_METHODS = [RequestMethod.PUT, RequestMethod.PATCH, RequestMethod.DELETE];
 
 export type Enhancer = 'guards' | 'interceptors';
 
@@ -38,6 +47,18 @@ export function kindOfProviderMethod(handler: object, provider: object): Handler
 
 export function isEventHandler(handler: object): boolean {
   return Reflect.getMetadata(HANDLER_TYPE, handler) === EVENT_HANDLER;
+}
+
+/** Says what the handler is, if it is called for what it does, and not for what it returns. */
+export function effectOf(handler: object): string | undefined {
+  if (Reflect.hasMetadata(SCHEDULER_TYPE, handler)) return 'a scheduled job';
+  if (Reflect.hasMetadata(QUEUE_PROCESS, handler)) return "a queue's job";
+  if (isEventHandler(handler) || Reflect.hasMetadata(EVENT_LISTENER, handler)) {
+    return 'an event handler';
+  }
+  if (Reflect.getMetadata(RESOLVER_TYPE, handler) === 'Mutation') return 'a mutation';
+  const method: RequestMethod = Reflect.getMetadata(METHOD_METADATA, handler);
+  return WRITING_METHODS.includes(method) ? `a ${RequestMethod[method]} route` : undefined;
 }
 
 /** Whether every `GraphQLModule` of the app lists the enhancer in `fieldResolverEnhancers`. */

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { DiscoveryService } from '@nestjs/core';
 import type { Calls } from '../../cache/typed/calls.js';
+import { effectOf } from '../calls/handler-kind.js';
 import { type Instance, instancesOf } from '../support/wiring.js';
 import { type CacheableMark, marksOf } from './cacheable.decorator.js';
 
@@ -35,7 +36,14 @@ export function bindCacheableMethods(discovery: DiscoveryService, calls: Calls |
           'asks. Move the method to a singleton, and pass it what it needs as arguments.',
       );
     }
-    const { name: given, key, dependsOn, allowStale, ...settings } = mark.options;
+    const effect = effectOf(Reflect.get(mark.target, method));
+    if (effect) {
+      throw new Error(
+        `${described}, but it is ${effect}, and a hit would skip its work. Move what it reads ` +
+          'to a method of its own, and put @Cacheable() there.',
+      );
+    }
+    const { name: given, key, dependsOn, allowStale, consistency, ...settings } = mark.options;
     let cacheName = given ?? `${module.name}.${name}.${method}`.replace(/[^\w.-]/g, '_');
     // A method and the parent method that it overrides have the same name, and need two caches.
     while (!given && owners.get(cacheName) === object) cacheName += '_';
@@ -46,13 +54,15 @@ export function bindCacheableMethods(discovery: DiscoveryService, calls: Calls |
       );
     }
     owners.set(cacheName, object);
-    const cache = calls.createCache(cacheName, settings);
+    const cache = calls.createCache(cacheName, { ...settings, consistency });
     mark.byInstance.set(object, (args, original) =>
       calls.run(cache, {
         key: () => (key ? key(...args) : args),
+        args: key && args,
         load: (asCalled) => original(asCalled && !key ? (asCalled as never[]) : args),
         dependsOn: (value) => dependsOn(args, value),
         allowStale,
+        consistency,
       }),
     );
   }

@@ -4,6 +4,7 @@ import {
   Logger,
   Module,
   type NestModule,
+  type OnApplicationBootstrap,
   type OnModuleInit,
   Optional,
 } from '@nestjs/common';
@@ -13,6 +14,7 @@ import { cacheOfToken, CacheRegistry } from '../../cache/cache-registry.js';
 import { HostRequests } from '../../host/requests.js';
 import { CACHED, type CachedMark, CachedRoutes } from '../cache/cached-routes.js';
 import { bindCacheableMethods, hasCacheableMethods } from '../methods/cacheable-methods.js';
+import { followGraphqlOperations } from '../methods/graphql-operations.js';
 import { BreakwaterHealthIndicator } from '../monitoring/breakwater.health.js';
 import { BreakwaterMetrics } from '../monitoring/breakwater.metrics.js';
 import { addServerTiming } from '../monitoring/server-timing.js';
@@ -70,7 +72,7 @@ import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
     BreakwaterHealthIndicator,
   ],
 })
-export class BaseModule implements NestModule, OnModuleInit {
+export class BaseModule implements NestModule, OnModuleInit, OnApplicationBootstrap {
   constructor(
     @Inject(BREAKWATER_OPTIONS) private readonly options: BreakwaterOptions,
     private readonly http: HttpAdapterHost,
@@ -87,7 +89,7 @@ export class BaseModule implements NestModule, OnModuleInit {
 
   /** Nest calls this in an HTTP app, before it registers the routes. */
   configure(): void {
-    this.requests.attachTo(this.http.httpAdapter);
+    if (this.cacheBoot) this.requests.attachTo(this.http.httpAdapter);
     if (this.options.serverTiming) addServerTiming(this.http.httpAdapter);
   }
 
@@ -102,6 +104,10 @@ export class BaseModule implements NestModule, OnModuleInit {
     if (this.cacheBoot) await this.cacheBoot.run();
     else bindCacheableMethods(this.discovery, undefined);
     await this.redis.open();
+  }
+
+  onApplicationBootstrap(): void {
+    if (this.cacheBoot) followGraphqlOperations(this.discovery);
   }
 
   /** Whether a method or a route's handler makes cached values. A loader belongs to no request. */

@@ -16,7 +16,7 @@ import { HostStatements } from '../../database/host-statements.js';
 import { Database } from '../../database/database.js';
 import { bypassOrmCache } from '../../database/orm-cache.js';
 import { upgradeTables } from '../../database/own-tables.js';
-import { bindCacheableMethods, findAsyncContext } from '../methods/cacheable-methods.js';
+import { bindCacheableMethods } from '../methods/cacheable-methods.js';
 import { singleton } from '../support/wiring.js';
 
 /**
@@ -43,7 +43,6 @@ export class CacheBoot implements OnApplicationShutdown {
     const { discovery, database, calls } = this;
     await database.requireTables();
     this.defined.inject((token: InjectionToken, user) => singleton(this.moduleRef, token, user));
-    calls.unknownContext = findAsyncContext(discovery);
     bindCacheableMethods(discovery, calls);
     await upgradeTables(database);
     await this.checkTables();

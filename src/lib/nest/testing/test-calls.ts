@@ -1,6 +1,7 @@
 import type { Cache } from '../../cache/cache.js';
 import type { ReadOptions } from '../../cache/read-policy.js';
 import type { Call, Calls } from '../../cache/typed/calls.js';
+import type { Consistency } from '../../changes/reader.js';
 import { Ambient } from '../../support/ambient.js';
 import type { Public } from './public.js';
 
@@ -8,12 +9,15 @@ import type { Public } from './public.js';
  * Runs the load of every `getOrLoad`. A real hit gives back the same value, so no codec is needed.
  */
 export class TestCalls implements Public<Calls> {
-  unknownContext: undefined;
   readonly strong = new Ambient<ReadOptions>();
 
   /** The caller only hands it back to `run`. */
   createCache(name: string): Cache {
     return { name } as Cache;
+  }
+
+  consistencyFor(asked: Consistency | undefined): Consistency {
+    return asked ?? 'strong';
   }
 
   run<Value>(_cache: Cache, call: Call<Value>): Promise<Value> {
