@@ -1,7 +1,7 @@
 # The demo stack: two instances, on http://127.0.0.1:3000 and :3001.
 #
-#   docker compose up                    the key is demo-key
-#   API_KEYS=my-key docker compose up    with a key of your own
+#   docker compose up                 the key is demo-key-for-local-use
+#   API_KEYS=KEY docker compose up    with a key of your own, of 16 characters or more
 #   docker compose run --rm test         the tests
 
 x-breakwater: &breakwater
@@ -12,7 +12,7 @@ x-breakwater: &breakwater
   environment:
     DATABASE_URL: mysql://breakwater:breakwater@mysql:3306/breakwater
     REDIS_URL: redis://redis:6379
-    API_KEYS: ${API_KEYS:-demo-key}
+    API_KEYS: ${API_KEYS:-demo-key-for-local-use}
     BINLOG: 'on'
 
 x-instance: &instance

@@ -7,7 +7,7 @@ name="Renamed at $(date +%s)"
 
 curl -fsS "$other/products/1" | grep -q '"id":"1"'
 curl -fsS -X PUT "$one/products/1" -o /dev/null \
-  -H "Authorization: Bearer ${API_KEYS:-demo-key}" -H 'Content-Type: application/json' \
+  -H "Authorization: Bearer ${API_KEYS:-demo-key-for-local-use}" -H 'Content-Type: application/json' \
   -d "{\"sku\":\"BW-00000001\",\"name\":\"$name\",\"price\":\"9.99\"}"
 sleep 2 # The staleness bound.
 curl -fsS "$other/products/1" | grep -q "$name"

@@ -23,6 +23,17 @@ describe('a .env file', () => {
     expect(env).toEqual({ PORT: '4000', HOST: 'shell', API_KEYS: 'a,b' });
   });
 
+  it.each(['; note', '// note', '[section]', 'Keys:', "it's a note", '-----'])(
+    'loses nothing to a line that is no variable: %s',
+    async (line) => {
+      const file = join(await freshFolder(), '.env');
+      writeFileSync(file, `API_KEYS=a\r\n${line}\r\nADMIN_KEYS=b\n${line}\nPORT='1'`);
+      const env = {};
+      loadEnvFile(file, env);
+      expect(env).toEqual({ API_KEYS: 'a', ADMIN_KEYS: 'b', PORT: '1' });
+    },
+  );
+
   it('loses nothing to a line of spaces, an indent or a lone carriage return', async () => {
     const file = join(await freshFolder(), '.env');
     writeFileSync(file, 'A=1\n  \nB=2\n\t# A comment\n\tC=3\rD=\n\nE=5');

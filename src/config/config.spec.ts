@@ -1,11 +1,12 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { parseEnv } from 'node:util';
+import { parse } from 'dotenv';
 import { ConfigError, readConfig, readDatabaseConfig, type Environment } from './index.js';
 
 const DATABASE_URL = 'mysql://app:secret@db/shop';
-const LEAST = { DATABASE_URL, REDIS_URL: 'redis://cache:6379', API_KEYS: 'one' };
+const [ONE, TWO] = ['sixteen-letters!', 'k9#Tq7$x{Lm2%vB8<zR'];
+const LEAST = { DATABASE_URL, REDIS_URL: 'redis://cache:6379', API_KEYS: ONE };
 const SENTINELS = { REDIS_URL: '', REDIS_SENTINELS: 'a:5000, b', REDIS_SENTINEL_NAME: 'main' };
 const ca = '-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n';
 const folder = mkdtempSync(join(tmpdir(), 'breakwater-config-'));
@@ -28,7 +29,7 @@ function problemsOf(env: Environment): string[] {
 describe('defaults', () => {
   it('are those that .env.example shows', () => {
     const example = readFileSync(join(import.meta.dirname, '../../.env.example'), 'utf8');
-    const uncommented = parseEnv(example.replace(/^#(?=[A-Z_]+=)/gm, ''));
+    const uncommented = parse(example.replace(/^#(?=[A-Z_]+=)/gm, ''));
     expect(Object.keys(uncommented)).toContain('CACHE_TTL_MS');
     expect(readConfig({ ...uncommented, ...LEAST })).toEqual(read({}));
   });
@@ -44,8 +45,8 @@ describe('defaults', () => {
   });
 
   it('let the API keys into /admin unless it has keys of its own', () => {
-    expect(read({}).adminKeys).toEqual(['one']);
-    expect(read({ ADMIN_KEYS: 'two' }).adminKeys).toEqual(['two']);
+    expect(read({}).adminKeys).toEqual([ONE]);
+    expect(read({ ADMIN_KEYS: TWO }).adminKeys).toEqual([TWO]);
   });
 });
 
@@ -56,7 +57,7 @@ it.each([
   ['THROTTLE_READ_LIMIT', '1e9', '1000000000'],
   ['CACHE_STRATEGY', 'MUTEX', 'mutex'],
   ['THROTTLE_ALGORITHM', 'Fixed_Window', 'fixed-window'],
-  ['API_KEYS', ' a , b,', 'a,b'],
+  ['API_KEYS', ` ${ONE} , ${TWO},`, `${ONE},${TWO}`],
   ['DISABLED_DEFENCES', 'Lease, bloom-filter', 'lease,bloomFilter'],
   ['REDIS_TLS', 'TRUE', 'on'],
   ['TRUST_PROXY', 'None', undefined],
@@ -96,6 +97,15 @@ it.each([
   ['API_KEYS', ','],
   ['API_KEYS', 'secret with spaces'],
   ['API_KEYS', '"secret"'],
+  ['API_KEYS', 'secret-15-chars'],
+  ['ADMIN_KEYS', `${ONE},secret`],
+  ['METRICS_KEYS', 'secret'],
+  ['API_KEYS', '${secret}'],
+  ['API_KEYS', '${secret_from_the_vault}'],
+  ['ADMIN_KEYS', '$secret_from_the_vault'],
+  ['ADMIN_KEYS', 'secret-$FROM_THE_VAULT'],
+  ['METRICS_KEYS', '%secret_from_the_vault%'],
+  ['METRICS_KEYS', '{{secret_from_the_vault}}'],
   ['DATABASE_URL', 'postgres://app:secret@db/shop'],
   ['DATABASE_URL', 'mysql://app:secret@db'],
   ['DATABASE_URL', 'mysql://app:secret#1@db/shop'],

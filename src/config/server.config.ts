@@ -11,9 +11,23 @@ function readProxy(text: string): string | undefined {
   return findName([...PROXY_RANGES, 'none'], text);
 }
 
+const MIN_KEY_LENGTH = 16;
+/** How shells and templates name a value: `${A}`, `$(a)`, `{{a}}`, `$A`, `%A%` and `<a>`. */
+const PLACEHOLDER = /\$[{(]|\{\{.*\}\}|^\$[a-z_]\w*$|\$[A-Z_][A-Z\d_]{3,}$|^%\w+%$|^<.*>$/;
+
+/** A key that was cut short, or never filled in, would be easy to guess. */
 const keys = list('keys, each of printable ASCII without spaces or quotes', (key) =>
   /^[!-~]+$/.test(key) && !/["']/.test(key) ? key : undefined,
-);
+)
+  .refine((all) => !all.some((key) => PLACEHOLDER.test(key)), {
+    message: 'must hold the keys themselves. One is a placeholder, and nothing has expanded it',
+    abort: true,
+  })
+  .refine(
+    (all) => all.every((key) => key.length >= MIN_KEY_LENGTH),
+    `must have keys of ${MIN_KEY_LENGTH} characters or more. In .env, a # ends a value that is ` +
+      'not in quotes. Make a key with: openssl rand -hex 24',
+  );
 
 export const serverSchema = z
   .object({

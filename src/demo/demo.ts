@@ -26,7 +26,7 @@ export async function runDemo({ count, data }: DemoOptions, given: Environment):
   // A mistake in the settings shows at once, and not after a download.
   await checkPort(
     readConfig({
-      API_KEYS: 'pending',
+      API_KEYS: 'pending-until-the-stores-open',
       DATABASE_URL: 'mysql://pending@pending/pending',
       REDIS_URL: needsRedis ? 'redis://pending' : undefined,
       ...env,

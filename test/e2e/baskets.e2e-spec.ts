@@ -6,7 +6,7 @@ import { API_KEY } from '../support/index.js';
 
 let app: TestApp;
 beforeAll(async () => {
-  app = await startApp({ products: 100, env: { API_KEYS: `${API_KEY}, second-key` } });
+  app = await startApp({ products: 100, env: { API_KEYS: `${API_KEY}, the-second-write-key` } });
 });
 
 const item = (productId, quantity) => ({ productId, quantity });
@@ -165,7 +165,7 @@ describe('a basket with an Idempotency-Key', () => {
       expectProblem(await reuse(), 422, 'idempotency-key-reused');
     }
     await checkOut([item(b, 1)], 'order-3')
-      .set('Authorization', 'Bearer second-key')
+      .set('Authorization', 'Bearer the-second-write-key')
       .expect(201);
     expect(await stocksOf(a, b)).toEqual([8, 9]);
   });
@@ -187,7 +187,7 @@ describe('a cancel', () => {
     await stocksOf(a, b);
 
     await Promise.all(Array.from({ length: 10 }, () => cancel(id).expect(204)));
-    await cancel(id.toUpperCase()).set('Authorization', 'Bearer second-key').expect(204);
+    await cancel(id.toUpperCase()).set('Authorization', 'Bearer the-second-write-key').expect(204);
 
     expect(await stocksOf(a, b)).toEqual([4, 5]);
     expect((await app.reader.get(`/products/${b}`)).body.version).toBe(3);

@@ -3,7 +3,11 @@ import { API_KEY } from '../support/index.js';
 
 let http;
 beforeAll(
-  async () => ({ reader: http } = await startApp({ env: { ADMIN_KEYS: 'admin' }, products: 0 })),
+  async () =>
+    ({ reader: http } = await startApp({
+      env: { ADMIN_KEYS: 'a-key-for-admins-only' },
+      products: 0,
+    })),
 );
 
 describe('the dashboard', () => {

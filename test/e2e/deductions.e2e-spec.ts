@@ -4,7 +4,7 @@ import { API_KEY } from '../support/index.js';
 
 let app: TestApp;
 beforeAll(async () => {
-  app = await startApp({ env: { API_KEYS: `${API_KEY}, second-key` } });
+  app = await startApp({ env: { API_KEYS: `${API_KEY}, the-second-write-key` } });
 });
 
 function buy(id: string, quantity: unknown, key?: string) {
@@ -82,7 +82,7 @@ describe('with an Idempotency-Key', () => {
   it('keeps the keys of each API key, and of each letter case, apart', async () => {
     const { id } = await app.create({ stock: 10 });
     await buy(id, 1, 'order-4').expect(201);
-    await buy(id, 1, 'order-4').set('Authorization', 'Bearer second-key').expect(201);
+    await buy(id, 1, 'order-4').set('Authorization', 'Bearer the-second-write-key').expect(201);
     await buy(id, 1, 'ORDER-4').expect(201);
     expect(await stockOf(id)).toBe(7);
   });

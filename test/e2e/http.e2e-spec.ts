@@ -4,7 +4,7 @@ import { API_KEY } from '../support/index.js';
 
 let app: TestApp;
 beforeAll(async () => {
-  app = await startApp({ env: { ADMIN_KEYS: 'admin-only', LOG_LEVEL: 'silent' } });
+  app = await startApp({ env: { ADMIN_KEYS: 'a-key-for-admins-only', LOG_LEVEL: 'silent' } });
 });
 
 describe('API keys', () => {
@@ -26,7 +26,7 @@ describe('API keys', () => {
         API_KEY,
         `Basic ${API_KEY}`,
         `Bearer ${API_KEY}x`,
-        'Bearer admin-only',
+        'Bearer a-key-for-admins-only',
       ]) {
         const response = await app.reader[verb](path).set('Authorization', header).send(draft());
         expectProblem(response, 401, 'unauthorized');

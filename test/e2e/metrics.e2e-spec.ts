@@ -132,7 +132,9 @@ describe('/metrics', () => {
   });
 
   it('takes only its own keys once METRICS_KEYS is set', async () => {
-    const guarded = (await startApp({ env: { METRICS_KEYS: 'scraper' }, products: 0 })).reader;
+    const guarded = (
+      await startApp({ env: { METRICS_KEYS: 'a-key-for-the-scraper' }, products: 0 })
+    ).reader;
     await guarded
       .get('/metrics')
       .expect(401)
@@ -141,7 +143,7 @@ describe('/metrics', () => {
       .get('/metrics')
       .set(bearer(API_KEY))
       .expect(401, /METRICS_KEYS/);
-    await guarded.get('/metrics').set(bearer('scraper')).expect(200);
-    await guarded.get('/admin/stats').set(bearer('scraper')).expect(401);
+    await guarded.get('/metrics').set(bearer('a-key-for-the-scraper')).expect(200);
+    await guarded.get('/admin/stats').set(bearer('a-key-for-the-scraper')).expect(401);
   });
 });

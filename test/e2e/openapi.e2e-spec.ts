@@ -10,7 +10,9 @@ const NO_SUCH_ID = '987654321';
 let app: TestApp;
 let document, operations;
 beforeAll(async () => {
-  app = await startApp({ env: { METRICS_KEYS: 'scraper', HTTP_MAX_LIST_BYTES: `${2 ** 19}` } });
+  app = await startApp({
+    env: { METRICS_KEYS: 'a-key-for-the-scraper', HTTP_MAX_LIST_BYTES: `${2 ** 19}` },
+  });
   document = (await app.reader.get('/docs-json').expect(200)).body;
   operations = operationsOf(document);
 });

@@ -3,7 +3,8 @@ import { DocumentBuilder, SwaggerModule, type OpenAPIObject } from '@nestjs/swag
 import { describeProblems } from './problems.js';
 
 const KEY_SOURCE =
-  '`npm start` prints the key as "API key". With `docker compose up` it is `demo-key`. ' +
+  '`npm start` prints the key as "API key". ' +
+  'With `docker compose up` it is `demo-key-for-local-use`. ' +
   'Otherwise it is one of the values of `API_KEYS`, or of `ADMIN_KEYS` for `/admin`.';
 
 const INTRODUCTION = `
