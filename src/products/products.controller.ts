@@ -65,7 +65,7 @@ export class ProductsController {
 
   @Get(':id')
   @Throttle('read')
-  @Cached('product')
+  @Cached('product', { sameAsLoader: true })
   @Penetration({ bloomFilter: true, cacheAbsent: true })
   @Breakdown({ singleFlight: true, lease: true })
   @Avalanche({ jitter: true, localCache: true, gate: true })

@@ -20,7 +20,7 @@ describe.each(ADAPTERS)('a cached route on %s', (adapter) => {
     for (const { probe } of [a, b]) Object.assign(probe, { loads: [], afterQuery: undefined });
   });
 
-  it('answers with the same bytes from the handler, then Redis, then the local cache', async () => {
+  it('answers with the same bytes from the loader, then Redis, then the local cache', async () => {
     const replies = [await a.read(1), await b.read(1), await b.read(1)];
 
     expect(replies.map(({ headers }) => headers['cache-status'])).toEqual([
@@ -36,7 +36,7 @@ describe.each(ADAPTERS)('a cached route on %s', (adapter) => {
         etag: replies[0].headers.etag,
       });
     }
-    expect(a.probe.loads).toMatchObject([{ keys: ['1'], by: 'handler' }]);
+    expect(a.probe.loads).toMatchObject([{ keys: ['1'], by: 'loader' }]);
     expect(b.probe.loads).toEqual([]);
   });
 
@@ -71,7 +71,7 @@ describe.each(ADAPTERS)('a cached route on %s', (adapter) => {
     expect((await a.read(3)).headers['cache-status']).toMatch(/stored/);
   });
 
-  it("passes on the handler's own 4xx, and does not cache it", async () => {
+  it("passes on the loader's own 4xx, and does not cache it", async () => {
     a.probe.afterQuery = () => Promise.reject(new ForbiddenException());
     expect((await a.read(4)).status).toBe(403);
     a.probe.afterQuery = undefined;

@@ -113,14 +113,14 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     await waitFor(
       async () => (await stores.dataSource.query('SELECT 1 FROM breakwater_outbox')).length === 0,
     );
-    expect(await stores.redis.client.exists('test:v3:entry:{user:🌊}')).toBe(0);
+    expect(await stores.redis.client.exists('test:v3:entry:{user/Users.find:🌊}')).toBe(0);
   });
 
   it('keeps one entry for all the spellings that parseKey joins', async () => {
     const app = await start({ adapter, cache: { parseKey: lowerCase } });
     // The handler finds no row for this spelling, which must not be remembered for the key.
-    expect((await app.read(' two')).status).toBe(200);
-    for (const name of ['Two', 'two', 'TWO ']) await app.hit(name);
+    expect((await app.read(' two')).status).toBe(404);
+    for (const name of ['two', 'Two', 'TWO ']) await app.hit(name);
     expect(app.cache.stats().local.entries).toBe(1);
     await app.write('Two', 'new');
     for (const name of ['two', 'TWO ']) expect((await app.read(name)).json().bio).toBe('new');
@@ -140,7 +140,7 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     await app.write('one', 'new');
     expect((await app.read('one')).json().bio).toBe('new');
     expect((await app.http.get('/teams/one')).json()).toEqual({ team: 'one' });
-    expect(await stores.redis.client.exists('test:v3:entry:{team:one}')).toBe(1);
+    expect(await stores.redis.client.exists('test:v3:entry:{team/Users.find:one}')).toBe(1);
   });
 
   it('keeps two apps apart that share a Redis', async () => {

@@ -41,7 +41,7 @@ it('finds no violation with every defence on', async () => {
     history.writes.filter(({ changes, listing }) => changes && listing).length,
   ).toBeGreaterThan(5);
   // The rate at MySQL is checked on these, so they must include the pages' and the SKUs' own.
-  for (const condition of [/category = /, /sku IN /]) {
+  for (const condition of [/category = /, /sku = /]) {
     expect(history.queries).toContainEqual(
       expect.objectContaining({ kind: 'list', sql: expect.stringMatching(condition) }),
     );

@@ -91,7 +91,8 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     });
 
     it('is a whole file for each of many readers, whatever the serializer would make of it', async () => {
-      const app = await startPair({ cache: { load, serialize: instanceToPlain } });
+      const cache = { load, serialize: instanceToPlain };
+      const app = await startPair({ cache, options: { sameAsLoader: true } });
       const ids = ['file', 'list', 'file', 'file'];
 
       const replies = await inOneBatch(app, 2, () =>
@@ -107,7 +108,7 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
 
       expect(await expectAsUncached(app, 2e6)).toBe('local');
       expect(await expectAsUncached(app, 4e6)).toBe('origin');
-      expect(await shop.redis.client.keys(shop.redisKey('*', 'item', '*'))).toEqual([]);
+      expect(await shop.redis.client.keys(shop.redisKey('*', 'item*', '*'))).toEqual([]);
       expect(shop.log).toEqual([expect.stringMatching(/"item" is larger than its maxEntryBytes/)]);
     });
 
@@ -166,7 +167,7 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
       expect(shop.logged(/Shop\.one does not use .*request-scoped/)).toHaveLength(1);
     });
 
-    it('by its version is cached only where it is said to be the same as the loader', async () => {
+    it('by its version has entries for each version', async () => {
       await shop.put({ 1: 'a' });
       const renamed = async (id) => ({ name: (await shop.find(id)).label });
       const app = await shop.start({
@@ -182,35 +183,14 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
       });
 
       for (const layer of ['origin', 'local']) {
-        expect((await app.get('/v2/1')).json()).toEqual({ name: 'a' });
+        const own = await app.get('/v2/1');
+        expect([own.json(), own.detail]).toEqual([{ name: 'a' }, layer]);
         const reply = await app.get('/v1/1');
         expect([reply.json(), reply.detail]).toEqual([{ id: '1', label: 'a' }, layer]);
       }
-      expect(shop.log).toEqual([expect.stringMatching(/Shop\.v2 does not use .*Shop\.v1/)]);
+      expect(shop.log).toEqual([]);
     });
   });
-});
-
-it('warns of a key function that may leave something out, and of no other', async () => {
-  const route = (cache, key, takes) => ({
-    on: cachedGet(`${cache}/:shop/:id`, cache, { key }),
-    takes,
-    handle: () => ({}),
-  });
-  const whole = ({ params }) => `${params.shop}/${params.id}`;
-  await shop.start({
-    caches: { a: {}, b: {}, c: {} },
-    routes: {
-      whole: route('a', whole),
-      partial: route('b', ({ params }) => params.id),
-      paged: route('c', whole, [Query('page')]),
-    },
-  });
-
-  expect(shop.log).toEqual([
-    expect.stringMatching(/Shop\.partial uses the cache "b", but its path also has :shop/),
-    expect.stringMatching(/Shop\.paged uses the cache "c", but .*the query/),
-  ]);
 });
 
 it('tells code that reads a value which JSON cannot hold what the cause is', async () => {

@@ -54,7 +54,8 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
 
   it('fails only the key that the database refuses, in a batch of many', async () => {
     await shop.put(labelled(range(30)));
-    const routes = { one: { on: cachedGet(':id', 'item'), handle: shop.find } };
+    const on = cachedGet(':id', 'item', { sameAsLoader: true });
+    const routes = { one: { on, handle: shop.find } };
     const app = await shop.start({ adapter, routes });
     const ids = [...range(15), encodeURIComponent('🧨'), ...range(15, 15)];
 
@@ -69,19 +70,17 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     expect(app.gate.stats().queries).toBeLessThan(20);
     expectHealthyGate(app);
   });
+});
 
-  it('logs the bug of a loader even if the handlers serve every request', async () => {
-    await shop.put(labelled(range(3)));
-    const app = await shop.start({
-      adapter,
-      caches: { item: { load: buggyLine } },
-      routes: { one: { on: cachedGet(':id', 'item'), handle: shop.find } },
-    });
+it('logs the bug of a loader that fails only for a batch, though every read is served', async () => {
+  await shop.put(labelled(range(3)));
+  const load = (ids) => (ids.length > 1 ? buggyLine() : shop.load(ids));
+  const app = await shop.start({ caches: { item: { load } } });
 
-    const read = () => Promise.all(range(3).map((id) => app.get(`/${id}`)));
-    expect((await inOneBatch(app, 3, read)).map(({ status }) => status)).toEqual([200, 200, 200]);
-    expect(shop.logged(/loader of "item" failed.*buggyLine/s)).toHaveLength(1);
-  });
+  const answers = await inOneBatch(app, 3, () => app.cache().getMany(range(3)));
+
+  expect(answers.map(({ kind }) => kind)).toEqual(['found', 'found', 'found']);
+  expect(shop.logged(/loader of "item" failed.*buggyLine/s)).toHaveLength(1);
 });
 
 it("rejects every reader of a key with the loader's very error, and stores nothing", async () => {

@@ -56,7 +56,7 @@ export async function startNotesApp(stores, { adapter, beforeInit, cache = {}, .
   @Controller('notes')
   class NotesController {
     @Get(':id')
-    @Cached('note')
+    @Cached('note', { sameAsLoader: true })
     @Penetration({ bloomFilter: false })
     @Breakdown()
     @Avalanche()

@@ -186,16 +186,16 @@ export async function writeItem(tx, id, label, cache = 'item') {
  * share a batch, however slowly their requests arrived. Gives what `read` gives.
  */
 export async function inOneBatch(app, count, read, cache = 'item') {
-  const { origin } = app.cache(cache);
-  const asks = jest.spyOn(origin, 'load');
+  const named = app.cache(cache);
+  const asks = [named, ...named.routes].map(({ origin }) => jest.spyOn(origin, 'load'));
   const { open, opened } = latch();
   const blockers = range(4).map(() =>
     app.gate.pass('miss', () => opened, { timeoutMs: PATIENT_MS }),
   );
   await waitFor(() => app.gate.stats().running === 4);
   const reading = read();
-  await waitFor(() => asks.mock.calls.length >= count);
-  asks.mockRestore();
+  await waitFor(() => asks.flatMap(({ mock }) => mock.calls).length >= count);
+  for (const spy of asks) spy.mockRestore();
   open();
   await Promise.all(blockers);
   return reading;

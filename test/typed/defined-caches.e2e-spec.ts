@@ -99,44 +99,14 @@ it('asks the database for a key that the filter lacks, if dependsOn fails for it
   expect(await caches.read(faulty, 99)).toMatchObject({ value: undefined, source: 'origin' });
 });
 
-it('gives a text key the row that the database gives for it, in a batch too', async () => {
-  const genre = defineCache({
-    name: 'genre',
-    key: keys.text,
-    inject: ['PROBE'],
-    load: async (names, probe) =>
-      (
-        await probe.query(
-          'SELECT genre_name AS name, stock FROM books WHERE id < 3 AND genre_name IN (?)',
-          [names],
-        )
-      ).map(({ name, stock }) => [name, stock]),
-    dependsOn: () => [],
-    timeoutMs: 20_000,
-  });
-  const app = await start([genre]);
-
-  expect(await app.caches.getMany(genre, ['crime', 'CRÍME', 'Poetry', 'travel'])).toEqual([
-    1,
-    1,
-    1,
-    undefined,
-  ]);
-  await app.transactions.run(async (tx) => {
-    await tx.manager.query('UPDATE books SET stock = 5');
-    tx.invalidate(genre, 'poetry');
-  });
-  expect(await app.caches.get(genre, 'Poetry')).toBe(5);
-});
-
 it('gives a text key no unrelated row, if the loader returns more than it was asked for', async () => {
   const load = async () => Object.entries({ at: 'Austria', de: 'Germany' });
   const country = defineCache({ name: 'country', key: keys.text, load, dependsOn: () => [] });
   const { caches } = await start([country]);
 
-  expect(await caches.getMany(country, ['DE', 'ø', 'fr'])).toEqual([
-    'Germany',
+  expect(await caches.getMany(country, ['DE', 'de', 'ø'])).toEqual([
     undefined,
+    'Germany',
     undefined,
   ]);
 });

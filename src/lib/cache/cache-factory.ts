@@ -16,11 +16,13 @@ import { Warmer } from './breakdown/hot-keys/warmer.js';
 import { Leases } from './breakdown/leases.js';
 import { Refresher } from './breakdown/refresher.js';
 import { SingleFlight } from './breakdown/single-flight.js';
-import type { CacheSettings } from './cache.definition.js';
+import { type CacheSettings, entriesName, type RouteSource } from './cache.definition.js';
 import type { LoadCounts } from './cache-stats.js';
 import { Cache } from './cache.js';
+import { Callers } from './callers.js';
 import { EntryReader } from './copies/entry-reader.js';
 import { EntryStore } from './copies/entry-store.js';
+import { byEntryId } from './entry-id.js';
 import { Filler } from './filler.js';
 import { LoadScopes } from './load-scope.js';
 import { Origin } from './loading/origin.js';
@@ -45,12 +47,32 @@ export class CacheFactory {
     private readonly feed: ChangeFeed,
     private readonly tables: WatchedTables,
     private readonly scopes: LoadScopes,
+    private readonly callers: Callers,
     private readonly slowReads: SlowReads,
     private readonly clock: Clock,
     private readonly switches: Switches,
   ) {}
 
   create<T>(settings: CacheSettings<T>): Cache<T> {
+    return this.assemble(settings, this.createFilter(settings));
+  }
+
+  /**
+   * Gives a route entries of its own, because its handler may answer differently from the cache's
+   * loader. They have the cache's tags, so whatever outdates the cache's entries outdates them too.
+   */
+  createForRoute(cache: Cache, route: RouteSource): Cache {
+    // No refresh can run without a request, so readers wait for an entry that has expired.
+    const own = this.assemble(
+      { ...cache.settings, route, loads: 'nothing', strategy: 'mutex' },
+      cache.filter,
+    );
+    cache.routes.push(own);
+    return own;
+  }
+
+  private assemble<T>(given: CacheSettings<T>, filter: KeyFilter | undefined): Cache<T> {
+    const settings = byEntryId(given);
     const { redis, gate, freshness, catchUp, scopes, clock, switches } = this;
     const { name } = settings;
     const local = new LocalCache(settings, freshness);
@@ -60,12 +82,11 @@ export class CacheFactory {
     const queriedAt = (fill: string): number => leases.queriedAt(fill);
     const entries = new EntryStore(
       settings,
-      new EntryReader(redis, name),
+      new EntryReader(redis, entriesName(settings)),
       queriedAt,
       catchUp,
       clock,
     );
-    const filter = this.createFilter(settings);
     const packer = new Packer(settings, this.tables, switches);
     const origin = new Origin(settings, gate, scopes, packer, switches);
     const filler = new Filler(settings, origin, leases, freshness, catchUp);
@@ -107,6 +128,7 @@ export class CacheFactory {
       loadCounts,
       freshness,
       scopes,
+      this.callers,
       this.slowReads,
       switches,
     );

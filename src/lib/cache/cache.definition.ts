@@ -2,7 +2,8 @@ import { BadRequestException, type HttpException, NotFoundException } from '@nes
 import { z } from 'zod';
 import { CONSISTENCIES, type Consistency } from '../changes/reader.js';
 import type { Dependency } from '../changes/rows/watch.js';
-import { isCacheName, keyTag } from '../changes/tags.js';
+import { tagsOfTextKey } from '../changes/spellings.js';
+import { isCacheName } from '../changes/tags.js';
 import { aFunction, checkOptions, numberFrom, oneOf } from '../support/check-options.js';
 import { READ_DEADLINE_MS } from './avalanche/gate.js';
 import { type Codec, JSON_CODEC } from './copies/codec.js';
@@ -46,7 +47,7 @@ export interface CacheTuning {
    * default only the gate's limit applies.
    */
   newKeysPerSecond?: number;
-  /** Defences to switch off, as `{ localCache: false }`. A route names its own with decorators. */
+  /** Defences to switch off, as `{ localCache: false }`. A route's decorators override them. */
   defences?: Partial<ReadDefences>;
 }
 
@@ -57,9 +58,8 @@ export interface CacheDefinition<T = unknown> extends CacheTuning {
    */
   load(this: void, keys: string[]): Promise<ReadonlyMap<string | number, T>>;
   /**
-   * Gives the canonical form of a key, or throws an `HttpException` before any store is asked. All
-   * spellings that the database treats as the same row (`Foo` and `foo`, `7` and `007`) must give
-   * the same key.
+   * Gives the canonical form of a key, or throws an `HttpException` before any store is asked. The
+   * spellings that give the same key (`Foo` and `foo`, `7` and `007`) share one entry.
    */
   parseKey?: (raw: string) => string;
   /** Turns what `load` or a route's handler returned into what is stored and sent. */
@@ -71,6 +71,13 @@ export interface CacheDefinition<T = unknown> extends CacheTuning {
   /** Lists the keys that exist. Without it there is no Bloom filter. */
   keys?: KeyIndex;
   filter?: FilterOptions;
+}
+
+/** A route that has entries of its own. */
+export interface RouteSource {
+  /** Unique among the app's routes, and the same in every instance. It is part of the Redis keys. */
+  name: string;
+  handler: object;
 }
 
 type WithoutDefault = 'keys' | 'serialize' | 'dependsOn' | 'newKeysPerSecond';
@@ -86,12 +93,12 @@ export type CacheSettings<T = unknown> = Required<
      * caller supplies the function that loads its value.
      */
     loads: 'batches' | 'one-key' | 'nothing';
-    /**
-     * Whether `defineCache` made it. If so, a route's handler is never used in place of the loader.
-     */
+    /** Whether `defineCache` made it. If so, its routes are answered by its loader. */
     isDefined: boolean;
+    /** Set if these are the entries of one route, which only its handler fills. */
+    route?: RouteSource;
     codec: Codec;
-    /** Gives the key's own tag. It is the first tag of every copy of that key. */
+    /** Gives the tags that every copy of the key begins with. The key's own tag is the first. */
     tagsOf: (key: string) => string[];
   };
 
@@ -167,7 +174,7 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     loads: 'batches',
     isDefined: false,
     codec: JSON_CODEC,
-    tagsOf: (key) => [keyTag(name, key)],
+    tagsOf: (key) => tagsOfTextKey(name, key),
     parseKey,
     notFound,
     filter,
@@ -178,6 +185,11 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     version,
     defences,
   };
+}
+
+/** The name that a cache's entries have in Redis. */
+export function entriesName({ name, route }: Pick<CacheSettings, 'name' | 'route'>): string {
+  return route ? `${name}/${route.name}` : name;
 }
 
 function parseAnyKey(raw: string): string {

@@ -6,10 +6,12 @@ import { Step } from '../support/tracing/step.js';
 import type { LocalCache } from './avalanche/local-cache.js';
 import type { HotKeys } from './breakdown/hot-keys/hot-keys.js';
 import type { SingleFlight } from './breakdown/single-flight.js';
-import { type CacheStats, type LoadCounts, noReads } from './cache-stats.js';
+import { type CacheStats, type LoadCounts, noReads, withRoute } from './cache-stats.js';
 import type { CacheSettings } from './cache.definition.js';
+import { audienceOf, type Callers } from './callers.js';
 import { type Answer, type Found, toContent } from './copies/answer.js';
 import type { EntryStore } from './copies/entry-store.js';
+import { entryIdOf, keyOfEntry } from './entry-id.js';
 import type { LoadScope, LoadScopes } from './load-scope.js';
 import { NotCacheable } from './loading/not-cacheable.js';
 import type { Origin } from './loading/origin.js';
@@ -34,6 +36,8 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   readonly parseKey: (raw: string) => string;
   /** A read-only view of the local copies. Using it does not change the order of eviction. */
   readonly local: Pick<LocalCache, 'inspect' | 'keys'>;
+  /** The entries of its routes whose handlers fill them. */
+  readonly routes: Cache[] = [];
   private readonly everyDefence: ReadPolicy;
   private strongReads = 0;
   private readonly reads = noReads();
@@ -45,12 +49,13 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     readonly entries: EntryStore,
     readonly filter: KeyFilter | undefined,
     private readonly path: ReadPath,
-    readonly origin: Pick<Origin, 'load' | 'trial'>,
+    readonly origin: Pick<Origin, 'load'>,
     private readonly misses: Misses,
     readonly hotKeys: HotKeys,
     private readonly loadCounts: () => LoadCounts,
     private readonly freshness: Freshness,
     private readonly scopes: LoadScopes,
+    private readonly callers: Callers,
     private readonly slowReads: SlowReads,
     private readonly switches: Switches,
   ) {
@@ -85,13 +90,27 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     return policy.localCache && this.consistencyOf(policy) === 'bounded';
   }
 
-  /** The first step of a read of a parsed key: a synchronous lookup in the local cache. */
-  peek(key: string, policy: ReadPolicy, now?: number): Answer | undefined {
+  /** The id of the caller's entry for a parsed key. It holds the caller's tenant. */
+  entryIdFor(key: string): string {
+    const { loads, route } = this.settings;
+    // The key of a cached call holds the tenant already.
+    if (loads === 'nothing' && !route) return entryIdOf(key);
+    try {
+      return entryIdOf(key, audienceOf(this.callers.tenant()));
+    } catch {
+      // The app's `tenant` function may throw outside a request, as in a job or in another loader.
+      // Such a caller gets what the loader finds with no tenant, which is all that it ever finds.
+      return entryIdOf(key);
+    }
+  }
+
+  /** The first step of a read: a synchronous lookup in the local cache. */
+  peek(id: string, policy: ReadPolicy, now?: number): Answer | undefined {
     if (!this.answersAtOnce(policy)) return undefined;
     const step = Step.begin('local', this.name);
-    const answer = this.localCache.fresh(key, this.freshness.clientReader('bounded', now))?.answer;
+    const answer = this.localCache.fresh(id, this.freshness.clientReader('bounded', now))?.answer;
     step.end(answer ? 'hit' : 'miss');
-    if (answer) this.count(key, answer);
+    if (answer) this.count(id, answer, policy);
     return answer;
   }
 
@@ -100,31 +119,33 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     if (this.scopes.current || !this.answersAtOnce(this.everyDefence)) return undefined;
     const step = Step.begin('local', this.name);
     const reader = this.freshness.clientReader('bounded');
-    const answers = keys.map((key) => this.localCache.fresh(key, reader)?.answer);
+    const ids = keys.map((key) => this.entryIdFor(key));
+    const answers = ids.map((id) => this.localCache.fresh(id, reader)?.answer);
     const hasAll = answers.every((answer) => answer !== undefined);
     step.end(hasAll ? 'hit' : 'miss');
     if (!hasAll) return undefined;
-    answers.forEach((answer, index) => this.count(keys[index]!, answer));
+    answers.forEach((answer, index) => this.count(ids[index]!, answer, this.everyDefence));
     return answers;
   }
 
-  /** The steps of a read that follow `peek`. The key must be parsed already. */
-  async read(key: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
+  /** The steps of a read that follow `peek`. */
+  async read(id: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
+    const { loads, route } = this.settings;
     const outer = this.scopes.current;
     try {
       const arrival = outer ? this.inside(outer, policy) : this.fromClient(policy);
       const landing = await this.slowReads.watch(
         // The key of a cached call is made from its arguments. They may be secret, so omit it.
-        { cache: this.name, key: this.settings.loads === 'nothing' ? undefined : key },
-        (trace) => this.path.read({ key, handler, trace, ...arrival }),
+        { cache: this.name, key: loads === 'nothing' && !route ? undefined : keyOfEntry(id) },
+        (trace) => this.path.read({ key: id, handler, trace, ...arrival }),
         ({ answer }) => answer.source,
       );
       outer?.inherit(landing);
-      this.count(key, landing.answer);
+      this.count(id, landing.answer, policy);
       return landing.answer;
     } catch (error) {
       outer?.noteFailedRead(this.name, error);
-      if (error instanceof NotCacheable) this.misses.noteNotCacheable(key, error.reason);
+      if (error instanceof NotCacheable) this.misses.noteNotCacheable(id, error.reason);
       this.reads[error instanceof NotCacheable ? 'origin' : 'failed']++;
       throw error;
     }
@@ -132,7 +153,8 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   /** Why this instance last had to load the key. Nothing if it is not among the last thousand. */
   whyMissed(rawKey: string): Miss | undefined {
-    return this.misses.of(this.parseKey(rawKey));
+    const id = this.entryIdFor(this.parseKey(rawKey));
+    return [this, ...this.routes].map(({ misses }) => misses.of(id)).find(Boolean);
   }
 
   /**
@@ -140,27 +162,35 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
    * asks no store, and is not counted as a read.
    */
   lastKnown(key: string): T | undefined {
-    const content = this.localCache.lastKnown(key, this.freshness.reader().at)?.content;
+    const { at } = this.freshness.reader();
+    const content = this.localCache.lastKnown(this.entryIdFor(key), at)?.content;
     return content?.kind === 'found' ? this.decode(content) : undefined;
   }
 
-  /** Drops what this process holds of the keys. To invalidate them, use `Transactions`. */
+  /**
+   * Drops what this process holds of the keys for callers without a tenant. To invalidate them, for
+   * every caller, use `Transactions`.
+   */
   forget(keys: string[]): void {
     for (const key of keys) {
-      this.localCache.delete(key);
-      this.flights.detach(key);
-      this.misses.noteInvalidated(key);
+      const id = entryIdOf(key);
+      this.localCache.delete(id);
+      this.flights.detach(id);
+      this.misses.noteInvalidated(id);
     }
+    for (const route of this.routes) route.forget(keys);
   }
 
+  /** The counts include those of its routes. */
   stats(): CacheStats {
-    return {
+    const own = {
       reads: { ...this.reads },
       strongReads: this.strongReads,
       local: this.localCache.stats(),
       filter: this.filter?.stats(),
       ...this.loadCounts(),
     };
+    return this.routes.reduce((sum, route) => withRoute(sum, route.stats()), own);
   }
 
   async onApplicationBootstrap(): Promise<void> {
@@ -187,10 +217,10 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   }
 
   private async getWith(policy: ReadPolicy, rawKey: string, handler?: Handler): Promise<Answer> {
-    const key = this.parseKey(rawKey);
-    const local = this.scopes.current ? undefined : this.peek(key, policy);
+    const id = this.entryIdFor(this.parseKey(rawKey));
+    const local = this.scopes.current ? undefined : this.peek(id, policy);
     if (local) return local;
-    const reading = this.read(key, policy, handler);
+    const reading = this.read(id, policy, handler);
     return handler ? reading : reading.catch((error: unknown) => this.answerUncached(error));
   }
 
@@ -224,11 +254,13 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   }
 
   private consistencyOf(policy: ReadPolicy): Consistency {
+    if (this.callers.readsStrongly) return 'strong';
     return policy.consistency ?? this.settings.consistency;
   }
 
-  private count(key: string, answer: Answer): void {
+  private count(id: string, answer: Answer, { keepLocally }: ReadPolicy): void {
     this.reads[answer.source]++;
-    if (answer.kind === 'found') this.hotKeys.sample.add(key);
+    // The warmer would make the local copy that this reader does not want.
+    if (answer.kind === 'found' && keepLocally !== false) this.hotKeys.sample.add(id);
   }
 }

@@ -57,14 +57,7 @@ export class Filler {
     const gated = policy.gate || lane === 'background';
     const isPaced = lane === 'miss' && !old && settings.newKeysPerSecond !== undefined;
     const atGate: Lane = isPaced ? 'newKey' : lane;
-    const ask = {
-      key,
-      trace,
-      handler,
-      outer,
-      lane: gated ? atGate : undefined,
-      replaces: old?.content,
-    };
+    const ask = { key, trace, handler, outer, lane: gated ? atGate : undefined };
     const packed = await leases.holding(lease, origin.load(ask)).catch((error: unknown) => {
       this.afterFailure(error, lane, lease);
       throw error;

@@ -1,6 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { CacheRegistry } from './cache-registry.js';
+import { entriesName } from './cache.definition.js';
 import { entryKeys } from './copies/entry-keys.js';
+import { entryIdOf } from './entry-id.js';
 import { BloomFilter } from './penetration/bloom-filter.js';
 import { RedisConnection } from '../redis/redis-connection.js';
 import type { Caches } from '../changes/caches.js';
@@ -14,6 +16,9 @@ const KEYS_PER_STEP = 250;
  * Deletes changed keys from Redis and from every local cache. This makes a write visible within
  * milliseconds, whereas the log takes most of a second. Any instance may run it, and it is safe to
  * repeat. It may also fail, because the write is in the log as well.
+ *
+ * It cannot list the entries of tenants, or of other spellings. Their tags outdate them: at once in
+ * the instance that wrote, and within the bound in the others.
  */
 @Injectable()
 export class Invalidator implements Caches {
@@ -47,10 +52,12 @@ export class Invalidator implements Caches {
   /** Deletes the leases as well, which stops a load in flight from storing the old value. */
   private async deleteEntries({ cache, keys }: Change): Promise<void> {
     const { redis } = this;
-    // One command for each key, because a sharded Redis refuses a command that spans its slots.
-    await redis.run((client) =>
-      Promise.all(keys.map((key) => client.del(entryKeys(redis, cache, key)))),
+    const routes = this.caches.find(cache)?.routes ?? [];
+    const entries = [cache, ...routes.map(({ settings }) => entriesName(settings))].flatMap(
+      (name) => keys.map((key) => entryKeys(redis, name, entryIdOf(key))),
     );
+    // One command for each key, because a sharded Redis refuses a command that spans its slots.
+    await redis.run((client) => Promise.all(entries.map((entry) => client.del(entry))));
   }
 
   private forget({ cache, keys }: Change): void {

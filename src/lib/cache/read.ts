@@ -5,7 +5,11 @@ import type { LoadScope } from './load-scope.js';
 import type { ReadPolicy } from './read-policy.js';
 
 /** A route's handler or a decorated method: a way to load one key, for one caller. */
-export type Handler = (scope: LoadScope) => Promise<unknown>;
+export interface Handler {
+  (scope: LoadScope): Promise<unknown>;
+  /** Set if what it returns is right for this caller only. */
+  unsharedBecause?: string;
+}
 
 /** One read of one key, on its way along the read path. */
 export interface Read {

@@ -6,6 +6,7 @@ import { Switches } from '../support/defences.js';
 import { Step } from '../support/tracing/step.js';
 import type { Change } from './change.js';
 import { tagsOfTriggerRow, type TriggerRow, withoutPlain } from './rows/row-tags.js';
+import { tagsOfOtherSpellings } from './spellings.js';
 import {
   changesOf,
   condense,
@@ -37,7 +38,8 @@ export function tagsOfRow({ changes, tags }: OutboxRow): string[] {
 function completed(changes: Change[], others: string[]): string[] {
   const caches = [...changes.map(({ cache }) => cache), ...others.filter(isCacheName)];
   const keysOnly = others.some(isOfTable) ? [] : caches.map(keysOnlyTag);
-  return [...new Set([...tagsOf(changes), ...others, ...keysOnly])];
+  const spellings = changes.flatMap(tagsOfOtherSpellings);
+  return [...new Set([...tagsOf(changes), ...spellings, ...others, ...keysOnly])];
 }
 
 /**

@@ -1,7 +1,6 @@
 import type { DynamicModule } from '@nestjs/common';
 import type { Config } from '../../config/index.js';
 import { BreakwaterModule, defineCache, keys, type KeyType } from '../../lib/index.js';
-import { lowerAscii } from '../product.js';
 import { productsBySku, productsInIdOrder, productsInPriceOrder } from '../product.tables.js';
 import { ListsRepository } from './lists.repository.js';
 import type { Page } from './page.js';
@@ -55,8 +54,7 @@ export function listCaches({ cache, newPagesPerSecond }: Config): DynamicModule 
       name: 'sku',
       key: keys.text,
       newKeysPerSecond: newPagesPerSecond,
-      load: async (skus, lists) =>
-        (await lists.bySkus(skus)).map((listing) => [lowerAscii(listing.sku), [listing]] as const),
+      load: (skus, lists) => lists.bySkus(skus),
       dependsOn: (sku) => [productsBySku.where({ sku })],
     }),
     defineCache({

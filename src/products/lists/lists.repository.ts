@@ -44,8 +44,14 @@ export class ListsRepository {
     );
   }
 
-  bySkus(skus: string[]): Promise<(Listing & { sku: string })[]> {
-    return this.mysql.read('SELECT id, sku FROM products WHERE sku IN (?) AND id > 0', [skus]);
+  /** MySQL alone knows which spellings are one SKU. So each row says which of them it answers. */
+  async bySkus(skus: string[]): Promise<Map<string, Listing[]>> {
+    const one = 'SELECT ? AS asked, id, sku FROM products WHERE sku = ? AND id > 0';
+    const rows = await this.mysql.read<Listing & { asked: number | string }>(
+      skus.map(() => one).join(' UNION ALL '),
+      skus.flatMap((sku, index) => [index, sku]),
+    );
+    return new Map(rows.map(({ asked, ...listing }) => [skus[Number(asked)]!, [listing]]));
   }
 
   /** If its statistics show that categories are large, MySQL reads one index entry for each. */

@@ -1,4 +1,5 @@
 import type { Cache } from '../cache.js';
+import { keyOfEntry } from '../entry-id.js';
 import { tryParseKey } from '../../support/try-parse-key.js';
 import type { RedisConnection } from '../../redis/redis-connection.js';
 import { RedisSweep } from './redis-sweep.js';
@@ -40,7 +41,7 @@ export class AuditSample {
     if (this.inProcess.length === 0) this.inProcess = this.cache.local.keys();
     const keys = [...this.takeWritten(now), ...this.inProcess.splice(-LOCAL_PER_TURN), ...inRedis];
     // Redis may hold malformed keys, and those must not reach a loader.
-    return keys.filter((key) => tryParseKey(this.cache.parseKey, key) === key);
+    return keys.filter((id) => tryParseKey(this.cache.parseKey, keyOfEntry(id)) === keyOfEntry(id));
   }
 
   private takeWritten(now: number): string[] {

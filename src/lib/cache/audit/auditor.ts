@@ -17,6 +17,7 @@ import { StateLog } from '../../support/state-log.js';
 import { Fleet } from '../avalanche/fleet.js';
 import { Bus } from '../bus.js';
 import { CacheRegistry } from '../cache-registry.js';
+import { keyOfEntry } from '../entry-id.js';
 import { AuditSample } from './audit-sample.js';
 import { CacheAudit } from './cache-audit.js';
 
@@ -113,7 +114,7 @@ export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdow
     this.counts.checked += checked;
     this.counts.suspected += suspected;
     this.counts.violations += violations.length;
-    if (violations.length > 0) await this.repair(audit.cache.name, violations);
+    if (violations.length > 0) await this.repair(audit.cache.name, violations.map(keyOfEntry));
     return checked;
   }
 

@@ -4,7 +4,7 @@ import type { RedisConnection } from '../../redis/redis-connection.js';
 import { Script } from '../../redis/script.js';
 import type { Clock } from '../../support/clock.js';
 import type { Switches } from '../../support/defences.js';
-import type { CacheSettings } from '../cache.definition.js';
+import { type CacheSettings, entriesName } from '../cache.definition.js';
 import type { Copy } from '../copies/answer.js';
 import { encodeEntry } from '../copies/entry-codec.js';
 import { CURRENT_VALUE, type EntryKeys, entryKeys } from '../copies/entry-keys.js';
@@ -42,6 +42,7 @@ return 1`);
 /** The right to store one key, once. */
 export interface Lease {
   kind: 'granted';
+  key: string;
   keys: EntryKeys;
   token: string;
 }
@@ -66,7 +67,7 @@ export class Leases {
 
   constructor(
     private readonly redis: RedisConnection,
-    private readonly settings: Pick<CacheSettings, 'name' | 'version'>,
+    private readonly settings: Pick<CacheSettings, 'name' | 'route' | 'version' | 'tagsOf'>,
     private readonly clock: Clock,
     switches: Switches,
   ) {
@@ -76,10 +77,10 @@ export class Leases {
   /** Grants the lease if it is free and the entry is still the one that the reader saw. */
   async take(key: string, seenFill: string): Promise<Claim> {
     const token = randomUUID().replaceAll('-', '');
-    const keys = entryKeys(this.redis, this.settings.name, key);
+    const keys = entryKeys(this.redis, entriesName(this.settings), key);
     try {
       const granted = await this.redis.eval(TAKE, keys, [seenFill, token, LEASE_MS]);
-      return granted ? { kind: 'granted', keys, token } : { kind: 'taken' };
+      return granted ? { kind: 'granted', key, keys, token } : { kind: 'taken' };
     } catch {
       return { kind: 'unavailable' };
     }
@@ -98,12 +99,13 @@ export class Leases {
     }
   }
 
-  async fill({ keys, token }: Lease, copy: Copy): Promise<Fill> {
+  async fill({ key, keys, token }: Lease, copy: Copy): Promise<Fill> {
     const { content, freshUntil, usableUntil, stamp, queriedAt } = copy;
     this.ownQueries.set(token, queriedAt);
     const graceMs = Math.round(usableUntil - freshUntil);
-    // The first tag is that of the key, which every reader knows.
-    const [version, tags] = [this.settings.version, copy.tags.slice(1)];
+    const { version, tagsOf } = this.settings;
+    // The first tags are those of the key, which every reader knows.
+    const tags = copy.tags.slice(tagsOf(key).length);
     const args = [
       this.checksToken ? token : '',
       content.kind === 'found' ? 1 : 2,

@@ -1,12 +1,8 @@
 import { StateLog } from '../../support/state-log.js';
 import { tryParseKey } from '../../support/try-parse-key.js';
-import type { LoadScope } from '../load-scope.js';
 
 /** Gives the values of the keys that exist, spelt as they were asked for. */
-export type Load = (keys: string[], scope?: LoadScope) => Promise<Map<string, unknown>>;
-
-/** Returned in place of a value when a batch's result is ambiguous. The key needs its own query. */
-export const ASK_ALONE = Symbol('AskAlone');
+export type Load = (keys: string[]) => Promise<Map<string, unknown>>;
 
 interface HostLoader {
   load(this: void, keys: string[]): Promise<ReadonlyMap<string | number, unknown>>;

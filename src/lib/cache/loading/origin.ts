@@ -5,13 +5,10 @@ import { withoutContext } from '../../support/without-context.js';
 import type { Gate, Lane } from '../avalanche/gate.js';
 import type { Slot } from '../avalanche/slot.js';
 import type { CacheSettings } from '../cache.definition.js';
-import type { Content } from '../copies/answer.js';
 import type { LoadScope, LoadScopes } from '../load-scope.js';
 import { isOutage } from '../outage.js';
 import type { Read } from '../read.js';
 import { Batches } from './batches.js';
-import { LoaderTrial } from './loader-trial.js';
-import { ASK_ALONE } from './loader.js';
 import { NotCacheable } from './not-cacheable.js';
 import type { Packed, Packer, Value } from './packer.js';
 
@@ -20,8 +17,6 @@ const MAX_BATCH_KEYS = 500;
 /** One reader's request for one key. If it has no lane, it bypasses the gate. */
 export interface Ask extends Pick<Read, 'key' | 'handler' | 'outer'> {
   lane: Lane | undefined;
-  /** What the cache held for the key until now. */
-  replaces?: Content;
   trace?: Step;
 }
 
@@ -37,15 +32,9 @@ interface Values {
   scope: LoadScope;
 }
 
-interface Outcome {
-  packed: Packed;
-  by: 'handler' | 'loader';
-}
-
 /** Loads keys from the database through the gate. Misses that arrive together share one query. */
 export class Origin {
   keysLoaded = 0;
-  readonly trial: LoaderTrial;
   private readonly maxKeys: number;
   private readonly log = new OnceLog('Cache');
   private readonly batches = new Batches<Waiting, Values>(
@@ -63,26 +52,18 @@ export class Origin {
     const batches =
       settings.loads === 'batches' && switches.isOn('batching') && switches.isOn('gate');
     this.maxKeys = batches ? MAX_BATCH_KEYS : 1;
-    this.trial = new LoaderTrial(settings.name);
-    gate.enlist(settings.name, settings.newKeysPerSecond);
+    // A route uses the share of the cache that it names.
+    if (!settings.route) gate.enlist(settings.name, settings.newKeysPerSecond);
   }
 
-  async load(ask: Ask): Promise<Packed> {
+  load(ask: Ask): Promise<Packed> {
     const { handler, lane, outer } = ask;
-    const isAlone = !lane || (handler && this.trial.verdict === 'failed');
     // Reads inside a load are batched only with each other. Other reads may be waiting for that
     // load's slot, so sharing a batch with them could deadlock.
-    const { packed, by } = await this.loadAmong(outer ?? lane, isAlone ? 1 : this.maxKeys, ask);
-    if (by === 'handler' || lane === 'audit') return packed;
-    if (!handler) return this.unlessDoubted(ask, packed);
-    return this.trial.confirm(packed, async () => (await this.loadAlone(ask)).packed);
+    return this.loadAmong(outer ?? lane, handler || !lane ? 1 : this.maxKeys, ask);
   }
 
-  private loadAlone(ask: Ask): Promise<Outcome> {
-    return this.loadAmong(undefined, 1, ask);
-  }
-
-  private async loadAmong(group: unknown, maxKeys: number, ask: Ask): Promise<Outcome> {
+  private async loadAmong(group: unknown, maxKeys: number, ask: Ask): Promise<Packed> {
     const { trace = Step.UNWATCHED } = ask;
     const atGate = trace.begin('gate');
     const batch = this.batches.join(group, maxKeys, { ...ask, trace, atGate });
@@ -97,31 +78,20 @@ export class Origin {
       // One key can fail a whole query. Halving the batch finds it, and serves the others.
       const mayBeAnotherKey = asks.some(({ key }) => key !== ask.key);
       if (mayBeAnotherKey) return this.loadAmong(batch, Math.floor(asks.length / 2), ask);
-      if (ask.handler) return this.loadAlone(ask);
       throw error;
     }
 
     const value = values.byKey.get(ask.key);
-    if (value?.loaded === ASK_ALONE) return this.loadAlone(ask);
+    const unshared = ask.handler?.unsharedBecause;
+    if (unshared) throw new NotCacheable(this.settings.name, unshared, value?.serialized);
     try {
-      const packed = this.packer.pack(ask.key, value, values.scope);
-      return { packed, by: handlerOf(asks) ? 'handler' : 'loader' };
+      return this.packer.pack(ask.key, value, values.scope);
     } catch (notCacheable) {
       // Load the key again alone. The value may be a stream, which only one caller can read. Or
       // another key of the batch may be the reason why it cannot be cached.
-      if (asks.length > 1) return this.loadAlone(ask);
+      if (asks.length > 1) return this.loadAmong(undefined, 1, ask);
       throw notCacheable;
     }
-  }
-
-  private unlessDoubted({ lane, replaces }: Ask, packed: Packed): Packed {
-    const { trial, settings } = this;
-    const { content } = packed;
-    if (lane === 'background' ? trial.mayReplace(replaces, content) : trial.mayStore(content)) {
-      return packed;
-    }
-    const value = content.kind === 'found' ? settings.codec.decode(content.body) : undefined;
-    throw new NotCacheable(settings.name, "its loader may not agree with a route's handler", value);
   }
 
   private admit({ lane, outer }: Ask, send: (slot?: Slot) => Promise<Values>): Promise<Values> {
@@ -139,27 +109,22 @@ export class Origin {
   }
 
   /**
-   * A single miss runs its handler, in its caller's async context. The loader is shared by all
-   * callers, so it runs outside that context, where it sees no caller's tenant or transaction.
+   * A handler runs alone, in its caller's async context. The loader is shared by all callers, so it
+   * runs outside that context, where it sees no caller's tenant or transaction.
    */
   private query(asks: Ask[], slot: Slot | undefined, step: Step): Promise<Values> {
-    const { key, lane, outer } = asks[0]!;
+    const { key, lane, outer, handler } = asks[0]!;
     const keys = [...new Set(asks.map((ask) => ask.key))];
     if (lane !== 'audit') this.keysLoaded += keys.length;
-    const handler = handlerOf(asks);
     const run = (): Promise<Values> =>
       this.scopes
         .run(outer, slot, async (scope) => {
           const loaded = handler
             ? new Map([[key, await handler(scope)]])
-            : await this.settings.load(keys, scope);
+            : await this.settings.load(keys);
           return { byKey: await this.packer.serialize(loaded), scope };
         })
         .catch(NotCacheable.rethrowWithoutValue);
     return handler ? step.run(run) : withoutContext(() => step.run(run));
   }
-}
-
-function handlerOf(asks: Ask[]): Ask['handler'] {
-  return asks.length === 1 ? asks[0]!.handler : undefined;
 }

@@ -6,7 +6,6 @@ import type { CacheSettings } from '../cache.definition.js';
 import { type Content, toContent } from '../copies/answer.js';
 import { isBytes } from '../copies/codec.js';
 import type { LoadScope } from '../load-scope.js';
-import { ASK_ALONE } from './loader.js';
 import { NotCacheable } from './not-cacheable.js';
 
 /**
@@ -43,12 +42,7 @@ export class Packer {
     const { serialize } = this.settings;
     const byKey = new Map<string, Value>();
     for (const [key, loaded] of values) {
-      const staysAsItIs =
-        !serialize ||
-        loaded === undefined ||
-        loaded === null ||
-        loaded === ASK_ALONE ||
-        isBytes(loaded);
+      const staysAsItIs = !serialize || loaded === undefined || loaded === null || isBytes(loaded);
       byKey.set(key, { loaded, serialized: staysAsItIs ? loaded : await serialize(loaded) });
     }
     return byKey;

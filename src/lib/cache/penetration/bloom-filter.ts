@@ -1,3 +1,4 @@
+import { commonSpelling } from '../../changes/spellings.js';
 import { decodeStamp, encodeStamp, type Stamp } from '../../changes/stamp.js';
 import type { RedisConnection } from '../../redis/redis-connection.js';
 import type { Script } from '../../redis/script.js';
@@ -16,6 +17,11 @@ export interface FilterStatus {
 
 export type Verdict = { kind: 'maybe' } | { kind: 'not-added'; stamp: Stamp; last: string };
 
+/** A filter holds common spellings. Otherwise it would hide the row `Ann` from a request for `ann`. */
+export function asFiltered(keys: string[]): string[] {
+  return keys.map((key) => commonSpelling(key) ?? key);
+}
+
 /** One cache's Bloom filter in Redis. If the filter is missing or damaged, it answers "maybe". */
 export class BloomFilter {
   private readonly keys: string[];
@@ -33,7 +39,8 @@ export class BloomFilter {
   }
 
   async ask(key: string): Promise<Verdict> {
-    const [text = '', last = ''] = (await this.eval(LACKS, [key]).catch(() => null)) ?? [];
+    const [text = '', last = ''] =
+      (await this.eval(LACKS, asFiltered([key])).catch(() => null)) ?? [];
     const stamp = decodeStamp(text);
     return stamp ? { kind: 'not-added', stamp, last } : { kind: 'maybe' };
   }
@@ -43,12 +50,13 @@ export class BloomFilter {
    * filters cannot be swapped between the two additions.
    */
   async add(keys: string[]): Promise<void> {
-    await this.eval(ADD, keys);
+    await this.eval(ADD, asFiltered(keys));
   }
 
   /** Adds the keys and moves the stamp. False if the stamp is not `from` any more. */
   async advance(from: Stamp, to: Stamp, keys: string[]): Promise<boolean> {
-    return (await this.eval(ADVANCE, [encodeStamp(from), encodeStamp(to), ...keys])) === 1;
+    const args = [encodeStamp(from), encodeStamp(to), ...asFiltered(keys)];
+    return (await this.eval(ADVANCE, args)) === 1;
   }
 
   async status(): Promise<FilterStatus | undefined> {

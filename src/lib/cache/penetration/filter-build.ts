@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { encodeStamp } from '../../changes/stamp.js';
 import type { Script } from '../../redis/script.js';
 import { chunks } from '../../support/chunks.js';
-import type { BloomFilter } from './bloom-filter.js';
+import { asFiltered, type BloomFilter } from './bloom-filter.js';
 import { ABANDON, CLAIM, CREATE, FEED, RENEW, SWAP } from './bloom-filter.scripts.js';
 import type { FilterOptions } from './filter.options.js';
 import type { KeySource } from './key-source.js';
@@ -37,7 +37,7 @@ export async function buildFilter(
     if (!done) throw new Error('its lock, or a part of its work, was lost');
   };
   const feed = async (keys: string[]): Promise<void> => {
-    for (const some of chunks(keys, KEYS_PER_SCRIPT)) await step(FEED, ...some);
+    for (const some of chunks(asFiltered(keys), KEYS_PER_SCRIPT)) await step(FEED, ...some);
   };
 
   if (!(await filter.eval(CLAIM, [token, LOCK_MS, source.stamp.epoch]))) return { kind: 'busy' };

@@ -1,6 +1,7 @@
 import type { CatchUp } from '../../changes/catch-up.js';
 import type { Provenance } from '../../changes/freshness.js';
 import type { Reader } from '../../changes/reader.js';
+import { keyOfEntry } from '../entry-id.js';
 import type { BloomFilter } from './bloom-filter.js';
 import type { BuildOutcome } from './filter-build.js';
 import type { FilterKeeper, FilterStats } from './filter-keeper.js';
@@ -20,7 +21,8 @@ export class KeyFilter {
    * The filter's "no" is treated as a copy of an absent key that has the filter's stamp, so it must
    * pass the same check. Gives its provenance if it passes, and nothing if the key may exist.
    */
-  async rulesOut(key: string, reader: Reader): Promise<Provenance | undefined> {
+  async rulesOut(id: string, reader: Reader): Promise<Provenance | undefined> {
+    const key = keyOfEntry(id);
     const verdict = await this.bloom.ask(key);
     if (verdict.kind === 'maybe' || this.source.mayBeUnrecorded(key, verdict.last))
       return undefined;

@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import type { Dependency } from '../../changes/rows/watch.js';
 import { OnceLog } from '../../support/once-log.js';
 import type { Cache } from '../cache.js';
+import { Callers } from '../callers.js';
 import type { Miss } from '../misses.js';
 import type { ReadOptions } from '../read-policy.js';
 import { type Call, Calls, type CallSettings } from './calls.js';
@@ -31,6 +32,7 @@ export class CacheService {
   constructor(
     private readonly caches: DefinedCaches,
     private readonly calls: Calls,
+    private readonly callers: Callers,
   ) {}
 
   /**
@@ -68,7 +70,7 @@ export class CacheService {
     const consistency = this.calls.consistencyFor(options?.consistency ?? cache.spec.consistency);
     const reading = await readingOf(
       own,
-      own.get(cache.key.format(key), this.calls.strong.current ?? { ...options, consistency }),
+      own.get(cache.key.format(key), { ...options, consistency }),
       undefined,
     );
     return { ...reading, value: (reading.value ?? undefined) as Value | undefined };
@@ -100,9 +102,9 @@ export class CacheService {
     return this.calls.runUncached(call);
   }
 
-  /** Makes every read inside `work` a strong read, those of `@Cacheable` methods too. */
+  /** Makes every read inside `work` a strong read, whichever way it comes to a cache. */
   strongly<T>(work: () => Promise<T>): Promise<T> {
-    return this.calls.strong.run({ consistency: 'strong' }, work);
+    return this.callers.strongly(work);
   }
 
   /** Why this instance last had to load the key. Nothing if it is not among the last thousand. */

@@ -2,10 +2,10 @@ import { Inject, Injectable, type Type } from '@nestjs/common';
 import type { Consistency } from '../../changes/reader.js';
 import type { Dependency } from '../../changes/rows/watch.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
+import { keyTag } from '../../changes/tags.js';
 import { Transactions } from '../../changes/transactions.js';
 import { Database } from '../../database/database.js';
 import { currentRequest, HostRequests } from '../../host/requests.js';
-import { Ambient } from '../../support/ambient.js';
 import { Switches } from '../../support/defences.js';
 import { OnceLog } from '../../support/once-log.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
@@ -14,7 +14,6 @@ import { CacheRegistry } from '../cache-registry.js';
 import { type CacheTuning, withDefaults } from '../cache.definition.js';
 import type { Cache } from '../cache.js';
 import { type LoadScope, LoadScopes } from '../load-scope.js';
-import type { ReadOptions } from '../read-policy.js';
 import { CallKey } from './call-key.js';
 import { exactCodec } from './exact-codec.js';
 import { isPlainData, leftOutOf } from './left-out.js';
@@ -51,8 +50,6 @@ export interface Call<Value> extends ValueOptions {
 /** Caches whose values are loaded by their callers, each in its own async context. */
 @Injectable()
 export class Calls {
-  /** Set inside `CacheService.strongly`, where every read is a strong read. */
-  readonly strong = new Ambient<ReadOptions>();
   private readonly log = new OnceLog('Cache');
 
   constructor(
@@ -74,6 +71,8 @@ export class Calls {
       // No refresh can run without a caller, so readers wait for an entry that has expired.
       ...withDefaults(name, { ...tuning, load, strategy: 'mutex' }),
       loads: 'nothing',
+      // No write names the key of a call, in any spelling.
+      tagsOf: (key) => [keyTag(name, key)],
       codec: exactCodec([...classes, ...this.database.entityClasses]),
     });
     this.registry.add(cache);
@@ -95,7 +94,7 @@ export class Calls {
     const key = this.isBypassed() ? undefined : this.keyOf(cache, call, leftOut);
     if (key === undefined) return this.runUncached(call);
     const hasChanged = (): boolean => this.keyOf(cache, call, leftOut)?.text !== key.text;
-    const answering = cache.get(key.text, this.strong.current ?? options, async (scope) => {
+    const answering = cache.get(key.text, options, async (scope) => {
       // The method runs after the lookup in Redis. By then its caller may have reused the
       // arguments.
       const wasChanged = hasChanged();

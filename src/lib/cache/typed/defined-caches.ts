@@ -1,4 +1,5 @@
 import { Injectable, type InjectionToken } from '@nestjs/common';
+import { keyTag } from '../../changes/tags.js';
 import { CacheFactory } from '../cache-factory.js';
 import { CacheRegistry } from '../cache-registry.js';
 import { type CacheSettings, withDefaults } from '../cache.definition.js';
@@ -74,6 +75,7 @@ export function settingsOf(defined: DefinedCache, services: () => never[]): Cach
     load: loader,
     loads: load ? 'batches' : 'one-key',
     isDefined: true,
+    tagsOf: key.isText ? settings.tagsOf : (text) => [keyTag(name, text)],
     codec: STRICT_JSON_CODEC,
   };
 }

@@ -12,13 +12,14 @@ import { from, lastValueFrom, Observable } from 'rxjs';
 import { announceRetry } from '../../support/breakwater.exception.js';
 import { Clock } from '../../support/clock.js';
 import { endOfTurn } from '../support/end-of-turn.js';
-import { type HttpRequest, type HttpResponse, readKey } from '../../support/http.js';
+import type { HttpRequest, HttpResponse } from '../../support/http.js';
 import { imported } from '../support/wiring.js';
-import { CachedRoutes } from './cached-routes.js';
+import { CachedRoutes, type RouteRead } from './cached-routes.js';
 import { NotCacheable } from '../../cache/loading/not-cacheable.js';
+import type { Handler } from '../../cache/read.js';
 import { respondUncached } from './respond.js';
 
-/** Hands a `@Cached` route to its cache, with the handler as the way to load a miss. */
+/** Hands a `@Cached` route to its cache. If the route has entries of its own, its handler fills them. */
 @Injectable()
 export class CacheInterceptor implements NestInterceptor {
   private readonly routes: CachedRoutes;
@@ -33,27 +34,22 @@ export class CacheInterceptor implements NestInterceptor {
   }
 
   intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
-    const route = this.routes.of(context.getHandler());
+    const route = this.routes.of(context.getHandler(), context.getClass());
     if (!route) return next.handle();
     const request = context.getArgByIndex<HttpRequest>(0);
     const response = context.getArgByIndex<HttpResponse>(1);
+    const read = route.readFor(request, response);
+    if (!read) return next.handle();
     const { cache, respond } = route;
-    const policy = route.policyFor(request);
-    // Parse the key here. Pipes run after interceptors, too late to keep a malformed key away from
-    // Redis and the database.
-    const rawKey = readKey(route.key, request) ?? '';
-    const key = cache.parseKey(rawKey);
+    const { key, entryId, policy } = read;
 
     const now = this.clock.now();
-    const local = cache.peek(key, policy, now);
+    const local = cache.peek(entryId, policy, now);
     if (local) return atEndOfTurn(respond(route, key, local, now, request, response));
 
-    // The handler sees the key as the client typed it, so we use it only if parsing changed
-    // nothing. Otherwise its 404 for `Foo` could be cached under `foo`.
-    const handler =
-      rawKey === key && !cache.settings.isDefined ? () => runHandler(next) : undefined;
+    const handler = cache.settings.route && handlerFor(read, next);
     return from(
-      cache.read(key, policy, handler).then(
+      cache.read(entryId, policy, handler).then(
         (answer) => respond(route, key, answer, this.clock.now(), request, response),
         (error: unknown) =>
           respondUncached(
@@ -75,6 +71,16 @@ function atEndOfTurn(body: unknown): Observable<unknown> {
       subscriber.complete();
     });
   });
+}
+
+/**
+ * The handler sees the key as the client typed it. If parsing changed that, its answer is not
+ * stored. Otherwise its 404 for `Foo` could be served for `foo`.
+ */
+function handlerFor({ isRespelt }: RouteRead, next: CallHandler): Handler {
+  const handler: Handler = () => runHandler(next);
+  if (isRespelt) handler.unsharedBecause = 'the request spelt its key in another way than parseKey';
+  return handler;
 }
 
 async function runHandler(next: CallHandler): Promise<unknown> {

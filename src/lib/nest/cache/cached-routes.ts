@@ -1,12 +1,20 @@
-import { Injectable, Logger, type Type } from '@nestjs/common';
+import { Inject, Injectable, Logger, Optional, type Type } from '@nestjs/common';
 import { HEADERS_METADATA } from '@nestjs/common/constants.js';
 import { ApplicationConfig, DiscoveryService, ModulesContainer } from '@nestjs/core';
 import { Switches } from '../../support/defences.js';
-import type { HttpRequest, KeySource } from '../../support/http.js';
-import { findAsyncContext } from '../methods/cacheable-methods.js';
+import {
+  type HttpRequest,
+  type HttpResponse,
+  type KeySource,
+  readKey,
+} from '../../support/http.js';
+import { OnceLog } from '../../support/once-log.js';
 import { markedProviderMethods, type MarkedRoute, markedRoutes } from '../support/wiring.js';
+import { CacheFactory } from '../../cache/cache-factory.js';
 import { CacheRegistry } from '../../cache/cache-registry.js';
 import type { Cache } from '../../cache/cache.js';
+import { audienceOf, Callers } from '../../cache/callers.js';
+import { entryIdOf } from '../../cache/entry-id.js';
 import {
   EVERY_DEFENCE,
   type ReadDefences,
@@ -22,7 +30,7 @@ import {
   interceptorsOn,
   pathsOf,
 } from './route-checks.js';
-import { type Doubt, doubtAbout } from './route-inputs.js';
+import { inputOutsideKey, inputsOf } from './route-inputs.js';
 import { asksForStrongRead } from './strong-request.js';
 
 export const CACHED = Symbol('Cached');
@@ -30,6 +38,8 @@ export const PENETRATION = Symbol('Penetration');
 export const BREAKDOWN = Symbol('Breakdown');
 export const AVALANCHE = Symbol('Avalanche');
 const DEFENCE_MARKS = [PENETRATION, BREAKDOWN, AVALANCHE];
+
+type Marked = MarkedRoute<CachedMark>;
 
 export interface CachedMark extends ReadOptions {
   cache: string;
@@ -44,13 +54,23 @@ export interface CachedMark extends ReadOptions {
   interceptor: Type;
 }
 
-export interface CachedRoute extends Pick<CachedMark, 'key'> {
+/** What one request reads. */
+export interface RouteRead {
+  key: string;
+  entryId: string;
+  policy: ReadPolicy;
+  /** Whether the handler would see another spelling of the key than the one that its entry has. */
+  isRespelt: boolean;
+}
+
+export interface CachedRoute {
+  /** The cache that the route names, or the route's own part of it. */
   cache: Cache;
   /** Each is missing if the route's own `@Header()` sets it. */
   cacheControl: string | undefined;
   contentType: string | undefined;
-  /** The route's defences, and the consistency that the route or the request asks for. */
-  policyFor(request: HttpRequest): ReadPolicy;
+  /** Gives nothing if this request cannot use the cache. Throws the error of a malformed key. */
+  readFor(request: HttpRequest, response: HttpResponse): RouteRead | undefined;
   respond: typeof respondWithValue;
 }
 
@@ -59,8 +79,10 @@ export interface CachedRoute extends Pick<CachedMark, 'key'> {
  */
 @Injectable()
 export class CachedRoutes {
-  private readonly routes = new Map<object, CachedRoute>();
+  /** By handler, and then by controller, since controllers may inherit one handler. */
+  private readonly routes = new Map<object, Map<Type, CachedRoute | undefined>>();
   private readonly logger = new Logger('Cache');
+  private readonly log = new OnceLog('Cache');
 
   constructor(
     private readonly discovery: DiscoveryService,
@@ -68,13 +90,19 @@ export class CachedRoutes {
     private readonly app: ApplicationConfig,
     private readonly caches: CacheRegistry,
     private readonly switches: Switches,
+    // An app without caches has neither of these, and no cached route gets as far as using them.
+    @Optional() @Inject(CacheFactory) private readonly factory?: CacheFactory,
+    @Optional() @Inject(Callers) private readonly callers?: Callers,
   ) {}
 
   /**
    * Returns undefined if the route is not cached, for example because a check at boot refused it.
+   * Without `controller`, it also does so if several controllers have this handler.
    */
-  of(handler: object): CachedRoute | undefined {
-    return this.routes.get(handler);
+  of(handler: object, controller?: Type): CachedRoute | undefined {
+    const routes = this.routes.get(handler);
+    if (controller) return routes?.get(controller);
+    return routes?.size === 1 ? routes.values().next().value : undefined;
   }
 
   /**
@@ -93,44 +121,88 @@ export class CachedRoutes {
       );
     }
     const all = markedRoutes<CachedMark>(this.discovery, CACHED);
-    const asyncContext = findAsyncContext(this.discovery);
     for (const marked of all) {
-      const { mark } = marked;
-      const paths = pathsOf(marked, this.app, this.modules);
-      const route = this.resolve(marked, paths);
-      const sameCache = all.filter((other) => other.mark.cache === mark.cache);
-      if (!mark.sameAsLoader) {
-        const doubt = doubtAbout(marked, mark.key, { paths, sameCache, asyncContext });
-        if (doubt) this.warn(marked, doubt);
-        if (doubt?.isCertain) continue;
-        const runsHandler = !route.cache.settings.isDefined;
-        if (runsHandler && typeof mark.key !== 'string') route.cache.origin.trial.compareRows();
-      }
-      // Controllers that inherit a handler share its route. If one of them needs a decoded value
-      // instead of JSON text, they all get the value.
-      if (this.of(marked.handler)?.respond === respondWithValue) continue;
-      if (this.switches.isOn('cache')) this.routes.set(marked.handler, route);
+      const { handler, controller } = marked;
+      const routes = this.routes.get(handler) ?? new Map<Type, CachedRoute | undefined>();
+      this.routes.set(handler, routes.set(controller, this.resolve(marked, all)));
     }
   }
 
-  private warn(route: MarkedRoute<CachedMark>, doubt: Doubt): void {
-    const { cache } = route.mark;
-    const verdict = doubt.isCertain
-      ? `does not use the cache "${cache}", because ${doubt.cause}. Give it a cache of its own and a key that covers every input`
-      : `uses the cache "${cache}", but ${doubt.cause}. Check that its key covers that`;
-    this.logger.warn(
-      `${route.name} ${verdict}. If it always answers what the loader gives for its key, ` +
-        'say so with @Cached(…, { sameAsLoader: true }).',
-    );
+  private resolve(marked: Marked, all: Marked[]): CachedRoute | undefined {
+    const { name, handler, mark } = marked;
+    const named = this.caches.get(mark.cache, name);
+    const policy = this.policyOf(marked, named);
+    const paths = pathsOf(marked, this.app, this.modules);
+    checkHandler(marked);
+    checkKey(name, mark.key, paths);
+    const interceptors = interceptorsOn(marked, this.app);
+    checkInterceptors(name, interceptors, mark.interceptor, named);
+
+    const source = mark.sameAsLoader || named.settings.isDefined ? 'loader' : 'handler';
+    const obstacle =
+      !mark.sameAsLoader &&
+      (rivalOf(marked, all, source) ?? inputOutsideKey(marked, mark.key, paths, source));
+    if (obstacle) {
+      this.logger.warn(
+        `${name} does not use the cache "${named.name}", because ${obstacle}. Give it a cache of ` +
+          "its own, a key function, and inputs such as @Query() or @Headers('name'). If it always " +
+          'answers what the loader gives for its key, say so with @Cached(…, { sameAsLoader: true }).',
+      );
+    }
+    if (obstacle || !this.switches.isOn('cache')) return undefined;
+
+    const cache =
+      source === 'loader'
+        ? named
+        : this.factory!.createForRoute(named, { name: uniqueName(marked, named), handler });
+    const headers: { name: string }[] = Reflect.getMetadata(HEADERS_METADATA, handler) ?? [];
+    const unlessOwn = (header: string, value: string): string | undefined =>
+      headers.some((own) => own.name.toLowerCase() === header) ? undefined : value;
+    return {
+      cache,
+      cacheControl: mark.cacheControl ?? unlessOwn('cache-control', 'no-cache'),
+      contentType: unlessOwn('content-type', JSON_TYPE),
+      readFor: this.readerOf(marked, cache, policy),
+      respond: interceptors.length > 1 ? respondWithValue : respond,
+    };
   }
 
-  private resolve(marked: MarkedRoute<CachedMark>, paths: string[]): CachedRoute {
-    const { name, handler, mark } = marked;
-    const cache = this.caches.get(mark.cache, name);
+  private readerOf(marked: Marked, cache: Cache, usual: ReadPolicy): CachedRoute['readFor'] {
+    const { key: keySource } = marked.mark;
+    const runsHandler = cache.settings.route !== undefined;
+    const inputs = runsHandler && typeof keySource !== 'string' ? inputsOf(marked) : undefined;
+    const strong: ReadPolicy = { ...usual, consistency: 'strong' };
+    return (request, response) => {
+      // Parse the key here. Pipes run after interceptors, too late to keep a malformed key away
+      // from Redis and the database.
+      const rawKey = readKey(keySource, request) ?? '';
+      const key = cache.parseKey(rawKey);
+      const policy = asksForStrongRead(request.headers) ? strong : usual;
+      if (!runsHandler) return { key, entryId: cache.entryIdFor(key), policy, isRespelt: false };
+      try {
+        const tenant = this.callers!.tenant();
+        return {
+          key,
+          entryId: entryIdOf(key, audienceOf(tenant, inputs?.(request, response))),
+          // The filter's keys were listed with no tenant, so it may lack the rows of this one.
+          policy: tenant === undefined ? policy : { ...policy, bloomFilter: false },
+          // An entry whose id holds the inputs belongs to this very spelling.
+          isRespelt: rawKey !== key && !inputs,
+        };
+      } catch {
+        this.log.warn(
+          `A request to ${marked.name} is not cached, because its tenant or one of its inputs ` +
+            'could not be read, or is not plain data.',
+        );
+        return undefined;
+      }
+    };
+  }
+
+  /** Every defence that the cache has, unless the route's decorators say otherwise. */
+  private policyOf({ name, handler, mark }: Marked, cache: Cache): ReadPolicy {
     const asked: Partial<ReadDefences> = Object.assign(
-      cache.settings.isDefined
-        ? { ...EVERY_DEFENCE, bloomFilter: Boolean(cache.filter), ...cache.settings.defences }
-        : {},
+      { ...EVERY_DEFENCE, bloomFilter: Boolean(cache.filter), ...cache.settings.defences },
       ...DEFENCE_MARKS.map((key) => Reflect.getMetadata(key, handler)),
     );
     if (asked.bloomFilter && !cache.filter) {
@@ -139,23 +211,29 @@ export class CachedRoutes {
           'Give it `keys`, or use @Penetration({ bloomFilter: false }).',
       );
     }
-    checkHandler(marked);
-    checkKey(name, mark.key, paths);
-    const interceptors = interceptorsOn(marked, this.app);
-    checkInterceptors(name, interceptors, mark.interceptor, cache);
-
-    const usual = { ...resolvePolicy(asked, this.switches), consistency: mark.consistency };
-    const strong: ReadPolicy = { ...usual, consistency: 'strong' };
-    const headers: { name: string }[] = Reflect.getMetadata(HEADERS_METADATA, handler) ?? [];
-    const unlessOwn = (header: string, value: string): string | undefined =>
-      headers.some((own) => own.name.toLowerCase() === header) ? undefined : value;
-    return {
-      cache,
-      key: mark.key,
-      cacheControl: mark.cacheControl ?? unlessOwn('cache-control', 'no-cache'),
-      contentType: unlessOwn('content-type', JSON_TYPE),
-      policyFor: (request) => (asksForStrongRead(request.headers) ? strong : usual),
-      respond: interceptors.length > 1 ? respondWithValue : respond,
-    };
+    const { consistency, keepLocally } = mark;
+    return { ...resolvePolicy(asked, this.switches), consistency, keepLocally };
   }
+}
+
+/** Gives the reason, if there is one, why the route would get another route's answers. */
+function rivalOf(route: Marked, all: Marked[], source: 'loader' | 'handler'): string | undefined {
+  const rivals = all.filter(
+    (other) =>
+      other !== route &&
+      (source === 'loader'
+        ? other.mark.cache === route.mark.cache
+        : // One controller in two modules has two sets of providers, and a request does not say which.
+          other.handler === route.handler && other.controller === route.controller),
+  );
+  if (rivals.length === 0) return undefined;
+  const names = rivals.map(({ name }) => name).join(', ');
+  return `it shares it with ${names}, which may answer in another shape`;
+}
+
+/** Two controllers may have one name, as two versions of an API often do. */
+function uniqueName({ name }: Marked, cache: Cache): string {
+  let unique = name;
+  while (cache.routes.some(({ settings }) => settings.route!.name === unique)) unique += '_';
+  return unique;
 }

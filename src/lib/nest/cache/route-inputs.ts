@@ -1,82 +1,92 @@
+// A hit skips the handler. So all that a handler can see of its request must be in its entry's id.
+import { types } from 'node:util';
 import { ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
-import type { KeySource } from '../../support/http.js';
+import { ExecutionContextHost } from '@nestjs/core/helpers/execution-context-host.js';
+import type { HttpRequest, HttpResponse, KeySource } from '../../support/http.js';
 import type { MarkedRoute } from '../support/wiring.js';
 
-/** `:name`, `*name` or `*`, but neither an escaped colon nor the `(?:` of a pattern. */
-const VARIABLE_PART = /(?<![\\:?]):\w+|\*\w*/g;
+/** Gives the values that a handler takes from this request. */
+export type Inputs = (request: HttpRequest, response: HttpResponse) => unknown[];
 
-/** What a handler can see of its request besides its path, as a message would name it. */
-function inputsOf({ controller, method, isSingleton }: MarkedRoute<unknown>): string[] {
-  const parameters = Object.keys(
-    Reflect.getMetadata(ROUTE_ARGS_METADATA, controller, method) ?? {},
+type Request = HttpRequest & Record<'query' | 'hosts', Record<string, unknown> | undefined>;
+
+/** One input of a handler, as a message would name it. Without `read`, no key can hold it. */
+interface Input {
+  name: string;
+  read?: (request: Request, response: HttpResponse) => unknown;
+}
+
+/** What Nest records of a parameter. Only a custom decorator has a `factory`. */
+interface Parameter {
+  data?: string;
+  factory?: (data: unknown, context: ExecutionContextHost) => unknown;
+}
+
+/**
+ * Gives the reason, if there is one, why a route's answers cannot be shared by their key.
+ *
+ * A key that is a path parameter must be the handler's only input. A key function may be made of
+ * any input, and we cannot tell of which. That does not matter to a loader, which sees only the key.
+ * A handler's entries are told apart by the inputs themselves, so each must be readable.
+ */
+export function inputOutsideKey(
+  route: MarkedRoute<unknown>,
+  key: KeySource,
+  paths: string[],
+  source: 'loader' | 'handler',
+): string | undefined {
+  const isOutside = ({ name, read }: Input): boolean =>
+    // A hit cannot repeat the status or headers that a handler set, whatever the key is.
+    typeof key === 'string' || name === 'the response' || (source === 'handler' && !read);
+  const names = new Set(
+    inputsBesidesPath(route).flatMap((one) => (isOutside(one) ? one.name : [])),
   );
-  const kinds = parameters.map((parameter) => RouteParamtypes[Number(parameter.split(':')[0])]);
-  return [
-    ...new Set(
-      kinds
-        .filter((kind) => kind !== 'PARAM')
-        .map((kind) => (kind ? `the ${kind.toLowerCase()}` : 'a custom parameter')),
-    ),
-    ...(isSingleton ? [] : ['a request-scoped provider']),
+  if (names.size > 0) return `its handler also uses ${[...names].join(' and ')}`;
+  const hasWildcard = typeof key === 'string' && paths.some((path) => path.includes('*'));
+  return hasWildcard ? 'its path also has *' : undefined;
+}
+
+/** For a route that `inputOutsideKey` has passed. */
+export function inputsOf(route: MarkedRoute<unknown>): Inputs {
+  const inputs = inputsBesidesPath(route);
+  return (request, response) => [
+    { ...request.params },
+    { ...(request as Request).hosts },
+    ...inputs.map(({ read }) => read!(request as Request, response)),
   ];
 }
 
-/** Why one stored answer may be wrong for some callers of a route. */
-export interface Doubt {
-  cause: string;
-  /** False if the key may already include the input that `cause` names. */
-  isCertain: boolean;
+function inputsBesidesPath(route: MarkedRoute<unknown>): Input[] {
+  const parameters: Record<string, Parameter> =
+    Reflect.getMetadata(ROUTE_ARGS_METADATA, route.controller, route.method) ?? {};
+  const inputs = Object.entries(parameters).flatMap(([id, parameter]): Input | [] => {
+    if (parameter.factory) return customInput(route, parameter);
+    const kind = RouteParamtypes[Number(id.split(':')[0])]!;
+    if (kind === 'PARAM') return [];
+    return { name: `the ${kind.toLowerCase()}`, read: readerOf(kind, parameter.data) };
+  });
+  return route.isSingleton ? inputs : [...inputs, { name: 'a request-scoped provider' }];
 }
 
-export interface Surroundings {
-  /** Every pattern that leads to the route. */
-  paths: string[];
-  /** The routes that name the same cache, this one included. */
-  sameCache: MarkedRoute<unknown>[];
-  /**
-   * The provider, if any, that suggests that the app keeps data about its caller in async context.
-   */
-  asyncContext: string | undefined;
+function readerOf(kind: string, field: string | undefined): Input['read'] {
+  if (kind === 'QUERY') return ({ query }) => (field ? query?.[field] : { ...query });
+  if (kind === 'HEADERS' && field) return ({ headers }) => headers[field.toLowerCase()];
+  if (kind === 'HOST') return ({ hosts }) => ({ ...hosts });
+  return kind === 'IP' ? ({ ip }) => ip : undefined;
 }
 
-/**
- * Every caller of every route of a cache gets the same stored answer. Returns the most serious
- * reason why that could be wrong for this route.
- */
-export function doubtAbout(
-  route: MarkedRoute<unknown>,
-  key: KeySource,
-  { paths, sameCache, asyncContext }: Surroundings,
-): Doubt | undefined {
-  const others = sameCache.filter((other) => other !== route).map(({ name }) => name);
-  if (others.length > 0) {
-    const cause = `it shares it with ${others.join(', ')}, which may answer in another shape`;
-    return { cause, isCertain: true };
-  }
-  const isOneParameter = typeof key === 'string';
-  const inputs = inputsOf(route);
-  if (inputs.length > 0) {
-    // A hit cannot repeat the status or headers that a handler set, whatever the key is.
-    const isCertain = isOneParameter || inputs.includes('the response');
-    return { cause: `its handler also uses ${inputs.join(' and ')}`, isCertain };
-  }
-  const part = partOutside(key, paths);
-  if (part) return { cause: `its path also has ${part}`, isCertain: isOneParameter };
-  if (asyncContext && isOneParameter) {
-    const cause = `the app has ${asyncContext}, so the answer may depend on who asks`;
-    return { cause, isCertain: false };
-  }
-  return undefined;
-}
-
-/**
- * Finds a path parameter or wildcard that the key does not name. If the key is a function, we can
- * only search its source text for the name.
- */
-function partOutside(key: KeySource, paths: string[]): string | undefined {
-  const named = new Set(String(key).match(/\w+/g));
-  return paths
-    .flatMap((path) => path.match(VARIABLE_PART) ?? [])
-    .find((part) => !named.has(part.slice(1)));
+function customInput(route: MarkedRoute<unknown>, { factory, data }: Parameter): Input {
+  const name = 'a custom parameter';
+  // A hit cannot wait for it, and it may run a query.
+  if (types.isAsyncFunction(factory)) return { name };
+  const read: Input['read'] = (request, response) => {
+    const { controller, handler } = route;
+    const context = new ExecutionContextHost([request, response], controller, handler as never);
+    const value = factory!(data, context);
+    // No key can hold a promise, so the handler runs uncached, and Nest reports any error then.
+    if (value instanceof Promise) value.catch(() => undefined);
+    return value;
+  };
+  return { name, read };
 }

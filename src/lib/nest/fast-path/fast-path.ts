@@ -1,9 +1,9 @@
 import type { INestApplication } from '@nestjs/common';
-import { type CachedRoute, CachedRoutes } from '../cache/cached-routes.js';
+import { type CachedRoute, CachedRoutes, type RouteRead } from '../cache/cached-routes.js';
 import { respond } from '../cache/respond.js';
 import { Clock } from '../../support/clock.js';
 import { endOfTurn } from '../support/end-of-turn.js';
-import { type HttpRequest, type HttpResponse, readKey } from '../../support/http.js';
+import type { HttpRequest, HttpResponse } from '../../support/http.js';
 import { THROTTLED, Throttles } from '../../throttle/throttles.js';
 import { shortcutTo } from './shortcut.js';
 
@@ -31,15 +31,14 @@ export function enableFastPath(app: INestApplication): void {
       const route = routes.of(method);
       if (!route) return pipeline(request, reply);
       const now = clock.now();
-      const policy = route.policyFor(request);
-      const key = route.cache.answersAtOnce(policy) ? keyOfHit(route, request, now) : undefined;
+      const read = localHit(route, request, reply, now);
       // Neither check counts or charges anything unless it passes, so Nest's pipeline does not
       // count the request twice.
-      if (key === undefined || throttle?.admitNow(request, reply) === false) {
+      if (!read || throttle?.admitNow(request, reply) === false) {
         return pipeline(request, reply);
       }
-      const answer = route.cache.peek(key, policy, now)!;
-      const body = respond(route, key, answer, now, request, reply);
+      const answer = route.cache.peek(read.entryId, read.policy, now)!;
+      const body = respond(route, read.key, answer, now, request, reply);
       return endOfTurn().then(() => body);
     };
     // The adapter reads the route's version and options from its handler. Ours inherits them.
@@ -61,10 +60,18 @@ export function enableFastPath(app: INestApplication): void {
 }
 
 /** Returns undefined for a miss, a 404 or a malformed key. Nest's pipeline answers those. */
-function keyOfHit(route: CachedRoute, request: HttpRequest, now: number): string | undefined {
+function localHit(
+  route: CachedRoute,
+  request: HttpRequest,
+  reply: HttpResponse,
+  now: number,
+): RouteRead | undefined {
   try {
-    const key = route.cache.parseKey(readKey(route.key, request) ?? '');
-    return route.cache.local.inspect(key, now)?.content.kind === 'found' ? key : undefined;
+    const read = route.readFor(request, reply);
+    if (!read || !route.cache.answersAtOnce(read.policy)) return undefined;
+    return route.cache.local.inspect(read.entryId, now)?.content.kind === 'found'
+      ? read
+      : undefined;
   } catch {
     return undefined;
   }

@@ -5,6 +5,7 @@ import { Fleet } from '../../cache/avalanche/fleet.js';
 import { Gate } from '../../cache/avalanche/gate.js';
 import { Bus } from '../../cache/bus.js';
 import { CacheFactory } from '../../cache/cache-factory.js';
+import { Callers } from '../../cache/callers.js';
 import { Invalidator } from '../../cache/invalidator.js';
 import { LoadScopes } from '../../cache/load-scope.js';
 import { SlowReads } from '../../cache/slow-reads.js';
@@ -61,6 +62,7 @@ const SERVICES = [
   Invalidator,
   Fleet,
   LoadScopes,
+  Callers,
   SlowReads,
   Gate,
   CacheFactory,

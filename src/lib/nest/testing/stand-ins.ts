@@ -2,6 +2,7 @@ import type { InjectionToken, Provider } from '@nestjs/common';
 import { Gate } from '../../cache/avalanche/gate.js';
 import { CacheFactory } from '../../cache/cache-factory.js';
 import { CacheRegistry } from '../../cache/cache-registry.js';
+import { Callers } from '../../cache/callers.js';
 import { CacheService } from '../../cache/typed/cache.service.js';
 import { Calls } from '../../cache/typed/calls.js';
 import { DefinedCaches } from '../../cache/typed/defined-caches.js';
@@ -34,6 +35,7 @@ export const STAND_INS: Provider[] = [
   { provide: Transactions, useExisting: TestTransactions },
   { provide: DefinedCaches, useClass: TestDefinedCaches },
   { provide: Calls, useClass: TestCalls },
+  { provide: Callers, useFactory: () => new Callers({}) },
   { provide: Locks, useClass: TestLocks },
   { provide: Throttles, useClass: TestThrottles },
   standIn<CacheFactory>(CacheFactory, { create: (settings) => new TestCache(settings) as never }),

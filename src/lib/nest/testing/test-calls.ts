@@ -1,16 +1,12 @@
 import type { Cache } from '../../cache/cache.js';
-import type { ReadOptions } from '../../cache/read-policy.js';
 import type { Call, Calls } from '../../cache/typed/calls.js';
 import type { Consistency } from '../../changes/reader.js';
-import { Ambient } from '../../support/ambient.js';
 import type { Public } from './public.js';
 
 /**
  * Runs the load of every `getOrLoad`. A real hit gives back the same value, so no codec is needed.
  */
 export class TestCalls implements Public<Calls> {
-  readonly strong = new Ambient<ReadOptions>();
-
   /** The caller only hands it back to `run`. */
   createCache(name: string): Cache {
     return { name } as Cache;

@@ -2,6 +2,7 @@ import { chunks } from '../../../support/chunks.js';
 import type { Clock } from '../../../support/clock.js';
 import { Loop } from '../../../support/loop.js';
 import type { CacheSettings } from '../../cache.definition.js';
+import { entryIdOf } from '../../entry-id.js';
 import type { Refresh } from '../refresher.js';
 import { merge, type Ranking } from './ranking.js';
 import { ReadSample } from './read-sample.js';
@@ -67,8 +68,11 @@ export class HotKeys {
   }
 
   /** Loads the keys (by default the hot ones) at background priority, and counts each outcome. */
-  async warm(rawKeys = this.stats().keys.map(({ key }) => key)): Promise<Record<Refresh, number>> {
-    const keys = new Set(rawKeys.map((key) => this.settings.parseKey(key)));
+  async warm(rawKeys?: string[]): Promise<Record<Refresh, number>> {
+    const keys = new Set(
+      rawKeys?.map((key) => entryIdOf(this.settings.parseKey(key))) ??
+        this.stats().keys.map(({ key }) => key),
+    );
     const counts = { loaded: 0, fresh: 0, absent: 0, skipped: 0, failed: 0 };
     for (const some of chunks([...keys], MAX_HOT_KEYS)) {
       const warmed = await Promise.all(some.map((key) => this.warmer.warm(key)));

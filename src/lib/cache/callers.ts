@@ -1,0 +1,40 @@
+import { hash } from 'node:crypto';
+import { Inject, Injectable } from '@nestjs/common';
+import { Ambient } from '../support/ambient.js';
+import { BREAKWATER_OPTIONS } from '../support/options-token.js';
+import { CallKey } from './typed/call-key.js';
+
+/** What every read must know about the code that is calling, whichever way it came to a cache. */
+@Injectable()
+export class Callers {
+  private readonly strong = new Ambient<true>();
+
+  constructor(@Inject(BREAKWATER_OPTIONS) private readonly options: { tenant?: () => unknown }) {}
+
+  get readsStrongly(): boolean {
+    return this.strong.current === true;
+  }
+
+  /** Makes every read inside `work` a strong read. */
+  strongly<T>(work: () => Promise<T>): Promise<T> {
+    return this.strong.run(true, work);
+  }
+
+  /** Gives nothing for a caller without a tenant. Throws what the app's `tenant` function throws. */
+  tenant(): unknown {
+    return this.options.tenant?.() ?? undefined;
+  }
+}
+
+/**
+ * Names the callers who may share an entry: those with the same tenant and the same inputs. Inputs
+ * are hashed, because one may be a token. Throws for what is not plain data.
+ */
+export function audienceOf(tenant: unknown, inputs?: unknown[]): string | undefined {
+  // Every hit comes through here, so the usual tenants skip the hash.
+  if (!inputs) {
+    if (tenant === undefined) return undefined;
+    if (typeof tenant === 'string' || Number.isInteger(tenant)) return JSON.stringify([tenant]);
+  }
+  return hash('sha256', new CallKey([tenant, inputs]).text, 'base64url');
+}

@@ -1,0 +1,116 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { Get } from '@nestjs/common';
+import {
+  BreakwaterModule,
+  Cached,
+  CacheService,
+  defineCache,
+  enableFastPath,
+  keys,
+} from '../../src/lib/index.js';
+import { ADAPTERS } from '../support/host-app.js';
+import { waitFor } from '../support/index.js';
+import { inOneBatch, PATIENT_MS, useShop } from '../support/shop-app.js';
+
+const shop = useShop();
+const tenant = new AsyncLocalStorage<string>();
+const TENANTS = ['north', 'south'];
+const STRONG = { 'cache-control': 'no-cache' };
+const root = { tenant: () => tenant.getStore() };
+
+describe.each(ADAPTERS)('a route that is keyed by its path, on %s', (adapter) => {
+  async function start(cache = {}) {
+    const handle = (id) => shop.find(`${tenant.getStore()}.${id}`);
+    const enter = (request, _response, next) => tenant.run(request.headers.tenant, next);
+    const app = await shop.start({
+      adapter,
+      root,
+      caches: { item: cache },
+      routes: { one: { on: [Get(':id'), Cached('item')], handle } },
+      beforeInit(host) {
+        if (adapter === 'express') return host.use(enter);
+        host.getHttpAdapter().getInstance().addHook('onRequest', enter);
+        enableFastPath(host);
+      },
+    });
+    const visit = (headers) =>
+      Promise.all(
+        TENANTS.map(async (name) => {
+          const reply = await app.get('/1', { tenant: name, ...headers });
+          return `${reply.json().label} from ${reply.detail}`;
+        }),
+      );
+    return { ...app, visit };
+  }
+
+  beforeEach(() => shop.put({ 'north.1': 'north', 'south.1': 'south' }));
+
+  it('gives each tenant its own row, from every layer, until a write outdates them all', async () => {
+    const [a, b] = [await start(), await start()];
+    expect(await inOneBatch(a, 2, a.visit)).toEqual(['north from origin', 'south from origin']);
+    expect(await b.visit()).toEqual(['north from redis', 'south from redis']);
+    expect(await b.visit()).toEqual(['north from local', 'south from local']);
+
+    await a.transactions.run(async (tx) => {
+      await tx.query("UPDATE items SET label = CONCAT('new ', label)");
+      tx.invalidate('item', 1);
+    });
+
+    const fresh = TENANTS.map((name) => expect.stringContaining(`new ${name}`));
+    expect(await a.visit()).toEqual(fresh);
+    expect(await b.visit(STRONG)).toEqual(fresh);
+  });
+
+  it('does not believe a filter whose keys were listed with no tenant', async () => {
+    const app = await start({ keys: { page: async () => [] } });
+    let unseen = 2;
+    await waitFor(async () => (await app.get(`/${unseen++}`)).detail === 'bloom');
+
+    expect(await app.visit()).toEqual(['north from origin', 'south from origin']);
+  });
+});
+
+describe("a loader's cache", () => {
+  const label = defineCache({
+    name: 'label',
+    key: keys.text,
+    loadOne: async (id) => (await shop.find(id))?.label,
+    dependsOn: () => [],
+    timeoutMs: PATIENT_MS,
+  });
+  const imports = () => [BreakwaterModule.forFeature([label])];
+  const asEach = (read) => Promise.all(TENANTS.map((name) => tenant.run(name, read)));
+
+  beforeEach(() => shop.put({ 1: 'old' }));
+
+  it('has an entry for each tenant, and one write outdates them all', async () => {
+    const app = await shop.start({ root, imports: imports() });
+    const caches = app.app.get(CacheService);
+    const sources = async () => [
+      (await caches.read(label, '1')).source,
+      (await app.cache().get('1')).source,
+    ];
+    for (const layer of ['origin', 'local']) {
+      for (const name of TENANTS) expect(await tenant.run(name, sources)).toEqual([layer, layer]);
+    }
+
+    for (const name of ['label', 'item']) await app.write('1', 'new', name);
+
+    expect(await asEach(() => caches.get(label, '1'))).toEqual(['new', 'new']);
+    expect(await asEach(async () => (await app.value('item', '1')).label)).toEqual(['new', 'new']);
+  });
+
+  it("gives no tenant's entry to a key that is spelt like its id", async () => {
+    const app = await shop.start({ root });
+    await tenant.run('north', () => app.value('item', '1'));
+    const [id] = app.cache().local.keys();
+
+    expect(await app.value('item', id)).toBeUndefined();
+  });
+
+  it('serves a caller for whom the tenant function throws', async () => {
+    const app = await shop.start({ root: { tenant: () => tenant.getStore().toLowerCase() } });
+
+    expect(await app.value('item', '1')).toMatchObject({ label: 'old' });
+  });
+});
