@@ -28,6 +28,8 @@ export async function serve(
   setFlagsFromString('--heap-growing-percent=30');
   // Replaced copies leave gaps all over the heap. With this flag, V8 closes them and frees the pages.
   setFlagsFromString('--optimize-for-size');
+  // To optimize the SQL parser's WASM, V8 would take 70 MB that the process never gets back.
+  setFlagsFromString('--liftoff-only');
   const app = await createApp(config, extraModules);
   try {
     await app.listen(config.port, config.host);

@@ -71,9 +71,11 @@ it('leaves one whole tarball when it is packed twice at once', async () => {
 
 it('brings nothing of the service along', async () => {
   expect(Object.keys((await hostWith()).manifest.dependencies).sort()).toEqual([
+    '@guanmingchiu/sqlparser-ts',
     '@opentelemetry/api',
     'commander',
     'ipaddr.js',
+    'libpg-query',
     'redlock',
   ]);
 });

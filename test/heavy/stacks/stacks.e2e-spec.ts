@@ -72,11 +72,11 @@ describe("release 1's example, with only the package's name changed", () => {
     expect(await project.run('npm', ['test'], env)).toMatch(/^# pass 4\n# fail 0$/m);
   });
 
-  it('grows by at most 12 MB, ioredis included', async () => {
+  it('grows by at most 14 MB, ioredis included', async () => {
     const { addedBytes } = await example;
     process.stderr.write(`The core and ioredis added ${(addedBytes / 1e6).toFixed(1)} MB.\n`);
     expect(addedBytes).toBeGreaterThan(0);
-    expect(addedBytes).toBeLessThanOrEqual(12_000_000);
+    expect(addedBytes).toBeLessThanOrEqual(14_000_000);
   });
 });
 

@@ -5,8 +5,9 @@ import { type Part, wordsOf } from './tree.js';
  * - `pure`: its arguments determine its result.
  * - `clock`, `session`, `chance`: the result also depends on that. The server's state is `chance`.
  * - `effect`: it changes something, but no table.
+ * - `write`: it may change a table.
  */
-export type Nature = 'pure' | 'clock' | 'session' | 'chance' | 'effect';
+export type Nature = 'pure' | 'clock' | 'session' | 'chance' | 'effect' | 'write';
 
 // What a server declares about a function is no guide: json_agg is only STABLE, and an IMMUTABLE
 // function can read a table. So these are lists. `name/1` is the function with one argument.
@@ -23,10 +24,18 @@ const PURE_IN_BOTH = `
   regexp_like regexp_replace regexp_substr regexp_instr to_char date time timestamp extract convert
   json_object point polygon`;
 
+/** On PostgreSQL these come from PostGIS. ORMs put them around each column of geometry. */
+const GEOMETRY = `
+  st_area st_asbinary st_asewkt st_asgeojson st_astext st_aswkb st_aswkt st_buffer st_centroid
+  st_contains st_crosses st_disjoint st_distance st_distance_sphere st_dwithin st_envelope st_equals
+  st_geohash st_geomfromgeojson st_geomfromtext st_geomfromwkb st_intersection st_intersects
+  st_isvalid st_latitude st_length st_longitude st_makeenvelope st_makepoint st_overlaps
+  st_pointfromtext st_setsrid st_srid st_touches st_transform st_union st_within st_x st_y`;
+
 const MYSQL: Record<Nature, string> = {
-  pure: `${PURE_IN_BOTH}
-    coalesce nullif ifnull isnull if nvl nvl2 greatest least interval row values value default
-    any some all group_concat std median sleep truncate log2 conv bin oct hex unhex
+  pure: `${PURE_IN_BOTH} ${GEOMETRY}
+    coalesce nullif ifnull isnull if nvl nvl2 greatest least interval row values default
+    any some all group_concat rollup_group_item rollup_sum_switcher std sleep truncate log2 conv bin oct hex unhex
     char elt field find_in_set export_set make_set insert instr locate lcase ucase mid ord quote
     soundex space strcmp substring_index trim to_base64 from_base64 weight_string charset collation
     coercibility natural_sort_key sformat sha sha1 sha2 compress uncompress uncompressed_length
@@ -43,21 +52,19 @@ const MYSQL: Record<Nature, string> = {
     json_normalize json_overlaps json_pretty json_query json_quote json_remove json_replace
     json_schema_valid json_search json_set json_storage_size json_type json_unquote json_valid json_value
     linestring multipoint multilinestring multipolygon geometrycollection mbrcontains mbrintersects
-    mbrwithin st_area st_asbinary st_asgeojson st_astext st_aswkb st_aswkt st_buffer st_centroid
-    st_contains st_crosses st_disjoint st_distance st_distance_sphere st_envelope st_equals st_geohash
-    st_geomfromgeojson st_geomfromtext st_geomfromwkb st_intersection st_intersects st_isvalid
-    st_latitude st_length st_longitude st_makeenvelope st_overlaps st_pointfromtext st_srid st_touches
-    st_transform st_union st_within st_x st_y`,
+    mbrwithin`,
   clock: `now sysdate curdate curtime current_date current_time current_timestamp localtime
     localtimestamp utc_date utc_time utc_timestamp unix_timestamp/0`,
   session: `connection_id current_role current_user database schema session_user system_user user
     found_rows row_count last_insert_id/0 lastval`,
   chance: 'rand random_bytes uuid uuid_short sys_guid version is_free_lock is_used_lock load_file',
-  effect: 'get_lock release_lock release_all_locks last_insert_id nextval setval',
+  effect: 'get_lock release_lock release_all_locks last_insert_id',
+  // MariaDB has these. On MySQL, apps write their own, with a table of counters.
+  write: 'nextval setval',
 };
 
 const POSTGRES: Record<Nature, string> = {
-  pure: `${PURE_IN_BOTH}
+  pure: `${PURE_IN_BOTH} ${GEOMETRY}
     array_agg string_agg bool_and bool_or every mode corr covar_pop covar_samp regr_slope
     regr_intercept regr_r2 regr_count range_agg xmlagg num_nulls num_nonnulls pg_typeof pg_sleep
     pg_column_size pg_size_pretty pg_collation_for
@@ -93,7 +100,7 @@ const POSTGRES: Record<Nature, string> = {
     inet_client_port pg_has_role has_table_privilege has_column_privilege has_schema_privilege
     row_security_active`,
   chance: `random random_normal array_sample array_shuffle gen_random_uuid uuidv4 uuidv7 version
-    txid_current pg_current_xact_id pg_current_snapshot pg_is_in_recovery pg_current_wal_lsn
+    uuid_generate_v4 txid_current pg_current_xact_id pg_current_snapshot pg_is_in_recovery pg_current_wal_lsn
     pg_postmaster_start_time inet_server_addr inet_server_port to_regclass format_type obj_description
     col_description pg_get_serial_sequence pg_get_viewdef pg_get_expr pg_get_indexdef
     pg_get_constraintdef pg_get_triggerdef pg_table_is_visible pg_relation_size pg_table_size
@@ -102,6 +109,7 @@ const POSTGRES: Record<Nature, string> = {
     pg_advisory_unlock_all pg_advisory_lock pg_advisory_lock_shared pg_advisory_xact_lock
     pg_advisory_xact_lock_shared pg_try_advisory_lock pg_try_advisory_lock_shared
     pg_try_advisory_xact_lock pg_try_advisory_xact_lock_shared`,
+  write: 'lo_create lo_creat lo_from_bytea lo_import lo_put lo_unlink lowrite',
 };
 
 const NATURES = { mysql: byName(MYSQL), postgres: byName(POSTGRES) };

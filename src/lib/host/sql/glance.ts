@@ -5,7 +5,8 @@ import { wordsOf } from './tree.js';
 // wherever it stands. The price of a false alarm is one call to the parser.
 
 /** Only comments that end at the same place on every server may come first. */
-const START = /^(?:[ \t\r\n]|\/\*(?:[^*/]|\*(?!\/)|\/(?!\*))*\*\/|-- [^\r\n]*\r?\n)*select\b/i;
+const START =
+  /^(?:[ \t\r\n]|\/\*[^*/]*(?:(?:\*(?!\/)|\/(?!\*))[^*/]*)*\*\/|-- [^\r\n]*\r?\n)*select\b/i;
 
 /** INTO, a locking clause, NEXT VALUE FOR, an assignment, a comment that MySQL runs. */
 const SUSPECT = /into\b|for\b|lock\b|:=|\*M?!|calc_/i;
@@ -13,7 +14,7 @@ const SUSPECT = /into\b|for\b|lock\b|:=|\*M?!|calc_/i;
 /** Words that can stand in front of a parenthesis, with no harm on any server. */
 const HARMLESS = wordsOf(`
   select distinct from join lateral on using where and or not in exists any all between like by
-  having union case when then else over filter array row cast coalesce nullif greatest least
+  having union case when then else array row cast coalesce nullif greatest least
   count sum avg min max row_number rank lower upper length concat substring trim abs round extract
   json_agg jsonb_agg json_build_array json_build_object jsonb_build_object json_array json_arrayagg
   json_object json_extract json_unquote json_contains`);
@@ -37,9 +38,12 @@ function mayBeCall(sql: string, parenthesis: number): boolean {
   let start = end;
   while (isLetter(sql.charCodeAt(start - 1))) start--;
   if (start === end) return !isSign(sql, end - 1);
-  if (!HARMLESS.has(sql.slice(start, end).toLowerCase())) return true;
-  // `app.count(` is the app's own function, and a comment may hide the dot.
+  const word = sql.slice(start, end).toLowerCase();
   const before = endOfTokenBefore(sql, start);
+  // These are keywords after an aggregate, and names anywhere else.
+  if (word === 'over' || word === 'filter') return sql[before - 1] !== ')';
+  if (!HARMLESS.has(word)) return true;
+  // `app.count(` is the app's own function, and a comment may hide the dot.
   return before < 0 || sql[before - 1] === '.' || sql.endsWith('*/', before);
 }
 

@@ -81,7 +81,10 @@ export function meaningOfStatements(statements: Statement[], dialect: DialectNam
    * A CTE sees those before it, so `WITH users AS (SELECT … FROM users)` reads the table. With
    * RECURSIVE it sees itself too, and on PostgreSQL also those after it.
    */
-  function addWith({ recursive, ctes, body }: Extract<Part, { type: 'with' }>, outer: string[]) {
+  function addWith(
+    { recursive, ctes, body }: Extract<Part, { type: 'with' }>,
+    outer: string[],
+  ): void {
     const names = ctes.map(({ name }) => name);
     ctes.forEach(({ parts }, index) => {
       const seenIfRecursive = dialect === 'postgres' ? names.length : index + 1;
@@ -96,8 +99,8 @@ export function meaningOfStatements(statements: Statement[], dialect: DialectNam
     if (nature === undefined) {
       meaning.writesMore = true;
       meaning.unpredictable ??= `the function ${call.schema ? `${call.schema}.` : ''}${words}`;
-    } else if (nature === 'effect') {
-      meaning.kind = 'other';
+    } else if (nature === 'effect' || nature === 'write') {
+      add({ type: 'effect', writesMore: nature === 'write' }, []);
       meaning.unpredictable ??= words;
     } else if (nature !== 'pure') {
       add({ type: 'varies', by: nature, words }, []);

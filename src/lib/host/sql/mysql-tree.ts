@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { respell } from './mysql-text.js';
 import { loadSqlparser } from './mysql-wasm.js';
 import {
@@ -46,32 +47,45 @@ interface Delete {
   using?: Joined[];
 }
 
+/** The parser needs some hundred bytes for each character, and never gives memory back. */
+const MAX_RESPELT_LENGTH = 64 * 1024;
+
 /** Statements whose first words say all that we ask. The parser lacks many of their forms. */
 const BY_FIRST_WORDS: [RegExp, Statement][] = [
   [
     /^(BEGIN( WORK)?$|(START TRANSACTION|SET TRANSACTION|COMMIT|ROLLBACK|SAVEPOINT|RELEASE)\b)/i,
     { type: 'transaction', parts: [] },
   ],
+  // With no parenthesis, there is no function or subquery. SET STATEMENT has a statement after it.
   [
-    /^(SHOW|USE|DO 0$|LOCK|UNLOCK|PREPARE|DEALLOCATE|FLUSH|KILL|SET (NAMES \S+( COLLATE \S+)?$|\w+ TRANSACTION))\b/i,
+    /^(SET(?! STATEMENT )|SHOW|USE|LOCK|UNLOCK|PREPARE|DEALLOCATE|FLUSH|KILL)\b[^(]*$/i,
     { type: 'other', parts: [] },
   ],
   [
-    /^(CALL|DO|EXECUTE|XA|CREATE|ALTER|DROP|RENAME|GRANT|REVOKE|OPTIMIZE|REPAIR)\b/i,
+    /^(CALL|DO|EXECUTE|XA|CREATE|ALTER|DROP|RENAME|GRANT|REVOKE|ANALYZE TABLE|OPTIMIZE|REPAIR)\b/i,
     { type: 'other', parts: [ANY_WRITE] },
   ],
 ];
 
 export async function loadMysql(): Promise<ToStatements> {
   const parse = await loadSqlparser();
-  return (sql) =>
-    respell(sql).map((text) => {
+  // Many ORMs write values into the text. Without its values, a statement is seldom new.
+  const recent = new LRUCache<string, Statement>({
+    max: 1000,
+    maxSize: 1024 * 1024,
+    sizeCalculation: (_, text) => text.length,
+    memoMethod: (text) => {
       const known = BY_FIRST_WORDS.find(([start]) => start.test(text));
       if (known) return known[1];
-      const trees = parse(text) as object[];
-      if (trees.length !== 1) refuse('where a statement ends');
-      return { type: 'Query' in trees[0]! ? 'query' : 'other', parts: partsOf(trees) };
-    });
+      if (text.length > MAX_RESPELT_LENGTH) refuse('so long a statement');
+      // The parser can stop early with no error, as at the alias in `SELECT a end FROM events`.
+      // A second statement shows that it has read all of the first.
+      const [tree, last] = parse(`${text} ; COMMIT`) as [object, object?];
+      if (!last) refuse('where a statement ends');
+      return { type: 'Query' in tree ? 'query' : 'other', parts: partsOf(tree) };
+    },
+  });
+  return (sql) => respell(sql).map((text) => recent.memo(text));
 }
 
 const PLAIN = wordsOf(`
@@ -82,11 +96,11 @@ const PLAIN = wordsOf(`
   In InList InSubquery Between Like RLike AnyOp AllOp Exists Subquery Case Tuple Cast Convert Collate
   Extract Ceil Floor Position Substring Trim Interval MemberOf List Unnamed Expr OrderBy Limit
   Separator WindowSpec NamedWindow Preceding Following DuplicateKeyUpdate
-  AtTimeZone Explain Set SingleAssignment MultipleAssignments`);
+  AtTimeZone Prefixed Explain Set SingleAssignment MultipleAssignments`);
 
 /** Nodes and fields that hold only names of columns, types or values. */
 const LEAVES = wordsOf(`
-  Value SingleQuotedString DoubleQuotedString MySql ExplainTable TypedString MatchAgainst CompoundIdentifier ObjectName ColumnName Using DateTimeField
+  Value SingleQuotedString DoubleQuotedString MySql ExplainTable ForOrdinality JsonReturningClause TypedString CompoundIdentifier ObjectName ColumnName Using DateTimeField
   data_type type collation charset index_hints select_token token`);
 
 /** Functions that need no parentheses. The parser takes some of them for columns. */

@@ -10,7 +10,7 @@ export interface Parser {
 }
 
 /** A longer text is `unparsed`. Parsing blocks the event loop, and WASM memory never shrinks. */
-const MAX_LENGTH = 256 * 1024;
+const MAX_LENGTH = 128 * 1024;
 
 /** Characters of the texts whose meanings are kept. */
 const REMEMBERED_LENGTH = 2 * 1024 * 1024;
