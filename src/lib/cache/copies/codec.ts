@@ -1,5 +1,8 @@
 import { Stream } from 'node:stream';
+import { types } from 'node:util';
 import { StreamableFile } from '@nestjs/common';
+import { OnceLog } from '../../support/once-log.js';
+import { extraPropertyOf, kindOf } from './object-kind.js';
 
 /** Turns a value into the text that is stored, and back. */
 export interface Codec {
@@ -26,16 +29,52 @@ function jsonCodec(replacer?: (name: string, value: unknown) => unknown): Codec 
 export const JSON_CODEC = jsonCodec();
 
 /**
- * For values that are returned to code. It refuses what JSON would silently turn into `{}` or
- * `null`.
+ * For a defined cache, whose values are returned to code. It refuses what JSON would turn into `{}`
+ * or `null`.
+ *
+ * It logs a field that JSON leaves out, such as a getter of an entity. A miss lacks that field too.
+ * Adding it would be wrong, because a route sends the stored text, and the field may be a secret.
  */
-export const STRICT_JSON_CODEC = jsonCodec((_name, value) => {
-  const kind = [Map, Set, Promise, RegExp].find((type) => value instanceof type)?.name;
-  if (kind) throw new Error(`JSON cannot hold a ${kind}`);
-  if (typeof value === 'number' && !Number.isFinite(value))
-    throw new Error(`JSON cannot hold ${value}`);
-  return value;
-});
+export function strictJsonCodec(cache: string): Codec {
+  const log = new OnceLog('Cache');
+  // The replacer gets what `toJSON` returned, so a class that has one decides for itself.
+  return jsonCodec((_name, value) => {
+    if (typeof value === 'number' && !Number.isFinite(value))
+      throw new Error(`JSON cannot hold ${value}`);
+    if (typeof value !== 'object' || value === null) return value;
+    if (IS_EMPTY_AS_JSON.some((test) => test(value)))
+      throw new Error(`JSON cannot hold a ${kindOf(value).className}`);
+    const lost = lostInJson(value);
+    if (lost) {
+      log.warn(
+        `The values of "${cache}" are stored as JSON, which leaves out ${lost}. Give the cache a ` +
+          '`serialize` that returns plain data, with the fields that its readers need.',
+      );
+    }
+    return value;
+  });
+}
+
+const IS_EMPTY_AS_JSON: ((value: object) => boolean)[] = [
+  types.isMap,
+  types.isSet,
+  types.isPromise,
+  types.isRegExp,
+  types.isAnyArrayBuffer,
+  types.isDataView,
+];
+
+function lostInJson(value: object): string | undefined {
+  const { kind, className, getters } = kindOf(value);
+  if (kind === 'private') return `the #private fields of ${className}`;
+  if (types.isTypedArray(value)) return `the type and the length of a ${className}`;
+  const hidden = Array.isArray(value)
+    ? extraPropertyOf(value)
+    : [...getters, ...Object.getOwnPropertyNames(value)].find(
+        (name) => !Object.prototype.propertyIsEnumerable.call(value, name),
+      );
+  return hidden && `"${hidden}" of ${className}`;
+}
 
 export function isBytes(value: unknown): boolean {
   return (

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
-import { parse, stringify } from 'devalue';
 import { MAX_KEY_LENGTH } from '../cache.definition.js';
-import { BUFFER } from './exact-codec.js';
+import { isDecimal } from './exact-codec.js';
+import { type Class, NotExact, readExactly, writeExactly } from './exact-text.js';
 
 /**
  * The key of a call, as of the moment of that call. Different data always gives a different key.
@@ -9,18 +9,15 @@ import { BUFFER } from './exact-codec.js';
 export class CallKey {
   readonly text: string;
   private readonly data: string;
-  private readonly prototypes: object[] = [];
+  private readonly classes: Class[] = [];
 
   /** Throws for a value whose state the key cannot capture, such as a function or a service. */
   constructor(parts: unknown[]) {
-    this.data = stringify(parts, {
-      Buffer: BUFFER.reduce,
-      Data: (value: unknown) =>
-        isDataClass(value) && [
-          this.prototypes.push(Object.getPrototypeOf(value)) - 1,
-          value.constructor.name,
-          { ...value },
-        ],
+    const { classes } = this;
+    this.data = writeExactly(parts, (type, instance) => {
+      if (!isDataClass(type) && !isDecimal(instance)) throw new NotExact(`a ${type.name}`);
+      if (!classes.includes(type)) classes.push(type);
+      return `${classes.indexOf(type)} ${type.name}`;
     });
     this.text =
       this.data.length <= MAX_KEY_LENGTH ? this.data : hash('sha256', this.data, 'base64url');
@@ -28,27 +25,18 @@ export class CallKey {
 
   /** A copy of the parts as they were. */
   restore(): unknown[] {
-    return parse(this.data, {
-      Buffer: BUFFER.revive,
-      Data: ([index, , fields]: [number, string, object]) =>
-        Object.setPrototypeOf(fields, this.prototypes[index]!),
-    });
+    return readExactly(this.data, (name) => this.classes[parseInt(name, 10)]!) as unknown[];
   }
 }
 
 /**
- * True for an instance of a class without methods or getters, such as a DTO. Its fields describe it
+ * True for a class without methods or getters, such as a DTO. The fields of an instance describe it
  * completely, so it can be part of a key.
  */
-function isDataClass(value: unknown): value is object {
-  if (typeof value !== 'object' || value === null) return false;
-  const classes: object[] = [];
-  for (let next = Object.getPrototypeOf(value); next; next = Object.getPrototypeOf(next))
-    classes.push(next);
-  // The last one is `Object.prototype`.
-  classes.pop();
-  return (
-    classes.length > 0 &&
-    classes.every((one) => Reflect.ownKeys(one).length <= 1 && Object.hasOwn(one, 'constructor'))
-  );
+function isDataClass({ prototype }: Class): boolean {
+  // The last prototype of the chain is `Object.prototype`.
+  for (let next = prototype; Object.getPrototypeOf(next); next = Object.getPrototypeOf(next)) {
+    if (Reflect.ownKeys(next).length > 1) return false;
+  }
+  return true;
 }

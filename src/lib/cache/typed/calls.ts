@@ -15,7 +15,7 @@ import { type CacheTuning, withDefaults } from '../cache.definition.js';
 import type { Cache } from '../cache.js';
 import { type LoadScope, LoadScopes } from '../load-scope.js';
 import { CallKey } from './call-key.js';
-import { exactCodec } from './exact-codec.js';
+import { exactCodec, UnmetClass } from './exact-codec.js';
 import { isPlainData, leftOutOf } from './left-out.js';
 import { readingOf, valueOf, type ValueOptions } from './reading.js';
 
@@ -103,7 +103,14 @@ export class Calls {
         scope.privateBecause = 'its arguments were changed during the call';
       return value;
     });
-    return valueOf(await readingOf(cache, answering, null), call) as Value;
+    try {
+      return valueOf(await readingOf(cache, answering, null), call) as Value;
+    } catch (error) {
+      if (!(error instanceof UnmetClass)) throw error;
+      const value = await this.runUncached(call);
+      error.learnFrom(value);
+      return value;
+    }
   }
 
   /** A load that makes this call still has to depend on what the call read. */

@@ -4,7 +4,7 @@ import { CacheFactory } from '../cache-factory.js';
 import { CacheRegistry } from '../cache-registry.js';
 import { type CacheSettings, withDefaults } from '../cache.definition.js';
 import type { Cache } from '../cache.js';
-import { STRICT_JSON_CODEC } from '../copies/codec.js';
+import { strictJsonCodec } from '../copies/codec.js';
 import type { DefinedCache } from './define-cache.js';
 import { loaderOf, textOf } from './defined-loader.js';
 
@@ -76,6 +76,6 @@ export function settingsOf(defined: DefinedCache, services: () => never[]): Cach
     loads: load ? 'batches' : 'one-key',
     isDefined: true,
     tagsOf: key.isText ? settings.tagsOf : (text) => [keyTag(name, text)],
-    codec: STRICT_JSON_CODEC,
+    codec: strictJsonCodec(name),
   };
 }
