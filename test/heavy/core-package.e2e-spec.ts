@@ -74,6 +74,7 @@ it('brings nothing of the service along', async () => {
     '@guanmingchiu/sqlparser-ts',
     '@opentelemetry/api',
     'commander',
+    'dotenv',
     'ipaddr.js',
     'libpg-query',
     'redlock',
