@@ -7,6 +7,7 @@ import type { CallerOptions } from '../../cache/typed/calls.js';
 import type { TimingOptions } from '../../changes/timing.js';
 import { isPool, POOL_RULE } from '../../database/adapters/adapter-of.js';
 import { type HostPool, isDataSource } from '../../database/queryable.js';
+import { withOrmTenant } from '../../host/orms/orms.js';
 import type { RedisOptions } from '../../redis/redis.options.js';
 import { aFunction, checkOptions, numberFrom, oneOf } from '../../support/check-options.js';
 import { DEFENCES, type Defence } from '../../support/defences.js';
@@ -83,5 +84,5 @@ export function checkedOptions(options?: BreakwaterOptions): BreakwaterOptions {
     );
   }
   checkOptions('BreakwaterModule', schema, options);
-  return options;
+  return withOrmTenant(options);
 }

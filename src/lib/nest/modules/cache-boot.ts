@@ -1,4 +1,5 @@
 import {
+  Inject,
   Injectable,
   type InjectionToken,
   Logger,
@@ -7,7 +8,7 @@ import {
 import { DiscoveryService, ModuleRef } from '@nestjs/core';
 import { CacheRegistry } from '../../cache/cache-registry.js';
 import { LoadScopes } from '../../cache/load-scope.js';
-import { Calls } from '../../cache/typed/calls.js';
+import { type CallerOptions, Calls } from '../../cache/typed/calls.js';
 import { DefinedCaches } from '../../cache/typed/defined-caches.js';
 import { checkWatches } from '../../changes/rows/watch-checks.js';
 import { queryableOf } from '../../database/queryable.js';
@@ -16,6 +17,8 @@ import { HostStatements } from '../../database/host-statements.js';
 import { Database } from '../../database/database.js';
 import { bypassOrmCache } from '../../database/orm-cache.js';
 import { upgradeTables } from '../../database/own-tables.js';
+import { watchOrms } from '../../host/orms/orms.js';
+import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { bindCacheableMethods } from '../methods/cacheable-methods.js';
 import { singleton } from '../support/wiring.js';
 
@@ -26,8 +29,10 @@ import { singleton } from '../support/wiring.js';
 @Injectable()
 export class CacheBoot implements OnApplicationShutdown {
   private restoreOrmCache: (() => void) | undefined;
+  private stopWatchingOrms: (() => void) | undefined;
 
   constructor(
+    @Inject(BREAKWATER_OPTIONS) private readonly options: CallerOptions,
     private readonly discovery: DiscoveryService,
     private readonly moduleRef: ModuleRef,
     private readonly database: Database,
@@ -48,6 +53,7 @@ export class CacheBoot implements OnApplicationShutdown {
     await this.checkTables();
 
     this.statements.start();
+    this.stopWatchingOrms = await watchOrms(() => this.scopes.current, this.options);
     this.restoreOrmCache = bypassOrmCache(
       database.adapter.dataSource,
       () => this.scopes.current !== undefined,
@@ -56,6 +62,7 @@ export class CacheBoot implements OnApplicationShutdown {
 
   onApplicationShutdown(): void {
     this.restoreOrmCache?.();
+    this.stopWatchingOrms?.();
   }
 
   private async checkTables(): Promise<void> {
