@@ -95,6 +95,7 @@ describe('outbox rows', () => {
     const app = await start();
     await app.hold(1, 2);
     const moves = app.proxy.holdRequest(APPEND, { every: true });
+    const logged = await logRows();
 
     await (
       await beginWrite(1, 'new')
@@ -102,7 +103,7 @@ describe('outbox rows', () => {
 
     await app.showsWithinBound(1, 'new');
     await app.hold(1, 2);
-    expect(await logRows()).toHaveLength(1);
+    expect(await logRows()).toEqual(logged);
     moves.release();
   });
 });
@@ -184,8 +185,9 @@ describe('an instance that falls behind', () => {
     await database.query("UPDATE notes SET text = 'new' WHERE id = 1");
     const tagsOfRow = (row) => Array.from({ length: 1000 }, (_, n) => `note:${row}-${n}`);
     const rows = [['note:1'], ...Array.from({ length: 350 }, (_, row) => tagsOfRow(row))];
+    const { position } = app.heartbeat.state;
     await database.query('INSERT INTO breakwater_log VALUES ?', [
-      rows.map((tags, at) => [at + 2, 'token', '2020-01-01', JSON.stringify(tags)]),
+      rows.map((tags, at) => [position + at + 1, 'token', '2020-01-01', JSON.stringify(tags)]),
     ]);
     await app.caughtUp();
 
@@ -257,9 +259,9 @@ describe('a database that is restored', () => {
     await before.close();
     await restore();
     for (let row = 0; row < rows; row++) {
-      await database.query("INSERT INTO breakwater_log VALUES (?, 'other', NOW(), '[]')", [
-        row + 2,
-      ]);
+      await database.query(
+        "INSERT INTO breakwater_log SELECT MAX(position) + 1, 'other', NOW(), '[]' FROM breakwater_log",
+      );
     }
     expect(await before.redis.client.get(noteKey('entry', 1))).toContain('lost');
 

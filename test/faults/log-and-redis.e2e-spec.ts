@@ -88,12 +88,13 @@ describe('the log, with a Redis that cannot be trusted', () => {
       secondDeleteDelayMs: 50_000,
       disable: ['localCache'],
     });
+    const { position } = app.heartbeat.state;
     await app.write(1, 'new');
 
     await eventually(async () =>
       expect(await app.ask(1)).toEqual({ text: 'new', source: 'redis' }),
     );
-    expect(app.heartbeat.state.position).toBe(1);
+    expect(app.heartbeat.state.position).toBe(position);
   });
 
   it('adds to the filter what a writer could not, without a rebuild', async () => {

@@ -49,12 +49,15 @@ const RULES = {
   'a database that went back in time is noticed': ({ heartbeat }) => {
     heartbeat.wentBack = () => undefined;
   },
+  'an instance that starts waits for the handover': ({ handover }) => {
+    handover.isDone = true;
+  },
 };
 
 describe('the log, in random orders of commit, move, heartbeat, load and restore', () => {
   beforeAll(() => Logger.overrideLogger(false));
 
-  it('gives no stale answer, and answers most reads from a copy', async () => {
+  it('gives no stale answer, and with trust answers most reads from a copy', async () => {
     const total = {};
     for (let seed = 1; seed <= SEEDS; seed++) {
       const { staleAnswers, counts } = await new World(seed).run();
@@ -63,12 +66,13 @@ describe('the log, in random orders of commit, move, heartbeat, load and restore
     }
 
     expect(total.local + total.redis).toBeGreaterThan(total.origin);
+    expect(total.local + total.redis + total.origin).toBeGreaterThan(total.withoutTrust / 2);
     expect(Math.min(...Object.values(total))).toBeGreaterThan(10);
   });
 
   it.each(Object.keys(RULES))('finds a stale answer without the rule: %s', async (rule) => {
     let staleAnswers = [];
-    for (let seed = 1; seed <= 200 && staleAnswers.length === 0; seed++) {
+    for (let seed = 1; seed <= 400 && staleAnswers.length === 0; seed++) {
       ({ staleAnswers } = await new World(seed, RULES[rule]).run());
     }
     expect(staleAnswers).not.toEqual([]);

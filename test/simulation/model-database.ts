@@ -51,7 +51,12 @@ export class ModelDatabase {
       ageMs: this.clock.now() - row.createdAt,
     });
     const rows = log.filter(({ position }) => position >= fromPosition).slice(0, logRows);
-    return { epoch, outbox: outbox.slice(0, outboxRows).map(aged), log: rows.map(aged) };
+    return {
+      server: 'one',
+      epoch,
+      outbox: outbox.slice(0, outboxRows).map(aged),
+      log: rows.map(aged),
+    };
   }
 
   appendToLog(previous, tags) {

@@ -2,6 +2,7 @@ import { LocalCache } from '../../src/lib/cache/avalanche/local-cache.js';
 import { SingleFlight } from '../../src/lib/cache/breakdown/single-flight.js';
 import { hit, toContent } from '../../src/lib/cache/copies/answer.js';
 import { Freshness } from '../../src/lib/changes/freshness.js';
+import { Handover } from '../../src/lib/changes/handover.js';
 import { Heartbeat } from '../../src/lib/changes/heartbeat.js';
 import { History } from '../../src/lib/changes/history.js';
 import { Mover } from '../../src/lib/changes/mover.js';
@@ -50,13 +51,16 @@ export class SimulatedInstance {
     const freshness = new Freshness(checkedHistory, checkedPending, timing, clock, switches);
     const mover = new Mover(tables, history, caches, timing);
     const recovery = new Recovery(tables, history, pending, freshness, clock);
+    const handover = new Handover(tables, history, clock);
+    const parts = [history, pending, freshness, mover, recovery, handover];
     const runner = { run: (work) => this.inTransaction(work) };
     Object.assign(this, {
       pending,
       checkedHistory,
       checkedPending,
       freshness,
-      heartbeat: new Heartbeat(tables, history, pending, freshness, mover, recovery, timing, clock),
+      handover,
+      heartbeat: new Heartbeat(tables, ...parts, timing, clock),
       transactions: new Transactions(
         runner,
         {},

@@ -9,22 +9,31 @@ const STEPS = 2500;
 /** Three instances, a database and a Redis, whose every step a seed chooses. */
 export class World {
   readonly staleAnswers = [];
-  readonly counts = { local: 0, redis: 0, origin: 0, strongHits: 0, restores: 0, coldRestores: 0 };
+  readonly counts = {
+    local: 0,
+    redis: 0,
+    origin: 0,
+    strongHits: 0,
+    restores: 0,
+    coldRestores: 0,
+    stops: 0,
+    withoutTrust: 0,
+  };
   readonly clock = { time: 0, now: () => this.clock.time };
   readonly database = new ModelDatabase(this.clock);
   redis = {};
   private waiting = [];
   private backup;
   private redisBackup = {};
-  /** The epoch that a restore brought back, until some instance has replaced it. */
-  private restoredEpoch;
+  /** The instance that is shutting down, while the rest of the fleet is gone. */
+  private stopping;
 
   constructor(
     seed,
     private readonly removeRule?,
   ) {
     this.dice = new Dice(seed);
-    this.instances = [0, 1, 2].map(() => new SimulatedInstance(this, removeRule));
+    this.startFleet();
   }
 
   /** Resolves at the step that the seed gives to this instance. */
@@ -44,7 +53,8 @@ export class World {
       [1, () => this.changeEveryKey()],
       [1, () => this.changeEpoch()],
       [5, () => this.database.pruneLog(this.database.state.log.at(-1))],
-      [2, (instance) => this.restart(instance)],
+      [2, (instance) => this.replace(instance)],
+      [3, (instance) => this.stopFleet(instance)],
       [2, () => (this.redisBackup = { ...this.redis })],
       [6, () => (this.redis = { ...this.redisBackup })],
       [4, () => this.backUpOrRestore()],
@@ -54,7 +64,8 @@ export class World {
       this.clock.time++;
       const instance = this.dice.pick(this.instances);
       // A read, a write or a beat that fails has given no answer, so it cannot be a stale one.
-      if (this.isAwake(instance))
+      if (this.stopping) this.deliver();
+      else if (this.isAwake(instance))
         this.dice
           .pick(events)(instance)
           ?.catch?.(() => undefined);
@@ -68,8 +79,9 @@ export class World {
     const at = this.clock.now();
     const bound = consistency === 'strong' ? 0 : BOUND_MS;
     const since = Math.max(at - bound, instance.wroteAt[key] ?? -Infinity);
+    const { trusted } = instance.heartbeat.state;
     const { body, source } = await instance.read(key, consistency);
-    this.counts[source]++;
+    this.counts[trusted ? source : 'withoutTrust']++;
     if (consistency === 'strong' && source !== 'origin') this.counts.strongHits++;
     // Half a millisecond later, since a value that was replaced at `since` is not allowed.
     if (this.database.had(key, Number(body), since + 0.5)) return;
@@ -99,9 +111,22 @@ export class World {
     this.database.changeEpoch();
   }
 
-  /** An instance that saw the restore is the only one that can tell a new instance of it. */
-  private restart(instance) {
-    if (this.database.state.epoch !== this.restoredEpoch) this.replace(instance);
+  /** The last instance shuts down properly, a backup is made, and the fleet starts again. */
+  private async stopFleet(last) {
+    if (this.backup || this.stopping) return;
+    this.stopping = last;
+    this.waiting = this.waiting.filter(({ instance }) => instance === last);
+    this.instances = [last];
+    await last.heartbeat.beforeApplicationShutdown();
+    this.counts.stops++;
+    this.backup = structuredClone(this.database.state);
+    this.waiting = [];
+    this.stopping = undefined;
+    this.startFleet();
+  }
+
+  private startFleet() {
+    this.instances = [0, 1, 2].map(() => new SimulatedInstance(this, this.removeRule));
   }
 
   private replace(instance) {
@@ -121,17 +146,8 @@ export class World {
     if (!this.instances.every(isPast)) return;
     database.restore(backup);
     this.backup = undefined;
-    if (this.dice.chance(0.5)) return this.restoreWhileFleetIsDown(kept);
-    this.restoredEpoch = backup.epoch;
-    this.counts.restores++;
-  }
-
-  /** The entries that were loaded just after the backup are gone: the second delete takes them. */
-  private restoreWhileFleetIsDown(kept) {
-    this.counts.coldRestores++;
-    for (const instance of this.instances) this.replace(instance);
-    const later = Object.entries(this.redis).filter(([, { stamp }]) => stamp.position > kept);
-    this.redisBackup = Object.fromEntries(later);
-    this.redis = Object.fromEntries(later);
+    const isFleetDown = this.dice.chance(0.5);
+    this.counts[isFleetDown ? 'coldRestores' : 'restores']++;
+    if (isFleetDown) for (const instance of this.instances) this.replace(instance);
   }
 }

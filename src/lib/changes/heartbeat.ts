@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type BeforeApplicationShutdown,
   Injectable,
@@ -9,6 +10,7 @@ import { Loop } from '../support/loop.js';
 import { SharedRun } from '../support/shared-run.js';
 import { StateLog } from '../support/state-log.js';
 import { Freshness } from './freshness.js';
+import { Handover } from './handover.js';
 import { History } from './history.js';
 import { Mover } from './mover.js';
 import { PendingWrites } from './pending-writes.js';
@@ -21,6 +23,13 @@ const LIMITS = { log: 500, outbox: 5000 };
  * A statement may have failed because its reply was too large. Smaller ones still make progress.
  */
 const LIMITS_AFTER_FAILURE = { log: 25, outbox: 250 };
+/** How long the boot waits for the `Handover`, and how often it looks. */
+const BOOT_WAIT = { limitMs: 1000, pauseMs: 25 };
+/** Other instances may add rows to the log just before this one signs off. */
+const SIGN_OFF_TRIES = 3;
+
+/** The database answers, but what it shows proves nothing. */
+class Obstacle extends Error {}
 
 export interface HeartbeatState {
   trusted: boolean;
@@ -45,6 +54,8 @@ export interface HeartbeatState {
 @Injectable()
 export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutdown {
   private readonly log = new StateLog('Trust');
+  // It has a log of its own, so that an outage just before it does not hide its message.
+  private readonly obstacleLog = new StateLog('Trust');
   private readonly shared = new SharedRun(() => this.beatOnce());
   // A beat reports its own failure.
   private readonly loop = new Loop(
@@ -63,6 +74,7 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
     private readonly freshness: Freshness,
     private readonly mover: Mover,
     private readonly recovery: Recovery,
+    private readonly handover: Handover,
     private readonly timing: Timing,
     private readonly clock: Clock,
   ) {}
@@ -87,56 +99,90 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
   }
 
   /**
-   * Waits for the first heartbeat, so that the instance has trust when requests arrive, unless the
-   * database is down.
+   * Waits for the first heartbeat and the handover, so that the instance normally has trust when
+   * requests arrive.
    */
-  onApplicationBootstrap(): Promise<void> {
-    return this.loop.start();
+  async onApplicationBootstrap(): Promise<void> {
+    await this.loop.start();
+    const until = this.clock.now() + BOOT_WAIT.limitMs;
+    while (!this.handover.isDone && this.beats.failed === 0 && this.clock.now() < until) {
+      await sleep(BOOT_WAIT.pauseMs);
+      await this.beat().catch(() => undefined);
+    }
   }
 
   async beforeApplicationShutdown(): Promise<void> {
     await this.loop.stop();
+    // If this fails, the next instance to start may have an empty cache. Nothing else is lost.
+    await this.signOff().catch(() => undefined);
     await this.mover.idle();
+  }
+
+  private async signOff(): Promise<void> {
+    const isSound = (): boolean => this.mysql === 'up' && this.state.trusted;
+    for (let tries = 0; tries < SIGN_OFF_TRIES && isSound(); tries++) {
+      await this.beat();
+      await this.mover.idle();
+      if (isSound() && (await this.handover.signOff())) return;
+    }
   }
 
   private async beatOnce(): Promise<void> {
     try {
       await this.recovery.proceed();
-      await this.readChanges();
+      if (!this.handover.isDone) await this.takeOver();
+      if (this.handover.isDone) await this.readChanges();
       this.beats.completed++;
     } catch (error) {
       this.beats.failed++;
-      if (!this.freshness.trustedEpoch) this.log.broken('The cache is not trusted', error);
+      const log = error instanceof Obstacle ? this.obstacleLog : this.log;
+      if (!this.freshness.trustedEpoch) log.broken('The cache is not trusted', error);
       throw error;
     }
   }
 
+  private async takeOver(): Promise<void> {
+    this.history.makeStampsPrivate();
+    await this.readToEndOfLog(this.limits);
+    await this.handover.proceed();
+  }
+
   private async readChanges(): Promise<void> {
     const began = this.clock.now();
-    const limits = this.mysql === 'up' ? LIMITS : LIMITS_AFTER_FAILURE;
+    const { limits } = this;
     const { outbox, log } = await this.readToEndOfLog(limits);
+    this.history.shareStamps();
     const oldestMs = Math.max(0, ...outbox.map(({ ageMs }) => ageMs));
     this.outboxLagMs = Math.max(0, oldestMs - this.timing.secondDeleteDelayMs);
 
     const overflowing = outbox.length === limits.outbox;
+    const isLost = !overflowing && this.pending.follow(outbox, began) === 'lost-a-write';
+    if (isLost && !this.recovery.isRunning) this.wentBack('a committed write is gone');
+    // Only now, because an instance that starts takes a new log row as proof that nothing is lost.
     this.mover.consider(outbox, log.at(-1)!, overflowing);
     if (overflowing) throw new Error(`the outbox has ${limits.outbox} rows or more`);
 
-    const outcome = this.pending.follow(outbox, began);
     if (this.recovery.isRunning) return;
-    if (outcome === 'lost-a-write') this.wentBack('a committed write is gone');
     this.freshness.extendTrust(began);
-    this.log.working('The cache is trusted again');
+    this.handover.answer();
+    for (const each of [this.log, this.obstacleLog]) each.working('The cache is trusted again');
+  }
+
+  private get limits(): typeof LIMITS {
+    return this.mysql === 'up' ? LIMITS : LIMITS_AFTER_FAILURE;
   }
 
   /** Only the last page shows the outbox and the end of the log at the same moment. */
   private async readToEndOfLog(limits: typeof LIMITS): Promise<Snapshot> {
     for (;;) {
       const snapshot = await this.readPage(limits);
-      const { epoch, log } = snapshot;
-      if (epoch === undefined) this.wentBack('there is no epoch');
+      const { epoch, log, server, obstacle } = snapshot;
+      // This comes first, because a replica that lags, or a hidden table, looks like a restore.
+      if (obstacle) this.standAside(obstacle);
+      if (epoch === undefined) this.wentBack('breakwater_epoch was emptied');
       const contradiction = this.history.contradiction(epoch, log);
       if (contradiction) this.wentBack(contradiction);
+      if (await this.recovery.followServer(server, epoch)) continue;
       this.history.follow(epoch, log);
       if (log.length < limits.log) return snapshot;
     }
@@ -152,6 +198,12 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
       this.mysql = 'down';
       throw error;
     }
+  }
+
+  private standAside(obstacle: string): never {
+    this.freshness.endTrust();
+    this.history.makeStampsPrivate();
+    throw new Obstacle(obstacle);
   }
 
   private wentBack(evidence: string): never {

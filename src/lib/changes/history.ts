@@ -1,4 +1,4 @@
-import type { LogRow } from '../database/change-tables.js';
+import { type LogRow, newToken } from '../database/change-tables.js';
 import type { Place } from '../database/own-sql.js';
 import { Coverage } from './rows/coverage.js';
 import { isPlain, withoutPlain } from './rows/row-tags.js';
@@ -28,6 +28,8 @@ const PAST_EPOCHS = 100;
 export class History {
   /** The newest place in the log that this instance has read. */
   stamp = NO_STAMP;
+  /** The database's epoch. The stamp has another one while stamps are private. */
+  epoch = NO_STAMP.epoch;
   /** Increases whenever the result of one of the methods below may have changed. */
   version = 0;
   /** The position of the last row that holds values of columns in plain text, or 0. */
@@ -39,6 +41,7 @@ export class History {
   private firstWithTags = 0;
   private tagCount = 0;
   private pastEpochs: string[] = [];
+  private privateEpoch: string | undefined;
 
   constructor(private readonly limits = LIMITS) {}
 
@@ -46,6 +49,10 @@ export class History {
   get oldest(): Place | undefined {
     const row = this.rows.get(this.firstWithTags);
     return row && { position: this.firstWithTags, token: row.token };
+  }
+
+  get newestTags(): readonly string[] {
+    return this.rows.get(this.stamp.position)?.tags ?? [];
   }
 
   /** Whether the stamp has this epoch, and matches a log row that this instance remembers. */
@@ -104,11 +111,28 @@ export class History {
 
   /** Adds the new rows of the log, which was read from our position on. */
   follow(epoch: string, log: LogRow[]): void {
-    if (epoch !== this.stamp.epoch) {
-      this.pastEpochs = [...this.pastEpochs, this.stamp.epoch].slice(-PAST_EPOCHS);
-      this.moveTo({ ...this.stamp, epoch });
+    if (epoch !== this.epoch) {
+      this.pastEpochs = [...this.pastEpochs, this.epoch].slice(-PAST_EPOCHS);
+      this.epoch = epoch;
+      this.moveTo(this.stamp);
     }
     for (const row of log) if (row.position > this.stamp.position) this.append(row);
+  }
+
+  /**
+   * Gives the stamps from now on an epoch that no other instance knows. Call it when a load may lack
+   * what the log says, as on a replica. Such a value is then never taken as current later.
+   */
+  makeStampsPrivate(): void {
+    if (this.privateEpoch) return;
+    this.privateEpoch = newToken();
+    this.moveTo(this.stamp);
+  }
+
+  shareStamps(): void {
+    if (!this.privateEpoch) return;
+    this.privateEpoch = undefined;
+    this.moveTo(this.stamp);
   }
 
   /** Forgets everything, so that the log is read from its start again. */
@@ -116,6 +140,7 @@ export class History {
     this.forgetBefore(0);
     this.pastEpochs = [];
     this.lastPlain = 0;
+    this.epoch = NO_STAMP.epoch;
     this.moveTo(NO_STAMP);
   }
 
@@ -130,7 +155,7 @@ export class History {
     this.tagCount += tags.length;
     for (const tag of tags) this.lastChanges.set(tag, position).set(anyTagOf(tag), position);
     this.coverage.note(tags);
-    this.moveTo({ epoch: this.stamp.epoch, position, token });
+    this.moveTo({ position, token });
 
     if (this.rows.size > this.limits.rows) {
       if (this.firstWithTags === this.first) this.forgetOldestTags();
@@ -158,8 +183,8 @@ export class History {
     this.first = this.firstWithTags = position;
   }
 
-  private moveTo(stamp: Stamp): void {
-    this.stamp = stamp;
+  private moveTo({ position, token }: Place): void {
+    this.stamp = { epoch: this.privateEpoch ?? this.epoch, position, token };
     this.version++;
   }
 }

@@ -24,6 +24,7 @@ export class Recovery {
   /** How many times this instance has found that the database went back in time. */
   count = 0;
   private running: { endsAt: number; announced: boolean } | undefined;
+  private server: string | undefined;
 
   constructor(
     private readonly tables: ChangeTables,
@@ -45,6 +46,24 @@ export class Recovery {
     this.count++;
     this.running = { endsAt: this.clock.now() + SETTLE_MS, announced: false };
     new Logger('Trust').warn(`The database went back in time (${evidence}). Dropping every copy`);
+  }
+
+  /**
+   * A failover can lose the last writes before any heartbeat has seen them, though a load has. That
+   * leaves no trace in the log, so every change of server needs a new epoch. Gives true if this
+   * call has started one, and false if none was needed or another instance was first.
+   */
+  async followServer(server: string, epoch: string): Promise<boolean> {
+    const isNeeded = (this.server ?? server) !== server && epoch === this.history.epoch;
+    if (isNeeded) {
+      await this.tables.changeEpoch();
+      new Logger('Trust').warn(
+        'The database has failed over or restarted, which can lose its last writes. ' +
+          'Dropping every copy',
+      );
+    }
+    this.server = server;
+    return isNeeded;
   }
 
   /** Takes the step that is due. A step that fails is tried again by the next heartbeat. */

@@ -29,10 +29,14 @@ export interface Snapshot {
   epoch: string | undefined;
   outbox: OutboxRow[];
   log: LogRow[];
+  /** Differs after a failover. On PostgreSQL it also differs after a restart. */
+  server: string;
+  /** Why the tables may not show every recorded write, in words for the app's log. */
+  obstacle?: string;
 }
 
 interface SnapshotRow extends Pick<OutboxRow, 'changes' | 'tags'> {
-  source: 'epoch' | 'outbox' | 'log';
+  source: 'epoch' | 'outbox' | 'log' | 'server';
   number: string;
   label: string;
   ageUs: string;
@@ -83,12 +87,15 @@ export class ChangeTables {
    */
   async snapshot(fromPosition: number, logRows: number, outboxRows: number): Promise<Snapshot> {
     const select = this.sql.snapshot(fromPosition, logRows, outboxRows);
-    const snapshot: Snapshot = { epoch: undefined, outbox: [], log: [] };
+    const snapshot: Snapshot = { epoch: undefined, outbox: [], log: [], server: '' };
     for (const row of await this.database.read<SnapshotRow>(...select)) {
       const { source, number, label, changes, tags } = row;
       const ageMs = Number(row.ageUs) / 1000;
       if (source === 'epoch') {
         snapshot.epoch = label;
+      } else if (source === 'server') {
+        snapshot.server = label;
+        if (tags) snapshot.obstacle = await this.obstacleOf(tags);
       } else if (source === 'outbox') {
         snapshot.outbox.push({ id: String(number), createdAt: label, ageMs, changes, tags });
       } else {
@@ -141,5 +148,20 @@ export class ChangeTables {
   async startAgain(): Promise<void> {
     await this.database.write(...this.sql.startLog(newToken()));
     await this.database.write(...this.sql.replaceEpoch(randomUUID()));
+  }
+
+  private async obstacleOf(doubt: string): Promise<string | undefined> {
+    if (doubt === 'read-only') {
+      return (
+        `${this.database.server.title} is read-only, so it may be a replica that lacks the ` +
+        'latest writes. Reads go to the database until Breakwater reaches the primary'
+      );
+    }
+    const hidden = await this.database.read<{ name: string }>(this.sql.hiddenTables!);
+    if (hidden.length === 0) return undefined;
+    return (
+      `row-level security can hide rows of ${hidden.map(({ name }) => name).join(', ')} from ` +
+      'this role. Disable it there, or give the role a policy with USING (true)'
+    );
   }
 }

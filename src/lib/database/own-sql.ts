@@ -25,10 +25,15 @@ export interface CheckIn {
 export interface OwnSql {
   /** The tables, for a FROM clause. */
   readonly tables: string;
+  /** Gives the `name` of each table whose policies may hide a row. MySQL has no policies. */
+  readonly hiddenTables?: string;
 
   /** The new row's id is the insert id on MySQL, and the returned `id` column on PostgreSQL. */
   addToOutbox(changes: string, tags: string | undefined): Sql;
-  /** Gives `source`, `number`, `label`, `ageUs`, `changes` and `tags`. */
+  /**
+   * Gives `source`, `number`, `label`, `ageUs`, `changes` and `tags`. In the row about the server,
+   * `tags` is 'read-only', 'row-security' or NULL.
+   */
   snapshot(fromPosition: number, logRows: number, outboxRows: number): Sql;
   appendToLog(previous: Place, token: string, tags: string): Sql;
   removeFromOutbox(rows: OutboxIdentity[], logged: Place): Sql;

@@ -31,8 +31,11 @@ const ISOLATION = variable('isolation');
 const MAKE_CURRENT = `SET autocommit = 1, completion_type = 'NO_CHAIN',
   ${ISOLATION} = REPLACE(${ISOLATION}, 'UNCOMMITTED', 'COMMITTED')`;
 
+export const IS_WRITABLE = `CONCAT(@@read_only, @@innodb_read_only, ${variable('read_only')})
+  REGEXP '^(0|OFF)+$'`;
+
 const READ_SETTINGS = `SELECT
-  CONCAT(@@read_only, @@innodb_read_only, ${variable('read_only')}) REGEXP '^(0|OFF)+$' AS writable,
+  ${IS_WRITABLE} AS writable,
   @@autocommit AND @@completion_type = 'NO_CHAIN' AND ${ISOLATION} <> 'READ-UNCOMMITTED' AS current,
   @@innodb_lock_wait_timeout AS rowWait, @@lock_wait_timeout AS tableWait`;
 

@@ -1,4 +1,5 @@
 import type { OwnSql } from '../own-sql.js';
+import { IS_WRITABLE } from './session-settings.js';
 
 const NOW = 'UTC_TIMESTAMP(3)';
 const ageOf = (column: string): string => `TIMESTAMPDIFF(MICROSECOND, ${column}, ${NOW})`;
@@ -6,6 +7,8 @@ const AHEAD = `${NOW} + INTERVAL ? * 1000 MICROSECOND`;
 const IS_LIVE = `seen_at > ${NOW} - INTERVAL 5 SECOND`;
 /** Tables that were created at different times may differ in collation, which a UNION refuses. */
 const text = (value: string): string => `CONVERT(${value} USING utf8mb4)`;
+/** MariaDB has no `server_uuid`, and skips that comment. Its replicas differ in `server_id`. */
+const SERVER = `CONCAT_WS(' ', @@server_id /*!50700 , @@server_uuid */)`;
 
 const SNAPSHOT = `
   SELECT 'epoch' AS source, NULL AS number, ${text('token')} AS label, NULL AS ageUs,
@@ -15,7 +18,9 @@ const SNAPSHOT = `
              FROM breakwater_outbox ORDER BY id LIMIT ?)
   UNION ALL (SELECT 'log', position, ${text('token')}, ${ageOf('created_at')}, NULL,
                     ${text("IF(position = ?, '[]', tags)")}
-             FROM breakwater_log WHERE position >= ? ORDER BY position LIMIT ?)`;
+             FROM breakwater_log WHERE position >= ? ORDER BY position LIMIT ?)
+  UNION ALL (SELECT 'server', NULL, ${text(SERVER)}, NULL, NULL,
+                    ${text(`IF(${IS_WRITABLE}, NULL, 'read-only')`)})`;
 
 export const MYSQL_SQL: OwnSql = {
   // The log is left out, because the boot creates that table if it is missing.

@@ -18,11 +18,30 @@ const ageOf = (column: string): string => `(extract(epoch FROM ${NOW} - ${column
 const CREATED_MS = '(extract(epoch FROM created_at) * 1000)::bigint';
 const IS_LIVE = `seen_at > ${NOW} - interval '5 seconds'`;
 
+const READ_BY_HEARTBEAT = ['breakwater_outbox', 'breakwater_log', 'breakwater_epoch'].map(text);
+/** Under row-level security, a query raises no error for the rows that it may not see. */
+const DOUBT = `CASE
+  WHEN pg_is_in_recovery() OR current_setting('default_transaction_read_only')::boolean
+    THEN 'read-only'
+  WHEN ${READ_BY_HEARTBEAT.map((table) => `row_security_active(${table})`).join(' OR ')}
+    THEN 'row-security' END`;
+/** A role sees the rows that any permissive policy and every restrictive one allows. */
+const HIDDEN_TABLES = `
+  SELECT name FROM unnest(ARRAY[${READ_BY_HEARTBEAT.join()}]) name
+  WHERE row_security_active(name) AND (
+    SELECT bool_or(polpermissive AND rule = 'true') AND bool_and(polpermissive OR rule = 'true')
+    FROM pg_policy, pg_get_expr(polqual, polrelid) rule
+    WHERE polrelid = name::regclass AND polcmd IN ('r', '*') AND rule IS NOT NULL AND EXISTS (
+      SELECT FROM unnest(polroles) role
+      WHERE CASE role WHEN 0 THEN true ELSE pg_has_role(role, 'USAGE') END)
+  ) IS NOT TRUE`;
+
 const logRow = ({ position, token }: Place): string =>
   `breakwater_log WHERE position = ${position} AND token = ${text(token)}`;
 
 export const POSTGRES_SQL: OwnSql = {
   tables: 'breakwater_outbox, breakwater_log, breakwater_epoch, breakwater_instances',
+  hiddenTables: HIDDEN_TABLES,
 
   addToOutbox: (changes, tags) => [
     `INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (${NOW}, $1, $2)
@@ -37,7 +56,9 @@ export const POSTGRES_SQL: OwnSql = {
                 FROM breakwater_outbox o ORDER BY o.id LIMIT ${outboxRows})
      UNION ALL (SELECT 'log', position::text, token, ${ageOf('created_at')}, NULL,
                        CASE position WHEN ${from} THEN '[]' ELSE tags END
-                FROM breakwater_log l WHERE position >= ${from} ORDER BY l.position LIMIT ${logRows})`,
+                FROM breakwater_log l WHERE position >= ${from} ORDER BY l.position LIMIT ${logRows})
+     UNION ALL (SELECT 'server', NULL, extract(epoch FROM pg_postmaster_start_time())::text, NULL,
+                       NULL, ${DOUBT})`,
   ],
   appendToLog: (previous, token, tags) => [
     `INSERT INTO breakwater_log (position, token, created_at, tags)

@@ -16,6 +16,7 @@ import { Caches } from '../../changes/caches.js';
 import { CatchUp } from '../../changes/catch-up.js';
 import { ChangeFeed } from '../../changes/change-feed.js';
 import { Freshness } from '../../changes/freshness.js';
+import { Handover } from '../../changes/handover.js';
 import { Heartbeat } from '../../changes/heartbeat.js';
 import { History } from '../../changes/history.js';
 import { Mover } from '../../changes/mover.js';
@@ -51,6 +52,7 @@ const SERVICES = [
   Outbox,
   Mover,
   Recovery,
+  Handover,
   Heartbeat,
   WatchedTables,
   OwnWrites,

@@ -1,0 +1,201 @@
+// When the log proves nothing: after a restore that no instance saw, on a replica, and in hiding.
+import { createBreakwaterTables, installTriggers } from '../../src/lib/index.js';
+import { outboxDrained } from '../support/freshness.js';
+import { eventually, freshDatabase, freshRedis, privateMysql, waitFor } from '../support/index.js';
+import {
+  poolOn,
+  startUsersApp,
+  stopUsersApps,
+  USERS,
+  users,
+  warnings,
+} from '../support/pool-app.js';
+import { startPostgres } from '../support/postgres.js';
+
+const TABLES = ['users', 'breakwater_outbox', 'breakwater_log', 'breakwater_epoch'];
+const SERVERS = {
+  MySQL: {
+    launch: () => privateMysql(),
+    create: (server) => freshDatabase(server),
+    setReadOnly: (isOn) => database.query(`SET GLOBAL read_only = ${isOn}`),
+    failOver: () => database.query('SET GLOBAL server_id = 77'),
+    listTables: 'SHOW TABLES',
+  },
+  PostgreSQL: {
+    launch: () => startPostgres(),
+    create: (server) => server.createDatabase(),
+    async setReadOnly(isOn) {
+      await database.query(`ALTER SYSTEM SET default_transaction_read_only = ${isOn}`);
+      await database.query('SELECT pg_reload_conf()');
+    },
+    failOver: (server) => server.restart(),
+    listTables: "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
+  },
+};
+let database, redis;
+
+async function start(url = database.url) {
+  const app = await startUsersApp(url, redis);
+  await app.trusted();
+  return app;
+}
+
+async function setUp(given) {
+  [database, redis] = [given, await freshRedis()];
+  await database.query(USERS);
+  await database.query("INSERT INTO users VALUES (1, 'good')");
+  const pool = poolOn(database.url);
+  await createBreakwaterTables(pool);
+  await installTriggers(pool, [users]);
+  await pool.end();
+}
+
+/** Gives a function that puts the rows back. Those that the triggers add meanwhile are replaced. */
+async function backUp() {
+  for (const table of TABLES) {
+    await database.query(`CREATE TABLE old_${table} AS SELECT * FROM ${table}`);
+  }
+  return async () => {
+    for (const table of TABLES) {
+      await database.query(`DELETE FROM ${table}`);
+      await database.query(`INSERT INTO ${table} SELECT * FROM old_${table}`);
+    }
+  };
+}
+
+/** Leaves an entry in Redis that holds the write, with a stamp from before it. */
+async function writeAndRead(app) {
+  await database.query("UPDATE users SET email = 'bad'");
+  expect(await app.ask(1)).toEqual(['bad', 'origin']);
+  await outboxDrained(database);
+}
+
+afterEach(stopUsersApps);
+
+describe.each(Object.keys(SERVERS))('on %s', (name) => {
+  const { launch, create, setReadOnly, failOver, listTables } = SERVERS[name];
+  let server;
+  beforeAll(async () => (server = await launch()));
+  beforeEach(async () => setUp(await create(server)));
+
+  it.each(['running', 'stopped'])(
+    'serves no lost write after a restore while the fleet is stopped, from a backup of it %s',
+    async (state) => {
+      let app = await start();
+      if (state === 'stopped') await app.close();
+      const restore = await backUp();
+      if (state === 'stopped') app = await start();
+      await writeAndRead(app);
+      await app.close();
+
+      await restore();
+
+      expect(await (await start()).ask(1)).toEqual(['good', 'origin']);
+    },
+  );
+
+  it('keeps the entries in Redis through a rolling restart, and through a full one', async () => {
+    const first = await start();
+    await first.warm(1);
+
+    const second = await start();
+    await first.close();
+    expect(await second.ask(1)).toEqual(['good', 'redis']);
+
+    await second.close();
+    expect(await (await start()).ask(1)).toEqual(['good', 'redis']);
+  });
+
+  it('drops its copies after a failover that left no trace in the log', async () => {
+    const app = await start();
+    await app.warm(1);
+    // To the instance, this is the same as a write that only its load has seen, and that is lost.
+    await app.transactions.run(async (tx) => {
+      await tx.query("UPDATE users SET email = 'on the new server'");
+      await tx.query('DELETE FROM breakwater_outbox');
+    });
+    const { epoch } = app.heartbeat.state;
+
+    await failOver(server);
+
+    await waitFor(() => ![epoch, undefined].includes(app.heartbeat.state.epoch));
+    expect((await eventually(() => app.ask(1)))[0]).toBe('on the new server');
+  });
+
+  it('has no trust while the server is read-only, says why, and still reads', async () => {
+    const app = await start();
+    await app.warm(1);
+
+    await setReadOnly(true);
+    try {
+      await waitFor(() => !app.heartbeat.state.trusted);
+      expect(await app.ask(1)).toEqual(['good', 'origin']);
+      const late = await startUsersApp(database.url, redis);
+      expect(await late.ask(1)).toEqual(['good', 'origin']);
+      expect(late.heartbeat.state.trusted).toBe(false);
+      expect(warnings.join()).toContain(`not trusted: ${name} is read-only`);
+    } finally {
+      await setReadOnly(false);
+    }
+
+    await app.warm(1);
+    expect(warnings.join()).not.toContain('back in time');
+  });
+
+  it('caches again after a test suite has emptied every table, twice', async () => {
+    const tables = (await database.query(listTables)).map((row) => Object.values(row)[0]);
+    const empty = async () => {
+      for (const table of tables) await database.query(`TRUNCATE TABLE ${table}`);
+    };
+    await empty();
+    const app = await startUsersApp(database.url, redis);
+    await database.query("INSERT INTO users VALUES (1, 'first')");
+    await app.trusted();
+    await app.warm(1);
+
+    await empty();
+
+    expect((await app.ask(1))[0]).toBeUndefined();
+    await database.query("INSERT INTO users VALUES (1, 'second')");
+    await app.trusted();
+    await app.warm(1);
+    expect(await app.ask(1)).toEqual(['second', 'local']);
+  });
+});
+
+describe('under row-level security', () => {
+  let server, url;
+  beforeAll(async () => {
+    server = await startPostgres();
+    await (await server.createDatabase()).query('CREATE ROLE app LOGIN');
+  });
+  beforeEach(async () => {
+    await setUp(await server.createDatabase());
+    await database.query(
+      'GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO app',
+    );
+    url = Object.assign(new URL(database.url), { username: 'app' }).href;
+  });
+
+  it.each([
+    ['breakwater_outbox', ''],
+    ['breakwater_outbox', 'CREATE POLICY few ON breakwater_outbox USING (id < 0)'],
+    ['breakwater_log', 'CREATE POLICY others ON breakwater_log TO postgres USING (true)'],
+    ['breakwater_epoch', ''],
+  ])('has no trust until the role can read all of %s %s', async (table, policy) => {
+    const app = await start(url);
+    await app.warm(1);
+
+    await database.query(`ALTER TABLE ${table} ENABLE ROW LEVEL SECURITY; ${policy}`);
+    await database.query("UPDATE users SET email = 'new'");
+
+    expect(await app.ask(1)).toEqual(['new', 'origin']);
+    expect(app.heartbeat.state.trusted).toBe(false);
+    expect(warnings.join()).toContain(`row-level security can hide rows of ${table} `);
+
+    await database.query(`CREATE POLICY everything ON ${table} TO app USING (true)`);
+    await app.warm(1);
+    expect(await app.ask(1)).toEqual(['new', 'local']);
+    expect(app.heartbeat.state.epochsMinted).toBe(0);
+  });
+});

@@ -1,0 +1,76 @@
+// One cache of rows by id on a plain pool, the same on MySQL and on PostgreSQL.
+import mysql from 'mysql2/promise';
+import pg from 'pg';
+import {
+  BreakwaterModule,
+  CacheService,
+  defineCache,
+  Heartbeat,
+  keys,
+  Transactions,
+  watch,
+} from '../../src/lib/index.js';
+import { breakwaterOn, startHostApp } from './host-app.js';
+import { waitFor } from './index.js';
+
+export const USERS = 'CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(100) NOT NULL)';
+export const users = watch('users', { by: ['id', 'email'] });
+
+export function poolOn(url) {
+  if (url.startsWith('mysql')) return mysql.createPool(url);
+  // Tests end sessions and servers on purpose. The pool then opens a new connection.
+  return new pg.Pool({ connectionString: url }).on('error', () => undefined);
+}
+
+const running = [];
+/** Of all instances together, since Nest has one logger for the whole process. */
+export const warnings = [];
+
+export async function stopUsersApps() {
+  for (const stop of running.splice(0)) await stop();
+  warnings.length = 0;
+}
+
+/** It does not wait for trust. */
+export async function startUsersApp(url, redis, options = {}) {
+  const pool = poolOn(url);
+  running.unshift(() => pool.end());
+  const email = defineCache({
+    name: 'email',
+    key: keys.text,
+    async loadOne(id) {
+      const result = await pool.query(`SELECT email FROM users WHERE id = ${Number(id)}`);
+      return (result.rows ?? result[0])[0]?.email;
+    },
+    dependsOn: (id) => [users.where({ id })],
+    timeoutMs: 20_000,
+  });
+  const record = (message) => warnings.push(String(message));
+  const { app, close } = await startHostApp(
+    {
+      imports: [
+        breakwaterOn(redis, { pool, disable: ['hotKeys'], slowReadMs: 0, ...options }),
+        BreakwaterModule.forFeature([users, email]),
+      ],
+    },
+    { beforeInit: (host) => host.useLogger({ log() {}, warn: record, error: record }) },
+  );
+  running.unshift(close);
+  const heartbeat = app.get(Heartbeat);
+  /** A strong read, as `[value, source]`. */
+  const ask = async (id) => {
+    const { value, source } = await app
+      .get(CacheService)
+      .read(email, String(id), { consistency: 'strong' });
+    return [value, source];
+  };
+  return {
+    close,
+    heartbeat,
+    ask,
+    transactions: app.get(Transactions),
+    trusted: () => waitFor(() => heartbeat.state.trusted),
+    /** Reads until the key is a hit. */
+    warm: (id) => waitFor(async () => (await ask(id))[1] === 'local'),
+  };
+}
