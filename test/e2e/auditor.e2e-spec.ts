@@ -56,16 +56,16 @@ it('reports nothing during a storm of writes through the service', async () => {
 });
 
 it('reports nothing when a write slips in between the copy and the row, at every look', async () => {
-  const { settings } = cacheOf(app);
-  const { load } = settings;
+  const { origin } = cacheOf(app);
+  const load = origin.load.bind(origin);
   const suspected = () => app.nest.get(Auditor).stats().suspected;
   const before = suspected();
-  const racing = jest.spyOn(settings, 'load').mockImplementation(async (ids) => {
-    if (ids.includes('9')) {
+  const racing = jest.spyOn(origin, 'load').mockImplementation(async (ask) => {
+    if (ask.lane === 'audit' && ask.key === '9') {
       await app.writer.patch('/products/9').send({ name: `At ${performance.now()}` });
       await read(9);
     }
-    return load(ids);
+    return load(ask);
   });
   await waitFor(async () => {
     await read(9);

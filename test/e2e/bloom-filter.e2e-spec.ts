@@ -45,9 +45,9 @@ describeBackends((backend, startRedis) => {
     return keys.filter((_key, index) => verdicts[index].kind === 'maybe');
   }
 
-  it('passes the keys that exist, and rejects others', async () => {
+  it('passes the keys that exist, in any spelling, and rejects others', async () => {
     expect(await build(['a', 'b'])).toEqual({ kind: 'built', keys: 2 });
-    expect(await passing(['a', 'b', 'c', 'A'])).toEqual(['a', 'b']);
+    expect(await passing(['a', 'b', 'c', 'A'])).toEqual(['a', 'b', 'A']);
     expect(await filter.ask('c')).toEqual({ kind: 'not-added', stamp: stampAt(1), last: 'b' });
     expect(await filter.status()).toMatchObject({ backend, count: 2, capacity: 10_000 });
     expect(await client.type(LIVE)).toBe(backend === 'bitmap' ? 'string' : 'MBbloom--');

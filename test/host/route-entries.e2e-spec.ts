@@ -146,6 +146,20 @@ describe("a route's options", () => {
     expect((await app.get('/aNN')).detail).toBe('local');
   });
 
+  it('leave a key that is no number to the handler, if the filter lists numbers', async () => {
+    await shop.put({ 7: 'a' });
+    const highest = jest.fn(async () => '7');
+    const app = await shop.start({
+      caches: { item: { keys: { ...listed.keys, highest } } },
+      routes: bare({}, (id) => shop.find(id.split('-')[0])),
+    });
+    let unseen = 8;
+    await waitFor(async () => (await app.get(`/${unseen++}`)).detail === 'bloom');
+    await waitFor(() => highest.mock.calls.length > 1);
+
+    expect((await app.get('/7-a-title')).status).toBe(200);
+  });
+
   it.each([false, true])('can keep no local copy, with sameAsLoader %s', async (sameAsLoader) => {
     await shop.put({ 1: 'a' });
     const app = await shop.start({ routes: bare({ keepLocally: false, sameAsLoader }) });

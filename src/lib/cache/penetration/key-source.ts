@@ -2,6 +2,7 @@ import type { ChangeFeed } from '../../changes/change-feed.js';
 import type { History } from '../../changes/history.js';
 import type { Stamp } from '../../changes/stamp.js';
 import { changesOf } from '../../changes/tags.js';
+import { digitsOf } from '../../support/digits-of.js';
 import { withoutContext } from '../../support/without-context.js';
 import type { Gate } from '../avalanche/gate.js';
 import type { LoadScopes } from '../load-scope.js';
@@ -72,7 +73,10 @@ export class KeySource {
   mayBeUnrecorded(key: string, last: string): boolean {
     const feed = this.feed.stateOf(this.cache);
     if (feed !== 'none') return feed === 'behind';
-    return this.highest > 0n && BigInt(key) > BigInt(last) && BigInt(key) <= this.highest;
+    if (this.highest === 0n) return false;
+    // The keys are numbers, and the database may read a number out of any text, such as `7.0`.
+    if (digitsOf(key) === undefined) return true;
+    return BigInt(key) > BigInt(last) && BigInt(key) <= this.highest;
   }
 
   /**
