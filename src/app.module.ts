@@ -39,6 +39,8 @@ export class AppModule {
             dataSource,
             redis: config.redis,
             keyPrefix: config.keyPrefix,
+            // The server and the commands are one app, whichever script starts them.
+            appName: config.keyPrefix,
             stalenessBoundMs: config.stalenessBoundMs,
             secondDeleteDelayMs: config.secondDeleteDelayMs,
             originMaxQps: config.originMaxQps,

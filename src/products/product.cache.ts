@@ -13,6 +13,8 @@ export const productCache = BreakwaterModule.forFeature({
   inject: [ProductsRepository, CONFIG],
   useFactory: (products: ProductsRepository, config: Config): CacheDefinition<Product> => ({
     ...config.cache,
+    // Keeps the cache warm through a deploy. Raise it when the shape of a product changes.
+    version: 1,
     parseKey: parseProductId,
     load: (ids) => products.findByIds(ids),
     notFound: productNotFound,

@@ -130,7 +130,9 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     const load = async (names) => new Map(names.map((name) => [name, { team: name }]));
     const app = await start({
       adapter,
-      imports: [BreakwaterModule.forFeature({ name: 'team', useFactory: () => ({ load }) })],
+      imports: [
+        BreakwaterModule.forFeature({ name: 'team', useFactory: () => ({ load, version: 1 }) }),
+      ],
       controllers: [
         controllerOf((team) => ({ team }), cachedByName('team'), [Controller('teams')]),
       ],

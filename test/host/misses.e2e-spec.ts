@@ -21,7 +21,6 @@ describe('two versions of a cache during a deploy', () => {
     };
 
     await expectBothToShow('first');
-    expect(fresh.cache().whyMissed('1')).toEqual({ reason: 'other-version' });
     await old.write('1', 'second');
     await expectBothToShow('second');
     await fresh.write('1', 'third');

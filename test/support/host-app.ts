@@ -12,7 +12,10 @@ export const ADAPTERS = ['fastify', 'express'];
 
 /** The deadline is long, so that a busy machine is not taken for a dead Redis. */
 export function breakwaterOn({ url }, { timeoutMs = 10_000, ...options } = {}) {
-  return BreakwaterModule.forRoot({ redis: { url, timeoutMs }, keyPrefix: 'test', ...options });
+  const { keyPrefix = 'test' } = options;
+  // With this name, and `version: 1`, a test knows the Redis key of an entry.
+  const names = { keyPrefix, appName: keyPrefix };
+  return BreakwaterModule.forRoot({ redis: { url, timeoutMs }, ...names, ...options });
 }
 
 /** Somebody else's small Nest app, in this process, with no filter or pipe of the service. */

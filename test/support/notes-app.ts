@@ -77,7 +77,7 @@ export async function startNotesApp(stores, { adapter, beforeInit, cache = {}, .
         }),
         BreakwaterModule.forFeature({
           name: 'note',
-          useFactory: () => ({ load, keys: { page }, ...cache }),
+          useFactory: () => ({ load, keys: { page }, version: 1, ...cache }),
         }),
       ],
       controllers: [NotesController],

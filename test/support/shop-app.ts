@@ -96,7 +96,7 @@ export function useShop(dataSourceOptions = {}) {
       const features = Object.entries(caches).map(([name, definition]) =>
         BreakwaterModule.forFeature({
           name,
-          useFactory: () => ({ load: shop.load, timeoutMs: PATIENT_MS, ...definition }),
+          useFactory: () => ({ load: shop.load, timeoutMs: PATIENT_MS, version: 1, ...definition }),
         }),
       );
       const base = breakwaterOn(shop.redis, {

@@ -79,7 +79,10 @@ export async function startUsersApp({ dataSource, redis }, options = {}) {
     {
       imports: [
         breakwaterOn(redis, { dataSource, keyPrefix, disable: ['hotKeys'] }),
-        BreakwaterModule.forFeature({ name: 'user', useFactory: () => ({ load, ...cache }) }),
+        BreakwaterModule.forFeature({
+          name: 'user',
+          useFactory: () => ({ load, version: 1, ...cache }),
+        }),
         ...imports,
       ],
       controllers: [

@@ -15,6 +15,11 @@ import { StateLog } from '../support/state-log.js';
 const RENEW_PAUSE_MS = 250;
 const SUBSCRIBE_DEADLINE_MS = 1000;
 
+export interface Invalidation extends Change {
+  /** The names of the entries that the sender has deleted from Redis. */
+  deleted?: string[];
+}
+
 /**
  * Carries invalidations to every instance's local cache, so that a write shows within milliseconds.
  * Pub/Sub drops messages without notice. That only delays a write, since it is in the log as well.
@@ -36,11 +41,11 @@ export class Bus implements OnApplicationBootstrap, BeforeApplicationShutdown {
     redis.onInterrupt(() => this.close());
   }
 
-  onChange(listener: (change: Change) => void): void {
+  onChange(listener: (change: Invalidation) => void): void {
     this.events.on('change', listener);
   }
 
-  async publish(change: Change): Promise<void> {
+  async publish(change: Invalidation): Promise<void> {
     await this.redis.run((client) => client.spublish(this.channel, JSON.stringify(change)));
   }
 

@@ -16,7 +16,8 @@ import { Warmer } from './breakdown/hot-keys/warmer.js';
 import { Leases } from './breakdown/leases.js';
 import { Refresher } from './breakdown/refresher.js';
 import { SingleFlight } from './breakdown/single-flight.js';
-import { type CacheSettings, entriesName, type RouteSource } from './cache.definition.js';
+import { Build } from './build.js';
+import type { CacheSettings, RouteSource } from './cache.definition.js';
 import type { LoadCounts } from './cache-stats.js';
 import { Cache } from './cache.js';
 import { Callers } from './callers.js';
@@ -48,6 +49,7 @@ export class CacheFactory {
     private readonly tables: WatchedTables,
     private readonly scopes: LoadScopes,
     private readonly callers: Callers,
+    private readonly build: Build,
     private readonly slowReads: SlowReads,
     private readonly clock: Clock,
     private readonly switches: Switches,
@@ -78,11 +80,12 @@ export class CacheFactory {
     const local = new LocalCache(settings, freshness);
     const misses = new Misses(settings.tagsOf, local, freshness);
     const flights = new SingleFlight(settings, freshness);
-    const leases = new Leases(redis, settings, clock, switches);
+    const entriesName = this.build.entriesName(settings);
+    const leases = new Leases(redis, settings, entriesName, clock, switches);
     const queriedAt = (fill: string): number => leases.queriedAt(fill);
     const entries = new EntryStore(
       settings,
-      new EntryReader(redis, entriesName(settings)),
+      new EntryReader(redis, entriesName),
       queriedAt,
       catchUp,
       clock,
@@ -138,7 +141,7 @@ export class CacheFactory {
     const { name, keys, filter: options, dependsOn, tagsOf } = settings;
     if (!keys) return undefined;
     const { history, freshness, catchUp } = this;
-    const bloom = new BloomFilter(this.redis, name);
+    const bloom = new BloomFilter(this.redis, this.build.filterName(settings));
     const source = new KeySource(
       name,
       keys,

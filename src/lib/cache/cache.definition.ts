@@ -15,7 +15,10 @@ export type Strategy = 'mutex' | 'logical-expiry';
 
 /** What every kind of cache may set. */
 export interface CacheTuning {
-  /** Raise it when the stored shape, or what it depends on, changes. Default 1. */
+  /**
+   * Keeps the entries across deploys. Raise it when the stored shape, or what it depends on,
+   * changes. By default, any change to the app's code or entities starts new entries.
+   */
   version?: number;
   /** How long a read waits for its value. Default 700. A load that takes longer is still stored. */
   timeoutMs?: number;
@@ -80,7 +83,7 @@ export interface RouteSource {
   handler: object;
 }
 
-type WithoutDefault = 'keys' | 'serialize' | 'dependsOn' | 'newKeysPerSecond';
+type WithoutDefault = 'keys' | 'serialize' | 'dependsOn' | 'newKeysPerSecond' | 'version';
 
 export type CacheSettings<T = unknown> = Required<
   Omit<CacheDefinition<T>, 'load' | WithoutDefault>
@@ -97,6 +100,8 @@ export type CacheSettings<T = unknown> = Required<
     isDefined: boolean;
     /** Set if these are the entries of one route, which only its handler fills. */
     route?: RouteSource;
+    /** The app's functions that make the values and list the keys. `Build` reads their text. */
+    sources: { values: readonly unknown[]; keys?: unknown };
     codec: Codec;
     /** Gives the tags that every copy of the key begins with. The key's own tag is the first. */
     tagsOf: (key: string) => string[];
@@ -160,7 +165,6 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     graceMs = 600_000,
     localMaxBytes = 32 * 2 ** 20,
     maxEntryBytes = 2 ** 20,
-    version = 1,
     timeoutMs = READ_DEADLINE_MS,
     defences = {},
   } = definition;
@@ -173,6 +177,10 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     load,
     loads: 'batches',
     isDefined: false,
+    sources: {
+      values: [definition.load, definition.serialize, definition.dependsOn],
+      keys: definition.keys?.page,
+    },
     codec: JSON_CODEC,
     tagsOf: (key) => tagsOfTextKey(name, key),
     parseKey,
@@ -182,14 +190,8 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     consistency,
     localMaxBytes,
     maxEntryBytes,
-    version,
     defences,
   };
-}
-
-/** The name that a cache's entries have in Redis. */
-export function entriesName({ name, route }: Pick<CacheSettings, 'name' | 'route'>): string {
-  return route ? `${name}/${route.name}` : name;
 }
 
 function parseAnyKey(raw: string): string {

@@ -1,12 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { CacheRegistry } from './cache-registry.js';
-import { entriesName } from './cache.definition.js';
 import { entryKeys } from './copies/entry-keys.js';
 import { entryIdOf } from './entry-id.js';
-import { BloomFilter } from './penetration/bloom-filter.js';
 import { RedisConnection } from '../redis/redis-connection.js';
 import type { Caches } from '../changes/caches.js';
-import { Bus } from './bus.js';
+import { Bus, type Invalidation } from './bus.js';
 import { type Change, regroup } from '../changes/change.js';
 
 /** Small enough that no step keeps Redis, or our event loop, busy for long. */
@@ -27,7 +25,7 @@ export class Invalidator implements Caches {
     private readonly bus: Bus,
     private readonly caches: CacheRegistry,
   ) {
-    bus.onChange((change) => this.forget(change));
+    bus.onChange((change) => this.receive(change));
   }
 
   keyParser(cache: string): (raw: string) => string {
@@ -38,26 +36,45 @@ export class Invalidator implements Caches {
   async invalidate(changes: Change[]): Promise<void> {
     for (const change of changes) this.forget(change);
     for (const change of regroup(changes, KEYS_PER_STEP)) {
-      // The registry is not used here. During a deploy, this instance may not have the cache.
-      await Promise.all([
-        // A full Redis refuses the add, but still deletes and publishes.
-        new BloomFilter(this.redis, change.cache).add(change.keys).catch(() => undefined),
-        this.deleteEntries(change),
-      ]);
+      await this.updateRedis(change);
       // Publish after the delete. An instance told earlier could copy the old entry from Redis.
-      await this.bus.publish(change);
+      await this.bus.publish({ ...change, deleted: this.entryNames(change) });
     }
   }
 
-  /** Deletes the leases as well, which stops a load in flight from storing the old value. */
-  private async deleteEntries({ cache, keys }: Change): Promise<void> {
-    const { redis } = this;
-    const routes = this.caches.find(cache)?.routes ?? [];
-    const entries = [cache, ...routes.map(({ settings }) => entriesName(settings))].flatMap(
-      (name) => keys.map((key) => entryKeys(redis, name, entryIdOf(key))),
+  /** Another app, or another deploy, cannot name this build's entries. So we delete them for it. */
+  private receive(change: Invalidation): void {
+    this.forget(change);
+    const { deleted } = change;
+    if (!deleted || this.entryNames(change).every((name) => deleted.includes(name))) return;
+    // A read may copy the old entry until it is gone, so forget again afterwards.
+    this.updateRedis(change).then(
+      () => this.forget(change),
+      () => undefined,
     );
-    // One command for each key, because a sharded Redis refuses a command that spans its slots.
-    await redis.run((client) => Promise.all(entries.map((entry) => client.del(entry))));
+  }
+
+  /** Deletes the leases as well, which stops a load in flight from storing the old value. */
+  private async updateRedis(change: Change): Promise<void> {
+    const { redis } = this;
+    const entries = this.entryNames(change).flatMap((name) =>
+      change.keys.map((key) => entryKeys(redis, name, entryIdOf(key))),
+    );
+    await Promise.all([
+      // A full Redis refuses the add, but still deletes and publishes.
+      this.caches
+        .find(change.cache)
+        ?.filter?.bloom.add(change.keys)
+        .catch(() => undefined),
+      // One command for each key, because a sharded Redis refuses a command that spans its slots.
+      redis.run((client) => Promise.all(entries.map((entry) => client.del(entry)))),
+    ]);
+  }
+
+  /** There are none if this instance does not have the cache, as during a deploy. */
+  private entryNames({ cache }: Change): string[] {
+    const own = this.caches.find(cache);
+    return own ? [own, ...own.routes].map(({ entries }) => entries.name) : [];
   }
 
   private forget({ cache, keys }: Change): void {

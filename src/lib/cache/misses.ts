@@ -15,7 +15,6 @@ export type Miss =
   | { reason: 'changed'; tag: string }
   /** Its copy is older than the epoch, or than what this instance remembers of the log. */
   | { reason: 'too-old-to-check' }
-  | { reason: 'other-version' }
   | { reason: 'redis-unreachable' }
   /** The heartbeat has not shown all the writes that the read had to see. */
   | { reason: 'no-trust' }
@@ -59,7 +58,7 @@ export class Misses {
     if (failure) return failure;
     if (this.invalidated.has(key)) return { reason: 'changed', tag: this.tagsOf(key)[0]! };
     if (lookup.kind === 'unreachable') return { reason: 'redis-unreachable' };
-    return { reason: lookup.isOtherVersion ? 'other-version' : 'not-stored' };
+    return { reason: 'not-stored' };
   }
 
   private whyItFails(copy: Copy, reader: Reader): Miss | undefined {

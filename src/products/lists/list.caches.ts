@@ -21,7 +21,12 @@ export const pageKey: KeyType<Page> = {
  */
 export function listCaches({ cache, newPagesPerSecond }: Config): DynamicModule {
   const { filter: _filter, ...tuning } = cache;
-  const common = { ...tuning, localMaxBytes: LOCAL_MAX_BYTES, inject: [ListsRepository] } as const;
+  const common = {
+    ...tuning,
+    version: 1,
+    localMaxBytes: LOCAL_MAX_BYTES,
+    inject: [ListsRepository],
+  } as const;
 
   const pages = (name: string, lifetime = {}): ReturnType<typeof defineCache> =>
     defineCache({

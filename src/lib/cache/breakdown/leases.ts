@@ -4,7 +4,7 @@ import type { RedisConnection } from '../../redis/redis-connection.js';
 import { Script } from '../../redis/script.js';
 import type { Clock } from '../../support/clock.js';
 import type { Switches } from '../../support/defences.js';
-import { type CacheSettings, entriesName } from '../cache.definition.js';
+import type { CacheSettings } from '../cache.definition.js';
 import type { Copy } from '../copies/answer.js';
 import { encodeEntry } from '../copies/entry-codec.js';
 import { CURRENT_VALUE, type EntryKeys, entryKeys } from '../copies/entry-keys.js';
@@ -67,7 +67,8 @@ export class Leases {
 
   constructor(
     private readonly redis: RedisConnection,
-    private readonly settings: Pick<CacheSettings, 'name' | 'route' | 'version' | 'tagsOf'>,
+    private readonly settings: Pick<CacheSettings, 'tagsOf'>,
+    private readonly entriesName: () => string,
     private readonly clock: Clock,
     switches: Switches,
   ) {
@@ -77,7 +78,7 @@ export class Leases {
   /** Grants the lease if it is free and the entry is still the one that the reader saw. */
   async take(key: string, seenFill: string): Promise<Claim> {
     const token = randomUUID().replaceAll('-', '');
-    const keys = entryKeys(this.redis, entriesName(this.settings), key);
+    const keys = entryKeys(this.redis, this.entriesName(), key);
     try {
       const granted = await this.redis.eval(TAKE, keys, [seenFill, token, LEASE_MS]);
       return granted ? { kind: 'granted', key, keys, token } : { kind: 'taken' };
@@ -103,13 +104,12 @@ export class Leases {
     const { content, freshUntil, usableUntil, stamp, queriedAt } = copy;
     this.ownQueries.set(token, queriedAt);
     const graceMs = Math.round(usableUntil - freshUntil);
-    const { version, tagsOf } = this.settings;
     // The first tags are those of the key, which every reader knows.
-    const tags = copy.tags.slice(tagsOf(key).length);
+    const tags = copy.tags.slice(this.settings.tagsOf(key).length);
     const args = [
       this.checksToken ? token : '',
       content.kind === 'found' ? 1 : 2,
-      encodeEntry({ fill: token, stamp, graceMs, content, version, tags }),
+      encodeEntry({ fill: token, stamp, graceMs, content, tags }),
       Math.max(1, Math.ceil(usableUntil - this.clock.now())),
     ];
     try {

@@ -10,7 +10,6 @@ const entryOf = (value) => {
     stamp: { epoch: 'epoch-1', position: 42, token: 'f00d' },
     graceMs: 600,
     content,
-    version: 1,
     tags: [],
   };
 };
@@ -25,15 +24,15 @@ describe('the entry format', () => {
     );
   });
 
-  it('gives back any version and tags, and no entry whose tags are damaged', () => {
+  it('gives back any tags, and no entry whose tags are damaged', () => {
     fc.assert(
-      fc.property(fc.nat(), fc.array(fc.string({ unit: 'binary' })), (version, tags) => {
-        const entry = { ...entryOf('value'), version, tags };
+      fc.property(fc.array(fc.string({ unit: 'binary' })), (tags) => {
+        const entry = { ...entryOf('value'), tags };
         expect(decodeEntry(encodeEntry(entry))).toEqual(entry);
       }),
       { seed: 1 },
     );
-    for (const damaged of ['[1,"@a', '{}', '["@a"]', '[1,2]']) {
+    for (const damaged of ['["@a', '{}', '[1,"@a"]']) {
       expect(decodeEntry(`ab12 epoch-1/42/f00d 0 absent ${damaged}\n`)).toBeUndefined();
     }
   });
@@ -46,7 +45,7 @@ describe('the entry format', () => {
     }
   });
 
-  it('reads format v2', () => {
+  it('reads the stored format', () => {
     expect(
       decodeEntry('ab12 epoch-1/42/f00d 600 "OJv29knhptygJ-17fVEkRXoAoW4"\n{"id":"7"}'),
     ).toEqual(entryOf({ id: '7' }));

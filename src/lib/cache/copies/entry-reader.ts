@@ -37,7 +37,7 @@ export class EntryReader {
 
   constructor(
     private readonly redis: RedisConnection,
-    private readonly cache: string,
+    readonly name: () => string,
   ) {
     this.oneByOne = redis.isCluster;
   }
@@ -56,7 +56,9 @@ export class EntryReader {
 
   private async send(questions: Question[]): Promise<void> {
     if (questions.length === 0) return;
-    const keys = questions.flatMap(({ key }) => entryKeys(this.redis, this.cache, key).slice(0, 2));
+    const keys = questions.flatMap(({ key }) =>
+      entryKeys(this.redis, this.name(), key).slice(0, 2),
+    );
     try {
       const replies = await this.redis.eval(LOOK_UP, keys);
       questions.forEach(({ answer }, index) => answer(replies[index]));

@@ -14,7 +14,7 @@ export type Lookup =
   /** It has passed the check. It may still have expired. */
   | { kind: 'current'; copy: Copy; fill: string }
   /** `copy` is there if Redis held one that did not pass. */
-  | { kind: 'miss'; copy?: Copy; fill: string; isOtherVersion?: true }
+  | { kind: 'miss'; copy?: Copy; fill: string }
   | { kind: 'unreachable'; copy?: undefined };
 
 /**
@@ -30,6 +30,11 @@ export class EntryStore {
     private readonly clock: Clock,
   ) {}
 
+  /** The name that the entries have in Redis. */
+  get name(): string {
+    return this.values.name();
+  }
+
   async lookUp(key: string, reader: Reader): Promise<Lookup> {
     const askedAt = this.clock.now();
     const held = await this.values.read(key);
@@ -37,10 +42,6 @@ export class EntryStore {
     const [value, ttlMs] = held;
     const entry = ttlMs > 0 && decodeEntry(value);
     if (!entry) return { kind: 'miss', fill: /^[0-9a-f]*/.exec(value)![0] };
-    // All versions use the same Redis key, so that a write by any release deletes the entry.
-    if (entry.version !== this.settings.version) {
-      return { kind: 'miss', fill: entry.fill, isOtherVersion: true };
-    }
 
     // The lifetime comes from the Redis key's TTL, so no two clocks are compared. It is counted
     // from before the command was sent, so that a local copy never outlives its entry.

@@ -11,7 +11,7 @@ import type { KeySource } from './key-source.js';
 export class KeyFilter {
   constructor(
     private readonly tagsOfAbsent: (key: string) => string[],
-    private readonly bloom: BloomFilter,
+    readonly bloom: BloomFilter,
     private readonly source: KeySource,
     private readonly keeper: FilterKeeper,
     private readonly catchUp: CatchUp,

@@ -92,7 +92,7 @@ export class CacheService {
       consistency,
     };
     if (!this.oneOffs.has(name) && this.oneOffs.size < MAX_ONE_OFF_NAMES) {
-      this.oneOffs.set(name, this.calls.createCache(name, settings));
+      this.oneOffs.set(name, this.calls.createCache(name, settings, [load, dependsOn]));
     }
     const cache = this.oneOffs.get(name);
     if (cache) return this.calls.run(cache, call);

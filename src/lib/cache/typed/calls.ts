@@ -64,13 +64,15 @@ export class Calls {
     private readonly requests: HostRequests,
   ) {}
 
-  createCache(name: string, { classes = [], ...tuning }: CallSettings): Cache {
+  /** `sources` are the app's functions that make its values. */
+  createCache(name: string, { classes = [], ...tuning }: CallSettings, sources: unknown[]): Cache {
     const load = (): Promise<never> =>
       Promise.reject(new Error(`Only its callers can load "${name}".`));
     const cache = this.factory.create({
       // No refresh can run without a caller, so readers wait for an entry that has expired.
       ...withDefaults(name, { ...tuning, load, strategy: 'mutex' }),
       loads: 'nothing',
+      sources: { values: sources },
       // No write names the key of a call, in any spelling.
       tagsOf: (key) => [keyTag(name, key)],
       codec: exactCodec([...classes, ...this.database.entityClasses]),

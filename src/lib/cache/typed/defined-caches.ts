@@ -49,7 +49,7 @@ export function settingsOf(defined: DefinedCache, services: () => never[]): Cach
     key,
     inject: _inject,
     load,
-    loadOne: _loadOne,
+    loadOne,
     dependsOn,
     listKeys,
     ...tuning
@@ -75,6 +75,7 @@ export function settingsOf(defined: DefinedCache, services: () => never[]): Cach
     load: loader,
     loads: load ? 'batches' : 'one-key',
     isDefined: true,
+    sources: { values: [load, loadOne, tuning.serialize, dependsOn], keys: listKeys },
     tagsOf: key.isText ? settings.tagsOf : (text) => [keyTag(name, text)],
     codec: strictJsonCodec(name),
   };

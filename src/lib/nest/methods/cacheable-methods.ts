@@ -1,4 +1,3 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import type { DiscoveryService } from '@nestjs/core';
 import type { Calls } from '../../cache/typed/calls.js';
 import { effectOf } from '../calls/handler-kind.js';
@@ -54,7 +53,11 @@ export function bindCacheableMethods(discovery: DiscoveryService, calls: Calls |
       );
     }
     owners.set(cacheName, object);
-    const cache = calls.createCache(cacheName, { ...settings, consistency });
+    const cache = calls.createCache(cacheName, { ...settings, consistency }, [
+      mark.original,
+      key,
+      dependsOn,
+    ]);
     mark.byInstance.set(object, (args, original) =>
       calls.run(cache, {
         key: () => (key ? key(...args) : args),
@@ -66,16 +69,4 @@ export function bindCacheableMethods(discovery: DiscoveryService, calls: Calls |
       }),
     );
   }
-}
-
-/**
- * Names a provider, if any, that suggests that the app keeps data about its caller in async
- * context.
- */
-export function findAsyncContext(discovery: DiscoveryService): string | undefined {
-  const found = instancesOf(discovery).find(
-    ({ object }) =>
-      object instanceof AsyncLocalStorage || object.constructor?.name === 'ClsService',
-  );
-  return found && `the provider ${found.name}`;
 }

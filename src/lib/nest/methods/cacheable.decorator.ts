@@ -31,6 +31,7 @@ export interface CacheableMark {
   options: CacheableOptions;
   /** The prototype that has the method. */
   target: object;
+  original: AsyncMethod;
   byInstance: WeakMap<object, (args: never[], original: Original) => Promise<unknown>>;
   /** Runs for a call on an object that has no cache. */
   onUnbound: () => void;
@@ -53,7 +54,7 @@ export function Cacheable<Method extends AsyncMethod>(
         `${described} has @Cacheable(), but is not cached: Breakwater has not booted with this ` +
           'object as a provider. In a unit test, import BreakwaterTestingModule.',
       );
-    const mark: CacheableMark = { options, target, byInstance: new WeakMap(), onUnbound };
+    const mark: CacheableMark = { options, target, original, byInstance: new WeakMap(), onUnbound };
 
     function cached(this: object, ...args: never[]): Promise<unknown> {
       const run = mark.byInstance.get(this);

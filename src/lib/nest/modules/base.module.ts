@@ -12,7 +12,7 @@ import { DiscoveryModule, DiscoveryService, HttpAdapterHost, ModulesContainer } 
 import { type BreakwaterOptions, checkedOptions, GIVEN_OPTIONS } from './breakwater.options.js';
 import { cacheOfToken, CacheRegistry } from '../../cache/cache-registry.js';
 import { HostRequests } from '../../host/requests.js';
-import { CACHED, type CachedMark, CachedRoutes } from '../cache/cached-routes.js';
+import { CACHED, CachedRoutes } from '../cache/cached-routes.js';
 import { bindCacheableMethods, hasCacheableMethods } from '../methods/cacheable-methods.js';
 import { followGraphqlOperations } from '../methods/graphql-operations.js';
 import { BreakwaterHealthIndicator } from '../monitoring/breakwater.health.js';
@@ -114,9 +114,8 @@ export class BaseModule implements NestModule, OnModuleInit, OnApplicationBootst
   private runsAppCodeInRequests(): boolean {
     return (
       hasCacheableMethods(this.discovery) ||
-      markedRoutes<CachedMark>(this.discovery, CACHED).some(
-        ({ mark, handler }) =>
-          !mark.sameAsLoader && this.routes.of(handler)?.cache.settings.isDefined === false,
+      markedRoutes(this.discovery, CACHED).some(
+        ({ handler, controller }) => this.routes.of(handler, controller)?.cache.settings.route,
       )
     );
   }

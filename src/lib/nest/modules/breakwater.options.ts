@@ -2,6 +2,7 @@ import type { DataSource } from 'typeorm';
 import { z } from 'zod';
 import type { AuditOptions } from '../../cache/audit/auditor.js';
 import type { GateOptions } from '../../cache/avalanche/gate.js';
+import type { BuildOptions } from '../../cache/build.js';
 import type { SlowReadOptions } from '../../cache/slow-reads.js';
 import type { CallerOptions } from '../../cache/typed/calls.js';
 import type { TimingOptions } from '../../changes/timing.js';
@@ -21,6 +22,7 @@ export interface BreakwaterOptions
     TimingOptions,
     GateOptions,
     AuditOptions,
+    BuildOptions,
     CallerOptions,
     SlowReadOptions,
     ServerTimingOptions {
@@ -59,6 +61,7 @@ const schema = z.strictObject(
   {
     redis: z.looseObject({ timeoutMs: numberFrom(1) }, REDIS_RULE).pipe(topology),
     keyPrefix: z.string(PREFIX_RULE).regex(/^[\w.:-]{1,64}$/, PREFIX_RULE),
+    appName: z.string('a name').min(1, 'a name').optional(),
     dataSource: z
       .custom(isDataSource, "a TypeORM DataSource. Give a driver's pool as `pool`")
       .optional(),

@@ -3,6 +3,7 @@ import { DiscoveryModule } from '@nestjs/core';
 import { Auditor } from '../../cache/audit/auditor.js';
 import { Fleet } from '../../cache/avalanche/fleet.js';
 import { Gate } from '../../cache/avalanche/gate.js';
+import { Build } from '../../cache/build.js';
 import { Bus } from '../../cache/bus.js';
 import { CacheFactory } from '../../cache/cache-factory.js';
 import { Callers } from '../../cache/callers.js';
@@ -67,6 +68,7 @@ const SERVICES = [
   Callers,
   SlowReads,
   Gate,
+  Build,
   CacheFactory,
   DefinedCaches,
   Calls,
