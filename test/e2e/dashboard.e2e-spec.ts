@@ -20,7 +20,7 @@ describe('the dashboard', () => {
   it('gives its data to an admin key alone', async () => {
     await http.get('/admin/stats').expect(401);
     await http.get('/admin/stats').auth(API_KEY, { type: 'bearer' }).expect(401);
-    await http.get('/admin/stats').auth('admin', { type: 'bearer' }).expect(200);
+    await http.get('/admin/stats').auth('a-key-for-admins-only', { type: 'bearer' }).expect(200);
   });
 
   it.each([
@@ -30,6 +30,6 @@ describe('the dashboard', () => {
     ['put', '/demo/frozen'],
     ['post', '/demo/flush'],
   ])('has no %s %s outside the demo', async (method, path) => {
-    await http[method](path).auth('admin', { type: 'bearer' }).expect(404);
+    await http[method](path).auth('a-key-for-admins-only', { type: 'bearer' }).expect(404);
   });
 });

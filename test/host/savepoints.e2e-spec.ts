@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import mysql from 'mysql2';
 import pg from 'pg';
 import { DataSource } from 'typeorm';
@@ -199,5 +200,33 @@ describe.each([
 
       expect([await stray, await ids()]).toEqual([expect.stringMatching(/is over/), [2]]);
     });
+  });
+
+  it('a statement on the inner tx is inner work, even if it has lost its async context', async () => {
+    await run(async (tx) => {
+      const outside = AsyncResource.bind((send) => send());
+      const inner = run(async (innerTx) => {
+        await insert(innerTx, 1);
+        await outside(() => insert(innerTx, 2));
+        throw UNDO;
+      });
+      await expect(inner).rejects.toBe(UNDO);
+      await insert(tx, 3);
+    });
+
+    expect(await ids()).toEqual([3]);
+  });
+
+  if (through === 'pool') return;
+  it("a run fails if it ends inside a savepoint of TypeORM's, which swallows its COMMIT", async () => {
+    const [hasBegun, hasEnded] = [latch(), latch()];
+    const writing = run(async (tx) => {
+      await insert(tx, 1);
+      void outcomeOf(tx.manager.transaction(() => (hasBegun.open(), hasEnded.opened)));
+      await hasBegun.opened;
+    }).finally(hasEnded.open);
+
+    await expect(writing).rejects.toThrow(/Nothing was written/);
+    expect(await ids()).toEqual([]);
   });
 });

@@ -43,7 +43,7 @@ export class Transaction {
 
   /** Gives the rows of a statement. Write parameters as your driver does: `?`, or `$1`. */
   query<Row = Record<string, unknown>>(sql: string, parameters?: unknown[]): Promise<Row[]> {
-    return this.connection.query(sql, parameters);
+    return this.savepoints.onBehalfOf(this.part, () => this.connection.query(sql, parameters));
   }
 
   /** Like `query`, but it also tells how many rows the statement matched, and MySQL's new id. */
@@ -51,7 +51,7 @@ export class Transaction {
     sql: string,
     parameters?: unknown[],
   ): Promise<QueryResult<Row>> {
-    return this.connection.execute(sql, parameters);
+    return this.savepoints.onBehalfOf(this.part, () => this.connection.execute(sql, parameters));
   }
 
   /** Call it for every key whose row is created, changed or deleted. */

@@ -126,6 +126,16 @@ export class Savepoints implements Interceptor {
     return outer.waitFor(running);
   }
 
+  /**
+   * Sends a statement on the `tx` of `part`. A queue or a callback may have lost the async context
+   * that would say whose statement it is.
+   */
+  onBehalfOf<T>(part: Part, send: () => T): T {
+    if (part.kind !== 'savepoint' || !part.isOpen) return send();
+    const sender = senders.getStore()?.get(this.connection);
+    return sender === OWN || sender?.path.includes(part) ? send() : this.as(part, send);
+  }
+
   async pass<T>(sql: string, send: () => Promise<T>): Promise<T> {
     const sender = senders.getStore()?.get(this.connection);
     if (sender === OWN || (this.isOver && !sender)) return send();

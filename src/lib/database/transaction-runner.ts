@@ -71,7 +71,7 @@ export class TransactionRunner {
     let done: { result: T; guard: StatementGuard } | undefined;
     let committing = Step.UNWATCHED;
     try {
-      return await this.database.lend(TRANSACTION_DEADLINE_MS, (connection, guard) =>
+      const commit = await this.database.lend(TRANSACTION_DEADLINE_MS, (connection, guard) =>
         connection.transaction(async (): Promise<Commit<T>> => {
           // If an error ended the transaction, throw that error, even if the work caught or
           // replaced it.
@@ -80,6 +80,12 @@ export class TransactionRunner {
           committing = Step.begin('commit');
           return { kind: 'committed', result };
         }),
+      );
+      if (done?.guard.mayHaveCommitted) return commit;
+      // While a savepoint of its own is set, TypeORM releases that one instead of sending COMMIT.
+      throw new Error(
+        'Nothing was written, because the work ended while a transaction that it had started on ' +
+          'tx.manager was still open. Await that one.',
       );
     } catch (cause) {
       committing.fail(cause);

@@ -34,6 +34,8 @@ export class PoolConnection implements Connection {
   }
 
   async transaction<T>(work: () => Promise<T>): Promise<T> {
+    // MySQL would commit the open one.
+    if (this.isInTransaction) throw new Error('A transaction is open. Nest with tx.transaction.');
     await this.execute('START TRANSACTION');
     this.isInTransaction = true;
     try {
