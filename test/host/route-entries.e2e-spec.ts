@@ -8,6 +8,8 @@ import {
   Query,
   Req,
 } from '@nestjs/common';
+import { Exclude, instanceToPlain } from 'class-transformer';
+import { map } from 'rxjs';
 import { Avalanche, Cached, CacheService, enableFastPath } from '../../src/lib/index.js';
 import { ADAPTERS } from '../support/host-app.js';
 import { waitFor } from '../support/index.js';
@@ -97,6 +99,28 @@ describe("a route's own entries", () => {
       }
     }
   });
+});
+
+it("gives the app's own serialiser the classes that hide fields, in every instance", async () => {
+  class Account {
+    @Exclude() password = 'secret';
+    openedAt = new Date(0);
+  }
+  const own = (account) => ({ ...instanceToPlain(account), openedAt: account.openedAt.getTime() });
+  const start = () =>
+    shop.start({
+      routes: bare({}, (id) => (id === '1' ? new Account() : undefined)),
+      beforeInit: (host) =>
+        host.useGlobalInterceptors({ intercept: (_, next) => next.handle().pipe(map(own)) }),
+    });
+  const [a, b] = [await start(), await start()];
+  const replies = [];
+
+  for (const app of [a, a, b, b]) replies.push(await app.get('/1'));
+
+  expect(new Set(replies.map(({ text }) => text))).toEqual(new Set(['{"openedAt":0}']));
+  expect(replies.map(({ detail }) => detail)).toEqual(['origin', 'local', 'origin', 'local']);
+  expect((await a.get('/2')).status).toBe(404);
 });
 
 describe.each(ADAPTERS)('a key function that leaves out an input, on %s', (adapter) => {

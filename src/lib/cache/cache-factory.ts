@@ -63,10 +63,10 @@ export class CacheFactory {
    * Gives a route entries of its own, because its handler may answer differently from the cache's
    * loader. They have the cache's tags, so whatever outdates the cache's entries outdates them too.
    */
-  createForRoute(cache: Cache, route: RouteSource): Cache {
+  createForRoute(cache: Cache, route: RouteSource, codec = cache.settings.codec): Cache {
     // No refresh can run without a request, so readers wait for an entry that has expired.
     const own = this.assemble(
-      { ...cache.settings, route, loads: 'nothing', strategy: 'mutex' },
+      { ...cache.settings, route, codec, loads: 'nothing', strategy: 'mutex' },
       cache.filter,
     );
     cache.routes.push(own);

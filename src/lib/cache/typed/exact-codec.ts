@@ -21,8 +21,10 @@ export class UnmetClass extends Error {
  * JSON would change: dates, big integers, maps, bytes, decimals, computed fields, and instances of
  * the given classes. It refuses whatever a hit could not give back. An entity that lost its class
  * would also lose its `@Exclude()` decorators, and could expose a password.
+ *
+ * With `meetsAnyClass`, no class need be listed. It is for a route, which has nowhere to list them.
  */
-export function exactCodec(listed: readonly Class[]): Codec {
+export function exactCodec(listed: readonly Class[], { meetsAnyClass = false } = {}): Codec {
   const names = new Map<Class, string>();
   const classes = new Map<string, Class>();
   function add(type: Class, wanted: string): string {
@@ -41,10 +43,16 @@ export function exactCodec(listed: readonly Class[]): Codec {
     return classes.get(id)?.prototype === type.prototype ? id : add(type, id);
   }
 
+  function meet(type: Class, instance: object): string | undefined {
+    if (isDecimal(instance)) return meetDecimal(type);
+    // Instances meet classes in any order, so a second class of one name cannot be told apart.
+    return meetsAnyClass && !classes.has(type.name) ? add(type, type.name) : undefined;
+  }
+
   function write(value: unknown): string {
     const unlisted = new Set<string>();
     const text = writeExactly(value, (type, instance) => {
-      const name = names.get(type) ?? (isDecimal(instance) ? meetDecimal(type) : undefined);
+      const name = names.get(type) ?? meet(type, instance);
       if (name === undefined) unlisted.add(type.name);
       return name ?? '';
     });

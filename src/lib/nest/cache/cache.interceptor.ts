@@ -8,16 +8,17 @@ import {
   type NestInterceptor,
   Optional,
 } from '@nestjs/common';
-import { from, lastValueFrom, Observable } from 'rxjs';
+import { catchError, defer, from, lastValueFrom, Observable } from 'rxjs';
 import { announceRetry } from '../../support/breakwater.exception.js';
 import { Clock } from '../../support/clock.js';
 import { endOfTurn } from '../support/end-of-turn.js';
 import type { HttpRequest, HttpResponse } from '../../support/http.js';
 import { imported } from '../support/wiring.js';
-import { CachedRoutes, type RouteRead } from './cached-routes.js';
+import { type CachedRoute, CachedRoutes, type RouteRead } from './cached-routes.js';
 import { NotCacheable } from '../../cache/loading/not-cacheable.js';
 import type { Handler } from '../../cache/read.js';
-import { respondUncached } from './respond.js';
+import { UnmetClass } from '../../cache/typed/exact-codec.js';
+import { respondUncached, respondWithValue } from './respond.js';
 
 /** Hands a `@Cached` route to its cache. If the route has entries of its own, its handler fills them. */
 @Injectable()
@@ -40,6 +41,26 @@ export class CacheInterceptor implements NestInterceptor {
     const response = context.getArgByIndex<HttpResponse>(1);
     const read = route.readFor(request, response);
     if (!read) return next.handle();
+    if (route.respond !== respondWithValue)
+      return this.answer(route, read, request, response, next);
+    return defer(() => this.answer(route, read, request, response, next)).pipe(
+      catchError(async (error: unknown) => {
+        if (!(error instanceof UnmetClass)) throw error;
+        // Another instance stored the entry. One run of the handler shows this one its classes.
+        const value = await runHandler(next);
+        error.learnFrom(value);
+        return respondUncached(route, read.key, value, response);
+      }),
+    );
+  }
+
+  private answer(
+    route: CachedRoute,
+    read: RouteRead,
+    request: HttpRequest,
+    response: HttpResponse,
+    next: CallHandler,
+  ): Observable<unknown> {
     const { cache, respond } = route;
     const { key, entryId, policy } = read;
 
@@ -85,7 +106,7 @@ function handlerFor({ isRespelt }: RouteRead, next: CallHandler): Handler {
 
 async function runHandler(next: CallHandler): Promise<unknown> {
   try {
-    return await lastValueFrom(next.handle());
+    return (await lastValueFrom(next.handle())) ?? null;
   } catch (error) {
     if (error instanceof HttpException && error.getStatus() === HttpStatus.NOT_FOUND) return null;
     throw error;

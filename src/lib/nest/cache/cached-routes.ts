@@ -22,6 +22,7 @@ import {
   type ReadPolicy,
   resolvePolicy,
 } from '../../cache/read-policy.js';
+import { exactCodec } from '../../cache/typed/exact-codec.js';
 import { JSON_TYPE, respond, respondWithValue } from './respond.js';
 import {
   checkHandler,
@@ -151,10 +152,8 @@ export class CachedRoutes {
     }
     if (obstacle || !this.switches.isOn('cache')) return undefined;
 
-    const cache =
-      source === 'loader'
-        ? named
-        : this.factory!.createForRoute(named, { name: uniqueName(marked, named), handler });
+    const isIntercepted = interceptors.length > 1;
+    const cache = source === 'loader' ? named : this.ownEntries(marked, named, isIntercepted);
     const headers: { name: string }[] = Reflect.getMetadata(HEADERS_METADATA, handler) ?? [];
     const unlessOwn = (header: string, value: string): string | undefined =>
       headers.some((own) => own.name.toLowerCase() === header) ? undefined : value;
@@ -163,8 +162,19 @@ export class CachedRoutes {
       cacheControl: mark.cacheControl ?? unlessOwn('cache-control', 'no-cache'),
       contentType: unlessOwn('content-type', JSON_TYPE),
       readFor: this.readerOf(marked, cache, policy),
-      respond: interceptors.length > 1 ? respondWithValue : respond,
+      respond: isIntercepted ? respondWithValue : respond,
     };
+  }
+
+  /**
+   * Other interceptors must get from a hit what they get from the handler. As JSON, an entity would
+   * lose its class, and the app's own serialiser would no longer hide its `@Exclude()` fields.
+   */
+  private ownEntries({ name, handler }: Marked, cache: Cache, isIntercepted: boolean): Cache {
+    const isExact = isIntercepted && !cache.settings.serialize;
+    const route = { name: uniqueName(isExact ? `${name}.exact` : name, cache), handler };
+    const codec = isExact ? exactCodec([], { meetsAnyClass: true }) : undefined;
+    return this.factory!.createForRoute(cache, route, codec);
   }
 
   private readerOf(marked: Marked, cache: Cache, usual: ReadPolicy): CachedRoute['readFor'] {
@@ -232,7 +242,7 @@ function rivalOf(route: Marked, all: Marked[], source: 'loader' | 'handler'): st
 }
 
 /** Two controllers may have one name, as two versions of an API often do. */
-function uniqueName({ name }: Marked, cache: Cache): string {
+function uniqueName(name: string, cache: Cache): string {
   let unique = name;
   while (cache.routes.some(({ settings }) => settings.route!.name === unique)) unique += '_';
   return unique;
