@@ -1,10 +1,8 @@
 import type { DataSource } from 'typeorm';
-import type { DatabaseSource, HostPool } from '../lib/index.js';
-import { importPeer } from '../lib/support/optional-peer.js';
+import { openPool } from '../lib/database/open-pool.js';
+import type { DatabaseSource } from '../lib/index.js';
 import { exportsOf } from './app-files.js';
 import type { DatabaseOptions } from './database-options.js';
-
-const CONNECT_TIMEOUT_MS = 10_000;
 
 /** Connects through the app's DataSource if the options name one, and else by the URL. */
 export async function withDatabase<T>(
@@ -12,7 +10,9 @@ export async function withDatabase<T>(
   work: (source: DatabaseSource) => Promise<T>,
 ): Promise<T> {
   if (dataSource) return withDataSource(dataSource, work);
-  const pool = await openPool(url?.trim());
+  if (!url?.trim())
+    throw new Error('Name your database with --data-source, --url or DATABASE_URL.');
+  const pool = await openPool(url);
   try {
     await pool.query('SELECT 1').catch((cause: NodeJS.ErrnoException) => {
       // Node gives no message when each of a host's addresses has refused.
@@ -42,23 +42,4 @@ export async function withDataSource<T>(
   } finally {
     await dataSource.destroy();
   }
-}
-
-type Pool = HostPool & { query(sql: string): Promise<unknown>; end(): Promise<void> };
-
-/** No message repeats the URL, which holds a password. */
-async function openPool(url: string | undefined): Promise<Pool> {
-  if (!url) throw new Error('Name your database with --data-source, --url or DATABASE_URL.');
-  if (/^postgres(ql)?:\/\//i.test(url)) {
-    const { default: pg } = await importPeer('pg', () => import('pg'));
-    return new pg.Pool({ connectionString: url, connectionTimeoutMillis: CONNECT_TIMEOUT_MS });
-  }
-  if (/^(mysql|mariadb):\/\/[^/]+\/[^?]/i.test(url) && URL.canParse(url)) {
-    const { default: mysql } = await importPeer('mysql2', () => import('mysql2/promise'));
-    return mysql.createPool({ uri: url, connectTimeout: CONNECT_TIMEOUT_MS });
-  }
-  throw new Error(
-    "The database's URL must look like postgres://user:password@host:port/database, or the same " +
-      'with mysql://, with special characters percent-encoded.',
-  );
 }

@@ -39,7 +39,14 @@ describe.each(ADAPTERS)('a transaction in async context, on %s', (adapter) => {
     };
     await shop.put({ 1: 'committed' });
     const on = [...cachedGet(':id', 'item'), UseInterceptors(inTransaction)];
-    return shop.start({ adapter, caches: { item: { load } }, routes: { one: { on, handle } } });
+    // Without this, the handler's read of its context would be enough to keep its value out.
+    const root = { harmlessContexts: [manager] };
+    return shop.start({
+      adapter,
+      root,
+      caches: { item: { load } },
+      routes: { one: { on, handle } },
+    });
   }
   const draft = (own) => own.update(Item, '1', { label: 'draft' });
 

@@ -4,7 +4,8 @@ import pg from 'pg';
 import { DataSource } from 'typeorm';
 import { freePort } from '../../src/launcher/ports.js';
 import { ChangeTables } from '../../src/lib/database/change-tables.js';
-import { HostStatements } from '../../src/lib/database/host-statements.js';
+import { listen } from '../../src/lib/host/hearing.js';
+import { HostStatements } from '../../src/lib/host/host-statements.js';
 import { TransactionRunner } from '../../src/lib/database/transaction-runner.js';
 import { createBreakwaterTables, Database, isUnavailable } from '../../src/lib/index.js';
 import { Clock } from '../../src/lib/support/clock.js';
@@ -44,7 +45,7 @@ async function start(host, options) {
   const source = await HOSTS[host](options);
   const database = new Database(source);
   const statements = new HostStatements(database);
-  statements.start();
+  await statements.start();
   await source.query('CREATE TABLE notes (id INT PRIMARY KEY)');
   const ids = async () => (await database.read('SELECT id FROM notes')).map(({ id }) => id);
   const runner = new TransactionRunner(database, new Clock());
@@ -94,7 +95,7 @@ describe.each(Object.keys(HOSTS))('through %s', (name) => {
       await connection.query('INSERT INTO notes VALUES (1)');
     });
 
-    await expect(writing).rejects.toBe(failure);
+    await expect(writing).rejects.toThrow(failure.message);
     expect(await host.ids()).toEqual([]);
   });
 
@@ -113,9 +114,9 @@ describe.each(Object.keys(HOSTS))('through %s', (name) => {
 });
 
 it("a statement in the driver's own form passes through TypeORM, and is heard", async () => {
-  const { source, statements } = await start('TypeORM on MySQL');
+  const { source } = await start('TypeORM on MySQL');
   const heard = [];
-  statements.onStatement(({ sql }) => void heard.push(sql));
+  atEndOfFile(listen({ sending: ({ sql }) => void heard.push(sql) }));
 
   expect(await source.query({ sql: "SELECT 'a'", rowsAsArray: true })).toEqual([['a']]);
   expect(heard).toEqual(["SELECT 'a'"]);
@@ -138,7 +139,7 @@ it.each(['TypeORM on PostgreSQL', 'a pg pool'])(
     const { source, runner } = await start(name);
 
     const writing = runner.run(async (connection) => {
-      const client = await connection.driverConnection();
+      const client = connection.driver;
       const ended = new Promise((resolve) => client.once('end', resolve));
       await source.query('SELECT pg_terminate_backend($1)', [client.processID]);
       await ended;
@@ -217,10 +218,11 @@ describe('with a pg pool', () => {
   describe("the host's statement", () => {
     let client, heard;
     beforeAll(async () => {
-      const { source, statements } = await start('a pg pool');
-      statements.onStatement(({ sql, transaction }) => void heard.set(sql, Boolean(transaction)));
+      const { source } = await start('a pg pool');
+      atEndOfFile(listen({ sending: (statement) => void heard?.set(statement.sql, statement) }));
       client = await source.connect();
     });
+    const wasInTransaction = (sql) => heard.get(sql).transaction !== undefined;
     beforeEach(() => void (heard = new Map()));
     afterAll(() => client.release());
 
@@ -232,13 +234,13 @@ describe('with a pg pool', () => {
     ])('is inside a transaction between %j and %j', async (begin, end) => {
       for (const sql of [begin, 'SELECT 1', end, 'SELECT 2']) await client.query(sql);
 
-      expect([heard.get('SELECT 1'), heard.get('SELECT 2')]).toEqual([true, false]);
+      expect([wasInTransaction('SELECT 1'), wasInTransaction('SELECT 2')]).toEqual([true, false]);
     });
 
     it('is outside one after a whole transaction in one message', async () => {
       for (const sql of ['BEGIN; SELECT 1; COMMIT; -- all', 'SELECT 2']) await client.query(sql);
 
-      expect(heard.get('SELECT 2')).toBe(false);
+      expect(wasInTransaction('SELECT 2')).toBe(false);
     });
 
     it('is heard if it is a stream', async () => {
@@ -246,7 +248,7 @@ describe('with a pg pool', () => {
       await new Promise((resolve) => client.query(new pg.Query('SELECT 1')).on('end', resolve));
       await client.query('COMMIT');
 
-      expect(heard.get('SELECT 1')).toBe(true);
+      expect(wasInTransaction('SELECT 1')).toBe(true);
     });
   });
 });

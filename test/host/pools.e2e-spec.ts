@@ -10,7 +10,7 @@ import {
   Transactions,
   watch,
 } from '../../src/lib/index.js';
-import { HostStatements } from '../../src/lib/database/host-statements.js';
+import { listen } from '../../src/lib/host/hearing.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
 import { atEndOfFile, freshDatabase, freshRedis, waitFor } from '../support/index.js';
 import { startPostgres } from '../support/postgres.js';
@@ -55,7 +55,11 @@ describe.each(Object.entries(DRIVERS))('with a pool of %s', (_, driver) => {
     /** Where the next load reads. */
     on;
 
-    @Cacheable({ dependsOn: () => watched.map((table) => table.all()), timeoutMs: 20_000 })
+    @Cacheable({
+      dependsOn: () => watched.map((table) => table.all()),
+      timeoutMs: 20_000,
+      consistency: 'bounded',
+    })
     async get(table) {
       loads++;
       return (await driver.rows(this.on, `SELECT n FROM ${table}`))[0].n;
@@ -67,7 +71,7 @@ describe.each(Object.entries(DRIVERS))('with a pool of %s', (_, driver) => {
     [pool, other] = [driver.open(url), driver.open(url)];
     atEndOfFile(() => Promise.all([pool.end(), other.end()]));
     await createBreakwaterTables(pool);
-    for (const table of ['counts', 'unrecorded']) {
+    for (const table of ['counts', 'unrecorded', 'unwatched']) {
       await pool.query(`CREATE TABLE ${table} (n INT)`);
       await pool.query(`INSERT INTO ${table} VALUES (0)`);
     }
@@ -106,10 +110,7 @@ describe.each(Object.entries(DRIVERS))('with a pool of %s', (_, driver) => {
       ...driver.ways,
       'a transaction': (_pool, sql) => inTransaction((connection) => connection.query(sql)),
       'tx.query': (_pool, sql) => app.get(Transactions).run((tx) => tx.query(sql)),
-      'another pool, and noteWrite': async (_pool, sql) => {
-        await other.query(sql);
-        app.get(Transactions).noteWrite();
-      },
+      'a statement on another pool': (_pool, sql) => other.query(sql),
     }),
   )('the writer at once reads what it sent as %s', async (_way, send) => {
     const before = await cached('counts');
@@ -132,32 +133,53 @@ describe.each(Object.entries(DRIVERS))('with a pool of %s', (_, driver) => {
     expect([uncommitted, await counts.get('counts')]).toEqual([n + 1, n]);
   });
 
-  it('what a method read unheard is stored, unless a transaction on the pool ran meanwhile', async () => {
-    const elsewhere = (meanwhile) => ({ query: (sql) => meanwhile().then(() => other.query(sql)) });
-    const loadsOfTwoCalls = async (meanwhile) => {
-      await pool.query(ADD);
-      counts.on = elsewhere(meanwhile);
-      loads = 0;
-      await counts.get('counts');
-      await counts.get('counts').finally(() => (counts.on = pool));
-      return loads;
-    };
-    // An ORM that batches would send it like this: in an async context that is not the load's.
-    const unheard = (send) => AsyncResource.bind(send);
-    const select = (on) => on.query('SELECT 1');
+  it('a read inside a transaction sees what that transaction wrote, although there is a copy', async () => {
+    const before = await cached('counts');
 
-    expect(await loadsOfTwoCalls(unheard(() => inTransaction(select)))).toBe(2);
-    const ours = unheard(() => app.get(Transactions).run(select));
-    await waitFor(async () => (await loadsOfTwoCalls(ours)) === 1);
+    const inside = await inTransaction(async (connection) => {
+      await connection.query(ADD);
+      counts.on = connection;
+      return counts.get('counts').finally(() => (counts.on = pool));
+    }, 'ROLLBACK');
+
+    expect([inside, await counts.get('counts')]).toEqual([before + 1, before]);
+  });
+
+  it('a transaction that has written another table costs no hit', async () => {
+    await cached('counts');
+    // The first write to a table makes Breakwater look it up.
+    const loadsBeside = () =>
+      inTransaction(async (connection) => {
+        await connection.query('UPDATE unwatched SET n = n + 1');
+        loads = 0;
+        await counts.get('counts');
+        return loads;
+      });
+
+    await waitFor(async () => (await loadsBeside()) === 0);
+    expect(await loadsBeside()).toBe(0);
+  });
+
+  it('what a method read without sending a statement is not stored', async () => {
+    await pool.query(ADD);
+    // A DataLoader sends it like this: in an async context that is not the load's.
+    counts.on = { query: AsyncResource.bind((sql) => pool.query(sql)) };
+    loads = 0;
+
+    await counts.get('counts');
+    await counts.get('counts').finally(() => (counts.on = pool));
+
+    expect(loads).toBe(2);
   });
 
   it("a statement that waited for a connection is heard in its sender's async context", async () => {
     const sender = new AsyncLocalStorage();
     const statements = Array.from({ length: 30 }, (_, index) => `SELECT ${index} AS queued`);
     const heardAs = new Map();
-    app.get(HostStatements).onStatement(({ sql }) => void heardAs.set(sql, sender.getStore()));
+    const stop = listen({ sending: ({ sql }) => void heardAs.set(sql, sender.getStore()) });
 
     await Promise.all(statements.map((sql) => sender.run(sql, () => pool.query(sql))));
+    stop();
 
     expect(statements.map((sql) => heardAs.get(sql))).toEqual(statements);
   });
@@ -165,6 +187,7 @@ describe.each(Object.entries(DRIVERS))('with a pool of %s', (_, driver) => {
   it.each([
     ['alone', (sql) => pool.query(sql)],
     ['in a transaction', (sql) => inTransaction((connection) => connection.query(sql))],
+    ['on another pool', (sql) => other.query(sql)],
     ['in Transactions.run', (sql) => app.get(Transactions).run((tx) => tx.query(sql))],
   ])('a write that the app forgot to record, sent %s, still shows', async (_way, send) => {
     const before = await cached('unrecorded');

@@ -1,12 +1,22 @@
-import { Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { WatchedTables } from '../changes/rows/watched-tables.js';
+import { Timing } from '../changes/timing.js';
+import { Database, type DatabaseRead, readListeners } from '../database/database.js';
+import { type CallerContextOptions, CallerContexts } from '../host/async-contexts.js';
+import type { Statement, Step } from '../host/hearing.js';
+import { HostStatements } from '../host/host-statements.js';
+import { Places } from '../host/places.js';
 import {
-  HostStatements,
-  type HostTransaction,
-  type Statement,
-} from '../database/host-statements.js';
+  A_STATEMENT_FAILED,
+  NotForOthers,
+  type Sighting,
+  type Sources,
+  Witness,
+} from '../host/witness.js';
 import { Ambient } from '../support/ambient.js';
 import { Clock } from '../support/clock.js';
 import { OnceLog } from '../support/once-log.js';
+import { BREAKWATER_OPTIONS } from '../support/options-token.js';
 import type { Slot } from './avalanche/slot.js';
 import type { Landing } from './breakdown/single-flight.js';
 import { isOutage, type OriginUnavailableException } from './outage.js';
@@ -15,7 +25,7 @@ import { isOutage, type OriginUnavailableException } from './outage.js';
 const MAX_DEPTH = 32;
 const RING = `Loads read each other's caches more than ${MAX_DEPTH} deep. Is there a ring?`;
 
-/** One run of a loader or a handler. It collects what the run has read from other caches. */
+/** One run of a loader or a handler. It collects the run's statements, and its reads of other caches. */
 export class LoadScope {
   /** Further tags that the loaded values depend on. */
   readonly tags = new Set<string>();
@@ -25,9 +35,16 @@ export class LoadScope {
   staleBecause: OriginUnavailableException['reason'] | undefined;
   /** Set if the loaded values are correct only for this load's caller, and must not be cached. */
   privateBecause: string | undefined;
-  /** Whether any SQL statement was seen in this load's async context. */
-  hasQueried = false;
-  private readonly ownTransactions = new Set<HostTransaction>();
+  /** True for a method or a handler. A loader runs in no caller's async context. */
+  isInCallersContext = false;
+  /** The tables that the `dependsOn` of a method has named. It stays unset for `() => []`. */
+  declaredTables: Set<string> | undefined;
+  readonly sightings: Sighting[] = [];
+  hasReadCache = false;
+  /** What the statements read. It is set when the load has ended. */
+  sources: Sources | undefined;
+  /** If the load has read the clock, its values expire at this time. */
+  clockLastsUntil = Infinity;
   readonly depth: number;
   /** Shared by a load and all the loads inside it. */
   readonly family: { hasRing: boolean };
@@ -37,8 +54,6 @@ export class LoadScope {
     /** Missing if the load did not pass the gate. */
     readonly slot?: Slot,
     outer?: LoadScope,
-    /** How many statements the host's ORM had sent in transactions when the load began. */
-    readonly statementsBefore = 0,
   ) {
     this.depth = (outer?.depth ?? 0) + 1;
     this.family = outer?.family ?? { hasRing: false };
@@ -55,6 +70,7 @@ export class LoadScope {
     }
     this.freshUntil = Math.min(this.freshUntil, provenance.freshUntil ?? Infinity);
     this.dependOn(provenance.tags);
+    this.hasReadCache = true;
   }
 
   /**
@@ -65,54 +81,52 @@ export class LoadScope {
     if (isOutage(error)) this.staleBecause = 'origin-failed';
     else this.privateBecause = `its load read "${cache}", which gave no value that can be cached`;
   }
-
-  /**
-   * A transaction that began before the load can see uncommitted rows, or an old snapshot. So a
-   * value that is read in such a transaction must not be cached.
-   */
-  noteStatement({ transaction, begins }: Statement): void {
-    this.hasQueried = true;
-    if (!transaction || this.ownTransactions.has(transaction)) return;
-    if (begins) this.ownTransactions.add(transaction);
-    else this.privateBecause = "it was read inside the caller's transaction";
-  }
 }
 
-/** Keeps track of which load, if any, the calling code is running in. */
+/** Keeps track of which load, if any, the calling code is running in, and tells it what is heard. */
 @Injectable()
-export class LoadScopes {
+export class LoadScopes implements OnApplicationShutdown {
   private readonly ambient = new Ambient<LoadScope>();
+  private readonly contexts: CallerContexts;
   private readonly log = new OnceLog('Cache');
-  private statementsInTransactions = 0;
+  private readonly noteRead = ({ source, select: sql, parameters, rows }: DatabaseRead): void => {
+    const { current } = this;
+    if (!current) return;
+    const statement: Sighting['statement'] = { sql, parameters, outcome: 'running' };
+    const place = source === this.database.source ? 'primary' : undefined;
+    current.sightings.push({ statement, place });
+    rows.then(
+      () => (statement.outcome = 'succeeded'),
+      () => (statement.outcome = 'failed'),
+    );
+  };
 
   constructor(
+    @Inject(BREAKWATER_OPTIONS) options: CallerContextOptions,
     statements: HostStatements,
+    private readonly database: Database,
+    private readonly places: Places,
+    private readonly witness: Witness,
+    private readonly tables: WatchedTables,
+    private readonly timing: Timing,
     private readonly clock: Clock,
   ) {
-    statements.onStatement((statement) => {
-      const { transaction, connection } = statement;
-      if (transaction && connection.isOverheard) this.statementsInTransactions++;
-      this.current?.noteStatement(statement);
+    this.contexts = new CallerContexts(options, () => {
+      const { current } = this;
+      return current?.isInCallersContext ? current : undefined;
     });
+    statements.add({
+      sending: (statement) => this.noteStatement(statement),
+      failedToSend: () => {
+        const { current } = this;
+        if (current) current.privateBecause = A_STATEMENT_FAILED;
+      },
+    });
+    readListeners.add(this.noteRead);
   }
 
   get current(): LoadScope | undefined {
     return this.ambient.current;
-  }
-
-  /**
-   * Call it for a load that ran in its caller's async context and has read rows. Prisma sends all
-   * the queries of one tick in the async context of the first query. So this load's query may have
-   * been attributed to another load:
-   *
-   *     load A asks in the caller's transaction
-   *     load B asks in the caller's transaction
-   *     Prisma sends both as A, so only A is known to hold uncommitted rows
-   */
-  doubtIfUnheard(scope: LoadScope): void {
-    if (scope.hasQueried || scope.statementsBefore === this.statementsInTransactions) return;
-    scope.privateBecause =
-      "its query was sent with another's, and may have run inside the caller's transaction";
   }
 
   async run<T>(
@@ -120,7 +134,7 @@ export class LoadScopes {
     slot: Slot | undefined,
     load: (scope: LoadScope) => Promise<T>,
   ): Promise<T> {
-    const scope = new LoadScope(this.clock.now(), slot, outer, this.statementsInTransactions);
+    const scope = new LoadScope(this.clock.now(), slot, outer);
     // Every level of nesting retries the keys of a failed batch. If each retry followed the cycle
     // again, the queries would multiply at each level. So all the nested loads stop together.
     scope.family.hasRing ||= scope.depth > MAX_DEPTH;
@@ -129,6 +143,35 @@ export class LoadScopes {
       this.log.warn(RING);
       throw new Error(RING);
     }
-    return this.ambient.run(scope, () => load(scope));
+    const result = await this.ambient.run(scope, () => load(scope));
+    if (!scope.privateBecause) await this.examine(scope);
+    return result;
+  }
+
+  onApplicationShutdown(): void {
+    this.contexts.stop();
+    readListeners.delete(this.noteRead);
+  }
+
+  private async examine(scope: LoadScope): Promise<void> {
+    try {
+      scope.sources = await this.witness.sourcesOf(scope.sightings, this.tables.plan?.tables);
+      if (scope.sources.readsClock) scope.clockLastsUntil = scope.beganAt + this.timing.boundMs;
+    } catch (error) {
+      scope.privateBecause =
+        error instanceof NotForOthers
+          ? error.message
+          : 'the database did not say what its statements read';
+    }
+  }
+
+  private noteStatement(statement: Statement): Step | undefined {
+    const { current } = this;
+    if (!current || statement.isSetUp) return undefined;
+    const { session } = statement;
+    const sighting: Sighting = { statement, place: this.places.of(session) };
+    current.sightings.push(sighting);
+    const ask = this.places.stepToAsk(session);
+    return ask && (async () => void (sighting.place = await ask()));
   }
 }

@@ -10,6 +10,9 @@ import { Timing } from './timing.js';
 /** How many of its earlier stamps an instance remembers. A busy fleet adds about five a second. */
 const PAST_STAMPS = 1000;
 
+/** Parsing more statements than this would take a read longer than waiting for a heartbeat. */
+const MAX_POSSIBLE_WRITES = 16;
+
 /** Where a copy comes from. It is all that the check needs to know about the copy. */
 export interface Provenance {
   stamp: Stamp;
@@ -44,6 +47,8 @@ export class Freshness {
   private provedAt = -Infinity;
   /** When this instance last committed a write whose tags it can learn only from the outbox. */
   private wroteAt = -Infinity;
+  /** Later statements that may have been such a write, oldest first. */
+  private possibleWrites: { at: number; isWrite: () => boolean }[] = [];
   /** The stamps that this instance has had, each with a time at which it already had it. */
   private readonly pastStamps: { stamp: Stamp; at: number }[] = [];
   private readonly checksTags: boolean;
@@ -72,7 +77,9 @@ export class Freshness {
   /** A client's read. Unlike background work, it must also see what this instance wrote. */
   clientReader(consistency: Consistency, at = this.clock.now()): Reader {
     const reader = this.reader(consistency, at);
-    return consistency === 'strong' ? reader : { at, since: Math.max(reader.since, this.wroteAt) };
+    return consistency === 'strong'
+      ? reader
+      : { at, since: Math.max(reader.since, this.lastWriteAt()) };
   }
 
   /**
@@ -81,16 +88,21 @@ export class Freshness {
    */
   requestReader(consistency: Consistency, beganAt = Infinity): Reader {
     const now = this.clock.now();
-    const hasWrittenSince = Math.max(this.wroteAt, this.pending.lastOwnCommitAt) >= beganAt;
+    const hasWrittenSince = Math.max(this.lastWriteAt(), this.pending.lastOwnCommitAt) >= beganAt;
     return this.clientReader(consistency, hasWrittenSince ? now : Math.min(beganAt, now));
   }
 
   /**
    * Call it after committing a write whose tags only the outbox holds, such as one that a trigger
    * recorded. The next reads then wait for a heartbeat that shows the write.
+   *
+   * `isWrite` is for a statement that would have to be parsed. It is called only if a read follows.
    */
-  noteOwnWrite(): void {
-    this.wroteAt = this.clock.now();
+  noteOwnWrite(isWrite?: () => boolean): void {
+    const at = this.clock.now();
+    if (isWrite && this.possibleWrites.push({ at, isWrite }) <= MAX_POSSIBLE_WRITES) return;
+    this.wroteAt = at;
+    this.possibleWrites = [];
   }
 
   /**
@@ -173,5 +185,13 @@ export class Freshness {
 
   endTrust(): void {
     this.provedAt = -Infinity;
+  }
+
+  private lastWriteAt(): number {
+    if (this.possibleWrites.length > 0) {
+      const last = this.possibleWrites.splice(0).findLast(({ isWrite }) => isWrite());
+      this.wroteAt = last?.at ?? this.wroteAt;
+    }
+    return this.wroteAt;
   }
 }

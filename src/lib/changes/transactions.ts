@@ -1,8 +1,9 @@
 import { HttpStatus, Injectable } from '@nestjs/common';
 import type { Connection } from '../database/adapter.js';
-import { HostStatements, type HostTransaction } from '../database/host-statements.js';
 import { Savepoints } from '../database/savepoints.js';
 import { type TransactionOptions, TransactionRunner } from '../database/transaction-runner.js';
+import type { HostTransaction } from '../host/hearing.js';
+import { HostStatements } from '../host/host-statements.js';
 import { Ambient } from '../support/ambient.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { Switches } from '../support/defences.js';
@@ -116,7 +117,7 @@ export class Transactions {
 
   /**
    * Makes this instance's next reads show a write that has just committed, and that a trigger has
-   * recorded. It is needed only if the write went through a pool that Breakwater was not given.
+   * recorded. It is needed only if the write went through a driver that Breakwater does not hear.
    */
   noteWrite(): void {
     this.ownWrites.noteUnheard();

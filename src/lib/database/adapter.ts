@@ -13,11 +13,6 @@ export interface Adapter {
   readonly dataSource?: DataSource;
   /** Takes a connection from the host's pool, with no deadline. */
   borrow(): Promise<Borrowed>;
-  /**
-   * Reports every statement that goes through the pool, whoever sent it. Returns a function that
-   * stops the reports.
-   */
-  observe(observer: Observer): () => void;
 }
 
 export interface Borrowed {
@@ -40,8 +35,8 @@ export interface Connection extends Queryable {
   transaction<T>(work: () => Promise<T>): Promise<T>;
   /** From now on every statement goes through `interceptor`, also those of `manager`. */
   intercept(interceptor: Interceptor): void;
-  /** The driver's own connection object. */
-  driverConnection(): Promise<object>;
+  /** The driver's own connection object, while this one holds it. */
+  readonly driver: object | undefined;
 }
 
 /** Both methods must be called in the async context of the code that sends the statement. */
@@ -60,23 +55,5 @@ export interface QueryResult<Row> {
   insertId?: string;
 }
 
-/**
- * The part of a connection that is needed to add an outbox row. Where the adapter can, it adds the
- * row in the same transaction as the observed statement.
- */
-export interface Executor extends Pick<Connection, 'execute'> {
-  /**
-   * Set if an ORM has borrowed the connection from the host's pool, and we only listen to its
-   * statements. `execute` then runs on another connection.
-   */
-  readonly isOverheard?: boolean;
-}
-
-/**
- * Both methods are called in the async context of the code that sent the statement. `after` is also
- * called when the statement fails.
- */
-export interface Observer {
-  before(sql: string, connection: Executor): Promise<unknown> | undefined;
-  after(sql: string, connection: Executor): Promise<unknown> | undefined;
-}
+/** The part of a connection that is needed to add an outbox row. */
+export type Executor = Pick<Connection, 'execute'>;

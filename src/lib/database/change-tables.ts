@@ -88,7 +88,7 @@ export class ChangeTables {
   async snapshot(fromPosition: number, logRows: number, outboxRows: number): Promise<Snapshot> {
     const select = this.sql.snapshot(fromPosition, logRows, outboxRows);
     const snapshot: Snapshot = { epoch: undefined, outbox: [], log: [], server: '' };
-    for (const row of await this.database.read<SnapshotRow>(...select)) {
+    for (const row of await this.database.reader.query<SnapshotRow>(...select)) {
       const { source, number, label, changes, tags } = row;
       const ageMs = Number(row.ageUs) / 1000;
       if (source === 'epoch') {

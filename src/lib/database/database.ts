@@ -1,12 +1,13 @@
 import type { Type } from '@nestjs/common';
 import type { DataSource, QueryRunner } from 'typeorm';
 import { Clock } from '../support/clock.js';
-import type { Adapter } from './adapter.js';
+import { withDeadline } from '../support/deadline.js';
+import type { Adapter, Borrowed } from './adapter.js';
 import { adapterOf } from './adapters/adapter-of.js';
 import { type Dialect, REFUSAL_MS } from './dialect.js';
 import { DIALECTS } from './dialects.js';
 import { hasCode } from './errors.js';
-import { Loan, type Work } from './loan.js';
+import { type Held, Loan, type Work } from './loan.js';
 import { PoolMonitor } from './pool-monitor.js';
 import type { DatabaseSource, DialectName, Queryable } from './queryable.js';
 import type { StatementGuard } from './statement-guard.js';
@@ -22,6 +23,19 @@ const FIRST_MIGRATION = {
   postgres: 'CreateBreakwaterPostgresTables1798500000000',
 };
 
+export interface DatabaseRead {
+  source: DatabaseSource;
+  select: string;
+  parameters: unknown[];
+  rows: Promise<unknown>;
+}
+
+/**
+ * Told of each `Database.read`, in its caller's async context. It is not heard at the driver, where
+ * our time limits are wrapped around it.
+ */
+export const readListeners = new Set<(read: DatabaseRead) => void>();
+
 /** The host's DataSource or pool, with the deadlines that the drivers lack. */
 export class Database {
   /**
@@ -32,8 +46,13 @@ export class Database {
   readonly adapter: Adapter;
   readonly server: Dialect;
   private readonly monitor: PoolMonitor;
+  private lastHeld: Held | undefined;
 
-  constructor(readonly source: DatabaseSource) {
+  /** `close` is given for a pool that Breakwater has opened. The app closes its own. */
+  constructor(
+    readonly source: DatabaseSource,
+    private readonly close?: () => Promise<void>,
+  ) {
     this.adapter = adapterOf(source);
     const { poolSize, dialect } = this.adapter;
     if (poolSize < LEAST_POOL_SIZE) {
@@ -54,7 +73,7 @@ export class Database {
   get dataSource(): DataSource {
     const { dataSource } = this.adapter;
     if (dataSource) return dataSource;
-    throw new Error('There is no DataSource, because Breakwater was given a pool.');
+    throw new Error('There is no DataSource, because Breakwater was given a pool or a URL.');
   }
 
   /** Whether the server refuses writes, as the old primary does during a switchover. */
@@ -69,9 +88,21 @@ export class Database {
     );
   }
 
-  /** For code that takes a `Queryable`, and only reads. */
+  /** For Breakwater's own reads. They never count as part of a load. */
   get reader(): Queryable {
-    return { dialect: this.dialect, query: (sql, parameters) => this.read(sql, parameters) };
+    const query: Queryable['query'] = (select, parameters = []) =>
+      this.loan(STATEMENT_DEADLINE_MS).toRead(select, parameters, READ_LIMIT_MS);
+    return { dialect: this.dialect, query };
+  }
+
+  /** The driver's own objects for the connection that was borrowed last. */
+  get lastUsed(): Borrowed['driver'] | undefined {
+    return this.lastHeld?.borrowed.driver;
+  }
+
+  /** Whether a connection of a driver belongs to this pool. */
+  owns(connection: object): boolean {
+    return this.lastHeld?.session.shares(connection) ?? false;
   }
 
   /**
@@ -79,12 +110,14 @@ export class Database {
    * stop the query.
    */
   read<Row>(select: string, parameters: unknown[] = [], limitMs = READ_LIMIT_MS): Promise<Row[]> {
-    return this.loan(limitMs + REFUSAL_MS).toRead(select, parameters, limitMs);
+    const rows = this.loan(limitMs + REFUSAL_MS).toRead<Row>(select, parameters, limitMs);
+    for (const listen of readListeners) listen({ source: this.source, select, parameters, rows });
+    return rows;
   }
 
-  /** Runs one statement that commits by itself, and tells how many rows it matched. */
+  /** Runs one statement of Breakwater's own that commits by itself, and tells how many rows it matched. */
   async write(statement: string, parameters: unknown[] = []): Promise<number> {
-    const { affected } = await this.lend(STATEMENT_DEADLINE_MS, (connection) =>
+    const { affected } = await this.lendUnheard(STATEMENT_DEADLINE_MS, (connection) =>
       connection.execute(statement, parameters),
     );
     return affected;
@@ -95,7 +128,12 @@ export class Database {
    * wait for a lock.
    */
   lend<T>(ms: number, work: Work<T>): Promise<T> {
-    return this.loan(ms).toWrite(work);
+    return this.loan(ms).toWrite(work, 'app');
+  }
+
+  /** Like `lend`, for work on Breakwater's own tables. */
+  lendUnheard<T>(ms: number, work: Work<T>): Promise<T> {
+    return this.loan(ms).toWrite(work, 'ours');
   }
 
   /** Like `lend`, but it gives TypeORM's QueryRunner. */
@@ -124,7 +162,13 @@ export class Database {
     });
   }
 
+  async onApplicationShutdown(): Promise<void> {
+    // A frozen server would never confirm that the connections are closed.
+    if (this.close)
+      await withDeadline(this.close(), READ_LIMIT_MS, 'Closing').catch(() => undefined);
+  }
+
   private loan(ms: number): Loan {
-    return new Loan(this.adapter, this.monitor, ms);
+    return new Loan(this.adapter, this.monitor, ms, (held) => (this.lastHeld = held));
   }
 }

@@ -37,16 +37,16 @@ export class InstanceTable {
   }
 
   async count(id: string): Promise<InstanceCount> {
-    const [row] = await this.database.read<Record<'live' | 'watchers' | 'ownAgeUs', string | null>>(
-      ...this.sql.countInstances(id),
-    );
+    const [row] = await this.database.reader.query<
+      Record<'live' | 'watchers' | 'ownAgeUs', string | null>
+    >(...this.sql.countInstances(id));
     const { live, watchers, ownAgeUs } = row!;
     const ownAgeMs = ownAgeUs === null ? undefined : Number(ownAgeUs) / 1000;
     return { live: Number(live), watchers: Number(watchers), ownAgeMs };
   }
 
   async others(id: string): Promise<InstanceRow[]> {
-    const rows = await this.database.read<Omit<InstanceRow, 'ageMs'> & { ageUs: string }>(
+    const rows = await this.database.reader.query<Omit<InstanceRow, 'ageMs'> & { ageUs: string }>(
       ...this.sql.otherInstances(id),
     );
     return rows.map(({ ageUs, ...row }) => ({ ...row, ageMs: Number(ageUs) / 1000 }));

@@ -4,6 +4,7 @@ import { type DriverSession, ROW_WAIT_MS } from './dialect.js';
 import { DatabaseUnavailableError, isReadOnlyRefusal } from './errors.js';
 import type { PoolMonitor } from './pool-monitor.js';
 import { StatementGuard } from './statement-guard.js';
+import { unheard } from './unheard.js';
 
 /**
  * A connection that fails its check makes the pool drop all its connections, so the second try
@@ -15,7 +16,7 @@ const LOCK_WAIT_ENDS_MS = ROW_WAIT_MS + 1250;
 
 export type Work<T> = (connection: Connection, guard: StatementGuard) => Promise<T>;
 
-interface Held {
+export interface Held {
   borrowed: Borrowed;
   session: DriverSession;
 }
@@ -31,6 +32,7 @@ export class Loan {
     private readonly adapter: Adapter,
     private readonly monitor: PoolMonitor,
     private readonly deadlineMs: number,
+    private readonly onBorrow: (held: Held) => void,
   ) {}
 
   toRead<Row>(select: string, parameters: unknown[], limitMs: number): Promise<Row[]> {
@@ -41,7 +43,8 @@ export class Loan {
     });
   }
 
-  toWrite<T>(work: Work<T>): Promise<T> {
+  /** Our own statements around the work are never heard. */
+  toWrite<T>(work: Work<T>, whose: 'app' | 'ours'): Promise<T> {
     return this.withinDeadline(async () => {
       const { borrowed, session } = await this.borrowFit();
       const guard = new StatementGuard({
@@ -51,6 +54,7 @@ export class Loan {
       await session.limitWrites(this.deadlineMs, guard);
       this.begin();
       this.guard = guard;
+      if (whose === 'app') unheard.delete(borrowed.driver.connection);
       return work(borrowed.connection, guard);
     });
   }
@@ -72,15 +76,17 @@ export class Loan {
   private async borrowFit(): Promise<Held> {
     for (let tried = 0; tried < MOST_CONNECTIONS_TRIED; tried++) {
       const borrowed = await this.adapter.borrow();
+      unheard.add(borrowed.driver.connection);
       if (!this.isLate) {
         const held = (this.held = { borrowed, session: this.monitor.sessionOf(borrowed) });
+        this.onBorrow(held);
         const isFit = await this.monitor.isFit(held.session);
         // When the deadline passed, `withinDeadline` gave this connection back.
         if (this.isLate) break;
         if (isFit) return held;
         this.held = undefined;
       }
-      await borrowed.release();
+      await release(borrowed);
       if (this.isLate) break;
     }
     throw new Error('The pool gave no connection that is fit to use');
@@ -101,13 +107,19 @@ export class Loan {
       withDeadline(step, LOCK_WAIT_ENDS_MS, this.monitor.server.title);
     try {
       if (this.guard) await settle(this.guard.stop());
+      unheard.add(borrowed.driver.connection);
       if (!isReusable || session.isLost || borrowed.isInTransaction) return session.close();
       // After a read, `restore` sends no statement, so it needs no deadline.
       await (this.guard ? settle(session.restore()) : session.restore());
     } catch {
       session.close();
     } finally {
-      await borrowed.release();
+      await release(borrowed);
     }
   }
+}
+
+function release(borrowed: Borrowed): void | Promise<void> {
+  unheard.delete(borrowed.driver.connection);
+  return borrowed.release();
 }

@@ -2,7 +2,7 @@ import type { DataSource } from 'typeorm';
 
 /**
  * TypeORM's own query cache knows nothing of writes. If it answered a load, we would store an old
- * row as fresh. So its entries count as expired while `isLoading` returns true. Returns a function
+ * row as fresh. So it is neither read nor filled while `isLoading` returns true. Returns a function
  * that undoes this.
  */
 export function bypassOrmCache(
@@ -11,9 +11,9 @@ export function bypassOrmCache(
 ): () => void {
   const cache = dataSource?.queryResultCache;
   if (!cache) return () => undefined;
-  // We report an expired entry instead of a miss. After a miss, TypeORM would add one more row to
-  // its cache table for every load.
-  const isExpired = cache.isExpired.bind(cache);
-  cache.isExpired = (saved) => isLoading() || isExpired(saved);
-  return () => void (cache.isExpired = isExpired);
+  const getFromCache = cache.getFromCache.bind(cache);
+  const storeInCache = cache.storeInCache.bind(cache);
+  cache.getFromCache = async (...args) => (isLoading() ? undefined : getFromCache(...args));
+  cache.storeInCache = async (...args) => (isLoading() ? undefined : storeInCache(...args));
+  return () => void Object.assign(cache, { getFromCache, storeInCache });
 }

@@ -1,4 +1,5 @@
-import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
+import { AsyncResource } from 'node:async_hooks';
+import { ownStorage } from '../support/ambient.js';
 import { withDeadline } from '../support/deadline.js';
 import { Turns } from '../support/turns.js';
 import type { Connection, Interceptor } from './adapter.js';
@@ -69,7 +70,7 @@ const OWN = Symbol('own');
  * For each connection, the part that the running code belongs to. This is no `Ambient`, because a
  * stray statement must still be recognised after its part has failed.
  */
-const senders = new AsyncLocalStorage<ReadonlyMap<Connection, Part | typeof OWN>>();
+const senders = ownStorage<ReadonlyMap<Connection, Part | typeof OWN>>();
 /** The transactions that need `senders`. Before Node 24, it slows down every promise while in use. */
 const listening = new Set<Savepoints>();
 

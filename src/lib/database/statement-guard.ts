@@ -4,6 +4,9 @@ import { TRANSACTION_IS_OVER } from './savepoints.js';
 /** Created once. Otherwise every write would pay for a stack trace that is almost never shown. */
 const TAKEN_BACK = new Error('The connection has been taken back');
 
+/** Errors that a COMMIT was answered with, although it was never sent. */
+export const commitNeverSent = new WeakSet<object>();
+
 export interface GuardedWork {
   isInTransaction(): boolean;
   /** Called for every failure, even one that the work catches. */
@@ -92,6 +95,7 @@ export class StatementGuard {
 
   private async failed(statement: GuardedStatement<unknown>, error: Error): Promise<never> {
     this.work.onError(error);
+    if (commitNeverSent.has(error)) this.mayHaveCommitted = false;
     try {
       if (this.work.isInTransaction() && (await statement.endsTransaction(error))) {
         this.endedBy ??= error;

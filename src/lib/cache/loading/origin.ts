@@ -119,6 +119,7 @@ export class Origin {
     const run = (): Promise<Values> =>
       this.scopes
         .run(outer, slot, async (scope) => {
+          scope.isInCallersContext = handler !== undefined;
           const loaded = handler
             ? new Map([[key, await handler(scope)]])
             : await this.settings.load(keys);

@@ -1,11 +1,14 @@
 import { Inject, Injectable, type Type } from '@nestjs/common';
 import type { Consistency } from '../../changes/reader.js';
+import { OwnWrites } from '../../changes/rows/own-writes.js';
 import type { Dependency } from '../../changes/rows/watch.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
-import { keyTag } from '../../changes/tags.js';
+import { keyTag, wideTagOf } from '../../changes/tags.js';
 import { Transactions } from '../../changes/transactions.js';
 import { Database } from '../../database/database.js';
+import { apartFromLoads } from '../../host/async-contexts.js';
 import { currentRequest, HostRequests } from '../../host/requests.js';
+import { Clock } from '../../support/clock.js';
 import { Switches } from '../../support/defences.js';
 import { OnceLog } from '../../support/once-log.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
@@ -14,6 +17,7 @@ import { CacheRegistry } from '../cache-registry.js';
 import { type CacheTuning, withDefaults } from '../cache.definition.js';
 import type { Cache } from '../cache.js';
 import { type LoadScope, LoadScopes } from '../load-scope.js';
+import { declaredTables } from '../loading/packer.js';
 import { CallKey } from './call-key.js';
 import { exactCodec, UnmetClass } from './exact-codec.js';
 import { isPlainData, leftOutOf } from './left-out.js';
@@ -25,10 +29,7 @@ const MAX_CACHED_DEPTH = 16;
 export interface CallerOptions {
   /** What the async context adds to the key of every `@Cacheable` method and `getOrLoad`. */
   tenant?: () => unknown;
-  /**
-   * Whether the caller is in a transaction that `dataSource.manager` does not show, as with
-   * nestjs-cls.
-   */
+  /** Whether the caller is in a transaction of a driver that Breakwater does not hear. */
   inTransaction?: () => boolean;
 }
 
@@ -44,7 +45,7 @@ export interface Call<Value> extends ValueOptions {
   args?: readonly unknown[];
   /** `keyAsCalled` is a copy of the key, given if the caller has changed the original since. */
   load(keyAsCalled?: unknown): Promise<Value>;
-  dependsOn(value: Value): readonly Dependency[];
+  dependsOn(this: void, value: Value): readonly Dependency[];
 }
 
 /** Caches whose values are loaded by their callers, each in its own async context. */
@@ -58,6 +59,8 @@ export class Calls {
     private readonly registry: CacheRegistry,
     private readonly tables: WatchedTables,
     private readonly transactions: Transactions,
+    private readonly ownWrites: OwnWrites,
+    private readonly clock: Clock,
     private readonly scopes: LoadScopes,
     private readonly database: Database,
     private readonly switches: Switches,
@@ -96,23 +99,36 @@ export class Calls {
     const key = this.isBypassed() ? undefined : this.keyOf(cache, call, leftOut);
     if (key === undefined) return this.runUncached(call);
     const hasChanged = (): boolean => this.keyOf(cache, call, leftOut)?.text !== key.text;
+    const uncommitted = this.ownWrites.uncommittedForCaller();
+    let hasRun = false;
     const answering = cache.get(key.text, options, async (scope) => {
       // The method runs after the lookup in Redis. By then its caller may have reused the
       // arguments.
       const wasChanged = hasChanged();
+      hasRun = true;
       const value = await this.loadIn(scope, call, wasChanged ? key.restore()[0] : undefined);
       if (wasChanged || hasChanged())
         scope.privateBecause = 'its arguments were changed during the call';
       return value;
     });
     try {
-      return valueOf(await readingOf(cache, answering, null), call) as Value;
+      const reading = await readingOf(cache, answering, null);
+      if (!uncommitted || hasRun || !this.mayDependOn(cache, key.text, uncommitted)) {
+        return valueOf(reading, call) as Value;
+      }
     } catch (error) {
       if (!(error instanceof UnmetClass)) throw error;
       const value = await this.runUncached(call);
       error.learnFrom(value);
       return value;
     }
+    return this.runUncached(call);
+  }
+
+  /** A hit holds committed rows only, and a caller inside a transaction must see its own writes. */
+  private mayDependOn(cache: Cache, key: string, tables: Set<string>): boolean {
+    const copy = cache.local.inspect(key, this.clock.now());
+    return !copy || copy.tags.some((tag) => tables.has(wideTagOf(tag)));
   }
 
   /** A load that makes this call still has to depend on what the call read. */
@@ -151,11 +167,12 @@ export class Calls {
 
   /** Whether to skip the cache. For example, a caller in a transaction must see its own writes. */
   private isBypassed(): boolean {
+    const { inTransaction } = this.options;
     return (
       !this.switches.isOn('cache') ||
       (this.scopes.current?.depth ?? 0) >= MAX_CACHED_DEPTH ||
       this.transactions.isOpen ||
-      this.options.inTransaction?.() === true
+      (inTransaction !== undefined && apartFromLoads(inTransaction)[0] === true)
     );
   }
 
@@ -168,7 +185,12 @@ export class Calls {
     try {
       const rows = call.dependsOn(value);
       scope.dependOn(this.tables.tagsOf(rows));
-      if (rows.length > 0) this.scopes.doubtIfUnheard(scope);
+      scope.declaredTables = declaredTables(
+        this.tables,
+        call.dependsOn,
+        rows,
+        scope.declaredTables,
+      );
     } catch (error) {
       scope.privateBecause = (error as Error).message;
     }

@@ -5,6 +5,7 @@ import { CacheRegistry } from '../cache-registry.js';
 import { type CacheSettings, withDefaults } from '../cache.definition.js';
 import type { Cache } from '../cache.js';
 import { strictJsonCodec } from '../copies/codec.js';
+import { keepingWaiver } from '../loading/packer.js';
 import type { DefinedCache } from './define-cache.js';
 import { loaderOf, textOf } from './defined-loader.js';
 
@@ -67,7 +68,7 @@ export function settingsOf(defined: DefinedCache, services: () => never[]): Cach
     ...tuning,
     load: loader,
     parseKey: (raw) => key.format(key.parse(raw)),
-    dependsOn: (text, value) => dependsOn(key.parse(text), value),
+    dependsOn: keepingWaiver(dependsOn, (text, value) => dependsOn(key.parse(text), value)),
     keys: listKeys && { page },
   });
   return {

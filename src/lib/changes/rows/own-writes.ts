@@ -1,126 +1,247 @@
 import { Injectable } from '@nestjs/common';
-import type { Executor } from '../../database/adapter.js';
-import { Database } from '../../database/database.js';
-import {
-  HostStatements,
-  type HostTransaction,
-  type Statement,
-} from '../../database/host-statements.js';
+import type { Connection, Executor } from '../../database/adapter.js';
+import { Database, STATEMENT_DEADLINE_MS } from '../../database/database.js';
 import { tablesBelow } from '../../database/tables/cascades.js';
+import type { HostTransaction, Session, Statement } from '../../host/hearing.js';
+import { HostStatements } from '../../host/host-statements.js';
+import { Relations } from '../../host/relations.js';
+import { currentRequest, type HostRequest } from '../../host/requests.js';
+import type { Meaning } from '../../host/sql/meaning.js';
 import { OnceLog } from '../../support/once-log.js';
 import { Freshness } from '../freshness.js';
 import { Outbox } from '../outbox.js';
 import { wideTagOf } from '../tags.js';
 import { tableTag } from './row-tags.js';
-import type { PlannedTable, WatchPlan } from './watch-plan.js';
+import type { PlannedTable } from './watch-plan.js';
 import { WatchedTables } from './watched-tables.js';
-import { type Write, writeOf } from './written-tables.js';
 
-/** What one transaction has done to watched tables. */
+/** A transaction with more different statements than this may have written any table. */
+const MAX_STATEMENTS = 200;
+
+type Write = Meaning['writes'][number];
+
+/** What one open transaction has done. Its statements are parsed only when that is needed. */
 interface Notes {
-  /** The tables that it wrote, and that have no triggers. */
-  written: Set<string>;
-  /** Whether it has tags that only the outbox knows of. */
-  hasUnnamedTags: boolean;
+  session: Session;
+  statements: Set<string>;
+  /** The tables without triggers that it has written, as far as `statements` no longer shows. */
+  written: Set<PlannedTable>;
+  hasDroppedStatements: boolean;
   /** The wide tags of the tables whose changes the app has recorded in it. */
   recorded: Set<string>;
+  /** The requests that have sent it statements. */
+  requests: Set<HostRequest | undefined>;
 }
 
 /**
- * Notices this instance's writes to watched tables, for two reasons. A trigger's tags reach us only
- * with the next heartbeat, so reads after such a write must wait for one. And a write that nothing
- * recorded would leave lists stale, so it is recorded here, for the whole table.
+ * Notices this process's writes, for three reasons:
+ *
+ * - A trigger's tags reach us only with the next heartbeat, so reads after the write wait for one.
+ * - A write that nothing recorded would leave lists stale, so it is recorded here, for the whole
+ *   table.
+ * - Until its transaction ends, only that transaction can see a write. A hit inside it would not.
  */
 @Injectable()
 export class OwnWrites {
-  private readonly notes = new WeakMap<HostTransaction, Notes>();
+  private readonly open = new Map<HostTransaction, Notes>();
   private readonly log = new OnceLog('Writes');
 
   constructor(
     private readonly database: Database,
     private readonly statements: HostStatements,
+    private readonly relations: Relations,
     private readonly tables: WatchedTables,
     private readonly outbox: Outbox,
     private readonly freshness: Freshness,
   ) {
-    statements.onStatement((statement) => this.notice(statement));
+    statements.add({ mayHaveWritten: (statement) => this.notice(statement) });
   }
 
   /** The app has put these tags into the transaction's outbox row. */
-  noteRecorded(connection: Executor, tags: Iterable<string>): void {
-    const { recorded } = this.notesOf(this.statements.transactionOn(connection)!, connection);
-    for (const tag of tags) recorded.add(wideTagOf(tag));
+  noteRecorded(connection: Connection, tags: Iterable<string>): void {
+    const transaction = this.statements.transactionOn(connection);
+    // The outbox row was a write, so the transaction has notes.
+    const notes = transaction && this.open.get(transaction);
+    for (const tag of tags) notes?.recorded.add(wideTagOf(tag));
   }
 
-  /** Call it when the app has written through a pool whose statements Breakwater cannot see. */
+  /** Call it when the app has written through a driver that Breakwater does not hear. */
   noteUnheard(): void {
     this.freshness.noteOwnWrite();
   }
 
-  private notice({ sql, connection, transaction }: Statement): Promise<void> | undefined {
-    const { plan } = this.tables;
-    const write = plan && writeOf(sql);
-    if (!write) return undefined;
-    const tables = tablesOf(write, plan);
-    if (tables.length === 0 && !write.writesMore) return undefined;
-    // MySQL fires no trigger for a TRUNCATE, and commits it even if the transaction rolls back.
-    const standsAlone = write.verb === 'truncate' && this.database.dialect === 'mysql';
-    const untold = tables
-      .filter(({ recordedBy }) => recordedBy === 'app' || standsAlone)
-      .map(({ name }) => name);
-    if (!transaction || standsAlone) return this.afterAutocommit(connection, untold);
-    const notes = this.notesOf(transaction, connection);
-    for (const table of untold) notes.written.add(table);
-    notes.hasUnnamedTags ||= untold.length < tables.length || write.writesMore;
+  /**
+   * Gives the wide tags of the tables that an open transaction has written, if the caller may be
+   * inside it. We cannot tell which connection a caller would use. But a request that only reads
+   * is not inside the transaction of another request.
+   */
+  uncommittedForCaller(): Set<string> | undefined {
+    if (this.open.size === 0) return undefined;
+    const request = currentRequest();
+    const tags = new Set<string>();
+    for (const [transaction, notes] of this.open) {
+      if (notes.session.isClosed) this.open.delete(transaction);
+      else if (!request?.onlyReads || notes.requests.has(request)) {
+        for (const { name } of this.mayHaveTouched(notes)) tags.add(tableTag(name));
+      }
+    }
+    return tags.size > 0 ? tags : undefined;
+  }
+
+  private notice({ sql, session, transaction, request }: Statement): Promise<void> | undefined {
+    if (!this.tables.plan || session.dialect !== this.database.dialect) return undefined;
+    if (!transaction) {
+      this.noteCommitted(() => this.mayTouch(sql));
+      return this.recordCommitted(session, this.untoldIn(sql, this.withoutTriggers()));
+    }
+    const notes = this.open.get(transaction) ?? this.follow(transaction, session);
+    notes.requests.add(request);
+    if (notes.statements.add(sql).size > MAX_STATEMENTS) {
+      for (const table of this.untoldOf(notes)) notes.written.add(table);
+      notes.statements.clear();
+      notes.hasDroppedStatements = true;
+    }
     return undefined;
   }
 
-  private notesOf(transaction: HostTransaction, connection: Executor): Notes {
-    const known = this.notes.get(transaction);
-    if (known) return known;
-    const notes: Notes = { written: new Set(), recorded: new Set(), hasUnnamedTags: false };
-    this.notes.set(transaction, notes);
-    transaction.beforeCommit.push(() => {
-      const untold = [...notes.written].filter((table) => !notes.recorded.has(tableTag(table)));
-      notes.hasUnnamedTags ||= untold.length > 0;
-      return this.recordWhole(connection, untold);
-    });
+  private follow(transaction: HostTransaction, session: Session): Notes {
+    const notes: Notes = {
+      session,
+      statements: new Set(),
+      written: new Set(),
+      hasDroppedStatements: false,
+      recorded: new Set(),
+      requests: new Set([transaction.openedBy?.request]),
+    };
+    // A connection that is lost never ends its transaction.
+    for (const [other, { session: own }] of this.open) if (own.isClosed) this.open.delete(other);
+    this.open.set(transaction, notes);
+
+    // Only on Breakwater's own pool do we know that the account may write to the outbox.
+    let isRecordedInside = false;
+    if (this.withoutTriggers().length > 0 && this.database.owns(session.connection)) {
+      transaction.beforeCommit.push(async () => {
+        isRecordedInside = true;
+        const untold = this.untoldOf(notes);
+        if (untold.length === 0) return;
+        await this.recordWhole(session, untold);
+        transaction.afterEnd.push(() => this.freshness.noteOwnWrite());
+      });
+    }
     transaction.afterEnd.push((ending) => {
-      if (ending === 'commit' && notes.hasUnnamedTags) this.freshness.noteOwnWrite();
+      this.open.delete(transaction);
+      if (ending === 'rollback') return undefined;
+      this.noteCommitted(() => this.mayHaveTouched(notes));
+      return isRecordedInside ? undefined : this.recordCommitted(session, this.untoldOf(notes));
     });
     return notes;
   }
 
-  /** The write has committed, so a failure here must not reach its sender. */
-  private async afterAutocommit(connection: Executor, untold: string[]): Promise<void> {
-    // Do this before the first `await`. On a pool, the code that sent the write does not wait for
-    // us.
-    this.freshness.noteOwnWrite();
-    await this.recordWhole(connection, untold).catch(() => undefined);
+  private noteCommitted(touched: () => PlannedTable[]): void {
+    if (this.tables.plan?.triggers.length === 0) return;
+    this.freshness.noteOwnWrite(() =>
+      touched().some(({ recordedBy }) => recordedBy === 'triggers'),
+    );
   }
 
-  private async recordWhole(connection: Executor, tables: string[]): Promise<void> {
-    for (const table of tables) {
+  /** The write has committed, so a failure here must not reach its sender. */
+  private recordCommitted(session: Session, tables: PlannedTable[]): Promise<void> | undefined {
+    if (tables.length === 0) return undefined;
+    // The sender still holds its connection. On a full pool, it would wait for a second one in vain.
+    const isFree = session.running === 0 && !session.transaction && !session.isClosed;
+    const recording =
+      isFree && this.database.owns(session.connection)
+        ? this.recordWhole(session, tables)
+        : this.database.lendUnheard(STATEMENT_DEADLINE_MS, (own) => this.recordWhole(own, tables));
+    return recording.then(
+      () => this.freshness.noteOwnWrite(),
+      () => undefined,
+    );
+  }
+
+  private async recordWhole(connection: Executor, tables: PlannedTable[]): Promise<void> {
+    for (const { name } of tables) {
       this.log.warn(
-        `A write to ${table} was not recorded, so everything that depends on that table is ` +
+        `A write to ${name} was not recorded, so everything that depends on that table is ` +
           'reloaded. Outside a transaction, a crash could even lose it. Record it with ' +
           'tx.inserted, tx.updated, tx.deleted or tx.changedAll, or leave the table to triggers.',
       );
     }
-    await this.outbox.add(connection, tables.map(tableTag));
-    if (tables.length > 0) this.freshness.noteOwnWrite();
+    await this.outbox.add(
+      connection,
+      tables.map(({ name }) => tableTag(name)),
+    );
   }
-}
 
-function tablesOf({ verb, words }: Write, { tables, cascades }: WatchPlan): PlannedTable[] {
-  // A table's name may start with its schema.
-  const isNamed = (table: string): boolean =>
-    words.includes(table.toLowerCase().split('.').at(-1)!);
-  const deletes = verb === 'delete' || verb === 'replace';
-  const below = cascades
-    .filter(({ parent, onDelete }) => deletes && onDelete && isNamed(parent))
-    .flatMap(({ child }) => [child, ...tablesBelow(child, cascades)]);
-  return [...tables.values()].filter(
-    ({ name, writtenAs }) => writtenAs.some(isNamed) || below.includes(name),
-  );
+  private withoutTriggers(): PlannedTable[] {
+    return this.watched().filter(({ recordedBy }) => recordedBy === 'app');
+  }
+
+  private watched(): PlannedTable[] {
+    return [...(this.tables.plan?.tables.values() ?? [])];
+  }
+
+  private untoldOf({ statements, written, recorded }: Notes): PlannedTable[] {
+    const isUntold = ({ name }: PlannedTable): boolean => !recorded.has(tableTag(name));
+    const candidates = this.withoutTriggers().filter(isUntold);
+    const inStatements = [...statements].flatMap((sql) => this.untoldIn(sql, candidates));
+    return [...new Set([...written, ...inStatements])].filter(isUntold);
+  }
+
+  /** The tables that the statement is known to write, and for which no trigger will fire. */
+  private untoldIn(sql: string, candidates: PlannedTable[]): PlannedTable[] {
+    // MySQL fires no trigger for a TRUNCATE.
+    const mayTruncate = this.database.dialect === 'mysql' && /truncate/i.test(sql);
+    if (candidates.length === 0 && !mayTruncate) return [];
+    const { kind, writes } = this.statements.meaningOf(sql);
+    if (kind === 'unparsed') {
+      // It can write a table directly only if it names the table.
+      const words = new Set(sql.toLowerCase().split(/[^\w$-]+/));
+      return candidates.filter(({ writtenAs }) =>
+        writtenAs.some((name) => words.has(name.toLowerCase())),
+      );
+    }
+    return writes.flatMap((write) =>
+      this.reachedBy(write).filter(
+        (table) => candidates.includes(table) || (mayTruncate && write.truncates),
+      ),
+    );
+  }
+
+  private mayHaveTouched({ statements, hasDroppedStatements }: Notes): PlannedTable[] {
+    return hasDroppedStatements
+      ? this.watched()
+      : [...statements].flatMap((sql) => this.mayTouch(sql));
+  }
+
+  /** In doubt, it gives every table: a function, a view or a trigger of the app's can write any. */
+  private mayTouch(sql: string): PlannedTable[] {
+    const { writes, writesMore } = this.statements.meaningOf(sql);
+    if (writesMore) return this.watched();
+    const { cascades } = this.tables.plan!;
+    return writes.flatMap((write) => {
+      if (write.table.name === 'breakwater_outbox') return [];
+      const relation = this.relations.peek(write.table);
+      if (relation?.writesMore !== false) return this.watched();
+      const below = tablesBelow(relation.name, cascades);
+      const isPlain = below.every((name) => this.relations.peek({ name })?.writesMore === false);
+      return this.watched().filter(
+        ({ name }) => !isPlain || name === relation.name || below.includes(name),
+      );
+    });
+  }
+
+  /** The watched tables that a write names, and those to which its deletes cascade. */
+  private reachedBy({ table, removes }: Write): PlannedTable[] {
+    const { cascades } = this.tables.plan!;
+    // A name in the plan may start with its schema.
+    const isNamed = (name: string): boolean =>
+      name.toLowerCase().split('.').at(-1) === table.name.toLowerCase();
+    const below = cascades
+      .filter(({ parent, onDelete }) => removes && onDelete && isNamed(parent))
+      .flatMap(({ child }) => [child, ...tablesBelow(child, cascades)]);
+    return this.watched().filter(
+      ({ name, writtenAs }) => writtenAs.some(isNamed) || below.includes(name),
+    );
+  }
 }

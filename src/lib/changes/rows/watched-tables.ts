@@ -60,6 +60,10 @@ export class WatchedTables {
     return [anyTagOf(tableTag(name)), ...new Set(caches.map(keysOnlyTag))];
   }
 
+  nameOf(declared: WatchedTable): string {
+    return this.lookupsOf(declared).table.name;
+  }
+
   /** Gives the tags of a row change. If no change is given, it gives the table's wide tag. */
   tagsOfChange(declared: WatchedTable, change?: RowChange): string[] {
     const { name } = this.lookupsOf(declared).table;

@@ -1,9 +1,7 @@
 import type { Adapter } from '../adapter.js';
 import { type DatabaseSource, driverOf, isDataSource } from '../queryable.js';
 import { DataSourceAdapter } from './data-source.adapter.js';
-import { mysql2Driver } from './mysql2-driver.js';
-import { pgDriver } from './pg-driver.js';
-import { PoolAdapter } from './pool.adapter.js';
+import { mysql2Adapter, pgAdapter } from './pool.adapter.js';
 
 export const POOL_RULE = "a pool from mysql2's createPool() or pg's new Pool(), not one connection";
 
@@ -15,7 +13,5 @@ export function isPool(source: unknown): boolean {
 export function adapterOf(source: DatabaseSource): Adapter {
   if (isDataSource(source)) return new DataSourceAdapter(source);
   if (!isPool(source)) throw new Error(`Breakwater needs a TypeORM DataSource, or ${POOL_RULE}.`);
-  return driverOf(source) === 'pg'
-    ? new PoolAdapter(pgDriver(source))
-    : new PoolAdapter(mysql2Driver(source));
+  return driverOf(source) === 'pg' ? pgAdapter(source) : mysql2Adapter(source);
 }

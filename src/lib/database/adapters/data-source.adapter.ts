@@ -1,16 +1,8 @@
 import type { DataSource, DataSourceOptions, EntityManager, QueryRunner } from 'typeorm';
-import type {
-  Adapter,
-  Borrowed,
-  Connection,
-  Interceptor,
-  Observer,
-  QueryResult,
-} from '../adapter.js';
+import type { Adapter, Borrowed, Connection, Interceptor, QueryResult } from '../adapter.js';
 import { mysqlResult } from '../mysql/result.js';
 import { type DialectName, dialectOf } from '../queryable.js';
 import { interceptRunner } from './intercept-runner.js';
-import { observeRunners } from './observe-runners.js';
 
 type MysqlOptions = Extract<DataSourceOptions, { type: 'mysql' | 'mariadb' }>;
 
@@ -54,14 +46,6 @@ export class DataSourceAdapter implements Adapter {
       release: () => runner.release(),
     };
   }
-
-  observe(observer: Observer): () => void {
-    const { dataSource, dialect } = this;
-    return observeRunners(dataSource, {
-      before: (sql, runner) => observer.before(sql, connectionOf(runner, dialect)),
-      after: (sql, runner) => observer.after(sql, connectionOf(runner, dialect)),
-    });
-  }
 }
 
 const connections = new WeakMap<QueryRunner, Connection>();
@@ -99,7 +83,7 @@ class RunnerConnection implements Connection {
     interceptRunner(this.runner, interceptor);
   }
 
-  driverConnection(): Promise<object> {
-    return this.runner.connect();
+  get driver(): object | undefined {
+    return this.runner.isReleased ? undefined : Reflect.get(this.runner, 'databaseConnection');
   }
 }

@@ -58,8 +58,8 @@ export class PoolConnection implements Connection {
     this.interceptor = interceptor;
   }
 
-  async driverConnection(): Promise<object> {
-    return this.client;
+  get driver(): object | undefined {
+    return this.hasEnded ? undefined : this.client;
   }
 
   end(): void {

@@ -64,7 +64,7 @@ export class BinlogServer {
       for (const table of this.tables) await checkKeyColumn(connection, table);
       // Reuse the pool's settings, so that TLS and the login work the same way. mysql2 computes
       // `maxPacketSize` and `clientFlags` itself, and warns if it is given them.
-      const { config } = (await connection.driverConnection()) as {
+      const { config } = connection.driver as {
         config: Record<string, unknown>;
       };
       const { maxPacketSize: _size, clientFlags: _flags, pool: _pool, ...own } = config;
@@ -88,7 +88,7 @@ export class BinlogServer {
 
   /** Runs a write that commits by itself. In the binlog, it comes after every event read so far. */
   commit(write: (connection: Connection) => Promise<unknown>): Promise<unknown> {
-    return this.database.lend(STATEMENT_DEADLINE_MS, write);
+    return this.database.lendUnheard(STATEMENT_DEADLINE_MS, write);
   }
 
   private async columnsOf(table: string): Promise<Map<number, ColumnSchema>> {
@@ -102,7 +102,7 @@ export class BinlogServer {
   }
 
   private ask<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
-    return this.database.lend(STATEMENT_DEADLINE_MS, (connection) =>
+    return this.database.lendUnheard(STATEMENT_DEADLINE_MS, (connection) =>
       work(connection).catch((error: unknown) => Promise.reject(explainRefusal(error))),
     );
   }

@@ -65,7 +65,7 @@ export class SavedPosition {
   }
 
   private inTransaction<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
-    return this.database.lend(STATEMENT_DEADLINE_MS, (connection) =>
+    return this.database.lendUnheard(STATEMENT_DEADLINE_MS, (connection) =>
       connection.transaction(() => work(connection)),
     );
   }

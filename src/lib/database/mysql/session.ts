@@ -2,6 +2,7 @@ import type { Borrowed } from '../adapter.js';
 import { withoutLeadingComments } from '../boundaries.js';
 import type { DriverSession, SessionSettings } from '../dialect.js';
 import type { StatementGuard } from '../statement-guard.js';
+import { methodOf } from '../unheard.js';
 import { close, type DriverConnection, dropConnections, isDropped } from './driver-pool.js';
 import {
   keepSessionsCurrent,
@@ -59,7 +60,7 @@ export class MysqlSession implements DriverSession {
 
   async limitWrites(_ms: number, guard: StatementGuard): Promise<void> {
     const { connection } = this;
-    const { query } = connection;
+    const query = methodOf(connection, 'query');
     const send: Send = (statement) =>
       new Promise((resolve, reject) => {
         query.call(connection, ...statement, (error: Error | null, ...results: unknown[]) =>
@@ -79,6 +80,10 @@ export class MysqlSession implements DriverSession {
     const { undo } = this;
     this.undo = undefined;
     await undo?.();
+  }
+
+  shares(connection: object): boolean {
+    return (connection as Partial<DriverConnection>).config?.pool === this.connection.config.pool;
   }
 
   close(): void {

@@ -1,5 +1,7 @@
 import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
+import type { QueryResult } from '../adapter.js';
+import { methodOf } from '../unheard.js';
 import { noteConnectionError } from './errors.js';
 
 export interface PgResult {
@@ -33,6 +35,12 @@ const LOGIN_LIMIT_MS = 10_000;
 const dropped = new WeakSet<PgClient>();
 const preparedPools = new WeakSet<PgPool>();
 
+/** A message with several statements has several results. This gives the last. */
+export function pgResult<Row>(results: unknown): QueryResult<Row> {
+  const { rows, rowCount } = ([results].flat() as PgResult[]).at(-1)!;
+  return { rows: rows as Row[], affected: rowCount ?? 0 };
+}
+
 export function preparePool(pool: PgPool): void {
   if (preparedPools.has(pool)) return;
   preparedPools.add(pool);
@@ -64,7 +72,7 @@ function noteErrors(pool: PgPool): void {
   pool._clients.forEach(listen);
   pool.on('connect', listen).on('error', noteConnectionError);
 
-  const connect = pool.connect.bind(pool);
+  const connect = methodOf(pool, 'connect').bind(pool);
   pool.connect = (done) => {
     if (!done) {
       return connect().catch((error: unknown) => {

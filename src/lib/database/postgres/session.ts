@@ -3,6 +3,7 @@ import { boundaryOf } from '../boundaries.js';
 import { type DriverSession, REFUSAL_MS, ROW_WAIT_MS, type SessionSettings } from '../dialect.js';
 import type { DriverError } from '../failure.js';
 import type { StatementGuard } from '../statement-guard.js';
+import { methodOf } from '../unheard.js';
 import {
   close,
   dropConnections,
@@ -89,6 +90,10 @@ export class PostgresSession implements DriverSession {
     this.query = this.lastFailure = undefined;
   }
 
+  shares(connection: object): boolean {
+    return this.pool._clients.includes(connection as PgClient);
+  }
+
   close(): void {
     close(this.client);
   }
@@ -103,7 +108,7 @@ export class PostgresSession implements DriverSession {
       `SET LOCAL statement_timeout = ${Math.ceil(ms)}; SET LOCAL lock_timeout = ${ROW_WAIT_MS}; ` +
       `SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(ms) + REFUSAL_MS}`;
     const { client } = this;
-    const query = (this.query = client.query);
+    const query = (this.query = methodOf(client, 'query'));
     client.query = (...args) => {
       const [sql, parameters] = args;
       // The adapters send text and wait for a promise. Anything else is a stream or a cursor.

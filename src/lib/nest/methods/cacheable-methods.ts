@@ -1,4 +1,5 @@
 import type { DiscoveryService } from '@nestjs/core';
+import { keepingWaiver } from '../../cache/loading/packer.js';
 import type { Calls } from '../../cache/typed/calls.js';
 import { effectOf } from '../calls/handler-kind.js';
 import { type Instance, instancesOf } from '../support/wiring.js';
@@ -63,7 +64,7 @@ export function bindCacheableMethods(discovery: DiscoveryService, calls: Calls |
         key: () => (key ? key(...args) : args),
         args: key && args,
         load: (asCalled) => original(asCalled && !key ? (asCalled as never[]) : args),
-        dependsOn: (value) => dependsOn(args, value),
+        dependsOn: keepingWaiver(dependsOn, (value) => dependsOn(args, value)),
         allowStale,
         consistency,
       }),

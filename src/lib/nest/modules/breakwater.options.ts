@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import type { DataSource } from 'typeorm';
 import { z } from 'zod';
 import type { AuditOptions } from '../../cache/audit/auditor.js';
@@ -7,8 +8,11 @@ import type { SlowReadOptions } from '../../cache/slow-reads.js';
 import type { CallerOptions } from '../../cache/typed/calls.js';
 import type { TimingOptions } from '../../changes/timing.js';
 import { isPool, POOL_RULE } from '../../database/adapters/adapter-of.js';
+import { URL_RULE } from '../../database/open-pool.js';
 import { type HostPool, isDataSource } from '../../database/queryable.js';
 import { withOrmTenant } from '../../host/orms/orms.js';
+import type { CallerContextOptions } from '../../host/async-contexts.js';
+import type { WitnessOptions } from '../../host/witness.js';
 import type { RedisOptions } from '../../redis/redis.options.js';
 import { aFunction, checkOptions, numberFrom, oneOf } from '../../support/check-options.js';
 import { DEFENCES, type Defence } from '../../support/defences.js';
@@ -24,20 +28,24 @@ export interface BreakwaterOptions
     AuditOptions,
     BuildOptions,
     CallerOptions,
+    CallerContextOptions,
+    WitnessOptions,
     SlowReadOptions,
     ServerTimingOptions {
   redis: RedisOptions;
   /** Starts every Redis key and channel. Apps that share a Redis each need their own. */
   keyPrefix: string;
   /**
-   * The primary of MySQL, MariaDB or PostgreSQL. Caches need this or `pool`; locks and throttles
-   * need neither.
+   * The primary of MySQL, MariaDB or PostgreSQL. Caches need this, `pool` or `url`; locks and throttles
+   * need none.
    */
   dataSource?: DataSource;
   /**
    * In place of `dataSource`: a pool of `mysql2` or `pg`, preferably the one that your ORM uses.
    */
   pool?: HostPool;
+  /** For an ORM that keeps its own pool. Breakwater opens another, with `mysql2` or `pg`. */
+  url?: string;
   /** Defences to leave out, for experiments. Most of them are needed to keep a promise. */
   disable?: readonly Defence[];
 }
@@ -47,6 +55,8 @@ export interface BreakwaterOptions
 const PREFIX_RULE = "your app's name, in 1 to 64 letters, digits and . _ : -";
 const REDIS_RULE =
   "{ url: 'redis://…' }, { sentinels: [{ host, port }], name } or { cluster: [{ host, port }] }";
+const CONTEXT_RULE = 'an AsyncLocalStorage, or a function that reads one';
+
 const addresses = z.array(z.object({ host: z.string(), port: z.number() })).min(1, REDIS_RULE);
 const topology = z.union(
   [
@@ -66,6 +76,7 @@ const schema = z.strictObject(
       .custom(isDataSource, "a TypeORM DataSource. Give a driver's pool as `pool`")
       .optional(),
     pool: z.custom(isPool, POOL_RULE).optional(),
+    url: z.string(URL_RULE).optional(),
     stalenessBoundMs: numberFrom(1),
     secondDeleteDelayMs: numberFrom(0),
     originMaxQps: numberFrom(1),
@@ -74,6 +85,10 @@ const schema = z.strictObject(
     serverTiming: z.boolean('true or false').optional(),
     tenant: aFunction.optional(),
     inTransaction: aFunction.optional(),
+    harmlessContexts: z
+      .array(z.union([z.instanceof(AsyncLocalStorage), aFunction], CONTEXT_RULE), 'a list')
+      .optional(),
+    unchangingTables: z.array(z.string('a name'), 'a list of names').optional(),
     disable: z.array(oneOf(DEFENCES), 'a list').optional(),
   } satisfies Record<keyof BreakwaterOptions, z.ZodType>,
   'an object',

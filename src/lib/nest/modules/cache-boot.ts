@@ -13,10 +13,10 @@ import { DefinedCaches } from '../../cache/typed/defined-caches.js';
 import { checkWatches } from '../../changes/rows/watch-checks.js';
 import { queryableOf } from '../../database/queryable.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
-import { HostStatements } from '../../database/host-statements.js';
 import { Database } from '../../database/database.js';
 import { bypassOrmCache } from '../../database/orm-cache.js';
 import { upgradeTables } from '../../database/own-tables.js';
+import { HostStatements } from '../../host/host-statements.js';
 import { watchOrms } from '../../host/orms/orms.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { bindCacheableMethods } from '../methods/cacheable-methods.js';
@@ -52,7 +52,7 @@ export class CacheBoot implements OnApplicationShutdown {
     await upgradeTables(database);
     await this.checkTables();
 
-    this.statements.start();
+    await this.statements.start();
     this.stopWatchingOrms = await watchOrms(() => this.scopes.current, this.options);
     this.restoreOrmCache = bypassOrmCache(
       database.adapter.dataSource,

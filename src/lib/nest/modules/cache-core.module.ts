@@ -30,11 +30,15 @@ import { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { Timing } from '../../changes/timing.js';
 import { Transactions } from '../../changes/transactions.js';
 import { ChangeTables } from '../../database/change-tables.js';
-import { HostStatements } from '../../database/host-statements.js';
 import { InstanceTable } from '../../database/instance-table.js';
 import { isUnavailable } from '../../database/errors.js';
 import { Database } from '../../database/database.js';
+import { openPool } from '../../database/open-pool.js';
 import { TransactionRunner } from '../../database/transaction-runner.js';
+import { HostStatements } from '../../host/host-statements.js';
+import { Places } from '../../host/places.js';
+import { Relations } from '../../host/relations.js';
+import { Witness } from '../../host/witness.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { BaseModule } from './base.module.js';
 import type { BreakwaterOptions } from './breakwater.options.js';
@@ -44,7 +48,11 @@ const SERVICES = [
   ChangeTables,
   InstanceTable,
   TransactionRunner,
+
   HostStatements,
+  Places,
+  Relations,
+  Witness,
 
   Timing,
   History,
@@ -92,14 +100,18 @@ function createCatchUp(
   return new CatchUp(() => gate.pass('catchUp', beat), freshness, pending);
 }
 
-function createDatabase({ dataSource, pool }: BreakwaterOptions): Database {
-  if (dataSource && pool) {
-    throw new Error('Pass `dataSource` or `pool` to BreakwaterModule.forRoot, not both.');
+async function createDatabase({ dataSource, pool, url }: BreakwaterOptions): Promise<Database> {
+  if ([dataSource, pool, url].filter(Boolean).length > 1) {
+    throw new Error('Pass only one of `dataSource`, `pool` and `url` to BreakwaterModule.forRoot.');
+  }
+  if (url) {
+    const own = await openPool(url);
+    return new Database(own, () => own.end());
   }
   const source = dataSource ?? pool;
   if (source) return new Database(source);
   throw new Error(
-    'A cache needs a database. Pass `dataSource` or `pool` to BreakwaterModule.forRoot.',
+    'A cache needs a database. Pass `dataSource`, `pool` or `url` to BreakwaterModule.forRoot.',
   );
 }
 

@@ -86,7 +86,7 @@ function standIn(manager: Connection['manager']): Connection {
     execute: (...statement) => fake.execute(...statement),
     transaction: (work) => work(),
     intercept: () => undefined,
-    driverConnection: async () => manager,
+    driver: manager,
   };
 }
 

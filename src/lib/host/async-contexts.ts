@@ -1,0 +1,145 @@
+// A method that calls `getStore()` may give each caller another answer: the storage may hold a
+// tenant, a user or a language. Nothing else shows that, so we listen to `getStore` itself.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { isOwnStorage } from '../support/ambient.js';
+
+/**
+ * Packages whose storages cannot change an answer. Tracers and loggers only label their output. An
+ * ORM keeps its transaction there, and we hear of that from the driver.
+ */
+const HARMLESS_PACKAGES = [
+  '@opentelemetry/[^/]+',
+  '@sentry/[^/]+',
+  'dd-trace',
+  'newrelic',
+  'elastic-apm-node',
+  'nestjs-pino',
+  'pino(-[^/]+)?',
+  'winston',
+  'nest-winston',
+  '@ogma/[^/]+',
+  'cls-rtracer',
+  'typeorm',
+  'typeorm-transactional',
+  '@mikro-orm/[^/]+',
+  'sequelize',
+  '@sequelize/[^/]+',
+  '@prisma/[^/]+',
+];
+const IN_HARMLESS_PACKAGE = new RegExp(
+  `/node_modules/(${HARMLESS_PACKAGES.join('|')})/(?!.*node_modules/)`,
+);
+
+type Storage = AsyncLocalStorage<unknown>;
+type Listen = (storage: Storage, getStore: () => unknown) => void;
+
+export interface CallerContextOptions {
+  /** The storages that this function reads are harmless, because its result is in every key. */
+  tenant?: () => unknown;
+  /**
+   * Async contexts that a cached method may read, because they never change its result, as one that
+   * holds a request's id for the log. Give the `AsyncLocalStorage`, or a function that reads it.
+   */
+  harmlessContexts?: readonly (Storage | (() => unknown))[];
+}
+
+/** Kept on the prototype, because a test runner loads this file again for each test file. */
+const LISTENERS = Symbol.for('breakwater.getStore');
+
+const ofHarmlessPackages = new WeakSet<Storage>();
+/** While this is set, the storages that are read go here, and count for no load. */
+let collected: Set<Storage> | undefined;
+
+/** Runs a function of the app's options, and gives the storages that it read beside its result. */
+export function apartFromLoads<T>(work: () => T): [result: T, storages: Set<Storage>] {
+  const [outer, storages] = [collected, new Set<Storage>()];
+  collected = storages;
+  try {
+    return [work(), storages];
+  } finally {
+    collected = outer;
+  }
+}
+
+/** Stops the storing of a value whose load has read its caller's async context. */
+export class CallerContexts {
+  private readonly excused = new WeakSet<Storage>();
+  private readonly listen: Listen = (storage, getStore) => {
+    if (isOwnStorage(storage)) return;
+    if (collected) collected.add(storage);
+    else if (!ofHarmlessPackages.has(storage) && !this.excused.has(storage)) {
+      this.noteRead(storage, getStore);
+    }
+  };
+
+  constructor(
+    private readonly options: CallerContextOptions,
+    /** Gives the current load, if it runs in its caller's context. */
+    private readonly currentLoad: () => { privateBecause: string | undefined } | undefined,
+  ) {
+    listenersOnPrototype().add(this.listen);
+  }
+
+  stop(): void {
+    listenersOnPrototype().delete(this.listen);
+  }
+
+  private noteRead(storage: Storage, getStore: () => unknown): void {
+    const load = this.currentLoad();
+    if (!load || load.privateBecause || this.isNamedInOptions(storage)) return;
+    const where = callerOf(getStore);
+    // `run` calls `getStore` itself, only to put the store back afterwards.
+    if (where.startsWith('node:')) return;
+    if (IN_HARMLESS_PACKAGE.test(where.replaceAll('\\', '/'))) {
+      ofHarmlessPackages.add(storage);
+      return;
+    }
+    load.privateBecause =
+      `it read an async context (at ${where}), so it may differ by caller. If it does, return ` +
+      "what differs from forRoot's `tenant` function. If not, add `harmlessContexts: [storage]` to forRoot";
+  }
+
+  private isNamedInOptions(storage: Storage): boolean {
+    const { tenant, harmlessContexts = [] } = this.options;
+    const isNamed = [tenant ?? [], harmlessContexts]
+      .flat()
+      .some((one) => one === storage || (typeof one === 'function' && reads(one, storage)));
+    if (isNamed) this.excused.add(storage);
+    return isNamed;
+  }
+}
+
+function reads(work: () => unknown, storage: Storage): boolean {
+  const [, storages] = apartFromLoads(() => {
+    try {
+      work();
+    } catch {
+      // It may refuse to run outside a request. It has read its storage by then.
+    }
+  });
+  return storages.has(storage);
+}
+
+function listenersOnPrototype(): Set<Listen> {
+  const { prototype } = AsyncLocalStorage;
+  const existing = Reflect.get(prototype, LISTENERS) as Set<Listen> | undefined;
+  if (existing) return existing;
+  const listeners = new Set<Listen>();
+  Object.defineProperty(prototype, LISTENERS, { value: listeners });
+  const original = Reflect.get(prototype, 'getStore') as (this: Storage) => unknown;
+  prototype.getStore = function getStore(this: Storage): unknown {
+    for (const listen of listeners) listen(this, getStore);
+    return original.call(this);
+  };
+  return listeners;
+}
+
+/** The file and line of the code that called `entry`. */
+function callerOf(entry: () => unknown): string {
+  const { stackTraceLimit } = Error;
+  const holder: { stack?: unknown } = {};
+  Error.stackTraceLimit = 1;
+  Error.captureStackTrace(holder, entry);
+  Error.stackTraceLimit = stackTraceLimit;
+  return /([^()\s]+:\d+:\d+)\)?$/.exec(String(holder.stack))?.[1] ?? 'an unknown place';
+}

@@ -1,0 +1,165 @@
+import { errorMonitor, type EventEmitter } from 'node:events';
+import { mysqlResult } from '../../database/mysql/result.js';
+import { unheard } from '../../database/unheard.js';
+import {
+  type Driver,
+  knownSessionOf,
+  reportFailureToSend,
+  sessionOf,
+  type Statement,
+  type Step,
+} from '../hearing.js';
+import { answerAfter, type Callback, inCallersContext, wrap } from './wrap.js';
+
+/** The flag in the server's status that says a transaction is open. */
+export const IN_TRANSACTION = 1;
+
+/** The parts of mysql2's connection that we use. */
+interface Connection {
+  config: { queryFormat?: unknown };
+  stream: { destroyed: boolean };
+  _closing: boolean;
+  _fatalError: unknown;
+  query(...args: unknown[]): unknown;
+}
+
+/** Everything that a connection does is a command in its queue: a statement, a ping, a reset. */
+interface Command extends EventEmitter {
+  sql?: string;
+  values?: unknown;
+  /** Set for the execution of a statement that the app has prepared itself. */
+  statement?: { query: string };
+  onResult?: Callback;
+  _resultIndex?: number;
+}
+
+/** The call of `query` or `execute` that is running. It adds its command before it returns. */
+let call: { text: unknown; isOurs: boolean; hasCommand: boolean } | undefined;
+let isNextOurs = false;
+
+const driver: Driver<Connection> = {
+  dialect: 'mysql',
+  execute: (connection, sql, values) =>
+    new Promise((resolve, reject) => {
+      const done: Callback = (error, result) => {
+        if (error) return reject(error);
+        const isInTransaction = statusIn(result);
+        if (isInTransaction !== undefined)
+          void sessionOf(connection, driver).noteStatus(isInTransaction);
+        return resolve(mysqlResult(result));
+      };
+      const options = { sql, values, rowsAsArray: false, nestTables: false, typeCast: asText };
+      isNextOurs = true;
+      // Past the guard that a loan puts on the connection itself.
+      (Object.getPrototypeOf(connection) as Connection).query.call(connection, options, done);
+    }),
+  isClosed: ({ stream, _closing, _fatalError }) => stream.destroyed || _closing || !!_fatalError,
+};
+
+export function hearMysql2(prototype: object): void {
+  for (const name of ['query', 'execute']) {
+    wrap<Connection>(
+      prototype,
+      name,
+      (send) =>
+        function (...args) {
+          const text = (args[0] as Command | undefined)?.sql ?? args[0];
+          const [outer, own] = [call, { text, isOurs: isNextOurs, hasCommand: false }];
+          [call, isNextOurs] = [own, false];
+          try {
+            return send.apply(this, args);
+          } finally {
+            call = outer;
+            // A closed connection, or a parameter that the driver refuses.
+            if (!own.hasCommand && !unheard.has(this)) reportFailureToSend();
+          }
+        },
+    );
+  }
+
+  wrap<Connection>(
+    prototype,
+    'addCommand',
+    (add) =>
+      function (given) {
+        const command = given as Command;
+        if (call) call.hasCommand = true;
+        if (call?.isOurs || unheard.has(this)) return add.call(this, command);
+        const sql = command.sql ?? command.statement?.query;
+        const session = sql === undefined ? knownSessionOf(this) : sessionOf(this, driver);
+        let steps: Step[] | undefined = session?.isWaiting ? [] : undefined;
+        if (session && sql !== undefined) {
+          const statement = session.begin(textOf(this, command, sql), command.values);
+          hearEnd(command, statement);
+          steps = session.stepsBefore(statement);
+        } else if (/^(ResetConnection|ChangeUser)$/.test(command.constructor.name)) {
+          session?.noteReset();
+        }
+        if (!session || !steps) return add.call(this, command);
+        const send = (): void => {
+          if (driver.isClosed(this)) throw closed();
+          add.call(this, command);
+        };
+        session.inTurn(steps, send, (error) => fail(command, error));
+        return command;
+      },
+  );
+}
+
+/**
+ * mysql2 writes the values into the text. We prefer the text with its placeholders, which repeats,
+ * and so is parsed only once. That is safe unless a value can be SQL or a name.
+ */
+function textOf({ config }: Connection, { values }: Command, formatted: string): string {
+  const text = call?.text;
+  if (typeof text !== 'string' || text === formatted || config.queryFormat) return formatted;
+  return text.includes('??') || holdsSql(values) ? formatted : text;
+}
+
+function holdsSql(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return false;
+  return 'toSqlString' in value || Object.values(value).some(holdsSql);
+}
+
+function hearEnd(command: Command, statement: Statement): void {
+  const { session } = statement;
+  if (command.onResult) {
+    const answer = inCallersContext(command.onResult);
+    command.onResult = (error, ...results) => {
+      // A message with several statements, or a CALL, has a list of results.
+      const all = command._resultIndex && !error ? (results[0] as unknown[]) : [results[0]];
+      const status = all.map(statusIn).findLast((one) => one !== undefined);
+      const wait = session.end(statement, error ? 'failed' : 'succeeded', status);
+      answerAfter(wait, () => answer(error, ...results));
+    };
+    return;
+  }
+  let status: boolean | undefined;
+  command
+    .on('result', (result) => (status = statusIn(result) ?? status))
+    // Unlike a listener for `error`, this does not count as handling the error.
+    .on(errorMonitor, () => void session.end(statement, 'failed'))
+    .prependListener('end', () => void session.end(statement, 'succeeded', status));
+}
+
+/** mysql2 passes on the server's status only for a statement that gives no rows. */
+function statusIn(result: unknown): boolean | undefined {
+  if (Object(result).constructor?.name !== 'ResultSetHeader') return undefined;
+  return ((result as { serverStatus: number }).serverStatus & IN_TRANSACTION) !== 0;
+}
+
+function fail(command: Command, error: unknown): void {
+  if (command.onResult) command.onResult(error);
+  else command.emit('error', error);
+  command.emit('end');
+}
+
+function closed(): Error {
+  const details = { code: 'PROTOCOL_CONNECTION_LOST', fatal: true };
+  return Object.assign(new Error('Connection lost: The server closed the connection.'), details);
+}
+
+/** Replaces the app's own `typeCast`, if it has one. */
+function asText(field: { string(encoding: string): string | null }): string | null {
+  return field.string('utf8');
+}

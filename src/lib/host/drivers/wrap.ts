@@ -1,0 +1,68 @@
+import { AsyncResource } from 'node:async_hooks';
+import { reportFailureToSend } from '../hearing.js';
+
+export type Method<This = object> = (this: This, ...args: unknown[]) => unknown;
+export type Callback = (...results: unknown[]) => unknown;
+
+/** For each prototype, the names of the methods that are wrapped already. */
+const wrapped = new WeakMap<object, Set<string>>();
+
+/**
+ * Replaces a method on the prototype that defines it, once. It is never put back, because another
+ * tool may have wrapped ours since.
+ */
+export function wrap<This>(
+  object: object,
+  name: string,
+  wrapper: (original: Method<This>) => Method<This>,
+): void {
+  let owner: object | null = object;
+  while (owner && !Object.hasOwn(owner, name)) owner = Object.getPrototypeOf(owner);
+  if (!owner || wrapped.get(owner)?.has(name)) return;
+  wrapped.set(owner, (wrapped.get(owner) ?? new Set<string>()).add(name));
+  Reflect.set(owner, name, wrapper(Reflect.get(owner, name)));
+}
+
+/**
+ * A driver calls back in the async context of its socket, or of the code that has just released a
+ * connection. A statement that the callback sends would then seem to belong to somebody else.
+ * `AsyncResource.bind` does the same as this, but takes several microseconds on Node 20.
+ */
+export function inCallersContext(callback: Callback): Callback {
+  const caller = new AsyncResource('Breakwater');
+  return function (this: unknown, ...results) {
+    return caller.runInAsyncScope(callback, this, ...results);
+  };
+}
+
+export function answerAfter(wait: Promise<unknown> | undefined, answer: () => void): void {
+  // Through `nextTick`, so that an error in the app's callback stays an uncaught exception.
+  if (wait) void wait.then(() => process.nextTick(answer));
+  else answer();
+}
+
+/**
+ * Wraps the method by which a pool lends a connection, to a callback or as a promise. If it cannot
+ * lend one, that counts as a failed statement.
+ */
+export function hearPool(pool: object, name: string): void {
+  wrap(
+    pool,
+    name,
+    (lend) =>
+      function (...args) {
+        const done = args.at(-1) as Callback;
+        if (typeof done === 'function') {
+          args[args.length - 1] = inCallersContext((error, ...rest) => {
+            if (error) reportFailureToSend();
+            return done(error, ...rest);
+          });
+        }
+        const lending = lend.apply(this, args) as { promise?: unknown } | undefined;
+        // The pool of Knex gives an object that holds the promise.
+        const lent = (lending?.promise ?? lending) as Partial<Promise<unknown>> | undefined;
+        void lent?.then?.(undefined, reportFailureToSend);
+        return lending;
+      },
+  );
+}

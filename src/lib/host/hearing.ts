@@ -1,0 +1,248 @@
+// Breakwater hears every statement of this process where it enters a driver, as OpenTelemetry does.
+// So each ORM is heard in the same way, on whatever pool it keeps. The files in `drivers/` wrap the
+// drivers' methods, and report here. This is the only place that knows about transactions.
+import type { Executor, QueryResult } from '../database/adapter.js';
+import { boundaryOf, withoutLeadingComments } from '../database/boundaries.js';
+import type { DialectName } from '../database/queryable.js';
+import { commitNeverSent } from '../database/statement-guard.js';
+import { untraced } from '../support/tracing/untraced.js';
+import { currentRequest, type HostRequest } from './requests.js';
+import { isPlainSelect } from './sql/glance.js';
+
+/** A pool sends these when it opens a connection, in the context of whoever is waiting for one. */
+const SET_UP = /^(SET|USE)\s[^;]*(;\s*SET\s[^;]*)*;?\s*$/i;
+/** These leave the session's settings as they were. */
+const KEEPS_SETTINGS = /^(INSERT|UPDATE|DELETE|BEGIN|START|COMMIT|ROLLBACK)\b/i;
+const SECOND_STATEMENT = /;\s*\S/;
+
+/** What hearing needs from a driver. `Connection` is the driver's own object. */
+export interface Driver<Connection = never> {
+  readonly dialect: DialectName;
+  /** Sends a statement of ours, which is not heard. */
+  execute(connection: Connection, sql: string, parameters?: unknown[]): Promise<QueryResult<never>>;
+  isClosed(connection: Connection): boolean;
+}
+
+export interface Statement {
+  readonly sql: string;
+  readonly parameters: unknown;
+  readonly session: Session;
+  /** True if a glance shows that it only reads. If false, only a parser can tell. */
+  readonly isPlain: boolean;
+  /** True for a setting that was made before the connection's first real statement. */
+  readonly isSetUp: boolean;
+  /** The request that sent it. Missing for a plain statement, where nothing needs it. */
+  readonly request: HostRequest | undefined;
+  outcome: 'running' | 'succeeded' | 'failed';
+  /** The transaction that it ran in, or opened. It is known once the statement has ended. */
+  transaction?: HostTransaction;
+}
+
+type Ending = 'commit' | 'rollback';
+export type Step = () => Promise<void>;
+
+/** A transaction of the app, whichever ORM opened it. */
+export class HostTransaction {
+  /** They run before COMMIT is sent. If one fails, the transaction is rolled back. */
+  readonly beforeCommit: Step[] = [];
+  /**
+   * They must not reject. `commit` means that the transaction may have committed: the reply to a
+   * COMMIT can be lost.
+   */
+  readonly afterEnd: ((ending: Ending) => void | Promise<void>)[] = [];
+
+  /** `openedBy` is missing if the transaction was already open when hearing began. */
+  constructor(readonly openedBy: Statement | undefined) {}
+}
+
+export interface Listener {
+  /** Called in the sender's async context. The statement waits for the step, if one is given. */
+  sending?(statement: Statement): Step | undefined;
+  /**
+   * Called for a statement that may have written. Its sender gets the result only after the
+   * promise, if one is given. That must not reject.
+   */
+  mayHaveWritten?(statement: Statement): Promise<void> | undefined;
+  /** Called in the sender's async context, for a statement that never reached a connection. */
+  failedToSend?(): void;
+}
+
+const listeners = new Set<Listener>();
+const sessions = new WeakMap<object, Session>();
+
+/** Gives a function that stops the listening. */
+export function listen(listener: Listener): () => void {
+  listeners.add(listener);
+  return () => void listeners.delete(listener);
+}
+
+export function reportFailureToSend(): void {
+  for (const listener of listeners) listener.failedToSend?.();
+}
+
+export function sessionOf<Connection extends object>(
+  connection: Connection,
+  driver: Driver<Connection>,
+): Session {
+  let session = sessions.get(connection);
+  if (!session) sessions.set(connection, (session = new Session(connection, driver)));
+  return session;
+}
+
+/** Gives nothing for a connection that has sent no statement since hearing began. */
+export function knownSessionOf(connection: object | undefined): Session | undefined {
+  return connection && sessions.get(connection);
+}
+
+/** One connection of the app, and what has been heard on it. */
+export class Session implements Executor {
+  transaction: HostTransaction | undefined;
+  /** False until the server has said whether a transaction is open. */
+  hasStatus = false;
+  /** Rises with each statement that may have changed the session's settings. */
+  changes = 0;
+  /** How many statements were sent, and have not ended. */
+  running = 0;
+  private isSettingUp = true;
+  /** Set while a statement waits for a step. Later statements wait too, so that none overtakes it. */
+  private waiting: Promise<void> | undefined;
+
+  constructor(
+    readonly connection: object,
+    private readonly driver: Driver,
+  ) {}
+
+  get dialect(): DialectName {
+    return this.driver.dialect;
+  }
+
+  get isClosed(): boolean {
+    return this.driver.isClosed(this.connection as never);
+  }
+
+  get isWaiting(): boolean {
+    return this.waiting !== undefined;
+  }
+
+  execute<Row>(sql: string, parameters?: unknown[]): Promise<QueryResult<Row>> {
+    return untraced(() => this.driver.execute(this.connection as never, sql, parameters));
+  }
+
+  /** A driver calls this when it is given a statement, and `end` when that has ended. */
+  begin(sql: string, parameters: unknown): Statement {
+    const isPlain = isPlainSelect(sql);
+    const text = isPlain ? '' : withoutLeadingComments(sql);
+    this.isSettingUp &&= SET_UP.test(text);
+    if (!isPlain && !KEEPS_SETTINGS.test(text)) this.changes++;
+    this.running++;
+    return {
+      sql,
+      parameters,
+      session: this,
+      isPlain,
+      isSetUp: this.isSettingUp,
+      request: isPlain ? undefined : currentRequest(),
+      outcome: 'running',
+      transaction: undefined,
+    };
+  }
+
+  /**
+   * Gives nothing if the driver may send the statement at once, which is the usual case. Otherwise
+   * the driver passes the result to `inTurn`.
+   */
+  stepsBefore(statement: Statement): Step[] | undefined {
+    let steps: Step[] | undefined = this.waiting && [];
+    for (const listener of listeners) {
+      const step = listener.sending?.(statement);
+      if (step) (steps ??= []).push(step);
+    }
+    const { transaction } = this;
+    if (transaction?.beforeCommit.length && boundaryOf(statement.sql) === 'commit') {
+      (steps ??= []).push(() => this.prepareCommit(transaction));
+    }
+    return steps;
+  }
+
+  /** Runs the steps and then `send`, after all that waits already. */
+  inTurn(steps: Step[], send: () => void, fail: (error: unknown) => void): void {
+    const turn: Promise<void> = (this.waiting ?? Promise.resolve()).then(async () => {
+      try {
+        for (const step of steps) await step();
+        send();
+      } catch (error) {
+        fail(error);
+      } finally {
+        if (this.waiting === turn) this.waiting = undefined;
+      }
+    });
+    this.waiting = turn;
+  }
+
+  /**
+   * `isInTransaction` is what the server's reply says, if it says so. That is more reliable than
+   * the SQL: a procedure, a deadlock or a CREATE TABLE can end a transaction too. If this gives a
+   * promise, the driver waits for it before it answers the sender.
+   */
+  end(
+    statement: Statement,
+    outcome: 'succeeded' | 'failed',
+    isInTransaction?: boolean,
+  ): Promise<unknown> | undefined {
+    if (statement.outcome !== 'running') return undefined;
+    statement.outcome = outcome;
+    this.running--;
+    const waits: Promise<unknown>[] = [];
+    const boundary = statement.isPlain ? undefined : boundaryOf(statement.sql);
+    const ending = boundary === 'rollback' ? boundary : 'commit';
+    // `COMMIT AND CHAIN` ends one transaction and opens the next. So does a second BEGIN on MySQL.
+    const isEnd = boundary && (boundary !== 'begin' || this.dialect === 'mysql');
+    if (isEnd && this.transaction) waits.push(this.endTransaction(ending));
+    if (isInTransaction) {
+      this.transaction ??= new HostTransaction(boundary || this.hasStatus ? statement : undefined);
+    }
+    statement.transaction = this.transaction;
+    const isOnlyBoundary = boundary && !SECOND_STATEMENT.test(statement.sql);
+    if (!statement.isPlain && !isOnlyBoundary && !statement.isSetUp) {
+      for (const listener of listeners) {
+        const wait = listener.mayHaveWritten?.(statement);
+        if (wait) waits.push(wait);
+      }
+    }
+    const ended = isInTransaction === undefined ? undefined : this.noteStatus(isInTransaction);
+    if (ended) waits.push(ended);
+    return waits.length > 0 ? Promise.all(waits) : undefined;
+  }
+
+  /** For a reply of the server that belongs to no statement of the app. */
+  noteStatus(isInTransaction: boolean): Promise<unknown> | undefined {
+    this.hasStatus = true;
+    if (isInTransaction) this.transaction ??= new HostTransaction(undefined);
+    return !isInTransaction && this.transaction ? this.endTransaction('commit') : undefined;
+  }
+
+  /** For a connection that its pool has reset, which rolls back and restores the settings. */
+  noteReset(): void {
+    this.changes++;
+    this.isSettingUp = true;
+    if (this.transaction) void this.endTransaction('rollback');
+  }
+
+  private async prepareCommit({ beforeCommit }: HostTransaction): Promise<void> {
+    try {
+      for (const step of beforeCommit.splice(0)) await step();
+    } catch (error) {
+      // The sender is told that its COMMIT failed, and may take the transaction to be over.
+      await this.execute('ROLLBACK').catch(() => undefined);
+      await this.endTransaction('rollback');
+      commitNeverSent.add(Object(error));
+      throw error;
+    }
+  }
+
+  private endTransaction(ending: Ending): Promise<unknown> {
+    const steps = this.transaction?.afterEnd ?? [];
+    this.transaction = undefined;
+    return Promise.all(steps.map(async (step) => step(ending)));
+  }
+}

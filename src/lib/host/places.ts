@@ -1,0 +1,108 @@
+import { Injectable } from '@nestjs/common';
+import { Database } from '../database/database.js';
+import type { DialectName } from '../database/queryable.js';
+import { Clock } from '../support/clock.js';
+import { withoutContext } from '../support/without-context.js';
+import type { Session } from './hearing.js';
+
+/** A proxy can move a connection to another server, so an answer is not kept for good. */
+const ANSWER_LASTS_MS = 5000;
+const PRIMARY_LASTS_MS = 1000;
+
+/** Where a connection reads, in the server's own words. Every value is text. */
+export interface Place {
+  /** Tells one running server from every other, its replicas included. */
+  server: string;
+  database: string;
+  /** Where a table's bare name is looked for. On MySQL it is the database. */
+  path: string;
+  /** Other settings that change what a query gives. */
+  settings: string;
+  /** Empty, or why this connection may not see the last committed rows. */
+  flaw: string;
+}
+
+/** MariaDB reads the first comment and skips the second; MySQL does the opposite. */
+const ISOLATION = '/*M! @@tx_isolation */ /*!50700 @@transaction_isolation */';
+
+// An address would not do: one name can lead to several servers, and several names to one.
+const ASK: Record<DialectName, string> = {
+  mysql: `SELECT CONCAT_WS(' ', @@server_id, @@hostname, @@port) AS server,
+    IFNULL(DATABASE(), '') AS \`database\`, IFNULL(DATABASE(), '') AS path,
+    CONCAT_WS(' ', CURRENT_USER(), @@time_zone, @@lc_time_names) AS settings,
+    CASE WHEN NOT @@autocommit THEN 'has autocommit off'
+         WHEN ${ISOLATION} = 'READ-UNCOMMITTED' THEN 'reads uncommitted rows' ELSE '' END AS flaw`,
+  postgres: `SELECT extract(epoch FROM pg_postmaster_start_time())::text AS server,
+    current_database()::text AS database, current_schemas(false)::text AS path,
+    concat_ws(' ', current_user, current_setting('TimeZone'), current_setting('DateStyle')) AS settings,
+    CASE WHEN pg_is_in_recovery() THEN 'is on a replica'
+         WHEN EXISTS (SELECT FROM pg_class WHERE relnamespace = pg_my_temp_schema())
+         THEN 'has temporary tables' ELSE '' END AS flaw`,
+};
+
+interface Answer {
+  place: Place;
+  at: number;
+  /** `Session.changes` when it was asked. */
+  changes: number;
+  /** The settings of the first answer. A later change was made for some caller. */
+  usualSettings: string;
+}
+
+/** Asks each connection that a load uses where it is, and compares that with Breakwater's own. */
+@Injectable()
+export class Places {
+  private readonly answers = new WeakMap<Session, Answer>();
+  private primary: { place: Place; at: number } | undefined;
+  private askingPrimary: Promise<Place> | undefined;
+
+  constructor(
+    private readonly database: Database,
+    private readonly clock: Clock,
+  ) {}
+
+  /** Gives nothing if the session has not answered. */
+  of(session: Session): Place | undefined {
+    return this.answers.get(session)?.place;
+  }
+
+  /**
+   * The step that asks the session, if its answer is missing or old. We never ask inside a
+   * transaction, where a query of ours would fix the snapshot or forbid a SET TRANSACTION.
+   */
+  stepToAsk(session: Session): (() => Promise<Place | undefined>) | undefined {
+    const last = this.answers.get(session);
+    const { changes } = session;
+    const isRecent = last?.changes === changes && this.clock.now() - last.at < ANSWER_LASTS_MS;
+    if (isRecent || session.transaction) return undefined;
+    return () => this.ask(session, changes, last).catch(() => void this.answers.delete(session));
+  }
+
+  /** Breakwater's own place. It is asked again at once if `seen` is another, as after a failover. */
+  async primaryFor(seen: Place): Promise<Place> {
+    const { primary } = this;
+    if (primary?.place.server !== seen.server) return this.askPrimary();
+    if (this.clock.now() - primary.at > PRIMARY_LASTS_MS) this.askPrimary().catch(() => undefined);
+    return primary.place;
+  }
+
+  askPrimary(): Promise<Place> {
+    return (this.askingPrimary ??= withoutContext(async () => {
+      const { reader } = this.database;
+      const [place] = await reader.query<Place>(ASK[reader.dialect]);
+      this.primary = { place: place!, at: this.clock.now() };
+      return place!;
+    }).finally(() => (this.askingPrimary = undefined)));
+  }
+
+  private async ask(session: Session, changes: number, last: Answer | undefined): Promise<Place> {
+    const at = this.clock.now();
+    // MySQL's reply to a SELECT does not show whether a transaction was open before hearing began.
+    if (!session.hasStatus && session.dialect === 'mysql') await session.execute('DO 0');
+    const place = (await session.execute<Place>(ASK[session.dialect])).rows[0]!;
+    const usualSettings = last?.usualSettings ?? place.settings;
+    if (place.settings !== usualSettings) place.flaw ||= 'has had its role or time zone changed';
+    this.answers.set(session, { place, at, changes, usualSettings });
+    return place;
+  }
+}

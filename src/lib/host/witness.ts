@@ -1,0 +1,162 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { Database } from '../database/database.js';
+import { BREAKWATER_OPTIONS } from '../support/options-token.js';
+import { hearLoadedDrivers } from './drivers/find-drivers.js';
+import type { Statement } from './hearing.js';
+import { HostStatements } from './host-statements.js';
+import { type Place, Places } from './places.js';
+import { type Relation, Relations } from './relations.js';
+import type { Meaning, TableName } from './sql/meaning.js';
+import { namesTheClock } from './sql/postgres-tree.js';
+
+/** Views on views are followed this far. */
+const MAX_VIEW_DEPTH = 10;
+
+export interface WitnessOptions {
+  /** Tables that a cached value may read although they are not watched, because they never change. */
+  unchangingTables?: readonly string[];
+}
+
+/** A statement that a load sent, with the place that its connection gave before it. */
+export interface Sighting {
+  statement: Pick<Statement, 'sql' | 'parameters' | 'outcome' | 'transaction'>;
+  /** `primary` for `Database.read`, which uses Breakwater's own connection. */
+  place: Place | 'primary' | undefined;
+}
+
+/** What a load's statements show about its value. */
+export interface Sources {
+  /** The tables that it read, apart from those that never change. */
+  tables: Set<string>;
+  readsView: boolean;
+  readsClock: boolean;
+  /** Set if the tables do not determine the value, or if some of them are unknown. */
+  unknownBecause?: string;
+}
+
+type WatchedNames = { has(name: string): boolean } | undefined;
+
+/** The value is right only for the load's own caller. The message says why. */
+export class NotForOthers extends Error {}
+
+/**
+ * The rule "store only what was seen". A value may be given to another caller only if every
+ * statement behind it was a successful read of committed rows, on the primary, that gives the same
+ * to every caller.
+ */
+@Injectable()
+export class Witness {
+  private readonly unchanging: Set<string>;
+
+  constructor(
+    @Inject(BREAKWATER_OPTIONS) { unchangingTables = [] }: WitnessOptions,
+    private readonly database: Database,
+    private readonly statements: HostStatements,
+    private readonly places: Places,
+    private readonly relations: Relations,
+  ) {
+    this.unchanging = new Set(unchangingTables.map((name) => name.trim().toLowerCase()));
+  }
+
+  /** Call it when the load has ended. Throws `NotForOthers` if its value must not be shared. */
+  async sourcesOf(sightings: Sighting[], watched: WatchedNames): Promise<Sources> {
+    // An ORM may load its driver only when it first connects. The next load is then heard.
+    if (sightings.length === 0) hearLoadedDrivers();
+    const sources: Sources = { tables: new Set(), readsView: false, readsClock: false };
+    const own = new Set<unknown>(sightings.map(({ statement }) => statement));
+    for (const { statement } of sightings) requireSoundRun(statement, own);
+    for (const { statement, place } of sightings) {
+      const meaning = this.statements.meaningOf(statement.sql);
+      if (place !== 'primary') await this.requirePrimary(place, meaning);
+      if (meaning.kind === 'transaction') {
+        if (/\bUNCOMMITTED\b/i.test(statement.sql)) refuse('it read uncommitted rows');
+        continue;
+      }
+      if (meaning.kind === 'other')
+        refuse('it sent a statement that writes, locks or sets something');
+      sources.readsClock ||=
+        this.database.dialect === 'postgres' && namesClock(statement.parameters);
+      await this.addReads(sources, meaning, watched, 0);
+    }
+    return sources;
+  }
+
+  private async requirePrimary(place: Place | undefined, meaning: Meaning): Promise<void> {
+    if (!place) refuse('it used a connection that did not say which server it is on');
+    if (place.flaw) refuse(`it used a connection that ${place.flaw}`);
+    const primary = await this.places.primaryFor(place);
+    // On MySQL a statement can name a table of any database, so only bare names need the right one.
+    const isElsewhere = this.database.dialect === 'postgres' && place.database !== primary.database;
+    if (place.server !== primary.server || isElsewhere) {
+      refuse("it read from a replica, or from another database than Breakwater's");
+    }
+    const usesPath = meaning.kind === 'unparsed' || meaning.reads.some(({ schema }) => !schema);
+    if (usesPath && place.path !== primary.path) {
+      refuse("it used a connection whose search_path or default database is not Breakwater's");
+    }
+  }
+
+  private async addReads(
+    sources: Sources,
+    meaning: Meaning,
+    watched: WatchedNames,
+    depth: number,
+  ): Promise<void> {
+    if (meaning.ofSession) refuse(`it read ${meaning.ofSession}, which differs by session`);
+    if (meaning.kind === 'unparsed' || depth > MAX_VIEW_DEPTH) {
+      sources.unknownBecause ??= 'it sent a statement that Breakwater cannot parse';
+      return;
+    }
+    if (meaning.unpredictable) {
+      sources.unknownBecause ??= `it used ${meaning.unpredictable}, whose result no table determines`;
+    }
+    sources.readsClock ||= meaning.readsClock;
+    for (const table of meaning.reads) {
+      const { name, kind, definition, hasRowSecurity } = await this.describe(table, watched);
+      if (hasRowSecurity) refuse(`it read ${name}, which has row-level security`);
+      const isUnchanging = this.unchanging.has(name.toLowerCase());
+      if (kind === 'view' && definition) {
+        sources.readsView = true;
+        await this.addReads(sources, this.statements.meaningOf(definition), watched, depth + 1);
+      } else if (kind === 'view' && !isUnchanging) {
+        sources.unknownBecause ??= `it read the view ${name}, and this account lacks SHOW VIEW on it`;
+      } else if (!isUnchanging) {
+        sources.tables.add(name);
+      }
+    }
+  }
+
+  private async describe(
+    table: TableName,
+    watched: WatchedNames,
+  ): Promise<Omit<Relation, 'writesMore'>> {
+    const { schema, name } = table;
+    // MySQL has no search path and no policies, so the catalog could add nothing.
+    if (this.database.dialect === 'mysql' && !schema && watched?.has(name)) {
+      return { name, kind: 'table', definition: '', hasRowSecurity: false };
+    }
+    return this.relations.describe(table);
+  }
+}
+
+/** A transaction from before the load can hold uncommitted rows, or an old snapshot. */
+function requireSoundRun({ outcome, transaction }: Sighting['statement'], own: Set<unknown>): void {
+  if (outcome === 'failed') refuse(A_STATEMENT_FAILED);
+  if (outcome === 'running') refuse('it ended before one of its statements did');
+  if (transaction && !own.has(transaction.openedBy)) {
+    refuse("it was read inside the caller's transaction");
+  }
+}
+
+export const A_STATEMENT_FAILED = 'one of its statements failed, and the error was caught';
+
+function namesClock(parameters: unknown): boolean {
+  return (
+    Array.isArray(parameters) &&
+    parameters.some((one) => typeof one === 'string' && namesTheClock(one))
+  );
+}
+
+function refuse(reason: string): never {
+  throw new NotForOthers(reason);
+}
