@@ -62,7 +62,7 @@ it.each([
   expect(await fresh.find(1)).toEqual(shape);
 
   // Neither has replaced the other's entry in Redis.
-  await Promise.all([(await start()).find(1), (await start(deploy)).find(1)]);
+  for (const restarted of [await start(), await start(deploy)]) await restarted.find(1);
   expect(runs).toBe(2);
 });
 

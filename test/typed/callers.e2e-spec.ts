@@ -91,7 +91,7 @@ async function start({ imports = [], providers = [Members], caches = [], use, ..
     log: logger.lines,
     demote: () => servers.database.query("UPDATE member SET role = 'member'"),
     row: () => servers.dataSource.manager.findOneBy(Member, { id: 1 }),
-    async isStrong(cache, read) {
+    isStrong: async (cache, read) => {
       const count = () => host.app.get(CacheRegistry).find(cache)?.stats().strongReads ?? 0;
       const before = count();
       await read();

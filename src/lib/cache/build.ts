@@ -1,8 +1,6 @@
 import { hash } from 'node:crypto';
-import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import { ModulesContainer } from '@nestjs/core';
-import { Database } from '../database/database.js';
-import { BREAKWATER_OPTIONS } from '../support/options-token.js';
+import type { OnApplicationBootstrap } from '@nestjs/common';
+import type { Database } from '../database/database.js';
 import { AppFiles } from './app-files.js';
 import type { CacheSettings } from './cache.definition.js';
 
@@ -14,12 +12,18 @@ export interface BuildOptions {
   appName?: string;
 }
 
+export interface AppModules {
+  /** The name of the root module. */
+  root: string | undefined;
+  /** The class or the factory of each provider, controller, guard and the like. */
+  classes: unknown[];
+}
+
 /**
  * Entries belong to the build that made them. Another app, or the next deploy of this one, may make
  * a different value for the same key, so each build has Redis keys of its own. Tags hold no build,
  * so a write by any of them outdates the entries of all.
  */
-@Injectable()
 export class Build implements OnApplicationBootstrap {
   private readonly files = new AppFiles();
   /** Empty if the key prefix already says it. */
@@ -29,18 +33,12 @@ export class Build implements OnApplicationBootstrap {
   private isCodeNeeded = false;
 
   constructor(
-    @Inject(BREAKWATER_OPTIONS) { appName, keyPrefix }: BuildOptions & { keyPrefix: string },
-    container: ModulesContainer,
+    { appName, keyPrefix }: BuildOptions & { keyPrefix: string },
+    { root, classes }: AppModules,
     private readonly database: Database,
   ) {
-    // Listed now, before a module that is loaded lazily can join them in some instances only.
-    const modules = [...container.values()];
-    const wrappers = modules.flatMap(({ providers, controllers, injectables }) =>
-      [providers, controllers, injectables].flatMap((some) => [...some.values()]),
-    );
-    this.classes = new Set(wrappers.map(({ metatype }) => metatype));
-    const root = modules.find(({ metatype }) => metatype.name !== 'InternalCoreModule');
-    this.app = appName === keyPrefix ? '' : digest(appName ?? [this.files.name, root?.name]);
+    this.classes = new Set(classes);
+    this.app = appName === keyPrefix ? '' : digest(appName ?? [this.files.name, root]);
   }
 
   /** Reads the files now, so that no request has to wait for that. */

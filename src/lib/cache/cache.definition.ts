@@ -179,7 +179,7 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     isDefined: false,
     sources: {
       values: [definition.load, definition.serialize, definition.dependsOn],
-      keys: definition.keys?.page,
+      keys: definition.keys && Reflect.get(definition.keys, 'page'),
     },
     codec: JSON_CODEC,
     tagsOf: (key) => tagsOfTextKey(name, key),

@@ -1,6 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Injectable } from '@nestjs/common';
-import type { AbstractHttpAdapter } from '@nestjs/core';
 import { ownStorage } from '../support/ambient.js';
 import { Clock } from '../support/clock.js';
 
@@ -26,6 +25,12 @@ interface Exchange {
 interface Unfollowed {
   count: number;
   since: number;
+}
+
+/** What we use of Nest's HTTP adapter. */
+interface Adapter {
+  getType(): string;
+  getInstance<Server>(): Server;
 }
 
 interface Express {
@@ -87,7 +92,7 @@ export function inOperation<Result>(isQuery: boolean, resolve: () => Result): Re
 export class HostRequests {
   private isNeeded = false;
   private readonly unfollowed: Unfollowed = { count: 0, since: 0 };
-  private readonly countDown = (): void => void this.unfollowed.count--;
+  private readonly countDown = (): number => this.unfollowed.count--;
 
   constructor(private readonly clock: Clock) {}
 
@@ -101,7 +106,7 @@ export class HostRequests {
   }
 
   /** Call it before the routes are registered. */
-  attachTo(adapter: AbstractHttpAdapter): void {
+  attachTo(adapter: Adapter): void {
     if (adapter.getType() === 'fastify') {
       addFirstHook(adapter.getInstance<Fastify>(), (request, reply, done) =>
         this.enter(request.raw, reply.raw, done),

@@ -1,5 +1,5 @@
 import { Global, Module } from '@nestjs/common';
-import { DiscoveryModule } from '@nestjs/core';
+import { DiscoveryModule, ModulesContainer } from '@nestjs/core';
 import { Auditor } from '../../cache/audit/auditor.js';
 import { Fleet } from '../../cache/avalanche/fleet.js';
 import { Gate } from '../../cache/avalanche/gate.js';
@@ -76,7 +76,6 @@ const SERVICES = [
   Callers,
   SlowReads,
   Gate,
-  Build,
   CacheFactory,
   DefinedCaches,
   Calls,
@@ -98,6 +97,22 @@ function createCatchUp(
       if (isUnavailable(error)) throw error;
     });
   return new CatchUp(() => gate.pass('catchUp', beat), freshness, pending);
+}
+
+/** The classes are listed now, before a lazily loaded module can join them in some instances only. */
+function createBuild(
+  options: BreakwaterOptions,
+  container: ModulesContainer,
+  database: Database,
+): Build {
+  const modules = [...container.values()];
+  const classes = modules.flatMap(({ providers, controllers, injectables }) =>
+    [...providers.values(), ...controllers.values(), ...injectables.values()].map(
+      ({ metatype }) => metatype,
+    ),
+  );
+  const root = modules.find(({ name }) => name !== 'InternalCoreModule')?.name;
+  return new Build(options, { root, classes }, database);
 }
 
 async function createDatabase({ dataSource, pool, url }: BreakwaterOptions): Promise<Database> {
@@ -124,6 +139,11 @@ async function createDatabase({ dataSource, pool, url }: BreakwaterOptions): Pro
   imports: [BaseModule, DiscoveryModule],
   providers: [
     { provide: Database, inject: [BREAKWATER_OPTIONS], useFactory: createDatabase },
+    {
+      provide: Build,
+      inject: [BREAKWATER_OPTIONS, ModulesContainer, Database],
+      useFactory: createBuild,
+    },
     { provide: Caches, useExisting: Invalidator },
     {
       provide: CatchUp,
