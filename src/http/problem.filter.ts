@@ -8,6 +8,7 @@ import {
 } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { BreakwaterException, isUnavailable } from '../lib/index.js';
+import { safeStack } from '../lib/support/safe-errors.js';
 import { explainBodyError } from './json-body.js';
 import { PROBLEM_MEDIA_TYPE, ProblemException, toProblem } from './problem.js';
 import { REQUEST_ID_HEADER } from './request-id.js';
@@ -20,8 +21,7 @@ const CONTENT_TYPE = `${PROBLEM_MEDIA_TYPE}; charset=utf-8`;
 export function sendProblem(reply: FastifyReply, error: unknown): void {
   if (!(error instanceof HttpException)) {
     const { id: requestId, method, routeOptions } = reply.request;
-    const stack = error instanceof Error ? error.stack : String(error);
-    logger.error(`${method} ${routeOptions.url} failed`, { requestId }, stack);
+    logger.error(`${method} ${routeOptions.url} failed`, { requestId }, safeStack(error));
   }
   problemSender(error)(reply);
 }

@@ -49,11 +49,11 @@ it('logs one of many reads that their deadline ended, and counts the rest in the
   expect(lines()[1]).toMatch(/Outcome: stale\. 2 more like it were not logged\.$/);
 });
 
-it('keeps a key on one short line of plain text', async () => {
+it('does not show a key that is text', async () => {
   const app = await start({ cache: { timeoutMs: 100 } });
   hang(app);
   await expect(app.cache.get(`a"\n\u001b[2J\u2028${'x'.repeat(150)}`)).rejects.toThrow('database');
-  expect(lines()[0]).toContain(String.raw`key "a\"\n\u001b[2J\u2028${'x'.repeat(92)}...",`);
+  expect(lines()[0]).toContain('A read of "note", key (not shown), took');
 });
 
 it('is off at 0', async () => {

@@ -1,7 +1,7 @@
 import { Inject, Injectable, Logger } from '@nestjs/common';
-import { toAsciiJson } from '../support/ascii-json.js';
 import { Clock } from '../support/clock.js';
 import { BREAKWATER_OPTIONS } from '../support/options-token.js';
+import { safeKey } from '../support/safe-errors.js';
 import { Durations } from '../support/tracing/durations.js';
 import { outcomeOfError } from '../support/tracing/outcome.js';
 import { Step } from '../support/tracing/step.js';
@@ -10,7 +10,6 @@ import { Step } from '../support/tracing/step.js';
  * In an outage every read is slow. So each step is logged as the slowest only once in this time.
  */
 const QUIET_MS = 10_000;
-const MAX_KEY_CHARACTERS = 100;
 
 export interface SlowReadOptions {
   /** Logs a read that takes this long, with the step that took the time. Default 250; 0 is off. */
@@ -88,10 +87,8 @@ export class SlowReads {
   }
 }
 
-/** A key comes from a client. Quoting it stops it from adding log lines or terminal commands. */
 function subjectOf({ cache, key }: WatchedRead): string {
   if (cache === undefined) return 'An uncached read';
   if (key === undefined) return `A read of "${cache}"`;
-  const shown = key.length > MAX_KEY_CHARACTERS ? `${key.slice(0, MAX_KEY_CHARACTERS)}...` : key;
-  return `A read of "${cache}", key ${toAsciiJson(shown)},`;
+  return `A read of "${cache}", key ${safeKey(key)},`;
 }

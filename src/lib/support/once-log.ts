@@ -1,4 +1,5 @@
 import { Logger } from '@nestjs/common';
+import { safeStack } from './safe-errors.js';
 
 /** A message may quote what a client sent, so the number of different ones has a limit. */
 const MAX_MESSAGES = 50;
@@ -15,6 +16,6 @@ export class OnceLog {
   warn(message: string, cause?: unknown): void {
     if (this.said.has(message) || this.said.size >= MAX_MESSAGES) return;
     this.said.add(message);
-    this.logger.warn(cause instanceof Error ? `${message}\n${cause.stack}` : message);
+    this.logger.warn(cause instanceof Error ? `${message}\n${safeStack(cause)}` : message);
   }
 }

@@ -1,4 +1,5 @@
 import { Logger } from '@nestjs/common';
+import { safeMessage } from './safe-errors.js';
 
 /**
  * Recovery is logged only after this long without a failure. When only some calls fail, as with one
@@ -18,8 +19,11 @@ export class StateLog {
 
   broken(message: string, cause?: unknown): void {
     if (this.state === 'working') {
-      // Prisma's messages begin with an empty line, and name the cause several lines further down.
-      const why = cause instanceof Error && cause.message.trim().replace(/\s*\n\s*/g, ' ');
+      const why =
+        cause instanceof Error &&
+        safeMessage(cause)
+          .trim()
+          .replace(/\s*\n\s*/g, ' ');
       this.logger.warn(why ? `${message}: ${why}` : message);
     }
     this.state = 'broken';

@@ -1,6 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { Interval } from '@nestjs/schedule';
 import { Transactions } from '../../lib/index.js';
+import { safeMessage } from '../../lib/support/safe-errors.js';
 import { untraced } from '../../lib/support/tracing/untraced.js';
 import { BASKET_KEPT_DAYS } from './basket.entity.js';
 
@@ -25,7 +26,7 @@ export class ReceiptSweeper {
         while ((await untraced(() => this.deleteSome(table, hours))) === ROWS_PER_DELETE);
       }
     } catch (error) {
-      this.logger.debug(`Expired rows stay until the next sweep: ${String(error)}`);
+      this.logger.debug(`Expired rows stay until the next sweep: ${safeMessage(error)}`);
     }
   }
 

@@ -13,6 +13,7 @@ import { RedisConnection } from '../../redis/redis-connection.js';
 import { Switches } from '../../support/defences.js';
 import { Loop } from '../../support/loop.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
+import { safeKey } from '../../support/safe-errors.js';
 import { StateLog } from '../../support/state-log.js';
 import { Fleet } from '../avalanche/fleet.js';
 import { Bus } from '../bus.js';
@@ -119,7 +120,7 @@ export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdow
   }
 
   private async repair(cache: string, keys: string[]): Promise<void> {
-    const some = JSON.stringify(keys.slice(0, KEYS_PER_LOG_LINE));
+    const some = keys.slice(0, KEYS_PER_LOG_LINE).map(safeKey).join(', ');
     this.logger.warn(`Invalidating ${keys.length} ${cache} key(s) stale past the bound: ${some}`);
     await this.transactions.run(async (tx) => tx.invalidate(cache, ...keys));
     this.counts.repaired += keys.length;

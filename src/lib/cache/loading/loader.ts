@@ -1,3 +1,4 @@
+import { safeKey } from '../../support/safe-errors.js';
 import { StateLog } from '../../support/state-log.js';
 import { tryParseKey } from '../../support/try-parse-key.js';
 
@@ -25,7 +26,7 @@ export function createLoader(cache: string, host: HostLoader): Load {
         values.set(key, value);
       } else {
         log.broken(
-          `The loader of "${cache}" returned ${JSON.stringify(String(stored))} for another key. ` +
+          `The loader of "${cache}" returned ${safeKey(String(stored))} for another key. ` +
             'Give the cache a parseKey that turns all that the database takes for one key into one spelling',
         );
       }
