@@ -193,6 +193,8 @@ describe('the consistency of a call', () => {
 });
 
 describe('a value made from a row that was read before the call', () => {
+  let lastRead;
+
   @Controller()
   class Routes {
     @Inject(CacheService) caches;
@@ -215,10 +217,15 @@ describe('a value made from a row that was read before the call', () => {
       return this.members.card(member);
     }
 
+    @Get('clean')
+    clean() {
+      return this.members.find(1);
+    }
+
     @Get('route/:id')
     @Cached('page')
-    route(@Req() { member }) {
-      return cardOf(this.db, member);
+    route() {
+      return cardOf(this.db, lastRead);
     }
   }
 
@@ -235,7 +242,7 @@ describe('a value made from a row that was read before the call', () => {
   ])("is outdated by a write after the middleware's read: %s", async (path, metadata) => {
     let isFirst = true;
     const use = async (request, _response, next) => {
-      request.member = await host.row();
+      request.member = lastRead = await host.row();
       if (isFirst) await host.demote().then(host.settle);
       isFirst = false;
       next();
@@ -243,6 +250,25 @@ describe('a value made from a row that was read before the call', () => {
     const host = await start({ ...metadata, use });
     expect((await host.http.get(path)).json().role).toBe('admin');
     expect((await host.http.get(path)).json().role).toBe('member');
+  });
+
+  it('is reused at once after a write, if its request has read nothing before', async () => {
+    let isFirst = true;
+    let held;
+    const use = (_request, _response, next) => {
+      held = AsyncResource.bind(() => next());
+      if (!isFirst) held();
+      isFirst = false;
+    };
+    const host = await start({ controllers: [MoreRoutes], imports: [page], use });
+    const first = host.http.get('/clean');
+    await waitFor(() => held);
+    await host.demote().then(host.settle);
+    held();
+    await first;
+    const before = host.selects('member');
+    expect((await host.http.get('/clean')).json().role).toBe('member');
+    expect(host.selects('member')).toBe(before);
   });
 
   it('is loaded once for requests that began before this instance learnt of a write', async () => {

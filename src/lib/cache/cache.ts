@@ -134,10 +134,12 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     const outer = this.scopes.current;
     try {
       const arrival = outer ? this.inside(outer, policy) : this.fromClient(policy);
+      // Ask now, because the load may begin after the request has ended.
+      const callerBeganAt = handler && this.callers.beganAt(handler, outer);
       const landing = await this.slowReads.watch(
         // The key of a cached call is made from its arguments. They may be secret, so omit it.
         { cache: this.name, key: loads === 'nothing' && !route ? undefined : keyOfEntry(id) },
-        (trace) => this.path.read({ key: id, handler, trace, ...arrival }),
+        (trace) => this.path.read({ key: id, handler, trace, callerBeganAt, ...arrival }),
         ({ answer }) => answer.source,
       );
       outer?.inherit(landing);

@@ -1,7 +1,10 @@
 import { hash } from 'node:crypto';
 import { Inject, Injectable } from '@nestjs/common';
+import { currentRequest, requestBeganAt } from '../host/requests.js';
 import { Ambient } from '../support/ambient.js';
 import { BREAKWATER_OPTIONS } from '../support/options-token.js';
+import type { LoadScope } from './load-scope.js';
+import type { Handler } from './read.js';
 import { CallKey } from './typed/call-key.js';
 
 /** What every read must know about the code that is calling, whichever way it came to a cache. */
@@ -18,6 +21,19 @@ export class Callers {
   /** Makes every read inside `work` a strong read. */
   strongly<T>(work: () => Promise<T>): Promise<T> {
     return this.strong.run(true, work);
+  }
+
+  /**
+   * The time from which the caller may have been reading rows that the handler can put into its
+   * value: through an argument that is not in the key, a closure, or the context of its tenant.
+   *
+   * Gives nothing if there can be no such rows. That saves a reload, because a copy that is as old
+   * as its request fails the check for each write that the instance learns of during that request.
+   */
+  beganAt(handler: Handler, outer: LoadScope | undefined): number | undefined {
+    const startsClean =
+      currentRequest()?.hasQueried === false && !handler.seesMoreThanKey && !this.options.tenant;
+    return startsClean ? undefined : (requestBeganAt() ?? outer?.beganAt);
   }
 
   /** Gives nothing for a caller without a tenant. Throws what the app's `tenant` function throws. */

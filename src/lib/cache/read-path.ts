@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { CatchUp } from '../changes/catch-up.js';
 import type { Freshness } from '../changes/freshness.js';
 import { isStrong } from '../changes/reader.js';
-import { requestBeganAt } from '../host/requests.js';
 import type { Clock } from '../support/clock.js';
 import { withDeadline } from '../support/deadline.js';
 import { kindOf } from '../support/tracing/outcome.js';
@@ -61,8 +60,6 @@ export class ReadPath {
 
   /** Ends within the deadline: with data, marked stale data, the app's own error, or a 503. */
   read(read: Read): Promise<Landing> {
-    // Ask now, because the load may begin after the request has ended.
-    if (read.handler) read.callerBeganAt = requestBeganAt() ?? read.outer?.beganAt;
     const { beganAt } = read.policy;
     const usedMs = beganAt === undefined ? 0 : this.clock.now() - beganAt;
     const leftMs = Math.min(

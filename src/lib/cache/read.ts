@@ -9,6 +9,8 @@ export interface Handler {
   (scope: LoadScope): Promise<unknown>;
   /** Set if what it returns is right for this caller only. */
   unsharedBecause?: string;
+  /** Set if its caller can hand it data that is not in its key, as through a closure. */
+  seesMoreThanKey?: boolean;
 }
 
 /** One read of one key, on its way along the read path. */
@@ -22,7 +24,7 @@ export interface Read {
   /** Set if this read is made inside a load. */
   readonly outer?: LoadScope;
   /** From when the caller may have been reading rows that its `handler` puts into the value. */
-  callerBeganAt?: number;
+  readonly callerBeganAt?: number;
   /** The flight that it waits for, once it has one. */
   flight?: Flight;
 }

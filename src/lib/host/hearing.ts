@@ -135,13 +135,15 @@ export class Session implements Executor {
     this.isSettingUp &&= SET_UP.test(text);
     if (!isPlain && !KEEPS_SETTINGS.test(text)) this.changes++;
     this.running++;
+    const request = currentRequest();
+    if (request) request.hasQueried = true;
     return {
       sql,
       parameters,
       session: this,
       isPlain,
       isSetUp: this.isSettingUp,
-      request: isPlain ? undefined : currentRequest(),
+      request: isPlain ? undefined : request,
       outcome: 'running',
       transaction: undefined,
     };

@@ -12,6 +12,8 @@ export interface HostRequest {
   readonly onlyReads: boolean;
   /** By `Clock`. Whatever the request has read from the database, it read after this time. */
   readonly beganAt: number;
+  /** Whether it has been heard to send a statement. */
+  hasQueried: boolean;
 }
 
 interface Exchange {
@@ -54,6 +56,8 @@ const exchanges = ownStorage<Exchange>();
 let unfollowed: Unfollowed | undefined;
 
 class FollowedRequest implements HostRequest {
+  hasQueried = false;
+
   constructor(
     private readonly isGet: boolean,
     readonly beganAt: number,

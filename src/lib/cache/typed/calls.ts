@@ -18,6 +18,7 @@ import { type CacheTuning, withDefaults } from '../cache.definition.js';
 import type { Cache } from '../cache.js';
 import { type LoadScope, LoadScopes } from '../load-scope.js';
 import { declaredTables } from '../loading/packer.js';
+import type { Handler } from '../read.js';
 import { CallKey } from './call-key.js';
 import { exactCodec, UnmetClass } from './exact-codec.js';
 import { isPlainData, leftOutOf } from './left-out.js';
@@ -43,6 +44,8 @@ export interface Call<Value> extends ValueOptions {
   key(): unknown;
   /** The method's arguments, if a `key` function chooses among them. */
   args?: readonly unknown[];
+  /** Whether the key holds all that the caller passes in. */
+  isKeyComplete?: boolean;
   /** `keyAsCalled` is a copy of the key, given if the caller has changed the original since. */
   load(keyAsCalled?: unknown): Promise<Value>;
   dependsOn(this: void, value: Value): readonly Dependency[];
@@ -101,7 +104,7 @@ export class Calls {
     const hasChanged = (): boolean => this.keyOf(cache, call, leftOut)?.text !== key.text;
     const uncommitted = this.ownWrites.uncommittedForCaller();
     let hasRun = false;
-    const answering = cache.get(key.text, options, async (scope) => {
+    const handler: Handler = async (scope) => {
       // The method runs after the lookup in Redis. By then its caller may have reused the
       // arguments.
       const wasChanged = hasChanged();
@@ -110,7 +113,9 @@ export class Calls {
       if (wasChanged || hasChanged())
         scope.privateBecause = 'its arguments were changed during the call';
       return value;
-    });
+    };
+    handler.seesMoreThanKey = !call.isKeyComplete;
+    const answering = cache.get(key.text, options, handler);
     try {
       const reading = await readingOf(cache, answering, null);
       if (!uncommitted || hasRun || !this.mayDependOn(cache, key.text, uncommitted)) {

@@ -63,6 +63,7 @@ export function bindCacheableMethods(discovery: DiscoveryService, calls: Calls |
       calls.run(cache, {
         key: () => (key ? key(...args) : args),
         args: key && args,
+        isKeyComplete: !key,
         load: (asCalled) => original(asCalled && !key ? (asCalled as never[]) : args),
         dependsOn: keepingWaiver(dependsOn, (value) => dependsOn(args, value)),
         allowStale,
