@@ -57,6 +57,7 @@ afterEach(stopBooksApps);
 async function start({ providers = [], ...options } = {}) {
   const app = await startBooksApp(stores, [books], {
     providers: [Library, ...providers],
+    harmlessContexts: [context],
     ...options,
   });
   return { ...app, library: app.app.get(Library) };
@@ -218,7 +219,7 @@ describe('with a tenant in async context', () => {
   });
 
   it('caches nothing if the method reads such a context and the app names no tenant', async () => {
-    const { library, warnings } = await start();
+    const { library, warnings } = await start({ harmlessContexts: [] });
 
     expect(await ask(library)).toEqual(['red', 'blue', 'red', 'blue']);
     expect(warnings).toEqual([expect.stringMatching(/tenant/)]);

@@ -3,6 +3,7 @@
 // entry ids, so no value crosses audiences. Tags, loaders and the Bloom filter go by keys, so one
 // write reaches the entries of every audience.
 import type { CacheSettings } from './cache.definition.js';
+import { keepingWaiver } from './loading/packer.js';
 
 const SEPARATOR = '\x1f';
 
@@ -22,7 +23,8 @@ export function byEntryId<T>(settings: CacheSettings<T>): CacheSettings<T> {
   return {
     ...settings,
     tagsOf: (id) => tagsOf(keyOfEntry(id)),
-    dependsOn: dependsOn && ((id, value) => dependsOn(keyOfEntry(id), value)),
+    dependsOn:
+      dependsOn && keepingWaiver(dependsOn, (id, value) => dependsOn(keyOfEntry(id), value)),
     // A loader sees no caller, so its value depends on the key alone. One query serves all tenants.
     async load(ids) {
       const values = await load([...new Set(ids.map(keyOfEntry))]);
