@@ -7,7 +7,7 @@ const INSTALLS = [
 ];
 /** These mostly start servers and wait for them, and do not mind a busy machine. */
 const SERVERS = [
-  'test/heavy/(blog/cache|contract/|courses/|postgres-)',
+  'test/heavy/(blog/cache|contract/|courses/|orms/|postgres-)',
   'test/heavy/(least-permissions|nginx|prometheus|tls-names|tracing)\\.',
   'test/heavy/(baskets\\.|binlog-(events|gaps|leader|servers|setup)\\.|upgrade-)',
 ];

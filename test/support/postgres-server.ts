@@ -10,7 +10,7 @@ import { HOMEBREW, run, searchFolders, type ServerProgram } from '../../src/laun
 import { type Folder, scratchFolder } from '../../src/launcher/scratch-folder.js';
 
 /** PostgreSQL refuses to run as root, so root runs it as `nobody`. */
-const NOBODY = process.getuid?.() === 0 ? { uid: 65_534, gid: 65_534 } : undefined;
+export const NOBODY = process.getuid?.() === 0 ? { uid: 65_534, gid: 65_534 } : undefined;
 
 const POSTGRES = {
   title: 'PostgreSQL',

@@ -1,0 +1,122 @@
+// A Nest app whose cached methods read through the ORM that STORE names. A request names an action,
+// and gives its arguments in the query. The file is plain JavaScript, so it applies decorators by hand.
+import 'reflect-metadata';
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { All, Controller, Module, Req } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { BreakwaterModule, Cacheable, CacheService, watch } from 'nestjs-breakwater-core';
+
+const { STORE, DIALECT, DATABASE_URL, REPLICA_URL, REDIS_URL, PORT } = process.env;
+const { open } = await import(`./stores/${STORE}.js`);
+const store = await open({ dialect: DIALECT, url: DATABASE_URL, replicaUrl: REPLICA_URL });
+
+const notes = watch('notes', { by: ['id'] });
+const authors = watch('authors', { by: ['id'] });
+const onNote = ([id]) => [notes.where({ id })];
+
+class Notes {}
+let runs = 0;
+
+/** Each answer says which run of the method made it. So two answers from one run show a hit. */
+function cache(name, read, dependsOn = onNote) {
+  const value = async (id, transaction) => ({ text: await read(id, transaction), run: ++runs });
+  // A strong read would see every write anyway. Bounded reads rely on what Breakwater hears.
+  const cacheable = Cacheable({ dependsOn, key: (id) => id, consistency: 'bounded' });
+  const descriptor = { value, writable: true, configurable: true };
+  cacheable(Notes.prototype, name, descriptor);
+  Object.defineProperty(Notes.prototype, name, descriptor);
+}
+
+/** The database refuses this query if two notes have the same text. */
+async function unlessTextIsShared(id) {
+  const text = await store.find(id);
+  const sql = `SELECT id FROM notes WHERE id = (SELECT id FROM notes WHERE text = '${text}')`;
+  return store.query(sql).then(
+    () => text,
+    () => 'failed',
+  );
+}
+
+cache('find', store.find);
+cache('findUntilExpiry', store.find, () => []);
+cache('findOnReplica', store.findOnReplica);
+cache('unlessTextIsShared', unlessTextIsShared);
+for (const [name, read] of Object.entries(store.reads ?? {})) cache(name, read);
+
+const outsideRequests = AsyncLocalStorage.snapshot();
+let commit;
+
+const actions = {
+  read: ({ method, id }) => cached[method](id),
+  /** A strong read waits until this instance has heard of every committed write. */
+  catchUp: () =>
+    app
+      .get(CacheService)
+      .getOrLoad(
+        { name: 'nothing', key: 0, dependsOn: () => [], consistency: 'strong' },
+        async () => 0,
+      ),
+  readAtOnce: ({ method, ids }) => Promise.all(ids.map((id) => cached[method](id))),
+  write: ({ id, text }) => store.write(id, text),
+  writeInTransaction: ({ id, text }) => store.transaction((tx) => store.write(id, text, tx)),
+
+  async writeReadAndRollBack({ method, id, text }) {
+    const undo = new Error('Roll back');
+    let answer;
+    const work = async (tx) => {
+      await store.write(id, text, tx);
+      answer = await cached[method](id, tx);
+      throw undo;
+    };
+    await store.transaction(work).catch((error) => error === undo || Promise.reject(error));
+    return answer;
+  },
+
+  /** Answers when the row is written. The transaction stays open until `commit`. */
+  writeAndWait: ({ id, text }) =>
+    new Promise((written, failed) => {
+      const ended = store.transaction(async (tx) => {
+        await store.write(id, text, tx);
+        await new Promise((resume) => {
+          commit = () => (resume(), ended);
+          written();
+        });
+      });
+      ended.catch(failed);
+    }),
+  commit: () => commit(),
+};
+
+class Actions {
+  async act({ params, query }) {
+    const { asJob, ...given } = JSON.parse(query.with);
+    const action = actions[params.action] ?? store.actions[params.action];
+    const act = () => action(given, cached);
+    const inContext = store.inContext ?? ((work) => work());
+    return { result: await (asJob ? outsideRequests(inContext, act) : inContext(act)) };
+  }
+}
+Req()(Actions.prototype, 'act', 0);
+All(':action')(Actions.prototype, 'act', { value: Reflect.get(Actions.prototype, 'act') });
+Controller()(Actions);
+
+class AppModule {}
+Module({
+  imports: [
+    BreakwaterModule.forRoot({
+      ...store.forRoot,
+      redis: { url: REDIS_URL },
+      keyPrefix: `app${PORT}`,
+    }),
+    BreakwaterModule.forFeature([notes, authors]),
+    ...(store.imports ?? []),
+  ],
+  controllers: [Actions],
+  providers: [Notes],
+})(AppModule);
+
+const app = await NestFactory.create(AppModule);
+const cached = app.get(Notes);
+await store.setUp?.(app);
+await app.listen(Number(PORT), '127.0.0.1');
+console.log('The app is listening');
