@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
+import { checkCommand } from '../commands/check.command.js';
 import { runProgram } from '../commands/run-program.js';
 import { tablesCommand } from '../commands/tables.command.js';
 import { triggersCommand } from '../commands/triggers.command.js';
@@ -14,6 +15,7 @@ import { serveCommand } from './serve.command.js';
 // Each command imports what it needs when it runs, so that none waits for another's modules.
 const COMMANDS = [
   chaosCommand,
+  checkCommand,
   demoCommand,
   labCommand,
   migrateCommand,

@@ -39,7 +39,7 @@ export async function generateTriggers(files: string[], options: TriggersOptions
   return withDataSource(dataSource, (opened) => writeMigration(opened, tables, language, out));
 }
 
-async function declarationsIn(files: string[]): Promise<Set<WatchedTable>> {
+export async function declarationsIn(files: string[]): Promise<Set<WatchedTable>> {
   const exported = (await Promise.all(files.map(exportsOf))).flat();
   // Leaving such a declaration out would drop its table's triggers.
   const isOfAnotherCopy = (one: unknown): boolean =>

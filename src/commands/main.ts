@@ -3,6 +3,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { PACKAGE_NAME } from '../lib/support/package-name.js';
+import { checkCommand } from './check.command.js';
 import { runProgram } from './run-program.js';
 import { tablesCommand } from './tables.command.js';
 import { triggersCommand } from './triggers.command.js';
@@ -15,5 +16,5 @@ void runProgram(
   new Command('breakwater')
     .description("Sets up your app's database for Breakwater")
     .version(version),
-  [tablesCommand, triggersCommand],
+  [checkCommand, tablesCommand, triggersCommand],
 );

@@ -34,6 +34,7 @@ export { AddChangeLog1798300000000 } from './database/add-change-log.migration.j
 export { CreateBreakwaterTables1766620800000 } from './database/create-breakwater-tables.migration.js';
 export { CreateBreakwaterPostgresTables1798500000000 } from './database/create-postgres-tables.migration.js';
 export { createBreakwaterTables } from './database/own-tables.js';
+export { checkSchema, type SchemaReport } from './changes/rows/check-schema.js';
 export { POSTGRES_TABLES } from './database/postgres/tables.js';
 export { isUnavailable } from './database/errors.js';
 export { Database, Database as Mysql } from './database/database.js';

@@ -40,12 +40,6 @@ async function accountWith(rights) {
 describe('the boot stops, and names the fix,', () => {
   it.each([
     [
-      'a table without triggers',
-      [watch('reviews')],
-      /No triggers record the changes to reviews.*breakwater triggers/,
-    ],
-    ['an unknown table', [watch('nothing')], /table nothing, which the database lacks/],
-    [
       'an unknown column',
       [watch(Book, { by: ['colour'] })],
       /"colour", which is not a column of books/,
@@ -73,25 +67,6 @@ describe('the boot stops, and names the fix,', () => {
     await expect(async () => startBooksApp(stores, declarations)).rejects.toThrow(message);
   });
 
-  it('for a cascade that was added after the triggers', async () => {
-    await stores.database.query('CREATE TABLE stocks (id INT PRIMARY KEY) SELECT 1 AS id');
-    await stores.database.query(
-      'ALTER TABLE books ADD FOREIGN KEY (stock) REFERENCES stocks (id) ON DELETE CASCADE',
-    );
-
-    await expect(startBooksApp(stores, [books])).rejects.toThrow(
-      /cascades from stocks to books, and no trigger records that/,
-    );
-  });
-
-  it('for an account that may not see the triggers', async () => {
-    const url = await accountWith('SELECT, INSERT, UPDATE, DELETE');
-
-    await expect(startBooksApp(stores, [books], { url })).rejects.toThrow(
-      /grant it TRIGGER on books, shelves/,
-    );
-  });
-
   it('for a request-scoped provider in a loader, or with a decorated method', async () => {
     @Injectable({ scope: Scope.REQUEST })
     class Scoped {}
@@ -106,6 +81,41 @@ describe('the boot stops, and names the fix,', () => {
     ).rejects.toThrow(/"book" injects Scoped, which is request-scoped/);
     await expect(startBooksApp(stores, [], { providers: [Decorated] })).rejects.toThrow(
       /Decorated.find has @Cacheable\(\), but .* request-scoped/,
+    );
+  });
+});
+
+describe('the boot goes on, and names the fix for a table that is not cached,', () => {
+  const saying = (message) => [expect.stringMatching(message)];
+
+  it.each([
+    [
+      'a table without triggers',
+      watch('reviews'),
+      /reviews is not cached. No triggers record.*breakwater triggers/,
+    ],
+    ['an unknown table', watch('nothing'), /table nothing, which the database lacks/],
+    ['an unknown column', watch('books', { by: ['colour'] }), /"colour", which is not a column/],
+  ])('for %s', async (_, declared, message) => {
+    expect((await startBooksApp(stores, [declared])).warnings).toEqual(saying(message));
+  });
+
+  it('for a cascade that was added after the triggers', async () => {
+    await stores.database.query('CREATE TABLE stocks (id INT PRIMARY KEY) SELECT 1 AS id');
+    await stores.database.query(
+      'ALTER TABLE books ADD FOREIGN KEY (stock) REFERENCES stocks (id) ON DELETE CASCADE',
+    );
+
+    expect((await startBooksApp(stores, [books])).warnings).toEqual(
+      saying(/cascades from stocks to books, and no trigger records that/),
+    );
+  });
+
+  it('for an account that may not see the triggers', async () => {
+    const url = await accountWith('SELECT, INSERT, UPDATE, DELETE');
+
+    expect((await startBooksApp(stores, [books], { url })).warnings).toEqual(
+      saying(/grant it TRIGGER on books, shelves/),
     );
   });
 });

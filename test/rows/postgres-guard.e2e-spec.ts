@@ -1,5 +1,4 @@
 import pg from 'pg';
-import { TriggerGuard } from '../../src/lib/changes/rows/trigger-guard.js';
 import {
   BreakwaterModule,
   CacheService,
@@ -11,7 +10,7 @@ import {
   watch,
 } from '../../src/lib/index.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
-import { atEndOfFile, freshRedis, waitFor } from '../support/index.js';
+import { atEndOfFile, eventually, freshRedis, waitFor } from '../support/index.js';
 import { startPostgres } from '../support/postgres.js';
 
 const SCHEMA = `
@@ -43,14 +42,6 @@ const read = (shop, options) => host.app.get(CacheService).read(ofShop, shop, op
 const strongly = async (shop) => (await read(shop, { consistency: 'strong' })).value;
 const cached = (shop) => waitFor(async () => (await read(shop)).source === 'local');
 
-/** Brings the guard's next look forward, and waits for it. */
-async function guardLooks() {
-  const guard = host.app.get(TriggerGuard);
-  const { last } = guard;
-  last.at = -Infinity;
-  await waitFor(() => guard.last !== last);
-}
-
 beforeAll(async () => ([postgres, redis] = await Promise.all([startPostgres(), freshRedis()])));
 
 beforeEach(async () => {
@@ -69,7 +60,7 @@ beforeEach(async () => {
     },
     { beforeInit: (app) => app.useLogger(logger) },
   );
-  await waitFor(() => host.app.get(Heartbeat).state.trusted && host.app.get(TriggerGuard).last);
+  await waitFor(() => host.app.get(Heartbeat).state.trusted);
   await cached(1);
 });
 
@@ -85,12 +76,6 @@ it.each([
   expect((await read(1)).value).toEqual(expected);
 });
 
-it('a copy stays a hit when the guard finds nothing changed', async () => {
-  await guardLooks();
-
-  expect((await read(1, { consistency: 'strong' })).source).toBe('local');
-});
-
 it.each([
   [
     'a trigger was disabled for a moment',
@@ -104,9 +89,8 @@ it.each([
   ['a partition was dropped', 'DROP TABLE early'],
 ])('the guard outdates the copies after %s', async (_, change) => {
   await database.query(change);
-  await guardLooks();
 
-  expect(await strongly(1)).toEqual([]);
+  await eventually(async () => expect(await strongly(1)).toEqual([]));
   await cached(1);
 });
 
@@ -116,13 +100,12 @@ it.each([
 ])('nothing is cached after %s, until the triggers are installed', async (change, table, why) => {
   const id = table === 'late' ? 30 : 3;
   await database.query(change);
-  await guardLooks();
+  await waitFor(() => warnings.some((text) => why.test(text)));
   await strongly(1);
 
   await database.query(`INSERT INTO ${table} VALUES (${id}, 1)`);
 
   expect(await strongly(1)).toEqual([1, id]);
-  expect(warnings).toContainEqual(expect.stringMatching(why));
   await installTriggers(pool, [orders]);
   await cached(1);
 });

@@ -322,7 +322,43 @@ describe('partitions and inheritance children', () => {
     }
   });
 
-  it('that are new stop the boot, until the same statements have run again', async () => {
+  it.each([
+    ['by itself', (merge) => merge],
+    ['in a function', (merge) => `DO $$ BEGIN ${merge}; END $$`],
+    [
+      'in a SQL function',
+      (merge) => `CREATE FUNCTION update_all() RETURNS void LANGUAGE sql AS $$ ${merge} $$`,
+      'SELECT update_all()',
+    ],
+    ['as a prepared statement', (merge) => `PREPARE move AS ${merge}`, 'EXECUTE move'],
+  ])('record a MERGE that moves one of its rows, %s', async (_, first, ...more) => {
+    await recordOf("INSERT INTO events VALUES (1, 'a'), (9, 'b')");
+    const merge =
+      'MERGE INTO events USING (SELECT 1) one ON true WHEN MATCHED THEN UPDATE SET id = id + 1';
+
+    for (const statement of [first(merge), ...more]) await sql(statement);
+
+    expect(await recordOf('SELECT 1')).toEqual([['@events']]);
+  });
+
+  it("still record only the rows of a function's UPDATE", async () => {
+    await recordOf("INSERT INTO events VALUES (1, 'a')");
+
+    expect(await recordOf('DO $$ BEGIN UPDATE events SET id = 11; END $$')).toEqual([
+      ['@events:kind=A'],
+    ]);
+  });
+
+  it('do not fit triggers that were made without regard to MERGE', async () => {
+    const statements = (await readTriggers(queryableOf(pool))).map((one) =>
+      one.sql.replace(/ *IF TG_OP = 'UPDATE' THEN\n +GET[^]*?END IF;\n/, ''),
+    );
+    await replaceTriggers(pool, statements);
+
+    await expect(boot(pool, declared)).rejects.toThrow(/events miss a row that MERGE moves/);
+  });
+
+  it('that are new keep the table uncached, until the same statements have run again', async () => {
     const statements = (await readTriggers(queryableOf(pool))).map((one) => one.sql);
     await sql('CREATE TABLE newest PARTITION OF events DEFAULT');
     await expect(boot(pool, declared)).rejects.toThrow(/No triggers record the changes to newest/);

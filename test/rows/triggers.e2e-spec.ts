@@ -1,4 +1,4 @@
-import { installTriggers, invalidateEverything, watch } from '../../src/lib/index.js';
+import { installTriggers, watch } from '../../src/lib/index.js';
 import {
   Book,
   bookStores,
@@ -213,8 +213,10 @@ describeOnBothServers('triggers', (freshDatabase) => {
 
   it('of older declarations count for every row of a column that they lack', async () => {
     await installTriggers(app.dataSource, [watch(Book, { by: ['id', 'shelf'] }), reviews]);
+    await app.settle();
     const newer = await startBooksApp(stores, ALL);
-    expect(newer.warnings).toEqual([
+    // The instance that was already running says so too.
+    expect([...new Set(newer.warnings)]).toEqual([
       expect.stringMatching(/triggers on books.*other declarations.*breakwater triggers/),
     ]);
     await newer.warm(byGenre, 'crime');
@@ -254,14 +256,15 @@ describeOnBothServers('triggers', (freshDatabase) => {
           'ALTER TABLE copy ADD FOREIGN KEY (bookId) REFERENCES books (id) ON DELETE SET NULL',
         );
         await sql('RENAME TABLE reviews TO old, copy TO reviews');
-        await invalidateEverything(app.dataSource);
       },
     ],
   ])('are missed when %s, and nothing that depends on them is cached', async (_, remove) => {
     await app.warm(ofBook, '1');
     await remove();
     await eventually(() =>
-      expect(app.warnings).toContainEqual(expect.stringMatching(/triggers for reviews are gone/)),
+      expect(app.warnings).toContainEqual(
+        expect.stringMatching(/No triggers record the changes to reviews/),
+      ),
     );
     await app.settle();
     await app.ask(ofBook, '1');
@@ -269,9 +272,6 @@ describeOnBothServers('triggers', (freshDatabase) => {
     await sql('DELETE FROM reviews');
     expect(await app.ask(ofBook, '1')).toEqual([[], 'miss']);
 
-    await expect(startBooksApp(stores, ALL)).rejects.toThrow(
-      /No triggers record the changes to reviews/,
-    );
     await installTriggers(app.dataSource, [books, genres, reviews]);
     await app.warm(ofBook, '1');
     await sql('INSERT INTO reviews VALUES (5, 1)');

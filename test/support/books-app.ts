@@ -1,5 +1,6 @@
 import { Exclude } from 'class-transformer';
 import { Column, DataSource, Entity, ManyToOne, PrimaryColumn } from 'typeorm';
+import { SchemaGuard } from '../../src/lib/changes/rows/schema-guard.js';
 import {
   AddChangeLog1798300000000,
   BreakwaterModule,
@@ -164,6 +165,7 @@ export async function startBooksApp({ database, redis }, declarations, given = {
   const [caches, heartbeat] = [app.get(CacheService), app.get(Heartbeat)];
   await waitFor(() => heartbeat.state.trusted);
   const settle = async () => {
+    await eventually(() => app.get(SchemaGuard).check());
     await outboxDrained(database);
     await eventually(() => heartbeat.beat());
   };
@@ -176,7 +178,7 @@ export async function startBooksApp({ database, redis }, declarations, given = {
     probe,
     warnings,
     transactions: app.get(Transactions),
-    /** Until every write so far is in the log, and this instance has read it. */
+    /** Until every write and change of the schema so far is in the log, and this instance has read it. */
     settle,
     /** Reads until the key has a local copy that no earlier write can outdate. */
     async warm(cache, ...some) {

@@ -3,10 +3,8 @@ import pg from 'pg';
 import { tagsOfRow } from '../../src/lib/changes/outbox.js';
 import { fold } from '../../src/lib/changes/rows/fold.js';
 import { tableTag, valueTag } from '../../src/lib/changes/rows/row-tags.js';
-import { checkWatches } from '../../src/lib/changes/rows/watch-checks.js';
 import { WatchedTables } from '../../src/lib/changes/rows/watched-tables.js';
 import { POSTGRES_TABLES } from '../../src/lib/database/postgres/tables.js';
-import { queryableOf } from '../../src/lib/database/queryable.js';
 import { installTriggers } from '../../src/lib/index.js';
 import { atEndOfFile } from './cleanup.js';
 
@@ -55,10 +53,11 @@ export async function watchedDatabase(pool, schema, declarations) {
   };
 }
 
-/** What the boot does. Gives its warnings, and what turns conditions into tags. */
+/** What the boot does, but it throws if a table would not be cached. Gives its warnings, and what turns conditions into tags. */
 export async function boot(source, declarations) {
   const tables = new WatchedTables();
   for (const declared of declarations) tables.add(declared);
-  const warnings = await checkWatches(queryableOf(source), await tables.readSchema(source));
+  const { uncached, warnings } = await tables.readSchema(source);
+  for (const { why } of uncached.values()) throw new Error(why);
   return { tables, warnings };
 }

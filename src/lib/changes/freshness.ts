@@ -5,6 +5,7 @@ import { History } from './history.js';
 import { PendingWrites } from './pending-writes.js';
 import type { Consistency, Reader } from './reader.js';
 import { NO_STAMP, type Stamp } from './stamp.js';
+import { isOfTable, wideTagOf } from './tags.js';
 import { Timing } from './timing.js';
 
 /** How many of its earlier stamps an instance remembers. A busy fleet adds about five a second. */
@@ -23,7 +24,7 @@ export interface Provenance {
   /** When this instance began the copy's query, or -Infinity if another instance did. */
   queriedAt: number;
   /**
-   * The sum of `History.version` and `PendingWrites.version` when the copy last passed the check.
+   * The sum of the versions of the history, the pending writes and the schema when the copy last passed the check.
    */
   passedUnder?: number;
 }
@@ -51,6 +52,8 @@ export class Freshness {
   private possibleWrites: { at: number; isWrite: () => boolean }[] = [];
   /** The stamps that this instance has had, each with a time at which it already had it. */
   private readonly pastStamps: { stamp: Stamp; at: number }[] = [];
+  /** When the last check of the schema began, and the tables that it could not vouch for. */
+  private schema = { checkedAt: Infinity, doubted: new Set<string>(), version: 0 };
   private readonly checksTags: boolean;
   private readonly trustRunsOut: boolean;
 
@@ -149,7 +152,8 @@ export class Freshness {
     }
     // Without trust, there may be writes that this instance does not know of. A copy then passes
     // only if its query began late enough to see every write that the reader must see.
-    return this.trusts(reader) || queriedAt >= reader.since ? 'current' : 'unproven';
+    const isTrusted = this.trusts(reader) && this.trustsTablesOf(checked, reader);
+    return isTrusted || queriedAt >= reader.since ? 'current' : 'unproven';
   }
 
   /**
@@ -157,14 +161,16 @@ export class Freshness {
    * copy last passed.
    */
   recheck(copy: Provenance, reader: Reader): boolean {
-    const version = this.history.version + this.pending.version;
-    if (copy.passedUnder === version && this.trusts(reader)) return true;
+    const version = this.history.version + this.pending.version + this.schema.version;
+    if (copy.passedUnder === version && this.trusts(reader) && this.knowsSchema(reader))
+      return true;
     if (this.check(copy, reader) !== 'current') return false;
     // No later log row names the copy's tags, so it can take the current stamp. It then stays valid
     // when `History` forgets old rows.
     copy.stamp = this.history.stamp;
     // A pending write that did not count for this reader may count for the next.
-    if (!copy.tags.some((tag) => this.pending.names(tag))) copy.passedUnder = version;
+    const isPending = copy.tags.some((tag) => this.pending.names(tag));
+    if (!isPending && this.trustsTablesOf(copy.tags, reader)) copy.passedUnder = version;
     return true;
   }
 
@@ -187,11 +193,32 @@ export class Freshness {
     this.provedAt = -Infinity;
   }
 
+  /**
+   * Call it after a check of the schema, with the time at which that check began. `doubted` has the
+   * wide tags of the tables whose changes may not all be recorded.
+   */
+  trustSchema(checkedAt: number, doubted: string[]): void {
+    const { doubted: before, version } = this.schema;
+    const isNews = doubted.some((tag) => !before.has(tag));
+    this.schema = { checkedAt, doubted: new Set(doubted), version: version + Number(isNews) };
+  }
+
   private lastWriteAt(): number {
     if (this.possibleWrites.length > 0) {
       const last = this.possibleWrites.splice(0).findLast(({ isWrite }) => isWrite());
       this.wroteAt = last?.at ?? this.wroteAt;
     }
     return this.wroteAt;
+  }
+
+  /** A change of the schema is no recorded write, so even a strong read allows it the bound. */
+  private knowsSchema(reader: Reader): boolean {
+    return this.schema.checkedAt >= reader.at - this.timing.boundMs;
+  }
+
+  private trustsTablesOf(tags: readonly string[], reader: Reader): boolean {
+    if (!this.knowsSchema(reader)) return !tags.some(isOfTable);
+    const { doubted } = this.schema;
+    return doubted.size === 0 || !tags.some((tag) => isOfTable(tag) && doubted.has(wideTagOf(tag)));
   }
 }

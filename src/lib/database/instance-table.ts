@@ -52,7 +52,7 @@ export class InstanceTable {
     return rows.map(({ ageUs, ...row }) => ({ ...row, ageMs: Number(ageUs) / 1000 }));
   }
 
-  /** Deletes this instance's row, and the old rows of instances that crashed. */
+  /** Deletes this instance's row, and the old rows of instances that crashed, but no fingerprint. */
   async leave(id: string): Promise<void> {
     await this.database.write(...this.sql.leave(id));
   }

@@ -4,10 +4,12 @@ import type { Connection } from './adapter.js';
 import { AddChangeLog1798300000000 } from './add-change-log.migration.js';
 import { CreateBreakwaterTables1766620800000 } from './create-breakwater-tables.migration.js';
 import { Database } from './database.js';
+import { DIALECTS } from './dialects.js';
 import { hasCode } from './errors.js';
 import { TURN_WAIT_SECONDS } from './mysql/schema-change.js';
+import { readUnwantedGrants, type UnwantedGrant } from './postgres/default-grants.js';
 import { POSTGRES_TABLES } from './postgres/tables.js';
-import type { DatabaseSource } from './queryable.js';
+import type { DatabaseSource, Queryable } from './queryable.js';
 
 const DEADLINE_MS = 2 * TURN_WAIT_SECONDS * 1000;
 /**
@@ -28,16 +30,59 @@ const TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('breakwater tables'));"
  * several instances at once.
  */
 export async function createBreakwaterTables(source: DatabaseSource): Promise<void> {
-  await new Database(source).lend(DEADLINE_MS, async (connection) => {
+  const database = new Database(source);
+  await database.lend(DEADLINE_MS, async (connection) => {
     if (connection.dialect === 'postgres') return connection.query(TAKE_TURN + POSTGRES_TABLES);
     await new CreateBreakwaterTables1766620800000().up(asRunner(connection));
     return new AddChangeLog1798300000000().up(asRunner(connection));
   });
+  if (database.dialect === 'postgres') await revokeDefaultGrants(database);
+}
+
+/** Gives what is wrong with Breakwater's own tables, each with its fix. */
+export async function checkOwnTables(database: Queryable): Promise<string[]> {
+  try {
+    await database.query(`SELECT 1 FROM ${DIALECTS[database.dialect].sql.tables} LIMIT 0`);
+    await database.query(PROBE);
+  } catch (error) {
+    if (![...OUT_OF_DATE, '42P01', '42501'].some((code) => hasCode(error, code))) throw error;
+    return [
+      `Breakwater's tables are missing, out of date or closed to this account (${(error as Error).message}). ` +
+        'Run your migrations, or `npx breakwater tables`.',
+    ];
+  }
+  const unwanted = database.dialect === 'postgres' ? await readUnwantedGrants(database) : [];
+  return unwanted.length > 0 ? [describeGrants(unwanted)] : [];
+}
+
+/** Only the tables' owner may revoke. Any other role logs what the owner should run. */
+async function revokeDefaultGrants(database: Database): Promise<void> {
+  const unwanted = await readUnwantedGrants(database.reader);
+  if (unwanted.length === 0) return;
+  const logger = new Logger('Breakwater');
+  if (!unwanted.every(({ isAllowed }) => isAllowed)) return logger.warn(describeGrants(unwanted));
+  const statements = unwanted.map(({ statement }) => statement).join('; ');
+  await database.lend(DEADLINE_MS, (connection) => connection.query(TAKE_TURN + statements));
+  logger.log(`Took the schema's default grants off its tables: ${statements}`);
+}
+
+function describeGrants(unwanted: UnwantedGrant[]): string {
+  return (
+    "Breakwater's tables have taken the schema's default grants, so other roles can use them. " +
+    'As their owner, run `npx breakwater tables`, or this SQL: ' +
+    unwanted.map(({ statement }) => `${statement};`).join(' ')
+  );
 }
 
 /** An app that was written for release 1 lists only the first migration, and must still boot. */
 export async function upgradeTables(database: Database): Promise<void> {
-  if (database.dialect !== 'mysql' || !(await needsUpgrade(database))) return;
+  if (database.dialect === 'postgres') {
+    // A migration made the tables with whatever grants the schema gives.
+    return revokeDefaultGrants(database).catch((error: Error) =>
+      new Logger('Breakwater').warn(`Could not check the grants on its tables: ${error.message}`),
+    );
+  }
+  if (!(await needsUpgrade(database))) return;
   const migration = new AddChangeLog1798300000000();
   try {
     await database.lend(DEADLINE_MS, (connection) => migration.up(asRunner(connection)));

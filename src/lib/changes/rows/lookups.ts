@@ -1,5 +1,4 @@
-import type { DatabaseSource } from '../../database/queryable.js';
-import { type Column, Table } from '../../database/tables/table.js';
+import type { Column, Table } from '../../database/tables/table.js';
 import type { Lookup } from '../../database/triggers/trigger.js';
 import { anyTagOf, keysOnlyTag } from '../tags.js';
 import { type LookupValues, tableTag, valueTag } from './row-tags.js';
@@ -35,10 +34,6 @@ export class Lookups {
       .map(([property, column]) => [property, { name: column.name + suffix, column, when }]);
     this.everyRow = when && { name: suffix, when };
     this.all = [...this.byProperty.map(([, lookup]) => lookup), ...[this.everyRow ?? []].flat()];
-  }
-
-  static async of(source: DatabaseSource, declared: WatchedTable): Promise<Lookups> {
-    return new Lookups(declared, await Table.describe(source, declared.target));
   }
 
   /**

@@ -6,9 +6,9 @@ import {
   requireOutbox,
   TRIGGER_DIALECTS,
 } from '../../database/triggers/installed-triggers.js';
-import { headOf } from '../../database/triggers/trigger.js';
+import { headOf, type Trigger } from '../../database/triggers/trigger.js';
 import { PACKAGE_NAME } from '../../support/package-name.js';
-import { planWatches } from './watch-plan.js';
+import { describeBlindSpot, planWatches } from './watch-plan.js';
 import type { WatchedTable } from './watch.js';
 
 const GENERATED =
@@ -25,7 +25,7 @@ export async function installTriggers(
   source: DatabaseSource,
   tables: Iterable<WatchedTable>,
 ): Promise<void> {
-  const { triggers } = await planWatches(source, tables);
+  const triggers = await neededTriggers(source, tables);
   await replaceTriggers(
     source,
     triggers.map(({ sql }) => sql),
@@ -42,7 +42,7 @@ export async function triggerSql(
   { delimiter = false }: { delimiter?: boolean } = {},
 ): Promise<string> {
   const database = queryableOf(source);
-  const { triggers } = await planWatches(source, tables);
+  const triggers = await neededTriggers(source, tables);
   const wanted = triggers.map(({ sql }) => sql);
   const installed = await readTriggers(database);
   return `-- ${GENERATED}\n${TRIGGER_DIALECTS[database.dialect].script(wanted, installed, delimiter)}`;
@@ -61,7 +61,7 @@ export async function triggerMigration(
   // If the app lists this migration, it will have run by the time that ours does.
   const newest = TRIGGER_DIALECTS[database.dialect].migrations.at(-1);
   if (!dataSource.migrations.some(({ name }) => name === newest)) await requireOutbox(database);
-  const { triggers } = await planWatches(dataSource, tables);
+  const triggers = await neededTriggers(dataSource, tables);
   const installed = await readTriggers(database);
   const sound = installed.flatMap(({ sql, flaw }) => (flaw ? [] : headOf(sql)));
   if (
@@ -94,6 +94,22 @@ export async function triggerMigration(
     ),
     '}\n',
   ].join('');
+}
+
+async function neededTriggers(
+  source: DatabaseSource,
+  watched: Iterable<WatchedTable>,
+): Promise<Trigger[]> {
+  const { unmatched, tables, triggers } = await planWatches(source, watched);
+  for (const { error } of unmatched.values()) throw error;
+  // On PostgreSQL a blind spot means that the wrong table is watched. On MySQL it is the table's
+  // engine or a foreign key, and the triggers start to count once that is mended.
+  if (queryableOf(source).dialect === 'mysql') return triggers;
+  for (const table of tables.values()) {
+    if (table.blindSpot && table.recordedBy === 'triggers')
+      throw new Error(describeBlindSpot(table));
+  }
+  return triggers;
 }
 
 function listOf(statements: string[]): string {

@@ -1,49 +1,99 @@
 import type { Queryable } from '../../database/queryable.js';
 import { parentsOf } from '../../database/tables/cascades.js';
-import { readTriggers } from '../../database/triggers/installed-triggers.js';
-import { headOf, type InstalledTrigger, type Trigger } from '../../database/triggers/trigger.js';
-import type { WatchPlan } from './watch-plan.js';
+import { readTriggers, TRIGGER_DIALECTS } from '../../database/triggers/installed-triggers.js';
+import {
+  headOf,
+  type InstalledTrigger,
+  type RecordedValue,
+  type Trigger,
+} from '../../database/triggers/trigger.js';
+import { describeBlindSpot, type PlannedTable, type WatchPlan } from './watch-plan.js';
 
-const GENERATE =
+export const GENERATE =
   'Generate a migration with `npx breakwater triggers DECLARATIONS.js --data-source DATA-SOURCE.js`, and run it. ' +
   'Without TypeORM, leave out `--data-source`: the command then reads DATABASE_URL, and prints SQL, or runs it with `--install`.';
 
-/**
- * Compares the declarations with the database. Throws if changes would not be recorded. Gives
- * warnings for setups that are safe but cause extra reloads, and for cascades that the app's code
- * may not record.
- */
-export async function checkWatches(database: Queryable, plan: WatchPlan): Promise<string[]> {
-  const unusable = [...plan.declarations.values()].flatMap(({ table, unusable: columns }) =>
-    columns.map(
-      ({ name, described }) =>
-        `${table.name}.${name} is of type ${described}, so Breakwater cannot tell which ` +
-        'of its values are equal. A condition on it depends on the whole table.',
-    ),
-  );
-  return [...(await checkTriggers(database, plan)), ...unusable, ...cascadeWarnings(plan)];
+export interface Findings {
+  /** The tables whose values must not be cached. */
+  uncached: Map<string, Uncached>;
+  /** Setups that are safe but cause extra reloads, and cascades that the app may not record. */
+  warnings: string[];
+}
+
+export interface Uncached {
+  /** Sentences that name the cause, and the fix if there is one. */
+  why: string;
+  /** The schema is as its owner wants it, and nothing is to be mended. */
+  isIntended?: boolean;
+}
+
+/** Compares the declarations with the database. The schema guard and `breakwater check` share it. */
+export async function checkWatches(database: Queryable, plan: WatchPlan): Promise<Findings> {
+  const triggered = [...plan.tables.values()].filter(({ recordedBy }) => recordedBy === 'triggers');
+  const installed = triggered.length > 0 ? await readTriggers(database) : [];
+  const uncached = new Map<string, Uncached>();
+  for (const { table, error } of plan.unmatched.values()) {
+    uncached.set(table, { why: error.message });
+  }
+  for (const table of plan.tables.values()) {
+    const misfit = triggered.includes(table) && misfitOf(table, plan, installed, database);
+    const secured =
+      table.hasRowSecurity &&
+      `${table.name} has row-level security, so its rows may differ from caller to caller.`;
+    const why = [secured, misfit].filter(Boolean).join(' ');
+    if (why && !uncached.has(table.name)) uncached.set(table.name, { why, isIntended: !misfit });
+  }
+  const working = plan.triggers.filter((one) => !uncached.has(one.cascadesTo ?? one.table));
+  return {
+    uncached,
+    warnings: [
+      ...otherDeclarationsWarning(working, installed),
+      ...unusableWarnings(plan),
+      ...cascadeWarnings(plan),
+    ],
+  };
 }
 
 /**
- * Gives the triggers that are needed and not installed. A trigger that was made for other
- * declarations is enough if it records every change that these need. That is safe because its
- * `covers` tag lists the lookups that it knows.
+ * Says why the triggers might miss a change to the table, if they might. A trigger that was made
+ * for other declarations is enough if it records every change that these need. That is safe because
+ * its `covers` tag lists the lookups that it knows.
  */
-export function missingTriggers({ triggers }: WatchPlan, installed: InstalledTrigger[]): Trigger[] {
-  return triggers.filter(
-    (needed) => !inRoleOf(needed, installed).some((one) => !shortfallOf(one, needed)),
-  );
+function misfitOf(
+  table: PlannedTable,
+  { triggers }: WatchPlan,
+  installed: InstalledTrigger[],
+  { dialect }: Queryable,
+): string | undefined {
+  if (table.blindSpot) return describeBlindSpot(table);
+  const shortfallsOf = (needed: Trigger): (string | undefined)[] =>
+    installed
+      .filter((one) => one.role === needed.role && one.table === needed.table)
+      .map((one) => one.flaw ?? skippedUpdates(one, needed) ?? staleColumn(one, needed));
+  const staleColumn = (one: Trigger, { cascadesTo }: Trigger): string | undefined =>
+    cascadesTo ? undefined : changedColumn(TRIGGER_DIALECTS[dialect].valuesIn(one.sql), table);
+
+  const missing = triggers
+    .filter((one) => (one.cascadesTo ?? one.table) === table.name)
+    .filter((needed) => !shortfallsOf(needed).includes(undefined));
+  if (missing.length === 0) return undefined;
+  const shortfalls = [...new Set(missing.flatMap(shortfallsOf))];
+  if (shortfalls.length > 0) return `${shortfalls.join(' ')} ${GENERATE}`;
+
+  const what = missing.some(({ cascadesTo }) => !cascadesTo)
+    ? `No triggers record the changes to ${table.name}.`
+    : `A foreign key cascades from ${tablesOf(missing)} to ${table.name}, and no trigger records that.`;
+  const hidden =
+    dialect === 'mysql'
+      ? `If you have, this account cannot see the triggers: grant it TRIGGER on ${tablesOf(missing)}. `
+      : '';
+  return `${what} ${GENERATE} ${hidden}For a table whose changes your code records, declare recordedBy: 'app'.`;
 }
 
-function inRoleOf({ role, table }: Trigger, installed: InstalledTrigger[]): InstalledTrigger[] {
-  return installed.filter((one) => one.role === role && one.table === table);
-}
-
-function shortfallOf(
-  { table, flaw, onlyWhenChanged: seen }: InstalledTrigger,
+function skippedUpdates(
+  { table, onlyWhenChanged: seen }: Trigger,
   needed: Trigger,
 ): string | undefined {
-  if (flaw) return flaw;
   if (!seen || needed.onlyWhenChanged?.every((column) => seen.includes(column))) return undefined;
   return (
     `The triggers on ${table} record an UPDATE only if it changes ${seen.join(', ')}, ` +
@@ -51,22 +101,26 @@ function shortfallOf(
   );
 }
 
-async function checkTriggers(database: Queryable, plan: WatchPlan): Promise<string[]> {
-  if (plan.triggers.length === 0) return [];
-  const installed = await readTriggers(database);
-  const missing = missingTriggers(plan, installed);
-  if (missing.length > 0) {
-    const hidden =
-      database.dialect === 'mysql'
-        ? `If you have, this account cannot see the triggers: grant it TRIGGER on ${tablesOf(missing)}. `
-        : '';
-    throw new Error(
-      `${describeMissing(missing, installed)} ${GENERATE} ${hidden}` +
-        "For a table whose changes your code records, declare recordedBy: 'app'.",
-    );
+/**
+ * A trigger writes a value in the way that suited the column's type when the trigger was made. If
+ * the app now writes it in another way, their tags never match.
+ */
+function changedColumn(values: RecordedValue[], table: PlannedTable): string | undefined {
+  for (const { column: name, reference, sql } of values) {
+    const column =
+      table.columns.find((one) => one.name === name) ??
+      table.columns.find((one) => one.name.toLowerCase() === name.toLowerCase());
+    if (!column) return `The triggers on ${table.name} record the column ${name}, which is gone.`;
+    if (column.spelling && column.spelling.sql(reference) !== sql) {
+      return `The triggers on ${table.name} were made before ${name} became ${column.described}.`;
+    }
   }
+  return undefined;
+}
+
+function otherDeclarationsWarning(needed: Trigger[], installed: Trigger[]): string[] {
   const heads = installed.map(({ sql }) => headOf(sql));
-  const lacking = plan.triggers.filter(({ sql }) => !heads.includes(headOf(sql)));
+  const lacking = needed.filter(({ sql }) => !heads.includes(headOf(sql)));
   if (lacking.length === 0) return [];
   return [
     `The triggers on ${tablesOf(lacking)} were made for other declarations. A value that depends ` +
@@ -74,17 +128,14 @@ async function checkTriggers(database: Queryable, plan: WatchPlan): Promise<stri
   ];
 }
 
-export function describeMissing(missing: Trigger[], installed: InstalledTrigger[]): string {
-  const shortfalls = missing.flatMap((needed) =>
-    inRoleOf(needed, installed).map((one) => shortfallOf(one, needed)),
+function unusableWarnings({ declarations }: WatchPlan): string[] {
+  return [...declarations.values()].flatMap(({ table, unusable }) =>
+    unusable.map(
+      ({ name, described }) =>
+        `${table.name}.${name} is of type ${described}, so Breakwater cannot tell which ` +
+        'of its values are equal. A condition on it depends on the whole table.',
+    ),
   );
-  if (shortfalls.length > 0) return shortfalls.join(' ');
-  const own = missing.filter(({ cascadesTo }) => !cascadesTo);
-  if (own.length > 0) return `No triggers record the changes to ${tablesOf(own)}.`;
-  const cascades = new Set(
-    missing.map(({ table, cascadesTo }) => `from ${table} to ${cascadesTo}`),
-  );
-  return `A foreign key cascades ${[...cascades].join(' and ')}, and no trigger records that.`;
 }
 
 function tablesOf(triggers: Trigger[]): string {

@@ -1,17 +1,20 @@
-import { type DatabaseSource, queryableOf } from '../../database/queryable.js';
-import { type Cascade, readCascades } from '../../database/tables/cascades.js';
-import type { StoredTable } from '../../database/tables/catalog.js';
+import { type DatabaseSource, type Queryable, queryableOf } from '../../database/queryable.js';
+import { type Cascade, foreignParentsOf, readCascades } from '../../database/tables/cascades.js';
+import { NotInSchema, type StoredTable } from '../../database/tables/catalog.js';
+import { fullNameOf } from '../../database/tables/postgres-facts.js';
+import { addressOf, Table } from '../../database/tables/table.js';
 import { TRIGGER_DIALECTS } from '../../database/triggers/installed-triggers.js';
 import type { TableLookups, Trigger } from '../../database/triggers/trigger.js';
 import { Lookups } from './lookups.js';
 import type { WatchedTable } from './watch.js';
 
-export interface PlannedTable
-  extends TableLookups, Pick<StoredTable, 'writtenAs'>, Pick<WatchedTable, 'recordedBy'> {}
+export interface PlannedTable extends TableLookups, StoredTable, Pick<WatchedTable, 'recordedBy'> {}
 
 /** What a list of `watch` declarations requires in one database. */
 export interface WatchPlan {
   declarations: Map<WatchedTable, Lookups>;
+  /** Declarations whose table or column is not there yet, with the table's name as they give it. */
+  unmatched: Map<WatchedTable, { table: string; error: NotInSchema }>;
   /** A table may be declared several times. A change to it covers the lookups of them all. */
   tables: Map<string, PlannedTable>;
   cascades: Cascade[];
@@ -19,14 +22,24 @@ export interface WatchPlan {
   triggers: Trigger[];
 }
 
+/** `source` knows the entities, and `database` runs the queries. */
 export async function planWatches(
   source: DatabaseSource,
   watched: Iterable<WatchedTable>,
+  database: Queryable = queryableOf(source),
 ): Promise<WatchPlan> {
   const declarations = new Map<WatchedTable, Lookups>();
   const tables = new Map<string, PlannedTable>();
+  const unmatched: WatchPlan['unmatched'] = new Map();
   for (const declared of watched) {
-    const lookups = await Lookups.of(source, declared);
+    let lookups: Lookups;
+    try {
+      lookups = new Lookups(declared, await Table.describe(source, declared.target, database));
+    } catch (error) {
+      if (!(error instanceof NotInSchema)) throw error;
+      unmatched.set(declared, { table: fullNameOf(addressOf(source, declared.target)), error });
+      continue;
+    }
     declarations.set(declared, lookups);
     const { name, stored } = lookups.table;
     const { recordedBy } = declared;
@@ -40,9 +53,22 @@ export async function planWatches(
     table.everyUpdateCounts ||= !declared.onlyWhenChanged;
     tables.set(name, table);
   }
-  const database = queryableOf(source);
   const cascades = await readCascades(database);
+  for (const table of database.dialect === 'mysql' ? tables.values() : []) {
+    const [parent] = foreignParentsOf(table.name, cascades);
+    if (!parent) continue;
+    table.blindSpot ??=
+      `A foreign key cascades to it from ${parent}, which is in another database. ` +
+      'Move that table to this database, or make the foreign key RESTRICT.';
+  }
   const triggered = [...tables.values()].filter(({ recordedBy }) => recordedBy === 'triggers');
   const triggers = TRIGGER_DIALECTS[database.dialect].triggersFor(triggered, cascades);
-  return { declarations, tables, cascades, triggers };
+  return { declarations, unmatched, tables, cascades, triggers };
+}
+
+export function describeBlindSpot({ name, blindSpot }: PlannedTable): string {
+  return (
+    `Triggers cannot record every change to ${name}. ${blindSpot} ` +
+    "For a table whose changes your code records, declare recordedBy: 'app'."
+  );
 }

@@ -1,8 +1,9 @@
 import { Injectable } from '@nestjs/common';
-import type { DatabaseSource } from '../../database/queryable.js';
+import { type DatabaseSource, type Queryable, queryableOf } from '../../database/queryable.js';
 import { anyTagOf, keysOnlyTag } from '../tags.js';
 import { type Lookups, type RowChange, valuesOf } from './lookups.js';
 import { tableTag, tagsOfChange } from './row-tags.js';
+import { checkWatches, type Findings } from './watch-checks.js';
 import { planWatches, type WatchPlan } from './watch-plan.js';
 import { type Dependency, WatchedTable } from './watch.js';
 
@@ -12,19 +13,36 @@ export const VIEWS_TAG = '@(views)';
 /** The tables that this app has declared. It turns conditions and changes into tags. */
 @Injectable()
 export class WatchedTables {
-  /** Missing until the boot has read the schema, and in an app that watches no table. */
+  /**
+   * Missing until the boot has read the schema, and in an app that watches no table. It is replaced
+   * when the schema changes.
+   */
   plan: WatchPlan | undefined;
-  /** Tables whose triggers have gone since the boot. */
-  unrecorded = new Set<string>();
-  private readonly declared = new Set<WatchedTable>();
+  readonly declared = new Set<WatchedTable>();
+  private uncached: Findings['uncached'] = new Map();
+
+  /** The wide tags of the tables whose values must not be cached. */
+  get uncachedTags(): string[] {
+    const unmatched = [...(this.plan?.unmatched.values() ?? [])].flatMap(({ table }) =>
+      possibleTagsOf(table),
+    );
+    return [...[...this.uncached.keys()].map(tableTag), ...unmatched];
+  }
 
   add(table: WatchedTable): void {
     this.declared.add(table);
   }
 
-  async readSchema(source: DatabaseSource): Promise<WatchPlan | undefined> {
-    if (this.declared.size > 0) this.plan = await planWatches(source, this.declared);
-    return this.plan;
+  async readSchema(
+    source: DatabaseSource,
+    database: Queryable = queryableOf(source),
+  ): Promise<Findings> {
+    const plan = await planWatches(source, this.declared, database);
+    const findings = await checkWatches(database, plan);
+    // Both change at once, so that a new table is never in the plan before it has been checked.
+    this.plan = plan;
+    this.uncached = findings.uncached;
+    return findings;
   }
 
   /** Throws if a change to these rows might go unnoticed. */
@@ -33,6 +51,8 @@ export class WatchedTables {
       if (!(dependency?.table instanceof WatchedTable)) {
         throw new Error('dependsOn must give a list of table.where(…) and table.all()');
       }
+      const unmatched = this.plan?.unmatched.get(dependency.table);
+      if (unmatched) this.requireRecorded(unmatched.table);
       const lookups = this.lookupsOf(dependency.table);
       this.requireRecorded(lookups.table.name);
       return lookups.tagsOf(dependency.condition);
@@ -66,13 +86,17 @@ export class WatchedTables {
 
   /** Gives the tags of a row change. If no change is given, it gives the table's wide tag. */
   tagsOfChange(declared: WatchedTable, change?: RowChange): string[] {
+    // A migration may have added what was missing since the schema was last read.
+    const unmatched = this.plan?.unmatched.get(declared);
+    if (unmatched) return possibleTagsOf(unmatched.table);
     const { name } = this.lookupsOf(declared).table;
     if (!change) return [tableTag(name)];
     return tagsOfChange(name, valuesOf(this.plan!.tables.get(name)!.lookups, change));
   }
 
   private requireRecorded(name: string): void {
-    if (this.unrecorded.has(name)) throw new Error(`the triggers for ${name} are gone`);
+    const uncached = this.uncached.get(name);
+    if (uncached) throw new Error(`it depends on ${name}. ${uncached.why.replace(/\.$/, '')}`);
   }
 
   private lookupsOf(declared: WatchedTable): Lookups {
@@ -83,4 +107,9 @@ export class WatchedTables {
       typeof target === 'string' ? target : 'options' in target ? target.options.name : target.name;
     throw new Error(`watch(${name}) is not listed in BreakwaterModule.forFeature([…])`);
   }
+}
+
+/** Only the database can tell whether a table's stored name includes its schema. */
+function possibleTagsOf(declaredName: string): string[] {
+  return [...new Set([declaredName, declaredName.split('.').at(-1)!])].map(tableTag);
 }

@@ -78,7 +78,8 @@ export const MYSQL_SQL: OwnSql = {
     [id],
   ],
   leave: (id) => [
-    `DELETE FROM breakwater_instances WHERE id = ? OR seen_at < ${NOW} - INTERVAL 1 MINUTE`,
+    `DELETE FROM breakwater_instances
+     WHERE id = ? OR (seen_at < ${NOW} - INTERVAL 1 MINUTE AND id NOT LIKE '@%')`,
     [id],
   ],
 };

@@ -106,6 +106,6 @@ export const POSTGRES_SQL: OwnSql = {
   ],
   leave: (id) => [
     `DELETE FROM breakwater_instances
-     WHERE id = ${text(id)} OR seen_at < ${NOW} - interval '1 minute'`,
+     WHERE id = ${text(id)} OR (seen_at < ${NOW} - interval '1 minute' AND id NOT LIKE '@%')`,
   ],
 };

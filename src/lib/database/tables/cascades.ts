@@ -40,6 +40,16 @@ export function tablesBelow(table: string, cascades: Cascade[]): string[] {
   return [...reached];
 }
 
+/** On MySQL, the tables of other databases whose changes may reach `table`. */
+export function foreignParentsOf(table: string, cascades: Cascade[]): string[] {
+  const foreign = new Set(cascades.map(({ parent }) => parent).filter(isInOtherDatabase));
+  return [...foreign].filter((parent) => tablesBelow(parent, cascades).includes(table));
+}
+
+export function isInOtherDatabase(parent: string): boolean {
+  return parent.includes('.');
+}
+
 /** The tables whose changes cascade straight to `table`. */
 export function parentsOf(table: string, cascades: Cascade[]): string[] {
   return [...new Set(cascades.flatMap(({ parent, child }) => (child === table ? parent : [])))];

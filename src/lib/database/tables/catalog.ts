@@ -7,6 +7,23 @@ export interface Catalog {
   readTable(database: Queryable, wanted: TableAddress): Promise<StoredTable>;
   /** The columns of every foreign key, in their order within the key. */
   readKeyColumns(database: Queryable): Promise<KeyColumn[]>;
+  factReader(database: Queryable): FactReader;
+}
+
+/** Reads what a fingerprint is made of. It runs more than once a second, so it must be cheap. */
+export interface FactReader {
+  read(wanted: TableAddress[]): Promise<SchemaFacts>;
+}
+
+/** Texts in no order, which are only good for comparing with those of an earlier read. */
+export interface SchemaFacts {
+  /**
+   * For each wanted table that exists, by its stored name: all that decides whether its triggers
+   * see every change, and all that shows a change which they did not see.
+   */
+  tables: Map<string, string[]>;
+  /** The definitions of all views. */
+  views: string[];
 }
 
 /** A table's name, as a declaration or its entity gives it. */
@@ -30,6 +47,9 @@ export interface StoredTable {
   rowKey?: string[];
   /** If triggers on this table would miss some writes, a message that says why and what to do. */
   blindSpot?: string;
+  hasRowSecurity?: boolean;
+  /** On PostgreSQL, whether an UPDATE can move a row from one partition to another. */
+  isPartitioned?: boolean;
 }
 
 export interface StoredColumn {
@@ -45,6 +65,7 @@ export interface StoredColumn {
 export interface KeyColumn {
   /** The name of the foreign key. */
   name: string;
+  /** On MySQL it is `database.table` if the parent is in another database. */
   parent: string;
   child: string;
   childColumn: string;
@@ -54,8 +75,11 @@ export interface KeyColumn {
   onUpdate: boolean;
 }
 
+/** The schema lacks a table or a column. A migration that has not run yet may add it. */
+export class NotInSchema extends Error {}
+
 export function noSuchTable(name: string, fix = 'Run your migrations first.'): Error {
-  return new Error(`watch() names the table ${name}, which the database lacks. ${fix}`);
+  return new NotInSchema(`watch() names the table ${name}, which the database lacks. ${fix}`);
 }
 
 /** Table and column names go into tags, where other characters have a special meaning. */

@@ -33,6 +33,15 @@ export const spellInteger: Spelling['of'] = (value) => {
  */
 export const spellText = matching(/^/);
 
+/**
+ * Accepts only an enum's labels. Any other value is probably the ORM's own name for one of them, and
+ * we cannot tell for which.
+ */
+export const spellLabel =
+  (labels: string[]): Spelling['of'] =>
+  (value) =>
+    labels.find((label) => label === value);
+
 export const spellDate = matching(/^\d{4}-\d\d-\d\d$/);
 
 /** Prisma gives a Uint8Array, and the drivers a Buffer, which is one too. */

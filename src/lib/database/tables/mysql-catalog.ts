@@ -1,18 +1,25 @@
 import { type Catalog, type KeyColumn, noSuchTable, simple } from './catalog.js';
 import { spellingOf } from './mysql-columns.js';
+import { MysqlFacts } from './mysql-facts.js';
 
 interface ColumnRow {
   schemaName: string;
   tableName: string;
   tableType: string;
+  engine: string | null;
+  /** `YES` if the engine has transactions. */
+  transactions: string | null;
   name: string;
   type: string;
+  fullType: string;
   collation: string | null;
   extra: string;
 }
 
 const COLUMNS = `
   SELECT t.TABLE_SCHEMA AS schemaName, t.TABLE_NAME AS tableName, t.TABLE_TYPE AS tableType,
+         t.ENGINE AS engine, c.COLUMN_TYPE AS fullType,
+         (SELECT TRANSACTIONS FROM information_schema.ENGINES e WHERE e.ENGINE = t.ENGINE) AS transactions,
          c.COLUMN_NAME AS name, c.DATA_TYPE AS type, c.COLLATION_NAME AS collation, c.EXTRA AS extra
   FROM information_schema.TABLES t, information_schema.COLUMNS c
   WHERE t.TABLE_SCHEMA = DATABASE() AND t.TABLE_NAME = ?
@@ -24,7 +31,8 @@ interface KeyColumnRow extends Omit<KeyColumn, 'onDelete' | 'onUpdate'> {
 }
 
 const KEY_COLUMNS = `
-  SELECT r.CONSTRAINT_NAME AS name, r.REFERENCED_TABLE_NAME AS parent, r.TABLE_NAME AS child,
+  SELECT r.CONSTRAINT_NAME AS name, r.TABLE_NAME AS child,
+         CONCAT_WS('.', NULLIF(k.REFERENCED_TABLE_SCHEMA, k.TABLE_SCHEMA), r.REFERENCED_TABLE_NAME) AS parent,
          k.COLUMN_NAME AS childColumn, k.REFERENCED_COLUMN_NAME AS parentColumn,
          r.DELETE_RULE AS deleteRule, r.UPDATE_RULE AS updateRule
   FROM information_schema.REFERENTIAL_CONSTRAINTS r
@@ -50,10 +58,15 @@ export const mysqlCatalog: Catalog = {
       name: simple(first.tableName),
       isView: first.tableType === 'VIEW',
       writtenAs: [first.tableName],
-      columns: rows.map(({ name, type, collation, extra }) => ({
+      blindSpot:
+        first.transactions === 'YES'
+          ? undefined
+          : `Its engine, ${first.engine}, has no transactions, so a write stays even if its record ` +
+            `is rolled back. Run ALTER TABLE ${first.tableName} ENGINE=InnoDB.`,
+      columns: rows.map(({ name, type, fullType, collation, extra }) => ({
         name,
         described: collation ? `${type} (${collation})` : type,
-        spelling: spellingOf(type, collation),
+        spelling: spellingOf(type, collation, fullType),
         changesByItself: /VIRTUAL|STORED|on update/i.test(extra),
       })),
     };
@@ -67,4 +80,6 @@ export const mysqlCatalog: Catalog = {
       onUpdate: changesRows(updateRule),
     }));
   },
+
+  factReader: (database) => new MysqlFacts(database),
 };

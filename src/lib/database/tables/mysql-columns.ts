@@ -4,6 +4,7 @@ import {
   spellDate,
   type Spelling,
   spellInteger,
+  spellLabel,
   spellText,
 } from './columns.js';
 
@@ -25,11 +26,23 @@ export const SUPPORTED_COLLATIONS =
  * Takes a column as `information_schema` describes it. Returns undefined if its type or collation
  * is not supported.
  */
-export function spellingOf(type: string, collation: string | null): Spelling | undefined {
+export function spellingOf(
+  type: string,
+  collation: string | null,
+  fullType = type,
+): Spelling | undefined {
   if (/^(tiny|small|medium|big)?int$/.test(type)) return INTEGER;
   if (/^(var)?binary$/.test(type)) return BYTES;
   if (type === 'date') return DATE;
   if (type === 'uuid') return UUID;
   const isText = /^((var)?char|(tiny|medium|long)?text|enum)$/.test(type);
-  return isText && SUPPORTED_COLLATIONS.test(collation ?? '') ? TEXT : undefined;
+  if (!isText || !SUPPORTED_COLLATIONS.test(collation ?? '')) return undefined;
+  return type === 'enum' ? { ...TEXT, of: spellLabel(labelsOf(fullType)) } : TEXT;
+}
+
+/** Takes `enum('new','it''s done')`. */
+function labelsOf(fullType: string): string[] {
+  return [...fullType.matchAll(/'((?:[^']|'')*)'/g)].map(([, label]) =>
+    label!.replaceAll("''", "'"),
+  );
 }

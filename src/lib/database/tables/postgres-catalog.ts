@@ -8,6 +8,7 @@ import {
   type TableAddress,
 } from './catalog.js';
 import { spellingOf } from './postgres-columns.js';
+import { fullNameOf, PostgresFacts } from './postgres-facts.js';
 import { blindSpotOf, familyOf, RELATIONS } from './postgres-relations.js';
 
 interface TableRow {
@@ -17,6 +18,8 @@ interface TableRow {
   bareName: string;
   isOnSearchPath: boolean;
   isView: boolean;
+  isPartitioned: boolean;
+  hasRowSecurity: boolean;
   writtenAs: string[];
   blindSpot: string | null;
 }
@@ -25,6 +28,8 @@ interface TableRow {
 const NAMESAKES = `
   SELECT r.oid::text AS id, name, nspname AS schema, relname AS "bareName",
          pg_table_is_visible(r.oid) AS "isOnSearchPath", relkind IN ('v', 'm') AS "isView",
+         relkind = 'p' AS "isPartitioned",
+         EXISTS (SELECT FROM pg_class WHERE oid = ANY (family) AND relrowsecurity) AS "hasRowSecurity",
          ARRAY(SELECT relname::text FROM pg_class WHERE oid = ANY (family)) AS "writtenAs",
          ${blindSpotOf('family')} AS "blindSpot"
   FROM ${RELATIONS} r, LATERAL (SELECT ${familyOf('r.oid')} AS family) f
@@ -37,6 +42,7 @@ interface ColumnRow {
   /** `s` if it is stored, `v` if it is virtual, and empty if it is not generated. */
   generated: string;
   isKey: boolean;
+  labels: string[];
 }
 
 /**
@@ -49,6 +55,7 @@ const COLUMNS = `
     UNION ALL SELECT attnum, typbasetype FROM types JOIN pg_type ON oid = id WHERE typtype = 'd'
   )
   SELECT attname AS name, attgenerated AS generated,
+         ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = id) AS labels,
          CASE WHEN typtype = 'e' THEN 'enum' WHEN typname = 'citext' THEN 'citext'
               ELSE format_type(id, NULL) END AS type,
          coalesce((SELECT collname FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),
@@ -84,6 +91,8 @@ export const postgresCatalog: Catalog = {
     return {
       name: table.name,
       isView: table.isView,
+      isPartitioned: table.isPartitioned,
+      hasRowSecurity: table.hasRowSecurity,
       writtenAs: table.writtenAs,
       rowKey: hasKey ? key : undefined,
       blindSpot: table.blindSpot ?? undefined,
@@ -92,7 +101,7 @@ export const postgresCatalog: Catalog = {
         return {
           name: row.name,
           described: oddity ? `${row.type} (${oddity})` : row.type,
-          spelling: isVirtual(row) ? undefined : spellingOf(row.type, row.oddText),
+          spelling: isVirtual(row) ? undefined : spellingOf(row.type, row.oddText, row.labels),
           changesByItself: row.generated !== '',
         };
       }),
@@ -100,11 +109,11 @@ export const postgresCatalog: Catalog = {
   },
 
   readKeyColumns: (database) => database.query<KeyColumn>(KEY_COLUMNS),
+  factReader: (database) => new PostgresFacts(database),
 };
 
-/** Takes `Post` and `blog.Post`, with or without the quotes that SQL would need. */
 async function findTable(database: Queryable, wanted: TableAddress): Promise<TableRow> {
-  const given = (wanted.schema ? `${wanted.schema}.` : '') + wanted.name.replaceAll('"', '');
+  const given = fullNameOf(wanted);
   const namesakes = await database.query<TableRow>(NAMESAKES, [given.split('.').at(-1)]);
   const fullName = ({ schema, bareName }: TableRow): string => `${schema}.${bareName}`;
   const table = namesakes.find(

@@ -1,4 +1,11 @@
-import { spellBytes, spellDate, type Spelling, spellInteger, spellText } from './columns.js';
+import {
+  spellBytes,
+  spellDate,
+  type Spelling,
+  spellInteger,
+  spellLabel,
+  spellText,
+} from './columns.js';
 
 const asText = (of: Spelling['of']): Spelling => ({ of, sql: (column) => `${column}::text` });
 
@@ -40,7 +47,12 @@ const SPELLINGS = new Map<string, Spelling>([
  * `type` is the column's base type, under any domains. `oddText` names a collation or an encoding
  * under which we cannot tell which texts are equal. Returns undefined for an unsupported column.
  */
-export function spellingOf(type: string, oddText: string | null): Spelling | undefined {
+export function spellingOf(
+  type: string,
+  oddText: string | null,
+  labels: string[],
+): Spelling | undefined {
   const spelling = SPELLINGS.get(type);
-  return spelling === TEXT && oddText ? undefined : spelling;
+  if (spelling === TEXT && oddText) return undefined;
+  return type === 'enum' ? asText(spellLabel(labels)) : spelling;
 }

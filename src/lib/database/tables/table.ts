@@ -1,6 +1,12 @@
 import type { EntityMetadata, EntityTarget } from 'typeorm';
-import { type DatabaseSource, isDataSource, queryableOf } from '../queryable.js';
-import { simple, type StoredColumn, type StoredTable } from './catalog.js';
+import { type DatabaseSource, isDataSource, type Queryable, queryableOf } from '../queryable.js';
+import {
+  NotInSchema,
+  simple,
+  type StoredColumn,
+  type StoredTable,
+  type TableAddress,
+} from './catalog.js';
 import { CATALOGS } from './catalogs.js';
 
 /** An entity's class or schema, or the name of a table. */
@@ -23,14 +29,16 @@ export class Table {
     this.name = stored.name;
   }
 
-  static async describe(source: DatabaseSource, target: TableTarget<unknown>): Promise<Table> {
+  static async describe(
+    source: DatabaseSource,
+    target: TableTarget<unknown>,
+    database: Queryable = queryableOf(source),
+  ): Promise<Table> {
     const entity = typeof target === 'string' ? undefined : entityOf(source, target);
-    const name = entity?.tableName ?? (target as string);
-    const database = queryableOf(source);
-    const wanted = { name, schema: entity?.schema, database: entity?.database };
+    const wanted = addressOf(source, target);
     const stored = await CATALOGS[database.dialect].readTable(database, wanted);
     if (stored.isView) {
-      throw new Error(`watch() names the view ${name}. Watch the tables that it reads.`);
+      throw new Error(`watch() names the view ${wanted.name}. Watch the tables that it reads.`);
     }
     return new Table(stored, entity);
   }
@@ -52,7 +60,8 @@ export class Table {
       (columns.find((one) => one.name === name) ??
         columns.find((one) => one.name.toLowerCase() === name.toLowerCase()));
     if (!found) {
-      throw new Error(
+      // No migration can add a property that the entity lacks.
+      throw new (name ? NotInSchema : Error)(
         `watch() names "${property}", which is not a column of ${this.name}. ` +
           'For a many-to-many relation, watch its join table by name.',
       );
@@ -69,6 +78,12 @@ export class Table {
       },
     };
   }
+}
+
+export function addressOf(source: DatabaseSource, target: TableTarget<unknown>): TableAddress {
+  if (typeof target === 'string') return { name: target };
+  const { tableName: name, schema, database } = entityOf(source, target);
+  return { name, schema, database };
 }
 
 function entityOf(source: DatabaseSource, target: object): EntityMetadata {

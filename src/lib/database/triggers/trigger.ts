@@ -15,7 +15,7 @@ export interface Lookup {
   when?: Column[];
 }
 
-export interface TableLookups extends Pick<StoredTable, 'name' | 'rowKey' | 'blindSpot'> {
+export interface TableLookups extends Pick<StoredTable, 'name' | 'rowKey' | 'isPartitioned'> {
   lookups: Lookup[];
   /** Whether a parent's trigger may read this table. */
   exactCascades?: boolean;
@@ -44,16 +44,25 @@ export interface Trigger {
 export interface InstalledTrigger extends Trigger {
   /** If the trigger now misses some writes, a sentence that says why. */
   flaw?: string;
-  /** Changes whenever the trigger may have missed writes, such as while it was switched off. */
-  revision?: string;
   /** Its table is gone, and only its function is left. */
   isOrphan?: boolean;
+}
+
+/** A column whose value a trigger records. */
+export interface RecordedValue {
+  column: string;
+  /** How the trigger refers to the column. */
+  reference: string;
+  /** The expression that turns it into text. */
+  sql: string;
 }
 
 /** What differs between the servers. `statements` are the `sql` of the triggers that are wanted. */
 export interface TriggerDialect {
   triggersFor(tables: TableLookups[], cascades: Cascade[]): Trigger[];
   read(database: Queryable): Promise<InstalledTrigger[]>;
+  /** Takes the `sql` of a trigger. */
+  valuesIn(sql: string): RecordedValue[];
   /** A query that gives a row if the outbox is there, in the form that triggers need. */
   outboxProbe: string;
   /** The names of the TypeORM migrations that create Breakwater's tables, oldest first. */

@@ -2,7 +2,6 @@ import {
   Inject,
   Injectable,
   type InjectionToken,
-  Logger,
   type OnApplicationShutdown,
 } from '@nestjs/common';
 import { DiscoveryService, ModuleRef } from '@nestjs/core';
@@ -10,8 +9,7 @@ import { CacheRegistry } from '../../cache/cache-registry.js';
 import { LoadScopes } from '../../cache/load-scope.js';
 import { type CallerOptions, Calls } from '../../cache/typed/calls.js';
 import { DefinedCaches } from '../../cache/typed/defined-caches.js';
-import { checkWatches } from '../../changes/rows/watch-checks.js';
-import { queryableOf } from '../../database/queryable.js';
+import { SchemaGuard } from '../../changes/rows/schema-guard.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { Database } from '../../database/database.js';
 import { bypassOrmCache } from '../../database/orm-cache.js';
@@ -20,6 +18,7 @@ import { HostStatements } from '../../host/host-statements.js';
 import { watchOrms } from '../../host/orms/orms.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { bindCacheableMethods } from '../methods/cacheable-methods.js';
+import { addressOf } from '../../database/tables/table.js';
 import { singleton } from '../support/wiring.js';
 
 /**
@@ -38,6 +37,7 @@ export class CacheBoot implements OnApplicationShutdown {
     private readonly database: Database,
     private readonly statements: HostStatements,
     private readonly tables: WatchedTables,
+    private readonly schema: SchemaGuard,
     private readonly registry: CacheRegistry,
     private readonly defined: DefinedCaches,
     private readonly calls: Calls,
@@ -66,13 +66,10 @@ export class CacheBoot implements OnApplicationShutdown {
   }
 
   private async checkTables(): Promise<void> {
-    const { source } = this.database;
-    const plan = await this.tables.readSchema(source);
-    if (!plan) return;
-    for (const { declared, table } of plan.declarations.values()) {
-      for (const cache of declared.caches) this.registry.get(cache, `watch(${table.name})`);
+    for (const { caches, target } of this.tables.declared) {
+      const { name } = addressOf(this.database.source, target);
+      for (const cache of caches) this.registry.get(cache, `watch(${name})`);
     }
-    for (const warning of await checkWatches(queryableOf(source), plan))
-      new Logger('Breakwater').warn(warning);
+    await this.schema.firstCheck();
   }
 }

@@ -25,7 +25,7 @@ import { Outbox } from '../../changes/outbox.js';
 import { PendingWrites } from '../../changes/pending-writes.js';
 import { Recovery } from '../../changes/recovery.js';
 import { OwnWrites } from '../../changes/rows/own-writes.js';
-import { TriggerGuard } from '../../changes/rows/trigger-guard.js';
+import { SchemaGuard } from '../../changes/rows/schema-guard.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { Timing } from '../../changes/timing.js';
 import { Transactions } from '../../changes/transactions.js';
@@ -65,7 +65,7 @@ const SERVICES = [
   Heartbeat,
   WatchedTables,
   OwnWrites,
-  TriggerGuard,
+  SchemaGuard,
   Transactions,
   ChangeFeed,
 

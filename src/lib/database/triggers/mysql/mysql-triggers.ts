@@ -10,7 +10,7 @@ import {
   type Trigger,
   type TriggerDialect,
 } from '../trigger.js';
-import { quote } from './trigger-sql.js';
+import { quote, valuesIn } from './trigger-sql.js';
 import { triggersFor } from './triggers-for.js';
 
 const FIXES = {
@@ -36,6 +36,7 @@ const OUTBOX_TAGS = `
 export const mysqlTriggers: TriggerDialect = {
   triggersFor,
   read,
+  valuesIn,
   outboxProbe: OUTBOX_TAGS,
   migrations: ['CreateBreakwaterTables1766620800000', 'AddChangeLog1798300000000'],
 

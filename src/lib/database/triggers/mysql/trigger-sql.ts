@@ -5,6 +5,7 @@ import type { Column } from '../../tables/table.js';
 import {
   indent,
   MAX_ROWS_PER_STATEMENT,
+  type RecordedValue,
   shortHash,
   type TableLookups,
   wideJson,
@@ -119,6 +120,16 @@ function changeJson({ name: table, lookups }: TableLookups, rows: string[]): str
     return `'${name}', JSON_ARRAY(${values.join(', ')})`;
   });
   return `JSON_OBJECT('table', '${table}', 'values', JSON_OBJECT(${pairs.join(', ')}))`;
+}
+
+/** Finds what `hexOf` wrote. */
+export function valuesIn(trigger: string): RecordedValue[] {
+  const found = trigger.matchAll(/CONVERT\((\S*?((?:OLD|NEW)\.`([^`]+)`).*?) USING utf8mb4\)/g);
+  return [...found].map(([, sql, reference, column]) => ({
+    sql: sql!,
+    reference: reference!,
+    column: column!,
+  }));
 }
 
 function hexOf({ name, spelling }: Column, row: string): string {

@@ -1,4 +1,4 @@
-import { type Cascade, tablesBelow } from '../../tables/cascades.js';
+import { type Cascade, isInOtherDatabase, tablesBelow } from '../../tables/cascades.js';
 import { indent, shortHash, type TableLookups, type Trigger } from '../trigger.js';
 import {
   block,
@@ -26,6 +26,8 @@ export function triggersFor(tables: TableLookups[], cascades: Cascade[]): Trigge
 
 /** No trigger fires for the rows that a cascade changes. So one on the parent records them. */
 function cascadeTriggers(watched: TableLookups, cascade: Cascade, all: Cascade[]): Trigger[] {
+  // A trigger writes to the outbox of its own database.
+  if (isInOtherDatabase(cascade.parent)) return [];
   // Rows that are two or more cascades away cannot be listed. Only this parent row is locked, so
   // another transaction may still add rows below its children.
   const isFurtherDown = tablesBelow(cascade.child, all).includes(watched.name);

@@ -5,6 +5,7 @@ import {
   indent,
   type Lookup,
   MAX_ROWS_PER_STATEMENT,
+  type RecordedValue,
   type TableLookups,
   type Trigger,
   wideJson,
@@ -18,6 +19,21 @@ const MAX_JSON_LENGTH = 128 * 1024;
 /** The statement that installs the function puts the outbox's schema here. */
 export const OUTBOX = '%1$s.breakwater_outbox';
 
+/**
+ * When a MERGE moves a row to another partition, PostgreSQL passes that row to no statement trigger.
+ * A trigger is not told what kind of statement fired it. So on a partitioned table, an update counts
+ * for the whole table unless the statement's text shows that it is no MERGE. `callers` has a second
+ * line if a function sent the statement, and that line quotes it.
+ */
+export const MERGE_GUARD = [
+  "IF TG_OP = 'UPDATE' THEN",
+  '  GET DIAGNOSTICS callers = PG_CONTEXT;',
+  "  may_be_merge := CASE split_part(callers, chr(10), 2) WHEN ''",
+  "    THEN coalesce(current_query() ~* '[[:<:]](merge|execute)[[:>:]]', true)",
+  `    ELSE split_part(callers, chr(10), 2) !~* '^[^"]*"[[:space:]]*update[[:>:]]' END;`,
+  'END IF;',
+];
+
 const HEADING = /^-- Records the changes to (\S+)(?:, but an UPDATE only if it changes (.+))?$/m;
 
 /**
@@ -30,7 +46,7 @@ export function headingOf(body: string): Pick<Trigger, 'table' | 'onlyWhenChange
 }
 
 export function bodyOf(table: TableLookups): string {
-  const { name, lookups } = table;
+  const { name, lookups, isPartitioned } = table;
   const groups = updateGroups(table);
   const compared = [...new Set(groups.flatMap(({ when }) => when ?? []))].toSorted();
   const but = groups.every(({ when }) => when)
@@ -42,8 +58,10 @@ export function bodyOf(table: TableLookups): string {
     '  row_count bigint := 0;',
     "  lookups jsonb := '{}';",
     '  recorded text;',
+    ...(isPartitioned ? ['  callers text;', '  may_be_merge boolean := false;'] : []),
     'BEGIN',
     ...indent([
+      ...(isPartitioned ? MERGE_GUARD : []),
       "IF TG_OP = 'INSERT' THEN",
       ...indent(collect(lookups, [select(lookups, 'new_rows')], 1)),
       "ELSIF TG_OP = 'DELETE' THEN",
@@ -52,7 +70,7 @@ export function bodyOf(table: TableLookups): string {
       ...indent(groups.flatMap((group) => collect(group.lookups, updatedRows(group, table), 2))),
       'END IF;',
       `recorded := jsonb_build_object('table', '${name}', 'values', lookups);`,
-      `IF TG_OP = 'TRUNCATE' OR row_count > ${MAX_ROWS_PER_STATEMENT} OR length(recorded) > ${MAX_JSON_LENGTH} THEN`,
+      `IF ${isPartitioned ? 'may_be_merge OR ' : ''}TG_OP = 'TRUNCATE' OR row_count > ${MAX_ROWS_PER_STATEMENT} OR length(recorded) > ${MAX_JSON_LENGTH} THEN`,
       `  recorded := ${wideJson(name)};`,
       'ELSIF row_count = 0 THEN',
       '  RETURN NULL;',
@@ -124,6 +142,16 @@ function collect(lookups: Lookup[], query: string[], sides: number): string[] {
 function select(lookups: Lookup[], rows: string, ...more: string[]): string {
   const values = lookups.map((lookup, index) => `${hexOf(lookup)} AS value${index}`);
   return `SELECT ${[...values, ...more].join(', ')} FROM ${rows} r`;
+}
+
+/** Finds what `hexOf` wrote. */
+export function valuesIn(body: string): RecordedValue[] {
+  const found = body.matchAll(/convert_to\(left\((\S*?(r\."([^"]+)").*?), \d+\), 'UTF8'\)/g);
+  return [...found].map(([, sql, reference, column]) => ({
+    sql: sql!,
+    reference: reference!,
+    column: column!,
+  }));
 }
 
 function hexOf({ column }: Lookup): string {

@@ -7,7 +7,7 @@ import {
   type Trigger,
   type TriggerDialect,
 } from '../trigger.js';
-import { bodyOf, headingOf } from './function-body.js';
+import { bodyOf, headingOf, valuesIn } from './function-body.js';
 import { installSql, removeOthersSql } from './install-sql.js';
 import { readTriggers } from './read-triggers.js';
 
@@ -23,6 +23,7 @@ export const postgresTriggers: TriggerDialect = {
   // A cascade needs nothing more: PostgreSQL fires the child table's own triggers.
   triggersFor: (tables) => tables.map(triggerOf).toSorted((a, b) => (a.name < b.name ? -1 : 1)),
   read: readTriggers,
+  valuesIn,
   outboxProbe: "SELECT 1 WHERE to_regclass('breakwater_outbox') IS NOT NULL",
   migrations: ['CreateBreakwaterPostgresTables1798500000000'],
   script: (statements) => `${steps(statements).join(`;\n${BREAKPOINT}\n`)};\n`,
@@ -33,12 +34,6 @@ export const postgresTriggers: TriggerDialect = {
 };
 
 function triggerOf(table: TableLookups): Trigger {
-  if (table.blindSpot) {
-    throw new Error(
-      `Triggers cannot record every change to ${table.name}. ${table.blindSpot} ` +
-        "For a table whose changes your code records, declare recordedBy: 'app'.",
-    );
-  }
   const body = bodyOf(table);
   // A name is limited to 63 bytes, and a trigger's name is the function's name plus the event.
   const readable = table.name.replace(/\W/g, '_').slice(0, 25).toLowerCase();
