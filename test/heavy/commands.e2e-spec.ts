@@ -51,6 +51,27 @@ async function expectToReplaceTriggers(sql, database, pool, runWhole) {
   expect(rows.map(({ tags }) => JSON.parse(tags).values)).toEqual([{ topic: ['61'] }]);
 }
 
+/** `breakATrigger` leaves the table `notes` with some of its triggers. */
+async function expectCheckToFollow(database, breakATrigger) {
+  const check = (files = '') => breakwater(`check ${files}`.trim(), database.url);
+  const failure = (message) => ({ code: 1, stderr: expect.stringMatching(message) });
+  const noTriggers = failure(/notes.*npx breakwater triggers/);
+  await expect(check()).rejects.toMatchObject(failure(/missing.*npx breakwater tables/));
+
+  await breakwater('tables', database.url);
+  await expect(check('caches.mjs')).rejects.toMatchObject(noTriggers);
+
+  await breakwater('triggers caches.mjs --install', database.url);
+  expect(await check('caches.mjs')).toContain('fit the schema. Checked: notes.');
+  expect(await check()).toContain('fit the schema. Checked: notes.');
+
+  await database.query('ALTER TABLE notes RENAME COLUMN topic TO subject');
+  await expect(check()).rejects.toMatchObject(failure(/column topic, which is gone/));
+  await database.query('ALTER TABLE notes RENAME COLUMN subject TO topic');
+  await breakATrigger();
+  await expect(check()).rejects.toMatchObject(noTriggers);
+}
+
 describe('on PostgreSQL', () => {
   let postgres, database, pool;
   beforeAll(async () => (postgres = await startPostgres()));
@@ -68,6 +89,9 @@ describe('on PostgreSQL', () => {
 
     expect((await boot(pool, [notes])).warnings).toEqual([]);
   });
+
+  it('checks the tables and the triggers, with declarations and without', () =>
+    expectCheckToFollow(database, () => database.query('ALTER TABLE notes DISABLE TRIGGER USER')));
 
   it('prints SQL that fits another database and schema than the one that it read', async () => {
     const tables = await breakwater('tables --print');
@@ -96,6 +120,18 @@ describe('on PostgreSQL', () => {
     expect(await breakwater(line, database.url)).toContain('match the declarations already');
     await migration.down(pool);
     expect((await boot(pool, [older])).warnings).toEqual([]);
+  });
+});
+
+describeOnBothServers('check', (freshDatabase) => {
+  it('checks the tables and the triggers, with declarations and without', async () => {
+    const database = await freshDatabase();
+    await database.query(NOTES);
+
+    await expectCheckToFollow(database, async () => {
+      const [{ Trigger }] = await database.query('SHOW TRIGGERS');
+      await database.query(`DROP TRIGGER ${Trigger}`);
+    });
   });
 });
 
