@@ -3,7 +3,7 @@ import { Pool } from 'pg';
 import { env } from './env';
 import { PrismaClient } from './generated/client';
 
-/** Prisma and Breakwater share this pool. That is how an instance sees its own writes at once. */
+/** Prisma and Breakwater share this pool. They need not: `forRoot({ url })` works too. */
 export const pool = new Pool({
   connectionString: env('DATABASE_URL'),
   // Without these limits, Prisma would wait for ever for a database that does not answer.

@@ -11,6 +11,9 @@ import { isPlainSelect } from './sql/glance.js';
 
 /** A pool sends these when it opens a connection, in the context of whoever is waiting for one. */
 const SET_UP = /^(SET|USE)\s[^;]*(;\s*SET\s[^;]*)*;?\s*$/i;
+/** On its first connection, an ORM also asks for the server's version, and Sequelize for its types. */
+const GREETING =
+  /^(SELECT VERSION\(\)( AS `?version`?)?|SHOW SERVER_VERSION);?$|^WITH ranges AS \(\s*SELECT pg_range\./i;
 /** These leave the session's settings as they were. */
 const KEEPS_SETTINGS = /^(INSERT|UPDATE|DELETE|BEGIN|START|COMMIT|ROLLBACK)\b/i;
 const SECOND_STATEMENT = /;\s*\S/;
@@ -29,7 +32,7 @@ export interface Statement {
   readonly session: Session;
   /** True if a glance shows that it only reads. If false, only a parser can tell. */
   readonly isPlain: boolean;
-  /** True for a setting that was made before the connection's first real statement. */
+  /** True for a setting or a greeting that came before the connection's first real statement. */
   readonly isSetUp: boolean;
   /** The request that sent it. Missing for a plain statement, where nothing needs it. */
   readonly request: HostRequest | undefined;
@@ -132,7 +135,7 @@ export class Session implements Executor {
   begin(sql: string, parameters: unknown): Statement {
     const isPlain = isPlainSelect(sql);
     const text = isPlain ? '' : withoutLeadingComments(sql);
-    this.isSettingUp &&= SET_UP.test(text);
+    this.isSettingUp &&= SET_UP.test(text) || GREETING.test(sql);
     if (!isPlain && !KEEPS_SETTINGS.test(text)) this.changes++;
     this.running++;
     const request = currentRequest();

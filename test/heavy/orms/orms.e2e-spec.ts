@@ -41,6 +41,8 @@ describe.each([
   it('answers a repeated read from the cache, until another program writes', async () => {
     const id = await app.freshNote();
     expect((await app.warm(id)).text).toBe('old');
+    // This load may have opened the ORM's first connection. What that took is no part of its value.
+    expect(app.logs).not.toMatch(/A value of .* is not cached/);
     await app.change('notes', id, 'new');
     await app.settle();
     expect((await app.read(id)).text).toBe('new');
@@ -111,7 +113,7 @@ describe.each([
   OWN_CASES[store]?.();
 });
 
-/** Reads three times, since an ORM's first read may go uncached for the sake of a new connection. */
+/** Gives the first of three answers. */
 async function expectNoHit(id: number, method: string) {
   const answers = [];
   for (let count = 0; count < 3; count++) answers.push(await app.read(id, method));
