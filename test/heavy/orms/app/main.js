@@ -21,7 +21,12 @@ let runs = 0;
 function cache(name, read, dependsOn = onNote) {
   const value = async (id, transaction) => ({ text: await read(id, transaction), run: ++runs });
   // A strong read would see every write anyway. Bounded reads rely on what Breakwater hears.
-  const cacheable = Cacheable({ dependsOn, key: (id) => id, consistency: 'bounded' });
+  const cacheable = Cacheable({
+    dependsOn,
+    key: (id) => id,
+    consistency: 'bounded',
+    classes: store.classes,
+  });
   const descriptor = { value, writable: true, configurable: true };
   cacheable(Notes.prototype, name, descriptor);
   Object.defineProperty(Notes.prototype, name, descriptor);

@@ -32,6 +32,8 @@ export async function open({ dialect, url, replicaUrl }) {
   const authorOf = async (id) => (await em.findOneOrFail(Author, id)).text;
   return {
     forRoot: { url },
+    // An app may try this to have its entities cached. A copy of one would not be saved by `flush`.
+    classes: [Note, Author],
     // As MikroORM's middleware does for each request.
     inContext: (work) => RequestContext.create(em, work),
     find: (id) => find(id),
