@@ -49,7 +49,7 @@ describe("TypeORM's own query cache", () => {
       expect((await app.value('item', '1')).label).toBe(label);
     }
     expect((await shop.find('2')).label).toBe('first');
-    expect(await shop.database.query('SELECT 1 FROM `query-result-cache`')).toHaveLength(2);
+    expect(await shop.database.query('SELECT 1 FROM `query-result-cache`')).toHaveLength(1);
   });
 
   it('hides no key from the scan that builds the Bloom filter', async () => {

@@ -3,6 +3,7 @@ import { createConnection } from 'mysql2/promise';
 import { DataSource } from 'typeorm';
 import { Mysql } from '../../src/lib/index.js';
 import { TransactionRunner } from '../../src/lib/database/transaction-runner.js';
+import { unheard } from '../../src/lib/database/unheard.js';
 import { Clock } from '../../src/lib/support/clock.js';
 import { atEndOfFile } from './cleanup.js';
 
@@ -19,6 +20,7 @@ export async function hostDatabase(url, options = {}) {
 /** Another program's session. It commits each statement, whatever the server's default. */
 export async function otherClient(url) {
   const connection = await createConnection(url);
+  unheard.add(connection.connection);
   connection.on('error', () => undefined);
   atEndOfFile(() => connection.destroy());
   await connection.query("SET autocommit = 1, completion_type = 'NO_CHAIN'");

@@ -1,6 +1,7 @@
 // Whatever these helpers start is stopped when the test file ends.
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
+import { unheard } from '../../src/lib/database/unheard.js';
 import { atEndOfFile } from './cleanup.js';
 import { launchPostgres, type PostgresServer, type PostgresSettings } from './postgres-server.js';
 
@@ -34,6 +35,7 @@ function databaseOn(server: PostgresServer, name: string): PostgresDatabase {
   const pool = new pg.Pool({ connectionString: url, max: 4, idleTimeoutMillis: 1000 });
   // Tests end sessions and servers on purpose. The pool then opens a new connection.
   pool.on('error', () => undefined);
+  pool.on('connect', (client) => unheard.add(client));
   atEndOfFile(() => pool.end());
   return { name, url, query: async (sql, parameters) => (await pool.query(sql, parameters)).rows };
 }

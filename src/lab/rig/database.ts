@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { createPool, type Pool } from 'mysql2/promise';
+import { unheard } from '../../lib/database/unheard.js';
 
 /** A database of our own making, and a way to reach it that passes through no proxy. */
 export class Database {
@@ -12,8 +13,10 @@ export class Database {
   ) {
     this.url = `${serverUrl}/${name}`;
     this.pool = connect(this.url);
-    // What the experimenter asks is no part of the load that `QueryLog` counts.
     this.pool.pool.on('connection', (connection) => {
+      // It plays another program, also for an app that runs in this process.
+      unheard.add(connection);
+      // What the experimenter asks is no part of the load that `QueryLog` counts.
       connection.query('SET sql_log_off = 1', () => undefined);
     });
   }

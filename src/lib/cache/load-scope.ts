@@ -122,7 +122,6 @@ export class LoadScopes implements OnApplicationShutdown {
         if (current) current.privateBecause = A_STATEMENT_FAILED;
       },
     });
-    readListeners.add(this.noteRead);
   }
 
   get current(): LoadScope | undefined {
@@ -146,6 +145,12 @@ export class LoadScopes implements OnApplicationShutdown {
     const result = await this.ambient.run(scope, () => load(scope));
     if (!scope.privateBecause) await this.examine(scope);
     return result;
+  }
+
+  /** Call it at the end of the boot. If a boot fails, Nest calls no hook that would undo it. */
+  start(): void {
+    this.contexts.start();
+    readListeners.add(this.noteRead);
   }
 
   onApplicationShutdown(): void {

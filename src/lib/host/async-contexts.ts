@@ -76,7 +76,9 @@ export class CallerContexts {
     private readonly options: CallerContextOptions,
     /** Gives the current load, if it runs in its caller's context. */
     private readonly currentLoad: () => { privateBecause: string | undefined } | undefined,
-  ) {
+  ) {}
+
+  start(): void {
     listenersOnPrototype().add(this.listen);
   }
 

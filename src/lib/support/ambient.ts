@@ -1,16 +1,15 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 
-const ownStorages = new WeakSet<object>();
+/** A shared symbol, because a process can hold two copies of the library. */
+const OWN = Symbol.for('breakwater.storage');
 
 /** A storage of Breakwater's own. It holds nothing that could make a value differ by caller. */
 export function ownStorage<T>(): AsyncLocalStorage<T> {
-  const storage = new AsyncLocalStorage<T>();
-  ownStorages.add(storage);
-  return storage;
+  return Object.assign(new AsyncLocalStorage<T>(), { [OWN]: true });
 }
 
 export function isOwnStorage(storage: object): boolean {
-  return ownStorages.has(storage);
+  return OWN in storage;
 }
 
 interface Holder<T> {

@@ -27,10 +27,22 @@ interface Notes {
   /** The tables without triggers that it has written, as far as `statements` no longer shows. */
   written: Set<PlannedTable>;
   hasDroppedStatements: boolean;
-  /** The wide tags of the tables whose changes the app has recorded in it. */
+  /** See `recordedIn`. */
   recorded: Set<string>;
   /** The requests that have sent it statements. */
   requests: Set<HostRequest | undefined>;
+}
+
+const recordedTables = new WeakMap<HostTransaction, Set<string>>();
+
+/**
+ * The wide tags of the tables whose changes the app has recorded in a transaction. Two apps in one
+ * process hear each other's statements, so they share this.
+ */
+function recordedIn(transaction: HostTransaction): Set<string> {
+  const recorded = recordedTables.get(transaction) ?? new Set();
+  recordedTables.set(transaction, recorded);
+  return recorded;
 }
 
 /**
@@ -60,9 +72,7 @@ export class OwnWrites {
   /** The app has put these tags into the transaction's outbox row. */
   noteRecorded(connection: Connection, tags: Iterable<string>): void {
     const transaction = this.statements.transactionOn(connection);
-    // The outbox row was a write, so the transaction has notes.
-    const notes = transaction && this.open.get(transaction);
-    for (const tag of tags) notes?.recorded.add(wideTagOf(tag));
+    if (transaction) for (const tag of tags) recordedIn(transaction).add(wideTagOf(tag));
   }
 
   /** Call it when the app has written through a driver that Breakwater does not hear. */
@@ -110,7 +120,7 @@ export class OwnWrites {
       statements: new Set(),
       written: new Set(),
       hasDroppedStatements: false,
-      recorded: new Set(),
+      recorded: recordedIn(transaction),
       requests: new Set([transaction.openedBy?.request]),
     };
     // A connection that is lost never ends its transaction.

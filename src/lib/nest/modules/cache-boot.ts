@@ -53,6 +53,7 @@ export class CacheBoot implements OnApplicationShutdown {
     await this.checkTables();
 
     await this.statements.start();
+    this.scopes.start();
     this.stopWatchingOrms = await watchOrms(() => this.scopes.current, this.options);
     this.restoreOrmCache = bypassOrmCache(
       database.adapter.dataSource,
