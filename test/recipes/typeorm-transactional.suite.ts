@@ -109,7 +109,7 @@ export function describeRecipeOn(storageDriver) {
       await mayCommit.promise;
     });
     await hasWritten.promise;
-    expect(await cached()).toEqual(withAnn());
+    expect(await read()).toEqual(withAnn());
     mayCommit.resolve();
     await writer;
     expect(await read()).toEqual(withBob());

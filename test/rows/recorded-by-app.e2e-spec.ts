@@ -145,7 +145,9 @@ it.each([
 
   expect(await app.caches.get(byGenre, 'crime')).toEqual([3]);
   expect((await other.ask(byGenre, 'crime'))[0]).toEqual([3]);
-  expect(app.warnings).toEqual([expect.stringMatching(/A write to books was not recorded/)]);
+  // Both instances are in this process, so both hear the write.
+  const warning = expect.stringMatching(/A write to books was not recorded/);
+  expect(app.warnings).toEqual([warning, warning]);
 });
 
 it.each([

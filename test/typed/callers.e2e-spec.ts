@@ -19,7 +19,6 @@ import { entityServers, untilTrusted } from '../support/entity-app.js';
 import { outboxDrained } from '../support/freshness.js';
 import { startHostApp } from '../support/host-app.js';
 import { eventually, waitFor } from '../support/index.js';
-import { writeElsewhere } from '../support/write-elsewhere.js';
 
 @Entity()
 class Member {
@@ -90,7 +89,7 @@ async function start({ imports = [], providers = [Members], caches = [], use, ..
     ...host,
     settle,
     log: logger.lines,
-    demote: () => writeElsewhere(servers.database, "UPDATE member SET role = 'member'"),
+    demote: () => servers.database.query("UPDATE member SET role = 'member'"),
     row: () => servers.dataSource.manager.findOneBy(Member, { id: 1 }),
     isStrong: async (cache, read) => {
       const count = () => host.app.get(CacheRegistry).find(cache)?.stats().strongReads ?? 0;
