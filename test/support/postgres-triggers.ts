@@ -17,7 +17,7 @@ export function sessionOn(url, username = 'postgres') {
 }
 
 /** The tags of an outbox row, with each hash turned back into its value: `@post:authorId=1`. */
-function readableTags(row) {
+function readableTags(row): string[] {
   const { table, values = {} } = JSON.parse(row.tags);
   const readable = new Map();
   for (const [lookup, all] of Object.entries(values)) {

@@ -18,7 +18,10 @@ type Reads =
   | 'forget';
 
 /** Tags need the database's schema, and a cache that keeps nothing has no use for them. */
-const NO_TAGS = { tagsOf: (): string[] => [] } as unknown as WatchedTables;
+const NO_TAGS = {
+  tagsOf: (): string[] => [],
+  nameOf: (): string => '',
+} as unknown as WatchedTables;
 
 /** A cache that keeps nothing. Keys and values take the same steps as on a real miss. */
 export class TestCache<T = unknown> implements Pick<Cache<T>, Reads> {
