@@ -191,6 +191,7 @@ it("creates the tables and the triggers with its own command, given only the app
 
   await breakwater('tables');
   await breakwater('triggers', 'caches.mjs', '--install');
+  await breakwater('check', 'caches.mjs');
   await database.query('INSERT INTO notes VALUES (7)');
 
   expect(await database.query('SELECT 1 FROM breakwater_outbox')).toHaveLength(1);
