@@ -9,6 +9,7 @@ import { pages } from './cases/pages.js';
 import { hot, redisHits, trace } from './cases/reads.js';
 import { release1 } from './cases/release-1.js';
 import { scale } from './cases/scale.js';
+import { statements } from './cases/statements.js';
 import { strong } from './cases/strong.js';
 import { triggers } from './cases/triggers.js';
 import { upgrade } from './cases/upgrade.js';
@@ -31,6 +32,7 @@ const CASES = [
   redisHits,
   batch,
   triggers,
+  statements,
   pages,
   drills,
   upgrade,
