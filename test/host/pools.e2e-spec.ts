@@ -25,6 +25,8 @@ const DRIVERS = {
     open: (url) => new pg.Pool({ connectionString: url }),
     connect: (pool) => pool.connect(),
     rows: async (on, sql) => (await on.query(sql)).rows,
+    setLastId: "CREATE SEQUENCE ids START 5000; SELECT nextval('ids')",
+    lastId: 'SELECT lastval() AS id',
     ways: {
       'a promise': (pool, sql) => pool.query(sql),
       'a callback': (pool, sql) => called((done) => pool.query(sql, done)),
@@ -38,6 +40,8 @@ const DRIVERS = {
     open: (url) => mysql.createPool(url).promise(),
     connect: (pool) => pool.getConnection(),
     rows: async (on, sql) => (await on.query(sql))[0],
+    setLastId: 'DO LAST_INSERT_ID(5000)',
+    lastId: 'SELECT LAST_INSERT_ID() AS id',
     ways: {
       'a promise': (pool, sql) => pool.query(sql),
       'a callback': (pool, sql) => called((done) => pool.pool.query(sql, done)),
@@ -196,5 +200,17 @@ describe.each(Object.entries(DRIVERS))('with a pool of %s', (_, driver) => {
 
     await waitFor(async () => (await counts.get('unrecorded')) !== before);
     expect(await counts.get('unrecorded')).toBe(before + 1);
+  });
+
+  it("recording a forgotten write does not change the id that its sender's session gives", async () => {
+    const connection = await driver.connect(pool);
+    await connection.query(driver.setLastId);
+
+    await connection.query('UPDATE unrecorded SET n = n + 1');
+
+    const [{ id }] = await driver
+      .rows(connection, driver.lastId)
+      .finally(() => connection.release());
+    expect(Number(id)).toBe(5000);
   });
 });

@@ -1,6 +1,8 @@
 // The rule "store only what was seen": a value is stored only if its statements show that it may be.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { Controller, Get, Injectable } from '@nestjs/common';
+import { createNamespace, destroyNamespace } from 'cls-hooked';
+import mariadb from 'mariadb';
 import mysql from 'mysql2/promise';
 import pg from 'pg';
 import {
@@ -228,6 +230,18 @@ describe.each(Object.entries(SERVERS))('on %s', (serverName, server) => {
       await Promise.all(running);
     });
 
+    it('is not stored if it gave up waiting for a connection', async () => {
+      const single = openPool(database.url, 1);
+      const waiting = [];
+      const load = async () => {
+        waiting.push(query('SELECT title FROM posts', single));
+        return query('SELECT title FROM posts');
+      };
+
+      expect(await withConnection(() => refusalOf(load), single)).toMatch(/ended before/);
+      await Promise.all(waiting);
+    });
+
     it.each([
       ['writes', 'DELETE FROM visits'],
       ['locks', 'SELECT title FROM posts FOR UPDATE'],
@@ -257,6 +271,23 @@ describe.each(Object.entries(SERVERS))('on %s', (serverName, server) => {
       await single.query(server.changeTimeZone);
 
       expect(await refusalOf(load)).toMatch(/time zone/);
+    });
+
+    it('is not stored if the time zone was changed before any load had used the connection', async () => {
+      const single = openPool(database.url, 1);
+      await single.query('SELECT 1');
+      await single.query(server.changeTimeZone);
+
+      expect(await refusalOf(() => query('SELECT title FROM posts', single))).toMatch(/time zone/);
+    });
+
+    it('is not stored if it read a namespace of cls-hooked', async () => {
+      const namespace = createNamespace('user');
+      const load = async () => [namespace.get('id'), await query('SELECT title FROM posts')];
+
+      expect(await refusalOf(load).finally(() => destroyNamespace('user'))).toMatch(
+        /async context/,
+      );
     });
 
     it('is not stored if its connection finds the table somewhere else', async () => {
@@ -417,7 +448,59 @@ describe.each(Object.entries(SERVERS))('on %s', (serverName, server) => {
     expect(hit).toBe(true);
   });
 
+  if (serverName === 'MySQL') {
+    it("Breakwater's question to a connection does not change FOUND_ROWS()", async () => {
+      const single = openPool(database.url, 1);
+      const load = async () => {
+        await single.query(
+          'SELECT SQL_CALC_FOUND_ROWS 1 UNION ALL SELECT 2 UNION ALL SELECT 3 LIMIT 2',
+        );
+        return query('SELECT FOUND_ROWS() AS n', single);
+      };
+
+      expect(await valueOf(load).get()).toEqual([{ n: 3 }]);
+    });
+
+    it.each(['query', 'execute'])("the mariadb driver's %s is heard", async (method) => {
+      const own = mariadb.createPool(database.url.replace('mysql:', 'mariadb:'));
+      atEndOfFile(() => own.end());
+      const load = async () => [
+        ...(await own[method]('SELECT title FROM posts WHERE id = ?', [1])),
+      ];
+      const value = valueOf(load, onPost, 'bounded');
+      await value.untilHit();
+
+      await own[method]('UPDATE posts SET title = ? WHERE id = 1', [method]);
+
+      expect(await value.get()).toEqual([{ title: method }]);
+    });
+
+    it('a parameter that refers to itself is sent as before', async () => {
+      const parameter = { toString: () => 'a' };
+      Object.assign(parameter, { self: parameter });
+
+      expect((await pool.query('SELECT 1 AS n WHERE 1 IN (?)', [[1, parameter]]))[0]).toEqual([
+        { n: 1 },
+      ]);
+    });
+  }
+
   if (serverName === 'PostgreSQL') {
+    it('statements that a load queues together keep their order', async () => {
+      const single = openPool(database.url, 1);
+      const read = (connection) =>
+        Promise.all(
+          [
+            'BEGIN',
+            'SET TRANSACTION ISOLATION LEVEL SERIALIZABLE',
+            'SELECT title FROM posts',
+            'COMMIT',
+          ].map((sql) => query(sql, connection)),
+        );
+
+      expect(await valueOf(() => withConnection(read, single)).untilHit()).toBe(true);
+    });
+
     it('a table with row-level security is not stored, even through a view', async () => {
       await query('CREATE TABLE files (team text); ALTER TABLE files ENABLE ROW LEVEL SECURITY');
       await query('CREATE VIEW all_files AS SELECT * FROM files');

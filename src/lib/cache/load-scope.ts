@@ -3,16 +3,9 @@ import { WatchedTables } from '../changes/rows/watched-tables.js';
 import { Timing } from '../changes/timing.js';
 import { Database, type DatabaseRead, readListeners } from '../database/database.js';
 import { type CallerContextOptions, CallerContexts } from '../host/async-contexts.js';
-import type { Statement, Step } from '../host/hearing.js';
+import type { Wait } from '../host/hearing.js';
 import { HostStatements } from '../host/host-statements.js';
-import { Places } from '../host/places.js';
-import {
-  A_STATEMENT_FAILED,
-  NotForOthers,
-  type Sighting,
-  type Sources,
-  Witness,
-} from '../host/witness.js';
+import { NotForOthers, type Sighting, type Sources, Witness } from '../host/witness.js';
 import { Ambient } from '../support/ambient.js';
 import { Clock } from '../support/clock.js';
 import { OnceLog } from '../support/once-log.js';
@@ -40,6 +33,7 @@ export class LoadScope {
   /** The tables that the `dependsOn` of a method has named. It stays unset for `() => []`. */
   declaredTables: Set<string> | undefined;
   readonly sightings: Sighting[] = [];
+  readonly waits: Wait[] = [];
   hasReadCache = false;
   /** What the statements read. It is set when the load has ended. */
   sources: Sources | undefined;
@@ -105,7 +99,6 @@ export class LoadScopes implements OnApplicationShutdown {
     @Inject(BREAKWATER_OPTIONS) options: CallerContextOptions,
     statements: HostStatements,
     private readonly database: Database,
-    private readonly places: Places,
     private readonly witness: Witness,
     private readonly tables: WatchedTables,
     private readonly timing: Timing,
@@ -116,11 +109,11 @@ export class LoadScopes implements OnApplicationShutdown {
       return current?.isInCallersContext ? current : undefined;
     });
     statements.add({
-      sending: (statement) => this.noteStatement(statement),
-      failedToSend: () => {
+      sending: (statement) => {
         const { current } = this;
-        if (current) current.privateBecause = A_STATEMENT_FAILED;
+        return current && !statement.isSetUp ? witness.note(current, statement) : undefined;
       },
+      waiting: (wait) => void this.current?.waits.push(wait),
     });
   }
 
@@ -142,6 +135,7 @@ export class LoadScopes implements OnApplicationShutdown {
       this.log.warn(RING);
       throw new Error(RING);
     }
+    this.contexts.hearNamespaces();
     const result = await this.ambient.run(scope, () => load(scope));
     if (!scope.privateBecause) await this.examine(scope);
     return result;
@@ -160,7 +154,7 @@ export class LoadScopes implements OnApplicationShutdown {
 
   private async examine(scope: LoadScope): Promise<void> {
     try {
-      scope.sources = await this.witness.sourcesOf(scope.sightings, this.tables.plan?.tables);
+      scope.sources = await this.witness.sourcesOf(scope, this.tables.plan?.tables);
       if (scope.sources.readsClock) scope.clockLastsUntil = scope.beganAt + this.timing.boundMs;
     } catch (error) {
       scope.privateBecause =
@@ -168,15 +162,5 @@ export class LoadScopes implements OnApplicationShutdown {
           ? error.message
           : 'the database did not say what its statements read';
     }
-  }
-
-  private noteStatement(statement: Statement): Step | undefined {
-    const { current } = this;
-    if (!current || statement.isSetUp) return undefined;
-    const { session } = statement;
-    const sighting: Sighting = { statement, place: this.places.of(session) };
-    current.sightings.push(sighting);
-    const ask = this.places.stepToAsk(session);
-    return ask && (async () => void (sighting.place = await ask()));
   }
 }

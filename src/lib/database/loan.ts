@@ -4,7 +4,7 @@ import { type DriverSession, ROW_WAIT_MS } from './dialect.js';
 import { DatabaseUnavailableError, isReadOnlyRefusal } from './errors.js';
 import type { PoolMonitor } from './pool-monitor.js';
 import { StatementGuard } from './statement-guard.js';
-import { unheard } from './unheard.js';
+import { borrowUnheard, unheard } from './unheard.js';
 
 /**
  * A connection that fails its check makes the pool drop all its connections, so the second try
@@ -15,6 +15,9 @@ const MOST_CONNECTIONS_TRIED = 4;
 const LOCK_WAIT_ENDS_MS = ROW_WAIT_MS + 1250;
 
 export type Work<T> = (connection: Connection, guard: StatementGuard) => Promise<T>;
+
+/** Only the app's statements are heard. */
+type Whose = 'app' | 'ours';
 
 export interface Held {
   borrowed: Borrowed;
@@ -37,16 +40,16 @@ export class Loan {
 
   toRead<Row>(select: string, parameters: unknown[], limitMs: number): Promise<Row[]> {
     return this.withinDeadline(async () => {
-      const { borrowed, session } = await this.borrowFit();
+      const { borrowed, session } = await this.borrowFit('ours');
       this.begin();
       return borrowed.connection.query<Row>(session.limitRead(select, limitMs), parameters);
     });
   }
 
   /** Our own statements around the work are never heard. */
-  toWrite<T>(work: Work<T>, whose: 'app' | 'ours'): Promise<T> {
+  toWrite<T>(work: Work<T>, whose: Whose): Promise<T> {
     return this.withinDeadline(async () => {
-      const { borrowed, session } = await this.borrowFit();
+      const { borrowed, session } = await this.borrowFit(whose);
       const guard = new StatementGuard({
         isInTransaction: () => borrowed.isInTransaction,
         onError: (error) => isReadOnlyRefusal(error) && this.monitor.writeWasRefused(session),
@@ -73,9 +76,10 @@ export class Loan {
     }
   }
 
-  private async borrowFit(): Promise<Held> {
+  private async borrowFit(whose: Whose): Promise<Held> {
+    const borrow = (): Promise<Borrowed> => this.adapter.borrow();
     for (let tried = 0; tried < MOST_CONNECTIONS_TRIED; tried++) {
-      const borrowed = await this.adapter.borrow();
+      const borrowed = await (whose === 'app' ? borrow() : borrowUnheard(borrow));
       unheard.add(borrowed.driver.connection);
       if (!this.isLate) {
         const held = (this.held = { borrowed, session: this.monitor.sessionOf(borrowed) });

@@ -4,6 +4,22 @@
  */
 export const unheard = new WeakSet<object>();
 
+let isBorrowing = false;
+
+/** `borrow` must ask its pool before it returns. */
+export function borrowUnheard<T>(borrow: () => T): T {
+  isBorrowing = true;
+  try {
+    return borrow();
+  } finally {
+    isBorrowing = false;
+  }
+}
+
+export function isBorrowingUnheard(): boolean {
+  return isBorrowing;
+}
+
 /**
  * A method of a connection or a pool, for code that puts its own in front of it. The prototype's
  * method is looked up for each call, because hearing may wrap it later.

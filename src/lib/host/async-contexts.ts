@@ -30,7 +30,8 @@ const IN_HARMLESS_PACKAGE = new RegExp(
   `/node_modules/(${HARMLESS_PACKAGES.join('|')})/(?!.*node_modules/)`,
 );
 
-type Storage = AsyncLocalStorage<unknown>;
+/** An `AsyncLocalStorage`, or a namespace of the older package cls-hooked. */
+type Storage = object;
 type Listen = (storage: Storage, getStore: () => unknown) => void;
 
 export interface CallerContextOptions {
@@ -40,7 +41,7 @@ export interface CallerContextOptions {
    * Async contexts that a cached method may read, because they never change its result, as one that
    * holds a request's id for the log. Give the `AsyncLocalStorage`, or a function that reads it.
    */
-  harmlessContexts?: readonly (Storage | (() => unknown))[];
+  harmlessContexts?: readonly (AsyncLocalStorage<unknown> | (() => unknown))[];
 }
 
 /** Kept on the prototype, because a test runner loads this file again for each test file. */
@@ -63,6 +64,7 @@ export function apartFromLoads<T>(work: () => T): [result: T, storages: Set<Stor
 
 /** Stops the storing of a value whose load has read its caller's async context. */
 export class CallerContexts {
+  private readonly joined = new Set<Set<Listen>>();
   private readonly excused = new WeakSet<Storage>();
   private readonly listen: Listen = (storage, getStore) => {
     if (isOwnStorage(storage)) return;
@@ -79,11 +81,24 @@ export class CallerContexts {
   ) {}
 
   start(): void {
-    listenersOnPrototype().add(this.listen);
+    this.listenTo(AsyncLocalStorage.prototype, 'getStore');
+  }
+
+  /** cls-hooked lists its namespaces on `process`, and an app may make its first one at any time. */
+  hearNamespaces(): void {
+    const { namespaces } = process as { namespaces?: Record<string, object | null> };
+    for (const name in namespaces) {
+      const namespace = namespaces[name];
+      if (namespace) this.listenTo(Object.getPrototypeOf(namespace), 'get');
+    }
   }
 
   stop(): void {
-    listenersOnPrototype().delete(this.listen);
+    for (const listeners of this.joined) listeners.delete(this.listen);
+  }
+
+  private listenTo(prototype: object, method: string): void {
+    this.joined.add(listenersOn(prototype, method).add(this.listen));
   }
 
   private noteRead(storage: Storage, getStore: () => unknown): void {
@@ -93,7 +108,8 @@ export class CallerContexts {
     // `run` calls `getStore` itself, only to put the store back afterwards.
     if (where.startsWith('node:')) return;
     if (IN_HARMLESS_PACKAGE.test(where.replaceAll('\\', '/'))) {
-      ofHarmlessPackages.add(storage);
+      // Sequelize keeps its transaction in a namespace of the app's, which may hold a tenant too.
+      if (storage instanceof AsyncLocalStorage) ofHarmlessPackages.add(storage);
       return;
     }
     load.privateBecause =
@@ -122,17 +138,16 @@ function reads(work: () => unknown, storage: Storage): boolean {
   return storages.has(storage);
 }
 
-function listenersOnPrototype(): Set<Listen> {
-  const { prototype } = AsyncLocalStorage;
+function listenersOn(prototype: object, method: string): Set<Listen> {
   const existing = Reflect.get(prototype, LISTENERS) as Set<Listen> | undefined;
   if (existing) return existing;
   const listeners = new Set<Listen>();
   Object.defineProperty(prototype, LISTENERS, { value: listeners });
-  const original = Reflect.get(prototype, 'getStore') as (this: Storage) => unknown;
-  prototype.getStore = function getStore(this: Storage): unknown {
-    for (const listen of listeners) listen(this, getStore);
-    return original.call(this);
-  };
+  const original = Reflect.get(prototype, method) as (this: Storage, key?: string) => unknown;
+  Reflect.set(prototype, method, function read(this: Storage, key?: string): unknown {
+    for (const listen of listeners) listen(this, read);
+    return original.call(this, key);
+  });
   return listeners;
 }
 

@@ -16,6 +16,7 @@ const GREETING =
   /^(SELECT VERSION\(\)( AS `?version`?)?|SHOW SERVER_VERSION);?$|^WITH ranges AS \(\s*SELECT pg_range\./i;
 /** These leave the session's settings as they were. */
 const KEEPS_SETTINGS = /^(INSERT|UPDATE|DELETE|BEGIN|START|COMMIT|ROLLBACK)\b/i;
+const SETS_FOR_CALLER = /^SET\s+(SESSION\s+|@@(SESSION\.)?)?(TIME.?ZONE|ROLE|AUTHORIZATION)\b/i;
 const SECOND_STATEMENT = /;\s*\S/;
 
 /** What hearing needs from a driver. `Connection` is the driver's own object. */
@@ -58,6 +59,9 @@ export class HostTransaction {
   constructor(readonly openedBy: Statement | undefined) {}
 }
 
+/** A request for a connection. If it fails or never ends, a statement is missing from its load. */
+export type Wait = Pick<Statement, 'outcome'>;
+
 export interface Listener {
   /** Called in the sender's async context. The statement waits for the step, if one is given. */
   sending?(statement: Statement): Step | undefined;
@@ -66,8 +70,8 @@ export interface Listener {
    * promise, if one is given. That must not reject.
    */
   mayHaveWritten?(statement: Statement): Promise<void> | undefined;
-  /** Called in the sender's async context, for a statement that never reached a connection. */
-  failedToSend?(): void;
+  /** Called in the sender's async context, for a statement that has no connection yet. */
+  waiting?(wait: Wait): void;
 }
 
 const listeners = new Set<Listener>();
@@ -79,8 +83,10 @@ export function listen(listener: Listener): () => void {
   return () => void listeners.delete(listener);
 }
 
-export function reportFailureToSend(): void {
-  for (const listener of listeners) listener.failedToSend?.();
+export function reportWait(outcome: Wait['outcome']): Wait {
+  const wait = { outcome };
+  for (const listener of listeners) listener.waiting?.(wait);
+  return wait;
 }
 
 export function sessionOf<Connection extends object>(
@@ -104,6 +110,8 @@ export class Session implements Executor {
   hasStatus = false;
   /** Rises with each statement that may have changed the session's settings. */
   changes = 0;
+  /** Whether its role or its time zone was set after the set-up. */
+  hasLateSetting = false;
   /** How many statements were sent, and have not ended. */
   running = 0;
   private isSettingUp = true;
@@ -136,7 +144,10 @@ export class Session implements Executor {
     const isPlain = isPlainSelect(sql);
     const text = isPlain ? '' : withoutLeadingComments(sql);
     this.isSettingUp &&= SET_UP.test(text) || GREETING.test(sql);
-    if (!isPlain && !KEEPS_SETTINGS.test(text)) this.changes++;
+    if (!isPlain && !KEEPS_SETTINGS.test(text)) {
+      this.changes++;
+      this.hasLateSetting ||= !this.isSettingUp && SETS_FOR_CALLER.test(text);
+    }
     this.running++;
     const request = currentRequest();
     if (request) request.hasQueried = true;
@@ -230,6 +241,7 @@ export class Session implements Executor {
   noteReset(): void {
     this.changes++;
     this.isSettingUp = true;
+    this.hasLateSetting = false;
     if (this.transaction) void this.endTransaction('rollback');
   }
 

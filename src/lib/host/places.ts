@@ -45,8 +45,8 @@ interface Answer {
   at: number;
   /** `Session.changes` when it was asked. */
   changes: number;
-  /** The settings of the first answer. A later change was made for some caller. */
-  usualSettings: string;
+  /** The settings that its set-up gave it. A later change was made for some caller. */
+  usual: string;
 }
 
 /** Asks each connection that a load uses where it is, and compares that with Breakwater's own. */
@@ -67,15 +67,30 @@ export class Places {
   }
 
   /**
-   * The step that asks the session, if its answer is missing or old. We never ask inside a
-   * transaction, where a query of ours would fix the snapshot or forbid a SET TRANSACTION.
+   * Whether to ask the session before the statement that it has just been given. We never ask
+   * inside a transaction, where a query of ours would fix the snapshot or forbid a SET TRANSACTION.
+   * An earlier statement that is still running may be opening one.
    */
-  stepToAsk(session: Session): (() => Promise<Place | undefined>) | undefined {
+  isDue(session: Session): boolean {
+    if (session.transaction || session.running > 1) return false;
     const last = this.answers.get(session);
-    const { changes } = session;
-    const isRecent = last?.changes === changes && this.clock.now() - last.at < ANSWER_LASTS_MS;
-    if (isRecent || session.transaction) return undefined;
-    return () => this.ask(session, changes, last).catch(() => void this.answers.delete(session));
+    return last?.changes !== session.changes || this.clock.now() - last.at > ANSWER_LASTS_MS;
+  }
+
+  /** It never rejects. If the connection fails, the app's own statement will show that. */
+  async ask(session: Session): Promise<void> {
+    const [last, at, { changes }] = [this.answers.get(session), this.clock.now(), session];
+    this.answers.delete(session);
+    try {
+      // MySQL's reply to a SELECT does not show whether a transaction was open before hearing began.
+      if (!session.hasStatus && session.dialect === 'mysql') await session.execute('DO 0');
+      const place = (await session.execute<Place>(ASK[session.dialect])).rows[0]!;
+      const usual = last?.usual ?? (session.hasLateSetting ? 'unknown' : place.settings);
+      if (place.settings !== usual) place.flaw ||= 'has had its role or time zone changed';
+      this.answers.set(session, { place, at, changes, usual });
+    } catch {
+      // Without an answer, nothing that is read on this connection is stored.
+    }
   }
 
   /** Breakwater's own place. It is asked again at once if `seen` is another, as after a failover. */
@@ -93,16 +108,5 @@ export class Places {
       this.primary = { place: place!, at: this.clock.now() };
       return place!;
     }).finally(() => (this.askingPrimary = undefined)));
-  }
-
-  private async ask(session: Session, changes: number, last: Answer | undefined): Promise<Place> {
-    const at = this.clock.now();
-    // MySQL's reply to a SELECT does not show whether a transaction was open before hearing began.
-    if (!session.hasStatus && session.dialect === 'mysql') await session.execute('DO 0');
-    const place = (await session.execute<Place>(ASK[session.dialect])).rows[0]!;
-    const usualSettings = last?.usualSettings ?? place.settings;
-    if (place.settings !== usualSettings) place.flaw ||= 'has had its role or time zone changed';
-    this.answers.set(session, { place, at, changes, usualSettings });
-    return place;
   }
 }

@@ -2,7 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { Database } from '../database/database.js';
 import { BREAKWATER_OPTIONS } from '../support/options-token.js';
 import { hearLoadedDrivers } from './drivers/find-drivers.js';
-import type { Statement } from './hearing.js';
+import type { Statement, Step, Wait } from './hearing.js';
 import { HostStatements } from './host-statements.js';
 import { type Place, Places } from './places.js';
 import { type Relation, Relations } from './relations.js';
@@ -11,6 +11,7 @@ import { namesTheClock } from './sql/postgres-tree.js';
 
 /** Views on views are followed this far. */
 const MAX_VIEW_DEPTH = 10;
+const SEARCH_EVERY_MS = 1000;
 
 export interface WitnessOptions {
   /** Tables that a cached value may read although they are not watched, because they never change. */
@@ -19,9 +20,15 @@ export interface WitnessOptions {
 
 /** A statement that a load sent, with the place that its connection gave before it. */
 export interface Sighting {
-  statement: Pick<Statement, 'sql' | 'parameters' | 'outcome' | 'transaction'>;
+  statement: Pick<Statement, 'sql' | 'parameters' | 'outcome'> & Partial<Statement>;
   /** `primary` for `Database.read`, which uses Breakwater's own connection. */
   place: Place | 'primary' | undefined;
+}
+
+/** All that was heard of one load. */
+export interface Seen {
+  readonly sightings: Sighting[];
+  readonly waits: Wait[];
 }
 
 /** What a load's statements show about its value. */
@@ -58,22 +65,46 @@ export class Witness {
     this.unchanging = new Set(unchangingTables.map((name) => name.trim().toLowerCase()));
   }
 
+  /**
+   * Adds a statement that is about to be sent. Gives the step that asks its connection where it
+   * is, if that is due and changes nothing for the app.
+   */
+  note({ sightings }: Seen, statement: Statement): Step | undefined {
+    const { session, sql } = statement;
+    const sighting: Sighting = { statement, place: this.places.of(session) };
+    const isFirst = (): boolean => sightings.every((one) => one.statement.session !== session);
+    const mayAsk = (): boolean => {
+      const { kind, ofSession } = this.statements.meaningOf(sql);
+      // Our question would change what FOUND_ROWS() or SHOW WARNINGS says of the statement before.
+      return kind === 'read' ? !ofSession : kind !== 'other' && isFirst();
+    };
+    const asks = this.places.isDue(session) && mayAsk();
+    sightings.push(sighting);
+    if (!asks && !session.isWaiting) return undefined;
+    return async () => {
+      if (asks) await this.places.ask(session);
+      sighting.place = this.places.of(session);
+    };
+  }
+
   /** Call it when the load has ended. Throws `NotForOthers` if its value must not be shared. */
-  async sourcesOf(sightings: Sighting[], watched: WatchedNames): Promise<Sources> {
+  async sourcesOf({ sightings, waits }: Seen, watched: WatchedNames): Promise<Sources> {
     // An ORM may load its driver only when it first connects. The next load is then heard.
-    if (sightings.length === 0) hearLoadedDrivers();
+    if (sightings.length === 0) hearLoadedDrivers(SEARCH_EVERY_MS);
     const sources: Sources = { tables: new Set(), readsView: false, readsClock: false };
     const own = new Set<unknown>(sightings.map(({ statement }) => statement));
+    for (const wait of waits) requireSoundRun(wait, own);
     for (const { statement } of sightings) requireSoundRun(statement, own);
     for (const { statement, place } of sightings) {
       const meaning = this.statements.meaningOf(statement.sql);
-      if (place !== 'primary') await this.requirePrimary(place, meaning);
       if (meaning.kind === 'transaction') {
         if (/\bUNCOMMITTED\b/i.test(statement.sql)) refuse('it read uncommitted rows');
         continue;
       }
       if (meaning.kind === 'other')
         refuse('it sent a statement that writes, locks or sets something');
+      if (meaning.ofSession) refuseSession(meaning.ofSession);
+      if (place !== 'primary') await this.requirePrimary(place, meaning);
       sources.readsClock ||=
         this.database.dialect === 'postgres' && namesClock(statement.parameters);
       await this.addReads(sources, meaning, watched, 0);
@@ -102,7 +133,7 @@ export class Witness {
     watched: WatchedNames,
     depth: number,
   ): Promise<void> {
-    if (meaning.ofSession) refuse(`it read ${meaning.ofSession}, which differs by session`);
+    if (meaning.ofSession) refuseSession(meaning.ofSession);
     if (meaning.kind === 'unparsed' || depth > MAX_VIEW_DEPTH) {
       sources.unknownBecause ??= 'it sent a statement that Breakwater cannot parse';
       return;
@@ -140,21 +171,26 @@ export class Witness {
 }
 
 /** A transaction from before the load can hold uncommitted rows, or an old snapshot. */
-function requireSoundRun({ outcome, transaction }: Sighting['statement'], own: Set<unknown>): void {
-  if (outcome === 'failed') refuse(A_STATEMENT_FAILED);
+function requireSoundRun(
+  { outcome, transaction }: Pick<Statement, 'outcome' | 'transaction'>,
+  own: Set<unknown>,
+): void {
+  if (outcome === 'failed') refuse('one of its statements failed, and the error was caught');
   if (outcome === 'running') refuse('it ended before one of its statements did');
   if (transaction && !own.has(transaction.openedBy)) {
     refuse("it was read inside the caller's transaction");
   }
 }
 
-export const A_STATEMENT_FAILED = 'one of its statements failed, and the error was caught';
-
 function namesClock(parameters: unknown): boolean {
   return (
     Array.isArray(parameters) &&
     parameters.some((one) => typeof one === 'string' && namesTheClock(one))
   );
+}
+
+function refuseSession(what: string): never {
+  refuse(`it read ${what}, which differs by session`);
 }
 
 function refuse(reason: string): never {

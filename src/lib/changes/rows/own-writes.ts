@@ -1,12 +1,13 @@
 import { Injectable } from '@nestjs/common';
 import type { Connection, Executor } from '../../database/adapter.js';
-import { Database, STATEMENT_DEADLINE_MS } from '../../database/database.js';
+import { Database } from '../../database/database.js';
 import { tablesBelow } from '../../database/tables/cascades.js';
 import type { HostTransaction, Session, Statement } from '../../host/hearing.js';
 import { HostStatements } from '../../host/host-statements.js';
 import { Relations } from '../../host/relations.js';
 import { currentRequest, type HostRequest } from '../../host/requests.js';
 import type { Meaning } from '../../host/sql/meaning.js';
+import { withDeadline } from '../../support/deadline.js';
 import { OnceLog } from '../../support/once-log.js';
 import { Freshness } from '../freshness.js';
 import { Outbox } from '../outbox.js';
@@ -17,6 +18,9 @@ import { WatchedTables } from './watched-tables.js';
 
 /** A transaction with more different statements than this may have written any table. */
 const MAX_STATEMENTS = 200;
+const RECORD_DEADLINE_MS = 30_000;
+/** The sender holds its connection while it waits. On a full pool, we need that connection. */
+const SENDER_WAITS_MS = 250;
 
 type Write = Meaning['writes'][number];
 
@@ -102,7 +106,7 @@ export class OwnWrites {
     if (!this.tables.plan || session.dialect !== this.database.dialect) return undefined;
     if (!transaction) {
       this.noteCommitted(() => this.mayTouch(sql));
-      return this.recordCommitted(session, this.untoldIn(sql, this.withoutTriggers()));
+      return this.recordCommitted(this.untoldIn(sql, this.withoutTriggers()));
     }
     const notes = this.open.get(transaction) ?? this.follow(transaction, session);
     notes.requests.add(request);
@@ -142,7 +146,7 @@ export class OwnWrites {
       this.open.delete(transaction);
       if (ending === 'rollback') return undefined;
       this.noteCommitted(() => this.mayHaveTouched(notes));
-      return isRecordedInside ? undefined : this.recordCommitted(session, this.untoldOf(notes));
+      return isRecordedInside ? undefined : this.recordCommitted(this.untoldOf(notes));
     });
     return notes;
   }
@@ -154,19 +158,16 @@ export class OwnWrites {
     );
   }
 
-  /** The write has committed, so a failure here must not reach its sender. */
-  private recordCommitted(session: Session, tables: PlannedTable[]): Promise<void> | undefined {
+  /**
+   * Uses another connection, because a row of ours would change the sender's LAST_INSERT_ID(). The
+   * write has committed, so a failure here must not reach its sender.
+   */
+  private recordCommitted(tables: PlannedTable[]): Promise<void> | undefined {
     if (tables.length === 0) return undefined;
-    // The sender still holds its connection. On a full pool, it would wait for a second one in vain.
-    const isFree = session.running === 0 && !session.transaction && !session.isClosed;
-    const recording =
-      isFree && this.database.owns(session.connection)
-        ? this.recordWhole(session, tables)
-        : this.database.lendUnheard(STATEMENT_DEADLINE_MS, (own) => this.recordWhole(own, tables));
-    return recording.then(
-      () => this.freshness.noteOwnWrite(),
-      () => undefined,
-    );
+    const recording = this.database
+      .lendUnheard(RECORD_DEADLINE_MS, (own) => this.recordWhole(own, tables))
+      .then(() => this.freshness.noteOwnWrite());
+    return withDeadline(recording, SENDER_WAITS_MS, 'Recording').catch(() => undefined);
   }
 
   private async recordWhole(connection: Executor, tables: PlannedTable[]): Promise<void> {

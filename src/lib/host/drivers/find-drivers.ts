@@ -24,9 +24,12 @@ const FILES: [RegExp, (exported: Exported) => void][] = [
 
 const appRequire = createRequire(resolve(process.argv[1] ?? 'main.js'));
 const seenFiles = new Set<string>();
+let searchedAt = -Infinity;
 
 /** Starts to hear every copy of a driver that the process has loaded so far. It is safe to repeat. */
-export function hearLoadedDrivers(): void {
+export function hearLoadedDrivers(unlessWithinMs = 0): void {
+  if (performance.now() - searchedAt < unlessWithinMs) return;
+  searchedAt = performance.now();
   const { cache } = appRequire;
   for (const file of Object.keys(cache)) {
     if (seenFiles.has(file)) continue;

@@ -4,7 +4,7 @@ import { unheard } from '../../database/unheard.js';
 import {
   type Driver,
   knownSessionOf,
-  reportFailureToSend,
+  reportWait,
   sessionOf,
   type Statement,
   type Step,
@@ -71,7 +71,7 @@ export function hearMysql2(prototype: object): void {
           } finally {
             call = outer;
             // A closed connection, or a parameter that the driver refuses.
-            if (!own.hasCommand && !unheard.has(this)) reportFailureToSend();
+            if (!own.hasCommand && !unheard.has(this)) reportWait('failed');
           }
         },
     );
@@ -113,12 +113,14 @@ export function hearMysql2(prototype: object): void {
 function textOf({ config }: Connection, { values }: Command, formatted: string): string {
   const text = call?.text;
   if (typeof text !== 'string' || text === formatted || config.queryFormat) return formatted;
-  return text.includes('??') || holdsSql(values) ? formatted : text;
+  return text.includes('??') || holdsSql(values, 0) ? formatted : text;
 }
 
-function holdsSql(value: unknown): boolean {
+function holdsSql(value: unknown, depth: number): boolean {
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return false;
-  return 'toSqlString' in value || Object.values(value).some(holdsSql);
+  // mysql2 looks no deeper than a list of rows, and a value may refer to itself.
+  if (depth > 3 || 'toSqlString' in value) return true;
+  return Object.values(value).some((one) => holdsSql(one, depth + 1));
 }
 
 function hearEnd(command: Command, statement: Statement): void {
@@ -132,6 +134,10 @@ function hearEnd(command: Command, statement: Statement): void {
       const wait = session.end(statement, error ? 'failed' : 'succeeded', status);
       answerAfter(wait, () => answer(error, ...results));
     };
+    // If `execute` cannot prepare its statement, it calls the app back without the command.
+    if (command.constructor.name === 'Execute') {
+      command.once('end', () => command.statement ?? session.end(statement, 'failed'));
+    }
     return;
   }
   let status: boolean | undefined;

@@ -1,5 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
-import { reportFailureToSend } from '../hearing.js';
+import { isBorrowingUnheard } from '../../database/unheard.js';
+import { reportWait } from '../hearing.js';
 
 export type Method<This = object> = (this: This, ...args: unknown[]) => unknown;
 export type Callback = (...results: unknown[]) => unknown;
@@ -42,8 +43,8 @@ export function answerAfter(wait: Promise<unknown> | undefined, answer: () => vo
 }
 
 /**
- * Wraps the method by which a pool lends a connection, to a callback or as a promise. If it cannot
- * lend one, that counts as a failed statement.
+ * Wraps the method by which a pool lends a connection, to a callback or as a promise. The wait
+ * counts as part of the statement that needs the connection.
  */
 export function hearPool(pool: object, name: string): void {
   wrap(
@@ -51,17 +52,22 @@ export function hearPool(pool: object, name: string): void {
     name,
     (lend) =>
       function (...args) {
+        if (isBorrowingUnheard()) return lend.apply(this, args);
+        const wait = reportWait('running');
         const done = args.at(-1) as Callback;
         if (typeof done === 'function') {
           args[args.length - 1] = inCallersContext((error, ...rest) => {
-            if (error) reportFailureToSend();
+            wait.outcome = error ? 'failed' : 'succeeded';
             return done(error, ...rest);
           });
         }
         const lending = lend.apply(this, args) as { promise?: unknown } | undefined;
         // The pool of Knex gives an object that holds the promise.
         const lent = (lending?.promise ?? lending) as Partial<Promise<unknown>> | undefined;
-        void lent?.then?.(undefined, reportFailureToSend);
+        void lent?.then?.(
+          () => (wait.outcome = 'succeeded'),
+          () => (wait.outcome = 'failed'),
+        );
         return lending;
       },
   );
