@@ -35,8 +35,8 @@ export async function entityServers(entities, watched) {
       useFactory: () => ({ type: 'mysql' }),
       dataSourceFactory: async () => dataSource,
     }),
-    // Both read rows in the background, and the tests count reads.
-    breakwaterOn(redis, { dataSource, auditPerSecond: 0, disable: ['hotKeys'] }),
+    // The auditor and hot keys read rows in the background, and the tests count reads and warnings.
+    breakwaterOn(redis, { dataSource, auditPerSecond: 0, slowReadMs: 0, disable: ['hotKeys'] }),
   ];
   const selects = (table) =>
     statements.filter((sql) => sql.startsWith('SELECT') && sql.includes(`FROM \`${table}\``))
