@@ -136,7 +136,9 @@ function hearEnd(command: Command, statement: Statement): void {
     };
     // If `execute` cannot prepare its statement, it calls the app back without the command.
     if (command.constructor.name === 'Execute') {
-      command.once('end', () => command.statement ?? session.end(statement, 'failed'));
+      command.once('end', () => {
+        if (!command.statement) void session.end(statement, 'failed');
+      });
     }
     return;
   }
