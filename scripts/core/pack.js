@@ -46,6 +46,7 @@ async function assemble() {
   await writeFile(join(folder, 'package.json'), JSON.stringify(manifest(imported), null, 2));
   await writeFile(join(folder, 'THIRD-PARTY-LICENSES'), await licencesOf(COPIED_IN));
   await copyFile('LICENSE', join(folder, 'LICENSE'));
+  await copyFile('CHANGELOG.md', join(folder, 'CHANGELOG.md'));
   await copyFile('core/README.md', join(folder, 'README.md'));
   // The manual, without the large screenshots of the service.
   await cp('docs', join(folder, 'docs'), {

@@ -60,6 +60,7 @@ function typeErrors({ folder, core }, module, moduleResolution, names) {
 it('leaves one whole tarball when it is packed twice at once', async () => {
   expect(await readdir(destination)).toEqual([expect.stringMatching(`^${CORE}-.+\\.tgz$`)]);
   expect((await readdir((await hostWith()).core)).sort()).toEqual([
+    'CHANGELOG.md',
     'LICENSE',
     'README.md',
     'THIRD-PARTY-LICENSES',

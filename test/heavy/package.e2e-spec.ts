@@ -53,7 +53,9 @@ it('holds the library, the lab and the dashboard, and nothing of their making', 
   expect(packed).toEqual(expect.arrayContaining(['docs/guide/README.md', 'docs/images/crash.svg']));
   const others = packed.filter(
     (file) =>
-      !/^(dist\/src\/|docs\/.*md$|docs\/images\/.*svg$|package.json$|LICENSE$|README)/.test(file),
+      !/^(dist\/src\/|docs\/.*md$|docs\/images\/.*svg$|package.json$|LICENSE$|README|CHANGELOG)/.test(
+        file,
+      ),
   );
   expect(others).toEqual([]);
   expect(packed.filter((file) => /[.-](spec|test)\.|tsbuildinfo/.test(file))).toEqual([]);

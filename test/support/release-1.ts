@@ -39,7 +39,7 @@ export async function addRelease1Instance(stack: Stack, env: Env = {}): Promise<
   return stack.addInstance(env, await program());
 }
 
-/** Takes today's schema back to release 1's with the command in docs/operations.md. */
+/** Takes today's schema back to release 1's with the command in CHANGELOG.md. */
 export async function rollBack(databaseUrl: string): Promise<void> {
   await runBreakwater(['migrate', '--revert', 'AddChangeLog1798300000000'], {
     DATABASE_URL: databaseUrl,
