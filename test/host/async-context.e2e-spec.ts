@@ -16,6 +16,31 @@ it("runs the loader and the serializer of its rows in nobody's context", async (
   expect(await caller.run('me', () => app.value('item', '1'))).toEqual({});
 });
 
+it.each([
+  ['takes any row', (id) => shop.find(`north.${id}`)],
+  ['throws', () => Promise.reject(new Error('No tenant'))],
+])(
+  'gives each tenant its own row, although without a tenant the loader %s',
+  async (_, otherwise) => {
+    const tenant = new AsyncLocalStorage();
+    await shop.put({ 'north.1': 'north', 'south.1': 'south' });
+    const find = (id) =>
+      tenant.getStore() ? shop.find(`${tenant.getStore()}.${id}`) : otherwise(id);
+    const load = async ([id]) => new Map([[id, await find(id)]]);
+    const root = { tenant: () => tenant.getStore() };
+    const app = await shop.start({ root, caches: { item: { load } } });
+    const visit = (name) => tenant.run(name, () => app.cache().get('1'));
+
+    for (const source of ['origin', 'local']) {
+      const answers = await Promise.all(['north', 'south'].map(visit));
+      expect(answers.map((one) => [JSON.parse(one.body).label, one.source])).toEqual([
+        ['north', source],
+        ['south', source],
+      ]);
+    }
+  },
+);
+
 describe.each(ADAPTERS)('a transaction in async context, on %s', (adapter) => {
   const manager = new AsyncLocalStorage();
   const find = (id) => shop.find(id, manager.getStore());

@@ -30,6 +30,8 @@ export class LoadScope {
   privateBecause: string | undefined;
   /** True for a method or a handler. A loader runs in no caller's async context. */
   isInCallersContext = false;
+  /** Set if a loader has looked for the tenant in the async context, where it found none. */
+  lacksTenant = false;
   /** The tables that the `dependsOn` of a method has named. It stays unset for `() => []`. */
   declaredTables: Set<string> | undefined;
   readonly sightings: Sighting[] = [];
@@ -104,10 +106,7 @@ export class LoadScopes implements OnApplicationShutdown {
     private readonly timing: Timing,
     private readonly clock: Clock,
   ) {
-    this.contexts = new CallerContexts(options, () => {
-      const { current } = this;
-      return current?.isInCallersContext ? current : undefined;
-    });
+    this.contexts = new CallerContexts(options, () => this.current);
     statements.add({
       sending: (statement) => {
         const { current } = this;

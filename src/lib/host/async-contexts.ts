@@ -44,6 +44,13 @@ export interface CallerContextOptions {
   harmlessContexts?: readonly (AsyncLocalStorage<unknown> | (() => unknown))[];
 }
 
+/** The part of a load that its reads of a context change. */
+export interface ContextReader {
+  readonly isInCallersContext: boolean;
+  privateBecause: string | undefined;
+  lacksTenant: boolean;
+}
+
 /** Kept on the prototype, because a test runner loads this file again for each test file. */
 const LISTENERS = Symbol.for('breakwater.getStore');
 
@@ -65,19 +72,17 @@ export function apartFromLoads<T>(work: () => T): [result: T, storages: Set<Stor
 /** Stops the storing of a value whose load has read its caller's async context. */
 export class CallerContexts {
   private readonly joined = new Set<Set<Listen>>();
-  private readonly excused = new WeakSet<Storage>();
+  /** For each storage that the options name, the option that names it. */
+  private readonly named = new WeakMap<Storage, 'tenant' | 'harmless'>();
   private readonly listen: Listen = (storage, getStore) => {
     if (isOwnStorage(storage)) return;
     if (collected) collected.add(storage);
-    else if (!ofHarmlessPackages.has(storage) && !this.excused.has(storage)) {
-      this.noteRead(storage, getStore);
-    }
+    else if (!ofHarmlessPackages.has(storage)) this.noteRead(storage, getStore);
   };
 
   constructor(
     private readonly options: CallerContextOptions,
-    /** Gives the current load, if it runs in its caller's context. */
-    private readonly currentLoad: () => { privateBecause: string | undefined } | undefined,
+    private readonly currentLoad: () => ContextReader | undefined,
   ) {}
 
   start(): void {
@@ -103,7 +108,10 @@ export class CallerContexts {
 
   private noteRead(storage: Storage, getStore: () => unknown): void {
     const load = this.currentLoad();
-    if (!load || load.privateBecause || this.isNamedInOptions(storage)) return;
+    if (!load) return;
+    const option = this.optionOf(storage);
+    if (!load.isInCallersContext) load.lacksTenant ||= option === 'tenant';
+    if (option || !load.isInCallersContext || load.privateBecause) return;
     const where = callerOf(getStore);
     // `run` calls `getStore` itself, only to put the store back afterwards.
     if (where.startsWith('node:')) return;
@@ -117,13 +125,15 @@ export class CallerContexts {
       "what differs from forRoot's `tenant` function. If not, add `harmlessContexts: [storage]` to forRoot";
   }
 
-  private isNamedInOptions(storage: Storage): boolean {
+  private optionOf(storage: Storage): 'tenant' | 'harmless' | undefined {
     const { tenant, harmlessContexts = [] } = this.options;
-    const isNamed = [tenant ?? [], harmlessContexts]
-      .flat()
-      .some((one) => one === storage || (typeof one === 'function' && reads(one, storage)));
-    if (isNamed) this.excused.add(storage);
-    return isNamed;
+    const names = (one: Storage | undefined): boolean =>
+      one === storage || (typeof one === 'function' && reads(one as () => unknown, storage));
+    if (!this.named.has(storage)) {
+      if (names(tenant)) this.named.set(storage, 'tenant');
+      else if (harmlessContexts.some(names)) this.named.set(storage, 'harmless');
+    }
+    return this.named.get(storage);
   }
 }
 

@@ -5,6 +5,7 @@ import { withoutContext } from '../../support/without-context.js';
 import type { Gate, Lane } from '../avalanche/gate.js';
 import type { Slot } from '../avalanche/slot.js';
 import type { CacheSettings } from '../cache.definition.js';
+import { keyOfEntry } from '../entry-id.js';
 import type { LoadScope, LoadScopes } from '../load-scope.js';
 import { isOutage } from '../outage.js';
 import type { Read } from '../read.js';
@@ -36,6 +37,8 @@ interface Values {
 export class Origin {
   keysLoaded = 0;
   private readonly maxKeys: number;
+  /** Set once the loader has looked for the tenant in the async context. */
+  private needsTenant = false;
   private readonly log = new OnceLog('Cache');
   private readonly batches = new Batches<Waiting, Values>(
     (first, send) => this.admit(first, send),
@@ -58,6 +61,7 @@ export class Origin {
 
   load(ask: Ask): Promise<Packed> {
     const { handler, lane, outer } = ask;
+    if (this.needsCaller(ask)) return this.loadForCaller(ask);
     // Reads inside a load are batched only with each other. Other reads may be waiting for that
     // load's slot, so sharing a batch with them could deadlock.
     return this.loadAmong(outer ?? lane, handler || !lane ? 1 : this.maxKeys, ask);
@@ -72,6 +76,7 @@ export class Origin {
     try {
       values = await atGate.endWith(batch.result);
     } catch (error) {
+      if (this.needsCaller(ask) && !isOutage(error)) return this.loadForCaller(ask);
       if (asks.length === 1 || isOutage(error)) throw error;
       // Log the error here. If all the retries below succeed, nobody else will see it.
       this.log.warn(`The loader of "${this.settings.name}" failed for a batch of keys.`, error);
@@ -80,6 +85,8 @@ export class Origin {
       if (mayBeAnotherKey) return this.loadAmong(batch, Math.floor(asks.length / 2), ask);
       throw error;
     }
+
+    if (this.needsCaller(ask)) return this.loadForCaller(ask);
 
     const value = values.byKey.get(ask.key);
     const unshared = ask.handler?.unsharedBecause;
@@ -92,6 +99,23 @@ export class Origin {
       if (asks.length > 1) return this.loadAmong(undefined, 1, ask);
       throw notCacheable;
     }
+  }
+
+  private needsCaller({ key, handler }: Ask): boolean {
+    return this.needsTenant && !handler && keyOfEntry(key) !== key;
+  }
+
+  /**
+   * A loader that looks for the tenant and finds none may give no rows, or those of every tenant.
+   * So for a caller with a tenant, it runs as a handler does: alone, in that caller's context.
+   */
+  private async loadForCaller(ask: Ask): Promise<Packed> {
+    const { key, lane } = ask;
+    if (lane === 'background' || lane === 'audit') {
+      throw new NotCacheable(this.settings.name, 'its loader needs a caller', undefined);
+    }
+    const handler = async (): Promise<unknown> => (await this.settings.load([key])).get(key);
+    return this.loadAmong(undefined, 1, { ...ask, handler });
   }
 
   private admit({ lane, outer }: Ask, send: (slot?: Slot) => Promise<Values>): Promise<Values> {
@@ -122,7 +146,9 @@ export class Origin {
           scope.isInCallersContext = handler !== undefined;
           const loaded = handler
             ? new Map([[key, await handler(scope)]])
-            : await this.settings.load(keys);
+            : await this.settings
+                .load(keys)
+                .finally(() => (this.needsTenant ||= scope.lacksTenant));
           return { byKey: await this.packer.serialize(loaded), scope };
         })
         .catch(NotCacheable.rethrowWithoutValue);
