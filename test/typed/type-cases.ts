@@ -85,6 +85,40 @@ export async function reads(): Promise<void> {
   tx.inserted(articles, { title: 'a' });
 }
 
+declare class Review {
+  stars: number;
+  readonly id: number;
+  get isGood(): boolean;
+  article: Promise<Article>;
+  writer?: Promise<Writer> | null;
+  replies: Review[];
+  extra: ReturnType<typeof JSON.parse>;
+  deletedAt: null;
+}
+const ofReviews = { key: keys.integer, loadOne: async () => new Review(), dependsOn: () => [] };
+const review = defineCache({ name: 'review', ...ofReviews });
+const verdict = defineCache({
+  name: 'verdict',
+  ...ofReviews,
+  serialize: ({ id, isGood }: Review) => ({ id, isGood }) as const,
+});
+
+export async function fieldsThatJsonLeavesOut(): Promise<unknown[]> {
+  const found = (await caches.get(review, 1))!;
+  is<number>()(found.stars);
+  is<boolean | undefined>()(found.isGood);
+  is<boolean | undefined>()(found.replies[0]!.isGood);
+  is<{ id: number; isGood: boolean }>()((await caches.get(verdict, 1))!);
+  return [
+    found.extra.anything,
+    found.deletedAt,
+    // @ts-expect-error A lazy relation.
+    found.article,
+    // @ts-expect-error A lazy relation that may be missing.
+    found.writer,
+  ];
+}
+
 export class Service {
   @Cacheable({ dependsOn: ([slug], found) => [articles.where({ slug, writer: found[0]?.writer })] })
   async find(slug: string): Promise<Article[]> {

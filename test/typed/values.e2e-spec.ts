@@ -230,10 +230,14 @@ it.each([
   ['a getter', () => new Stock(), /"isSoldOut" of Stock/],
   ['#private fields', () => new Purse(), /#private fields of Purse/],
   ['a lazy relation', () => first.dataSource.manager.findOneBy(Review, { id: 2 }), /"book"/],
-])('a defined cache says once that JSON leaves out %s', async (_, make, field) => {
+  ['a hidden field', () => Object.defineProperty({ id: 1 }, 'hash', { value: 'x' }), /"hash"/],
+])('a defined cache leaves out %s on a miss as on a hit, and says so', async (_, make, field) => {
   nextValue = make;
 
-  await first.caches.getMany(asJson, [key, key + 1000]);
+  const [miss] = await first.caches.getMany(asJson, [key, key + 1000]);
+  const hit = await second.caches.read(asJson, key);
 
   expect(warnings).toEqual([expect.stringMatching(field)]);
+  expect([hit.source, Reflect.ownKeys(hit.value)]).toEqual(['redis', Reflect.ownKeys(miss)]);
+  expect(miss).toStrictEqual(hit.value);
 });
