@@ -170,6 +170,16 @@ describe("a route's options", () => {
     expect((await app.get('/aNN')).detail).toBe('local');
   });
 
+  it('have no filter while the query that lists the keys fails, even if the app catches that', async () => {
+    await shop.put({ 1: 'a' });
+    const page = jest.fn(() => shop.dataSource.query('SELECT id FROM missing').catch(() => []));
+    const app = await shop.start({ caches: { item: { keys: { page } } }, routes: bare() });
+
+    await waitFor(() => page.mock.calls.length > 1 || app.cache().stats().filter.status);
+
+    expect((await app.get('/1')).status).toBe(200);
+  });
+
   it('leave a key that is no number to the handler, if the filter lists numbers', async () => {
     await shop.put({ 7: 'a' });
     const highest = jest.fn(async () => '7');

@@ -5,7 +5,7 @@ import { changesOf } from '../../changes/tags.js';
 import { digitsOf } from '../../support/digits-of.js';
 import { withoutContext } from '../../support/without-context.js';
 import type { Gate } from '../avalanche/gate.js';
-import type { LoadScopes } from '../load-scope.js';
+import type { LoadScope, LoadScopes } from '../load-scope.js';
 import type { KeyIndex } from './filter.options.js';
 
 const KEYS_PER_PAGE = 5000;
@@ -97,12 +97,19 @@ export class KeySource {
 
   /**
    * Runs outside the caller's async context, as a loader does. Otherwise a tenant filter, or the
-   * ORM's own cache, could leave keys out.
+   * ORM's own cache, could leave keys out. So could whatever keeps a value out of the cache, such as
+   * a replica, row-level security or a caught error. The filter would then hide rows that exist.
    */
-  private pageAfter(after: string | undefined): Promise<string[]> {
-    const page = (): Promise<string[]> => this.index.page(after, KEYS_PER_PAGE);
-    return this.gate.pass('background', (slot) =>
+  private async pageAfter(after: string | undefined): Promise<string[]> {
+    const page = async (scope: LoadScope): Promise<[string[], LoadScope]> => [
+      await this.index.page(after, KEYS_PER_PAGE),
+      scope,
+    ];
+    const [keys, { privateBecause }] = await this.gate.pass('background', (slot) =>
       withoutContext(() => this.scopes.run(undefined, slot, page)),
     );
+    if (privateBecause)
+      throw new Error(`the list of keys may lack some, because ${privateBecause}`);
+    return keys;
   }
 }
