@@ -114,3 +114,13 @@ describe("a loader's cache", () => {
     expect(await app.value('item', '1')).toMatchObject({ label: 'old' });
   });
 });
+
+it('runs a method uncached for a caller for whom the tenant function throws', async () => {
+  const app = await shop.start({ root: { tenant: () => tenant.getStore().toLowerCase() } });
+  let runs = 0;
+  const call = () =>
+    app.app.get(CacheService).getOrLoad({ name: 'runs', dependsOn: () => [] }, async () => ++runs);
+
+  expect([await call(), await call()]).toEqual([1, 2]);
+  expect(shop.log).toEqual([expect.stringMatching(/"runs" are not cached.*`tenant`/)]);
+});

@@ -158,8 +158,16 @@ export class Calls {
       );
       return undefined;
     }
+    const parts = [call.key()];
+    try {
+      if (tenant) parts.push(tenant());
+    } catch {
+      // It may work only in a request. The method must still work in a job, or in a loader.
+      this.log.warn(`${uncached} for a caller for whom the \`tenant\` function throws.`);
+      return undefined;
+    }
     // A plain object may be a row too. As part of the key, it can be as old as it likes.
-    const parts = [call.key(), ...(tenant ? [tenant()] : []), ...leftOut];
+    parts.push(...leftOut);
     try {
       return new CallKey(parts);
     } catch {
