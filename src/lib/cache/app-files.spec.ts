@@ -13,14 +13,14 @@ const APP = {
 };
 
 /** Writes the app into a new folder, and starts it as `node dist/main` would. */
-function filesOf(changes = {}, script = 'dist/main') {
+function filesOf(changes = {}, script = 'dist/main', pm2Script?: string) {
   const folder = mkdtempSync(join(tmpdir(), 'app-files-'));
   try {
     for (const [path, text] of Object.entries({ ...APP, ...changes })) {
       mkdirSync(dirname(join(folder, path)), { recursive: true });
       writeFileSync(join(folder, path), text);
     }
-    const files = new AppFiles(join(folder, script));
+    const files = new AppFiles(join(folder, script), pm2Script && join(folder, pm2Script));
     return { name: files.name, hashes: files.hashes() };
   } finally {
     rmSync(folder, { recursive: true });
@@ -38,6 +38,13 @@ describe("an app's files", () => {
   ])('change with %s, and keep their name', (_, changes) => {
     expect(filesOf(changes).hashes).not.toEqual(filesOf().hashes);
     expect(filesOf(changes).name).toBe('shop dist/main.js');
+  });
+
+  it('are those of the script that pm2 loads, unless that only starts the app', () => {
+    const wrapper = 'node_modules/pm2/lib/ProcessContainerFork.js';
+
+    expect(filesOf({ [wrapper]: '' }, wrapper, 'dist/main.js')).toEqual(filesOf());
+    expect(filesOf({}, 'dist/main', 'dist/admin.js')).toEqual(filesOf());
   });
 
   it('have another name for another script of the package', () => {

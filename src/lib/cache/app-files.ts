@@ -6,6 +6,8 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'nod
 /** It also matches in comments and strings. That only adds a file, or finds none. */
 const IMPORT = /\b(?:from|import|require)\s*\(?\s*["']([^"'\s]{1,300})["']/g;
 const ENDINGS = ['', '.js', '.ts', '.json', '/index.js', '/index.ts'];
+/** pm2 starts this script of its own for every app, and it loads the app's. */
+const PM2_WRAPPER = /[\\/]ProcessContainer\w*\.js$/;
 
 /** The files of the program that this process runs. Nothing here depends on where they lie. */
 export class AppFiles {
@@ -15,7 +17,8 @@ export class AppFiles {
   private readonly manifest: string | undefined;
   private readonly packages = new Map<string, string | undefined>();
 
-  constructor(script: string | undefined = process.argv[1]) {
+  constructor(started: string | undefined = process.argv[1], pm2Script = process.env.pm_exec_path) {
+    const script = started && PM2_WRAPPER.test(started) ? (pm2Script ?? started) : started;
     this.script = script ? fileAt(resolve(script)) : undefined;
     this.manifest = manifestAbove(this.script ? dirname(this.script) : process.cwd());
     const { script: file = '', manifest } = this;
