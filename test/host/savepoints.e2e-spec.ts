@@ -218,6 +218,35 @@ describe.each([
   });
 
   if (through === 'pool') return;
+  it("a savepoint of TypeORM's that had to wait is undone alone", async () => {
+    const [hasBegun, hasAsked] = [latch(), latch()];
+    const failing = (tx, id) =>
+      outcomeOf(
+        tx.manager.transaction(async (manager) => {
+          await insert(manager, id);
+          throw UNDO;
+        }),
+      );
+    await run(async (tx) => {
+      // TypeORM leaves this savepoint set, and uses its name again.
+      await failing(tx, 1);
+      await insert(tx, 2);
+      const inner = run(({ manager }) =>
+        manager.transaction(async () => {
+          hasBegun.open();
+          await hasAsked.opened;
+          await insert(manager, 3);
+        }),
+      );
+      await hasBegun.opened;
+      const waiting = failing(tx, 4);
+      hasAsked.open();
+      await Promise.all([inner, waiting]);
+    });
+
+    expect(await ids()).toEqual([2, 3]);
+  });
+
   it("a run fails if it ends inside a savepoint of TypeORM's, which swallows its COMMIT", async () => {
     const [hasBegun, hasEnded] = [latch(), latch()];
     const writing = run(async (tx) => {

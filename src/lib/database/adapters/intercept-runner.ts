@@ -18,12 +18,19 @@ export function interceptRunner(given: QueryRunner, interceptor: Interceptor): v
   const runner = given as Runner;
   const current = (): Interceptor => interceptors.get(runner)!;
   const query = runner.query.bind(runner) as (...statement: unknown[]) => Promise<never>;
+  const start = runner.startTransaction.bind(runner);
   const commit = runner.commitTransaction.bind(runner);
   const rollBack = runner.rollbackTransaction.bind(runner);
 
   runner.query = (sql: unknown, ...rest: unknown[]) =>
     current().pass(typeof sql === 'string' ? sql : '', () => query(sql, ...rest));
 
+  // TypeORM names a savepoint by its depth. If inner work lowered the depth while the statement
+  // waited, the rollback would name an older savepoint, and undo writes that had succeeded.
+  runner.startTransaction = async (isolation) => {
+    if (runner.transactionDepth > 0) await current().awaitTurn();
+    return start(isolation);
+  };
   // TypeORM chooses between COMMIT and RELEASE SAVEPOINT by its depth. If inner work has raised the
   // depth, the outer work would send RELEASE, and believe that it had committed. So it waits first.
   runner.commitTransaction = async () => {
