@@ -98,6 +98,15 @@ it("leaves out an ORM's criteria, and a message that the app has copied", async 
   }
 });
 
+it.each([{ message: ['email must be an email'] }, { name: null, message: 'Refused' }])(
+  "logs an error whose cause is another service's answer: %j",
+  (cause) => {
+    const said = expect.stringContaining('The call failed');
+
+    expect(linesFor(new Error('The call failed', { cause }))).toEqual([said, said]);
+  },
+);
+
 it("keeps a value out of the service's line for a 500", async () => {
   const { database, writer } = await startApp();
   await database.query(`CREATE TRIGGER refuse BEFORE UPDATE ON products FOR EACH ROW

@@ -46,7 +46,9 @@ const MAX_CAUSES = 8;
 /** The error's message, without the values of any statement. */
 export function safeMessage(error: unknown, depth = 0): string {
   const given: AnyError = Object(error);
-  const { name = '', message = String(error), code, kind, originalCode } = given;
+  const { code, kind, originalCode } = given;
+  const name = textOf(given.name) ?? '';
+  const message = textOf(given.message) ?? String(error);
   const isOfOrm = QUOTES_ARGUMENTS.test(name) || name.startsWith('Sequelize');
   const inner = depth < MAX_CAUSES ? causeOf(given) : undefined;
 
@@ -64,7 +66,7 @@ export function safeMessage(error: unknown, depth = 0): string {
   if (inner && (isOfOrm || 'query' in given)) return safeMessage(inner, depth + 1);
   if (QUOTES_ARGUMENTS.test(name)) return leftOut(name, code);
 
-  const quoted = (Object(inner) as AnyError).message;
+  const quoted = textOf((Object(inner) as AnyError).message);
   const own = quoted ? message.split(quoted) : [message];
   return own.map(withoutCopies).join(quoted && safeMessage(inner, depth + 1));
 }
@@ -81,6 +83,11 @@ export function safeStack(error: unknown): string {
 /** A key is a statement's parameter. Only a number is shown: text may be an address or a token. */
 export function safeKey(key: string): string {
   return /^\d{1,20}$/.test(key) ? `"${key}"` : '(not shown)';
+}
+
+/** A cause can be anything, such as another service's answer whose `message` is a list. */
+function textOf(value: unknown): string | undefined {
+  return typeof value === 'string' ? value : undefined;
 }
 
 function causeOf({ driverError, parent, meta, cause }: AnyError): unknown {
