@@ -178,7 +178,7 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
       const snapshot = await this.readPage(limits);
       const { epoch, log, server, obstacle } = snapshot;
       // This comes first, because a replica that lags, or a hidden table, looks like a restore.
-      if (obstacle) this.standAside(obstacle);
+      if (obstacle) this.standAside(obstacle, server);
       if (epoch === undefined) this.wentBack('breakwater_epoch was emptied');
       const contradiction = this.history.contradiction(epoch, log);
       if (contradiction) this.wentBack(contradiction);
@@ -200,7 +200,8 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
     }
   }
 
-  private standAside(obstacle: string): never {
+  private standAside(obstacle: string, server: string): never {
+    this.recovery.passServer(server);
     this.freshness.endTrust();
     this.history.makeStampsPrivate();
     throw new Obstacle(obstacle);

@@ -6,6 +6,8 @@ import { History } from './history.js';
 import { PendingWrites } from './pending-writes.js';
 
 const SETTLE_MS = 5000;
+/** Differs from what any server calls itself. */
+const NO_SERVER = '(none)';
 
 /**
  * What an instance does when the database has gone back in time, as after a restore. Any copy may
@@ -64,6 +66,14 @@ export class Recovery {
     }
     this.server = server;
     return isNeeded;
+  }
+
+  /**
+   * Call it for a server that gives no trust. If that is another one, such as a replica, a load may
+   * have read old rows there before the heartbeat noticed. So even the way back needs a new epoch.
+   */
+  passServer(server: string): void {
+    if ((this.server ?? server) !== server) this.server = NO_SERVER;
   }
 
   /** Takes the step that is due. A step that fails is tried again by the next heartbeat. */
