@@ -163,6 +163,27 @@ describe.each(Object.keys(SERVERS))('on %s', (name) => {
   });
 });
 
+it('drops its copies when it is back on the primary after a time on a replica', async () => {
+  await setUp(await freshDatabase(await privateMysql()));
+  const app = await start();
+  const [{ id }] = await database.query('SELECT @@server_id AS id');
+  await app.warm(1);
+  // To the instance, this is the same as a load from a replica that no heartbeat has met yet.
+  await app.transactions.run(async (tx) => {
+    await tx.query("UPDATE users SET email = 'on the primary'");
+    await tx.query('DELETE FROM breakwater_outbox');
+  });
+
+  await database.query('SET GLOBAL read_only = ON');
+  await database.query('SET GLOBAL server_id = 78');
+  await waitFor(() => app.heartbeat.beat().catch((error) => /read-only/.test(error.message)));
+  await database.query(`SET GLOBAL server_id = ${id}`);
+  await database.query('SET GLOBAL read_only = OFF');
+  await app.trusted();
+
+  expect((await app.ask(1))[0]).toBe('on the primary');
+});
+
 describe('under row-level security', () => {
   let server, url;
   beforeAll(async () => {
@@ -197,5 +218,18 @@ describe('under row-level security', () => {
     await app.warm(1);
     expect(await app.ask(1)).toEqual(['new', 'local']);
     expect(app.heartbeat.state.epochsMinted).toBe(0);
+  });
+
+  it('starts one epoch, and not one for each check, while it cannot store a fingerprint', async () => {
+    await database.query('ALTER TABLE breakwater_instances ENABLE ROW LEVEL SECURITY');
+    const app = await start(url);
+    const epoch = () => database.query('SELECT token FROM breakwater_epoch');
+    const before = await epoch();
+
+    await expect(app.schema.check()).rejects.toThrow(/row-level security/);
+
+    expect(await epoch()).toEqual(before);
+    await database.query('ALTER TABLE breakwater_instances DISABLE ROW LEVEL SECURITY');
+    await app.warm(1);
   });
 });

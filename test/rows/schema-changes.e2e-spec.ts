@@ -17,6 +17,7 @@ import {
   Heartbeat,
   installTriggers,
   keys,
+  Transactions,
   watch,
 } from '../../src/lib/index.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
@@ -362,6 +363,25 @@ function onMysql(startServer) {
     await host.stop();
     await stores.run(['TRUNCATE second']);
     expect(await (await start(stores, url)).stale(['second'])).toEqual([]);
+  });
+
+  it('does not cache a table without transactions, even if the app records its writes', async () => {
+    const stores = await setUp(await createDatabase(), {});
+    await stores.run([`${plain('notes')} ENGINE=MyISAM`]);
+    stores.tables.set('notes', watch('notes', { by: ['code'], recordedBy: 'app' }));
+    const host = await start(stores);
+    await host.read('notes');
+
+    const failing = host.app.get(Transactions).run(async (tx) => {
+      await tx.execute("INSERT INTO notes VALUES (1, '1')");
+      tx.changedAll(stores.tables.get('notes'));
+      throw new Error('Undo');
+    });
+
+    await expect(failing).rejects.toThrow('Undo');
+    expect(await host.stale(['notes'])).toEqual([]);
+    await stores.run(['ALTER TABLE notes ENGINE=InnoDB']);
+    await host.cached('notes');
   });
 
   it('sees a TRUNCATE that had to wait for a lock', async () => {

@@ -1,6 +1,7 @@
 // One cache of rows by id on a plain pool, the same on MySQL and on PostgreSQL.
 import mysql from 'mysql2/promise';
 import pg from 'pg';
+import { SchemaGuard } from '../../src/lib/changes/rows/schema-guard.js';
 import {
   BreakwaterModule,
   CacheService,
@@ -67,6 +68,7 @@ export async function startUsersApp(url, redis, options = {}) {
   return {
     close,
     heartbeat,
+    schema: app.get(SchemaGuard),
     ask,
     transactions: app.get(Transactions),
     trusted: () => waitFor(() => heartbeat.state.trusted),

@@ -62,6 +62,8 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
   /** Tags that have passed step 1, and not yet step 5. */
   private readonly unsettled = new Set<string>();
   private reported = new Map<string, string>();
+  /** A new epoch was started for missing fingerprints, and they are not all stored yet. */
+  private isReplacing = false;
   private isNeeded = false;
   private isServing = false;
 
@@ -116,11 +118,11 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
 
   /**
    * An app that records its own writes relies on no trigger. On MySQL, which has no row-level
-   * security, only views are then left to watch.
+   * security, only views are then left to watch, and tables that wait for a migration.
    */
   private async hasWork(): Promise<boolean> {
-    const { declared, plan } = this.tables;
-    if (this.database.dialect === 'postgres' || plan!.unmatched.size > 0) return true;
+    const { declared, uncachedTags } = this.tables;
+    if (this.database.dialect === 'postgres' || uncachedTags.length > 0) return true;
     if ([...declared].some(({ recordedBy }) => recordedBy === 'triggers')) return true;
     const views = await this.database.read(
       'SELECT 1 FROM information_schema.VIEWS WHERE TABLE_SCHEMA = DATABASE() LIMIT 1',
@@ -176,15 +178,18 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
       ? [...this.unsettled]
       : differing.flatMap(([tag]) => (stored.has(tag) ? tag : []));
     if (changed.length > 0) await this.record(changed);
-    if (stored.size < seen.size) {
+    if (stored.size < seen.size && !this.isReplacing) {
       // Whatever removed a fingerprint may have removed outbox rows too.
       await this.changeTables.changeEpoch();
+      // If storing keeps failing, each check must not empty every cache again.
+      this.isReplacing = true;
       if (this.isServing) await this.heartbeat.beat();
     }
     for (const [tag, fingerprint] of differing) {
       // An account with other rights stores another fingerprint, and that is no news.
       if (this.unsettled.has(tag) || !stored.has(tag)) await this.stored.write(tag, fingerprint);
     }
+    this.isReplacing = false;
   }
 
   private async record(tags: string[]): Promise<void> {

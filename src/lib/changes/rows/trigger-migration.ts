@@ -102,8 +102,8 @@ async function neededTriggers(
 ): Promise<Trigger[]> {
   const { unmatched, tables, triggers } = await planWatches(source, watched);
   for (const { error } of unmatched.values()) throw error;
-  // On PostgreSQL a blind spot means that the wrong table is watched. On MySQL it is the table's
-  // engine or a foreign key, and the triggers start to count once that is mended.
+  // On PostgreSQL a blind spot means that the wrong table is watched. On MySQL it is a foreign
+  // key, and the triggers start to count once that is mended.
   if (queryableOf(source).dialect === 'mysql') return triggers;
   for (const table of tables.values()) {
     if (table.blindSpot && table.recordedBy === 'triggers')

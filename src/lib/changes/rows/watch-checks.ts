@@ -36,7 +36,9 @@ export async function checkWatches(database: Queryable, plan: WatchPlan): Promis
     uncached.set(table, { why: error.message });
   }
   for (const table of plan.tables.values()) {
-    const misfit = triggered.includes(table) && misfitOf(table, plan, installed, database);
+    const misfit =
+      unfitEngine(table) ??
+      (triggered.includes(table) && misfitOf(table, plan, installed, database));
     const secured =
       table.hasRowSecurity &&
       `${table.name} has row-level security, so its rows may differ from caller to caller.`;
@@ -52,6 +54,15 @@ export async function checkWatches(database: Queryable, plan: WatchPlan): Promis
       ...cascadeWarnings(plan),
     ],
   };
+}
+
+/** It makes no difference here whether a trigger or the app records the write. */
+function unfitEngine({ name, engineWithoutTransactions }: PlannedTable): string | undefined {
+  if (!engineWithoutTransactions) return undefined;
+  return (
+    `The engine of ${name}, ${engineWithoutTransactions}, has no transactions, so a write stays ` +
+    `even if its record is rolled back. Run ALTER TABLE ${name} ENGINE=InnoDB.`
+  );
 }
 
 /**

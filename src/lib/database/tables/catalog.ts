@@ -48,6 +48,8 @@ export interface StoredTable {
   /** If triggers on this table would miss some writes, a message that says why and what to do. */
   blindSpot?: string;
   hasRowSecurity?: boolean;
+  /** On MySQL, the table's engine if that has no transactions. */
+  engineWithoutTransactions?: string;
   /** On PostgreSQL, whether an UPDATE can move a row from one partition to another. */
   isPartitioned?: boolean;
 }

@@ -58,11 +58,7 @@ export const mysqlCatalog: Catalog = {
       name: simple(first.tableName),
       isView: first.tableType === 'VIEW',
       writtenAs: [first.tableName],
-      blindSpot:
-        first.transactions === 'YES'
-          ? undefined
-          : `Its engine, ${first.engine}, has no transactions, so a write stays even if its record ` +
-            `is rolled back. Run ALTER TABLE ${first.tableName} ENGINE=InnoDB.`,
+      engineWithoutTransactions: first.transactions === 'YES' ? undefined : String(first.engine),
       columns: rows.map(({ name, type, fullType, collation, extra }) => ({
         name,
         described: collation ? `${type} (${collation})` : type,
