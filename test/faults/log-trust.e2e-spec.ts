@@ -1,4 +1,6 @@
 // When the log proves nothing: after a restore that no instance saw, on a replica, and in hiding.
+import { Freshness } from '../../src/lib/changes/freshness.js';
+import { Clock } from '../../src/lib/support/clock.js';
 import { createBreakwaterTables, installTriggers } from '../../src/lib/index.js';
 import { outboxDrained } from '../support/freshness.js';
 import { eventually, freshDatabase, freshRedis, privateMysql, waitFor } from '../support/index.js';
@@ -125,10 +127,15 @@ describe.each(Object.keys(SERVERS))('on %s', (name) => {
   it('has no trust while the server is read-only, says why, and still reads', async () => {
     const app = await start();
     await app.warm(1);
+    const { epoch } = app.heartbeat.state;
 
     await setReadOnly(true);
     try {
       await waitFor(() => !app.heartbeat.state.trusted);
+      // A value from a replica must get no stamp that an instance on the primary would accept.
+      const freshness = app.app.get(Freshness);
+      const loads = [freshness.beforeQuery([]), freshness.asOf(app.app.get(Clock).now())];
+      expect(loads.map(({ stamp }) => stamp.epoch)).not.toContain(epoch);
       expect(await app.ask(1)).toEqual(['good', 'origin']);
       const late = await startUsersApp(database.url, redis);
       expect(await late.ask(1)).toEqual(['good', 'origin']);

@@ -66,6 +66,7 @@ export async function startUsersApp(url, redis, options = {}) {
     return [value, source];
   };
   return {
+    app,
     close,
     heartbeat,
     schema: app.get(SchemaGuard),

@@ -191,6 +191,8 @@ export class Freshness {
 
   endTrust(): void {
     this.provedAt = -Infinity;
+    // The database may now lack what these stamps stand for, so no later load may take one.
+    this.pastStamps.length = 0;
   }
 
   /**
