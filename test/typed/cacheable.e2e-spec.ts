@@ -297,3 +297,11 @@ it('caches a one-off value by its name and key', async () => {
   await dataSource.manager.delete(Book, 1);
   expect([await count('crime'), await count('poetry'), runs]).toEqual([1, 1, 3]);
 });
+
+it('gives each place that calls getOrLoad its own values, although they use one name', async () => {
+  const { caches } = await start();
+  const oneOff = { name: 'user', key: 1, dependsOn: () => [], timeoutMs };
+
+  expect(await caches.getOrLoad(oneOff, async () => 'with the password')).toBe('with the password');
+  expect(await caches.getOrLoad(oneOff, async () => 'without it')).toBe('without it');
+});

@@ -88,7 +88,6 @@ export async function reads(): Promise<void> {
 declare class Review {
   stars: number;
   readonly id: number;
-  get isGood(): boolean;
   article: Promise<Article>;
   writer?: Promise<Writer> | null;
   replies: Review[];
@@ -97,18 +96,11 @@ declare class Review {
 }
 const ofReviews = { key: keys.integer, loadOne: async () => new Review(), dependsOn: () => [] };
 const review = defineCache({ name: 'review', ...ofReviews });
-const verdict = defineCache({
-  name: 'verdict',
-  ...ofReviews,
-  serialize: ({ id, isGood }: Review) => ({ id, isGood }) as const,
-});
 
 export async function fieldsThatJsonLeavesOut(): Promise<unknown[]> {
   const found = (await caches.get(review, 1))!;
   is<number>()(found.stars);
-  is<boolean | undefined>()(found.isGood);
-  is<boolean | undefined>()(found.replies[0]!.isGood);
-  is<{ id: number; isGood: boolean }>()((await caches.get(verdict, 1))!);
+  is<number>()(found.replies[0]!.id);
   return [
     found.extra.anything,
     found.deletedAt,

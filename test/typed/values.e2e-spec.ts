@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { Injectable } from '@nestjs/common';
+import { instanceToPlain } from 'class-transformer';
 import Decimal from 'decimal.js';
 import { AfterLoad, Column, Entity, ManyToOne, PrimaryColumn } from 'typeorm';
 import { Cacheable, defineCache, keys } from '../../src/lib/index.js';
@@ -240,4 +241,13 @@ it.each([
   expect(warnings).toEqual([expect.stringMatching(field)]);
   expect([hit.source, Reflect.ownKeys(hit.value)]).toEqual(['redis', Reflect.ownKeys(miss)]);
   expect(miss).toStrictEqual(hit.value);
+});
+
+it("a defined cache gives an entity with hidden fields as it is, for the app's serialiser", async () => {
+  nextValue = () => first.dataSource.manager.findOneBy(Book, { id: 1 });
+
+  for (const { caches } of [first, second]) {
+    expect(instanceToPlain(await caches.get(asJson, key))).not.toHaveProperty('secret');
+  }
+  expect(warnings).toContainEqual(expect.stringMatching(/@Exclude\(\) of Book.*instanceToPlain/));
 });

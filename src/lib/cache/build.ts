@@ -3,6 +3,7 @@ import type { OnApplicationBootstrap } from '@nestjs/common';
 import type { Database } from '../database/database.js';
 import { AppFiles } from './app-files.js';
 import type { CacheSettings } from './cache.definition.js';
+import { sourceOf } from './copies/object-kind.js';
 
 export interface BuildOptions {
   /**
@@ -83,10 +84,6 @@ export class Build implements OnApplicationBootstrap {
     );
     return digest([this.files.hashes(), [...texts].toSorted(), columns.toSorted()]);
   }
-}
-
-function sourceOf(code: unknown): string {
-  return typeof code === 'function' ? Function.prototype.toString.call(code) : '';
 }
 
 function digest(data: unknown): string {

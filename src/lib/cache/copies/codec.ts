@@ -2,6 +2,7 @@ import { Stream } from 'node:stream';
 import { types } from 'node:util';
 import { StreamableFile } from '@nestjs/common';
 import { OnceLog } from '../../support/once-log.js';
+import { hidesFields } from './hidden-fields.js';
 import { extraPropertyOf, kindOf } from './object-kind.js';
 
 /** Turns a value into the text that is stored, and back. */
@@ -44,6 +45,13 @@ export function strictJsonCodec(cache: string): Codec {
     if (typeof value !== 'object' || value === null) return value;
     if (IS_EMPTY_AS_JSON.some((test) => test(value)))
       throw new Error(`JSON cannot hold a ${kindOf(value).className}`);
+    const { kind, className } = kindOf(value);
+    // The class is gone on a hit, and a serialiser would then send the hidden fields to the client.
+    if (kind !== 'plain' && hidesFields(value.constructor)) {
+      throw new Error(
+        `JSON loses the @Exclude() of ${className}. Add \`serialize: instanceToPlain\``,
+      );
+    }
     const lost = lostInJson(value);
     if (lost) {
       log.warn(

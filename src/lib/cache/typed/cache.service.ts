@@ -1,8 +1,10 @@
+import { hash } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import type { Dependency } from '../../changes/rows/watch.js';
 import { OnceLog } from '../../support/once-log.js';
 import type { Cache } from '../cache.js';
 import { Callers } from '../callers.js';
+import { sourceOf } from '../copies/object-kind.js';
 import type { Miss } from '../misses.js';
 import type { ReadOptions } from '../read-policy.js';
 import { type Call, Calls, type CallSettings } from './calls.js';
@@ -27,6 +29,7 @@ export interface OneOff<Value> extends CallSettings, ValueOptions {
 @Injectable()
 export class CacheService {
   private readonly oneOffs = new Map<string, Cache>();
+  private readonly places = new Map<string, string>();
   private readonly log = new OnceLog('Cache');
 
   constructor(
@@ -84,15 +87,17 @@ export class CacheService {
     const { name, key, dependsOn, allowStale, consistency, ...settings } = oneOff;
     if (typeof dependsOn !== 'function')
       throw new Error(`getOrLoad("${name}") needs dependsOn, a function.`);
+    // Two places in the code may use one name. Neither must get what the other has loaded.
+    const place = settings.version === undefined ? this.placeOf(load) : undefined;
     const call: Call<Value> = {
-      key: () => key,
+      key: () => [key, place],
       load: () => load(),
       dependsOn,
       allowStale,
       consistency,
     };
     if (!this.oneOffs.has(name) && this.oneOffs.size < MAX_ONE_OFF_NAMES) {
-      this.oneOffs.set(name, this.calls.createCache(name, settings, [load, dependsOn]));
+      this.oneOffs.set(name, this.calls.createCache(name, settings, []));
     }
     const cache = this.oneOffs.get(name);
     if (cache) return this.calls.run(cache, call);
@@ -110,5 +115,11 @@ export class CacheService {
   /** Why this instance last had to load the key. Nothing if it is not among the last thousand. */
   whyMissed<Key>(cache: DefinedCache<Key>, key: NoInfer<Key>): Miss | undefined {
     return this.caches.of(cache).whyMissed(cache.key.format(key));
+  }
+
+  private placeOf(load: () => unknown): string {
+    const source = sourceOf(load);
+    if (!this.places.has(source)) this.places.set(source, hash('sha256', source).slice(0, 12));
+    return this.places.get(source)!;
   }
 }
