@@ -179,6 +179,17 @@ describe.each(Object.entries(SERVERS))('on %s', (serverName, server) => {
       expect(await value.get()).toEqual(await query('SELECT title FROM posts'));
     });
 
+    it("is stored by its first load, although the connection's set-up is still running", async () => {
+      const fresh = openPool(database.url, 1);
+      const setUp = (connection) => connection.query(server.changeTimeZone, () => undefined);
+      fresh.on(serverName === 'MySQL' ? 'connection' : 'connect', setUp);
+      const value = valueOf(() => query('SELECT title FROM posts', fresh), dependsOn);
+
+      await value.get();
+
+      expect(await value.isHit()).toBe(true);
+    });
+
     it('is stored after a read in a transaction of its own', async () => {
       const read = async (connection) => {
         await connection.query('START TRANSACTION');

@@ -114,6 +114,8 @@ export class Session implements Executor {
   hasLateSetting = false;
   /** How many statements were sent, and have not ended. */
   running = 0;
+  /** A BEGIN that was sent, and has not ended. */
+  opening: Statement | undefined;
   private isSettingUp = true;
   /** Set while a statement waits for a step. Later statements wait too, so that none overtakes it. */
   private waiting: Promise<void> | undefined;
@@ -151,7 +153,7 @@ export class Session implements Executor {
     this.running++;
     const request = currentRequest();
     if (request) request.hasQueried = true;
-    return {
+    const statement: Statement = {
       sql,
       parameters,
       session: this,
@@ -161,6 +163,8 @@ export class Session implements Executor {
       outcome: 'running',
       transaction: undefined,
     };
+    if (!isPlain && boundaryOf(text) === 'begin') this.opening ??= statement;
+    return statement;
   }
 
   /**
@@ -208,6 +212,7 @@ export class Session implements Executor {
     if (statement.outcome !== 'running') return undefined;
     statement.outcome = outcome;
     this.running--;
+    if (this.opening === statement) this.opening = undefined;
     const waits: Promise<unknown>[] = [];
     const boundary = statement.isPlain ? undefined : boundaryOf(statement.sql);
     const ending = boundary === 'rollback' ? boundary : 'commit';

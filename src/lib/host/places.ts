@@ -3,7 +3,7 @@ import { Database } from '../database/database.js';
 import type { DialectName } from '../database/queryable.js';
 import { Clock } from '../support/clock.js';
 import { withoutContext } from '../support/without-context.js';
-import type { Session } from './hearing.js';
+import type { Session, Statement } from './hearing.js';
 
 /** A proxy can move a connection to another server, so an answer is not kept for good. */
 const ANSWER_LASTS_MS = 5000;
@@ -67,12 +67,12 @@ export class Places {
   }
 
   /**
-   * Whether to ask the session before the statement that it has just been given. We never ask
-   * inside a transaction, where a query of ours would fix the snapshot or forbid a SET TRANSACTION.
-   * An earlier statement that is still running may be opening one.
+   * Whether to ask the statement's session before it is sent. We never ask inside a transaction,
+   * where a query of ours would fix the snapshot or forbid a SET TRANSACTION.
    */
-  isDue(session: Session): boolean {
-    if (session.transaction || session.running > 1) return false;
+  isDue(statement: Statement): boolean {
+    const { session } = statement;
+    if (session.transaction || (session.opening ?? statement) !== statement) return false;
     const last = this.answers.get(session);
     return last?.changes !== session.changes || this.clock.now() - last.at > ANSWER_LASTS_MS;
   }

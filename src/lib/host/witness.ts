@@ -78,7 +78,7 @@ export class Witness {
       // Our question would change what FOUND_ROWS() or SHOW WARNINGS says of the statement before.
       return kind === 'read' ? !ofSession : kind !== 'other' && isFirst();
     };
-    const asks = this.places.isDue(session) && mayAsk();
+    const asks = this.places.isDue(statement) && mayAsk();
     sightings.push(sighting);
     if (!asks && !session.isWaiting) return undefined;
     return async () => {
@@ -151,6 +151,8 @@ export class Witness {
         await this.addReads(sources, this.statements.meaningOf(definition), watched, depth + 1);
       } else if (kind === 'view' && !isUnchanging) {
         sources.unknownBecause ??= `it read the view ${name}, and this account lacks SHOW VIEW on it`;
+      } else if (kind === 'other' && !isUnchanging && !watched?.has(name)) {
+        sources.unknownBecause ??= `it read ${name}, whose changes no trigger can record`;
       } else if (!isUnchanging) {
         sources.tables.add(name);
       }
