@@ -1,7 +1,7 @@
-import { createConnection } from 'mysql2/promise';
 import { whileFull } from '../support/host-app.js';
 import { freshRedis, privateMysql, waitFor } from '../support/index.js';
 import { pagesDatabase, startPagesApp } from './binlog-app.js';
+import { connectElsewhere } from '../support/host-database.js';
 
 let mysql, redis, database, app;
 let writes = 0;
@@ -13,7 +13,7 @@ beforeAll(async () => {
 });
 
 async function inOneSession(statements, url = database.url) {
-  const session = await createConnection({ uri: url, multipleStatements: true });
+  const session = await connectElsewhere({ uri: url, multipleStatements: true });
   await session.query(statements).finally(() => session.end());
 }
 

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { Logger } from '@nestjs/common';
-import { createConnection } from 'mysql2/promise';
 import { freshRedis, privateMysql, waitFor } from '../support/index.js';
 import { pagesDatabase, startPagesApp } from './binlog-app.js';
+import { connectElsewhere } from '../support/host-database.js';
 
 /** `pages` and `notes` are followed, and `menus` is not. */
 const THREE_CACHES = { others: ['notes', 'menus'], followed: ['notes'] };
@@ -30,7 +30,7 @@ afterEach(async () => {
 });
 
 async function inOneSession(statements) {
-  const session = await createConnection({ uri: database.url, multipleStatements: true });
+  const session = await connectElsewhere({ uri: database.url, multipleStatements: true });
   await session.query(statements).finally(() => session.end());
 }
 

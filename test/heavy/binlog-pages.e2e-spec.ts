@@ -1,4 +1,3 @@
-import { createConnection } from 'mysql2/promise';
 import { Binlog } from '../../src/lib/index.js';
 import { startApp } from '../support/app.js';
 import { outboxDrained } from '../support/freshness.js';
@@ -13,6 +12,7 @@ import {
   waitFor,
 } from '../support/index.js';
 import { idsInMysql, idsOf, idsSourceOf, LISTS, queryOf } from '../support/pages.js';
+import { connectElsewhere } from '../support/host-database.js';
 
 const STRONG = { 'Cache-Control': 'no-cache' };
 
@@ -33,7 +33,7 @@ function plainSqlOn(startServer) {
         0,
       );
     const before = recorded();
-    const session = await createConnection({ uri: database.url, multipleStatements: true });
+    const session = await connectElsewhere({ uri: database.url, multipleStatements: true });
     await session.query(statements).finally(() => session.end());
     await waitFor(() => recorded() > before);
   }
@@ -129,7 +129,7 @@ function plainSqlOn(startServer) {
     }
 
     // Sent again on a session of our own, whose counters no other work disturbs.
-    const session = await createConnection({ uri: database.url });
+    const session = await connectElsewhere({ uri: database.url });
     atEndOfFile(() => session.end());
     // Until the server has counted the new rows, it takes the table for one that is quick to scan.
     await session.query('ANALYZE TABLE products');

@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import mysql from 'mysql2/promise';
 import pg from 'pg';
+import { unheard } from '../../src/lib/database/unheard.js';
 import { Freshness } from '../../src/lib/changes/freshness.js';
 import { VIEWS_TAG } from '../../src/lib/changes/rows/watched-tables.js';
 import { MysqlFacts } from '../../src/lib/database/tables/mysql-facts.js';
@@ -55,7 +56,8 @@ function poolOn(url) {
 
 /** `cases` gives each table's name, with how it is created if that is not `plain`. */
 async function setUp(database, cases) {
-  const admin = poolOn(database.url);
+  // It plays another program, so the instances in this process must not hear it.
+  const admin = poolOn(database.url).on('acquire', (connection) => unheard.add(connection));
   const run = async (statements) => {
     for (const sql of statements) await (typeof sql === 'string' ? admin.query(sql) : sql(admin));
   };

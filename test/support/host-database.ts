@@ -17,10 +17,16 @@ export async function hostDatabase(url, options = {}) {
   return { dataSource, mysql, close, transactions: new TransactionRunner(mysql, new Clock()) };
 }
 
+/** A connection that an app in this process does not hear, as if it were another program's. */
+export async function connectElsewhere(options) {
+  const connection = await createConnection(options);
+  unheard.add(connection.connection);
+  return connection;
+}
+
 /** Another program's session. It commits each statement, whatever the server's default. */
 export async function otherClient(url) {
-  const connection = await createConnection(url);
-  unheard.add(connection.connection);
+  const connection = await connectElsewhere(url);
   connection.on('error', () => undefined);
   atEndOfFile(() => connection.destroy());
   await connection.query("SET autocommit = 1, completion_type = 'NO_CHAIN'");

@@ -1,4 +1,5 @@
 import { type Connection, createConnection, type RowDataPacket } from 'mysql2/promise';
+import { unheard } from '../../lib/database/unheard.js';
 import { chunks } from '../../lib/support/chunks.js';
 import type { Database } from './database.js';
 
@@ -70,6 +71,8 @@ async function connected<T>(
   // Values come as text, so that they go back exactly as they were.
   const asText = { dateStrings: true, jsonStrings: true, bigNumberStrings: true };
   const connection = await createConnection({ uri: url, supportBigNumbers: true, ...asText });
+  // It plays another program, also for an app that runs in this process.
+  unheard.add(Reflect.get(connection, 'connection'));
   try {
     // A backup is no part of the load that `QueryLog` counts.
     await connection.query('SET sql_log_off = 1');

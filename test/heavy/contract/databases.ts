@@ -2,6 +2,7 @@
 import { realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import pg from 'pg';
+import { unheard } from '../../../src/lib/database/unheard.js';
 import type { ManagedProcess } from '../../../src/launcher/managed-process.js';
 import { run } from '../../../src/launcher/programs.js';
 import { otherClient } from '../../support/host-database.js';
@@ -78,6 +79,7 @@ export async function databaseOnPostgres(server, pgBouncer?): Promise<ContractDa
   const query: Query = (sql, values) => database.query(numberPlaceholders(sql), values);
   const connect = async (): Promise<Query> => {
     const client = new pg.Client(database.url).on('error', () => undefined);
+    unheard.add(client);
     await client.connect();
     atEndOfFile(() => client.end());
     return async (sql, values) => (await client.query(numberPlaceholders(sql), values)).rows;
