@@ -181,7 +181,10 @@ describe.each(Object.entries(SERVERS))('on %s', (serverName, server) => {
 
     it("is stored by its first load, although the connection's set-up is still running", async () => {
       const fresh = openPool(database.url, 1);
-      const setUp = (connection) => connection.query(server.changeTimeZone, () => undefined);
+      const setUp = (connection) => {
+        for (const sql of [server.changeTimeZone, server.ofSession])
+          connection.query(sql, () => undefined);
+      };
       fresh.on(serverName === 'MySQL' ? 'connection' : 'connect', setUp);
       const value = valueOf(() => query('SELECT title FROM posts', fresh), dependsOn);
 

@@ -76,11 +76,22 @@ export interface Listener {
 
 const listeners = new Set<Listener>();
 const sessions = new WeakMap<object, Session>();
+let isInHooks = false;
 
 /** Gives a function that stops the listening. */
 export function listen(listener: Listener): () => void {
   listeners.add(listener);
   return () => void listeners.delete(listener);
+}
+
+/** Whatever `hooks` sends before it returns is part of a new connection's set-up. */
+export function asSetUp<T>(hooks: () => T): T {
+  isInHooks = true;
+  try {
+    return hooks();
+  } finally {
+    isInHooks = false;
+  }
 }
 
 export function reportWait(outcome: Wait['outcome']): Wait {
@@ -145,7 +156,7 @@ export class Session implements Executor {
   begin(sql: string, parameters: unknown): Statement {
     const isPlain = isPlainSelect(sql);
     const text = isPlain ? '' : withoutLeadingComments(sql);
-    this.isSettingUp &&= SET_UP.test(text) || GREETING.test(sql);
+    this.isSettingUp &&= isInHooks || SET_UP.test(text) || GREETING.test(sql);
     if (!isPlain && !KEEPS_SETTINGS.test(text)) {
       this.changes++;
       this.hasLateSetting ||= !this.isSettingUp && SETS_FOR_CALLER.test(text);

@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
+import { EventEmitter } from 'node:events';
 import { isBorrowingUnheard } from '../../database/unheard.js';
-import { reportWait } from '../hearing.js';
+import { asSetUp, reportWait } from '../hearing.js';
 
 export type Method<This = object> = (this: This, ...args: unknown[]) => unknown;
 export type Callback = (...results: unknown[]) => unknown;
@@ -47,6 +48,7 @@ export function answerAfter(wait: Promise<unknown> | undefined, answer: () => vo
  * counts as part of the statement that needs the connection.
  */
 export function hearPool(pool: object, name: string): void {
+  if (pool instanceof EventEmitter && !Object.hasOwn(pool, 'emit')) hearNewConnections(pool);
   wrap(
     pool,
     name,
@@ -71,4 +73,13 @@ export function hearPool(pool: object, name: string): void {
         return lending;
       },
   );
+}
+
+/** An app sets a new connection up when mysql2 emits `connection`, or pg emits `connect`. */
+function hearNewConnections(prototype: EventEmitter): void {
+  const { emit } = prototype;
+  prototype.emit = function (event, ...args) {
+    if (event !== 'connection' && event !== 'connect') return emit.call(this, event, ...args);
+    return asSetUp(() => emit.call(this, event, ...args));
+  };
 }
