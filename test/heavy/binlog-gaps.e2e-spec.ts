@@ -126,7 +126,7 @@ test.each([
   await database.query(`CREATE TRIGGER refuse BEFORE INSERT ON breakwater_outbox FOR EACH ROW
     SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'The outbox is closed'`);
   await inOneSession(statements);
-  await waitFor(() => warn.mock.calls.some(([line]) => line.includes('The outbox is closed')));
+  await waitFor(() => warn.mock.calls.some(([line]) => line.includes('ER_SIGNAL_EXCEPTION')));
   await database.query('DROP TRIGGER refuse');
   await app.shows('1', 'Reloaded');
 });

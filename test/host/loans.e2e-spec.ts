@@ -116,7 +116,7 @@ describe.each(Object.keys(HOSTS))('through %s', (name) => {
 it("a statement in the driver's own form passes through TypeORM, and is heard", async () => {
   const { source } = await start('TypeORM on MySQL');
   const heard = [];
-  atEndOfFile(listen({ sending: ({ sql }) => void heard.push(sql) }));
+  atEndOfFile(listen({ isInLoad: () => true, sending: ({ sql }) => void heard.push(sql) }));
 
   expect(await source.query({ sql: "SELECT 'a'", rowsAsArray: true })).toEqual([['a']]);
   expect(heard).toEqual(["SELECT 'a'"]);
@@ -219,7 +219,12 @@ describe('with a pg pool', () => {
     let client, heard;
     beforeAll(async () => {
       const { source } = await start('a pg pool');
-      atEndOfFile(listen({ sending: (statement) => void heard?.set(statement.sql, statement) }));
+      atEndOfFile(
+        listen({
+          isInLoad: () => true,
+          sending: (statement) => void heard?.set(statement.sql, statement),
+        }),
+      );
       client = await source.connect();
     });
     const wasInTransaction = (sql) => heard.get(sql).transaction !== undefined;

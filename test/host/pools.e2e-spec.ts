@@ -180,7 +180,10 @@ describe.each(Object.entries(DRIVERS))('with a pool of %s', (_, driver) => {
     const sender = new AsyncLocalStorage();
     const statements = Array.from({ length: 30 }, (_, index) => `SELECT ${index} AS queued`);
     const heardAs = new Map();
-    const stop = listen({ sending: ({ sql }) => void heardAs.set(sql, sender.getStore()) });
+    const stop = listen({
+      isInLoad: () => true,
+      sending: ({ sql }) => void heardAs.set(sql, sender.getStore()),
+    });
 
     await Promise.all(statements.map((sql) => sender.run(sql, () => pool.query(sql))));
     stop();

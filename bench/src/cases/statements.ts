@@ -5,8 +5,9 @@ import type { Case, Settings } from '../settings.js';
 import { withStack } from '../with-stack.js';
 
 const APP = join(import.meta.dirname, '../statements/app.js');
+/** Only an app with cached methods gives each request an async context. */
+const APPS = { tables: 'hearing', methods: 'hearing and request context', off: 'no Breakwater' };
 const ROUTES = {
-  'one SELECT': '/select/1',
   'ten SELECTs': '/select/10',
   'an UPDATE in a transaction': '/update',
 };
@@ -32,15 +33,17 @@ async function raceOn(
   settings: Settings,
 ): Promise<void> {
   for (const [work, path] of Object.entries(ROUTES)) {
-    const [ours, plain] = [`${server}, ${work}`, 'without Breakwater'];
-    const start = async (name: string, BREAKWATER: string): Promise<Runner> => ({
-      name,
-      instance: await stack.addInstance({ DATABASE_URL: url, BREAKWATER }, APP),
-    });
-    const startBoth = async (): Promise<Runner[]> => [
-      await start(ours, 'on'),
-      await start(plain, 'off'),
-    ];
-    compare(await raceOnOneCore(startBoth, { paths: [path] }, settings), ours, plain, 0.95);
+    console.log(`  ${server}, ${work}`);
+    const startAll = async (): Promise<Runner[]> => {
+      const runners: Runner[] = [];
+      // One after another, because each creates the tables if they are missing.
+      for (const [BREAKWATER, name] of Object.entries(APPS)) {
+        const instance = await stack.addInstance({ DATABASE_URL: url, BREAKWATER }, APP);
+        runners.push({ name, instance });
+      }
+      return runners;
+    };
+    const rates = await raceOnOneCore(startAll, { paths: [path] }, settings);
+    for (const ours of [APPS.tables, APPS.methods]) compare(rates, ours, APPS.off, 0.95);
   }
 }

@@ -1,4 +1,5 @@
-// A TypeORM app whose timed routes use no cache. With BREAKWATER=on it also has a cached method.
+// A TypeORM app whose timed routes use no cache. BREAKWATER is `off`, `tables` for an app that only
+// watches a table, or `methods` for one that also has a cached method.
 import { Controller, Get, Injectable, Param } from '@nestjs/common';
 import { DataSource, EntitySchema } from 'typeorm';
 import {
@@ -56,14 +57,15 @@ class UncachedController {
 }
 
 const controllers = [UncachedController];
-if (process.env.BREAKWATER === 'on') {
+if (process.env.BREAKWATER !== 'off') {
   await createBreakwaterTables(dataSource);
   await installTriggers(dataSource, [notes]);
   const imports = [
     BreakwaterModule.forRoot({ dataSource, redis: { url: REDIS_URL }, keyPrefix: 'bench' }),
     BreakwaterModule.forFeature([notes]),
   ];
-  await servePeer({ imports, controllers, providers: [Notes] });
+  const providers = process.env.BREAKWATER === 'methods' ? [Notes] : [];
+  await servePeer({ imports, controllers, providers });
 } else {
   await servePeer({ controllers });
 }

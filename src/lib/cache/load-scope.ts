@@ -108,6 +108,7 @@ export class LoadScopes implements OnApplicationShutdown {
   ) {
     this.contexts = new CallerContexts(options, () => this.current);
     statements.add({
+      isInLoad: () => this.current !== undefined,
       sending: (statement) => {
         const { current } = this;
         return current && !statement.isSetUp ? witness.note(current, statement) : undefined;

@@ -2,7 +2,7 @@
 // So each ORM is heard in the same way, on whatever pool it keeps. The files in `drivers/` wrap the
 // drivers' methods, and report here. This is the only place that knows about transactions.
 import type { Executor, QueryResult } from '../database/adapter.js';
-import { boundaryOf, withoutLeadingComments } from '../database/boundaries.js';
+import { type Boundary, boundaryOf, withoutLeadingComments } from '../database/boundaries.js';
 import type { DialectName } from '../database/queryable.js';
 import { commitNeverSent } from '../database/statement-guard.js';
 import { untraced } from '../support/tracing/untraced.js';
@@ -27,19 +27,23 @@ export interface Driver<Connection = never> {
   isClosed(connection: Connection): boolean;
 }
 
-export interface Statement {
-  readonly sql: string;
-  readonly parameters: unknown;
-  readonly session: Session;
-  /** True if a glance shows that it only reads. If false, only a parser can tell. */
-  readonly isPlain: boolean;
-  /** True for a setting or a greeting that came before the connection's first real statement. */
-  readonly isSetUp: boolean;
-  /** The request that sent it. Missing for a plain statement, where nothing needs it. */
-  readonly request: HostRequest | undefined;
-  outcome: 'running' | 'succeeded' | 'failed';
+/** One message that the app has given to a driver. */
+export class Statement {
+  outcome: 'running' | 'succeeded' | 'failed' = 'running';
   /** The transaction that it ran in, or opened. It is known once the statement has ended. */
-  transaction?: HostTransaction;
+  transaction: HostTransaction | undefined;
+
+  constructor(
+    readonly sql: string,
+    readonly parameters: unknown,
+    readonly session: Session,
+    /** True if a glance shows that it only reads. If false, only a parser can tell. */
+    readonly isPlain: boolean,
+    readonly boundary: Boundary | undefined,
+    /** True for a setting or a greeting that came before the connection's first real statement. */
+    readonly isSetUp: boolean,
+    readonly request: HostRequest | undefined,
+  ) {}
 }
 
 type Ending = 'commit' | 'rollback';
@@ -53,7 +57,10 @@ export class HostTransaction {
    * They must not reject. `commit` means that the transaction may have committed: the reply to a
    * COMMIT can be lost.
    */
-  readonly afterEnd: ((ending: Ending) => void | Promise<void>)[] = [];
+  readonly afterEnd: ((ending: Ending) => Promise<void> | void)[] = [];
+
+  /** The wide tags of the tables whose changes the app's own code has recorded in it. */
+  recorded: Set<string> | undefined;
 
   /** `openedBy` is missing if the transaction was already open when hearing began. */
   constructor(readonly openedBy: Statement | undefined) {}
@@ -63,6 +70,8 @@ export class HostTransaction {
 export type Wait = Pick<Statement, 'outcome'>;
 
 export interface Listener {
+  /** Whether the calling code is a load. A plain read from anywhere else is not reported. */
+  isInLoad?(): boolean;
   /** Called in the sender's async context. The statement waits for the step, if one is given. */
   sending?(statement: Statement): Step | undefined;
   /**
@@ -92,6 +101,11 @@ export function asSetUp<T>(hooks: () => T): T {
   } finally {
     isInHooks = false;
   }
+}
+
+export function isInLoad(): boolean {
+  for (const listener of listeners) if (listener.isInLoad?.()) return true;
+  return false;
 }
 
 export function reportWait(outcome: Wait['outcome']): Wait {
@@ -152,29 +166,27 @@ export class Session implements Executor {
     return untraced(() => this.driver.execute(this.connection as never, sql, parameters));
   }
 
-  /** A driver calls this when it is given a statement, and `end` when that has ended. */
-  begin(sql: string, parameters: unknown): Statement {
+  /**
+   * A driver calls this when it is given a statement, and `end` when that has ended. It gives
+   * nothing for most of an app's statements, which the driver then sends as if we were not here.
+   */
+  begin(sql: string, parameters: unknown): Statement | undefined {
+    const request = currentRequest();
+    if (request) request.hasQueried = true;
     const isPlain = isPlainSelect(sql);
     const text = isPlain ? '' : withoutLeadingComments(sql);
     this.isSettingUp &&= isInHooks || SET_UP.test(text) || GREETING.test(sql);
+    if (isPlain && !this.waiting && !isInLoad()) return undefined;
+
     if (!isPlain && !KEEPS_SETTINGS.test(text)) {
       this.changes++;
       this.hasLateSetting ||= !this.isSettingUp && SETS_FOR_CALLER.test(text);
     }
     this.running++;
-    const request = currentRequest();
-    if (request) request.hasQueried = true;
-    const statement: Statement = {
-      sql,
-      parameters,
-      session: this,
-      isPlain,
-      isSetUp: this.isSettingUp,
-      request: isPlain ? undefined : request,
-      outcome: 'running',
-      transaction: undefined,
-    };
-    if (!isPlain && boundaryOf(text) === 'begin') this.opening ??= statement;
+    const boundary = isPlain ? undefined : boundaryOf(text);
+    const { isSettingUp } = this;
+    const statement = new Statement(sql, parameters, this, isPlain, boundary, isSettingUp, request);
+    if (boundary === 'begin') this.opening ??= statement;
     return statement;
   }
 
@@ -189,7 +201,7 @@ export class Session implements Executor {
       if (step) (steps ??= []).push(step);
     }
     const { transaction } = this;
-    if (transaction?.beforeCommit.length && boundaryOf(statement.sql) === 'commit') {
+    if (transaction?.beforeCommit.length && statement.boundary === 'commit') {
       (steps ??= []).push(() => this.prepareCommit(transaction));
     }
     return steps;
@@ -224,12 +236,13 @@ export class Session implements Executor {
     statement.outcome = outcome;
     this.running--;
     if (this.opening === statement) this.opening = undefined;
-    const waits: Promise<unknown>[] = [];
-    const boundary = statement.isPlain ? undefined : boundaryOf(statement.sql);
+    let waits: Promise<unknown>[] | undefined;
+    const { boundary } = statement;
     const ending = boundary === 'rollback' ? boundary : 'commit';
     // `COMMIT AND CHAIN` ends one transaction and opens the next. So does a second BEGIN on MySQL.
     const isEnd = boundary && (boundary !== 'begin' || this.dialect === 'mysql');
-    if (isEnd && this.transaction) waits.push(this.endTransaction(ending));
+    const ended = isEnd ? this.endTransaction(ending) : undefined;
+    if (ended) waits = [ended];
     if (isInTransaction) {
       this.transaction ??= new HostTransaction(boundary || this.hasStatus ? statement : undefined);
     }
@@ -238,19 +251,20 @@ export class Session implements Executor {
     if (!statement.isPlain && !isOnlyBoundary && !statement.isSetUp) {
       for (const listener of listeners) {
         const wait = listener.mayHaveWritten?.(statement);
-        if (wait) waits.push(wait);
+        if (wait) (waits ??= []).push(wait);
       }
     }
-    const ended = isInTransaction === undefined ? undefined : this.noteStatus(isInTransaction);
-    if (ended) waits.push(ended);
-    return waits.length > 0 ? Promise.all(waits) : undefined;
+    const endedUnsaid =
+      isInTransaction === undefined ? undefined : this.noteStatus(isInTransaction);
+    if (endedUnsaid) (waits ??= []).push(endedUnsaid);
+    return waits && Promise.all(waits);
   }
 
   /** For a reply of the server that belongs to no statement of the app. */
   noteStatus(isInTransaction: boolean): Promise<unknown> | undefined {
     this.hasStatus = true;
     if (isInTransaction) this.transaction ??= new HostTransaction(undefined);
-    return !isInTransaction && this.transaction ? this.endTransaction('commit') : undefined;
+    return isInTransaction ? undefined : this.endTransaction('commit');
   }
 
   /** For a connection that its pool has reset, which rolls back and restores the settings. */
@@ -258,7 +272,7 @@ export class Session implements Executor {
     this.changes++;
     this.isSettingUp = true;
     this.hasLateSetting = false;
-    if (this.transaction) void this.endTransaction('rollback');
+    void this.endTransaction('rollback');
   }
 
   private async prepareCommit({ beforeCommit }: HostTransaction): Promise<void> {
@@ -273,9 +287,13 @@ export class Session implements Executor {
     }
   }
 
-  private endTransaction(ending: Ending): Promise<unknown> {
-    const steps = this.transaction?.afterEnd ?? [];
+  private endTransaction(ending: Ending): Promise<unknown> | undefined {
+    const { transaction } = this;
+    if (!transaction) return undefined;
     this.transaction = undefined;
-    return Promise.all(steps.map(async (step) => step(ending)));
+    const waits = transaction.afterEnd
+      .map((step) => step(ending))
+      .filter((wait) => wait !== undefined);
+    return waits.length > 0 ? Promise.all(waits) : undefined;
   }
 }

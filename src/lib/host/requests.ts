@@ -51,7 +51,11 @@ interface Fastify {
   [internal: symbol]: { onRequest?: Hook[] };
 }
 
+/** How long a handler whose client has left keeps its context, at least. */
+const HANDLER_GOES_ON_MS = 60_000;
+
 const exchanges = ownStorage<Exchange>();
+let openRequests = 0;
 /** Those of the app that last began to follow its requests. */
 let unfollowed: Unfollowed | undefined;
 
@@ -138,8 +142,19 @@ export class HostRequests {
       const emit = message.emit.bind(message) as (...event: unknown[]) => boolean;
       message.emit = (...event: unknown[]): boolean => exchanges.run(exchange, emit, ...event);
     }
+    openRequests++;
+    response.on('close', noteClose);
     exchanges.run(exchange, serve);
   }
+}
+
+function noteClose(this: ServerResponse): void {
+  const end = (): void => {
+    // Before Node 24, a storage that is enabled slows down every promise, those of jobs too.
+    if (--openRequests === 0) exchanges.disable();
+  };
+  if (this.writableEnded) end();
+  else setTimeout(end, HANDLER_GOES_ON_MS).unref();
 }
 
 /**

@@ -174,7 +174,7 @@ export class Witness {
 
 /** A transaction from before the load can hold uncommitted rows, or an old snapshot. */
 function requireSoundRun(
-  { outcome, transaction }: Pick<Statement, 'outcome' | 'transaction'>,
+  { outcome, transaction }: Wait & Partial<Statement>,
   own: Set<unknown>,
 ): void {
   if (outcome === 'failed') refuse('one of its statements failed, and the error was caught');

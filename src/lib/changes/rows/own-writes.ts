@@ -22,31 +22,22 @@ const RECORD_DEADLINE_MS = 30_000;
 /** The sender holds its connection while it waits. On a full pool, we need that connection. */
 const SENDER_WAITS_MS = 250;
 
+const TRUNCATE = /truncate/i;
+
 type Write = Meaning['writes'][number];
 
 /** What one open transaction has done. Its statements are parsed only when that is needed. */
-interface Notes {
-  session: Session;
-  statements: Set<string>;
-  /** The tables without triggers that it has written, as far as `statements` no longer shows. */
-  written: Set<PlannedTable>;
-  hasDroppedStatements: boolean;
-  /** See `recordedIn`. */
-  recorded: Set<string>;
+class Notes {
+  readonly statements = new Set<string>();
+  /** The tables without triggers that it wrote in statements that `statements` has dropped. */
+  dropped: PlannedTable[] | undefined;
   /** The requests that have sent it statements. */
-  requests: Set<HostRequest | undefined>;
-}
+  readonly requests: (HostRequest | undefined)[];
+  isRecordedInside = false;
 
-const recordedTables = new WeakMap<HostTransaction, Set<string>>();
-
-/**
- * The wide tags of the tables whose changes the app has recorded in a transaction. Two apps in one
- * process hear each other's statements, so they share this.
- */
-function recordedIn(transaction: HostTransaction): Set<string> {
-  const recorded = recordedTables.get(transaction) ?? new Set();
-  recordedTables.set(transaction, recorded);
-  return recorded;
+  constructor(readonly transaction: HostTransaction) {
+    this.requests = [transaction.openedBy?.request];
+  }
 }
 
 /**
@@ -59,7 +50,8 @@ function recordedIn(transaction: HostTransaction): Set<string> {
  */
 @Injectable()
 export class OwnWrites {
-  private readonly open = new Map<HostTransaction, Notes>();
+  /** A session keeps its entry, because deleting one for each transaction makes much garbage. */
+  private readonly open = new Map<Session, Notes | undefined>();
   private readonly log = new OnceLog('Writes');
 
   constructor(
@@ -76,7 +68,8 @@ export class OwnWrites {
   /** The app has put these tags into the transaction's outbox row. */
   noteRecorded(connection: Connection, tags: Iterable<string>): void {
     const transaction = this.statements.transactionOn(connection);
-    if (transaction) for (const tag of tags) recordedIn(transaction).add(wideTagOf(tag));
+    if (transaction)
+      for (const tag of tags) (transaction.recorded ??= new Set()).add(wideTagOf(tag));
   }
 
   /** Call it when the app has written through a driver that Breakwater does not hear. */
@@ -90,16 +83,15 @@ export class OwnWrites {
    * is not inside the transaction of another request.
    */
   uncommittedForCaller(): Set<string> | undefined {
-    if (this.open.size === 0) return undefined;
-    const request = currentRequest();
-    const tags = new Set<string>();
-    for (const [transaction, notes] of this.open) {
-      if (notes.session.isClosed) this.open.delete(transaction);
-      else if (!request?.onlyReads || notes.requests.has(request)) {
-        for (const { name } of this.mayHaveTouched(notes)) tags.add(tableTag(name));
-      }
+    let tags: Set<string> | undefined;
+    for (const [session, notes] of this.open) {
+      // A connection that is lost never ends its transaction.
+      if (!notes || session.isClosed) continue;
+      const request = currentRequest();
+      if (request?.onlyReads && !notes.requests.includes(request)) continue;
+      for (const { name } of this.mayHaveTouched(notes)) (tags ??= new Set()).add(tableTag(name));
     }
-    return tags.size > 0 ? tags : undefined;
+    return tags;
   }
 
   private notice({ sql, session, transaction, request }: Statement): Promise<void> | undefined {
@@ -108,47 +100,40 @@ export class OwnWrites {
       this.noteCommitted(() => this.mayTouch(sql));
       return this.recordCommitted(this.untoldIn(sql, this.withoutTriggers()));
     }
-    const notes = this.open.get(transaction) ?? this.follow(transaction, session);
-    notes.requests.add(request);
+    const notes = this.open.get(session) ?? this.follow(transaction, session);
+    if (!notes.requests.includes(request)) notes.requests.push(request);
     if (notes.statements.add(sql).size > MAX_STATEMENTS) {
-      for (const table of this.untoldOf(notes)) notes.written.add(table);
+      notes.dropped = this.untoldOf(notes);
       notes.statements.clear();
-      notes.hasDroppedStatements = true;
     }
     return undefined;
   }
 
   private follow(transaction: HostTransaction, session: Session): Notes {
-    const notes: Notes = {
-      session,
-      statements: new Set(),
-      written: new Set(),
-      hasDroppedStatements: false,
-      recorded: recordedIn(transaction),
-      requests: new Set([transaction.openedBy?.request]),
-    };
-    // A connection that is lost never ends its transaction.
-    for (const [other, { session: own }] of this.open) if (own.isClosed) this.open.delete(other);
-    this.open.set(transaction, notes);
-
+    if (!this.open.has(session)) {
+      for (const other of this.open.keys()) if (other.isClosed) this.open.delete(other);
+    }
+    const notes = new Notes(transaction);
+    this.open.set(session, notes);
     // Only on Breakwater's own pool do we know that the account may write to the outbox.
-    let isRecordedInside = false;
     if (this.withoutTriggers().length > 0 && this.database.owns(session.connection)) {
-      transaction.beforeCommit.push(async () => {
-        isRecordedInside = true;
-        const untold = this.untoldOf(notes);
-        if (untold.length === 0) return;
-        await this.recordWhole(session, untold);
-        transaction.afterEnd.push(() => this.freshness.noteOwnWrite());
-      });
+      transaction.beforeCommit.push(() => this.recordInside(session, notes));
     }
     transaction.afterEnd.push((ending) => {
-      this.open.delete(transaction);
+      this.open.set(session, undefined);
       if (ending === 'rollback') return undefined;
       this.noteCommitted(() => this.mayHaveTouched(notes));
-      return isRecordedInside ? undefined : this.recordCommitted(this.untoldOf(notes));
+      return notes.isRecordedInside ? undefined : this.recordCommitted(this.untoldOf(notes));
     });
     return notes;
+  }
+
+  private async recordInside(session: Session, notes: Notes): Promise<void> {
+    notes.isRecordedInside = true;
+    const untold = this.untoldOf(notes);
+    if (untold.length === 0) return;
+    await this.recordWhole(session, untold);
+    notes.transaction.afterEnd.push(() => this.freshness.noteOwnWrite());
   }
 
   private noteCommitted(touched: () => PlannedTable[]): void {
@@ -192,17 +177,20 @@ export class OwnWrites {
     return [...(this.tables.plan?.tables.values() ?? [])];
   }
 
-  private untoldOf({ statements, written, recorded }: Notes): PlannedTable[] {
-    const isUntold = ({ name }: PlannedTable): boolean => !recorded.has(tableTag(name));
+  private untoldOf({ statements, dropped = [], transaction }: Notes): PlannedTable[] {
+    const isUntold = ({ name }: PlannedTable): boolean =>
+      !transaction.recorded?.has(tableTag(name));
     const candidates = this.withoutTriggers().filter(isUntold);
+    // A TRUNCATE on MySQL ends its transaction, so it can only be the last statement.
+    if (candidates.length === 0 && !TRUNCATE.test([...statements].at(-1) ?? '')) return [];
     const inStatements = [...statements].flatMap((sql) => this.untoldIn(sql, candidates));
-    return [...new Set([...written, ...inStatements])].filter(isUntold);
+    return [...new Set([...dropped, ...inStatements])].filter(isUntold);
   }
 
   /** The tables that the statement is known to write, and for which no trigger will fire. */
   private untoldIn(sql: string, candidates: PlannedTable[]): PlannedTable[] {
     // MySQL fires no trigger for a TRUNCATE.
-    const mayTruncate = this.database.dialect === 'mysql' && /truncate/i.test(sql);
+    const mayTruncate = this.database.dialect === 'mysql' && TRUNCATE.test(sql);
     if (candidates.length === 0 && !mayTruncate) return [];
     const { kind, writes } = this.statements.meaningOf(sql);
     if (kind === 'unparsed') {
@@ -219,10 +207,8 @@ export class OwnWrites {
     );
   }
 
-  private mayHaveTouched({ statements, hasDroppedStatements }: Notes): PlannedTable[] {
-    return hasDroppedStatements
-      ? this.watched()
-      : [...statements].flatMap((sql) => this.mayTouch(sql));
+  private mayHaveTouched({ statements, dropped }: Notes): PlannedTable[] {
+    return dropped ? this.watched() : [...statements].flatMap((sql) => this.mayTouch(sql));
   }
 
   /** In doubt, it gives every table: a function, a view or a trigger of the app's can write any. */

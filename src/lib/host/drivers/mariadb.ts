@@ -67,6 +67,7 @@ function sender(send: Callback): (this: Connection, ...args: unknown[]) => unkno
     heard.add(given);
     const session = sessionOf(this, driver);
     const statement = session.begin(given.sql, given.values);
+    if (!statement) return send.apply(this, args);
     const [resolve, reject] = (args.slice(-2) as Callback[]).map(inCallersContext);
     const succeed: Callback = (...results) =>
       answerAfter(session.end(statement, 'succeeded', isInTransaction(this)), () =>

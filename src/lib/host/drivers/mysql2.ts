@@ -1,14 +1,7 @@
 import { errorMonitor, type EventEmitter } from 'node:events';
 import { mysqlResult } from '../../database/mysql/result.js';
 import { unheard } from '../../database/unheard.js';
-import {
-  type Driver,
-  knownSessionOf,
-  reportWait,
-  sessionOf,
-  type Statement,
-  type Step,
-} from '../hearing.js';
+import { type Driver, reportWait, sessionOf, type Statement, type Step } from '../hearing.js';
 import { answerAfter, type Callback, inCallersContext, wrap } from './wrap.js';
 
 /** The flag in the server's status that says a transaction is open. */
@@ -33,9 +26,10 @@ interface Command extends EventEmitter {
   _resultIndex?: number;
 }
 
-/** The call of `query` or `execute` that is running. It adds its command before it returns. */
-let call: { text: unknown; isOurs: boolean; hasCommand: boolean } | undefined;
-let isNextOurs = false;
+/** The text given to the `query` or `execute` that is running, until it has added its command. */
+let given: unknown;
+/** Set while we send a statement of our own. */
+let isOurs = false;
 
 const driver: Driver<Connection> = {
   dialect: 'mysql',
@@ -49,9 +43,13 @@ const driver: Driver<Connection> = {
         return resolve(mysqlResult(result));
       };
       const options = { sql, values, rowsAsArray: false, nestTables: false, typeCast: asText };
-      isNextOurs = true;
-      // Past the guard that a loan puts on the connection itself.
-      (Object.getPrototypeOf(connection) as Connection).query.call(connection, options, done);
+      isOurs = true;
+      try {
+        // Past the guard that a loan puts on the connection itself.
+        (Object.getPrototypeOf(connection) as Connection).query.call(connection, options, done);
+      } finally {
+        isOurs = false;
+      }
     }),
   isClosed: ({ stream, _closing, _fatalError }) => stream.destroyed || _closing || !!_fatalError,
 };
@@ -63,15 +61,13 @@ export function hearMysql2(prototype: object): void {
       name,
       (send) =>
         function (...args) {
-          const text = (args[0] as Command | undefined)?.sql ?? args[0];
-          const [outer, own] = [call, { text, isOurs: isNextOurs, hasCommand: false }];
-          [call, isNextOurs] = [own, false];
+          given = (args[0] as Command | undefined)?.sql ?? args[0];
           try {
             return send.apply(this, args);
           } finally {
-            call = outer;
             // A closed connection, or a parameter that the driver refuses.
-            if (!own.hasCommand && !unheard.has(this)) reportWait('failed');
+            if (given !== undefined && !isOurs && !unheard.has(this)) reportWait('failed');
+            given = undefined;
           }
         },
     );
@@ -81,21 +77,23 @@ export function hearMysql2(prototype: object): void {
     prototype,
     'addCommand',
     (add) =>
-      function (given) {
-        const command = given as Command;
-        if (call) call.hasCommand = true;
-        if (call?.isOurs || unheard.has(this)) return add.call(this, command);
+      function (added) {
+        const command = added as Command;
+        const text = given;
+        given = undefined;
+        if (isOurs || unheard.has(this)) return add.call(this, command);
+        const session = sessionOf(this, driver);
         const sql = command.sql ?? command.statement?.query;
-        const session = sql === undefined ? knownSessionOf(this) : sessionOf(this, driver);
-        let steps: Step[] | undefined = session?.isWaiting ? [] : undefined;
-        if (session && sql !== undefined) {
-          const statement = session.begin(textOf(this, command, sql), command.values);
-          hearEnd(command, statement);
-          steps = session.stepsBefore(statement);
-        } else if (/^(ResetConnection|ChangeUser)$/.test(command.constructor.name)) {
-          session?.noteReset();
+        let steps: Step[] | undefined;
+        if (sql === undefined) {
+          if (/^(ResetConnection|ChangeUser)$/.test(command.constructor.name)) session.noteReset();
+          if (session.isWaiting) steps = [];
+        } else {
+          const statement = session.begin(textOf(this, command, text, sql), command.values);
+          if (statement) hearEnd(command, statement);
+          steps = statement && session.stepsBefore(statement);
         }
-        if (!session || !steps) return add.call(this, command);
+        if (!steps) return add.call(this, command);
         const send = (): void => {
           if (driver.isClosed(this)) throw closed();
           add.call(this, command);
@@ -110,8 +108,12 @@ export function hearMysql2(prototype: object): void {
  * mysql2 writes the values into the text. We prefer the text with its placeholders, which repeats,
  * and so is parsed only once. That is safe unless a value can be SQL or a name.
  */
-function textOf({ config }: Connection, { values }: Command, formatted: string): string {
-  const text = call?.text;
+function textOf(
+  { config }: Connection,
+  { values }: Command,
+  text: unknown,
+  formatted: string,
+): string {
   if (typeof text !== 'string' || text === formatted || config.queryFormat) return formatted;
   return text.includes('??') || holdsSql(values, 0) ? formatted : text;
 }
@@ -120,22 +122,25 @@ function holdsSql(value: unknown, depth: number): boolean {
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return false;
   // mysql2 looks no deeper than a list of rows, and a value may refer to itself.
   if (depth > 3 || 'toSqlString' in value) return true;
-  return Object.values(value).some((one) => holdsSql(one, depth + 1));
+  const inner: unknown[] = Array.isArray(value) ? value : Object.values(value);
+  return inner.some((one) => holdsSql(one, depth + 1));
 }
 
 function hearEnd(command: Command, statement: Statement): void {
   const { session } = statement;
   if (command.onResult) {
     const answer = inCallersContext(command.onResult);
-    command.onResult = (error, ...results) => {
+    command.onResult = (error, rows, fields) => {
       // A message with several statements, or a CALL, has a list of results.
-      const all = command._resultIndex && !error ? (results[0] as unknown[]) : [results[0]];
-      const status = all.map(statusIn).findLast((one) => one !== undefined);
+      const status =
+        command._resultIndex && !error
+          ? (rows as unknown[]).map(statusIn).findLast((one) => one !== undefined)
+          : statusIn(rows);
       const wait = session.end(statement, error ? 'failed' : 'succeeded', status);
-      answerAfter(wait, () => answer(error, ...results));
+      answerAfter(wait, () => answer(error, rows, fields));
     };
     // If `execute` cannot prepare its statement, it calls the app back without the command.
-    if (command.constructor.name === 'Execute') {
+    if ('statement' in command) {
       command.once('end', () => {
         if (!command.statement) void session.end(statement, 'failed');
       });
@@ -152,8 +157,8 @@ function hearEnd(command: Command, statement: Statement): void {
 
 /** mysql2 passes on the server's status only for a statement that gives no rows. */
 function statusIn(result: unknown): boolean | undefined {
-  if (Object(result).constructor?.name !== 'ResultSetHeader') return undefined;
-  return ((result as { serverStatus: number }).serverStatus & IN_TRANSACTION) !== 0;
+  const { serverStatus, warningStatus } = Object(result) as Record<string, number | undefined>;
+  return warningStatus === undefined ? undefined : (serverStatus! & IN_TRANSACTION) !== 0;
 }
 
 function fail(command: Command, error: unknown): void {

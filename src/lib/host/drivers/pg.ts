@@ -43,7 +43,8 @@ export function hearPg(prototype: object): void {
       const { text = '', values = args[1] } = config.cursor ?? config;
       const session = sessionOf(this, driver);
       followStatus(this, session);
-      return send(this, query, args, config, session.begin(text, values));
+      const statement = session.begin(text, values);
+      return statement ? send(this, query, args, config, statement) : query.apply(this, args);
     };
   });
 }

@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { EventEmitter } from 'node:events';
 import { isBorrowingUnheard } from '../../database/unheard.js';
-import { asSetUp, reportWait } from '../hearing.js';
+import { asSetUp, isInLoad, reportWait } from '../hearing.js';
 
 export type Method<This = object> = (this: This, ...args: unknown[]) => unknown;
 export type Callback = (...results: unknown[]) => unknown;
@@ -55,8 +55,12 @@ export function hearPool(pool: object, name: string): void {
     (lend) =>
       function (...args) {
         if (isBorrowingUnheard()) return lend.apply(this, args);
-        const wait = reportWait('running');
         const done = args.at(-1) as Callback;
+        if (!isInLoad()) {
+          if (typeof done === 'function') args[args.length - 1] = inCallersContext(done);
+          return lend.apply(this, args);
+        }
+        const wait = reportWait('running');
         if (typeof done === 'function') {
           args[args.length - 1] = inCallersContext((error, ...rest) => {
             wait.outcome = error ? 'failed' : 'succeeded';
