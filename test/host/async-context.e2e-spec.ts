@@ -25,7 +25,7 @@ it.each([
     const tenant = new AsyncLocalStorage();
     await shop.put({ 'north.1': 'north', 'south.1': 'south' });
     const find = (id) =>
-      tenant.getStore() ? shop.find(`${tenant.getStore()}.${id}`) : otherwise(id);
+      tenant.getStore() ? shop.find(`${String(tenant.getStore())}.${id}`) : otherwise(id);
     const load = async ([id]) => new Map([[id, await find(id)]]);
     const root = { tenant: () => tenant.getStore() };
     const app = await shop.start({ root, caches: { item: { load } } });

@@ -81,7 +81,7 @@ export function hearPool(pool: object, name: string): void {
 
 /** An app sets a new connection up when mysql2 emits `connection`, or pg emits `connect`. */
 function hearNewConnections(prototype: EventEmitter): void {
-  const { emit } = prototype;
+  const emit = Reflect.get(prototype, 'emit');
   prototype.emit = function (event, ...args) {
     if (event !== 'connection' && event !== 'connect') return emit.call(this, event, ...args);
     return asSetUp(() => emit.call(this, event, ...args));
