@@ -44,6 +44,8 @@ export class AppModule {
             stalenessBoundMs: config.stalenessBoundMs,
             secondDeleteDelayMs: config.secondDeleteDelayMs,
             originMaxQps: config.originMaxQps,
+            // The service has few caches, and each has a limit of its own.
+            localTotalBytes: Number.MAX_SAFE_INTEGER,
             auditPerSecond: config.auditPerSecond,
             serverTiming: config.serverTiming,
             slowReadMs: config.slowReadMs,

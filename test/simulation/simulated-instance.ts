@@ -1,4 +1,5 @@
 import { LocalCache } from '../../src/lib/cache/avalanche/local-cache.js';
+import { Memory } from '../../src/lib/cache/copies/memory.js';
 import { SingleFlight } from '../../src/lib/cache/breakdown/single-flight.js';
 import { hit, toContent } from '../../src/lib/cache/copies/answer.js';
 import { Freshness } from '../../src/lib/changes/freshness.js';
@@ -71,7 +72,7 @@ export class SimulatedInstance {
         {},
         switches,
       ),
-      local: new LocalCache({ localMaxBytes: 1e6, localTtlMs: Infinity }, freshness),
+      local: new LocalCache({ localMaxBytes: 1e6, localTtlMs: Infinity }, freshness, new Memory()),
       flights: new SingleFlight({ tagsOf, timeoutMs: 700 }, freshness),
     });
     removeRule?.(this);

@@ -1,4 +1,4 @@
-import { Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { CatchUp } from '../changes/catch-up.js';
 import { ChangeFeed } from '../changes/change-feed.js';
 import { Freshness } from '../changes/freshness.js';
@@ -7,9 +7,11 @@ import { WatchedTables } from '../changes/rows/watched-tables.js';
 import { RedisConnection } from '../redis/redis-connection.js';
 import { Clock } from '../support/clock.js';
 import { Switches } from '../support/defences.js';
+import { BREAKWATER_OPTIONS } from '../support/options-token.js';
 import { Fallback } from './avalanche/fallback.js';
 import { Gate } from './avalanche/gate.js';
 import { LocalCache } from './avalanche/local-cache.js';
+import { Memory, type MemoryOptions } from './copies/memory.js';
 import { HotKeys } from './breakdown/hot-keys/hot-keys.js';
 import { SharedRankings } from './breakdown/hot-keys/shared-rankings.js';
 import { Warmer } from './breakdown/hot-keys/warmer.js';
@@ -38,8 +40,11 @@ import { SlowReads } from './slow-reads.js';
 
 /** Puts the parts of a cache together. It is the only place that knows them all. */
 @Injectable()
-export class CacheFactory {
+export class CacheFactory implements OnApplicationShutdown {
+  private readonly memory: Memory;
+
   constructor(
+    @Inject(BREAKWATER_OPTIONS) options: MemoryOptions,
     private readonly redis: RedisConnection,
     private readonly gate: Gate,
     private readonly history: History,
@@ -53,7 +58,9 @@ export class CacheFactory {
     private readonly slowReads: SlowReads,
     private readonly clock: Clock,
     private readonly switches: Switches,
-  ) {}
+  ) {
+    this.memory = new Memory(options.localTotalBytes);
+  }
 
   create<T>(settings: CacheSettings<T>): Cache<T> {
     return this.assemble(settings, this.createFilter(settings));
@@ -73,15 +80,19 @@ export class CacheFactory {
     return own;
   }
 
+  onApplicationShutdown(): void {
+    this.memory.release();
+  }
+
   private assemble<T>(given: CacheSettings<T>, filter: KeyFilter | undefined): Cache<T> {
     const settings = byEntryId(given);
-    const { redis, gate, freshness, catchUp, scopes, clock, switches } = this;
+    const { redis, gate, freshness, catchUp, scopes, clock, switches, memory } = this;
     const { name } = settings;
-    const local = new LocalCache(settings, freshness);
-    const misses = new Misses(settings.tagsOf, local, freshness);
+    const local = new LocalCache(settings, freshness, memory);
+    const misses = new Misses(settings.tagsOf, local, freshness, memory);
     const flights = new SingleFlight(settings, freshness);
     const entriesName = this.build.entriesName(settings);
-    const leases = new Leases(redis, settings, entriesName, clock, switches);
+    const leases = new Leases(redis, settings, entriesName, clock, switches, memory);
     const queriedAt = (fill: string): number => leases.queriedAt(fill);
     const entries = new EntryStore(
       settings,

@@ -39,7 +39,7 @@ export interface CacheTuning {
   absentTtlMs?: number;
   /** How long after it expires a copy may still be served, marked as stale. Default 10 min. */
   graceMs?: number;
-  /** Default 32 MiB. */
+  /** The limit of this cache's local copies, within `localTotalBytes`. Default 32 MiB. */
   localMaxBytes?: number;
   /** A larger value is not stored in Redis. Default 1 MiB. */
   maxEntryBytes?: number;

@@ -262,7 +262,8 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   private count(id: string, answer: Answer, { keepLocally }: ReadPolicy): void {
     this.reads[answer.source]++;
-    // The warmer would make the local copy that this reader does not want.
-    if (answer.kind === 'found' && keepLocally !== false) this.hotKeys.sample.add(id);
+    // Only a loader can warm a key. And it would make the local copy that this reader does not want.
+    const mayWarm = this.settings.loads !== 'nothing' && keepLocally !== false;
+    if (answer.kind === 'found' && mayWarm) this.hotKeys.sample.add(id);
   }
 }

@@ -1,11 +1,12 @@
-import { LRUCache } from 'lru-cache';
 import type { Freshness } from '../changes/freshness.js';
 import type { Reader } from '../changes/reader.js';
 import type { LocalCache } from './avalanche/local-cache.js';
+import { bytesOf, type Memory, type Shelf } from './copies/memory.js';
 import type { Copy } from './copies/answer.js';
 import type { Lookup } from './copies/entry-store.js';
 
 const REMEMBERED_KEYS = 1000;
+const MISS_BYTES = 80;
 
 export type Miss =
   /** Redis held nothing: the key is new, or its entry was evicted, or it expired long ago. */
@@ -22,15 +23,19 @@ export type Miss =
 
 /** Remembers why the latest keys were loaded, for a developer who expected a hit. */
 export class Misses {
-  private readonly last = new LRUCache<string, Miss>({ max: REMEMBERED_KEYS });
+  private readonly last: Shelf<Miss>;
   /** Recently invalidated keys. Their copies were deleted, so nothing else shows why they miss. */
-  private readonly invalidated = new LRUCache<string, true>({ max: REMEMBERED_KEYS });
+  private readonly invalidated: Shelf<true>;
 
   constructor(
     private readonly tagsOf: (key: string) => string[],
     private readonly local: LocalCache,
     private readonly freshness: Freshness,
-  ) {}
+    memory: Memory,
+  ) {
+    this.last = memory.shelf({ maxItems: REMEMBERED_KEYS });
+    this.invalidated = memory.shelf({ maxItems: REMEMBERED_KEYS });
+  }
 
   of(key: string): Miss | undefined {
     return this.last.peek(key);
@@ -41,12 +46,12 @@ export class Misses {
   }
 
   noteNotCacheable(key: string, cause: string): void {
-    this.last.set(key, { reason: 'not-cacheable', cause });
+    this.last.set(key, { reason: 'not-cacheable', cause }, MISS_BYTES + bytesOf(cause));
   }
 
   /** For a read that is about to load its key. */
   note(key: string, reader: Reader, lookup: Lookup): void {
-    this.last.set(key, this.explain(key, reader, lookup));
+    this.last.set(key, this.explain(key, reader, lookup), MISS_BYTES);
     this.invalidated.delete(key);
   }
 
@@ -56,7 +61,7 @@ export class Misses {
     const copy = lookup.copy ?? this.local.lastKnown(key, reader.at);
     const failure = copy && this.whyItFails(copy, reader);
     if (failure) return failure;
-    if (this.invalidated.has(key)) return { reason: 'changed', tag: this.tagsOf(key)[0]! };
+    if (this.invalidated.peek(key)) return { reason: 'changed', tag: this.tagsOf(key)[0]! };
     if (lookup.kind === 'unreachable') return { reason: 'redis-unreachable' };
     return { reason: 'not-stored' };
   }

@@ -1,12 +1,12 @@
-import { LRUCache } from 'lru-cache';
 import type { Freshness } from '../../changes/freshness.js';
 import type { Reader } from '../../changes/reader.js';
 import type { CacheSettings } from '../cache.definition.js';
 import { type Answer, type Copy, hit } from '../copies/answer.js';
+import { bytesOf, type Memory, type Shelf } from '../copies/memory.js';
 
-/** The approximate memory that a copy uses in addition to its body. */
-const OVERHEAD_BYTES = 540;
-const TAG_BYTES = 60;
+/** The approximate memory that a copy uses in addition to its text. */
+const OVERHEAD_BYTES = 400;
+const TAG_BYTES = 30;
 /** Absent markers have their own limit, so that a scan of missing keys cannot evict real values. */
 const MAX_ABSENT_MARKERS = 10_000;
 
@@ -18,20 +18,16 @@ export interface LocalCopy extends Copy {
 
 /** The copies in this process. An expired copy is kept as a fallback until it is evicted. */
 export class LocalCache {
-  private readonly found: LRUCache<string, LocalCopy>;
-  private readonly absent = new LRUCache<string, LocalCopy>({ max: MAX_ABSENT_MARKERS });
+  private readonly found: Shelf<LocalCopy>;
+  private readonly absent: Shelf<LocalCopy>;
 
   constructor(
     private readonly settings: CacheSettings,
     private readonly freshness: Freshness,
+    memory: Memory,
   ) {
-    this.found = new LRUCache({
-      maxSize: settings.localMaxBytes,
-      sizeCalculation: ({ content, tags }) =>
-        OVERHEAD_BYTES +
-        TAG_BYTES * tags.length +
-        (content.kind === 'found' ? Buffer.byteLength(content.body) : 0),
-    });
+    this.found = memory.shelf({ maxBytes: settings.localMaxBytes });
+    this.absent = memory.shelf({ maxItems: MAX_ABSENT_MARKERS });
   }
 
   /** The copy, if it may be served unmarked. */
@@ -69,7 +65,7 @@ export class LocalCache {
       content.kind === 'found' ? [this.found, this.absent] : [this.absent, this.found];
     other.delete(key);
     // Field by field, so that all copies have one shape in V8, which keeps a hit fast.
-    here.set(key, {
+    const local = {
       content,
       freshUntil,
       usableUntil,
@@ -79,7 +75,8 @@ export class LocalCache {
       passedUnder: undefined,
       answer: hit(copy, 'local'),
       askRedisAt: Math.min(freshUntil, now + this.settings.localTtlMs),
-    });
+    };
+    here.set(key, local, sizeOf(copy));
   }
 
   delete(key: string): void {
@@ -88,7 +85,7 @@ export class LocalCache {
   }
 
   stats(): { entries: number; bytes: number; absentMarkers: number } {
-    const { size: entries, calculatedSize: bytes } = this.found;
+    const { size: entries, bytes } = this.found;
     return { entries, bytes, absentMarkers: this.absent.size };
   }
 
@@ -99,4 +96,10 @@ export class LocalCache {
   private passes(copy: LocalCopy, until: number, reader: Reader): boolean {
     return reader.at < until && this.freshness.recheck(copy, reader);
   }
+}
+
+function sizeOf({ content, tags }: Copy): number {
+  // A body from Redis is a slice of its entry, so it keeps a second copy of the tags alive.
+  const ofTags = tags.reduce((sum, tag) => sum + TAG_BYTES + 2 * bytesOf(tag), 0);
+  return OVERHEAD_BYTES + ofTags + (content.kind === 'found' ? bytesOf(content.body) : 0);
 }

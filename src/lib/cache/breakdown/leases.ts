@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { LRUCache } from 'lru-cache';
 import type { RedisConnection } from '../../redis/redis-connection.js';
 import { Script } from '../../redis/script.js';
 import type { Clock } from '../../support/clock.js';
 import type { Switches } from '../../support/defences.js';
+import type { Memory, Shelf } from '../copies/memory.js';
 import type { CacheSettings } from '../cache.definition.js';
 import type { Copy } from '../copies/answer.js';
 import { encodeEntry } from '../copies/entry-codec.js';
@@ -63,7 +63,7 @@ export type Fill = 'stored' | 'refused' | 'not-stored';
 export class Leases {
   fillsRefused = 0;
   private readonly checksToken: boolean;
-  private readonly ownQueries = new LRUCache<string, number>({ max: 1000 });
+  private readonly ownQueries: Shelf<number>;
 
   constructor(
     private readonly redis: RedisConnection,
@@ -71,7 +71,9 @@ export class Leases {
     private readonly entriesName: () => string,
     private readonly clock: Clock,
     switches: Switches,
+    memory: Memory,
   ) {
+    this.ownQueries = memory.shelf({ maxItems: 1000 });
     this.checksToken = switches.isOn('leaseCheck');
   }
 

@@ -3,6 +3,7 @@ import type { DataSource } from 'typeorm';
 import { z } from 'zod';
 import type { AuditOptions } from '../../cache/audit/auditor.js';
 import type { GateOptions } from '../../cache/avalanche/gate.js';
+import type { MemoryOptions } from '../../cache/copies/memory.js';
 import type { BuildOptions } from '../../cache/build.js';
 import type { SlowReadOptions } from '../../cache/slow-reads.js';
 import type { CallerOptions } from '../../cache/typed/calls.js';
@@ -25,6 +26,7 @@ export interface BreakwaterOptions
   extends
     TimingOptions,
     GateOptions,
+    MemoryOptions,
     AuditOptions,
     BuildOptions,
     CallerOptions,
@@ -80,6 +82,7 @@ const schema = z.strictObject(
     stalenessBoundMs: numberFrom(1),
     secondDeleteDelayMs: numberFrom(0),
     originMaxQps: numberFrom(1),
+    localTotalBytes: numberFrom(1),
     auditPerSecond: numberFrom(0),
     slowReadMs: numberFrom(0),
     serverTiming: z.boolean('true or false').optional(),
