@@ -9,11 +9,15 @@ import type { DialectName, Queryable } from './queryable.js';
 export interface Adapter {
   readonly dialect: DialectName;
   readonly poolSize: number;
+  /** The driver's pool of connections to the primary. Missing while a DataSource is not connected. */
+  readonly pool: object | undefined;
   /** Missing if the host gave a pool. */
   readonly dataSource?: DataSource;
   /** Takes a connection from the host's pool, with no deadline. */
   borrow(): Promise<Borrowed>;
 }
+
+export type Lender = Pick<Adapter, 'borrow'>;
 
 export interface Borrowed {
   readonly connection: Connection;

@@ -157,7 +157,7 @@ export class ChangeTables {
         'latest writes. Reads go to the database until Breakwater reaches the primary'
       );
     }
-    const hidden = await this.database.read<{ name: string }>(this.sql.hiddenTables!);
+    const hidden = await this.database.reader.query<{ name: string }>(this.sql.hiddenTables!);
     if (hidden.length === 0) return undefined;
     return (
       `row-level security can hide rows of ${hidden.map(({ name }) => name).join(', ')} from ` +

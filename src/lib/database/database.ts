@@ -1,27 +1,30 @@
+import { promisify } from 'node:util';
 import type { Type } from '@nestjs/common';
 import type { DataSource, QueryRunner } from 'typeorm';
 import { Clock } from '../support/clock.js';
 import { withDeadline } from '../support/deadline.js';
-import type { Adapter, Borrowed } from './adapter.js';
+import type { Adapter, Borrowed, Lender } from './adapter.js';
 import { adapterOf } from './adapters/adapter-of.js';
 import { type Dialect, REFUSAL_MS } from './dialect.js';
 import { DIALECTS } from './dialects.js';
 import { hasCode } from './errors.js';
 import { type Held, Loan, type Work } from './loan.js';
+import { OwnConnection } from './own-connection.js';
 import { PoolMonitor } from './pool-monitor.js';
+import { Presence } from './presence.js';
 import type { DatabaseSource, DialectName, Queryable } from './queryable.js';
 import type { StatementGuard } from './statement-guard.js';
 
 /** The server stops a read after this long, unless the read sets its own limit. */
 const READ_LIMIT_MS = 1000;
 export const STATEMENT_DEADLINE_MS = READ_LIMIT_MS + REFUSAL_MS;
-/** One connection each for reads, writes and the heartbeat. */
-const LEAST_POOL_SIZE = 3;
 
 const FIRST_MIGRATION = {
   mysql: 'CreateBreakwaterTables1766620800000',
   postgres: 'CreateBreakwaterPostgresTables1798500000000',
 };
+
+type Speed = 'quick' | 'slow';
 
 export interface DatabaseRead {
   source: DatabaseSource;
@@ -36,16 +39,22 @@ export interface DatabaseRead {
  */
 export const readListeners = new Set<(read: DatabaseRead) => void>();
 
-/** The host's DataSource or pool, with the deadlines that the drivers lack. */
+/**
+ * The host's DataSource or pool, with the deadlines that the drivers lack. `read` and `lend` work
+ * for the app, on its pool. Breakwater's own statements have two connections of their own.
+ */
 export class Database {
-  /**
-   * The most connections that reads may hold. Writes may hold the same number again. The rest of
-   * the pool is left for the heartbeat.
-   */
+  /** The most connections that loaders may hold. Writes may hold the same number again. */
   readonly poolShare: number;
   readonly adapter: Adapter;
   readonly server: Dialect;
+  readonly presence: Presence;
   private readonly monitor: PoolMonitor;
+  /**
+   * `quick` is for the heartbeat and other short reads. `slow` is for writes, which may wait for a
+   * lock, and for long reads. So a blocked mover cannot stop the heartbeat.
+   */
+  private own: Record<Speed, OwnConnection> | undefined;
   private lastHeld: Held | undefined;
 
   /** `close` is given for a pool that Breakwater has opened. The app closes its own. */
@@ -55,15 +64,26 @@ export class Database {
   ) {
     this.adapter = adapterOf(source);
     const { poolSize, dialect } = this.adapter;
-    if (poolSize < LEAST_POOL_SIZE) {
-      throw new Error(
-        `A pool of ${poolSize} cannot keep reads, writes and the heartbeat apart. Set poolSize to ` +
-          `${LEAST_POOL_SIZE} or more. mysql2 calls it connectionLimit, and pg calls it max.`,
-      );
-    }
-    this.poolShare = Math.floor(poolSize * 0.4);
+    this.poolShare = Math.max(1, Math.floor(poolSize * 0.4));
     this.server = DIALECTS[dialect];
     this.monitor = new PoolMonitor(this.server, new Clock());
+    this.presence = new Presence(this.server.title, [
+      () => this.reader.query('SELECT 1'),
+      // Straight to the driver's pool. With `replication`, TypeORM's is lost after five failures.
+      () => {
+        const pool = this.adapter.pool as { query(sql: string, done: () => void): void };
+        return promisify(pool.query.bind(pool))('SELECT 1');
+      },
+    ]);
+  }
+
+  /**
+   * For a running app, which closes them at its shutdown. A command or a migration does not call
+   * this, and sends all its statements through the pool that it was given.
+   */
+  withOwnConnections(): this {
+    this.own = { quick: new OwnConnection(this.adapter), slow: new OwnConnection(this.adapter) };
+    return this;
   }
 
   get dialect(): DialectName {
@@ -90,8 +110,13 @@ export class Database {
 
   /** For Breakwater's own reads. They never count as part of a load. */
   get reader(): Queryable {
+    return this.readerWithin(READ_LIMIT_MS);
+  }
+
+  readerWithin(limitMs: number): Queryable {
+    const speed = limitMs > READ_LIMIT_MS ? 'slow' : 'quick';
     const query: Queryable['query'] = (select, parameters = []) =>
-      this.loan(STATEMENT_DEADLINE_MS).toRead(select, parameters, READ_LIMIT_MS);
+      this.onOwn(speed, limitMs + REFUSAL_MS, (loan) => loan.toRead(select, parameters, limitMs));
     return { dialect: this.dialect, query };
   }
 
@@ -102,7 +127,8 @@ export class Database {
 
   /** Whether a connection of a driver belongs to this pool. */
   owns(connection: object): boolean {
-    return this.lastHeld?.session.shares(connection) ?? false;
+    const { pool } = this.adapter;
+    return pool !== undefined && this.server.isInPool(connection, pool);
   }
 
   /**
@@ -131,9 +157,9 @@ export class Database {
     return this.loan(ms).toWrite(work, 'app');
   }
 
-  /** Like `lend`, for work on Breakwater's own tables. */
+  /** Like `lend`, for work on Breakwater's own tables. Its connection has no `manager`. */
   lendUnheard<T>(ms: number, work: Work<T>): Promise<T> {
-    return this.loan(ms).toWrite(work, 'ours');
+    return this.onOwn('slow', ms, (loan) => loan.toWrite(work, 'ours'));
   }
 
   /** Like `lend`, but it gives TypeORM's QueryRunner. */
@@ -156,19 +182,24 @@ export class Database {
       ? `Add ${FIRST_MIGRATION[this.dialect]} to your DataSource's migrations and run them.`
       : 'Run `npx breakwater tables`, or call createBreakwaterTables(pool) in a migration.';
     // Only a missing table stops the boot. The heartbeat reports any other failure, and retries.
-    await this.read(`SELECT 1 FROM ${tables} LIMIT 0`).catch((cause: unknown) => {
+    await this.reader.query(`SELECT 1 FROM ${tables} LIMIT 0`).catch((cause: unknown) => {
       if (!hasCode(cause, 'ER_NO_SUCH_TABLE') && !hasCode(cause, '42P01')) return;
       throw new Error(`A table of Breakwater's is missing (${tables}). ${fix}`, { cause });
     });
   }
 
   async onApplicationShutdown(): Promise<void> {
+    const closing = Promise.all([this.own?.quick.close(), this.own?.slow.close(), this.close?.()]);
     // A frozen server would never confirm that the connections are closed.
-    if (this.close)
-      await withDeadline(this.close(), READ_LIMIT_MS, 'Closing').catch(() => undefined);
+    await withDeadline(closing, READ_LIMIT_MS, 'Closing').catch(() => undefined);
   }
 
-  private loan(ms: number): Loan {
-    return new Loan(this.adapter, this.monitor, ms, (held) => (this.lastHeld = held));
+  private onOwn<T>(speed: Speed, ms: number, use: (loan: Loan) => Promise<T>): Promise<T> {
+    if (!this.own) return use(this.loan(ms));
+    return this.presence.watch(use(this.loan(ms, this.own[speed])));
+  }
+
+  private loan(ms: number, pool: Lender = this.adapter): Loan {
+    return new Loan(pool, this.monitor, ms, (held) => (this.lastHeld = held));
   }
 }

@@ -16,6 +16,7 @@ export interface Dialect {
   readonly title: string;
   readonly sql: OwnSql;
   sessionOn(driver: Borrowed['driver']): DriverSession;
+  isInPool(connection: object, pool: object): boolean;
 }
 
 export interface SessionSettings {
@@ -42,8 +43,6 @@ export interface DriverSession {
   limitWrites(ms: number, guard: StatementGuard): Promise<void>;
   /** Undoes our changes to the session. Rejects if that cannot be done. */
   restore(): Promise<void>;
-  /** Whether another connection of the driver belongs to the same pool. */
-  shares(connection: object): boolean;
   close(): void;
   /**
    * Makes the pool replace all its connections, including those that only the host has used. Idle

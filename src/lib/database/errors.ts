@@ -1,3 +1,4 @@
+import { DeadlineError } from '../support/deadline.js';
 import { mysqlFailure } from './mysql/errors.js';
 import { postgresFailure } from './postgres/errors.js';
 import type { DriverError, Failure } from './failure.js';
@@ -42,6 +43,16 @@ export function hasCode(error: unknown, code: string): boolean {
 /** Whether the whole transaction is worth running again at once. */
 export function isConflict(error: unknown): boolean {
   return failureOf(error) === 'conflict';
+}
+
+export function isFromServer(error: unknown): boolean {
+  const { severity, sqlMessage } = driverError(error);
+  return (severity ?? sqlMessage) !== undefined;
+}
+
+/** Whether a statement, or a login, got no answer. */
+export function isSilence(error: unknown): boolean {
+  return error instanceof DeadlineError || failureOf(error) === 'lost';
 }
 
 export function isReadOnlyRefusal(error: unknown): boolean {

@@ -11,9 +11,11 @@ export type Failure =
 export interface DriverError {
   code?: string;
   message?: string;
-  /** Only mysql2 sets these two. */
+  /** Only the MySQL drivers set these two. */
   errno?: number;
   fatal?: boolean;
+  /** Only mysql2 sets this, on an error that the server sent. */
+  sqlMessage?: string;
   /** Only pg sets this, on an error that the server sent. */
   severity?: string;
   /** Only Prisma's adapters set this. */

@@ -17,7 +17,7 @@ export class FingerprintTable {
 
   /** Gives the fingerprints that are stored for these tags. */
   async read(tags: string[]): Promise<Map<string, string>> {
-    const rows = await this.database.read<{ id: string; report: string }>(
+    const rows = await this.database.reader.query<{ id: string; report: string }>(
       "SELECT id, report FROM breakwater_instances WHERE id LIKE '@%'",
     );
     const byId = new Map(rows.map(({ id, report }) => [id, report]));

@@ -1,5 +1,5 @@
 import { DeadlineError, withDeadline } from '../support/deadline.js';
-import type { Adapter, Borrowed, Connection } from './adapter.js';
+import type { Borrowed, Connection, Lender } from './adapter.js';
 import { type DriverSession, ROW_WAIT_MS } from './dialect.js';
 import { DatabaseUnavailableError, isReadOnlyRefusal } from './errors.js';
 import type { PoolMonitor } from './pool-monitor.js';
@@ -32,7 +32,7 @@ export class Loan {
   private isLate = false;
 
   constructor(
-    private readonly adapter: Adapter,
+    private readonly pool: Lender,
     private readonly monitor: PoolMonitor,
     private readonly deadlineMs: number,
     private readonly onBorrow: (held: Held) => void,
@@ -77,12 +77,15 @@ export class Loan {
   }
 
   private async borrowFit(whose: Whose): Promise<Held> {
-    const borrow = (): Promise<Borrowed> => this.adapter.borrow();
+    const borrow = (): Promise<Borrowed> => this.pool.borrow();
     for (let tried = 0; tried < MOST_CONNECTIONS_TRIED; tried++) {
       const borrowed = await (whose === 'app' ? borrow() : borrowUnheard(borrow));
       unheard.add(borrowed.driver.connection);
       if (!this.isLate) {
-        const held = (this.held = { borrowed, session: this.monitor.sessionOf(borrowed) });
+        const held = (this.held = {
+          borrowed,
+          session: this.monitor.sessionOf(borrowed, this.pool),
+        });
         this.onBorrow(held);
         const isFit = await this.monitor.isFit(held.session);
         // When the deadline passed, `withinDeadline` gave this connection back.

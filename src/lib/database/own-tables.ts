@@ -62,7 +62,7 @@ async function revokeDefaultGrants(database: Database): Promise<void> {
   const logger = new Logger('Breakwater');
   if (!unwanted.every(({ isAllowed }) => isAllowed)) return logger.warn(describeGrants(unwanted));
   const statements = unwanted.map(({ statement }) => statement).join('; ');
-  await database.lend(DEADLINE_MS, (connection) => connection.query(TAKE_TURN + statements));
+  await database.lendUnheard(DEADLINE_MS, (connection) => connection.query(TAKE_TURN + statements));
   logger.log(`Took the schema's default grants off its tables: ${statements}`);
 }
 
@@ -85,7 +85,7 @@ export async function upgradeTables(database: Database): Promise<void> {
   if (!(await needsUpgrade(database))) return;
   const migration = new AddChangeLog1798300000000();
   try {
-    await database.lend(DEADLINE_MS, (connection) => migration.up(asRunner(connection)));
+    await database.lendUnheard(DEADLINE_MS, (connection) => migration.up(asRunner(connection)));
   } catch (cause) {
     throw new Error(
       `Breakwater's tables are out of date, and it could not change them (${(cause as Error).message}). ` +
@@ -104,7 +104,7 @@ export async function upgradeTables(database: Database): Promise<void> {
  * waits for that instance.
  */
 function needsUpgrade(database: Database): Promise<boolean> {
-  return database.read(PROBE).then(
+  return database.reader.query(PROBE).then(
     (rows) => rows.length === 0,
     // Any other failure does not stop the boot. The heartbeat reports it, and retries.
     (error: unknown) => OUT_OF_DATE.some((code) => hasCode(error, code)),

@@ -1,7 +1,7 @@
 import { Logger } from '@nestjs/common';
 import type { Clock } from '../support/clock.js';
 import { StateLog } from '../support/state-log.js';
-import type { Borrowed } from './adapter.js';
+import type { Borrowed, Lender } from './adapter.js';
 import type { Dialect, DriverSession } from './dialect.js';
 
 /** A connection is checked again before it is used, once its last check is this old. */
@@ -13,7 +13,9 @@ const CHECK_LASTS_MS = 500;
 const PAUSE_BETWEEN_DROPS_MS = 250;
 
 /**
- * Keeps the pool connected to the primary, and checks that its sessions read current rows.
+ * Keeps the pools that Breakwater borrows from connected to the primary, and checks that their
+ * sessions read current rows. The app's pool is among them only once the app has used `Database` or
+ * `Transactions`. Until then we leave it alone: `Witness` stores nothing from a wrong connection.
  *
  * In a switchover, the old primary becomes read-only and keeps its connections. Some time later,
  * the host name points to the new primary, but only a new connection looks the name up. So we keep
@@ -33,6 +35,8 @@ export class PoolMonitor {
   private droppedAt = -Infinity;
   private readonly sessions = new WeakMap<object, DriverSession>();
   private readonly checkedAt = new WeakMap<DriverSession, number>();
+  /** One session of each pool that we have borrowed from. Through it we can drop that pool. */
+  private readonly pools = new Map<Lender, DriverSession>();
   private readonly log: StateLog;
 
   constructor(
@@ -42,9 +46,10 @@ export class PoolMonitor {
     this.log = new StateLog(server.title);
   }
 
-  sessionOf({ driver }: Borrowed): DriverSession {
+  sessionOf({ driver }: Borrowed, pool: Lender): DriverSession {
     const session = this.sessions.get(driver.connection) ?? this.server.sessionOn(driver);
     this.sessions.set(driver.connection, session);
+    this.pools.set(pool, session);
     return session;
   }
 
@@ -82,7 +87,7 @@ export class PoolMonitor {
     const { title } = this.server;
     if (isReadOnly) this.log.broken(`${title} is read-only. Reconnecting until it takes writes.`);
     else this.log.working(`${title} takes writes again.`);
-    session.dropPool();
+    for (const each of this.pools.values()) each.dropPool();
   }
 
   private replaceSessions(session: DriverSession): void {

@@ -8,7 +8,6 @@ import {
 import { ChangeTables } from '../../database/change-tables.js';
 import { Database, STATEMENT_DEADLINE_MS } from '../../database/database.js';
 import { FingerprintTable } from '../../database/fingerprint-table.js';
-import type { Queryable } from '../../database/queryable.js';
 import type { FactReader } from '../../database/tables/catalog.js';
 import { CATALOGS } from '../../database/tables/catalogs.js';
 import { addressOf } from '../../database/tables/table.js';
@@ -124,7 +123,7 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
     const { declared, uncachedTags } = this.tables;
     if (this.database.dialect === 'postgres' || uncachedTags.length > 0) return true;
     if ([...declared].some(({ recordedBy }) => recordedBy === 'triggers')) return true;
-    const views = await this.database.read(
+    const views = await this.database.reader.query(
       'SELECT 1 FROM information_schema.VIEWS WHERE TABLE_SCHEMA = DATABASE() LIMIT 1',
     );
     return views.length > 0;
@@ -193,7 +192,7 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
   }
 
   private async record(tags: string[]): Promise<void> {
-    await this.database.lend(STATEMENT_DEADLINE_MS, (connection) =>
+    await this.database.lendUnheard(STATEMENT_DEADLINE_MS, (connection) =>
       this.outbox.add(connection, tags),
     );
     // The change is older than its outbox row, so it must count at once, like a write of our own.
@@ -202,10 +201,7 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
 
   private async readPlan(): Promise<void> {
     const { database, tables } = this;
-    const patient: Queryable = {
-      dialect: database.dialect,
-      query: (sql, parameters) => database.read(sql, parameters, PLAN_LIMIT_MS),
-    };
+    const patient = database.readerWithin(PLAN_LIMIT_MS);
     const { uncached, warnings } = await tables.readSchema(database.source, patient);
     for (const warning of warnings) this.advice.warn(warning);
     const reasons = new Map([...uncached].map(([table, { why }]) => [table, why]));

@@ -6,6 +6,13 @@ import { interceptRunner } from './intercept-runner.js';
 
 type MysqlOptions = Extract<DataSourceOptions, { type: 'mysql' | 'mariadb' }>;
 
+/** Where TypeORM keeps its pool: for PostgreSQL, for MySQL, and for MySQL with `replication`. */
+interface TypeOrmPools {
+  master?: object;
+  pool?: object;
+  poolCluster?: { _nodes: { MASTER?: { pool: object } } };
+}
+
 /** The default of both mysql2 and pg. It is also used for a pool that has no limit. */
 export const DEFAULT_POOL_SIZE = 10;
 
@@ -16,12 +23,6 @@ export class DataSourceAdapter implements Adapter {
   constructor(readonly dataSource: DataSource) {
     this.dialect = dialectOf(dataSource);
     const { extra, replication, poolSize } = dataSource.options as MysqlOptions;
-    if (replication && replication.defaultMode !== 'master') {
-      throw new Error(
-        "The DataSource reads from replicas, whose lag would be cached as fresh. Set replication.defaultMode to 'master', " +
-          'or give Breakwater, its loaders and the cached routes a DataSource of the primary alone.',
-      );
-    }
     // The pool size can be set in several places. We read them in the same order as TypeORM.
     const own =
       this.dialect === 'mysql'
@@ -30,16 +31,17 @@ export class DataSourceAdapter implements Adapter {
     this.poolSize = Number(own ?? poolSize) || DEFAULT_POOL_SIZE;
   }
 
+  get pool(): object | undefined {
+    const { master, pool, poolCluster } = this.dataSource.driver as TypeOrmPools;
+    return master ?? pool ?? poolCluster?._nodes.MASTER?.pool;
+  }
+
   async borrow(): Promise<Borrowed> {
     const runner = this.dataSource.createQueryRunner();
     const connection = await runner.connect();
-    const pool =
-      this.dialect === 'mysql'
-        ? connection.config.pool
-        : Reflect.get(this.dataSource.driver, 'master');
     return {
       connection: connectionOf(runner, this.dialect),
-      driver: { connection, pool },
+      driver: { connection, pool: this.pool! },
       get isInTransaction() {
         return runner.isTransactionActive;
       },

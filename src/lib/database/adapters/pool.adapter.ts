@@ -2,7 +2,13 @@ import { promisify } from 'node:util';
 import type { Adapter, Borrowed, QueryResult } from '../adapter.js';
 import { type DriverConnection, type DriverPool, send } from '../mysql/driver-pool.js';
 import { mysqlResult } from '../mysql/result.js';
-import { type PgClient, type PgPool, pgResult, preparePool } from '../postgres/driver-pool.js';
+import {
+  noteErrors,
+  type PgClient,
+  type PgPool,
+  pgResult,
+  preparePool,
+} from '../postgres/driver-pool.js';
 import type { DialectName } from '../queryable.js';
 import { DEFAULT_POOL_SIZE } from './data-source.adapter.js';
 import { PoolConnection } from './pool-connection.js';
@@ -30,14 +36,15 @@ export function mysql2Adapter(given: object): Adapter {
 
 export function pgAdapter(given: object): Adapter {
   const pool = given as PgPool;
-  // Prepare the pool now. If the server is down from the start, we get no first connection on which
-  // to do it.
-  preparePool(pool);
+  noteErrors(pool);
   return poolAdapter<PgClient>({
     dialect: 'postgres',
     pool,
     size: pool.options.max,
-    connect: () => pool.connect(),
+    connect() {
+      preparePool(pool);
+      return pool.connect();
+    },
     execute: async (client, ...statement) => pgResult(await client.query(...statement)),
   });
 }
@@ -47,6 +54,7 @@ function poolAdapter<Client extends { release(): void }>(driver: PoolDriver<Clie
   const { dialect, pool, size } = driver;
   return {
     dialect,
+    pool,
     poolSize: size,
     async borrow(): Promise<Borrowed> {
       const client = await driver.connect();

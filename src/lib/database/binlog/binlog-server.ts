@@ -83,7 +83,7 @@ export class BinlogServer {
   /** The time on the server's clock. It stays text, so that no time zone can change it. */
   async now(): Promise<string> {
     const sql = 'SELECT CAST(UTC_TIMESTAMP(3) AS CHAR) AS now';
-    return (await this.database.read<{ now: string }>(sql))[0]!.now;
+    return (await this.database.reader.query<{ now: string }>(sql))[0]!.now;
   }
 
   /** Runs a write that commits by itself. In the binlog, it comes after every event read so far. */
@@ -92,7 +92,7 @@ export class BinlogServer {
   }
 
   private async columnsOf(table: string): Promise<Map<number, ColumnSchema>> {
-    const columns = await this.database.read<ColumnSchema & { place: number | string }>(
+    const columns = await this.database.reader.query<ColumnSchema & { place: number | string }>(
       `SELECT ORDINAL_POSITION AS place, COLUMN_NAME, COLUMN_TYPE, COLUMN_COMMENT,
               CHARACTER_SET_NAME, COLLATION_NAME
        FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ?`,

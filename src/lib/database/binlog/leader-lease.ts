@@ -43,7 +43,7 @@ export class LeaderLease {
   ) {}
 
   async read(): Promise<LeaseState> {
-    const [row] = await this.database.read<LeaseRow>(
+    const [row] = await this.database.reader.query<LeaseRow>(
       `SELECT ${IS_HELD} AS held, lag_ms AS lagMs,
               TIMESTAMPDIFF(MICROSECOND, proved_at, UTC_TIMESTAMP(3)) AS ageUs
        FROM breakwater_binlog_leader WHERE feed = ?`,

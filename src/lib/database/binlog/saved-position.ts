@@ -15,7 +15,7 @@ export class SavedPosition {
   ) {}
 
   async load(): Promise<Position | undefined> {
-    const [row] = await this.database.read<Position>(
+    const [row] = await this.database.reader.query<Position>(
       'SELECT server, file, position AS `offset` FROM breakwater_binlog WHERE feed = ?',
       [this.feed],
     );

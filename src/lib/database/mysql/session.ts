@@ -82,10 +82,6 @@ export class MysqlSession implements DriverSession {
     await undo?.();
   }
 
-  shares(connection: object): boolean {
-    return (connection as Partial<DriverConnection>).config?.pool === this.connection.config.pool;
-  }
-
   close(): void {
     close(this.connection);
   }

@@ -1,5 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
+import { classWith } from '../../support/class-with.js';
 import type { QueryResult } from '../adapter.js';
 import { methodOf } from '../unheard.js';
 import { noteConnectionError } from './errors.js';
@@ -24,6 +25,7 @@ export interface PgPool extends EventEmitter {
   options: { max: number };
   Client: new (options: object) => { _connectionTimeoutMillis: number };
   connect: (done?: (error: unknown, ...rest: unknown[]) => void) => Promise<PgClient>;
+  end(): Promise<void>;
   _clients: PgClient[];
   _idle: { client: PgClient }[];
   _remove(client: PgClient): void;
@@ -41,6 +43,33 @@ export function pgResult<Row>(results: unknown): QueryResult<Row> {
   return { rows: rows as Row[], affected: rowCount ?? 0 };
 }
 
+/** A pool of one connection, which logs in with whatever settings `model` has at that moment. */
+export function twinOf(model: PgPool): PgPool {
+  noteErrors(model);
+  const Pool = classWith(model, 'newClient');
+  const twin = new Pool({
+    ...model.options,
+    max: 1,
+    min: 0,
+    log: undefined,
+    // The loan limits the wait for the connection, and the client limits its login.
+    connectionTimeoutMillis: 0,
+    idleTimeoutMillis: undefined,
+    // If the boot fails, nothing closes the connection. It must not keep the process alive.
+    allowExitOnIdle: true,
+    Client: class extends model.Client {
+      constructor() {
+        super(model.options);
+      }
+    },
+  });
+  return twin.on('connect', (client: PgClient) => {
+    // The app's listeners set the session up.
+    for (const event of ['connect', 'acquire']) model.emit(event, client);
+  });
+}
+
+/** For a pool that Breakwater borrows from. */
 export function preparePool(pool: PgPool): void {
   if (preparedPools.has(pool)) return;
   preparedPools.add(pool);
@@ -64,7 +93,8 @@ function limitLogins(pool: PgPool): void {
 }
 
 /** Listens for connection errors. Without a listener, such an error would end the process. */
-function noteErrors(pool: PgPool): void {
+export function noteErrors(pool: PgPool): void {
+  if (pool.listeners('error').includes(noteConnectionError)) return;
   const listen = (client: PgClient): void => {
     if (client.listeners('error').includes(noteConnectionError)) return;
     client.on('error', noteConnectionError);

@@ -90,10 +90,6 @@ export class PostgresSession implements DriverSession {
     this.query = this.lastFailure = undefined;
   }
 
-  shares(connection: object): boolean {
-    return this.pool._clients.includes(connection as PgClient);
-  }
-
   close(): void {
     close(this.client);
   }

@@ -121,10 +121,10 @@ async function createDatabase({ dataSource, pool, url }: BreakwaterOptions): Pro
   }
   if (url) {
     const own = await openPool(url);
-    return new Database(own, () => own.end());
+    return new Database(own, () => own.end()).withOwnConnections();
   }
   const source = dataSource ?? pool;
-  if (source) return new Database(source);
+  if (source) return new Database(source).withOwnConnections();
   throw new Error(
     'A cache needs a database. Pass `dataSource`, `pool` or `url` to BreakwaterModule.forRoot.',
   );
