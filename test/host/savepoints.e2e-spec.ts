@@ -200,6 +200,64 @@ describe.each([
 
       expect([await stray, await ids()]).toEqual([expect.stringMatching(/is over/), [2]]);
     });
+
+    /** Runs `work` under a savepoint that the app sets, and then rolls back to it. */
+    async function undoneByApp(sender, work) {
+      if (dataSource) {
+        const failing = (sender.manager ?? sender).transaction(async (manager) => {
+          await work(manager);
+          throw UNDO;
+        });
+        return expect(failing).rejects.toBe(UNDO);
+      }
+      await sender.query('SAVEPOINT mine');
+      await work(sender);
+      await sender.query('ROLLBACK TO SAVEPOINT mine');
+    }
+
+    it("all fails if the app's own rollback undoes inner work that ran beside it", async () => {
+      const all = outer(async (sender, nest) => {
+        const isSet = latch();
+        const inner = nest((tx) => isSet.opened.then(() => insert(tx, 1)));
+        await undoneByApp(sender, () => (isSet.open(), inner));
+      });
+
+      await expect(all).rejects.toThrow(/would undo an inner transaction/);
+      expect(await ids()).toEqual([]);
+    });
+
+    it("inner work fails if the app's own rollback comes in its middle", async () => {
+      let inner: Promise<unknown> | undefined;
+      await outer(async (sender, nest) => {
+        await insert(sender, 1);
+        await undoneByApp(sender, () => {
+          const hasWritten = latch();
+          inner = outcomeOf(
+            nest(async (tx) => {
+              await insert(tx, 2);
+              hasWritten.open();
+              await insert(tx, 3);
+            }),
+          );
+          return hasWritten.opened;
+        });
+      });
+
+      expect([await inner, await ids()]).toEqual([expect.stringMatching(/is over/), [1]]);
+    });
+
+    it("the app's own rollback undoes the inner work that it awaited, and no other", async () => {
+      await outer(async (sender, nest) => {
+        const isUndone = latch();
+        await nest((tx) => insert(tx, 1));
+        const later = nest((tx) => isUndone.opened.then(() => insert(tx, 3)));
+        await undoneByApp(sender, () => nest((tx) => insert(tx, 2)));
+        isUndone.open();
+        await later;
+      });
+
+      expect(await ids()).toEqual([1, 3]);
+    });
   });
 
   it('a statement on the inner tx is inner work, even if it has lost its async context', async () => {

@@ -48,7 +48,7 @@ export interface Interceptor {
   /** Calls `send` when it is the statement's turn, or refuses the statement. */
   pass<T>(sql: string, send: () => Promise<T>): Promise<T>;
   /** Waits as a statement would, but sends nothing and never fails. */
-  awaitTurn(): Promise<void>;
+  awaitTurn(toRollBack?: boolean): Promise<void>;
 }
 
 export interface QueryResult<Row> {

@@ -6,6 +6,8 @@ const BEGINS = /^(START\s+TRANSACTION|BEGIN)\b/i;
 const ENDS_LATER = /;\s*(COMMIT|END|ROLLBACK)\b/i;
 const COMMITS = /^(COMMIT|END)\b/i;
 const ROLLS_BACK = /^(ROLLBACK|ABORT)\b(?!(\s+WORK|\s+TRANSACTION)?\s+(TO|AND\s+CHAIN)\b)/i;
+const SAVEPOINT =
+  /^(?:SAVEPOINT|(ROLLBACK)(?:\s+WORK|\s+TRANSACTION)?\s+TO(?:\s+SAVEPOINT)?)\s+[`"]?([^\s`";]+)/i;
 
 /** ORMs and tracing tools put comments in front of a statement. */
 export function withoutLeadingComments(sql: string): string {
@@ -18,4 +20,10 @@ export function boundaryOf(sql: string): Boundary | undefined {
   if (BEGINS.test(statement)) return ENDS_LATER.test(statement) ? undefined : 'begin';
   if (COMMITS.test(statement)) return 'commit';
   return ROLLS_BACK.test(statement) ? 'rollback' : undefined;
+}
+
+/** The savepoint that a statement sets, or rolls back to. */
+export function savepointOf(sql: string): { name: string; rollsBack: boolean } | undefined {
+  const [, rollback, name] = SAVEPOINT.exec(withoutLeadingComments(sql)) ?? [];
+  return name ? { name: name.toLowerCase(), rollsBack: rollback !== undefined } : undefined;
 }

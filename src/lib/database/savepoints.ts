@@ -3,7 +3,7 @@ import { ownStorage } from '../support/ambient.js';
 import { withDeadline } from '../support/deadline.js';
 import { Turns } from '../support/turns.js';
 import type { Connection, Interceptor } from './adapter.js';
-import { boundaryOf } from './boundaries.js';
+import { boundaryOf, savepointOf } from './boundaries.js';
 
 /** Inner work that sends nothing for this long may be waiting for a statement that we hold back. */
 const PATIENCE_MS = 1000;
@@ -21,6 +21,8 @@ export class Part {
   refusal: Error | undefined;
   /** Whether a statement from outside the part has run under its savepoint. */
   isMixed = false;
+  /** How many statements it has sent, with those of the parts inside it. */
+  sent = 0;
   private readonly unfinished = new Set<Promise<unknown>>();
 
   /** `joined` work has no savepoint. If it fails, its rows stay. */
@@ -89,11 +91,18 @@ const listening = new Set<Savepoints>();
  * Holding back would deadlock if the inner work awaited such a statement. So when the inner work
  * has been idle for a while, the statement goes ahead, and the savepoint is "mixed". If the inner
  * work then fails, its rows cannot be undone alone, and the whole transaction fails.
+ *
+ * The app may set savepoints too, as a nested `manager.transaction` does. We cannot tell which code
+ * belongs under one of those, so we hold nothing back. But whatever its rollback undoes by accident
+ * is reported as failed.
  */
 export class Savepoints implements Interceptor {
   readonly whole = new Part('whole');
   /** The name of each savepoint that is set, from the oldest to the newest. */
   private readonly set = new Map<Part, string>();
+  private readonly running = new Set<Part>();
+  /** For each savepoint of the app's, the parts that were running beside it, and their `sent` then. */
+  private readonly besideApps = new Map<string, [Part, number][]>();
   private readonly held = new Set<Held>();
   private readonly changes = new Turns();
   private changesDue = 0;
@@ -124,7 +133,8 @@ export class Savepoints implements Interceptor {
       if (kind === 'savepoint') await this.change(() => this.undo(part, error));
       throw error;
     });
-    return outer.waitFor(running);
+    this.running.add(part);
+    return outer.waitFor(running.finally(() => this.running.delete(part)));
   }
 
   /**
@@ -141,8 +151,15 @@ export class Savepoints implements Interceptor {
     const sender = senders.getStore()?.get(this.connection);
     if (sender === OWN || (this.isOver && !sender)) return send();
     const boundary = boundaryOf(sql);
-    if (boundary !== 'commit' && boundary !== 'rollback')
-      return this.inTurn(sender, () => this.send(sender, send));
+    if (boundary !== 'commit' && boundary !== 'rollback') {
+      const savepoint = savepointOf(sql);
+      if (savepoint?.rollsBack) this.failUnfinished(sender);
+      return this.inTurn(sender, () => {
+        if (savepoint?.rollsBack) this.failIfUndoesOthers(savepoint.name);
+        else if (savepoint) this.noteBeside(savepoint.name, sender);
+        return this.send(sender, send);
+      });
+    }
 
     if (boundary === 'commit') {
       await withDeadline(this.whole.close(), COMMIT_WAIT_MS, 'The inner work of this transaction');
@@ -152,9 +169,11 @@ export class Savepoints implements Interceptor {
     return send();
   }
 
-  async awaitTurn(): Promise<void> {
+  async awaitTurn(toRollBack = false): Promise<void> {
     const sender = senders.getStore()?.get(this.connection);
-    if (sender !== OWN) await this.inTurn(sender, async () => undefined);
+    if (sender === OWN) return;
+    if (toRollBack) this.failUnfinished(sender);
+    await this.inTurn(sender, async () => undefined);
   }
 
   /** The transaction has ended, so inner work that is still running must send nothing more. */
@@ -169,6 +188,29 @@ export class Savepoints implements Interceptor {
     });
   }
 
+  /** The app's rollback waits for these parts and then undoes them, so they must not succeed. */
+  private failUnfinished(sender = this.whole): void {
+    for (const part of this.inTheWayOf(sender)) part.refusal ??= new Error(TRANSACTION_IS_OVER);
+  }
+
+  private noteBeside(name: string, { path } = this.whole): void {
+    const others = [...this.running].filter((part) => !path.includes(part));
+    this.besideApps.set(
+      name,
+      others.map((part) => [part, part.sent]),
+    );
+  }
+
+  /** Work that began before the app's savepoint is not inside it, and may have reported success. */
+  private failIfUndoesOthers(name: string): void {
+    if (!this.besideApps.get(name)?.some(([part, sent]) => !part.refusal && part.sent > sent))
+      return;
+    this.whole.refusal ??= new Error(
+      `This transaction cannot commit. The rollback to ${name} would undo an inner transaction ` +
+        'that ran beside it. Await the inner one before going on.',
+    );
+  }
+
   private inTurn<T>(sender = this.whole, step: () => Promise<T>): Promise<T> {
     return new Promise((resolve) => {
       // Another part's code may be what lets it proceed, and listeners need the sender's context.
@@ -180,6 +222,7 @@ export class Savepoints implements Interceptor {
 
   private async send<T>(sender = this.whole, send: () => Promise<T>): Promise<T> {
     sender.assertNotUndone();
+    for (const part of sender.path) part.sent++;
     this.unanswered++;
     try {
       return await send();

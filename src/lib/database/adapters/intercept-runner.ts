@@ -38,7 +38,7 @@ export function interceptRunner(given: QueryRunner, interceptor: Interceptor): v
     return commit();
   };
   runner.rollbackTransaction = async () => {
-    if (runner.transactionDepth > 1) await current().awaitTurn();
+    if (runner.transactionDepth > 1) await current().awaitTurn(true);
     if (runner.transactionDepth <= 1) return rollBack();
     // TypeORM keeps its depth if the statement is refused, and would then never send ROLLBACK.
     return rollBack().catch((error: unknown) => {
