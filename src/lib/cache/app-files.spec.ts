@@ -40,6 +40,24 @@ describe("an app's files", () => {
     expect(filesOf(changes).name).toBe('shop dist/main.js');
   });
 
+  it.each([
+    ['its usual place', 'nestjs-prisma', '.prisma/client'],
+    ['a package of its own', 'shop-db', 'shop-db'],
+  ])(
+    'change with the schema of a Prisma client that was generated into %s',
+    (_, imported, folder) => {
+      const withSchema = (schema: string) =>
+        filesOf({
+          'dist/format.js': `require('${imported}');`,
+          [`node_modules/${imported}/index.js`]: '',
+          [`node_modules/${folder}/schema.prisma`]: schema,
+        }).hashes;
+
+      expect(withSchema('model User { id Int }')).toEqual(withSchema('model User { id Int }'));
+      expect(withSchema('model User { id Int }')).not.toEqual(withSchema('model User { bio Int }'));
+    },
+  );
+
   it('are those of the script that pm2 loads, unless that only starts the app', () => {
     const wrapper = 'node_modules/pm2/lib/ProcessContainerFork.js';
 

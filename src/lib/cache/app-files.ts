@@ -41,7 +41,8 @@ export class AppFiles {
       hashes.push(hash('sha256', text));
       for (const [, specifier] of text.matchAll(IMPORT)) files.add(this.find(specifier!, file));
     }
-    return hashes;
+    const schemas = new Set([...files].flatMap((file) => (file ? prismaSchemasFor(file) : [])));
+    return [...hashes, ...[...schemas].filter(isFile).map((file) => hash('sha256', textOf(file)))];
   }
 
   private find(specifier: string, importer: string): string | undefined {
@@ -50,6 +51,20 @@ export class AppFiles {
     if (!this.packages.has(specifier)) this.packages.set(specifier, resolved(specifier, importer));
     return this.packages.get(specifier);
   }
+}
+
+/**
+ * Prisma generates its client into `node_modules`, so a new column changes no file of the app. It
+ * puts a copy of the schema beside the client. These are the places where a package may find it.
+ */
+function prismaSchemasFor(file: string): string[] {
+  const folders = file.split(sep);
+  const paths = folders.flatMap((name, index) =>
+    name === 'node_modules' ? [join(folders.slice(0, index + 1).join(sep), '.prisma/client')] : [],
+  );
+  return paths.length > 0
+    ? [...paths, dirname(file)].map((path) => join(path, 'schema.prisma'))
+    : [];
 }
 
 function resolved(specifier: string, importer: string): string | undefined {
