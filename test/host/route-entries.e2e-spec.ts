@@ -10,7 +10,16 @@ import {
 } from '@nestjs/common';
 import { Exclude, instanceToPlain } from 'class-transformer';
 import { map } from 'rxjs';
-import { Avalanche, Cached, CacheService, enableFastPath } from '../../src/lib/index.js';
+import {
+  Avalanche,
+  BreakwaterModule,
+  Cached,
+  CacheService,
+  defineCache,
+  enableFastPath,
+  keys,
+  Penetration,
+} from '../../src/lib/index.js';
 import { ADAPTERS } from '../support/host-app.js';
 import { waitFor } from '../support/index.js';
 import { cachedGet, controllerWith, inOneBatch, range, useShop } from '../support/shop-app.js';
@@ -19,6 +28,9 @@ const shop = useShop();
 const labelled = (ids, label) => Object.fromEntries(ids.map((id) => [id, label]));
 const bare = (options, handle = shop.find) => ({
   one: { on: [Get(':id'), Cached('item', options)], handle },
+});
+const filtered = (handle = shop.find) => ({
+  one: { on: [Get(':id'), Cached('item'), Penetration()], handle },
 });
 const listed = {
   keys: { page: async (after) => (after ? [] : Object.keys(await shop.labels())) },
@@ -101,26 +113,51 @@ describe("a route's own entries", () => {
   });
 });
 
-it("gives the app's own serialiser the classes that hide fields, in every instance", async () => {
+describe("the app's own serialiser", () => {
   class Account {
     @Exclude() password = 'secret';
+    pin = 'secret';
     openedAt = new Date(0);
   }
-  const own = (account) => ({ ...instanceToPlain(account), openedAt: account.openedAt.getTime() });
-  const start = () =>
-    shop.start({
-      routes: bare({}, (id) => (id === '1' ? new Account() : undefined)),
-      beforeInit: (host) =>
-        host.useGlobalInterceptors({ intercept: (_, next) => next.handle().pipe(map(own)) }),
-    });
-  const [a, b] = [await start(), await start()];
-  const replies = [];
+  const own = (account) => ({
+    ...instanceToPlain(account),
+    ...(account instanceof Account && { pin: undefined, openedAt: account.openedAt.getTime() }),
+  });
+  const find = (id) => (id === '1' ? new Account() : undefined);
+  const load = async (ids) => new Map(ids.map((id) => [id, find(id)]));
+  const defined = defineCache({ name: 'item', key: keys.text, load, dependsOn: () => [] });
+  const never = () => Promise.reject(new Error('The handler ran'));
 
-  for (const app of [a, a, b, b]) replies.push(await app.get('/1'));
+  it.each([
+    ['its handler', () => ({ routes: bare({}, find) })],
+    [
+      'sameAsLoader',
+      () => ({ caches: { item: { load } }, routes: bare({ sameAsLoader: true }, never) }),
+    ],
+    [
+      'a defined cache',
+      () => ({
+        caches: {},
+        imports: [BreakwaterModule.forFeature([defined])],
+        routes: bare({}, never),
+      }),
+    ],
+  ])('gets the classes that hide fields, in every instance, from %s', async (_, parts) => {
+    const start = () =>
+      shop.start({
+        ...parts(),
+        beforeInit: (host) =>
+          host.useGlobalInterceptors({ intercept: (_, next) => next.handle().pipe(map(own)) }),
+      });
+    const [a, b] = [await start(), await start()];
+    const replies = [];
 
-  expect(new Set(replies.map(({ text }) => text))).toEqual(new Set(['{"openedAt":0}']));
-  expect(replies.map(({ detail }) => detail)).toEqual(['origin', 'local', 'origin', 'local']);
-  expect((await a.get('/2')).status).toBe(404);
+    for (const app of [a, a, b, b]) replies.push(await app.get('/1'));
+
+    expect(new Set(replies.map(({ text }) => text))).toEqual(new Set(['{"openedAt":0}']));
+    expect(replies.map(({ detail }) => detail)).toEqual(['origin', 'local', 'origin', 'local']);
+    expect((await a.get('/2')).status).toBe(404);
+  });
 });
 
 describe.each(ADAPTERS)('a key function that leaves out an input, on %s', (adapter) => {
@@ -159,9 +196,22 @@ describe.each(ADAPTERS)('a key function that leaves out an input, on %s', (adapt
 });
 
 describe("a route's options", () => {
-  it('default to every defence, and its filter hides no spelling of a row', async () => {
+  it("leave to its handler a key that the cache's filter does not list", async () => {
     await shop.put({ Ann: 'a' });
-    const app = await shop.start({ caches: { item: listed }, routes: bare() });
+    const loaders = { on: [Get('rows/:id'), Cached('item', { sameAsLoader: true })] };
+    const app = await shop.start({
+      caches: { item: listed },
+      routes: { loaders, ...bare({}, (id) => shop.find(id === 'me' ? 'Ann' : id)) },
+    });
+    let unseen = 0;
+    await waitFor(async () => (await app.get(`/rows/${unseen++}`)).detail === 'bloom');
+
+    expect((await app.get('/me')).json().id).toBe('Ann');
+  });
+
+  it('can name the filter, which hides no spelling of a row', async () => {
+    await shop.put({ Ann: 'a' });
+    const app = await shop.start({ caches: { item: listed }, routes: filtered() });
     let unseen = 0;
 
     await waitFor(async () => (await app.get(`/${unseen++}`)).detail === 'bloom');
@@ -173,7 +223,7 @@ describe("a route's options", () => {
   it('have no filter while the query that lists the keys fails, even if the app catches that', async () => {
     await shop.put({ 1: 'a' });
     const page = jest.fn(() => shop.dataSource.query('SELECT id FROM missing').catch(() => []));
-    const app = await shop.start({ caches: { item: { keys: { page } } }, routes: bare() });
+    const app = await shop.start({ caches: { item: { keys: { page } } }, routes: filtered() });
 
     await waitFor(() => page.mock.calls.length > 1 || app.cache().stats().filter.status);
 
@@ -185,7 +235,7 @@ describe("a route's options", () => {
     const highest = jest.fn(async () => '7');
     const app = await shop.start({
       caches: { item: { keys: { ...listed.keys, highest } } },
-      routes: bare({}, (id) => shop.find(id.split('-')[0])),
+      routes: filtered((id) => shop.find(id.split('-')[0])),
     });
     let unseen = 8;
     await waitFor(async () => (await app.get(`/${unseen++}`)).detail === 'bloom');

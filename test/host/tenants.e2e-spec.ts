@@ -7,6 +7,7 @@ import {
   defineCache,
   enableFastPath,
   keys,
+  Penetration,
 } from '../../src/lib/index.js';
 import { ADAPTERS } from '../support/host-app.js';
 import { waitFor } from '../support/index.js';
@@ -26,7 +27,12 @@ describe.each(ADAPTERS)('a route that is keyed by its path, on %s', (adapter) =>
       adapter,
       root,
       caches: { item: cache },
-      routes: { one: { on: [Get(':id'), Cached('item')], handle } },
+      routes: {
+        one: {
+          on: [Get(':id'), Cached('item'), Penetration({ bloomFilter: 'keys' in cache })],
+          handle,
+        },
+      },
       beforeInit(host) {
         if (adapter === 'express') return host.use(enter);
         host.getHttpAdapter().getInstance().addHook('onRequest', enter);

@@ -67,15 +67,18 @@ export class CacheFactory implements OnApplicationShutdown {
   }
 
   /**
-   * Gives a route entries of its own, because its handler may answer differently from the cache's
-   * loader. They have the cache's tags, so whatever outdates the cache's entries outdates them too.
+   * Gives a route entries of its own, because their values or their form differ from the cache's.
+   * They have the cache's tags, so whatever outdates the cache's entries outdates them too.
    */
-  createForRoute(cache: Cache, route: RouteSource, codec = cache.settings.codec): Cache {
+  createForRoute(
+    cache: Cache,
+    route: RouteSource,
+    filledBy: 'loader' | 'handler',
+    codec = cache.settings.codec,
+  ): Cache {
     // No refresh can run without a request, so readers wait for an entry that has expired.
-    const own = this.assemble(
-      { ...cache.settings, route, codec, loads: 'nothing', strategy: 'mutex' },
-      cache.filter,
-    );
+    const byHandler = filledBy === 'handler' && ({ loads: 'nothing', strategy: 'mutex' } as const);
+    const own = this.assemble({ ...cache.settings, route, codec, ...byHandler }, cache.filter);
     cache.routes.push(own);
     return own;
   }

@@ -98,7 +98,7 @@ export type CacheSettings<T = unknown> = Required<
     loads: 'batches' | 'one-key' | 'nothing';
     /** Whether `defineCache` made it. If so, its routes are answered by its loader. */
     isDefined: boolean;
-    /** Set if these are the entries of one route, which only its handler fills. */
+    /** Set if these are the entries of one route. */
     route?: RouteSource;
     /** The app's functions that make the values and list the keys. `Build` reads their text. */
     sources: { values: readonly unknown[]; keys?: unknown };

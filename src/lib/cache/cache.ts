@@ -36,7 +36,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   readonly parseKey: (raw: string) => string;
   /** A read-only view of the local copies. Using it does not change the order of eviction. */
   readonly local: Pick<LocalCache, 'inspect' | 'keys'>;
-  /** The entries of its routes whose handlers fill them. */
+  /** The entries of those of its routes that have their own. */
   readonly routes: Cache[] = [];
   private readonly everyDefence: ReadPolicy;
   private strongReads = 0;

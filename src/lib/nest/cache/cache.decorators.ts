@@ -48,6 +48,7 @@ const OPTIONS = z.strictObject(
 /**
  * Answers the route from a cache, with every defence on. A miss runs the handler, whose 404 or
  * `null` means absent. For a defined cache, or with `sameAsLoader`, it runs the loader instead.
+ * The Bloom filter lists the loader's keys, so a handler is behind it only with `@Penetration()`.
  */
 export function Cached(named: string | DefinedCache, options: CachedOptions = {}): MethodDecorator {
   const cache = typeof named === 'string' ? named : named.name;

@@ -20,7 +20,7 @@ import type { Handler } from '../../cache/read.js';
 import { UnmetClass } from '../../cache/typed/exact-codec.js';
 import { respondUncached, respondWithValue } from './respond.js';
 
-/** Hands a `@Cached` route to its cache. If the route has entries of its own, its handler fills them. */
+/** Hands a `@Cached` route to its cache. A miss runs the cache's loader, or else the handler. */
 @Injectable()
 export class CacheInterceptor implements NestInterceptor {
   private readonly routes: CachedRoutes;
@@ -46,8 +46,12 @@ export class CacheInterceptor implements NestInterceptor {
     return defer(() => this.answer(route, read, request, response, next)).pipe(
       catchError(async (error: unknown) => {
         if (!(error instanceof UnmetClass)) throw error;
-        // Another instance stored the entry. One run of the handler shows this one its classes.
-        const value = await runHandler(next);
+        // Another instance stored the entry. One more load shows this one its classes.
+        const { loads, load } = route.cache.settings;
+        const value =
+          loads === 'nothing'
+            ? await runHandler(next)
+            : (await load([read.entryId])).get(read.entryId);
         error.learnFrom(value);
         return respondUncached(route, read.key, value, response);
       }),
@@ -68,7 +72,7 @@ export class CacheInterceptor implements NestInterceptor {
     const local = cache.peek(entryId, policy, now);
     if (local) return atEndOfTurn(respond(route, key, local, now, request, response));
 
-    const handler = cache.settings.route && handlerFor(read, next);
+    const handler = cache.settings.loads === 'nothing' ? handlerFor(read, next) : undefined;
     return from(
       cache.read(entryId, policy, handler).then(
         (answer) => respond(route, key, answer, this.clock.now(), request, response),

@@ -14,6 +14,7 @@ import { CacheFactory } from '../../cache/cache-factory.js';
 import { CacheRegistry } from '../../cache/cache-registry.js';
 import type { Cache } from '../../cache/cache.js';
 import { audienceOf, Callers } from '../../cache/callers.js';
+import type { Codec } from '../../cache/copies/codec.js';
 import { entryIdOf } from '../../cache/entry-id.js';
 import {
   EVERY_DEFENCE,
@@ -41,6 +42,8 @@ export const AVALANCHE = Symbol('Avalanche');
 const DEFENCE_MARKS = [PENETRATION, BREAKDOWN, AVALANCHE];
 
 type Marked = MarkedRoute<CachedMark>;
+/** What a miss of a route runs. */
+type Source = 'loader' | 'handler';
 
 export interface CachedMark extends ReadOptions {
   cache: string;
@@ -132,14 +135,14 @@ export class CachedRoutes {
   private resolve(marked: Marked, all: Marked[]): CachedRoute | undefined {
     const { name, handler, mark } = marked;
     const named = this.caches.get(mark.cache, name);
-    const policy = this.policyOf(marked, named);
+    const source = mark.sameAsLoader || named.settings.isDefined ? 'loader' : 'handler';
+    const policy = this.policyOf(marked, named, source);
     const paths = pathsOf(marked, this.app, this.modules);
     checkHandler(marked);
     checkKey(name, mark.key, paths);
     const interceptors = interceptorsOn(marked, this.app);
     checkInterceptors(name, interceptors, mark.interceptor, named);
 
-    const source = mark.sameAsLoader || named.settings.isDefined ? 'loader' : 'handler';
     const obstacle =
       !mark.sameAsLoader &&
       (rivalOf(marked, all, source) ?? inputOutsideKey(marked, mark.key, paths, source));
@@ -153,7 +156,7 @@ export class CachedRoutes {
     if (obstacle || !this.switches.isOn('cache')) return undefined;
 
     const isIntercepted = interceptors.length > 1;
-    const cache = source === 'loader' ? named : this.ownEntries(marked, named, isIntercepted);
+    const cache = this.entriesOf(marked, named, source, isIntercepted);
     const headers: { name: string }[] = Reflect.getMetadata(HEADERS_METADATA, handler) ?? [];
     const unlessOwn = (header: string, value: string): string | undefined =>
       headers.some((own) => own.name.toLowerCase() === header) ? undefined : value;
@@ -167,19 +170,25 @@ export class CachedRoutes {
   }
 
   /**
-   * Other interceptors must get from a hit what they get from the handler. As JSON, an entity would
-   * lose its class, and the app's own serialiser would no longer hide its `@Exclude()` fields.
+   * Other interceptors must get what the handler or the loader returned. As JSON, an entity would
+   * lose its class, and the app's own serialiser would no longer know which fields to hide.
    */
-  private ownEntries({ name, handler }: Marked, cache: Cache, isIntercepted: boolean): Cache {
+  private entriesOf(
+    { name, handler }: Marked,
+    cache: Cache,
+    source: Source,
+    isIntercepted: boolean,
+  ): Cache {
     const isExact = isIntercepted && !cache.settings.serialize;
+    if (source === 'loader' && !isExact) return cache;
     const route = { name: uniqueName(isExact ? `${name}.exact` : name, cache), handler };
-    const codec = isExact ? exactCodec([], { meetsAnyClass: true }) : undefined;
-    return this.factory!.createForRoute(cache, route, codec);
+    const codec = isExact ? exactRouteCodec() : undefined;
+    return this.factory!.createForRoute(cache, route, source, codec);
   }
 
   private readerOf(marked: Marked, cache: Cache, usual: ReadPolicy): CachedRoute['readFor'] {
     const { key: keySource } = marked.mark;
-    const runsHandler = cache.settings.route !== undefined;
+    const runsHandler = cache.settings.loads === 'nothing';
     const inputs = runsHandler && typeof keySource !== 'string' ? inputsOf(marked) : undefined;
     const strong: ReadPolicy = { ...usual, consistency: 'strong' };
     return (request, response) => {
@@ -210,9 +219,11 @@ export class CachedRoutes {
   }
 
   /** Every defence that the cache has, unless the route's decorators say otherwise. */
-  private policyOf({ name, handler, mark }: Marked, cache: Cache): ReadPolicy {
+  private policyOf({ name, handler, mark }: Marked, cache: Cache, source: Source): ReadPolicy {
+    // The filter lists the loader's keys. A handler may answer for others too, such as `me`.
+    const bloomFilter = Boolean(cache.filter) && source === 'loader';
     const asked: Partial<ReadDefences> = Object.assign(
-      { ...EVERY_DEFENCE, bloomFilter: Boolean(cache.filter), ...cache.settings.defences },
+      { ...EVERY_DEFENCE, bloomFilter, ...cache.settings.defences },
       ...DEFENCE_MARKS.map((key) => Reflect.getMetadata(key, handler)),
     );
     if (asked.bloomFilter && !cache.filter) {
@@ -226,8 +237,14 @@ export class CachedRoutes {
   }
 }
 
+function exactRouteCodec(): Codec {
+  const exact = exactCodec([], { meetsAnyClass: true });
+  // A loader says "absent" with `undefined`, which to a method is a value like any other.
+  return { ...exact, encode: (value) => exact.encode(value ?? null) };
+}
+
 /** Gives the reason, if there is one, why the route would get another route's answers. */
-function rivalOf(route: Marked, all: Marked[], source: 'loader' | 'handler'): string | undefined {
+function rivalOf(route: Marked, all: Marked[], source: Source): string | undefined {
   const rivals = all.filter(
     (other) =>
       other !== route &&
