@@ -49,6 +49,13 @@ it.each([
   expect(app.get(Locks).stats().item.acquired).toBe(1);
 });
 
+it('takes no lock for a request that a guard above it refuses', async () => {
+  const { app, http } = await boot([breakwaterOn(redis), locks()], [keyGuard(), Locked('item')]);
+
+  expect((await http.send('PUT', '/7')).status).toBe(403);
+  expect(app.get(Locks).stats().item.acquired).toBe(0);
+});
+
 describe('the boot stops, naming the fix,', () => {
   it.each([
     [

@@ -22,12 +22,12 @@ describe.each(ADAPTERS)('@Locked() on %s', (adapter) => {
   });
 
   /** A client that can hang up. `hangUp` returns when the server has noticed. */
-  function fickleClient(laterGuard = () => true) {
+  function fickleClient(meanwhile = () => undefined) {
     const reached = deferred();
     let outgoing;
-    one.steps.guard = (response) => {
+    one.steps.interceptor = (response) => {
       reached.resolve({ closed: once(response.raw ?? response, 'close') });
-      return laterGuard();
+      return meanwhile();
     };
     return {
       send(path) {
@@ -64,6 +64,17 @@ describe.each(ADAPTERS)('@Locked() on %s', (adapter) => {
     await holder.finish();
   });
 
+  it.each([
+    ['007', '7'],
+    ['0E1F6A52-7C0B-4D6E-9A3F-5B8C2D4E6F70', '0e1f6a52-7c0b-4d6e-9a3f-5b8c2d4e6f70'],
+  ])('takes %s and %s for one lock, without parseKey too', async (held, asked) => {
+    const holder = await one.begin('/by-header/1', (path) => one.put(path, { 'x-key': held }));
+    const { status } = await other.put('/by-header/1', { 'x-key': asked });
+    const direct = await other.locks.withLock('item', held, () => 'ran').catch(() => 'refused');
+    await holder.finish();
+    expect([status, direct]).toEqual([409, 'refused']);
+  });
+
   it('answers 400 for a malformed, missing or overlong key without asking Redis', async () => {
     await redis.client.config('RESETSTAT');
     expect((await one.put('/item/abc')).status).toBe(400);
@@ -87,8 +98,12 @@ describe.each(ADAPTERS)('@Locked() on %s', (adapter) => {
   it.each([
     ['the handler throws', 'handler', () => Promise.reject(new Error('Broken')), 500],
     ['a pipe throws', 'pipe', () => Promise.reject(new BadRequestException()), 400],
-    ['a later guard throws', 'guard', () => Promise.reject(new ForbiddenException()), 403],
-    ['a later guard refuses', 'guard', () => false, 403],
+    [
+      'an outer interceptor throws',
+      'interceptor',
+      () => Promise.reject(new ForbiddenException()),
+      403,
+    ],
   ])('gives the lock back when %s', async (_, step, failure, status) => {
     let heldMeanwhile;
     one.steps[step] = async () => {
@@ -108,7 +123,7 @@ describe.each(ADAPTERS)('@Locked() on %s', (adapter) => {
     await holder.finish();
   });
 
-  it('does not run the handler unlocked when the client hung up during a later guard', async () => {
+  it('does not run the handler unlocked when the client hung up during an outer interceptor', async () => {
     const verdict = deferred();
     const client = fickleClient(() => verdict.promise);
     one.steps.handler = jest.fn();

@@ -1,11 +1,4 @@
-import {
-  BadRequestException,
-  Controller,
-  Param,
-  Put,
-  UseGuards,
-  UseInterceptors,
-} from '@nestjs/common';
+import { BadRequestException, Controller, Param, Put, UseInterceptors } from '@nestjs/common';
 import { timeout } from 'rxjs';
 import { LockModule, LockSignal, Locked, Locks } from '../../src/lib/index.js';
 import { breakwaterOn, startHostApp } from './host-app.js';
@@ -28,22 +21,30 @@ export function deferred() {
   return { promise: new Promise((given) => (resolve = given)), resolve };
 }
 
-/** `PUT /LOCK/:id`. A test decides what its later guard, pipe and handler do, through `steps`. */
+/** `PUT /LOCK/:id`. A test decides what its outer interceptor, pipe and handler do, through `steps`. */
 export async function startLockedApp(redis, { breakwater, ...options } = {}) {
   const steps = {};
   const reset = () =>
-    Object.assign(steps, { guard: () => true, pipe: (value) => value, handler: () => 'done' });
+    Object.assign(steps, {
+      interceptor: () => undefined,
+      pipe: (value) => value,
+      handler: () => 'done',
+    });
   reset();
-  const guard = { canActivate: (context) => steps.guard(context.getArgByIndex(1)) };
+  const outer = {
+    async intercept(context, next) {
+      await steps.interceptor(context.getArgByIndex(1));
+      return next.handle();
+    },
+  };
   const pipe = { transform: (value) => steps.pipe(value) };
   const impatient = { intercept: (_context, next) => next.handle().pipe(timeout(50)) };
 
   const route = (path, lock, { interceptors = [], ...lockOptions } = {}) => {
     @Controller(path)
-    @UseInterceptors(...interceptors)
+    @UseInterceptors(outer, ...interceptors)
     class LockedController {
       @Put(':id')
-      @UseGuards(guard)
       @Locked(lock, { parseKey, ...lockOptions })
       write(@Param('id', pipe) _id, @LockSignal() signal) {
         return steps.handler(signal);

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { RedisConnection } from '../redis/redis-connection.js';
 import type { Clock } from '../support/clock.js';
 import type { Switches } from '../support/defences.js';
+import { digitsOf } from '../support/digits-of.js';
 import { StateLog } from '../support/state-log.js';
 import { Step } from '../support/tracing/step.js';
 import { emptyHold, whileHolding, type Hold } from './hold.js';
@@ -13,6 +14,7 @@ import { SharedHolds } from './shared-holds.js';
 
 const FIRST_PAUSE_MS = 5;
 const LONGEST_PAUSE_MS = 80;
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
 /** `held` is the current number. The others are totals since the app started. */
 export interface LockStats {
@@ -84,7 +86,10 @@ export class Locks {
     // Switching locks off affects only declared locks. An undeclared lock may elect a leader, and
     // without it every instance would lead.
     if (!this.switches.isOn('lock') && this.declared.has(lock.name)) return emptyHold();
-    return Step.time('lock', () => this.takeOrRefuse(lock, key));
+    // `7` and `007` name one row, and so does a UUID in either case. For other text, the column's
+    // collation decides.
+    const spelling = digitsOf(key) ?? (UUID.test(key) ? key.toLowerCase() : key);
+    return Step.time('lock', () => this.takeOrRefuse(lock, spelling));
   }
 
   /** By lock name, never by key. */

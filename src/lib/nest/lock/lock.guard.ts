@@ -42,7 +42,7 @@ export class LockGuard implements CanActivate {
     const handover: Handover = { name: route.name, hold, stage: 'acquired' };
     handovers.set(request, handover);
 
-    // If a later guard refuses the request, no interceptor runs, so we release the lock when the
+    // If an outer interceptor refuses the request, ours never runs, so we release the lock when the
     // response ends. The response also ends when the client disconnects. The stage check keeps that
     // from releasing the lock of a running handler.
     finished(response.raw ?? response, () => {

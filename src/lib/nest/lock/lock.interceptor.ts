@@ -41,7 +41,7 @@ export class LockInterceptor implements NestInterceptor {
     const [request, response] = context.getArgs<[HttpRequest, HttpResponse]>();
     const handover = handovers.get(request)!;
     try {
-      // The client hung up during a later guard, or an outer interceptor is trying again.
+      // The client hung up during an outer interceptor, or that one is trying again.
       if (handover.stage !== 'acquired') throw lockLost(handover.name, 'abandoned');
       handover.stage = 'handling';
       // RxJS's `finalize()` would release too early: it also fires when an outer timeout

@@ -18,8 +18,8 @@ export interface LockedOptions<Input = HttpRequest> extends Pick<LockPolicy, 'wi
    */
   key?: string | KeyFunction<Input>;
   /**
-   * Normalises the key, and throws a 400 for a malformed one. The lock is taken before pipes run,
-   * so without this `7` and `007` would be two locks.
+   * Normalises the key, and throws a 400 for a malformed one. The lock is taken before pipes run.
+   * The spellings of a whole number or of a UUID share one lock without it.
    */
   parseKey?: (raw: string) => string;
 }

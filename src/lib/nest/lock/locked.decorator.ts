@@ -16,8 +16,7 @@ import { LOCKED, handovers, type LockedOptions, type LockedRoute } from './locke
 
 /**
  * Lets one caller at a time run a route, a resolver or a message handler for a key, across
- * instances. Guards on the class, and those written below this decorator, run before the lock is
- * taken.
+ * instances. Every other guard runs before the lock is taken, wherever it is written.
  */
 export function Locked<Input = HttpRequest>(
   name: string,

@@ -89,6 +89,7 @@ export class BaseModule implements NestModule, OnModuleInit, OnApplicationBootst
 
   /** Nest calls this in an HTTP app, before it registers the routes. */
   configure(): void {
+    this.guardChecks.moveLocksLast();
     if (this.cacheBoot) this.requests.attachTo(this.http.httpAdapter);
     if (this.options.serverTiming) addServerTiming(this.http.httpAdapter);
   }
@@ -115,7 +116,8 @@ export class BaseModule implements NestModule, OnModuleInit, OnApplicationBootst
     return (
       hasCacheableMethods(this.discovery) ||
       markedRoutes(this.discovery, CACHED).some(
-        ({ handler, controller }) => this.routes.of(handler, controller)?.cache.settings.route,
+        ({ handler, controller }) =>
+          this.routes.of(handler, controller)?.cache.settings.loads === 'nothing',
       )
     );
   }

@@ -1,4 +1,5 @@
 import { Inject, Injectable, Logger, Optional } from '@nestjs/common';
+import { GUARDS_METADATA } from '@nestjs/common/constants.js';
 import { DiscoveryService } from '@nestjs/core';
 import { Locks } from '../../lock/locks.js';
 import { THROTTLED, Throttles } from '../../throttle/throttles.js';
@@ -8,6 +9,7 @@ import {
   kindOfProviderMethod,
   runsOnFields,
 } from '../calls/handler-kind.js';
+import { LockGuard } from '../lock/lock.guard.js';
 import { LOCKED, type LockedRoute } from '../lock/locked-route.js';
 import { imported, markedProviderMethods, markedRoutes } from '../support/wiring.js';
 
@@ -43,6 +45,19 @@ export class GuardChecks {
     @Optional() @Inject(Locks) private readonly locks?: Locks,
     @Optional() @Inject(Throttles) private readonly throttles?: Throttles,
   ) {}
+
+  /**
+   * Nest runs a method's guards from the bottom up. Without this move, a client without a key, or
+   * one that is over its limit, could take a lock before it is refused. Call it before Nest
+   * registers the routes.
+   */
+  moveLocksLast(): void {
+    for (const { handler } of markedRoutes(this.discovery, LOCKED)) {
+      const guards: unknown[] = Reflect.getMetadata(GUARDS_METADATA, handler);
+      const others = guards.filter((guard) => guard !== LockGuard);
+      Reflect.defineMetadata(GUARDS_METADATA, [...others, LockGuard], handler);
+    }
+  }
 
   run(): void {
     for (const { user, mark } of this.workingUses<LockedRoute>(LOCK)) {
