@@ -43,7 +43,11 @@ export class AppModule {
             appName: config.keyPrefix,
             stalenessBoundMs: config.stalenessBoundMs,
             secondDeleteDelayMs: config.secondDeleteDelayMs,
+            // Even if the throttle first waits for one Redis timeout, a read ends within a second.
+            timeoutMs: 700,
             originMaxQps: config.originMaxQps,
+            // Writes may hold as many connections again.
+            originMaxConcurrency: Math.floor(config.database.poolSize * 0.4),
             // The service has few caches, and each has a limit of its own.
             localTotalBytes: Number.MAX_SAFE_INTEGER,
             auditPerSecond: config.auditPerSecond,

@@ -109,7 +109,7 @@ describe('each route follows its policy', () => {
   });
 
   it('with Redis silent', async () => {
-    const hasty = await startLockedApp(proxy, { breakwater: { timeoutMs: 200 } });
+    const hasty = await startLockedApp(proxy, { breakwater: { redisTimeoutMs: 200 } });
     proxy.silence();
     await expectPolicies(hasty);
   });

@@ -184,7 +184,7 @@ describe('the log, with a Redis that cannot be trusted', () => {
 
   it('keeps trust during bulk imports while Redis is slow, and even while it is silent', async () => {
     const redis = await freshProxy(stores.redis.url);
-    const [writer, reader] = [await start(), await start({ redis, timeoutMs: 200 })];
+    const [writer, reader] = [await start(), await start({ redis, redisTimeoutMs: 200 })];
     const bulk = (from) =>
       writer.transactions.run(async (tx) =>
         tx.invalidate('note', ...Array.from({ length: 1000 }, (_, n) => from + n)),

@@ -32,7 +32,7 @@ describe('a Redis that is slow, but there', () => {
   });
 
   it('keeps its connection when it is our own process that stalls', async () => {
-    const options = { stalenessBoundMs: 60_000, timeoutMs: 500 };
+    const options = { stalenessBoundMs: 60_000, redisTimeoutMs: 500 };
     const redis = (await startNotesApp(stores, options)).app.get(RedisConnection);
     const { stream } = redis.client;
     const sent = redis.run((client) => client.ping());

@@ -60,7 +60,7 @@ it('lets a client in again by itself while Redis stays gone', async () => {
 });
 
 it('answers, and keeps the limit, when the link to Redis goes silent', async () => {
-  const { ask } = await startThrottledApp(proxy, policies, { breakwater: { timeoutMs: 200 } });
+  const { ask } = await startThrottledApp(proxy, policies, { breakwater: { redisTimeoutMs: 200 } });
   proxy.silence();
   expect(await countAdmitted(10, () => ask('token-bucket', 'unheard'))).toBe(5);
 });

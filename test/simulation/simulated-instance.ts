@@ -93,8 +93,9 @@ export class SimulatedInstance {
     if (consistency === 'strong') await this.heartbeat.beat().catch(() => undefined);
     const local = this.local.fresh(key, reader);
     if (local) return local.answer;
-    const shared = await this.flights.join(key, reader)?.landing;
-    if (shared && this.flights.suits(shared, reader)) return shared.answer;
+    const flight = this.flights.join(key, reader);
+    const shared = await flight?.landing;
+    if (shared && this.flights.suits(shared, reader, flight)) return shared.answer;
     return (await this.flights.start(key, () => this.fly(key, reader)).landing).answer;
   }
 
@@ -117,7 +118,7 @@ export class SimulatedInstance {
     if (!passes) await this.ask(() => (this.world.redis[key] = copy));
     this.local.keep(key, copy, reader.at);
     const answer = passes ? hit(copy, 'redis') : { ...copy.content, source: 'origin' };
-    return { answer, provenance: copy };
+    return { answer, provenance: copy, query: passes ? undefined : copy };
   }
 
   private async inTransaction(work) {

@@ -10,12 +10,19 @@ import { atEndOfFile } from './cleanup.js';
 
 export const ADAPTERS = ['fastify', 'express'];
 
+/** The limits that the service sets, for a pool of ten. */
+export const LIMITS = { timeoutMs: 700, originMaxQps: 1000, originMaxConcurrency: 4 };
+
 /** The deadline is long, so that a busy machine is not taken for a dead Redis. */
-export function breakwaterOn({ url }, { timeoutMs = 10_000, ...options } = {}) {
+export function breakwaterOn({ url }, { redisTimeoutMs = 10_000, ...options } = {}) {
   const { keyPrefix = 'test' } = options;
   // With this name, and `version: 1`, a test knows the Redis key of an entry.
   const names = { keyPrefix, appName: keyPrefix };
-  return BreakwaterModule.forRoot({ redis: { url, timeoutMs }, ...names, ...options });
+  return BreakwaterModule.forRoot({
+    redis: { url, timeoutMs: redisTimeoutMs },
+    ...names,
+    ...options,
+  });
 }
 
 /** Somebody else's small Nest app, in this process, with no filter or pipe of the service. */

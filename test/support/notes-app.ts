@@ -16,7 +16,7 @@ import {
 } from '../../src/lib/index.js';
 import { atEndOfFile } from './cleanup.js';
 import { holdNextLoad } from './hold-next-load.js';
-import { breakwaterOn, startHostApp } from './host-app.js';
+import { breakwaterOn, LIMITS, startHostApp } from './host-app.js';
 import { freshDatabase, freshRedis } from './servers.js';
 
 /** A Redis, and a database with notes 1 to 1000, each saying "old". */
@@ -73,6 +73,7 @@ export async function startNotesApp(stores, { adapter, beforeInit, cache = {}, .
         breakwaterOn(stores.redis, {
           dataSource: stores.dataSource,
           disable: ['hotKeys'],
+          ...LIMITS,
           ...options,
         }),
         BreakwaterModule.forFeature({

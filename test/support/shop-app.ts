@@ -15,7 +15,7 @@ import {
   Transactions,
 } from '../../src/lib/index.js';
 import { atEndOfFile } from './cleanup.js';
-import { breakwaterOn, startHostApp } from './host-app.js';
+import { breakwaterOn, LIMITS, startHostApp } from './host-app.js';
 import { freshDatabase, freshRedis } from './servers.js';
 
 export const Item = new EntitySchema({
@@ -105,6 +105,7 @@ export function useShop(dataSourceOptions = {}) {
         disable: ['hotKeys'],
         auditPerSecond: 0,
         stalenessBoundMs: PATIENT_MS,
+        ...LIMITS,
         ...root,
       });
       const host = await startHostApp(

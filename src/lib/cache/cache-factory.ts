@@ -88,7 +88,8 @@ export class CacheFactory implements OnApplicationShutdown {
   }
 
   private assemble<T>(given: CacheSettings<T>, filter: KeyFilter | undefined): Cache<T> {
-    const settings = byEntryId(given);
+    const timeoutMs = given.timeoutMs === Infinity ? this.gate.timeoutMs : given.timeoutMs;
+    const settings = byEntryId({ ...given, timeoutMs });
     const { redis, gate, freshness, catchUp, scopes, clock, switches, memory } = this;
     const { name } = settings;
     const local = new LocalCache(settings, freshness, memory);

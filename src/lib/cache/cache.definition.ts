@@ -5,7 +5,6 @@ import type { Dependency } from '../changes/rows/watch.js';
 import { tagsOfTextKey } from '../changes/spellings.js';
 import { isCacheName } from '../changes/tags.js';
 import { aFunction, checkOptions, numberFrom, oneOf } from '../support/check-options.js';
-import { READ_DEADLINE_MS } from './avalanche/gate.js';
 import { type Codec, JSON_CODEC } from './copies/codec.js';
 import { createLoader, type Load } from './loading/loader.js';
 import type { FilterOptions, KeyIndex } from './penetration/filter.options.js';
@@ -20,7 +19,10 @@ export interface CacheTuning {
    * changes. By default, any change to the app's code or entities starts new entries.
    */
   version?: number;
-  /** How long a read waits for its value. Default 700. A load that takes longer is still stored. */
+  /**
+   * How long a read waits for its value. A load that takes longer is still stored. Default: the
+   * `timeoutMs` of `forRoot`, or no limit.
+   */
   timeoutMs?: number;
   /**
    * What happens when an entry has expired. With `mutex`, readers wait for the reload. With
@@ -46,8 +48,8 @@ export interface CacheTuning {
   /**
    * Limits the loads of keys that clients can invent and that no Bloom filter can rule out, such as
    * the cursors of a list. Each instance sends at most this many queries a second for keys that
-   * have no copy, not even an outdated one. Further reads wait briefly, and then get a 503. By
-   * default only the gate's limit applies.
+   * have no copy, not even an outdated one. Further reads wait, and get a 503 if the cache has a
+   * `timeoutMs`. By default only the gate's limits apply.
    */
   newKeysPerSecond?: number;
   /** Defences to switch off, as `{ localCache: false }`. A route's decorators override them. */
@@ -165,7 +167,7 @@ export function withDefaults<T>(name: string, definition: CacheDefinition<T>): C
     graceMs = 600_000,
     localMaxBytes = 32 * 2 ** 20,
     maxEntryBytes = 2 ** 20,
-    timeoutMs = READ_DEADLINE_MS,
+    timeoutMs = Infinity,
     defences = {},
   } = definition;
   const durations = { ttlMs, ttlJitterMs, localTtlMs, absentTtlMs, graceMs, timeoutMs };

@@ -16,9 +16,11 @@ import type { LoadScope, LoadScopes } from './load-scope.js';
 import { NotCacheable } from './loading/not-cacheable.js';
 import type { Origin } from './loading/origin.js';
 import type { Miss, Misses } from './misses.js';
+import { isOutage } from './outage.js';
 import type { KeyFilter } from './penetration/key-filter.js';
 import type { ReadPath } from './read-path.js';
 import {
+  alone,
   checkedConsistency,
   EVERY_DEFENCE,
   type ReadOptions,
@@ -133,7 +135,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     const { loads, route } = this.settings;
     const outer = this.scopes.current;
     try {
-      const arrival = outer ? this.inside(outer, policy) : this.fromClient(policy);
+      const arrival = outer ? this.inside(outer, policy) : this.fromClient(policy, handler);
       // Ask now, because the load may begin after the request has ended.
       const callerBeganAt = handler && this.callers.beganAt(handler, outer);
       const landing = await this.slowReads.watch(
@@ -148,7 +150,8 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     } catch (error) {
       outer?.noteFailedRead(this.name, error);
       if (error instanceof NotCacheable) this.misses.noteNotCacheable(id, error.reason);
-      this.reads[error instanceof NotCacheable ? 'origin' : 'failed']++;
+      // An error of the app's own, such as a 404, is what the origin answered.
+      this.reads[isOutage(error) ? 'failed' : 'origin']++;
       throw error;
     }
   }
@@ -236,10 +239,17 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     }
   }
 
-  private fromClient(policy: ReadPolicy): Arrival {
+  /**
+   * A caller inside a transaction holds a connection, and perhaps locks. Another reader's load may
+   * be waiting for those, so this caller must not wait for that load.
+   */
+  private fromClient(policy: ReadPolicy, handler: Handler | undefined): Arrival {
     const consistency = this.consistencyOf(policy);
     if (consistency === 'strong') this.strongReads++;
-    return { policy, reader: this.freshness.requestReader(consistency, policy.beganAt) };
+    return {
+      policy: handler && this.callers.mayBeInTransaction ? alone(policy) : policy,
+      reader: this.freshness.requestReader(consistency, policy.beganAt),
+    };
   }
 
   /**
@@ -252,7 +262,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
    */
   private inside(outer: LoadScope, policy: ReadPolicy): Arrival {
     const reader = this.freshness.reader('strong', outer.beganAt);
-    return { policy: { ...policy, singleFlight: false, lease: false }, reader, outer };
+    return { policy: alone(policy), reader, outer };
   }
 
   private consistencyOf(policy: ReadPolicy): Consistency {

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { Inject, Injectable } from '@nestjs/common';
+import { HostStatements } from '../host/host-statements.js';
 import { currentRequest, requestBeganAt } from '../host/requests.js';
 import { Ambient } from '../support/ambient.js';
 import { BREAKWATER_OPTIONS } from '../support/options-token.js';
@@ -12,7 +13,15 @@ import { CallKey } from './typed/call-key.js';
 export class Callers {
   private readonly strong = new Ambient<true>();
 
-  constructor(@Inject(BREAKWATER_OPTIONS) private readonly options: { tenant?: () => unknown }) {}
+  constructor(
+    @Inject(BREAKWATER_OPTIONS) private readonly options: { tenant?: () => unknown },
+    @Inject(HostStatements) private readonly statements: Pick<HostStatements, 'hasOpened'>,
+  ) {}
+
+  /** Outside a request, we cannot tell one caller from another. */
+  get mayBeInTransaction(): boolean {
+    return this.statements.hasOpened(currentRequest());
+  }
 
   get readsStrongly(): boolean {
     return this.strong.current === true;

@@ -3,7 +3,7 @@ import type { CatchUp } from '../changes/catch-up.js';
 import type { Freshness } from '../changes/freshness.js';
 import { isStrong } from '../changes/reader.js';
 import type { Clock } from '../support/clock.js';
-import { withDeadline } from '../support/deadline.js';
+import { ifDoneWithin, withDeadline } from '../support/deadline.js';
 import { kindOf } from '../support/tracing/outcome.js';
 import { type Fallback, marked } from './avalanche/fallback.js';
 import type { LocalCache } from './avalanche/local-cache.js';
@@ -19,10 +19,11 @@ import type { KeyFilter } from './penetration/key-filter.js';
 import type { Read } from './read.js';
 
 /**
- * The share of its deadline that a reader waits for the lease: 300 ms by default. After that, each
- * instance runs the query itself.
+ * A reader waits for the lease for this share of its deadline, or for 300 ms if it has none. After
+ * that, each instance runs the query itself.
  */
 const LEASE_WAIT_SHARE = 3 / 7;
+const LEASE_WAIT_MS = 300;
 /**
  * All the reads of one request share a deadline of this many times `timeoutMs`. It is a little more
  * than one read may take, so that the last read still has time to find a copy.
@@ -32,6 +33,8 @@ const REQUEST_SHARE = 1.1;
  * A reader waits for Redis to store its loaded value, but only until this long before its deadline.
  */
 const FILL_MARGIN_MS = 20;
+/** If a flight's value is too old for some of its readers, they share one more flight. */
+const MAX_JOINS = 2;
 
 /**
  * What happens when the local cache does not answer at once:
@@ -58,7 +61,7 @@ export class ReadPath {
     private readonly clock: Clock,
   ) {}
 
-  /** Ends within the deadline: with data, marked stale data, the app's own error, or a 503. */
+  /** Ends with data, marked stale data, the app's own error, or a 503. */
   read(read: Read): Promise<Landing> {
     const { beganAt } = read.policy;
     const usedMs = beganAt === undefined ? 0 : this.clock.now() - beganAt;
@@ -79,27 +82,44 @@ export class ReadPath {
       (isBehind || isStrong(reader)) && policy.localCache && this.local.fresh(key, reader);
     if (local) return { answer: local.answer, provenance: local };
 
-    // If a flight's value is too old for some of its readers, they share one more flight.
-    for (let joins = 0; policy.singleFlight && joins < 2; joins++) {
-      read.flight = this.flights.join(key, reader);
-      if (!read.flight) break;
-      const joining = trace.begin('flight').linkTo(read.flight.trace);
-      const landing = await joining.endWith(read.flight.landing).catch((error: unknown) => {
+    if (!this.flights.isWorthSharing(key)) return this.start(read, false);
+    return this.share(read, policy.singleFlight ? MAX_JOINS : 0);
+  }
+
+  private async share(read: Read, joinsLeft: number): Promise<Landing> {
+    const { key, policy, reader, trace } = read;
+    const flight = joinsLeft > 0 ? this.flights.join(key, reader, this.clock.now()) : undefined;
+    if (!flight) return this.start(read, policy.lease);
+    read.flight = flight;
+
+    let next: Promise<Landing> | undefined;
+    const tryNext = (): Promise<Landing> => (next ??= this.share(read, joinsLeft - 1));
+    const joining = trace.begin('flight').linkTo(flight.trace);
+    const shared = joining.endWith(flight.landing).then(
+      (landing) => (this.takes(read, landing, flight) ? landing : tryNext()),
+      (error: unknown) => {
         if (isOutage(error)) throw error;
-      });
-      // Any other error may apply only to the caller that started the flight. So the readers that
-      // joined it now load the key themselves.
-      if (!landing) return this.start(read, false);
-      const { answer } = landing;
-      const isExpired = answer.source === 'stale' && answer.reason === 'expired';
-      if (isExpired && policy.waitsIfExpired) continue;
-      if (this.flights.suits(landing, reader)) return landing;
-    }
-    return this.start(read, policy.lease);
+        // Any other error may apply only to the caller that started the flight.
+        return (next ??= this.start(read, false));
+      },
+    );
+    if (this.timeoutMs < Infinity) return shared;
+    // No deadline ends this wait, and the flight may be stuck on something of its own caller's.
+    const inTime = await ifDoneWithin(shared, flight.lateAt - this.clock.now());
+    return inTime ?? Promise.race([shared, tryNext()]);
+  }
+
+  private takes({ policy, reader }: Read, landing: Landing, flight: Flight): boolean {
+    const { answer } = landing;
+    const isExpired = answer.source === 'stale' && answer.reason === 'expired';
+    return !(isExpired && policy.waitsIfExpired) && this.flights.suits(landing, reader, flight);
   }
 
   private start(read: Read, waitsForLease: boolean): Promise<Landing> {
-    read.flight = this.flights.start(read.key, (flight) => this.fly(read, flight, waitsForLease));
+    const { key, reader } = read;
+    const likelyTags = this.local.lastKnown(key, reader.at)?.tags;
+    const fly = (flight: Flight): Promise<Landing> => this.fly(read, flight, waitsForLease);
+    read.flight = this.flights.start(key, fly, likelyTags);
     return read.flight.landing;
   }
 
@@ -133,7 +153,10 @@ export class ReadPath {
 
       const claim = await trace.time('lease', () => this.leases.take(key, lookup.fill), kindOf);
       if (claim.kind === 'granted') return this.load(read, flight, claim);
-      const leftMs = reader.at + this.timeoutMs * LEASE_WAIT_SHARE - this.clock.now();
+      // If an earlier flight of this instance has used up the wait, the load is a slow one.
+      const waitMs =
+        this.timeoutMs === Infinity ? LEASE_WAIT_MS : this.timeoutMs * LEASE_WAIT_SHARE;
+      const leftMs = Math.min(reader.at, flight.firstBeganAt) + waitMs - this.clock.now();
       const mayWait = claim.kind === 'taken' && waitsForLease && leftMs > 0;
       const { tags } = lookup.copy ?? flight.began;
       if (!mayWait || !this.freshness.acceptsOthersLoad(tags, reader))

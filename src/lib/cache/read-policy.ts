@@ -64,6 +64,11 @@ export function resolvePolicy(asked: Partial<ReadDefences>, switches: Switches):
   return policy;
 }
 
+/** The policy of a read that waits for no other reader's load. */
+export function alone(policy: ReadPolicy): ReadPolicy {
+  return { ...policy, singleFlight: false, lease: false };
+}
+
 /** A misspelt `strong` must not turn into a weaker read. */
 export function checkedConsistency(given: Consistency | undefined): Consistency | undefined {
   if (given === undefined || CONSISTENCIES.includes(given)) return given;

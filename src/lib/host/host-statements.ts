@@ -4,14 +4,24 @@ import type { Connection } from '../database/adapter.js';
 import { connectionOf } from '../database/adapters/data-source.adapter.js';
 import { Database } from '../database/database.js';
 import { hearDriverOf, hearLoadedDrivers, hearMariadbModule } from './drivers/find-drivers.js';
-import { type HostTransaction, knownSessionOf, listen, type Listener } from './hearing.js';
+import {
+  type HostTransaction,
+  knownSessionOf,
+  listen,
+  type Listener,
+  type Session,
+  type Statement,
+} from './hearing.js';
+import type { HostRequest } from './requests.js';
 import type { Meaning } from './sql/meaning.js';
 import { loadParser, type Parser } from './sql/parser.js';
 
 /** One app's use of the hearing, which is shared by the whole process. */
 @Injectable()
 export class HostStatements implements OnApplicationShutdown {
-  private readonly listeners: Listener[] = [];
+  /** Every connection that has sent a BEGIN. Deleting one for each transaction would make garbage. */
+  private readonly withTransactions = new Set<Session>();
+  private readonly listeners: Listener[] = [{ sending: (statement) => this.noteBegin(statement) }];
   private stops: (() => void)[] = [];
   private parser: Parser | undefined;
 
@@ -33,6 +43,14 @@ export class HostStatements implements OnApplicationShutdown {
 
   transactionOn(connection: Connection | undefined): HostTransaction | undefined {
     return knownSessionOf(connection?.driver)?.transaction;
+  }
+
+  /** Whether the request has a transaction open. `undefined` stands for all code outside requests. */
+  hasOpened(request: HostRequest | undefined): boolean {
+    for (const { transaction, isClosed } of this.withTransactions) {
+      if (transaction && !isClosed && transaction.openedBy?.request === request) return true;
+    }
+    return false;
   }
 
   /** The listener is called from `start` until the app shuts down. */
@@ -57,5 +75,12 @@ export class HostStatements implements OnApplicationShutdown {
 
   onApplicationShutdown(): void {
     for (const stop of this.stops) stop();
+  }
+
+  private noteBegin({ boundary, session }: Statement): undefined {
+    const { withTransactions: known } = this;
+    if (boundary !== 'begin' || known.has(session)) return;
+    for (const other of known) if (other.isClosed) known.delete(other);
+    known.add(session);
   }
 }

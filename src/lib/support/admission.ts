@@ -1,4 +1,5 @@
 import type { Clock } from './clock.js';
+import { startTimer } from './deadline.js';
 
 export interface LaneRules {
   /** For this long after it arrives, a waiter lets later arrivals from other lanes go first. */
@@ -42,14 +43,17 @@ export class Admission<Lane extends string> {
     return [...this.queues.values()].reduce((sum, queue) => sum + queue.size, 0);
   }
 
-  /** Whoever is admitted holds a slot, and must `leave`. */
+  /**
+   * Whoever is admitted holds a slot, and must `leave`. A waiter with no limit on its wait is never
+   * refused, however long the queue is.
+   */
   enter(lane: Lane, maxWaitMs = this.lanes[lane].maxWaitMs): Promise<Outcome> {
     const { yieldMs, maxWaiting, needsNoSlot } = this.lanes[lane];
     const queue = this.queues.get(lane) ?? new Set();
     this.queues.set(lane, queue);
-    if (queue.size >= maxWaiting) return Promise.resolve('refused');
+    if (queue.size >= maxWaiting && maxWaitMs < Infinity) return Promise.resolve('refused');
     return new Promise((resolve) => {
-      const timer = setTimeout(() => waiter.settle('refused'), maxWaitMs);
+      const timer = startTimer(() => waiter.settle('refused'), maxWaitMs);
       const waiter: Waiter = {
         turnAt: this.clock.now() + yieldMs,
         slots: needsNoSlot ? 0 : 1,

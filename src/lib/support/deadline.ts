@@ -4,8 +4,9 @@ export class DeadlineError extends Error {
   }
 }
 
-/** Stops waiting for `work` after `ms`. The work itself goes on. */
+/** Stops waiting for `work` after `ms`, which may be `Infinity`. The work itself goes on. */
 export function withDeadline<T>(work: Promise<T>, ms: number, what: string): Promise<T> {
+  if (ms === Infinity) return work;
   return new Promise((resolve, reject) => {
     // Node runs timers before it reads sockets. If this process was paused, the reply may already
     // be in the socket. So wait one more turn of the event loop before reporting a timeout.
@@ -21,4 +22,17 @@ export function withDeadline<T>(work: Promise<T>, ms: number, what: string): Pro
       },
     );
   });
+}
+
+/** Like `withDeadline`, but gives `undefined` if the time passes. */
+export function ifDoneWithin<T>(work: Promise<T>, ms: number): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = startTimer(() => setImmediate(resolve, undefined), ms);
+    void work.then(resolve, reject).then(() => clearTimeout(timer));
+  });
+}
+
+/** Node would take a delay of `Infinity` for 1 ms. */
+export function startTimer(end: () => void, ms: number): NodeJS.Timeout | undefined {
+  return ms === Infinity ? undefined : setTimeout(end, ms);
 }

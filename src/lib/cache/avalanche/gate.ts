@@ -9,7 +9,7 @@ import {
 import { Database, STATEMENT_DEADLINE_MS } from '../../database/database.js';
 import { Admission } from '../../support/admission.js';
 import { Clock } from '../../support/clock.js';
-import { DeadlineError, withDeadline } from '../../support/deadline.js';
+import { DeadlineError, ifDoneWithin, withDeadline } from '../../support/deadline.js';
 import { Switches } from '../../support/defences.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { StateLog } from '../../support/state-log.js';
@@ -25,10 +25,10 @@ import { SlowReads } from '../slow-reads.js';
 import { Fleet } from './fleet.js';
 import { Slot } from './slot.js';
 
-/** Even if the throttle first waits for one Redis timeout, a read still ends within a second. */
-export const READ_DEADLINE_MS = 700;
 /** A query that never ends must not keep its slot for ever. */
 const GIVE_UP_MS = 30_000;
+/** The waits in `LANES` suit this deadline. They grow with a longer one, and have no end without one. */
+const SHORT_DEADLINE_MS = 700;
 
 /**
  * Each kind of query waits in its own queue, called a lane. Background work lets reads go first,
@@ -45,6 +45,8 @@ const LANES = {
   catchUp: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 1, needsNoSlot: true },
   // A query made inside a load. It borrows that load's slot.
   lent: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 256, needsNoSlot: true },
+  // A method or a handler, unless the app has limited how many may run. Its own pool bounds it.
+  caller: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 2048, needsNoSlot: true },
   uncached: { yieldMs: 250, maxWaitMs: 400, maxWaiting: 256 },
   background: { yieldMs: 250, maxWaitMs: 3000, maxWaiting: 256 },
   audit: { yieldMs: 250, maxWaitMs: 3000, maxWaiting: 256 },
@@ -61,11 +63,24 @@ export interface Sender {
   timeoutMs?: number;
   /** If the query runs inside a load, that load's slot. */
   lender?: Slot;
+  /** True for a method or a handler, as opposed to a loader. */
+  isCallers?: boolean;
 }
 
+/** Only the app knows what its database can take, and how long its callers can wait. */
 export interface GateOptions {
-  /** Queries per second that reads may send to the database, for the whole fleet. Default 1000. */
+  /**
+   * How long a read waits for its value, before it gets a marked copy or a 503. A cache may set its
+   * own. By default a read waits for as long as the database answers.
+   */
+  timeoutMs?: number;
+  /** Queries per second that reads may send to the database, for the whole fleet. Default: any. */
   originMaxQps?: number;
+  /**
+   * How many loads this instance runs at once. By default loaders run on two fifths of the pool,
+   * and methods and handlers are limited only by the pool itself.
+   */
+  originMaxConcurrency?: number;
 }
 
 export interface GateStats {
@@ -82,17 +97,22 @@ export interface GateStats {
 
 /**
  * Protects the database from reads. Every query of a read passes a queue, a rate limit, a
- * concurrency limit (a fixed number of slots) and a circuit breaker.
+ * concurrency limit (a fixed number of slots) and a circuit breaker. Only a read with a deadline is
+ * ever refused. Any other waits for its turn.
  */
 @Injectable()
 export class Gate {
+  /** The deadline of reads whose cache sets none. */
+  readonly timeoutMs: number;
   private readonly maxQps: number;
   private readonly slots: number;
+  private readonly callersTakeSlots: boolean;
   private readonly admission: Admission<Lane>;
   /** One cache may use all slots but one, so that its slow queries cannot block other caches. */
   private readonly shares = new Map<string | undefined, Admission<Lane>>();
   private readonly newKeyPaces = new Map<string | undefined, Admission<Lane>>();
   private readonly counts = { queries: 0, failed: 0, refused: 0 };
+  private runningWithoutSlot = 0;
   private readonly log = new StateLog('Gate');
   private readonly breaker = circuitBreaker(handleWhen(isDatabaseFailure), {
     breaker: new ConsecutiveBreaker(5),
@@ -108,15 +128,11 @@ export class Gate {
     private readonly slowReads: SlowReads,
     private readonly switches: Switches,
   ) {
-    this.maxQps = options.originMaxQps ?? 1000;
-    this.slots = database.poolShare;
+    this.timeoutMs = options.timeoutMs ?? Infinity;
+    this.maxQps = options.originMaxQps ?? Infinity;
+    this.slots = options.originMaxConcurrency ?? database.poolShare;
+    this.callersTakeSlots = options.originMaxConcurrency !== undefined;
     this.admission = new Admission(LANES, this.slots, clock, () => this.maxQps / fleet.size);
-    this.breaker.onFailure(({ handled, reason }) => {
-      if (!handled) return;
-      this.counts.failed++;
-      this.log.broken('Reads from the database are failing', 'error' in reason && reason.error);
-    });
-    this.breaker.onSuccess(() => this.log.working('Reads from the database work again'));
   }
 
   enlist(cache: string, newKeysPerSecond?: number): void {
@@ -127,7 +143,7 @@ export class Gate {
     this.newKeyPaces.set(cache, pace);
   }
 
-  /** Runs a read that has no cache. It ends in time: with its result, its own error, or a 503. */
+  /** Runs a read that has no cache. It ends with its result, its own error, or a 503. */
   async run<T>(query: () => Promise<T>): Promise<T> {
     // Inside a load, the query counts as part of that load, which has already passed the gate.
     if (this.scopes.current?.slot?.isHeld) return query();
@@ -140,20 +156,37 @@ export class Gate {
 
   /** The query keeps its slot until it ends, even if its readers have stopped waiting. */
   pass<T>(lane: Lane, query: (slot?: Slot) => Promise<T>, sender: Sender = {}): Promise<T> {
-    const { timeoutMs = READ_DEADLINE_MS } = sender;
-    const send = async (slot?: Slot): Promise<T> => {
-      this.counts.queries++;
-      return withDeadline(query(slot), Math.max(GIVE_UP_MS, 2 * timeoutMs), 'The load');
-    };
-    if (!this.switches.isOn('gate')) return send();
+    const { cache, timeoutMs = this.timeoutMs, isCallers, lender } = sender;
+    const giveUpMs = Math.max(GIVE_UP_MS, 2 * timeoutMs);
+    const sendNow = (slot?: Slot): Promise<T> =>
+      withDeadline(this.count(query, slot), giveUpMs, 'The load');
+    if (!this.switches.isOn('gate')) return sendNow();
+    const send = (slot?: Slot): Promise<T> =>
+      timeoutMs === Infinity ? sendNow(slot) : this.pastBreaker(() => sendNow(slot));
+
+    const maxWaitMs = LANES[lane].maxWaitMs * Math.max(1, timeoutMs / SHORT_DEADLINE_MS);
+    const giveUpAt = this.clock.now() + maxWaitMs;
+    const pace = lane === 'newKey' ? this.newKeyPaces.get(cache) : undefined;
+    if (isCallers && !this.callersTakeSlots) {
+      return this.through([pace, this.admission], 'caller', giveUpAt, () => {
+        this.runningWithoutSlot++;
+        return send(lender).finally(() => this.runningWithoutSlot--);
+      });
+    }
 
     // The caller gets the result at once. The slot stays taken until queries that borrowed it end.
     return new Promise((resolve, reject) => {
-      this.whenAdmitted(lane, sender, async () => {
+      const inSlot = async (): Promise<void> => {
         const slot = new Slot();
-        await this.pastBreaker(() => send(slot)).then(resolve, reject);
+        const sent = send(slot).then(resolve, reject);
+        await (giveUpMs === Infinity ? ifDoneWithin(sent, GIVE_UP_MS) : sent);
         await slot.release();
-      }).catch(reject);
+      };
+      const share = this.shares.size > 1 ? this.shares.get(cache) : undefined;
+      const admitted = lender?.isHeld
+        ? lender.lend(() => this.through([this.admission], 'lent', giveUpAt, inSlot))
+        : this.through([pace, share, this.admission], lane, giveUpAt, inSlot);
+      admitted.catch(reject);
     });
   }
 
@@ -165,7 +198,7 @@ export class Gate {
       breaker: state === CircuitState.Closed ? 'closed' : notClosed,
       maxQps: this.maxQps,
       instances: this.fleet.size,
-      running: this.admission.running,
+      running: this.admission.running + this.runningWithoutSlot,
       waiting: queues.reduce((sum, { waiting }) => sum + waiting, 0),
       ...this.counts,
     };
@@ -178,34 +211,35 @@ export class Gate {
         atGate.end();
         return trace.time('query', query);
       });
-      return await withDeadline(atGate.endWith(running), READ_DEADLINE_MS, 'The read');
+      return await withDeadline(atGate.endWith(running), this.timeoutMs, 'The read');
     } catch (error) {
       throw isOutage(error) ? asUnavailable(error) : error;
     }
   }
 
-  private whenAdmitted(lane: Lane, sender: Sender, work: () => Promise<void>): Promise<void> {
-    const { cache, timeoutMs = READ_DEADLINE_MS, lender } = sender;
-    const maxWaitMs = LANES[lane].maxWaitMs * Math.max(1, timeoutMs / READ_DEADLINE_MS);
-    const giveUpAt = this.clock.now() + maxWaitMs;
-    if (lender?.isHeld) {
-      return lender.lend(() => this.through([this.admission], 'lent', giveUpAt, work));
+  private async count<T>(query: (slot?: Slot) => Promise<T>, slot?: Slot): Promise<T> {
+    this.counts.queries++;
+    try {
+      const result = await query(slot);
+      this.log.working('Reads from the database work again');
+      return result;
+    } catch (error) {
+      if (isDatabaseFailure(error)) {
+        this.counts.failed++;
+        this.log.broken('Reads from the database are failing', error);
+      }
+      throw error;
     }
-    const queues = [
-      lane === 'newKey' ? this.newKeyPaces.get(cache) : undefined,
-      this.shares.size > 1 ? this.shares.get(cache) : undefined,
-      this.admission,
-    ].filter((queue) => queue !== undefined);
-    return this.through(queues, lane, giveUpAt, work);
   }
 
   /** Enters each queue in turn, and keeps its place in all of them until the work has ended. */
-  private async through(
-    [queue, ...rest]: Admission<Lane>[],
+  private async through<T>(
+    queues: (Admission<Lane> | undefined)[],
     lane: Lane,
     giveUpAt: number,
-    work: () => Promise<void>,
-  ): Promise<void> {
+    work: () => Promise<T>,
+  ): Promise<T> {
+    const [queue, ...rest] = queues.filter((one) => one !== undefined);
     if (!queue) return work();
     const leftMs = Math.max(1, Math.round(giveUpAt - this.clock.now()));
     if ((await queue.enter(lane, leftMs)) === 'refused') {
@@ -213,7 +247,7 @@ export class Gate {
       throw new OriginUnavailableException('origin-busy');
     }
     try {
-      await this.through(rest, lane, giveUpAt, work);
+      return await this.through(rest, lane, giveUpAt, work);
     } finally {
       if (!('needsNoSlot' in LANES[lane])) queue.leave();
     }

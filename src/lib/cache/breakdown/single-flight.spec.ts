@@ -41,19 +41,34 @@ describe('SingleFlight', () => {
     const { flight } = start('7');
     const landing = { answer: { source: 'origin' }, provenance: flight.began };
     const reader = freshness.reader('bounded', 1);
-    expect(flights.suits(landing, reader)).toBe(true);
+    expect(flights.suits(landing, reader, flight)).toBe(true);
 
     history.follow('epoch', [logRow(2, 'note:7')]);
 
     expect(join('7', 1)).toBeUndefined();
-    expect(flights.suits(landing, reader)).toBe(false);
+    expect(flights.suits(landing, reader, flight)).toBe(false);
+  });
+
+  it('gives a reader that has joined the loaded value, unless that has tags it did not check', () => {
+    const { flight } = start('7');
+    const loaded = (...tags) => {
+      const query = { ...flight.began, tags };
+      return { answer: { source: 'origin' }, provenance: query, query };
+    };
+    const reader = freshness.reader('bounded', 1);
+
+    history.follow('epoch', [logRow(2, 'note:7')]);
+
+    expect(flights.suits(loaded('note:7'), reader, flight)).toBe(true);
+    expect(flights.suits(loaded('note:7', 'note:8'), reader, flight)).toBe(false);
   });
 
   it('gives a marked answer to no strong reader', () => {
-    const landing = { answer: { source: 'stale' }, provenance: start('7').flight.began };
+    const { flight } = start('7');
+    const landing = { answer: { source: 'stale' }, provenance: flight.began };
 
-    expect(flights.suits(landing, freshness.reader('bounded'))).toBe(true);
-    expect(flights.suits(landing, freshness.reader('strong'))).toBe(false);
+    expect(flights.suits(landing, freshness.reader('bounded'), flight)).toBe(true);
+    expect(flights.suits(landing, freshness.reader('strong'), flight)).toBe(false);
   });
 
   it('detaches every flight of a key, and the old ones do not end the next', async () => {

@@ -118,9 +118,11 @@ export class Origin {
     return this.loadAmong(undefined, 1, { ...ask, handler });
   }
 
-  private admit({ lane, outer }: Ask, send: (slot?: Slot) => Promise<Values>): Promise<Values> {
+  private admit(ask: Ask, send: (slot?: Slot) => Promise<Values>): Promise<Values> {
+    const { lane, outer, handler } = ask;
     const { name: cache, timeoutMs } = this.settings;
-    return lane ? this.gate.pass(lane, send, { cache, timeoutMs, lender: outer?.slot }) : send();
+    const sender = { cache, timeoutMs, lender: outer?.slot, isCallers: handler !== undefined };
+    return lane ? this.gate.pass(lane, send, sender) : send();
   }
 
   /** For every reader in the batch, the wait at the gate ends here and the query begins. */

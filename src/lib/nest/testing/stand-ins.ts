@@ -35,7 +35,7 @@ export const STAND_INS: Provider[] = [
   { provide: Transactions, useExisting: TestTransactions },
   { provide: DefinedCaches, useClass: TestDefinedCaches },
   { provide: Calls, useClass: TestCalls },
-  { provide: Callers, useFactory: () => new Callers({}) },
+  { provide: Callers, useFactory: () => new Callers({}, { hasOpened: () => false }) },
   { provide: Locks, useClass: TestLocks },
   { provide: Throttles, useClass: TestThrottles },
   standIn<CacheFactory>(CacheFactory, { create: (settings) => new TestCache(settings) as never }),
