@@ -48,6 +48,7 @@ export class AppModule {
             originMaxQps: config.originMaxQps,
             // Writes may hold as many connections again.
             originMaxConcurrency: Math.floor(config.database.poolSize * 0.4),
+            transactionTimeoutMs: 5000,
             // The service has few caches, and each has a limit of its own.
             localTotalBytes: Number.MAX_SAFE_INTEGER,
             auditPerSecond: config.auditPerSecond,

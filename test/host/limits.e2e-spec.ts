@@ -7,6 +7,7 @@ import { latch, range } from '../support/shop-app.js';
 
 const books = watch(Book, { by: ['id'] });
 const STOCK = 'SELECT stock FROM books WHERE id = ?';
+const LOCK_WAIT = 'SELECT CAST(@@innodb_lock_wait_timeout AS CHAR) AS seconds';
 const byId = (id) => [books.where({ id: Number(id) })];
 const codeOf = (call) =>
   call.then(
@@ -171,6 +172,25 @@ describe('by default', () => {
     await first;
   });
 
+  it('lets Transactions.run use the whole pool, and wait for a lock as the app would', async () => {
+    const app = await start();
+    const { open, opened } = latch();
+    let running = 0;
+    const waits = range(10).map(() =>
+      app.transactions.run(async ({ manager }) => {
+        running++;
+        await opened;
+        return manager.query(LOCK_WAIT);
+      }),
+    );
+    await waitFor(() => running === 10);
+    open();
+
+    expect(await Promise.all(waits)).toEqual(
+      Array(10).fill(await stores.database.query(LOCK_WAIT)),
+    );
+  });
+
   it("does not count a method's own 404 as a failed read", async () => {
     const app = await start();
     app.loads.step = () => Promise.reject(new NotFoundException());
@@ -198,6 +218,12 @@ describe('with limits in forRoot', () => {
     expect(await codeOf(app.defineCache('2'))).toBe('origin-failed');
     finish();
     expect(await patient).toBe('answered');
+  });
+
+  it('ends a transaction that runs too long', async () => {
+    const app = await start({ transactionTimeoutMs: 500 });
+
+    expect(await codeOf(app.transactions.run(() => latch().opened))).toBe('database-unavailable');
   });
 
   it('gives methods slots too, for which they wait if there is no deadline', async () => {

@@ -9,6 +9,7 @@ import { HostStatements } from '../../src/lib/host/host-statements.js';
 import { TransactionRunner } from '../../src/lib/database/transaction-runner.js';
 import { createBreakwaterTables, Database, isUnavailable } from '../../src/lib/index.js';
 import { Clock } from '../../src/lib/support/clock.js';
+import { LIMITS } from '../support/host-app.js';
 import { atEndOfFile, freshDatabase, waitFor } from '../support/index.js';
 import { startPostgres } from '../support/postgres.js';
 
@@ -48,7 +49,7 @@ async function start(host, options) {
   await statements.start();
   await source.query('CREATE TABLE notes (id INT PRIMARY KEY)');
   const ids = async () => (await database.read('SELECT id FROM notes')).map(({ id }) => id);
-  const runner = new TransactionRunner(database, new Clock());
+  const runner = new TransactionRunner(database, new Clock(), LIMITS);
   return { source, database, statements, runner, ids };
 }
 
@@ -167,8 +168,8 @@ describe.each([
     const tables = new ChangeTables(database);
     const tags = JSON.stringify([String.raw`a:b \' ? $1`]);
 
-    const { result: id } = await new TransactionRunner(database, new Clock()).run((connection) =>
-      tables.addToOutbox(connection, '[]', tags),
+    const { result: id } = await new TransactionRunner(database, new Clock(), LIMITS).run(
+      (connection) => tables.addToOutbox(connection, '[]', tags),
     );
     const { outbox, log } = await tables.snapshot(0, 10, 10);
     await tables.removeFromOutbox(outbox, await tables.appendToLog(log.at(-1), outbox[0].tags));

@@ -73,7 +73,7 @@ export class SimulatedInstance {
         switches,
       ),
       local: new LocalCache({ localMaxBytes: 1e6, localTtlMs: Infinity }, freshness, new Memory()),
-      flights: new SingleFlight({ tagsOf, timeoutMs: 700 }, freshness),
+      flights: new SingleFlight({ tagsOf, timeoutMs: 700 }, freshness, new Memory()),
     });
     removeRule?.(this);
   }

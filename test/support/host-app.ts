@@ -11,7 +11,12 @@ import { atEndOfFile } from './cleanup.js';
 export const ADAPTERS = ['fastify', 'express'];
 
 /** The limits that the service sets, for a pool of ten. */
-export const LIMITS = { timeoutMs: 700, originMaxQps: 1000, originMaxConcurrency: 4 };
+export const LIMITS = {
+  timeoutMs: 700,
+  originMaxQps: 1000,
+  originMaxConcurrency: 4,
+  transactionTimeoutMs: 5000,
+};
 
 /** The deadline is long, so that a busy machine is not taken for a dead Redis. */
 export function breakwaterOn({ url }, { redisTimeoutMs = 10_000, ...options } = {}) {

@@ -6,6 +6,7 @@ import { TransactionRunner } from '../../src/lib/database/transaction-runner.js'
 import { unheard } from '../../src/lib/database/unheard.js';
 import { Clock } from '../../src/lib/support/clock.js';
 import { atEndOfFile } from './cleanup.js';
+import { LIMITS } from './host-app.js';
 
 /** The library's way to MySQL, on a DataSource that has none of the service's settings. */
 export async function hostDatabase(url, options = {}) {
@@ -14,7 +15,12 @@ export async function hostDatabase(url, options = {}) {
   const close = () => dataSource.isInitialized && dataSource.destroy();
   atEndOfFile(close);
   const mysql = new Mysql(dataSource);
-  return { dataSource, mysql, close, transactions: new TransactionRunner(mysql, new Clock()) };
+  return {
+    dataSource,
+    mysql,
+    close,
+    transactions: new TransactionRunner(mysql, new Clock(), LIMITS),
+  };
 }
 
 /** A connection that an app in this process does not hear, as if it were another program's. */

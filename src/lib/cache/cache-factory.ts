@@ -94,7 +94,7 @@ export class CacheFactory implements OnApplicationShutdown {
     const { name } = settings;
     const local = new LocalCache(settings, freshness, memory);
     const misses = new Misses(settings.tagsOf, local, freshness, memory);
-    const flights = new SingleFlight(settings, freshness);
+    const flights = new SingleFlight(settings, freshness, memory);
     const entriesName = this.build.entriesName(settings);
     const leases = new Leases(redis, settings, entriesName, clock, switches, memory);
     const queriedAt = (fill: string): number => leases.queriedAt(fill);

@@ -106,7 +106,10 @@ export class ReadPath {
     if (this.timeoutMs < Infinity) return shared;
     // No deadline ends this wait, and the flight may be stuck on something of its own caller's.
     const inTime = await ifDoneWithin(shared, flight.lateAt - this.clock.now());
-    return inTime ?? Promise.race([shared, tryNext()]);
+    if (inTime) return inTime;
+    // A timer can fire a little early, and the next try must not join this flight again.
+    flight.lateAt = -Infinity;
+    return Promise.race([shared, tryNext()]);
   }
 
   private takes({ policy, reader }: Read, landing: Landing, flight: Flight): boolean {

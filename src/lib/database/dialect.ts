@@ -39,7 +39,7 @@ export interface DriverSession {
   readSettings(): Promise<SessionSettings>;
   /** Makes the server end the SELECT after `ms`. Returns the SQL to send. */
   limitRead(select: string, ms: number): string;
-  /** Makes the server end long waits, and sends every statement through the guard. */
+  /** Makes the server end long waits, unless `ms` is `Infinity`. Sends every statement through the guard. */
   limitWrites(ms: number, guard: StatementGuard): Promise<void>;
   /** Undoes our changes to the session. Rejects if that cannot be done. */
   restore(): Promise<void>;

@@ -39,12 +39,14 @@ export class Presence {
     return this.isChecking || this.isAway;
   }
 
-  /** Stops waiting for `work` as soon as the database is found away. The work itself goes on. */
-  unlessAway<T>(work: Promise<T>): Promise<T> {
+  /** Starts `work`, and stops waiting for it as soon as the database is found away. */
+  unlessAway<T>(work: () => Promise<T>): Promise<T> {
+    if (this.isAway) return Promise.reject(this.outage());
     return new Promise((resolve, reject) => {
-      if (this.isAway) reject(this.outage());
-      else this.waiting.add(reject);
-      void work.then(resolve, reject).then(() => this.waiting.delete(reject));
+      void work()
+        .then(resolve, reject)
+        .then(() => this.waiting.delete(reject));
+      this.waiting.add(reject);
     });
   }
 

@@ -1,3 +1,5 @@
+import { startTimer } from '../support/deadline.js';
+
 /** A write that holds its rows for this long is probably waiting for another client's lock. */
 const STUCK_AFTER_MS = 250;
 const MAX_WAITING_PER_ROW = 1000;
@@ -28,11 +30,11 @@ export class RowQueues {
    */
   enter(rows: readonly string[], maxWaitMs: number): Promise<Leave | undefined> {
     if (rows.length === 0) return Promise.resolve(() => undefined);
-    if (rows.some((row) => (this.queues.get(row)?.size ?? 0) >= MAX_WAITING_PER_ROW)) {
-      return Promise.resolve(undefined);
-    }
+    const isFull = (row: string): boolean =>
+      (this.queues.get(row)?.size ?? 0) >= MAX_WAITING_PER_ROW;
+    if (maxWaitMs < Infinity && rows.some(isFull)) return Promise.resolve(undefined);
     return new Promise((resolve) => {
-      const giveUp = setTimeout(() => {
+      const giveUp = startTimer(() => {
         this.remove(waiter);
         resolve(undefined);
         this.startNext(rows);

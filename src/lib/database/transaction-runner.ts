@@ -1,7 +1,8 @@
-import { HttpStatus, Injectable } from '@nestjs/common';
+import { HttpStatus, Inject, Injectable } from '@nestjs/common';
 import { ExponentialBackoff, handleWhen, retry } from 'cockatiel';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { Clock } from '../support/clock.js';
+import { BREAKWATER_OPTIONS } from '../support/options-token.js';
 import { kindOf } from '../support/tracing/outcome.js';
 import { Step } from '../support/tracing/step.js';
 import type { Connection } from './adapter.js';
@@ -10,7 +11,14 @@ import { isConflict, isUnavailable } from './errors.js';
 import type { StatementGuard } from './statement-guard.js';
 import { WriteSlots } from './write-slots.js';
 
-const TRANSACTION_DEADLINE_MS = 5000;
+export interface WriteOptions {
+  /**
+   * How long `Transactions.run` waits for its turn, and then how long it may run. If it is set,
+   * transactions also use only two fifths of the pool, and wait at most 2 s for a lock. By default
+   * they have no limit but the app's own.
+   */
+  transactionTimeoutMs?: number;
+}
 
 export interface TransactionOptions {
   /**
@@ -29,16 +37,19 @@ const retryConflicts = retry(handleWhen(isConflict), {
   backoff: new ExponentialBackoff({ initialDelay: 10, maxDelay: 200 }),
 });
 
-/** Runs transactions in a share of the pool, so that they cannot starve reads or the heartbeat. */
+/** Runs transactions. With a time limit, they get a share of the pool, so that they cannot starve reads. */
 @Injectable()
 export class TransactionRunner {
+  private readonly timeoutMs: number;
   private readonly slots: WriteSlots;
 
   constructor(
     private readonly database: Database,
     clock: Clock,
+    @Inject(BREAKWATER_OPTIONS) { transactionTimeoutMs: ms = Infinity }: WriteOptions,
   ) {
-    this.slots = new WriteSlots(database.poolShare, clock);
+    this.timeoutMs = ms;
+    this.slots = new WriteSlots(ms === Infinity ? Infinity : database.poolShare, ms, clock);
   }
 
   /**
@@ -71,7 +82,7 @@ export class TransactionRunner {
     let done: { result: T; guard: StatementGuard } | undefined;
     let committing = Step.UNWATCHED;
     try {
-      const commit = await this.database.lend(TRANSACTION_DEADLINE_MS, (connection, guard) =>
+      const commit = await this.database.lend(this.timeoutMs, (connection, guard) =>
         connection.transaction(async (): Promise<Commit<T>> => {
           // If an error ended the transaction, throw that error, even if the work caught or
           // replaced it.

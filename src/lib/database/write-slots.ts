@@ -2,10 +2,6 @@ import { Admission } from '../support/admission.js';
 import type { Clock } from '../support/clock.js';
 import { RowQueues, type Leave } from './row-queues.js';
 
-/** The longest total wait, for the rows and for the slot. */
-const MAX_WAIT_MS = 5000;
-const LANES = { write: { yieldMs: 0, maxWaitMs: MAX_WAIT_MS, maxWaiting: 1000 } };
-
 /**
  * Limits how many transactions use the pool at once. Writes to the same row first queue for that
  * row, in this process. In the database they would wait just as long, but each would hold a slot
@@ -15,11 +11,17 @@ export class WriteSlots {
   private readonly slots: Admission<'write'>;
   private readonly rows = new RowQueues();
 
+  /** `maxWaitMs` is the longest total wait, for the rows and for the slot. */
   constructor(
     count: number,
+    private readonly maxWaitMs: number,
     private readonly clock: Clock,
   ) {
-    this.slots = new Admission(LANES, count, clock);
+    this.slots = new Admission(
+      { write: { yieldMs: 0, maxWaitMs, maxWaiting: 1000 } },
+      count,
+      clock,
+    );
   }
 
   /**
@@ -27,8 +29,8 @@ export class WriteSlots {
    * the wait was too long.
    */
   async enter(rows: readonly string[]): Promise<Leave | undefined> {
-    const giveUpAt = this.clock.now() + MAX_WAIT_MS;
-    const leaveRows = await this.rows.enter(rows, MAX_WAIT_MS);
+    const giveUpAt = this.clock.now() + this.maxWaitMs;
+    const leaveRows = await this.rows.enter(rows, this.maxWaitMs);
     if (!leaveRows) return undefined;
     if ((await this.slots.enter('write', Math.max(1, giveUpAt - this.clock.now()))) === 'refused') {
       leaveRows();

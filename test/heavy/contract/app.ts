@@ -85,6 +85,7 @@ export async function startApp({ database, host, redisUrl, timeoutMs = 10_000 }:
         keyPrefix: database.name,
         stalenessBoundMs: BOUND_MS,
         secondDeleteDelayMs: 0,
+        transactionTimeoutMs: 5000,
         // Warming a hot key would look like a miss.
         disable: ['hotKeys', ...(process.env.DISABLED_DEFENCES?.split(',') ?? [])],
       }),

@@ -121,7 +121,7 @@ export class Gate {
 
   constructor(
     @Inject(BREAKWATER_OPTIONS) options: GateOptions,
-    database: Database,
+    private readonly database: Database,
     private readonly clock: Clock,
     private readonly fleet: Fleet,
     private readonly scopes: LoadScopes,
@@ -159,7 +159,7 @@ export class Gate {
     const { cache, timeoutMs = this.timeoutMs, isCallers, lender } = sender;
     const giveUpMs = Math.max(GIVE_UP_MS, 2 * timeoutMs);
     const sendNow = (slot?: Slot): Promise<T> =>
-      withDeadline(this.count(query, slot), giveUpMs, 'The load');
+      withDeadline(this.unlessAway(query, slot), giveUpMs, 'The load');
     if (!this.switches.isOn('gate')) return sendNow();
     const send = (slot?: Slot): Promise<T> =>
       timeoutMs === Infinity ? sendNow(slot) : this.pastBreaker(() => sendNow(slot));
@@ -217,10 +217,14 @@ export class Gate {
     }
   }
 
-  private async count<T>(query: (slot?: Slot) => Promise<T>, slot?: Slot): Promise<T> {
-    this.counts.queries++;
+  private async unlessAway<T>(query: (slot?: Slot) => Promise<T>, slot?: Slot): Promise<T> {
+    const { presence } = this.database;
     try {
-      const result = await query(slot);
+      // Without this, a read with no deadline would wait for a frozen database for ever.
+      const result = await presence.unlessAway(() => {
+        this.counts.queries++;
+        return query(slot);
+      });
       this.log.working('Reads from the database work again');
       return result;
     } catch (error) {

@@ -3,6 +3,7 @@ import { History } from '../../changes/history.js';
 import { PendingWrites } from '../../changes/pending-writes.js';
 import { Timing } from '../../changes/timing.js';
 import { Switches } from '../../support/defences.js';
+import { Memory } from '../copies/memory.js';
 import { SingleFlight } from './single-flight.js';
 
 describe('SingleFlight', () => {
@@ -24,7 +25,11 @@ describe('SingleFlight', () => {
     const pending = new PendingWrites(history, timing, clock);
     freshness = new Freshness(history, pending, timing, clock, new Switches());
     freshness.extendTrust(0);
-    flights = new SingleFlight({ tagsOf: (key) => [`note:${key}`], timeoutMs: 700 }, freshness);
+    flights = new SingleFlight(
+      { tagsOf: (key) => [`note:${key}`], timeoutMs: 700 },
+      freshness,
+      new Memory(),
+    );
   });
 
   it('shares a flight with readers of its key until it lands', async () => {

@@ -1,10 +1,10 @@
-import { LRUCache } from 'lru-cache';
 import type { Freshness, Provenance } from '../../changes/freshness.js';
 import { isStrong, type Reader } from '../../changes/reader.js';
 import type { Step } from '../../support/tracing/step.js';
 import type { CacheSettings } from '../cache.definition.js';
 import type { Answer, Copy } from '../copies/answer.js';
 import type { Lookup } from '../copies/entry-store.js';
+import type { Memory, Shelf } from '../copies/memory.js';
 import { NotCacheable } from '../loading/not-cacheable.js';
 
 /** A flight this close to its first reader's deadline may be stuck, so no new reader joins it. */
@@ -35,7 +35,7 @@ export interface Flight {
    */
   readonly began: Provenance;
   /** From this time on, it may be stuck. */
-  readonly lateAt: number;
+  lateAt: number;
   /** When the oldest flight of the key that was then running began. It may be this one. */
   readonly firstBeganAt: number;
   /**
@@ -67,19 +67,19 @@ export class SingleFlight {
   joined = 0;
   private readonly running = new Map<string, Flight[]>();
   /** Keys whose last value was right for its own caller only. */
-  private readonly unshared = new LRUCache<string, true>({
-    maxSize: REMEMBERED_KEYS,
-    sizeCalculation: () => 1,
-  });
+  private readonly unshared: Shelf<true>;
 
   constructor(
     private readonly settings: Pick<CacheSettings, 'tagsOf' | 'timeoutMs'>,
     private readonly freshness: Freshness,
-  ) {}
+    memory: Memory,
+  ) {
+    this.unshared = memory.shelf({ maxItems: REMEMBERED_KEYS });
+  }
 
   /** If not, waiting for another reader's load would probably only add to this reader's time. */
   isWorthSharing(key: string): boolean {
-    return !this.unshared.has(key);
+    return !this.unshared.peek(key);
   }
 
   /** The newest flight of the key, if it can be of use to this reader. */

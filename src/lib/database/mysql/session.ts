@@ -58,7 +58,7 @@ export class MysqlSession implements DriverSession {
     );
   }
 
-  async limitWrites(_ms: number, guard: StatementGuard): Promise<void> {
+  async limitWrites(ms: number, guard: StatementGuard): Promise<void> {
     const { connection } = this;
     const query = methodOf(connection, 'query');
     const send: Send = (statement) =>
@@ -67,11 +67,14 @@ export class MysqlSession implements DriverSession {
           error ? reject(error) : resolve(results),
         );
       });
-    const restoreLockWaits = await shortenLockWaits((sql) => send([sql]), this.settings!.lockWaits);
+    const restoreLockWaits =
+      ms === Infinity
+        ? undefined
+        : await shortenLockWaits((sql) => send([sql]), this.settings!.lockWaits);
     this.addGuard(guard, send);
     this.undo = async () => {
       // Remove the guard last. Otherwise a late statement of the work could get through.
-      await restoreLockWaits();
+      await restoreLockWaits?.();
       connection.query = query;
     };
   }

@@ -101,8 +101,10 @@ export class PostgresSession implements DriverSession {
   private intercept(ms: number, run: (sql: string, parameters?: unknown[]) => unknown): void {
     // The third limit frees the locks of an instance that freezes inside a transaction.
     this.limits =
-      `SET LOCAL statement_timeout = ${Math.ceil(ms)}; SET LOCAL lock_timeout = ${ROW_WAIT_MS}; ` +
-      `SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(ms) + REFUSAL_MS}`;
+      ms === Infinity
+        ? ''
+        : `SET LOCAL statement_timeout = ${Math.ceil(ms)}; SET LOCAL lock_timeout = ${ROW_WAIT_MS}; ` +
+          `SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(ms) + REFUSAL_MS}`;
     const { client } = this;
     const query = (this.query = methodOf(client, 'query'));
     client.query = (...args) => {

@@ -11,6 +11,7 @@ import type { TimingOptions } from '../../changes/timing.js';
 import { isPool, POOL_RULE } from '../../database/adapters/adapter-of.js';
 import { URL_RULE } from '../../database/open-pool.js';
 import { type HostPool, isDataSource } from '../../database/queryable.js';
+import type { WriteOptions } from '../../database/transaction-runner.js';
 import { withOrmTenant } from '../../host/orms/orms.js';
 import type { CallerContextOptions } from '../../host/async-contexts.js';
 import type { WitnessOptions } from '../../host/witness.js';
@@ -26,6 +27,7 @@ export interface BreakwaterOptions
   extends
     TimingOptions,
     GateOptions,
+    WriteOptions,
     MemoryOptions,
     AuditOptions,
     BuildOptions,
@@ -84,6 +86,7 @@ const schema = z.strictObject(
     timeoutMs: numberFrom(100),
     originMaxQps: numberFrom(1),
     originMaxConcurrency: numberFrom(1),
+    transactionTimeoutMs: numberFrom(500),
     localTotalBytes: numberFrom(1),
     auditPerSecond: numberFrom(0),
     slowReadMs: numberFrom(0),
