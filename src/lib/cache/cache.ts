@@ -255,13 +255,14 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   /**
    * Prepares a read that is made inside a load. The check assumes that a loaded value includes
    * every write from before the load began. So the inner read must include them too: it is a strong
-   * read, as of the start of the load.
+   * read, as of the start of the load. If this instance has written since then, it is as of now,
+   * because a method that creates a row may go on to read it.
    *
    * It never waits for another reader's flight or lease, because that reader may be waiting for
    * this load's slot at the gate.
    */
   private inside(outer: LoadScope, policy: ReadPolicy): Arrival {
-    const reader = this.freshness.reader('strong', outer.beganAt);
+    const reader = this.freshness.requestReader('strong', outer.beganAt);
     return { policy: alone(policy), reader, outer };
   }
 
