@@ -168,9 +168,9 @@ describe.each(['mysql', 'postgres'])('on %s', (type) => {
   it('gives current answers to a job that a cached method started', async () => {
     const { stock, hooks, database, warm } = await start();
     let resume;
-    let job;
+    const jobs = [];
     hooks.around = () => {
-      job = new Promise((resolve) => (resume = resolve)).then(() => stock.of(1));
+      jobs.push(new Promise((resolve) => (resume = resolve)).then(() => stock.of(1)));
       return 'started';
     };
     await stock.around(2);
@@ -179,7 +179,7 @@ describe.each(['mysql', 'postgres'])('on %s', (type) => {
     await database.query('UPDATE item SET stock = 9 WHERE id = 1');
     resume();
 
-    expect(await job).toBe(9);
+    expect(await Promise.all(jobs)).toEqual([9]);
   });
 
   it('shows a polling method the write that it waits for', async () => {
