@@ -139,9 +139,6 @@ describe('the boot stops, naming the fix and leaving nothing open,', () => {
 
   it.each([
     [{ type: 'cockroachdb', driver: {} }, /type mysql, mariadb or postgres, not cockroachdb/],
-    [{ poolSize: 2 }, /Set poolSize to 3 or more/],
-    [{ poolSize: 20, extra: { connectionLimit: 1 } }, /pool of 1 /],
-    [{ replication: { master: {}, slaves: [{}] } }, /replication.defaultMode to 'master'/],
     [{}, /Await its initialize\(\)/],
   ])('for the DataSource %j', (options, message) =>
     expectRefusal(message, {
@@ -169,7 +166,8 @@ describe("a host's DataSource", () => {
   it.each([
     { supportBigNumbers: false, bigNumberStrings: false, dateStrings: true, timezone: '+09:00' },
     { type: 'mariadb', extra: { decimalNumbers: true, namedPlaceholders: true } },
-    { poolSize: 3 },
+    { poolSize: 1 },
+    { poolSize: 2 },
   ])('serves with %j', async (options) =>
     expectCaching(await usersDataSource((url) => ({ url, ...options }))),
   );

@@ -260,7 +260,6 @@ describe('the boot names the fix', () => {
   it.each([
     ['one connection', () => ({ pool: new pg.Client() }), /pool must be a pool from/],
     ['a pool as dataSource', () => ({ dataSource: new pg.Pool() }), /as `pool`/],
-    ['a small pool', () => ({ pool: new pg.Pool({ max: 2 }) }), /pg calls it max/],
     ['missing tables', HOSTS['a pg pool'], /npx breakwater tables/],
     ['a missing migration', HOSTS['TypeORM on PostgreSQL'], /CreateBreakwaterPostgresTables/],
   ])('for %s', async (_, options, message) => {

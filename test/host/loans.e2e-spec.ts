@@ -100,15 +100,15 @@ describe.each(Object.keys(HOSTS))('through %s', (name) => {
     expect(await host.ids()).toEqual([]);
   });
 
-  it('the server ends a read that begins with a comment', async () => {
+  it.each([
+    '/* report */ -- of all\n SELECT id FROM notes WHERE SLEEPS',
+    "WITH a AS (SELECT (1), ') SELECT' AS b), c AS (SELECT 2) SELECT id FROM notes, a WHERE SLEEPS",
+    '(SELECT id FROM notes WHERE SLEEPS) UNION SELECT 2',
+  ])('the server ends the read %j', async (select) => {
     const sleep = host.database.dialect === 'mysql' ? 'SLEEP(3)' : 'pg_sleep(3) IS NULL';
     await host.database.write('INSERT INTO notes VALUES (1)');
 
-    const reading = host.database.read(
-      `/* report */ -- of all\n SELECT id FROM notes WHERE ${sleep}`,
-      [],
-      600,
-    );
+    const reading = host.database.read(select.replace('SLEEPS', sleep), [], 300);
 
     await expect(reading).rejects.toThrow(/interrupted|statement timeout/);
   });

@@ -1,7 +1,6 @@
 import { Catch, Get, GoneException } from '@nestjs/common';
 import { EntityNotFoundError } from 'typeorm';
 import { ADAPTERS } from '../support/host-app.js';
-import { lostConnection } from '../support/host-database.js';
 import { waitFor } from '../support/index.js';
 import { cachedGet, inOneBatch, Item, latch, range, useShop } from '../support/shop-app.js';
 
@@ -124,13 +123,4 @@ it('logs the stack of a refresh that fails, since no request sees it', async () 
   await waitFor(async () => (await app.cache().get('1')) && shop.log.length > 0);
 
   expect(shop.log).toEqual([expect.stringMatching(/refresh of "item" failed.*buggyLine/s)]);
-});
-
-it('still sees an outage that the app has wrapped in an error of its own', async () => {
-  const load = () =>
-    lostConnection().catch((cause) => Promise.reject(new Error('Lookup failed', { cause })));
-  const app = await shop.start({ caches: { item: { load } } });
-
-  await expect(app.cache().get('1')).rejects.toMatchObject({ code: 'origin-failed' });
-  expect(app.gate.stats().failed).toBe(1);
 });

@@ -1,7 +1,8 @@
-import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { HttpException, Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { WatchedTables } from '../changes/rows/watched-tables.js';
 import { Timing } from '../changes/timing.js';
 import { Database, type DatabaseRead, readListeners } from '../database/database.js';
+import { DatabaseUnavailableError, isConnectionFailure } from '../database/errors.js';
 import { type CallerContextOptions, CallerContexts } from '../host/async-contexts.js';
 import type { Wait } from '../host/hearing.js';
 import { HostStatements } from '../host/host-statements.js';
@@ -37,6 +38,8 @@ export class LoadScope {
   readonly sightings: Sighting[] = [];
   readonly waits: Wait[] = [];
   hasReadCache = false;
+  /** Set if `Database.read`, or a read of another cache, has met an outage in this load. */
+  outage: unknown;
   /** What the statements read. It is set when the load has ended. */
   sources: Sources | undefined;
   /** If the load has read the clock, its values expire at this time. */
@@ -74,8 +77,20 @@ export class LoadScope {
    * do not know everything that its value depends on, so that value must not be cached.
    */
   noteFailedRead(cache: string, error: unknown): void {
-    if (isOutage(error)) this.staleBecause = 'origin-failed';
+    if (isOutage(error)) [this.staleBecause, this.outage] = ['origin-failed', error];
     else this.privateBecause = `its load read "${cache}", which gave no value that can be cached`;
+  }
+
+  /**
+   * Gives the error that the load has really failed with. An ORM or the app may have wrapped or
+   * replaced the error of a lost connection, but we have heard it at the driver.
+   */
+  explain(thrown: unknown): unknown {
+    // The load has coped, perhaps by asking another server, and this is its answer to the client.
+    if (thrown instanceof HttpException && thrown.getStatus() < 500) return thrown;
+    const heard = [...this.waits, ...this.sightings.map(({ statement }) => statement)];
+    const lost = heard.map(({ error }) => error).find(isConnectionFailure);
+    return lost ? DatabaseUnavailableError.from(lost) : (this.outage ?? thrown);
   }
 }
 
@@ -93,7 +108,10 @@ export class LoadScopes implements OnApplicationShutdown {
     current.sightings.push({ statement, place });
     rows.then(
       () => (statement.outcome = 'succeeded'),
-      () => (statement.outcome = 'failed'),
+      (error: unknown) => {
+        statement.outcome = 'failed';
+        if (isOutage(error)) current.outage = error;
+      },
     );
   };
 
@@ -136,7 +154,11 @@ export class LoadScopes implements OnApplicationShutdown {
       throw new Error(RING);
     }
     this.contexts.hearNamespaces();
-    const result = await this.ambient.run(scope, () => load(scope));
+    const result = await this.ambient
+      .run(scope, () => load(scope))
+      .catch((error: unknown) => {
+        throw scope.explain(error);
+      });
     if (!scope.privateBecause) await this.examine(scope);
     return result;
   }

@@ -1,10 +1,7 @@
 import { HttpStatus } from '@nestjs/common';
-import { isUnavailable } from '../database/errors.js';
+import { DatabaseUnavailableError, isLost } from '../database/errors.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { DeadlineError } from '../support/deadline.js';
-
-/** Limits how far `error.cause` is followed, because the chain may be circular. */
-const MAX_CAUSES = 5;
 
 const MESSAGES = {
   'origin-busy': 'The database has more reads waiting than it can take.',
@@ -22,15 +19,12 @@ export class OriginUnavailableException extends BreakwaterException {
 }
 
 /**
- * Whether the database was unreachable or too slow. The app may have wrapped that in its own error.
+ * Whether the database was out of reach, or passed a limit that Breakwater has set. An error that a
+ * healthy server gives, such as a deadlock or the app's own timeout, is the app's to handle. No ORM's
+ * errors are known here, because `LoadScopes.run` hears a lost connection at the driver.
  */
 export function isDatabaseFailure(error: unknown): boolean {
-  // This error comes from a read inside the load. The breaker has already counted that failure.
-  if (error instanceof OriginUnavailableException) return false;
-  for (let depth = 0; error && depth < MAX_CAUSES; depth++, error = (error as Error).cause) {
-    if (isUnavailable(error)) return true;
-  }
-  return false;
+  return error instanceof DatabaseUnavailableError || isLost(error);
 }
 
 /** Whether a read should fall back on a stale copy or a 503. Any other error is the app's own. */

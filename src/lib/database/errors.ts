@@ -1,39 +1,27 @@
-import { DeadlineError } from '../support/deadline.js';
 import { mysqlFailure } from './mysql/errors.js';
 import { postgresFailure } from './postgres/errors.js';
-import type { DriverError, Failure } from './failure.js';
-import { prismaFailure } from './prisma-errors.js';
+import { type DriverError, type Failure, isSocketError } from './failure.js';
 
 /** The database gave no connection, or no reply in time. */
-export class DatabaseUnavailableError extends Error {}
-
-/**
- * The properties in which ORMs keep the driver's error. If an ORM keeps it in `cause`,
- * `isDatabaseFailure` finds it there.
- */
-interface OrmError extends DriverError {
-  name?: string;
-  /** TypeORM. */
-  driverError?: DriverError;
-  /** Sequelize. */
-  parent?: DriverError;
-  /** Prisma keeps only a description of it, as the cause of its adapter's error. */
-  meta?: { driverAdapterError?: { cause?: DriverError } };
-  cause?: DriverError;
+export class DatabaseUnavailableError extends Error {
+  static from(cause: unknown): DatabaseUnavailableError {
+    if (cause instanceof DatabaseUnavailableError) return cause;
+    // The error of a host with two addresses has no message.
+    const { message, code } = cause as DriverError;
+    return new DatabaseUnavailableError(message || code, { cause });
+  }
 }
 
-/** ORMs wrap some of the driver's errors, and pass on others as they are. */
+/** Breakwater's own statements on a DataSource fail with TypeORM's wrapper around this. */
 function driverError(error: unknown): DriverError {
-  const given: OrmError = Object(error);
-  if (given.name === 'DriverAdapterError') return given.cause ?? given;
-  if (String(given.name).startsWith('Sequelize')) return given.parent ?? given;
-  return given.driverError ?? given.meta?.driverAdapterError?.cause ?? given;
+  const given: DriverError & { driverError?: DriverError } = Object(error);
+  return given.driverError ?? given;
 }
 
 /** The drivers' error codes do not overlap, so we need not know which driver threw the error. */
 function failureOf(error: unknown): Failure | undefined {
   const inner = driverError(error);
-  return mysqlFailure(inner) ?? postgresFailure(inner) ?? prismaFailure(inner);
+  return mysqlFailure(inner) ?? postgresFailure(inner);
 }
 
 export function hasCode(error: unknown, code: string): boolean {
@@ -50,9 +38,19 @@ export function isFromServer(error: unknown): boolean {
   return (severity ?? sqlMessage) !== undefined;
 }
 
-/** Whether a statement, or a login, got no answer. */
-export function isSilence(error: unknown): boolean {
-  return error instanceof DeadlineError || failureOf(error) === 'lost';
+/** Whether the driver has lost its connection, or could not open one. */
+export function isLost(error: unknown): boolean {
+  return failureOf(error) === 'lost';
+}
+
+/**
+ * Like `isLost`, for an error that is known to come from a driver or a pool. A socket's error then
+ * cannot be that of another service. A pool's own refusal, such as its timeout, is no such failure,
+ * unless the pool says that it has failed to log in.
+ */
+export function isConnectionFailure(error: unknown): boolean {
+  const { cause, parent } = Object(error) as Record<string, unknown>;
+  return [error, cause, parent].some((one) => isLost(one) || isSocketError(one));
 }
 
 export function isReadOnlyRefusal(error: unknown): boolean {

@@ -5,7 +5,7 @@ export type Failure =
   | 'read-only'
   /** The server ended the statement because it took too long, or a resource had run out. */
   | 'busy'
-  /** The connection is gone, or the server is going down. */
+  /** The connection is gone or was refused, or the server is going down. */
   | 'lost';
 
 export interface DriverError {
@@ -18,6 +18,10 @@ export interface DriverError {
   sqlMessage?: string;
   /** Only pg sets this, on an error that the server sent. */
   severity?: string;
-  /** Only Prisma's adapters set this. */
-  kind?: string;
+}
+
+/** Node's own error from a socket or from DNS. A host with two addresses fails with one for each. */
+export function isSocketError(error: unknown): boolean {
+  const { syscall, errors } = Object(error) as { syscall?: string; errors?: unknown };
+  return syscall !== undefined || (Array.isArray(errors) && errors.some(isSocketError));
 }

@@ -1,7 +1,7 @@
 import { DeadlineError, withDeadline } from '../support/deadline.js';
 import type { Borrowed, Connection, Lender } from './adapter.js';
 import { type DriverSession, ROW_WAIT_MS } from './dialect.js';
-import { DatabaseUnavailableError, isReadOnlyRefusal } from './errors.js';
+import { DatabaseUnavailableError, isReadOnlyRefusal, isUnavailable } from './errors.js';
 import type { PoolMonitor } from './pool-monitor.js';
 import { StatementGuard } from './statement-guard.js';
 import { borrowUnheard, unheard } from './unheard.js';
@@ -38,11 +38,14 @@ export class Loan {
     private readonly onBorrow: (held: Held) => void,
   ) {}
 
+  /** A read that runs into our own time limit counts as an outage. */
   toRead<Row>(select: string, parameters: unknown[], limitMs: number): Promise<Row[]> {
     return this.withinDeadline(async () => {
       const { borrowed, session } = await this.borrowFit('ours');
       this.begin();
       return borrowed.connection.query<Row>(session.limitRead(select, limitMs), parameters);
+    }).catch((error: unknown) => {
+      throw isUnavailable(error) ? DatabaseUnavailableError.from(error) : error;
     });
   }
 
@@ -70,7 +73,7 @@ export class Loan {
       this.isLate = error instanceof DeadlineError;
       isReusable = this.hasBegun && !this.isLate && !this.held?.session.isLost;
       if (isReusable) throw error;
-      throw new DatabaseUnavailableError((error as Error).message, { cause: error });
+      throw DatabaseUnavailableError.from(error);
     } finally {
       if (this.held) void this.giveBack(this.held, isReusable);
     }

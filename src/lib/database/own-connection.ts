@@ -1,7 +1,11 @@
 import type { Adapter, Borrowed } from './adapter.js';
 import { mysql2Adapter, pgAdapter } from './adapters/pool.adapter.js';
+import { isFromServer } from './errors.js';
 import * as mysql from './mysql/driver-pool.js';
 import * as postgres from './postgres/driver-pool.js';
+
+/** A server that has refused a login is not asked again for each strong read. */
+const REFUSAL_LASTS_MS = 100;
 
 interface Twin {
   /** The app's pool that it was made from. */
@@ -17,6 +21,7 @@ interface Twin {
  */
 export class OwnConnection {
   private twin: Twin | undefined;
+  private refusal: { error: unknown; until: number } | undefined;
   private isClosed = false;
 
   constructor(private readonly app: Adapter) {}
@@ -29,7 +34,12 @@ export class OwnConnection {
       this.twin = this.twinOf(pool);
     }
     if (!this.twin || this.isClosed) throw new Error('The connection to the database is closed');
-    return this.twin.adapter.borrow();
+    if (this.refusal && performance.now() < this.refusal.until) throw this.refusal.error;
+    return this.twin.adapter.borrow().catch((error: unknown) => {
+      if (isFromServer(error))
+        this.refusal = { error, until: performance.now() + REFUSAL_LASTS_MS };
+      throw error;
+    });
   }
 
   async close(): Promise<void> {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { DeadlineError } from '../support/deadline.js';
 import { withoutContext } from '../support/without-context.js';
-import { DatabaseUnavailableError, isFromServer, isSilence } from './errors.js';
+import { DatabaseUnavailableError, isFromServer, isLost } from './errors.js';
 
 /**
  * How long the database has to answer once it is in doubt. The time is counted in steps, because a
@@ -59,9 +60,10 @@ export class Presence {
       return result;
     } catch (error) {
       const cause = error instanceof DatabaseUnavailableError ? error.cause : error;
+      const isUnanswered = cause instanceof DeadlineError || isLost(cause);
       if (isFromServer(cause)) this.noteAnswer();
       // If others were answered meanwhile, this statement has only waited for a lock or its turn.
-      else if (isSilence(cause) && answers === this.answers) void this.check();
+      else if (isUnanswered && answers === this.answers) void this.check();
       throw error;
     }
   }

@@ -30,6 +30,8 @@ export interface Driver<Connection = never> {
 /** One message that the app has given to a driver. */
 export class Statement {
   outcome: 'running' | 'succeeded' | 'failed' = 'running';
+  /** What it failed with, before any ORM has wrapped that. */
+  error?: unknown;
   /** The transaction that it ran in, or opened. It is known once the statement has ended. */
   transaction: HostTransaction | undefined;
 
@@ -67,7 +69,7 @@ export class HostTransaction {
 }
 
 /** A request for a connection. If it fails or never ends, a statement is missing from its load. */
-export type Wait = Pick<Statement, 'outcome'>;
+export type Wait = Pick<Statement, 'outcome' | 'error'>;
 
 export interface Listener {
   /** Whether the calling code is a load. A plain read from anywhere else is not reported. */
@@ -81,6 +83,8 @@ export interface Listener {
   mayHaveWritten?(statement: Statement): Promise<void> | undefined;
   /** Called in the sender's async context, for a statement that has no connection yet. */
   waiting?(wait: Wait): void;
+  /** Called when a statement has succeeded. */
+  answered?(session: Session): void;
 }
 
 const listeners = new Set<Listener>();
@@ -108,8 +112,8 @@ export function isInLoad(): boolean {
   return false;
 }
 
-export function reportWait(outcome: Wait['outcome']): Wait {
-  const wait = { outcome };
+export function reportWait(outcome: Wait['outcome'], error?: unknown): Wait {
+  const wait = { outcome, error };
   for (const listener of listeners) listener.waiting?.(wait);
   return wait;
 }
@@ -235,6 +239,7 @@ export class Session implements Executor {
     if (statement.outcome !== 'running') return undefined;
     statement.outcome = outcome;
     this.running--;
+    if (outcome === 'succeeded') for (const listener of listeners) listener.answered?.(this);
     if (this.opening === statement) this.opening = undefined;
     let waits: Promise<unknown>[] | undefined;
     const { boundary } = statement;
@@ -258,6 +263,11 @@ export class Session implements Executor {
       isInTransaction === undefined ? undefined : this.noteStatus(isInTransaction);
     if (endedUnsaid) (waits ??= []).push(endedUnsaid);
     return waits && Promise.all(waits);
+  }
+
+  fail(statement: Statement, error: unknown): Promise<unknown> | undefined {
+    statement.error ??= error;
+    return this.end(statement, 'failed');
   }
 
   /** For a reply of the server that belongs to no statement of the app. */

@@ -4,6 +4,7 @@ import type { DialectName } from '../database/queryable.js';
 import { Clock } from '../support/clock.js';
 import { withoutContext } from '../support/without-context.js';
 import type { Session, Statement } from './hearing.js';
+import { HostStatements } from './host-statements.js';
 
 /** A proxy can move a connection to another server, so an answer is not kept for good. */
 const ANSWER_LASTS_MS = 5000;
@@ -59,7 +60,10 @@ export class Places {
   constructor(
     private readonly database: Database,
     private readonly clock: Clock,
-  ) {}
+    statements: HostStatements,
+  ) {
+    statements.add({ answered: (session) => this.noteAnswer(session) });
+  }
 
   /** Gives nothing if the session has not answered. */
   of(session: Session): Place | undefined {
@@ -91,6 +95,14 @@ export class Places {
     } catch {
       // Without an answer, nothing that is read on this connection is stored.
     }
+  }
+
+  /** An answer to the app shows that the database is there, unless it came from another server. */
+  private noteAnswer(session: Session): void {
+    const { database, primary } = this;
+    if (!database.presence.isInDoubt) return;
+    const isOnPrimary = primary && this.of(session)?.server === primary.place.server;
+    if (isOnPrimary || database.owns(session.connection)) database.presence.noteAnswer();
   }
 
   /** Breakwater's own place. It is asked again at once if `seen` is another, as after a failover. */

@@ -71,7 +71,9 @@ export class Relations {
   async describe(table: TableName): Promise<Relation> {
     const known = this.peek(table);
     if (known && known.kind !== 'view') return known;
-    return known ? this.ask(table) : this.askOnce(table);
+    // A question that is under way may be older than the load. All who wait for it share the next.
+    if (known) await this.asking.get(idOf(table))?.catch(() => undefined);
+    return this.askOnce(table);
   }
 
   /** The last answer, if there is one. It asks in the background if that is missing or old. */

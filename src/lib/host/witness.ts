@@ -21,7 +21,7 @@ export interface WitnessOptions {
 /** A statement that a load sent, with the place that its connection gave before it. */
 export interface Sighting {
   statement: Pick<Statement, 'sql' | 'parameters' | 'outcome'> & Partial<Statement>;
-  /** `primary` for `Database.read`, which uses Breakwater's own connection. */
+  /** `primary` for `Database.read`, which checks its connection itself. */
   place: Place | 'primary' | undefined;
 }
 

@@ -12,6 +12,10 @@ const FAILURES = new Map<string | number | undefined, Failure>([
   ['ER_QUERY_INTERRUPTED', 'busy'],
   ['ER_QUERY_TIMEOUT', 'busy'],
   ['ER_SERVER_SHUTDOWN', 'lost'],
+  // Too many connections: to the server, and twice for one account.
+  [1040, 'lost'],
+  [1203, 'lost'],
+  [1226, 'lost'],
   // MariaDB's own errors, which mysql2 has no names for: statement timeout, and connection killed.
   [1969, 'busy'],
   [1927, 'lost'],

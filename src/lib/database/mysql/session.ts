@@ -1,5 +1,4 @@
 import type { Borrowed } from '../adapter.js';
-import { withoutLeadingComments } from '../boundaries.js';
 import type { DriverSession, SessionSettings } from '../dialect.js';
 import type { StatementGuard } from '../statement-guard.js';
 import { methodOf } from '../unheard.js';
@@ -13,6 +12,10 @@ import {
 
 /** The flag in an OK packet's status that says a transaction is open. */
 const SERVER_STATUS_IN_TRANS = 1;
+
+/** Comments and quoted text, so that they are skipped, and what `endOfMainSelect` looks for. */
+const TOKENS =
+  /\/\*.*?\*\/|(?:#|--\s)[^\n]*|(['"`])(?:\\.|(?!\1).)*\1|\bAS\s*\(|\bSELECT\b|[()]/gis;
 
 type Statement = [sql: string | { sql: string }, parameters?: unknown];
 /** Sends a statement straight to the driver, without the guard. */
@@ -45,16 +48,12 @@ export class MysqlSession implements DriverSession {
   }
 
   limitRead(select: string, ms: number): string {
-    const statement = withoutLeadingComments(select);
-    const comments = select.slice(0, select.length - statement.length);
+    const hintAt = endOfMainSelect(select);
+    if (hintAt === undefined) return select;
     // MariaDB runs the first comment and skips the second; MySQL does the opposite.
     return (
-      comments +
-      statement.replace(
-        /^SELECT/i,
-        `/*M! SET STATEMENT max_statement_time=${ms / 1000} FOR */ ` +
-          `SELECT /*+ MAX_EXECUTION_TIME(${Math.ceil(ms)}) */`,
-      )
+      `/*M! SET STATEMENT max_statement_time=${ms / 1000} FOR */ ${select.slice(0, hintAt)} ` +
+      `/*+ MAX_EXECUTION_TIME(${Math.ceil(ms)}) */${select.slice(hintAt)}`
     );
   }
 
@@ -115,4 +114,15 @@ export class MysqlSession implements DriverSession {
       return undefined;
     };
   }
+}
+
+/** MySQL heeds the hint only after the first SELECT that is not inside a `WITH name AS (…)`. */
+function endOfMainSelect(sql: string): number | undefined {
+  let depth = 0;
+  for (const { 0: token, index } of sql.matchAll(TOKENS)) {
+    if (/^AS/i.test(token) || (depth > 0 && token === '(')) depth++;
+    else if (depth > 0 && token === ')') depth--;
+    else if (depth === 0 && /^SELECT/i.test(token)) return index + token.length;
+  }
+  return undefined;
 }

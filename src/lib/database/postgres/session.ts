@@ -13,7 +13,7 @@ import {
   type PgResult,
   preparePool,
 } from './driver-pool.js';
-import { postgresFailure } from './errors.js';
+import { GAVE_UP, postgresFailure } from './errors.js';
 
 /** "The transaction is aborted": an earlier statement failed, and no savepoint has undone that. */
 const ABORTED = '25P02';
@@ -79,7 +79,7 @@ export class PostgresSession implements DriverSession {
             : this.sendLimited(sql, parameters),
         // A savepoint could recover from a deadlock, but the same work would then deadlock again.
         // So a conflict ends the whole transaction.
-        endsTransaction: (error) => ['conflict', 'lost'].includes(postgresFailure(error) ?? ''),
+        endsTransaction: (error) => this.isLost || postgresFailure(error) === 'conflict',
       }),
     );
   }
@@ -171,7 +171,8 @@ export class PostgresSession implements DriverSession {
       const results = (await query.call(this.client, sql, parameters)) as PgResult | PgResult[];
       return Array.isArray(results) ? results.at(-1)! : results;
     } catch (error) {
-      this.isLost ||= postgresFailure(error as DriverError) === 'lost';
+      const failure = error as DriverError;
+      this.isLost ||= postgresFailure(failure) === 'lost' || failure.message === GAVE_UP;
       throw error;
     }
   }

@@ -75,7 +75,7 @@ function sender(send: Callback): (this: Connection, ...args: unknown[]) => unkno
       );
     // After an error the driver assumes an open transaction, so its status says nothing.
     const fail: Callback = (error) =>
-      answerAfter(session.end(statement, 'failed'), () => reject!(error));
+      answerAfter(session.fail(statement, error), () => reject!(error));
     const start = (): unknown => send.call(this, ...args.slice(0, -2), succeed, fail);
     const steps = session.stepsBefore(statement);
     return steps ? session.inTurn(steps, start, fail) : start();

@@ -66,7 +66,9 @@ export function hearMysql2(prototype: object): void {
             return send.apply(this, args);
           } finally {
             // A closed connection, or a parameter that the driver refuses.
-            if (given !== undefined && !isOurs && !unheard.has(this)) reportWait('failed');
+            if (given !== undefined && !isOurs && !unheard.has(this)) {
+              reportWait('failed', driver.isClosed(this) ? closed() : undefined);
+            }
             given = undefined;
           }
         },
@@ -136,13 +138,16 @@ function hearEnd(command: Command, statement: Statement): void {
         command._resultIndex && !error
           ? (rows as unknown[]).map(statusIn).findLast((one) => one !== undefined)
           : statusIn(rows);
-      const wait = session.end(statement, error ? 'failed' : 'succeeded', status);
+      const wait = error
+        ? session.fail(statement, error)
+        : session.end(statement, 'succeeded', status);
       answerAfter(wait, () => answer(error, rows, fields));
     };
     // If `execute` cannot prepare its statement, it calls the app back without the command.
     if ('statement' in command) {
       command.once('end', () => {
-        if (!command.statement) void session.end(statement, 'failed');
+        if (command.statement) return;
+        void session.fail(statement, (session.connection as Connection)._fatalError);
       });
     }
     return;
@@ -151,7 +156,7 @@ function hearEnd(command: Command, statement: Statement): void {
   command
     .on('result', (result) => (status = statusIn(result) ?? status))
     // Unlike a listener for `error`, this does not count as handling the error.
-    .on(errorMonitor, () => void session.end(statement, 'failed'))
+    .on(errorMonitor, (error) => void session.fail(statement, error))
     .prependListener('end', () => void session.end(statement, 'succeeded', status));
 }
 

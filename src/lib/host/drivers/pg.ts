@@ -108,7 +108,7 @@ function hearEndOfStream(client: Client, stream: Config, statement: Statement): 
 
 function end(client: Client, statement: Statement, error: unknown): Promise<unknown> | undefined {
   // An error arrives before the status that belongs to it.
-  if (error) return statement.session.end(statement, 'failed');
+  if (error) return statement.session.fail(statement, error);
   return statement.session.end(statement, 'succeeded', statuses.get(client));
 }
 

@@ -61,19 +61,20 @@ export function hearPool(pool: object, name: string): void {
           return lend.apply(this, args);
         }
         const wait = reportWait('running');
+        const end = (error?: unknown): void => {
+          wait.outcome = error ? 'failed' : 'succeeded';
+          wait.error = error;
+        };
         if (typeof done === 'function') {
           args[args.length - 1] = inCallersContext((error, ...rest) => {
-            wait.outcome = error ? 'failed' : 'succeeded';
+            end(error);
             return done(error, ...rest);
           });
         }
         const lending = lend.apply(this, args) as { promise?: unknown } | undefined;
         // The pool of Knex gives an object that holds the promise.
         const lent = (lending?.promise ?? lending) as Partial<Promise<unknown>> | undefined;
-        void lent?.then?.(
-          () => (wait.outcome = 'succeeded'),
-          () => (wait.outcome = 'failed'),
-        );
+        void lent?.then?.(() => end(), end);
         return lending;
       },
   );
