@@ -130,3 +130,76 @@ it('runs a method uncached for a caller for whom the tenant function throws', as
   expect([await call(), await call()]).toEqual([1, 2]);
   expect(shop.log).toEqual([expect.stringMatching(/"runs" are not cached.*`tenant`/)]);
 });
+
+describe('a store that holds more than the tenant', () => {
+  const context = new AsyncLocalStorage();
+  const REQUEST_ID = Symbol('CLS_ID');
+  class Holder {
+    #fields;
+    constructor(fields) {
+      this.#fields = fields;
+    }
+    valueOf(name) {
+      return this.#fields[name];
+    }
+  }
+  /** Each gives the store for some fields, and reads one of them from it. */
+  const SHAPES = {
+    'an object': [(fields) => fields, (store, name) => store[name]],
+    'a frozen inner object': [
+      (user) => Object.freeze({ user: Object.freeze(user) }),
+      (store, name) => store.user[name],
+    ],
+    'a Map': [(fields) => new Map(Object.entries(fields)), (store, name) => store.get(name)],
+    'a class': [(fields) => new Holder(fields), (store, name) => store.valueOf(name)],
+  };
+
+  /** Ann and Bob have one tenant. Gives what each got, and how often `load` ran. */
+  async function visitWith(options, storeOf, load) {
+    const { app } = await shop.start({ root: options });
+    const counted = jest.fn(async () => load());
+    const values = [];
+    for (const name of ['ann', 'bob']) {
+      const store = storeOf({ tenant: 'north', name, [REQUEST_ID]: name });
+      const oneOff = { name: 'greeting', dependsOn: () => [], timeoutMs: PATIENT_MS };
+      values.push(await context.run(store, () => app.get(CacheService).getOrLoad(oneOff, counted)));
+    }
+    return { values, loads: counted.mock.calls.length };
+  }
+
+  describe.each(Object.entries(SHAPES))('as %s', (_, [storeOf, fieldOf]) => {
+    const read = (name) => () => fieldOf(context.getStore(), name);
+    const options = { tenant: read('tenant') };
+
+    it('shares a value that read only the tenant', async () => {
+      expect((await visitWith(options, storeOf, read('tenant'))).loads).toBe(1);
+    });
+
+    it('does not share a value that read the user', async () => {
+      expect((await visitWith(options, storeOf, read('name'))).values).toEqual(['ann', 'bob']);
+      expect(shop.logged(/"greeting" is not cached.*read "name".*`tenant`/)).toHaveLength(1);
+    });
+  });
+
+  const options = { tenant: () => context.getStore().user.tenant };
+  const nested = (user) => ({
+    user: { tenant: user.tenant, name: user.name },
+    [REQUEST_ID]: user.name,
+  });
+
+  it.each([
+    ['copies', () => ({ ...context.getStore().user })],
+    ['returns', () => context.getStore().user],
+  ])('does not share a value that %s the object around the tenant', async (_, load) => {
+    const { values } = await visitWith(options, nested, load);
+
+    expect(values.map(({ name }) => name)).toEqual(['ann', 'bob']);
+  });
+
+  it("shares a value that logged nestjs-cls's request id, or a field that is harmless", async () => {
+    const name = () => context.getStore().user.name;
+    const load = () => [name(), context.getStore()[REQUEST_ID]].length;
+
+    expect((await visitWith({ ...options, harmlessContexts: [name] }, nested, load)).loads).toBe(1);
+  });
+});

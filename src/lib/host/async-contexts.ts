@@ -2,6 +2,7 @@
 // tenant, a user or a language. Nothing else shows that, so we listen to `getStore` itself.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { isOwnStorage } from '../support/ambient.js';
+import { commonSteps, covers, type Path, viewOf } from './store-view.js';
 
 /**
  * Packages whose storages cannot change an answer. Tracers and loggers only label their output. An
@@ -30,16 +31,21 @@ const IN_HARMLESS_PACKAGE = new RegExp(
   `/node_modules/(${HARMLESS_PACKAGES.join('|')})/(?!.*node_modules/)`,
 );
 
+/** nestjs-cls keeps a request's id, and an ORM's transaction, under symbols with these names. */
+const HARMLESS_SYMBOL = /^(CLS_ID$|TRANSACTION_CLS_KEY)/;
+
 /** An `AsyncLocalStorage`, or a namespace of the older package cls-hooked. */
 type Storage = object;
-type Listen = (storage: Storage, getStore: () => unknown) => void;
+/** Returns what the reader gets in place of `value`. Only cls-hooked's `get` starts with a path. */
+type Listen = (storage: Storage, path: Path, value: unknown, getStore: () => unknown) => unknown;
 
 export interface CallerContextOptions {
-  /** The storages that this function reads are harmless, because its result is in every key. */
+  /** What this function reads from a storage is harmless, because its result is in every key. */
   tenant?: () => unknown;
   /**
    * Async contexts that a cached method may read, because they never change its result, as one that
-   * holds a request's id for the log. Give the `AsyncLocalStorage`, or a function that reads it.
+   * holds a request's id for the log. Give the `AsyncLocalStorage`, or a function that reads the
+   * harmless part of its store.
    */
   harmlessContexts?: readonly (AsyncLocalStorage<unknown> | (() => unknown))[];
 }
@@ -54,30 +60,31 @@ export interface ContextReader {
 /** Kept on the prototype, because a test runner loads this file again for each test file. */
 const LISTENERS = Symbol.for('breakwater.getStore');
 
-const ofHarmlessPackages = new WeakSet<Storage>();
-/** While this is set, the storages that are read go here, and count for no load. */
-let collected: Set<Storage> | undefined;
+const WHOLE_STORE: Path = [];
 
-/** Runs a function of the app's options, and gives the storages that it read beside its result. */
-export function apartFromLoads<T>(work: () => T): [result: T, storages: Set<Storage>] {
-  const [outer, storages] = [collected, new Set<Storage>()];
-  collected = storages;
+const ofHarmlessPackages = new WeakSet<Storage>();
+/** While this is set, reads go to it, and count for no load. */
+let apart: Listen | undefined;
+
+/** Runs a function of the app's options. What it reads counts for no load. */
+export function apartFromLoads<T>(work: () => T, listen: Listen = (_, __, value) => value): T {
+  const outer = apart;
+  apart = listen;
   try {
-    return [work(), storages];
+    return work();
   } finally {
-    collected = outer;
+    apart = outer;
   }
 }
 
 /** Stops the storing of a value whose load has read its caller's async context. */
 export class CallerContexts {
   private readonly joined = new Set<Set<Listen>>();
-  /** For each storage that the options name, the option that names it. */
-  private readonly named = new WeakMap<Storage, 'tenant' | 'harmless'>();
-  private readonly listen: Listen = (storage, getStore) => {
-    if (isOwnStorage(storage)) return;
-    if (collected) collected.add(storage);
-    else if (!ofHarmlessPackages.has(storage)) this.noteRead(storage, getStore);
+  private readonly listen: Listen = (storage, path, value, getStore) => {
+    if (isOwnStorage(storage)) return value;
+    if (apart) return apart(storage, path, value, getStore);
+    const load = ofHarmlessPackages.has(storage) ? undefined : this.currentLoad();
+    return load ? this.noteRead(load, storage, path, value, getStore) : value;
   };
 
   constructor(
@@ -106,46 +113,64 @@ export class CallerContexts {
     this.joined.add(listenersOn(prototype, method).add(this.listen));
   }
 
-  private noteRead(storage: Storage, getStore: () => unknown): void {
-    const load = this.currentLoad();
-    if (!load) return;
-    const option = this.optionOf(storage);
-    if (!load.isInCallersContext) load.lacksTenant ||= option === 'tenant';
-    if (option || !load.isInCallersContext || load.privateBecause) return;
+  private noteRead(
+    load: ContextReader,
+    ...[storage, path, value, getStore]: Parameters<Listen>
+  ): unknown {
+    const { tenant, harmlessContexts = [] } = this.options;
+    const inKey = partsReadBy(tenant, storage);
+    if (!load.isInCallersContext) load.lacksTenant ||= inKey.length > 0;
+    if (!load.isInCallersContext || load.privateBecause) return value;
+    const excused = [...inKey, ...harmlessContexts.flatMap((one) => partsReadBy(one, storage))];
+    if (excused.some((part) => covers(part, path))) return value;
+
     const where = callerOf(getStore);
     // `run` calls `getStore` itself, only to put the store back afterwards.
-    if (where.startsWith('node:')) return;
+    if (where.startsWith('node:')) return value;
     if (IN_HARMLESS_PACKAGE.test(where.replaceAll('\\', '/'))) {
       // Sequelize keeps its transaction in a namespace of the app's, which may hold a tenant too.
-      if (storage instanceof AsyncLocalStorage) ofHarmlessPackages.add(storage);
-      return;
+      if (storage instanceof AsyncLocalStorage && excused.length === 0)
+        ofHarmlessPackages.add(storage);
+      return value;
     }
-    load.privateBecause =
-      `it read an async context (at ${where}), so it may differ by caller. If it does, return ` +
-      "what differs from forRoot's `tenant` function. If not, add `harmlessContexts: [storage]` to forRoot";
-  }
-
-  private optionOf(storage: Storage): 'tenant' | 'harmless' | undefined {
-    const { tenant, harmlessContexts = [] } = this.options;
-    const names = (one: Storage | undefined): boolean =>
-      one === storage || (typeof one === 'function' && reads(one as () => unknown, storage));
-    if (!this.named.has(storage)) {
-      if (names(tenant)) this.named.set(storage, 'tenant');
-      else if (harmlessContexts.some(names)) this.named.set(storage, 'harmless');
-    }
-    return this.named.get(storage);
+    return viewOf(value, path, (read) => {
+      if (isHarmlessSymbol(read[0]) || excused.some((part) => covers(part, read))) return false;
+      const steps = Math.max(-1, ...excused.map((part) => commonSteps(part, read)));
+      // It is on its way to a part that is excused.
+      if (steps === read.length) return true;
+      load.privateBecause ??=
+        `it read ${nameOf(read[steps])}an async context (at ${where}), so it may differ by caller. If it ` +
+        "does, return what differs from forRoot's `tenant` function. If not, add " +
+        '`harmlessContexts: [storage]` to forRoot, or list there a function that reads that part';
+      return false;
+    });
   }
 }
 
-function reads(work: () => unknown, storage: Storage): boolean {
-  const [, storages] = apartFromLoads(() => {
-    try {
-      work();
-    } catch {
-      // It may refuse to run outside a request. It has read its storage by then.
-    }
-  });
-  return storages.has(storage);
+/** The parts of the caller's store that an option names: a storage, or a function that reads one. */
+function partsReadBy(option: Storage | undefined, storage: Storage): Path[] {
+  if (typeof option !== 'function') return option === storage ? [[]] : [];
+  const paths: Path[] = [];
+  try {
+    apartFromLoads(option as () => unknown, (read, path, value) =>
+      read === storage ? viewOf(value, path, (one) => paths.push(one) > 0) : value,
+    );
+  } catch {
+    // It may refuse to run outside a request. It has read its storage by then.
+  }
+  // To reach `user.tenantId` it has passed `user`, but the rest of the user is not in its result.
+  const leadsTo = (path: Path, other: Path): boolean =>
+    other.length > path.length && commonSteps(path, other) === path.length;
+  return paths.filter((path) => !paths.some((other) => leadsTo(path, other)));
+}
+
+function isHarmlessSymbol(step: unknown): boolean {
+  return typeof step === 'symbol' && HARMLESS_SYMBOL.test(step.description ?? '');
+}
+
+function nameOf(step: unknown): string {
+  const name = typeof step === 'symbol' ? step.description : step;
+  return typeof name === 'string' ? `"${name}" from ` : '';
 }
 
 function listenersOn(prototype: object, method: string): Set<Listen> {
@@ -155,8 +180,10 @@ function listenersOn(prototype: object, method: string): Set<Listen> {
   Object.defineProperty(prototype, LISTENERS, { value: listeners });
   const original = Reflect.get(prototype, method) as (this: Storage, key?: string) => unknown;
   Reflect.set(prototype, method, function read(this: Storage, key?: string): unknown {
-    for (const listen of listeners) listen(this, read);
-    return original.call(this, key);
+    const path = key === undefined ? WHOLE_STORE : [key];
+    let value = original.call(this, key);
+    for (const listen of listeners) value = listen(this, path, value, read);
+    return value;
   });
   return listeners;
 }

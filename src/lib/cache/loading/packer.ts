@@ -57,6 +57,8 @@ export class Packer {
     try {
       if (scope.privateBecause) throw new Error(scope.privateBecause);
       const content = toContent(codec.encode(value?.serialized));
+      // The value may hold a view of its caller's async context, which has only now been read.
+      if (scope.privateBecause) throw new Error(scope.privateBecause);
       const rows = dependsOn?.(key, value?.loaded ?? undefined) ?? [];
       const tags = [...this.tables.tagsOf(rows), ...scope.tags];
       const declared = declaredTables(this.tables, dependsOn, rows, scope.declaredTables);

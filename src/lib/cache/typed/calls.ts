@@ -185,7 +185,7 @@ export class Calls {
       !this.switches.isOn('cache') ||
       (this.scopes.current?.depth ?? 0) >= MAX_CACHED_DEPTH ||
       this.transactions.isOpen ||
-      (inTransaction !== undefined && apartFromLoads(inTransaction)[0] === true)
+      (inTransaction !== undefined && apartFromLoads(inTransaction) === true)
     );
   }
 
