@@ -1,5 +1,6 @@
 import { Logger } from '@nestjs/common';
 import { isWide } from '../../src/lib/changes/tags.js';
+import { tagsOf } from './simulated-instance.js';
 import { World } from './world.js';
 
 const SEEDS = Number(process.env.SIMULATION_SEEDS ?? 60);
@@ -31,6 +32,12 @@ const RULES = {
   'no write of its own names it': ({ pending }) => {
     pending.beginCommit = () => () => undefined;
   },
+  'a write of its own has not touched its table': ({ freshness }) => {
+    freshness.noteOwnWrite = () => undefined;
+  },
+  'it depends on nothing that is flooded': ({ checkedPending }) => {
+    checkedPending.isFlooded = () => false;
+  },
   'a copy with a pending write is checked again': ({ checkedPending }) => {
     checkedPending.names = () => false;
   },
@@ -40,7 +47,7 @@ const RULES = {
   'the stamp is taken before the query': (instance) => {
     instance.load = async (key) => ({
       ...(await instance.query(key)),
-      ...instance.freshness.beforeQuery([`thing:${key}`]),
+      ...instance.freshness.beforeQuery(tagsOf(key)),
     });
   },
   'a reader checks the flight that it shares': ({ flights }) => {
@@ -54,14 +61,18 @@ const RULES = {
   },
 };
 
-describe('the log, in random orders of commit, move, heartbeat, load and restore', () => {
+describe('the log, in random orders of commit, flood, move, heartbeat, load and restore', () => {
   beforeAll(() => Logger.overrideLogger(false));
 
   it('gives no stale answer, and with trust answers most reads from a copy', async () => {
     const total = {};
     for (let seed = 1; seed <= SEEDS; seed++) {
-      const { staleAnswers, counts } = await new World(seed).run();
-      expect({ seed, staleAnswers }).toEqual({ seed, staleAnswers: [] });
+      const { staleAnswers, falseAlarms, counts } = await new World(seed).run();
+      expect({ seed, staleAnswers, falseAlarms }).toEqual({
+        seed,
+        staleAnswers: [],
+        falseAlarms: 0,
+      });
       for (const [name, count] of Object.entries(counts)) total[name] = (total[name] ?? 0) + count;
     }
 

@@ -1,7 +1,14 @@
 // What the SQL in change-tables.ts does, on plain arrays, so that a seed can choose the order of
 // every statement and every reply. The SQL itself is tested on MySQL, in test/faults/log*.
+import { tagsOfRow } from '../../src/lib/changes/outbox.js';
+import { subjectOf } from '../../src/lib/changes/tags.js';
 
+export const PAGE_ROWS = 8;
 export const KEYS = ['a', 'b', 'c', 'd'];
+/** Two caches of two keys, each with a table of the same name. */
+export const cacheOf = (key) => (key < 'c' ? 'thing' : 'other');
+export const keyTagOf = (key) => `${cacheOf(key)}:${key}`;
+export const rowTagOf = (key) => `@${keyTagOf(key)}`;
 
 export class ModelDatabase {
   state = {
@@ -15,6 +22,8 @@ export class ModelDatabase {
   readonly truth = Object.fromEntries(KEYS.map((key) => [key, [{ value: 0, until: Infinity }]]));
   /** Transactions that began before a restore do not survive it. */
   restores = 0;
+  /** Until then the log takes no row, so that the outbox's rows grow old. */
+  lockedUntil = 0;
   private serial = 0;
 
   constructor(private readonly clock) {}
@@ -33,6 +42,12 @@ export class ModelDatabase {
     return { id: String(this.state.nextId++), createdAt: this.clock.now(), changes, tags };
   }
 
+  /** A write that names its tags by itself, as a trigger does. */
+  record(keys, tags) {
+    this.change(keys);
+    this.state.outbox.push(this.newOutboxRow('[]', JSON.stringify(tags)));
+  }
+
   changeEpoch() {
     this.state.epoch = `epoch-${++this.serial}`;
   }
@@ -43,7 +58,7 @@ export class ModelDatabase {
     this.state = backup;
   }
 
-  snapshot(fromPosition, logRows, outboxRows) {
+  snapshot(fromPosition, logRows, outboxRows, except) {
     const { epoch, outbox, log } = this.state;
     const aged = (row) => ({
       ...row,
@@ -51,15 +66,21 @@ export class ModelDatabase {
       ageMs: this.clock.now() - row.createdAt,
     });
     const rows = log.filter(({ position }) => position >= fromPosition).slice(0, logRows);
+    const isRead = (row) => !except || tagsOfRow(row).some((tag) => !except.has(subjectOf(tag)));
     return {
       server: 'one',
       epoch,
-      outbox: outbox.slice(0, outboxRows).map(aged),
+      outbox: outbox.filter(isRead).slice(0, outboxRows).map(aged),
       log: rows.map(aged),
     };
   }
 
+  firstPage() {
+    return this.snapshot(0, 0, PAGE_ROWS).outbox;
+  }
+
   appendToLog(previous, tags) {
+    if (this.clock.now() < this.lockedUntil) throw new Error('The log is locked');
     const { log } = this.state;
     if (!this.isLogged(previous) || log.at(-1).position !== previous.position) return undefined;
     const place = { position: previous.position + 1, token: `token${++this.serial}` };

@@ -10,15 +10,15 @@ import { Mover } from '../../src/lib/changes/mover.js';
 import { Outbox } from '../../src/lib/changes/outbox.js';
 import { PendingWrites } from '../../src/lib/changes/pending-writes.js';
 import { Recovery } from '../../src/lib/changes/recovery.js';
-import { keyTag } from '../../src/lib/changes/tags.js';
 import { Timing } from '../../src/lib/changes/timing.js';
 import { Transactions } from '../../src/lib/changes/transactions.js';
 import { Switches } from '../../src/lib/support/defences.js';
+import { cacheOf, keyTagOf, PAGE_ROWS, rowTagOf } from './model-database.js';
 
-export const CACHE = 'thing';
-const tagsOf = (key) => [keyTag(CACHE, key)];
+export const tagsOf = (key) => [keyTagOf(key), rowTagOf(key)];
 const FOREVER = { freshUntil: Infinity, usableUntil: Infinity };
-const STATEMENTS = 'snapshot appendToLog removeFromOutbox pruneLog changeEpoch startAgain';
+const STATEMENTS =
+  'snapshot firstPage appendToLog removeFromOutbox pruneLog changeEpoch startAgain';
 
 /**
  * The real check, history, pending writes, heartbeat, mover, write path, local cache and flights.
@@ -41,7 +41,10 @@ export class SimulatedInstance {
     const timing = new Timing({});
     const switches = new Switches();
     const caches = { keyParser: () => String, invalidate: async () => undefined };
-    const tables = { addToOutbox: async (open, ...row) => open.insert(...row) };
+    const tables = {
+      pageRows: PAGE_ROWS,
+      addToOutbox: async (open, ...row) => open.insert(...row),
+    };
     for (const name of STATEMENTS.split(' ')) {
       tables[name] = (...args) => this.ask(() => database[name](...args));
     }
@@ -60,6 +63,7 @@ export class SimulatedInstance {
       checkedHistory,
       checkedPending,
       freshness,
+      recovery,
       handover,
       heartbeat: new Heartbeat(tables, ...parts, timing, clock),
       transactions: new Transactions(
@@ -81,16 +85,30 @@ export class SimulatedInstance {
   async write(keys) {
     const open = await this.transactions.run(async (tx) => {
       tx.connection.keys = keys;
-      tx.invalidate(CACHE, ...keys);
+      for (const key of keys) tx.invalidate(cacheOf(key), key);
       return tx.connection;
     });
     for (const key of keys) this.wroteAt[key] = Math.max(open.committedAt, this.wroteAt[key] ?? 0);
   }
 
+  /** Plain SQL on a table that has triggers. */
+  async writeRow(key) {
+    const { database, clock } = this.world;
+    const committedAt = await this.ask(() => {
+      database.record([key], [rowTagOf(key)]);
+      return clock.now();
+    });
+    this.freshness.noteOwnWrite(() => [`@${cacheOf(key)}`]);
+    this.wroteAt[key] = Math.max(committedAt, this.wroteAt[key] ?? 0);
+  }
+
   /** The steps of the read path that decide whether a copy is served. */
   async read(key, consistency) {
-    const reader = this.freshness.reader(consistency);
-    if (consistency === 'strong') await this.heartbeat.beat().catch(() => undefined);
+    const reader = this.freshness.clientReader(consistency);
+    // The read path's guess at the tags may be wrong.
+    const likelyTags = this.world.dice.pick([tagsOf(key), [], undefined]);
+    if (this.freshness.isBehind(reader, likelyTags))
+      await this.heartbeat.beat().catch(() => undefined);
     const local = this.local.fresh(key, reader);
     if (local) return local.answer;
     const flight = this.flights.join(key, reader);

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Dice } from '../../src/lab/chaos/dice.js';
-import { KEYS, ModelDatabase } from './model-database.js';
-import { CACHE, SimulatedInstance } from './simulated-instance.js';
+import { cacheOf, KEYS, keyTagOf, ModelDatabase, PAGE_ROWS, rowTagOf } from './model-database.js';
+import { SimulatedInstance } from './simulated-instance.js';
 
 const BOUND_MS = 2000;
 const STEPS = 2500;
@@ -9,6 +9,8 @@ const STEPS = 2500;
 /** Three instances, a database and a Redis, whose every step a seed chooses. */
 export class World {
   readonly staleAnswers = [];
+  /** Times that an instance took the database for restored, although it never was. */
+  falseAlarms = 0;
   readonly counts = {
     local: 0,
     redis: 0,
@@ -18,6 +20,7 @@ export class World {
     coldRestores: 0,
     stops: 0,
     withoutTrust: 0,
+    hitsBesideFlood: 0,
   };
   readonly clock = { time: 0, now: () => this.clock.time };
   readonly database = new ModelDatabase(this.clock);
@@ -48,6 +51,8 @@ export class World {
       [200, (instance) => this.read(instance, 'bounded')],
       [30, (instance) => this.read(instance, 'strong')],
       [10, (instance) => instance.write([this.dice.pick(KEYS), this.dice.pick(KEYS)])],
+      [3, (instance) => instance.writeRow(this.dice.pick(KEYS))],
+      [1, () => this.flood()],
       [100, () => (this.clock.time += this.dice.between(0, 200))],
       [2, (instance) => (instance.frozenUntil = this.clock.time + this.dice.between(0, 6000))],
       [1, () => this.changeEveryKey()],
@@ -70,6 +75,7 @@ export class World {
           .pick(events)(instance)
           ?.catch?.(() => undefined);
       await nextTurn();
+      if (this.database.restores === 0) this.falseAlarms ||= instance.recovery.count;
     }
     return this;
   }
@@ -82,6 +88,7 @@ export class World {
     const { trusted } = instance.heartbeat.state;
     const { body, source } = await instance.read(key, consistency);
     this.counts[trusted ? source : 'withoutTrust']++;
+    if (instance.pending.flooded && source !== 'origin') this.counts.hitsBesideFlood++;
     if (consistency === 'strong' && source !== 'origin') this.counts.strongHits++;
     // Half a millisecond later, since a value that was replaced at `since` is not allowed.
     if (this.database.had(key, Number(body), since + 0.5)) return;
@@ -100,9 +107,16 @@ export class World {
 
   /** A write that is too large to name its keys. */
   private changeEveryKey() {
-    const { database } = this;
-    database.change(KEYS);
-    database.state.outbox.push(database.newOutboxRow('[]', JSON.stringify([CACHE])));
+    this.database.record(KEYS, [...new Set(KEYS.map(cacheOf))]);
+  }
+
+  /** Several pages of writes to one cache, or to one table. Some floods cannot be moved at once. */
+  private flood() {
+    if (this.dice.chance(0.3)) this.database.lockedUntil = this.clock.time + 2 * BOUND_MS;
+    const key = this.dice.pick(KEYS);
+    const tag = this.dice.pick([keyTagOf, rowTagOf])(key);
+    const rows = this.dice.between(PAGE_ROWS, 4 * PAGE_ROWS);
+    for (let row = 0; row < rows; row++) this.database.record([key], [tag]);
   }
 
   /** Plain SQL that nobody records, with "invalidate everything". */

@@ -44,6 +44,8 @@ const MAX_JOINS = 2;
  */
 export class ReadPath {
   readonly counts = { leaseWaits: 0, loadsWithoutRedis: 0 };
+  /** Of the last copy that was loaded or served. The next one probably depends on the same tables. */
+  private lastTags: readonly string[] | undefined;
 
   constructor(
     private readonly timeoutMs: number,
@@ -76,7 +78,8 @@ export class ReadPath {
 
   private async answer(read: Read): Promise<Landing> {
     const { key, policy, reader, trace } = read;
-    const isBehind = this.freshness.isBehind(reader);
+    const likelyTags = this.local.lastKnown(key, reader.at)?.tags ?? this.lastTags;
+    const isBehind = this.freshness.isBehind(reader, likelyTags);
     if (isBehind) await trace.time('heartbeat', () => this.catchUp.now());
     const local =
       (isBehind || isStrong(reader)) && policy.localCache && this.local.fresh(key, reader);
@@ -193,6 +196,7 @@ export class ReadPath {
   }
 
   private keep({ key, policy }: Read, flight: Flight, copy: Copy): void {
+    this.lastTags = copy.tags;
     const isWanted = policy.localCache && policy.keepLocally !== false;
     if (isWanted && !flight.detached) this.local.keep(key, copy, this.clock.now());
   }

@@ -3,7 +3,7 @@ import { Clock } from '../support/clock.js';
 import { Switches } from '../support/defences.js';
 import { History } from './history.js';
 import { PendingWrites } from './pending-writes.js';
-import type { Consistency, Reader } from './reader.js';
+import { type Consistency, type Reader, readerOf } from './reader.js';
 import { NO_STAMP, type Stamp } from './stamp.js';
 import { isOfTable, wideTagOf } from './tags.js';
 import { Timing } from './timing.js';
@@ -44,12 +44,16 @@ export type Verdict = 'current' | 'changed' | 'ahead' | 'unproven';
  */
 @Injectable()
 export class Freshness {
-  /** Every write that committed before this time is in `history` or in `pending`. */
+  /** Every write that committed before this time is in `history` or `pending`, or is in a flood. */
   private provedAt = -Infinity;
   /** When this instance last committed a write whose tags it can learn only from the outbox. */
   private wroteAt = -Infinity;
+  /** The same, for a write that may have touched anything. */
+  private wroteAnythingAt = -Infinity;
+  /** The same, for each table. Readers hold this map, so it is replaced and never changed. */
+  private wrote: Reader['wrote'];
   /** Later statements that may have been such a write, oldest first. */
-  private possibleWrites: { at: number; isWrite: () => boolean }[] = [];
+  private readonly possibleWrites: { at: number; tables: () => string[]; sql?: string }[] = [];
   /** The stamps that this instance has had, each with a time at which it already had it. */
   private readonly pastStamps: { stamp: Stamp; at: number }[] = [];
   /** When the last check of the schema began, and the tables that it could not vouch for. */
@@ -74,15 +78,19 @@ export class Freshness {
   }
 
   reader(consistency: Consistency = 'bounded', at = this.clock.now()): Reader {
-    return { at, since: consistency === 'strong' ? at : at - this.timing.boundMs };
+    return {
+      at,
+      since: consistency === 'strong' ? at : at - this.timing.boundMs,
+      wrote: undefined,
+    };
   }
 
   /** A client's read. Unlike background work, it must also see what this instance wrote. */
   clientReader(consistency: Consistency, at = this.clock.now()): Reader {
-    const reader = this.reader(consistency, at);
-    return consistency === 'strong'
-      ? reader
-      : { at, since: Math.max(reader.since, this.lastWriteAt()) };
+    const since = at - this.timing.boundMs;
+    if (consistency === 'strong' || this.lastWriteAt() <= since)
+      return this.reader(consistency, at);
+    return { at, since: Math.max(since, this.wroteAnythingAt), wrote: this.wrote };
   }
 
   /**
@@ -97,23 +105,30 @@ export class Freshness {
 
   /**
    * Call it after committing a write whose tags only the outbox holds, such as one that a trigger
-   * recorded. The next reads then wait for a heartbeat that shows the write.
+   * recorded. The next reads of its tables then wait for a heartbeat that shows the write.
    *
-   * `isWrite` is for a statement that would have to be parsed. It is called only if a read follows.
+   * `tables` gives their wide tags. It may have to parse the write, so it is called only if a read
+   * follows, and only once for repeats of the same `sql`. Without it, the write may touch anything.
    */
-  noteOwnWrite(isWrite?: () => boolean): void {
+  noteOwnWrite(tables?: () => string[], sql?: string): void {
     const at = this.clock.now();
-    if (isWrite && this.possibleWrites.push({ at, isWrite }) <= MAX_POSSIBLE_WRITES) return;
-    this.wroteAt = at;
-    this.possibleWrites = [];
+    const { possibleWrites } = this;
+    if (!tables) return this.noteWriteOfAnything(at);
+    const same = sql === undefined ? -1 : possibleWrites.findIndex((other) => other.sql === sql);
+    if (same >= 0) possibleWrites.splice(same, 1);
+    if (possibleWrites.push({ at, tables, sql }) > MAX_POSSIBLE_WRITES) {
+      this.noteWriteOfAnything(possibleWrites.shift()!.at);
+    }
   }
 
   /**
    * Whether the reader needs an extra heartbeat, because it must see writes that are newer than
-   * both the bound and the last heartbeat.
+   * both the bound and the last heartbeat. `tags` are what its value is likely to depend on, if
+   * that is known. A wrong guess can only cost a load, since the check has the copy's own tags.
    */
-  isBehind(reader: Reader): boolean {
-    return reader.since > reader.at - this.timing.boundMs && this.provedAt < reader.since;
+  isBehind(reader: Reader, tags: readonly string[] | undefined): boolean {
+    const since = tags ? readerOf(tags, reader).since : latestToSee(reader);
+    return since > reader.at - this.timing.boundMs && this.provedAt < since;
   }
 
   /**
@@ -131,15 +146,16 @@ export class Freshness {
 
   /** Whether a query that began at this time saw every write that the reader must see. */
   isLateEnough(queriedAt: number, reader: Reader): boolean {
-    return queriedAt >= reader.since && queriedAt > this.pending.lastOwnCommitAt;
+    return queriedAt >= latestToSee(reader) && queriedAt > this.pending.lastOwnCommitAt;
   }
 
-  /** Whether this instance knows of every write that the reader must see. That is called trust. */
+  /** Whether this instance knows of every write from before `reader.since`. That is called trust. */
   trusts(reader: Reader): boolean {
     return this.provedAt >= reader.since || (!this.trustRunsOut && this.provedAt > -Infinity);
   }
 
-  check({ stamp, tags, queriedAt }: Provenance, reader: Reader): Verdict {
+  check({ stamp, tags, queriedAt }: Provenance, asking: Reader): Verdict {
+    const reader = readerOf(tags, asking);
     const { history, pending } = this;
     const checked = this.checksTags ? tags : [];
     for (const tag of checked) {
@@ -152,7 +168,7 @@ export class Freshness {
     }
     // Without trust, there may be writes that this instance does not know of. A copy then passes
     // only if its query began late enough to see every write that the reader must see.
-    const isTrusted = this.trusts(reader) && this.trustsTablesOf(checked, reader);
+    const isTrusted = this.trusts(reader) && this.trustsSubjectsOf(checked, reader);
     return isTrusted || queriedAt >= reader.since ? 'current' : 'unproven';
   }
 
@@ -162,15 +178,17 @@ export class Freshness {
    */
   recheck(copy: Provenance, reader: Reader): boolean {
     const version = this.history.version + this.pending.version + this.schema.version;
-    if (copy.passedUnder === version && this.trusts(reader) && this.knowsSchema(reader))
-      return true;
+    if (copy.passedUnder === version && this.knowsSchema(reader)) {
+      const knowsOwnWrites = this.provedAt >= this.wroteAt;
+      if (this.trusts(knowsOwnWrites ? reader : readerOf(copy.tags, reader))) return true;
+    }
     if (this.check(copy, reader) !== 'current') return false;
     // No later log row names the copy's tags, so it can take the current stamp. It then stays valid
     // when `History` forgets old rows.
     copy.stamp = this.history.stamp;
     // A pending write that did not count for this reader may count for the next.
     const isPending = copy.tags.some((tag) => this.pending.names(tag));
-    if (!isPending && this.trustsTablesOf(copy.tags, reader)) copy.passedUnder = version;
+    if (!isPending && this.trustsSubjectsOf(copy.tags, reader)) copy.passedUnder = version;
     return true;
   }
 
@@ -206,11 +224,21 @@ export class Freshness {
   }
 
   private lastWriteAt(): number {
-    if (this.possibleWrites.length > 0) {
-      const last = this.possibleWrites.splice(0).findLast(({ isWrite }) => isWrite());
-      this.wroteAt = last?.at ?? this.wroteAt;
+    if (this.possibleWrites.length === 0) return this.wroteAt;
+    const wrote = new Map(this.wrote);
+    for (const { at, tables } of this.possibleWrites.splice(0)) {
+      for (const table of tables()) {
+        wrote.set(table, at);
+        this.wroteAt = Math.max(this.wroteAt, at);
+      }
     }
+    this.wrote = wrote;
     return this.wroteAt;
+  }
+
+  private noteWriteOfAnything(at: number): void {
+    this.wroteAnythingAt = Math.max(this.wroteAnythingAt, at);
+    this.wroteAt = Math.max(this.wroteAt, at);
   }
 
   /** A change of the schema is no recorded write, so even a strong read allows it the bound. */
@@ -218,9 +246,15 @@ export class Freshness {
     return this.schema.checkedAt >= reader.at - this.timing.boundMs;
   }
 
-  private trustsTablesOf(tags: readonly string[], reader: Reader): boolean {
+  private trustsSubjectsOf(tags: readonly string[], reader: Reader): boolean {
+    if (tags.some((tag) => this.pending.isFlooded(tag))) return false;
     if (!this.knowsSchema(reader)) return !tags.some(isOfTable);
     const { doubted } = this.schema;
     return doubted.size === 0 || !tags.some((tag) => isOfTable(tag) && doubted.has(wideTagOf(tag)));
   }
+}
+
+/** What `since` is for a value that may depend on any table. */
+function latestToSee({ since, wrote }: Reader): number {
+  return Math.max(since, ...(wrote?.values() ?? []));
 }

@@ -4,11 +4,12 @@ import {
   Injectable,
   type OnApplicationBootstrap,
 } from '@nestjs/common';
-import { ChangeTables, type Snapshot } from '../database/change-tables.js';
+import { ChangeTables, type OutboxRow, type Snapshot } from '../database/change-tables.js';
 import { Clock } from '../support/clock.js';
 import { Loop } from '../support/loop.js';
 import { SharedRun } from '../support/shared-run.js';
 import { StateLog } from '../support/state-log.js';
+import { isFlood, subjectsOfFlood } from './flood.js';
 import { Freshness } from './freshness.js';
 import { Handover } from './handover.js';
 import { History } from './history.js';
@@ -18,11 +19,16 @@ import { Recovery } from './recovery.js';
 import { BEAT_PAUSE_MS, Timing } from './timing.js';
 
 /** How many rows one statement reads. */
-const LIMITS = { log: 500, outbox: 5000 };
+interface Limits {
+  log: number;
+  outbox: number;
+}
+
+const LOG_ROWS = 500;
 /**
  * A statement may have failed because its reply was too large. Smaller ones still make progress.
  */
-const LIMITS_AFTER_FAILURE = { log: 25, outbox: 250 };
+const LIMITS_AFTER_FAILURE: Limits = { log: 25, outbox: 250 };
 /** How long the boot waits for the `Handover`, and how often it looks. */
 const BOOT_WAIT = { limitMs: 1000, pauseMs: 25 };
 /** Other instances may add rows to the log just before this one signs off. */
@@ -56,6 +62,7 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
   private readonly log = new StateLog('Trust');
   // It has a log of its own, so that an outage just before it does not hide its message.
   private readonly obstacleLog = new StateLog('Trust');
+  private readonly floodLog = new StateLog('Outbox');
   private readonly shared = new SharedRun(() => this.beatOnce());
   // A beat reports its own failure.
   private readonly loop = new Loop(
@@ -112,6 +119,7 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
   }
 
   async beforeApplicationShutdown(): Promise<void> {
+    this.mover.isStopping = true;
     await this.loop.stop();
     // If this fails, the next instance to start may have an empty cache. Nothing else is lost.
     await this.signOff().catch(() => undefined);
@@ -150,32 +158,61 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
   private async readChanges(): Promise<void> {
     const began = this.clock.now();
     const { limits } = this;
-    const { outbox, log } = await this.readToEndOfLog(limits);
+    const page = await this.readToEndOfLog(limits);
     this.history.shareStamps();
-    const oldestMs = Math.max(0, ...outbox.map(({ ageMs }) => ageMs));
+    const oldestMs = Math.max(0, ...page.outbox.map(({ ageMs }) => ageMs));
     this.outboxLagMs = Math.max(0, oldestMs - this.timing.secondDeleteDelayMs);
 
-    const overflowing = outbox.length === limits.outbox;
-    const isLost = !overflowing && this.pending.follow(outbox, began) === 'lost-a-write';
+    const { outbox, flooded } = isFlood(page.outbox, limits.outbox)
+      ? await this.readAroundFlood(page, limits)
+      : { outbox: page.outbox, flooded: undefined };
+    this.mover.besideFlood = flooded ? outbox : [];
+    const isLost = this.pending.follow(outbox, began, flooded) === 'lost-a-write';
     if (isLost && !this.recovery.isRunning) this.wentBack('a committed write is gone');
     // Only now, because an instance that starts takes a new log row as proof that nothing is lost.
-    this.mover.consider(outbox, log.at(-1)!, overflowing);
-    if (overflowing) throw new Error(`the outbox has ${limits.outbox} rows or more`);
+    if (!flooded) this.mover.consider(outbox, page.log.at(-1)!);
 
     if (this.recovery.isRunning) return;
     this.freshness.extendTrust(began);
     this.handover.answer();
     for (const each of [this.log, this.obstacleLog]) each.working('The cache is trusted again');
+    if (!flooded) this.floodLog.working('The flood of writes is over');
   }
 
-  private get limits(): typeof LIMITS {
-    return this.mysql === 'up' ? LIMITS : LIMITS_AFTER_FAILURE;
+  /** Reads the outbox again, and leaves out more subjects until the rest can be followed. */
+  private async readAroundFlood(
+    page: Snapshot,
+    limits: Limits,
+  ): Promise<{ outbox: OutboxRow[]; flooded: Set<string> }> {
+    // This comes first, so that even a flood that is too large to read around gets smaller.
+    this.mover.hurry(page.outbox, page.log.at(-1)!);
+    const tooMany = new Error(`the outbox has ${page.outbox.length} rows or more`);
+    // So few rows are no flood. The next beat reads a whole page again.
+    if (limits === LIMITS_AFTER_FAILURE) throw tooMany;
+
+    const flooded = new Set(this.pending.flooded ?? subjectsOfFlood(page.outbox));
+    for (;;) {
+      const { outbox } = await this.readToEndOfLog(limits, flooded);
+      if (!isFlood(outbox, limits.outbox)) {
+        const names = [...flooded].join(', ');
+        this.floodLog.broken(`A flood of writes keeps what depends on ${names} uncached`, tooMany);
+        return { outbox, flooded };
+      }
+      const more = subjectsOfFlood(outbox, flooded);
+      if (more.length === 0) throw tooMany;
+      for (const subject of more) flooded.add(subject);
+    }
+  }
+
+  private get limits(): Limits {
+    if (this.mysql === 'down') return LIMITS_AFTER_FAILURE;
+    return { log: LOG_ROWS, outbox: this.tables.pageRows };
   }
 
   /** Only the last page shows the outbox and the end of the log at the same moment. */
-  private async readToEndOfLog(limits: typeof LIMITS): Promise<Snapshot> {
+  private async readToEndOfLog(limits: Limits, except?: Set<string>): Promise<Snapshot> {
     for (;;) {
-      const snapshot = await this.readPage(limits);
+      const snapshot = await this.readPage(limits, except);
       const { epoch, log, server, obstacle } = snapshot;
       // This comes first, because a replica that lags, or a hidden table, looks like a restore.
       if (obstacle) this.standAside(obstacle, server);
@@ -188,14 +225,15 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
     }
   }
 
-  private async readPage(limits: typeof LIMITS): Promise<Snapshot> {
+  private async readPage(limits: Limits, except?: Set<string>): Promise<Snapshot> {
     try {
       const { position } = this.history.stamp;
-      const snapshot = await this.tables.snapshot(position, limits.log, limits.outbox);
+      const snapshot = await this.tables.snapshot(position, limits.log, limits.outbox, except);
       this.mysql = 'up';
       return snapshot;
     } catch (error) {
-      this.mysql = 'down';
+      // Reading around a flood can run out of time on a healthy server.
+      if (!except) this.mysql = 'down';
       throw error;
     }
   }

@@ -5,8 +5,8 @@ import { toAsciiJson } from '../support/ascii-json.js';
 import { chunks } from '../support/chunks.js';
 import { StateLog } from '../support/state-log.js';
 import { Caches } from './caches.js';
+import { collapse, isFlood, subjectsOfFlood } from './flood.js';
 import { History } from './history.js';
-import { tagsOfRow } from './outbox.js';
 import { changesOf, condense } from './tags.js';
 import { BEAT_PAUSE_MS, Timing } from './timing.js';
 
@@ -31,6 +31,10 @@ const ROWS_WORTH_PRUNING = 100;
  */
 @Injectable()
 export class Mover {
+  /** The other rows that a heartbeat found during a flood. They do not wait for its end. */
+  besideFlood: OutboxRow[] = [];
+  /** A shutdown does not wait for the end of a flood either. */
+  isStopping = false;
   private moving: Promise<void> | undefined;
   private prunedBefore = 0;
   private readonly log = new StateLog('Outbox');
@@ -47,13 +51,38 @@ export class Mover {
     await this.moving;
   }
 
-  /** Starts to move the rows that are due, or all of them if the outbox is overflowing. */
-  consider(outbox: OutboxRow[], newest: LogRow, overflowing: boolean): void {
-    if (this.moving || (isYoungerThan(PACE_MS, newest) && !overflowing)) return;
+  /** Starts to move the rows that are due. */
+  consider(outbox: OutboxRow[], newest: LogRow): void {
+    if (isYoungerThan(PACE_MS, newest)) return;
     const { secondDeleteDelayMs } = this.timing;
-    const due = outbox.filter((row) => overflowing || !isYoungerThan(secondDeleteDelayMs, row));
-    if (due.length === 0 && this.history.lastPlain === 0) return;
-    this.moving = this.move(due, newest)
+    const due = outbox.filter((row) => !isYoungerThan(secondDeleteDelayMs, row));
+    if (due.length > 0 || this.history.lastPlain > 0) this.start(() => this.move(due, newest));
+  }
+
+  /**
+   * Starts to move a page of rows, due or not, and then the rest of the flood. It deletes only rows
+   * that it has read. Deleting all the rows of a subject would be faster, but could lose a write:
+   *
+   *     mover:   log `@orders` ............................. delete every row about `orders`
+   *     reader:                 stamp, load v1, store                     v1 looks current
+   *     writer:                                 commit v2
+   */
+  hurry(page: OutboxRow[], newest: Place): void {
+    const { pageRows } = this.tables;
+    this.start(async () => {
+      let last: Place | undefined = newest;
+      while (!this.isStopping) {
+        const flooded = isFlood(page, pageRows) ? subjectsOfFlood(page) : [];
+        last = await this.move([...page, ...this.besideFlood.splice(0)], last, flooded);
+        if (!last || page.length < pageRows) return;
+        page = await this.tables.firstPage();
+        if (page.length < pageRows) return;
+      }
+    });
+  }
+
+  private start(work: () => Promise<unknown>): void {
+    this.moving ??= work()
       .then(
         () => this.log.working('Outbox rows reach the log again'),
         (error: unknown) => this.log.broken('Could not move outbox rows to the log', error),
@@ -61,18 +90,24 @@ export class Mover {
       .finally(() => (this.moving = undefined));
   }
 
-  private async move(rows: OutboxRow[], newest: Place): Promise<void> {
-    const tags = condense(rows.flatMap(tagsOfRow));
+  /** Gives the last row that it added to the log, or nothing if another instance was first. */
+  private async move(
+    rows: OutboxRow[],
+    newest: Place,
+    flooded: string[] = [],
+  ): Promise<Place | undefined> {
+    const tags = condense(collapse(rows, flooded));
     let last: Place | undefined = newest;
     for (const some of tags.length > 0 ? chunks(tags, TAGS_PER_LOG_ROW) : [[]]) {
       last = await this.tables.appendToLog(last, toAsciiJson(some));
-      if (!last) return;
+      if (!last) return undefined;
     }
     if (rows.length > 0) await this.tables.removeFromOutbox(rows, last);
     // Correctness rests on the log, so this delete may fail. It is not awaited, because a slow
     // Redis must not delay the next move.
     this.caches.invalidate(changesOf(tags)).catch(() => undefined);
     await (this.history.lastPlain > 0 ? this.prunePlain(last) : this.prune());
+    return last;
   }
 
   /**

@@ -4,7 +4,7 @@ import { Clock } from '../support/clock.js';
 import { History } from './history.js';
 import { type Recorded, tagsOfRow } from './outbox.js';
 import type { Reader } from './reader.js';
-import { anyTagOf } from './tags.js';
+import { anyTagOf, subjectOf } from './tags.js';
 import { Timing } from './timing.js';
 
 /**
@@ -34,15 +34,18 @@ interface OwnWrite extends PendingWrite {
 /** The writes that are not in the log yet: the rows of the outbox, and this instance's own. */
 @Injectable()
 export class PendingWrites {
-  /** Rises whenever a write is added. */
+  /** Rises whenever a write is added, or a flood is seen. */
   version = 0;
   /** When this instance last began or ended the commit of a write. */
   lastOwnCommitAt = -Infinity;
+  /** During a flood, the subjects whose rows the last heartbeat left out. See `flood.ts`. */
+  flooded: ReadonlySet<string> | undefined;
   private rows = new Map<string, PendingWrite>();
   private readonly own = new Set<OwnWrite>();
   private readonly byTag = new Map<string, Set<PendingWrite>>();
-  /** The last heartbeat that read the whole outbox. */
   private lastBeat = { began: -Infinity, position: 0 };
+  /** The last heartbeat that left out no row. */
+  private lastWholeBeat = this.lastBeat;
 
   constructor(
     private readonly history: History,
@@ -63,6 +66,11 @@ export class PendingWrites {
 
   names(tag: string): boolean {
     return this.some(tag, () => true);
+  }
+
+  /** Whether the outbox may hold writes of this tag that the last heartbeat did not read. */
+  isFlooded(tag: string): boolean {
+    return this.flooded?.has(subjectOf(tag)) ?? false;
   }
 
   /** Whether a write of this tag may have reached the log since the last heartbeat. */
@@ -97,14 +105,22 @@ export class PendingWrites {
   }
 
   /**
-   * Updates the pending writes from the whole outbox, as read by one heartbeat. `History` must have
-   * followed that heartbeat first. A write leaves the outbox only by moving to the log, so if it is
-   * in neither, the database has lost it.
+   * Updates the pending writes from the outbox, as read by one heartbeat: all of it, but for the
+   * rows of the `flooded` subjects. `History` must have followed that heartbeat first. A write
+   * leaves the outbox only by moving to the log, so if it is in neither, the database has lost it.
    */
-  follow(outbox: OutboxRow[], beatBegan: number): 'consistent' | 'lost-a-write' {
-    const gone = [...this.replaceRows(outbox), ...this.removeOwn(outbox, beatBegan)];
+  follow(
+    outbox: OutboxRow[],
+    beatBegan: number,
+    flooded?: ReadonlySet<string>,
+  ): 'consistent' | 'lost-a-write' {
+    const gone = this.replaceRows(outbox, flooded);
+    if (flooded && flooded.size !== this.flooded?.size) this.version++;
+    this.flooded = flooded;
+    gone.push(...this.removeOwn(outbox, beatBegan));
     for (const write of gone) this.unindex(write);
     this.lastBeat = { began: beatBegan, position: this.history.stamp.position };
+    if (!flooded) this.lastWholeBeat = this.lastBeat;
     const isLost = ({ tags, position }: PendingWrite): boolean =>
       tags.some((tag) => !this.history.mayHaveChangedAfter(position, tag) && !this.names(tag));
     return gone.some(isLost) ? 'lost-a-write' : 'consistent';
@@ -114,11 +130,12 @@ export class PendingWrites {
    * Call it when the log is read from its start again, because the old positions are then invalid.
    */
   forgetPositions(): void {
-    for (const noted of [this.lastBeat, ...this.rows.values(), ...this.own]) noted.position = 0;
+    const { lastBeat, lastWholeBeat, rows, own } = this;
+    for (const noted of [lastBeat, lastWholeBeat, ...rows.values(), ...own]) noted.position = 0;
   }
 
   /** Gives the writes that have left the outbox. */
-  private replaceRows(outbox: OutboxRow[]): PendingWrite[] {
+  private replaceRows(outbox: OutboxRow[], flooded?: ReadonlySet<string>): PendingWrite[] {
     const rows = new Map<string, PendingWrite>();
     for (const row of outbox) {
       const identity = `${row.id} ${row.createdAt}`;
@@ -126,20 +143,24 @@ export class PendingWrites {
     }
     // Index the rows only after all were parsed, so that a malformed row leaves nothing half done.
     for (const [identity, write] of rows) if (!this.rows.has(identity)) this.index(write);
+    for (const [identity, write] of this.rows)
+      if (mayBeLeftOut(write.tags, flooded)) rows.set(identity, write);
     const gone = [...this.rows].flatMap(([identity, write]) => (rows.has(identity) ? [] : write));
     this.rows = rows;
     return gone;
   }
 
   private firstSight(row: OutboxRow): PendingWrite {
-    const { began: committedAfter, position } = this.lastBeat;
+    const tags = tagsOfRow(row);
+    const lacking = mayBeLeftOut(tags, this.flooded) ? this.lastWholeBeat : this.lastBeat;
+    const { began: committedAfter, position } = lacking;
     const now = this.clock.now();
     return {
-      tags: tagsOfRow(row),
+      tags,
       position,
       seenAt: now,
       dueAt: now + this.timing.secondDeleteDelayMs - row.ageMs,
-      // The last heartbeat lacked the row, so the write committed after that heartbeat began.
+      // That heartbeat would have read the row, so the write committed after it began.
       countsFor: (reader) => committedAfter < reader.since,
     };
   }
@@ -154,6 +175,7 @@ export class PendingWrites {
         this.unindex(write);
       } else {
         if (write.seenAt >= beatBegan || ids.has(write.outboxId)) continue;
+        if (mayBeLeftOut(write.tags, this.flooded)) continue;
         gone.push(write);
       }
       this.own.delete(write);
@@ -190,6 +212,11 @@ export class PendingWrites {
       if (writes?.size === 0) this.byTag.delete(tag);
     }
   }
+}
+
+/** If so, a heartbeat that lacks the write's row does not show that the row is gone. */
+function mayBeLeftOut(tags: string[], flooded: ReadonlySet<string> | undefined): boolean {
+  return flooded !== undefined && tags.every((tag) => flooded.has(subjectOf(tag)));
 }
 
 function listedUnder({ tags }: PendingWrite): string[] {

@@ -1,3 +1,5 @@
+import { isOfTable, wideTagOf } from './tags.js';
+
 /**
  * Which writes an answer includes, unless it is marked as stale. `bounded`: every write that
  * committed more than the staleness bound before the read began. `strong`: every write that
@@ -15,6 +17,21 @@ export interface Reader {
    * `at`. Otherwise it is at most one staleness bound earlier.
    */
   readonly since: number;
+  /**
+   * When this instance had last written each table, by its wide tag. For a copy that depends on
+   * such a table, that time takes the place of `since`, if it is later.
+   */
+  readonly wrote: ReadonlyMap<string, number> | undefined;
+}
+
+/** What the reader must see of the writes to these tags. */
+export function readerOf(tags: readonly string[], reader: Reader): Reader {
+  const { at, wrote } = reader;
+  if (!wrote) return reader;
+  let { since } = reader;
+  for (const tag of tags)
+    if (isOfTable(tag)) since = Math.max(since, wrote.get(wideTagOf(tag)) ?? since);
+  return { at, since, wrote: undefined };
 }
 
 export function isStrong({ at, since }: Reader): boolean {

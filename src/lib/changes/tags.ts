@@ -30,6 +30,12 @@ export function keysOnlyTag(cache: string): string {
   return `${cache}+`;
 }
 
+/** The wide tag of the table or the cache that a tag is about. `product+` is about `product`. */
+export function subjectOf(tag: string): string {
+  const wide = wideTagOf(tag);
+  return isOfTable(wide) ? wide : wide.replace(/[+~]$/, '');
+}
+
 /** A cache's name has no `@`. */
 export function isOfTable(tag: string): boolean {
   return tag.startsWith('@');

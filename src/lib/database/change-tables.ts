@@ -4,8 +4,10 @@ import type { Executor } from './adapter.js';
 import { Database } from './database.js';
 import { DIALECTS } from './dialects.js';
 import { hasCode } from './errors.js';
-import type { OutboxIdentity, OwnSql, Place } from './own-sql.js';
-import { queryableOf, type SqlSource } from './queryable.js';
+import type { OutboxIdentity, OwnSql, Place, Skipped, Sql } from './own-sql.js';
+import { type Queryable, queryableOf, type SqlSource } from './queryable.js';
+
+const PAGE_LIMIT_MS = 2000;
 
 export interface LogRow extends Place {
   ageMs: number;
@@ -55,9 +57,20 @@ export async function invalidateEverything(source: SqlSource): Promise<void> {
   await database.query(...DIALECTS[database.dialect].sql.replaceEpoch(randomUUID()));
 }
 
+function skippedOf(subjects: string[]): Skipped {
+  const names = subjects.map((name) => name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  return {
+    tables: subjects.flatMap((name) => (name.startsWith('@') ? name.slice(1) : [])),
+    caches: subjects.filter((name) => !name.startsWith('@')),
+    otherTag: `[,\\[]\\s*"${names.map((name) => `(?!${name}[:"])`).join('')}`,
+  };
+}
+
 /** The outbox, the log and the epoch. Every write but `addToOutbox` commits by itself. */
 @Injectable()
 export class ChangeTables {
+  /** The most outbox rows that one statement reads or deletes. */
+  readonly pageRows: number = 5000;
   private readonly sql: OwnSql;
 
   constructor(private readonly database: Database) {
@@ -84,26 +97,27 @@ export class ChangeTables {
    * Reads all three tables in one statement, so it sees them at one moment. A row that is being
    * moved is then in the outbox, in the log or in both. The log row at `fromPosition` comes without
    * its tags, which the caller already has.
+   *
+   * `except` has the wide tags of tables and caches. Outbox rows that are about nothing else are
+   * left out, as far as SQL can tell cheaply. A row that is about anything else never is.
    */
-  async snapshot(fromPosition: number, logRows: number, outboxRows: number): Promise<Snapshot> {
-    const select = this.sql.snapshot(fromPosition, logRows, outboxRows);
-    const snapshot: Snapshot = { epoch: undefined, outbox: [], log: [], server: '' };
-    for (const row of await this.database.reader.query<SnapshotRow>(...select)) {
-      const { source, number, label, changes, tags } = row;
-      const ageMs = Number(row.ageUs) / 1000;
-      if (source === 'epoch') {
-        snapshot.epoch = label;
-      } else if (source === 'server') {
-        snapshot.server = label;
-        if (tags) snapshot.obstacle = await this.obstacleOf(tags);
-      } else if (source === 'outbox') {
-        snapshot.outbox.push({ id: String(number), createdAt: label, ageMs, changes, tags });
-      } else {
-        snapshot.log.push({ position: Number(number), token: label, ageMs, tags: tags! });
-      }
-    }
-    snapshot.log.sort((a, b) => a.position - b.position);
-    return snapshot;
+  async snapshot(
+    fromPosition: number,
+    logRows: number,
+    outboxRows: number,
+    except?: ReadonlySet<string>,
+  ): Promise<Snapshot> {
+    const skipped = except && skippedOf([...except]);
+    return this.read(
+      this.database.reader,
+      this.sql.snapshot(fromPosition, logRows, outboxRows, skipped),
+    );
+  }
+
+  /** The oldest rows of the outbox. It does not wait for the heartbeat's connection. */
+  async firstPage(): Promise<OutboxRow[]> {
+    const reader = this.database.readerWithin(PAGE_LIMIT_MS);
+    return (await this.read(reader, this.sql.snapshot(0, 0, this.pageRows))).outbox;
   }
 
   /**
@@ -148,6 +162,26 @@ export class ChangeTables {
   async startAgain(): Promise<void> {
     await this.database.write(...this.sql.startLog(newToken()));
     await this.database.write(...this.sql.replaceEpoch(randomUUID()));
+  }
+
+  private async read(reader: Queryable, select: Sql): Promise<Snapshot> {
+    const snapshot: Snapshot = { epoch: undefined, outbox: [], log: [], server: '' };
+    for (const row of await reader.query<SnapshotRow>(...select)) {
+      const { source, number, label, changes, tags } = row;
+      const ageMs = Number(row.ageUs) / 1000;
+      if (source === 'epoch') {
+        snapshot.epoch = label;
+      } else if (source === 'server') {
+        snapshot.server = label;
+        if (tags) snapshot.obstacle = await this.obstacleOf(tags);
+      } else if (source === 'outbox') {
+        snapshot.outbox.push({ id: String(number), createdAt: label, ageMs, changes, tags });
+      } else {
+        snapshot.log.push({ position: Number(number), token: label, ageMs, tags: tags! });
+      }
+    }
+    snapshot.log.sort((a, b) => a.position - b.position);
+    return snapshot;
   }
 
   private async obstacleOf(doubt: string): Promise<string | undefined> {

@@ -12,6 +12,16 @@ export interface OutboxIdentity {
   createdAt: string;
 }
 
+/** The outbox rows to leave out: those that are about nothing but these tables and caches. */
+export interface Skipped {
+  /** In lower case. A trigger's row starts with `{"table"`, and its next string is the name. */
+  tables: string[];
+  /** In `changes`, each name follows the word `"cache"`. */
+  caches: string[];
+  /** A regular expression that finds, in a list of tags, one that is about anything else. */
+  otherTag: string;
+}
+
 export interface CheckIn {
   id: string;
   /** Whether this instance is asking the others for their reports. */
@@ -34,7 +44,7 @@ export interface OwnSql {
    * Gives `source`, `number`, `label`, `ageUs`, `changes` and `tags`. In the row about the server,
    * `tags` is 'read-only', 'row-security' or NULL.
    */
-  snapshot(fromPosition: number, logRows: number, outboxRows: number): Sql;
+  snapshot(fromPosition: number, logRows: number, outboxRows: number, skipped?: Skipped): Sql;
   appendToLog(previous: Place, token: string, tags: string): Sql;
   removeFromOutbox(rows: OutboxIdentity[], logged: Place): Sql;
   pruneLog(kept: Place): Sql;

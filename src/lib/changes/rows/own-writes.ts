@@ -26,6 +26,8 @@ const TRUNCATE = /truncate/i;
 
 type Write = Meaning['writes'][number];
 
+const wideTag = ({ name }: PlannedTable): string => tableTag(name);
+
 /** What one open transaction has done. Its statements are parsed only when that is needed. */
 class Notes {
   readonly statements = new Set<string>();
@@ -43,7 +45,8 @@ class Notes {
 /**
  * Notices this process's writes, for three reasons:
  *
- * - A trigger's tags reach us only with the next heartbeat, so reads after the write wait for one.
+ * - A trigger's tags reach us only with the next heartbeat, so reads of the tables that the
+ *   write may have touched wait for one.
  * - A write that nothing recorded would leave lists stale, so it is recorded here, for the whole
  *   table.
  * - Until its transaction ends, only that transaction can see a write. A hit inside it would not.
@@ -97,7 +100,7 @@ export class OwnWrites {
   private notice({ sql, session, transaction, request }: Statement): Promise<void> | undefined {
     if (!this.tables.plan || session.dialect !== this.database.dialect) return undefined;
     if (!transaction) {
-      this.noteCommitted(() => this.mayTouch(sql));
+      this.noteCommitted(() => this.mayTouch(sql), sql);
       return this.recordCommitted(this.untoldIn(sql, this.withoutTriggers()));
     }
     const notes = this.open.get(session) ?? this.follow(transaction, session);
@@ -133,14 +136,15 @@ export class OwnWrites {
     const untold = this.untoldOf(notes);
     if (untold.length === 0) return;
     await this.recordWhole(session, untold);
-    notes.transaction.afterEnd.push(() => this.freshness.noteOwnWrite());
+    notes.transaction.afterEnd.push(() => this.freshness.noteOwnWrite(() => untold.map(wideTag)));
   }
 
-  private noteCommitted(touched: () => PlannedTable[]): void {
+  private noteCommitted(touched: () => PlannedTable[], sql?: string): void {
     if (this.tables.plan?.triggers.length === 0) return;
-    this.freshness.noteOwnWrite(() =>
-      touched().some(({ recordedBy }) => recordedBy === 'triggers'),
-    );
+    this.freshness.noteOwnWrite(() => {
+      const tables = touched();
+      return tables.some(({ recordedBy }) => recordedBy === 'triggers') ? tables.map(wideTag) : [];
+    }, sql);
   }
 
   /**
@@ -151,7 +155,7 @@ export class OwnWrites {
     if (tables.length === 0) return undefined;
     const recording = this.database
       .lendUnheard(RECORD_DEADLINE_MS, (own) => this.recordWhole(own, tables))
-      .then(() => this.freshness.noteOwnWrite());
+      .then(() => this.freshness.noteOwnWrite(() => tables.map(wideTag)));
     return withDeadline(recording, SENDER_WAITS_MS, 'Recording').catch(() => undefined);
   }
 
@@ -163,10 +167,7 @@ export class OwnWrites {
           'tx.inserted, tx.updated, tx.deleted or tx.changedAll, or leave the table to triggers.',
       );
     }
-    await this.outbox.add(
-      connection,
-      tables.map(({ name }) => tableTag(name)),
-    );
+    await this.outbox.add(connection, tables.map(wideTag));
   }
 
   private withoutTriggers(): PlannedTable[] {

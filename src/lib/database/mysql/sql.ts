@@ -1,4 +1,4 @@
-import type { OwnSql } from '../own-sql.js';
+import type { OwnSql, Skipped, Sql } from '../own-sql.js';
 import { IS_WRITABLE } from './session-settings.js';
 
 const NOW = 'UTC_TIMESTAMP(3)';
@@ -10,12 +10,27 @@ const text = (value: string): string => `CONVERT(${value} USING utf8mb4)`;
 /** MariaDB has no `server_uuid`, and skips that comment. Its replicas differ in `server_id`. */
 const SERVER = `CONCAT_WS(' ', @@server_id /*!50700 , @@server_uuid */)`;
 
-const SNAPSHOT = `
+/**
+ * The server tests every row of a flood with this, so it avoids JSON functions, and uses a regular
+ * expression only for lists of tags. It compares bytes, because a collation would take the cache
+ * `Note` for `note`.
+ */
+function isNotSkipped({ tables, caches, otherTag }: Skipped): Required<Sql> {
+  const table = `SUBSTRING_INDEX(LOWER(SUBSTRING_INDEX(tags, '"', 4)), '"', -1)`;
+  const otherChanges = caches.reduce((sql) => `REPLACE(${sql}, ?, '')`, 'CAST(changes AS BINARY)');
+  return [
+    `IF(tags LIKE '{"table"%', CAST(${table} AS BINARY) NOT IN (?),
+        LOCATE('"cache"', ${otherChanges}) > 0 OR tags REGEXP ?)`,
+    [['', ...tables], ...caches.map((name) => `"cache":"${name}"`), `(?-i)${otherTag}`],
+  ];
+}
+
+const snapshotWhere = (condition: string): string => `
   SELECT 'epoch' AS source, NULL AS number, ${text('token')} AS label, NULL AS ageUs,
          NULL AS changes, NULL AS tags
   FROM breakwater_epoch
   UNION ALL (SELECT 'outbox', id, ${text('created_at')}, ${ageOf('created_at')}, changes, ${text('tags')}
-             FROM breakwater_outbox ORDER BY id LIMIT ?)
+             FROM breakwater_outbox WHERE ${condition} ORDER BY id LIMIT ?)
   UNION ALL (SELECT 'log', position, ${text('token')}, ${ageOf('created_at')}, NULL,
                     ${text("IF(position = ?, '[]', tags)")}
              FROM breakwater_log WHERE position >= ? ORDER BY position LIMIT ?)
@@ -30,7 +45,10 @@ export const MYSQL_SQL: OwnSql = {
     `INSERT INTO breakwater_outbox (created_at, changes${tags ? ', tags' : ''}) VALUES (${NOW}, ?)`,
     [tags ? [changes, tags] : [changes]],
   ],
-  snapshot: (from, logRows, outboxRows) => [SNAPSHOT, [outboxRows, from, from, logRows]],
+  snapshot(from, logRows, outboxRows, skipped) {
+    const [condition, values] = skipped ? isNotSkipped(skipped) : ['TRUE', []];
+    return [snapshotWhere(condition), [...values, outboxRows, from, from, logRows]];
+  },
   appendToLog: (previous, token, tags) => [
     `INSERT INTO breakwater_log (position, token, created_at, tags)
      SELECT position + 1, ?, ${NOW}, ? FROM breakwater_log WHERE position = ? AND token = ?`,

@@ -1,4 +1,4 @@
-import type { OwnSql, Place } from '../own-sql.js';
+import type { OwnSql, Place, Skipped } from '../own-sql.js';
 
 /**
  * Values are written into the SQL text, because only a statement without parameters can share one
@@ -39,6 +39,17 @@ const HIDDEN_TABLES = `
 const logRow = ({ position, token }: Place): string =>
   `breakwater_log WHERE position = ${position} AND token = ${text(token)}`;
 
+/** The server tests every row of a flood with this, so it does not parse their JSON. */
+function isNotSkipped({ tables, caches, otherTag }: Skipped): string {
+  const otherChanges = caches.reduce(
+    (sql, name) => `replace(${sql}, ${text(`"cache":"${name}"`)}, '')`,
+    'changes',
+  );
+  return `CASE WHEN tags LIKE '{"table"%'
+    THEN lower(split_part(tags, '"', 4) COLLATE "C") NOT IN (${['', ...tables].map(text).join()})
+    ELSE ${otherChanges} LIKE '%"cache"%' OR tags ~ ${text(otherTag)} END`;
+}
+
 export const POSTGRES_SQL: OwnSql = {
   tables: 'breakwater_outbox, breakwater_log, breakwater_epoch, breakwater_instances',
   hiddenTables: HIDDEN_TABLES,
@@ -48,12 +59,13 @@ export const POSTGRES_SQL: OwnSql = {
      RETURNING id::text`,
     [changes, tags ?? null],
   ],
-  snapshot: (from, logRows, outboxRows) => [
+  snapshot: (from, logRows, outboxRows, skipped) => [
     `SELECT 'epoch' AS source, NULL AS number, token AS label, NULL AS "ageUs",
             NULL AS changes, NULL AS tags
      FROM breakwater_epoch
      UNION ALL (SELECT 'outbox', id::text, ${CREATED_MS}::text, ${ageOf('created_at')}, changes, tags
-                FROM breakwater_outbox o ORDER BY o.id LIMIT ${outboxRows})
+                FROM breakwater_outbox o WHERE ${skipped ? isNotSkipped(skipped) : 'true'}
+                ORDER BY o.id LIMIT ${outboxRows})
      UNION ALL (SELECT 'log', position::text, token, ${ageOf('created_at')}, NULL,
                        CASE position WHEN ${from} THEN '[]' ELSE tags END
                 FROM breakwater_log l WHERE position >= ${from} ORDER BY l.position LIMIT ${logRows})
