@@ -13,6 +13,8 @@ export interface HistoryLimits {
 }
 
 const LIMITS: HistoryLimits = { rows: 10_000, tags: 200_000 };
+/** A table or a cache with no more than this share of the tags is quiet. */
+const QUIET_SHARE = 0.2;
 const PAST_EPOCHS = 100;
 
 /**
@@ -22,8 +24,8 @@ const PAST_EPOCHS = 100;
  *                first           firstWithTags       stamp.position
  *
  * When it forgets the tags of a row, it records a change of their wide tags at that row. So
- * forgetting can cause a miss but never an old value, and a busy cache does not cause misses in a
- * quiet one.
+ * forgetting can cause a miss but never an old value. It keeps the tags of quiet tables and caches
+ * for as long as the tokens, so that a busy one does not cause misses in them.
  */
 export class History {
   /** The newest place in the log that this instance has read. */
@@ -39,7 +41,10 @@ export class History {
   private readonly lastChanges = new Map<string, number>();
   private first = 0;
   private firstWithTags = 0;
+  /** How many tags are remembered from `firstWithTags` on, and before it. */
   private tagCount = 0;
+  private spared = 0;
+  private readonly countsByWideTag = new Map<string, number>();
   private pastEpochs: string[] = [];
   private privateEpoch: string | undefined;
 
@@ -153,33 +158,60 @@ export class History {
     if (position !== this.stamp.position + 1 || this.rows.size === 0) this.forgetBefore(position);
     this.rows.set(position, { token, tags });
     this.tagCount += tags.length;
-    for (const tag of tags) this.lastChanges.set(tag, position).set(anyTagOf(tag), position);
+    for (const tag of tags) {
+      this.lastChanges.set(tag, position).set(anyTagOf(tag), position);
+      this.count(wideTagOf(tag), 1);
+    }
     this.coverage.note(tags);
     this.moveTo({ position, token });
 
-    if (this.rows.size > this.limits.rows) {
-      if (this.firstWithTags === this.first) this.forgetOldestTags();
-      this.rows.delete(this.first++);
-    }
+    if (this.rows.size > this.limits.rows) this.forgetOldestRow();
     while (this.tagCount > this.limits.tags && this.firstWithTags < position) {
       this.forgetOldestTags();
     }
   }
 
+  /** Spares the tags of quiet subjects, while they take little room. */
   private forgetOldestTags(): void {
     const position = this.firstWithTags++;
-    for (const tag of this.rows.get(position)!.tags.splice(0)) {
-      this.tagCount--;
+    const share = this.limits.tags * QUIET_SHARE;
+    const { tags } = this.rows.get(position)!;
+    this.tagCount -= tags.length;
+    for (const tag of tags.splice(0)) {
       const wide = wideTagOf(tag);
-      if (!this.changedAfter(position, wide)) this.lastChanges.set(wide, position);
-      if (!isWide(tag) && !this.changedAfter(position, tag)) this.lastChanges.delete(tag);
+      if (this.spared < share && this.countsByWideTag.get(wide)! <= share) {
+        tags.push(tag);
+        this.spared++;
+      } else {
+        this.forget(tag, position);
+      }
     }
+  }
+
+  private forgetOldestRow(): void {
+    if (this.firstWithTags === this.first) this.forgetOldestTags();
+    const { tags } = this.rows.get(this.first)!;
+    for (const tag of tags) this.forget(tag, this.first);
+    this.spared -= tags.length;
+    this.rows.delete(this.first++);
+  }
+
+  private forget(tag: string, position: number): void {
+    const wide = wideTagOf(tag);
+    this.count(wide, -1);
+    if (!this.changedAfter(position, wide)) this.lastChanges.set(wide, position);
+    if (!isWide(tag) && !this.changedAfter(position, tag)) this.lastChanges.delete(tag);
+  }
+
+  private count(wide: string, more: number): void {
+    this.countsByWideTag.set(wide, (this.countsByWideTag.get(wide) ?? 0) + more);
   }
 
   private forgetBefore(position: number): void {
     this.rows.clear();
     this.lastChanges.clear();
-    this.tagCount = 0;
+    this.countsByWideTag.clear();
+    this.tagCount = this.spared = 0;
     this.first = this.firstWithTags = position;
   }
 
