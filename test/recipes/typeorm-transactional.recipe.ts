@@ -18,7 +18,7 @@ export class Task {
 
 export const tasks = watch(Task, { by: ['id', 'owner'], recordedBy: 'app' });
 
-// This loader never runs in its caller's transaction, so it reads only committed rows.
+// Only committed rows are stored. A caller inside a transaction runs this loader itself.
 export const taskById = defineCache({
   name: 'task',
   key: keys.integer,

@@ -77,10 +77,10 @@ export function describeRecipeOn(storageDriver) {
     expect(servers.selects('task')).toBe(before);
   });
 
-  it('stores nothing that is not committed', async () => {
+  it('shows a transaction its own write, and stores nothing that is not committed', async () => {
     await rolledBack(async () => {
       await service.assign(id, bob);
-      expect(await read()).toEqual({ owner: ann, counts: [0, 1] });
+      expect(await read()).toEqual(withBob());
     });
     expect(await read()).toEqual(withAnn());
   });
@@ -97,7 +97,7 @@ export function describeRecipeOn(storageDriver) {
     await service.assign(id, bob);
     hasCommitted.resolve();
 
-    expect(await reader).toEqual({ owner: bob, counts: [1, 0] });
+    expect(await reader).toEqual(withAnn());
     expect(await read()).toEqual(withBob());
   });
 

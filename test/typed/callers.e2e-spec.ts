@@ -1,8 +1,8 @@
-import { AsyncResource } from 'node:async_hooks';
+import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Controller, Get, Inject, Injectable, Param, Post, Req } from '@nestjs/common';
 import { Field, Int, Mutation, ObjectType, Query, ResolveField, Resolver } from '@nestjs/graphql';
-import { Column, DataSource, Entity, PrimaryColumn } from 'typeorm';
+import { Column, DataSource, Entity, In, PrimaryColumn } from 'typeorm';
 import {
   BreakwaterModule,
   Cacheable,
@@ -11,6 +11,7 @@ import {
   CacheService,
   defineCache,
   Heartbeat,
+  InjectCache,
   keys,
   watch,
 } from '../../src/lib/index.js';
@@ -102,12 +103,20 @@ async function start({ imports = [], providers = [Members], caches = [], use, ..
 
 describe('the consistency of a call', () => {
   const [usual, lax] = [defined('defined'), defined('definedLax', { consistency: 'bounded' })];
+  const caches = [
+    usual,
+    lax,
+    defined('injected'),
+    defined('injectedLax', { consistency: 'bounded' }),
+  ];
 
   @Controller()
   class Routes {
     @Inject(Members) members;
     @Inject(CacheService) caches;
     @Inject(DataSource) db;
+    @InjectCache('injected') injected;
+    @InjectCache('injectedLax') injectedLax;
 
     @Get(':way')
     read(@Param('way') way) {
@@ -118,6 +127,8 @@ describe('the consistency of a call', () => {
         oneOff: () => this.caches.getOrLoad({ name: way, dependsOn: () => byId([1]) }, load),
         defined: () => this.caches.get(usual, 1),
         definedLax: () => this.caches.get(lax, 1),
+        injected: async () => this.injected.decode(await this.injected.get('1')),
+        injectedLax: () => this.injectedLax.get('1'),
       }[way]();
     }
 
@@ -127,10 +138,10 @@ describe('the consistency of a call', () => {
     }
   }
 
-  it.each(['find', 'oneOff', 'defined'])(
+  it.each(['find', 'oneOff', 'defined', 'injected'])(
     "does not let a POST undo another program's write: %s",
     async (way) => {
-      const { http, hit, demote, row } = await start({ controllers: [Routes], caches: [usual] });
+      const { http, hit, demote, row } = await start({ controllers: [Routes], caches });
       await hit('member', () => http.get(`/${way}`));
       await demote();
       await http.send('POST', `/${way}`);
@@ -139,8 +150,16 @@ describe('the consistency of a call', () => {
   );
 
   it('is bounded in a GET and a HEAD, and wherever the app asks for that', async () => {
-    const { app, http, isStrong } = await start({ controllers: [Routes], caches: [usual, lax] });
-    for (const way of ['find', 'oneOff', 'defined', 'lax', 'definedLax']) {
+    const { app, http, isStrong } = await start({ controllers: [Routes], caches });
+    for (const way of [
+      'find',
+      'oneOff',
+      'defined',
+      'injected',
+      'lax',
+      'definedLax',
+      'injectedLax',
+    ]) {
       const strong = [];
       for (const method of ['GET', 'HEAD', 'POST'])
         strong.push(await isStrong(way, () => http.send(method, `/${way}`)));
@@ -189,6 +208,49 @@ describe('the consistency of a call', () => {
     expect(strongReads()).toBe(0);
     await http.send('POST', '/graphql', [query, mutation, query]);
     expect(strongReads()).toBe(2);
+  });
+});
+
+describe("a loader's cache, read inside a transaction", () => {
+  const managers = new AsyncLocalStorage();
+  const load = async (ids, db) =>
+    new Map(
+      (await (managers.getStore() ?? db.manager).findBy(Member, { id: In(ids) })).map((row) => [
+        row.id,
+        row,
+      ]),
+    );
+  const batched = defined('batched', { loadOne: undefined, load });
+  const other = defined('other', { loadOne: () => 'other', dependsOn: () => [] });
+
+  @Injectable()
+  class Reader {
+    @InjectCache('batched') cache;
+  }
+
+  it("shows that transaction's write, and only to that transaction", async () => {
+    const { app, dataSource, selects } = await start({
+      caches: [batched, other],
+      providers: [Reader],
+    });
+    const [caches, { cache }] = [app.get(CacheService), app.get(Reader)];
+    const roles = async () => [
+      (await caches.get(batched, 1)).role,
+      ...(await caches.getMany(batched, [1, 2, 3])).map((row) => row?.role),
+      cache.decode(await cache.get('1')).role,
+    ];
+    await Promise.all([roles(), caches.get(other, 1)]);
+    const outside = AsyncResource.bind(roles);
+    const all = (role) => [role, role, undefined, undefined, role];
+
+    await dataSource.transaction(async (manager) => {
+      await manager.update(Member, 1, { role: 'member' });
+      const before = selects('member');
+      expect(await managers.run(manager, roles)).toEqual(all('member'));
+      expect(selects('member') - before).toBe(3);
+      expect((await caches.read(other, 1)).source).toBe('local');
+      expect(await outside()).toEqual(all('admin'));
+    });
   });
 });
 

@@ -86,7 +86,7 @@ export class Build implements OnApplicationBootstrap {
   }
 }
 
-function digest(data: unknown): string {
+export function digest(data: unknown): string {
   return hash('sha256', JSON.stringify(data)).slice(0, 12);
 }
 

@@ -29,7 +29,7 @@ export interface CacheTuning {
    * `logical-expiry` (default), they get the old value, marked as stale, while it is reloaded.
    */
   strategy?: Strategy;
-  /** `strong` makes every read of this cache a strong read. Default `bounded`. */
+  /** By default, routes and code that serves a GET read `bounded`, and other code `strong`. */
   consistency?: Consistency;
   /** An entry in Redis is fresh for this long (default 5 min), plus a random part of the jitter. */
   ttlMs?: number;

@@ -13,7 +13,7 @@ import { Batches } from './batches.js';
 import { NotCacheable } from './not-cacheable.js';
 import type { Packed, Packer, Value } from './packer.js';
 
-const MAX_BATCH_KEYS = 500;
+export const MAX_BATCH_KEYS = 500;
 
 /** One reader's request for one key. If it has no lane, it bypasses the gate. */
 export interface Ask extends Pick<Read, 'key' | 'handler' | 'outer'> {

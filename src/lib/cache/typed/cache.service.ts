@@ -1,7 +1,7 @@
-import { hash } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import type { Dependency } from '../../changes/rows/watch.js';
 import { OnceLog } from '../../support/once-log.js';
+import { digest } from '../build.js';
 import type { Cache } from '../cache.js';
 import { Callers } from '../callers.js';
 import { sourceOf } from '../copies/object-kind.js';
@@ -10,6 +10,7 @@ import type { ReadOptions } from '../read-policy.js';
 import { type Call, Calls, type CallSettings } from './calls.js';
 import type { DefinedCache } from './define-cache.js';
 import { DefinedCaches } from './defined-caches.js';
+import { LoaderReads } from './loader-reads.js';
 import { type Reading, readingOf, valueOf, type ValueOptions } from './reading.js';
 
 /** Each name is a cache with its own memory, so names must not be made from data. */
@@ -36,6 +37,7 @@ export class CacheService {
     private readonly caches: DefinedCaches,
     private readonly calls: Calls,
     private readonly callers: Callers,
+    private readonly reads: LoaderReads,
   ) {}
 
   /**
@@ -48,16 +50,18 @@ export class CacheService {
     options?: ValueOptions & ReadOptions,
   ): Promise<Value | undefined> {
     const waitsIfExpired = !options?.allowStale;
-    return valueOf(await this.read(cache, key, { ...options, waitsIfExpired }), options);
+    return valueOf(await this.readEach(cache, [key], { ...options, waitsIfExpired })[0]!, options);
   }
 
   /** In the order of the keys. The lookups share one round trip, and the misses one query. */
-  getMany<Key, Value>(
+  async getMany<Key, Value>(
     cache: DefinedCache<Key, Value>,
     keys: readonly NoInfer<Key>[],
     options?: ValueOptions & ReadOptions,
   ): Promise<(Value | undefined)[]> {
-    return Promise.all(keys.map((key) => this.get(cache, key, options)));
+    const waitsIfExpired = !options?.allowStale;
+    const readings = await Promise.all(this.readEach(cache, keys, { ...options, waitsIfExpired }));
+    return readings.map((reading) => valueOf(reading, options));
   }
 
   /**
@@ -69,14 +73,7 @@ export class CacheService {
     key: NoInfer<Key>,
     options?: ReadOptions,
   ): Promise<Reading<Value | undefined>> {
-    const own = this.caches.of(cache);
-    const consistency = this.calls.consistencyFor(options?.consistency ?? cache.spec.consistency);
-    const reading = await readingOf(
-      own,
-      own.get(cache.key.format(key), { ...options, consistency }),
-      undefined,
-    );
-    return { ...reading, value: (reading.value ?? undefined) as Value | undefined };
+    return this.readEach(cache, [key], options)[0]!;
   }
 
   /** On a miss, `load` runs in the caller's async context, as a `@Cacheable` method does. */
@@ -117,9 +114,22 @@ export class CacheService {
     return this.caches.of(cache).whyMissed(cache.key.format(key));
   }
 
+  private readEach<Key, Value>(
+    cache: DefinedCache<Key, Value>,
+    keys: readonly Key[],
+    options?: ReadOptions,
+  ): Promise<Reading<Value | undefined>>[] {
+    const own = this.caches.of(cache);
+    const texts = keys.map((key) => cache.key.format(key));
+    return this.reads.each(own, cache.spec, texts, options).map(async (answering) => {
+      const reading = await readingOf(own, answering, undefined);
+      return { ...reading, value: (reading.value ?? undefined) as Value | undefined };
+    });
+  }
+
   private placeOf(load: () => unknown): string {
     const source = sourceOf(load);
-    if (!this.places.has(source)) this.places.set(source, hash('sha256', source).slice(0, 12));
+    if (!this.places.has(source)) this.places.set(source, digest(source));
     return this.places.get(source)!;
   }
 }

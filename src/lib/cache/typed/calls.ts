@@ -3,7 +3,7 @@ import type { Consistency } from '../../changes/reader.js';
 import { OwnWrites } from '../../changes/rows/own-writes.js';
 import type { Dependency } from '../../changes/rows/watch.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
-import { keyTag, wideTagOf } from '../../changes/tags.js';
+import { keyTag } from '../../changes/tags.js';
 import { Transactions } from '../../changes/transactions.js';
 import { Database } from '../../database/database.js';
 import { apartFromLoads } from '../../host/async-contexts.js';
@@ -22,7 +22,7 @@ import type { Handler } from '../read.js';
 import { CallKey } from './call-key.js';
 import { exactCodec, UnmetClass } from './exact-codec.js';
 import { isPlainData, leftOutOf } from './left-out.js';
-import { readingOf, valueOf, type ValueOptions } from './reading.js';
+import { mayDependOn, readingOf, valueOf, type ValueOptions } from './reading.js';
 
 /** A method that calls itself is cached this many levels deep, and runs uncached below. */
 const MAX_CACHED_DEPTH = 16;
@@ -118,7 +118,7 @@ export class Calls {
     const answering = cache.get(key.text, options, handler);
     try {
       const reading = await readingOf(cache, answering, null);
-      if (!uncommitted || hasRun || !this.mayDependOn(cache, key.text, uncommitted)) {
+      if (!uncommitted || hasRun || !mayDependOn(cache, key.text, uncommitted, this.clock.now())) {
         return valueOf(reading, call) as Value;
       }
     } catch (error) {
@@ -128,12 +128,6 @@ export class Calls {
       return value;
     }
     return this.runUncached(call);
-  }
-
-  /** A hit holds committed rows only, and a caller inside a transaction must see its own writes. */
-  private mayDependOn(cache: Cache, key: string, tables: Set<string>): boolean {
-    const copy = cache.local.inspect(key, this.clock.now());
-    return !copy || copy.tags.some((tag) => tables.has(wideTagOf(tag)));
   }
 
   /** A load that makes this call still has to depend on what the call read. */

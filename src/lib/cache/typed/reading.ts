@@ -1,3 +1,4 @@
+import { wideTagOf } from '../../changes/tags.js';
 import { OriginUnavailableException } from '../outage.js';
 import type { Cache } from '../cache.js';
 import type { Answer, Source } from '../copies/answer.js';
@@ -39,4 +40,10 @@ export async function readingOf(
 export function valueOf<Value>({ value, isStale }: Reading<Value>, options?: ValueOptions): Value {
   if (isStale && !options?.allowStale) throw new OriginUnavailableException('origin-failed');
   return value;
+}
+
+/** A hit holds committed rows only, so it is wrong for a caller who has written one of its tables. */
+export function mayDependOn(cache: Cache, id: string, tables: Set<string>, now: number): boolean {
+  const copy = cache.local.inspect(id, now);
+  return !copy || copy.tags.some((tag) => tables.has(wideTagOf(tag)));
 }

@@ -13,6 +13,7 @@ import { SlowReads } from '../../cache/slow-reads.js';
 import { CacheService } from '../../cache/typed/cache.service.js';
 import { Calls } from '../../cache/typed/calls.js';
 import { DefinedCaches } from '../../cache/typed/defined-caches.js';
+import { LoaderReads } from '../../cache/typed/loader-reads.js';
 import { Caches } from '../../changes/caches.js';
 import { CatchUp } from '../../changes/catch-up.js';
 import { ChangeFeed } from '../../changes/change-feed.js';
@@ -79,6 +80,7 @@ const SERVICES = [
   CacheFactory,
   DefinedCaches,
   Calls,
+  LoaderReads,
   CacheService,
   Auditor,
 

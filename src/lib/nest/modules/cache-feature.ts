@@ -12,6 +12,7 @@ import { type CacheDefinition, withDefaults } from '../../cache/cache.definition
 import type { Cache } from '../../cache/cache.js';
 import { DefinedCache } from '../../cache/typed/define-cache.js';
 import { DefinedCaches } from '../../cache/typed/defined-caches.js';
+import { LoaderReads } from '../../cache/typed/loader-reads.js';
 import { WatchedTable } from '../../changes/rows/watch.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
 
@@ -36,10 +37,11 @@ export function cacheFeatureModule<T>(feature: CacheFeature<T>): DynamicModule {
     definition: CacheDefinition<T>,
     factory: CacheFactory,
     registry: CacheRegistry,
+    reads: LoaderReads,
   ): Cache<T> => {
     const cache = factory.create(withDefaults(name, definition));
     registry.add(cache);
-    return cache;
+    return reads.forInjection(cache, definition);
   };
   return {
     module: newModuleClass(),
@@ -49,7 +51,7 @@ export function cacheFeatureModule<T>(feature: CacheFeature<T>): DynamicModule {
       { provide: definitionToken, inject, useFactory },
       {
         provide: cacheToken(name),
-        inject: [definitionToken, CacheFactory, CacheRegistry],
+        inject: [definitionToken, CacheFactory, CacheRegistry, LoaderReads],
         useFactory: createCache,
       },
     ],
@@ -65,9 +67,10 @@ export function declarationsModule(declarations: readonly Declaration[]): Dynami
       // silently drop the first.
       const provide = Symbol('declaration');
       if (declared instanceof DefinedCache) {
-        const useFactory = (caches: DefinedCaches): Cache => caches.add(declared);
+        const useFactory = (caches: DefinedCaches, reads: LoaderReads): Cache =>
+          reads.forInjection(caches.add(declared), declared.spec);
         return [
-          { provide, inject: [DefinedCaches], useFactory },
+          { provide, inject: [DefinedCaches, LoaderReads], useFactory },
           { provide: cacheToken(declared.name), useExisting: provide },
         ];
       }

@@ -6,6 +6,7 @@ import { Callers } from '../../cache/callers.js';
 import { CacheService } from '../../cache/typed/cache.service.js';
 import { Calls } from '../../cache/typed/calls.js';
 import { DefinedCaches } from '../../cache/typed/defined-caches.js';
+import { LoaderReads } from '../../cache/typed/loader-reads.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { Transactions } from '../../changes/transactions.js';
 import { Locks } from '../../lock/locks.js';
@@ -39,6 +40,10 @@ export const STAND_INS: Provider[] = [
   { provide: Locks, useClass: TestLocks },
   { provide: Throttles, useClass: TestThrottles },
   standIn<CacheFactory>(CacheFactory, { create: (settings) => new TestCache(settings) as never }),
+  standIn<LoaderReads>(LoaderReads, {
+    each: (cache, _declared, keys) => keys.map((key) => cache.get(key)),
+    forInjection: (cache) => cache,
+  }),
   standIn<WatchedTables>(WatchedTables, { add: () => undefined }),
   standIn<CachedRoutes>(CachedRoutes, { of: () => undefined }),
   standIn<Gate>(Gate, { run: (query) => query() }),
