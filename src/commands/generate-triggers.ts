@@ -2,7 +2,9 @@ import { Console } from 'node:console';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { DataSource } from 'typeorm';
+import { queryableOf } from '../lib/database/queryable.js';
 import {
+  type DatabaseSource,
   installTriggers,
   type MigrationOptions,
   triggerMigration,
@@ -21,7 +23,8 @@ export interface TriggersOptions extends DatabaseOptions {
 }
 
 const EXTENSIONS = { typescript: 'ts', commonjs: 'cjs', module: 'mjs', sql: 'sql' };
-const OWN_MIGRATION = /^(CreateBreakwater(Postgres)?Tables|AddChangeLog)\d{13}$/;
+const OWN_MIGRATION =
+  /^(CreateBreakwater(Postgres)?Tables|AddChangeLog|SetUpBreakwaterOnPostgres)\d{13}$/;
 
 /** Gives what the command prints. */
 export async function generateTriggers(files: string[], options: TriggersOptions): Promise<string> {
@@ -30,7 +33,7 @@ export async function generateTriggers(files: string[], options: TriggersOptions
   const { language = isSql ? 'sql' : 'typescript' } = options;
   if (install) {
     const tables = await declarationsIn(files);
-    await withDatabase(options, (source) => installTriggers(source, tables));
+    await withDatabase(options, (source) => installTriggers(warned(source), tables));
     return 'Installed the triggers.';
   }
   if (language === 'sql') return writeSql(files, options);
@@ -55,12 +58,26 @@ export async function declarationsIn(files: string[]): Promise<Set<WatchedTable>
   throw new Error(`No watch() declaration is exported by ${files.join(', ')}.`);
 }
 
+/** Says what the triggers will change for programs that Breakwater does not run in. */
+function warned<Source extends DatabaseSource>(source: Source): Source {
+  if (queryableOf(source).dialect === 'mysql') {
+    console.warn(
+      'MySQL reports a wrong insert id for a statement that calls LAST_INSERT_ID(value) and fires a ' +
+        'trigger. Breakwater mends that in your app. Other programs that do this on a watched table ' +
+        'must ask SELECT LAST_INSERT_ID() instead.',
+    );
+  }
+  return source;
+}
+
 async function writeSql(files: string[], options: TriggersOptions): Promise<string> {
   const { out, delimiter } = options;
   // What the app's files log must not end up among the SQL.
   if (!out) globalThis.console = new Console(process.stderr);
   const tables = await declarationsIn(files);
-  const sql = await withDatabase(options, (source) => triggerSql(source, tables, { delimiter }));
+  const sql = await withDatabase(options, (source) =>
+    triggerSql(warned(source), tables, { delimiter }),
+  );
   if (!out) return sql;
   const file = out.endsWith('.sql') ? out : fileIn(out, Date.now(), 'sql');
   await save(file, sql);
@@ -81,6 +98,7 @@ async function writeMigration(
   const timestamp = Math.max(Date.now(), ...known);
   const source = await triggerMigration(dataSource, tables, { timestamp, language });
   if (!source) return 'The triggers match the declarations already.';
+  warned(dataSource);
   const file = fileIn(out, timestamp, language);
   await save(file, source);
   return `Wrote ${file}. Make sure that your DataSource lists it, then build and run your migrations.`;

@@ -32,7 +32,10 @@ export type { RedisAddress, RedisCredentials, RedisOptions } from './redis/redis
 
 export { AddChangeLog1798300000000 } from './database/add-change-log.migration.js';
 export { CreateBreakwaterTables1766620800000 } from './database/create-breakwater-tables.migration.js';
-export { CreateBreakwaterPostgresTables1798500000000 } from './database/create-postgres-tables.migration.js';
+export {
+  CreateBreakwaterPostgresTables1798500000000,
+  SetUpBreakwaterOnPostgres1798500000001,
+} from './database/create-postgres-tables.migration.js';
 export { createBreakwaterTables } from './database/own-tables.js';
 export { checkSchema, type SchemaReport } from './changes/rows/check-schema.js';
 export { POSTGRES_TABLES } from './database/postgres/tables.js';

@@ -145,11 +145,6 @@ describe('the boot stops, naming the fix and leaving nothing open,', () => {
       options: { dataSource: new DataSource({ type: 'mysql', ...options }) },
     }),
   );
-
-  it('for a missing table', async () => {
-    const empty = await usersDataSource((url) => ({ url, migrationsRun: false }));
-    await expectRefusal(/Add CreateBreakwaterTables\d+ to/, { options: { dataSource: empty } });
-  });
 });
 
 describe("a host's DataSource", () => {

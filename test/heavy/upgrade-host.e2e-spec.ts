@@ -94,7 +94,7 @@ it('boots, and serves nothing that was lost, each time a backup of release 1 is 
   await runner.release();
 });
 
-it('names the migration where the account may not change tables, and boots once it has run', async () => {
+it('names the migration where the account may not change tables, and caches once it has run', async () => {
   const username = `host_${database.name.slice(-12)}`;
   await database.query("CREATE USER ?@'%'", [username]);
   await database.query("GRANT SELECT, INSERT, UPDATE, DELETE ON ??.* TO ?@'%'", [
@@ -104,8 +104,14 @@ it('names the migration where the account may not change tables, and boots once 
   const url = Object.assign(new URL(database.url), { username }).href;
   const original = await schema();
 
-  await expect(boot(url)).rejects.toThrow(/denied.*Add AddChangeLog1798300000000/);
+  const warned = jest.spyOn(Logger.prototype, 'warn');
+  const booting = boot(url);
+  await eventually(() =>
+    expect(warned).toHaveBeenCalledWith(
+      expect.stringMatching(/denied.*Add AddChangeLog1798300000000/),
+    ),
+  );
   expect(await schema()).toEqual(original);
   await connect(database.url, BOTH);
-  await expectToWork(await boot(url));
+  await expectToWork(await booting);
 });

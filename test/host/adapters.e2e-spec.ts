@@ -260,8 +260,6 @@ describe('the boot names the fix', () => {
   it.each([
     ['one connection', () => ({ pool: new pg.Client() }), /pool must be a pool from/],
     ['a pool as dataSource', () => ({ dataSource: new pg.Pool() }), /as `pool`/],
-    ['missing tables', HOSTS['a pg pool'], /npx breakwater tables/],
-    ['a missing migration', HOSTS['TypeORM on PostgreSQL'], /CreateBreakwaterPostgresTables/],
   ])('for %s', async (_, options, message) => {
     await expect(boot(await options())).rejects.toThrow(message);
   });

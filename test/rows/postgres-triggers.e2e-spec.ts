@@ -425,7 +425,8 @@ describe('names', () => {
 
 describe('replacing the triggers', () => {
   const ours = async () => ({
-    functions: (await sql("SELECT FROM pg_proc WHERE proname LIKE 'breakwater%'")).length,
+    functions: (await sql("SELECT FROM pg_proc WHERE proname ~ '^breakwater_.*_[0-9a-f]{8}$'"))
+      .length,
     triggers: (await sql("SELECT FROM pg_trigger WHERE tgname LIKE 'breakwater%'")).length,
   });
   beforeEach(() => watchedDatabase(pool, BLOG, [posts, notes]));
@@ -459,11 +460,11 @@ describe('replacing the triggers', () => {
     expect(await sql('TABLE other.breakwater_outbox')).toHaveLength(1);
   });
 
-  it('is refused without the outbox, since every write would fail', async () => {
+  it('is refused without the outbox, since no write would be recorded', async () => {
     await sql('DROP TABLE breakwater_outbox');
 
     await expect(installTriggers(pool, [posts])).rejects.toThrow(
-      /Add CreateBreakwaterPostgresTables1798500000000 .* `npx breakwater tables`/,
+      /Add SetUpBreakwaterOnPostgres1798500000001 .* `npx breakwater tables`/,
     );
   });
 });

@@ -33,17 +33,18 @@ export async function stopUsersApps() {
 }
 
 /** It does not wait for trust. */
-export async function startUsersApp(url, redis, options = {}) {
+export async function startUsersApp(url, redis, given = {}) {
+  const { table = { name: 'users', watched: users }, ...options } = given;
   const pool = poolOn(url);
   running.unshift(() => pool.end());
   const email = defineCache({
     name: 'email',
     key: keys.text,
     async loadOne(id) {
-      const result = await pool.query(`SELECT email FROM users WHERE id = ${Number(id)}`);
+      const result = await pool.query(`SELECT email FROM ${table.name} WHERE id = ${Number(id)}`);
       return (result.rows ?? result[0])[0]?.email;
     },
-    dependsOn: (id) => [users.where({ id })],
+    dependsOn: (id) => [table.watched.where({ id })],
     timeoutMs: 20_000,
   });
   const record = (message) => warnings.push(String(message));
@@ -51,7 +52,7 @@ export async function startUsersApp(url, redis, options = {}) {
     {
       imports: [
         breakwaterOn(redis, { pool, disable: ['hotKeys'], slowReadMs: 0, ...options }),
-        BreakwaterModule.forFeature([users, email]),
+        BreakwaterModule.forFeature([table.watched, email]),
       ],
     },
     { beforeInit: (host) => host.useLogger({ log() {}, warn: record, error: record }) },

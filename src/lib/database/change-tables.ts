@@ -80,8 +80,10 @@ export class ChangeTables {
   /** Gives the id of the row. */
   async addToOutbox(transaction: Executor, changes: string, tags?: string): Promise<string> {
     try {
+      const [sql, parameters] = this.sql.addToOutbox(changes, tags);
       const { insertId, rows } = await transaction.execute<{ id: string }>(
-        ...this.sql.addToOutbox(changes, tags),
+        this.database.inHome(sql),
+        parameters,
       );
       return insertId ?? rows[0]!.id;
     } catch (error) {

@@ -11,6 +11,7 @@ import { hasCode } from './errors.js';
 import { type Held, Loan, type Work } from './loan.js';
 import { OwnConnection } from './own-connection.js';
 import { PoolMonitor } from './pool-monitor.js';
+import { findHome, inHome } from './postgres/home.js';
 import { Presence } from './presence.js';
 import type { DatabaseSource, DialectName, Queryable } from './queryable.js';
 import type { StatementGuard } from './statement-guard.js';
@@ -18,11 +19,6 @@ import type { StatementGuard } from './statement-guard.js';
 /** The server stops a read after this long, unless the read sets its own limit. */
 const READ_LIMIT_MS = 1000;
 export const STATEMENT_DEADLINE_MS = READ_LIMIT_MS + REFUSAL_MS;
-
-const FIRST_MIGRATION = {
-  mysql: 'CreateBreakwaterTables1766620800000',
-  postgres: 'CreateBreakwaterPostgresTables1798500000000',
-};
 
 type Speed = 'quick' | 'slow';
 
@@ -56,6 +52,7 @@ export class Database {
    */
   private own: Record<Speed, OwnConnection> | undefined;
   private lastHeld: Held | undefined;
+  private home: string | undefined;
 
   /** `close` is given for a pool that Breakwater has opened. The app closes its own. */
   constructor(
@@ -115,8 +112,17 @@ export class Database {
 
   readerWithin(limitMs: number): Queryable {
     const speed = limitMs > READ_LIMIT_MS ? 'slow' : 'quick';
-    const query: Queryable['query'] = (select, parameters = []) =>
-      this.onOwn(speed, limitMs + REFUSAL_MS, (loan) => loan.toRead(select, parameters, limitMs));
+    const query: Queryable['query'] = async (select, parameters = []) => {
+      try {
+        return await this.onOwn(speed, limitMs + REFUSAL_MS, (loan) =>
+          loan.toRead(this.inHome(select), parameters, limitMs),
+        );
+      } catch (error) {
+        // A migration may have created our tables since we last looked for them.
+        if (hasCode(error, '42P01')) await this.findHome();
+        throw error;
+      }
+    };
     return { dialect: this.dialect, query };
   }
 
@@ -144,7 +150,7 @@ export class Database {
   /** Runs one statement of Breakwater's own that commits by itself, and tells how many rows it matched. */
   async write(statement: string, parameters: unknown[] = []): Promise<number> {
     const { affected } = await this.lendUnheard(STATEMENT_DEADLINE_MS, (connection) =>
-      connection.execute(statement, parameters),
+      connection.execute(this.inHome(statement), parameters),
     );
     return affected;
   }
@@ -170,22 +176,15 @@ export class Database {
     return this.lend(ms, ({ manager }, guard) => work(manager.queryRunner!, guard));
   }
 
-  async requireTables(): Promise<void> {
-    const { dataSource } = this.adapter;
-    if (dataSource && !dataSource.isInitialized) {
-      throw new Error(
-        'The DataSource is not connected. Await its initialize() before the app starts.',
-      );
-    }
-    const { tables } = this.server.sql;
-    const fix = dataSource
-      ? `Add ${FIRST_MIGRATION[this.dialect]} to your DataSource's migrations and run them.`
-      : 'Run `npx breakwater tables`, or call createBreakwaterTables(pool) in a migration.';
-    // Only a missing table stops the boot. The heartbeat reports any other failure, and retries.
-    await this.reader.query(`SELECT 1 FROM ${tables} LIMIT 0`).catch((cause: unknown) => {
-      if (!hasCode(cause, 'ER_NO_SUCH_TABLE') && !hasCode(cause, '42P01')) return;
-      throw new Error(`A table of Breakwater's is missing (${tables}). ${fix}`, { cause });
-    });
+  /** Puts the schema of Breakwater's tables before their names, if the app needs that. */
+  inHome(sql: string): string {
+    return inHome(this.home, sql);
+  }
+
+  async findHome(): Promise<void> {
+    this.home = await findHome(this.adapter.dataSource, (select) =>
+      this.onOwn('quick', STATEMENT_DEADLINE_MS, (loan) => loan.toRead(select, [], READ_LIMIT_MS)),
+    );
   }
 
   async onApplicationShutdown(): Promise<void> {

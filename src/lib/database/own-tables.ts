@@ -10,6 +10,7 @@ import { TURN_WAIT_SECONDS } from './mysql/schema-change.js';
 import { readUnwantedGrants, type UnwantedGrant } from './postgres/default-grants.js';
 import { POSTGRES_TABLES } from './postgres/tables.js';
 import type { DatabaseSource, Queryable } from './queryable.js';
+import { TRIGGER_DIALECTS } from './triggers/installed-triggers.js';
 
 const DEADLINE_MS = 2 * TURN_WAIT_SECONDS * 1000;
 /**
@@ -31,8 +32,10 @@ const TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('breakwater tables'));"
  */
 export async function createBreakwaterTables(source: DatabaseSource): Promise<void> {
   const database = new Database(source);
+  await database.findHome();
   await database.lend(DEADLINE_MS, async (connection) => {
-    if (connection.dialect === 'postgres') return connection.query(TAKE_TURN + POSTGRES_TABLES);
+    if (connection.dialect === 'postgres')
+      return connection.query(TAKE_TURN + database.inHome(POSTGRES_TABLES));
     await new CreateBreakwaterTables1766620800000().up(asRunner(connection));
     return new AddChangeLog1798300000000().up(asRunner(connection));
   });
@@ -74,8 +77,37 @@ function describeGrants(unwanted: UnwantedGrant[]): string {
   );
 }
 
-/** An app that was written for release 1 lists only the first migration, and must still boot. */
-export async function upgradeTables(database: Database): Promise<void> {
+/**
+ * Missing or outdated tables do not stop the boot, because the app may be about to run its
+ * migrations. Until then the heartbeat fails, so nothing is served from the cache.
+ */
+export async function prepareTables(database: Database): Promise<void> {
+  const { dataSource } = database.adapter;
+  if (dataSource && !dataSource.isInitialized) {
+    throw new Error(
+      'The DataSource is not connected. Await its initialize() before the app starts.',
+    );
+  }
+  const { tables } = database.server.sql;
+  try {
+    await database.findHome();
+    await database.reader.query(`SELECT 1 FROM ${tables} LIMIT 0`);
+  } catch (error) {
+    // The heartbeat reports any other failure, and retries.
+    if (hasCode(error, 'ER_NO_SUCH_TABLE') || hasCode(error, '42P01')) {
+      const fix = dataSource
+        ? `Add ${TRIGGER_DIALECTS[database.dialect].migrations.join(' and ')} to your DataSource's migrations and run them.`
+        : 'Run `npx breakwater tables`, or call createBreakwaterTables(pool) in a migration.';
+      return new Logger('Breakwater').warn(
+        `Nothing is cached while a table of Breakwater's is missing (${tables}). ${fix}`,
+      );
+    }
+  }
+  await upgradeTables(database);
+}
+
+/** An app that was written for release 1 lists only the first migration, and must still cache. */
+async function upgradeTables(database: Database): Promise<void> {
   if (database.dialect === 'postgres') {
     // A migration made the tables with whatever grants the schema gives.
     return revokeDefaultGrants(database).catch((error: Error) =>
@@ -87,11 +119,10 @@ export async function upgradeTables(database: Database): Promise<void> {
   try {
     await database.lendUnheard(DEADLINE_MS, (connection) => migration.up(asRunner(connection)));
   } catch (cause) {
-    throw new Error(
-      `Breakwater's tables are out of date, and it could not change them (${(cause as Error).message}). ` +
+    return new Logger('Breakwater').warn(
+      `Nothing is cached, because Breakwater's tables are out of date, and it could not change them (${(cause as Error).message}). ` +
         `Add ${migration.name} to your DataSource's migrations and run them. ` +
         'If you have, grant this account SELECT, INSERT and DELETE on breakwater_log.',
-      { cause },
     );
   }
   new Logger('Breakwater').log(

@@ -1,4 +1,5 @@
 import type { DataSource } from 'typeorm';
+import { findHome, inHome } from './postgres/home.js';
 
 /** `mysql` covers MariaDB. */
 export type DialectName = 'mysql' | 'postgres';
@@ -84,13 +85,22 @@ export function queryableOf(given: SqlSource | Queryable): Queryable {
       const dataSource = dataSourceOf(source);
       // Release 1 took any object with TypeORM's `query`, and knew only MySQL.
       const dialect = dataSource ? dialectOf(dataSource) : 'mysql';
-      return rowsOf(dialect, (...statement) => source.query(...statement));
+      return rowsOf(dialect, async (sql, parameters) =>
+        source.query(await withHome(source, sql), parameters),
+      );
     }
   }
 }
 
+/** Puts the schema of Breakwater's tables before their names, if the source needs that. */
+export async function withHome(source: SqlSource, sql: string): Promise<string> {
+  const ask = (select: string): Promise<unknown[]> =>
+    (source as AnySource).query(select) as Promise<unknown[]>;
+  return inHome(await findHome(dataSourceOf(source), ask), sql);
+}
+
 /** On an EntityManager or a QueryRunner, TypeORM 0.3 calls the DataSource `connection`. */
-function dataSourceOf(source: object): DataSource | undefined {
+export function dataSourceOf(source: object): DataSource | undefined {
   const owner = (name: string): unknown => Reflect.get(source, name);
   return [source, owner('dataSource') ?? owner('connection')].find(isDataSource);
 }

@@ -9,7 +9,7 @@ const SCHEMA = 'migrations/1700000000000-create-blog.ts';
 const EDITS: [file: string, from: string | RegExp, to: string][] = [
   ['data-source.ts', "type: 'mysql'", "type: 'postgres'"],
   ['data-source.ts', /AddChangeLog\d+, |, AddChangeLog\d+/g, ''],
-  ['data-source.ts', /CreateBreakwaterTables\d+/g, 'CreateBreakwaterPostgresTables1798500000000'],
+  ['data-source.ts', /CreateBreakwaterTables\d+/g, 'SetUpBreakwaterOnPostgres1798500000001'],
   ['conflict.filter.ts', "sqlState === '23000'", "code.startsWith('23')"],
   [SCHEMA, /INT AUTO_INCREMENT/g, 'SERIAL'],
   // As on MySQL, `Cafe` and `cafe` are one name.

@@ -7,8 +7,18 @@ export class BreakwaterTriggers1798514161052 implements MigrationInterface {
 
   up(runner: QueryRunner): Promise<void> {
     return replaceTriggers(runner, [
-      `CREATE TRIGGER breakwater_article_tags_delete_1bbcea43_ef945f06 AFTER DELETE ON \`article_tags\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_article_tags_delete_1bbcea43_a76873a9 AFTER DELETE ON \`article_tags\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_531fed18_rows = IF(@breakwater_531fed18_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_531fed18_rows + 1, 1), @breakwater_531fed18_at = @@timestamp;
+    IF @breakwater_531fed18_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
+    ELSEIF @breakwater_531fed18_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
+    END IF;
+  END;
   SET @breakwater_531fed18_rows = IF(@breakwater_531fed18_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_531fed18_rows + 1, 1), @breakwater_531fed18_at = @@timestamp;
   IF @breakwater_531fed18_rows <= 500 THEN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', JSON_OBJECT('table', 'article_tags', 'values', JSON_OBJECT('article_id', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`article_id\` + 0 USING utf8mb4), 100))), 'tag_id', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`tag_id\` + 0 USING utf8mb4), 100))))));
@@ -16,8 +26,18 @@ BEGIN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
   END IF;
 END`,
-      `CREATE TRIGGER breakwater_article_tags_insert_132e2903_211992fa AFTER INSERT ON \`article_tags\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_article_tags_insert_132e2903_c774f1be AFTER INSERT ON \`article_tags\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_531fed18_rows = IF(@breakwater_531fed18_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_531fed18_rows + 1, 1), @breakwater_531fed18_at = @@timestamp;
+    IF @breakwater_531fed18_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
+    ELSEIF @breakwater_531fed18_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
+    END IF;
+  END;
   SET @breakwater_531fed18_rows = IF(@breakwater_531fed18_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_531fed18_rows + 1, 1), @breakwater_531fed18_at = @@timestamp;
   IF @breakwater_531fed18_rows <= 500 THEN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', JSON_OBJECT('table', 'article_tags', 'values', JSON_OBJECT('article_id', JSON_ARRAY(HEX(LEFT(CONVERT(NEW.\`article_id\` + 0 USING utf8mb4), 100))), 'tag_id', JSON_ARRAY(HEX(LEFT(CONVERT(NEW.\`tag_id\` + 0 USING utf8mb4), 100))))));
@@ -25,8 +45,18 @@ BEGIN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
   END IF;
 END`,
-      `CREATE TRIGGER breakwater_article_tags_update_45558577_ab50988b AFTER UPDATE ON \`article_tags\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_article_tags_update_45558577_5e3369ce AFTER UPDATE ON \`article_tags\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_531fed18_rows = IF(@breakwater_531fed18_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_531fed18_rows + 1, 1), @breakwater_531fed18_at = @@timestamp;
+    IF @breakwater_531fed18_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
+    ELSEIF @breakwater_531fed18_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
+    END IF;
+  END;
   SET @breakwater_531fed18_rows = IF(@breakwater_531fed18_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_531fed18_rows + 1, 1), @breakwater_531fed18_at = @@timestamp;
   IF @breakwater_531fed18_rows <= 500 THEN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', JSON_OBJECT('table', 'article_tags', 'values', JSON_OBJECT('article_id', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`article_id\` + 0 USING utf8mb4), 100)), HEX(LEFT(CONVERT(NEW.\`article_id\` + 0 USING utf8mb4), 100))), 'tag_id', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`tag_id\` + 0 USING utf8mb4), 100)), HEX(LEFT(CONVERT(NEW.\`tag_id\` + 0 USING utf8mb4), 100))))));
@@ -34,8 +64,18 @@ BEGIN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
   END IF;
 END`,
-      `CREATE TRIGGER breakwater_articles_delete_71165190_4d88c9b8 AFTER DELETE ON \`articles\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_articles_delete_71165190_76bfd61d AFTER DELETE ON \`articles\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_906c7ff4_rows = IF(@breakwater_906c7ff4_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_906c7ff4_rows + 1, 1), @breakwater_906c7ff4_at = @@timestamp;
+    IF @breakwater_906c7ff4_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@articles"]');
+    ELSEIF @breakwater_906c7ff4_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@articles"]');
+    END IF;
+  END;
   SET @breakwater_906c7ff4_rows = IF(@breakwater_906c7ff4_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_906c7ff4_rows + 1, 1), @breakwater_906c7ff4_at = @@timestamp;
   IF @breakwater_906c7ff4_rows <= 500 THEN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', JSON_OBJECT('table', 'articles', 'values', JSON_OBJECT('author_id', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`author_id\` + 0 USING utf8mb4), 100))), 'id', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`id\` + 0 USING utf8mb4), 100))), 'slug', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`slug\` USING utf8mb4), 100))))));
@@ -43,8 +83,18 @@ BEGIN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@articles"]');
   END IF;
 END`,
-      `CREATE TRIGGER breakwater_articles_delete_76f6ce9a_4f031a28 BEFORE DELETE ON \`articles\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_articles_delete_76f6ce9a_824c6e2f BEFORE DELETE ON \`articles\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_531fed18_rows = IF(@breakwater_531fed18_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_531fed18_rows + 1, 1), @breakwater_531fed18_at = @@timestamp;
+    IF @breakwater_531fed18_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
+    ELSEIF @breakwater_531fed18_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
+    END IF;
+  END;
   BEGIN
     DECLARE done BOOLEAN DEFAULT FALSE;
     DECLARE breakwater_change MEDIUMTEXT CHARACTER SET ascii;
@@ -64,8 +114,18 @@ BEGIN
     END WHILE;
   END;
 END`,
-      `CREATE TRIGGER breakwater_articles_insert_0aef688d_9963cddd AFTER INSERT ON \`articles\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_articles_insert_0aef688d_e04eb821 AFTER INSERT ON \`articles\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_906c7ff4_rows = IF(@breakwater_906c7ff4_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_906c7ff4_rows + 1, 1), @breakwater_906c7ff4_at = @@timestamp;
+    IF @breakwater_906c7ff4_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@articles"]');
+    ELSEIF @breakwater_906c7ff4_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@articles"]');
+    END IF;
+  END;
   SET @breakwater_906c7ff4_rows = IF(@breakwater_906c7ff4_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_906c7ff4_rows + 1, 1), @breakwater_906c7ff4_at = @@timestamp;
   IF @breakwater_906c7ff4_rows <= 500 THEN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', JSON_OBJECT('table', 'articles', 'values', JSON_OBJECT('author_id', JSON_ARRAY(HEX(LEFT(CONVERT(NEW.\`author_id\` + 0 USING utf8mb4), 100))), 'id', JSON_ARRAY(HEX(LEFT(CONVERT(NEW.\`id\` + 0 USING utf8mb4), 100))), 'slug', JSON_ARRAY(HEX(LEFT(CONVERT(NEW.\`slug\` USING utf8mb4), 100))))));
@@ -73,8 +133,18 @@ BEGIN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@articles"]');
   END IF;
 END`,
-      `CREATE TRIGGER breakwater_articles_update_c0858f37_9d15df40 AFTER UPDATE ON \`articles\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_articles_update_c0858f37_894a33a8 AFTER UPDATE ON \`articles\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_906c7ff4_rows = IF(@breakwater_906c7ff4_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_906c7ff4_rows + 1, 1), @breakwater_906c7ff4_at = @@timestamp;
+    IF @breakwater_906c7ff4_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@articles"]');
+    ELSEIF @breakwater_906c7ff4_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@articles"]');
+    END IF;
+  END;
   SET @breakwater_906c7ff4_rows = IF(@breakwater_906c7ff4_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_906c7ff4_rows + 1, 1), @breakwater_906c7ff4_at = @@timestamp;
   IF @breakwater_906c7ff4_rows <= 500 THEN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', JSON_OBJECT('table', 'articles', 'values', JSON_OBJECT('author_id', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`author_id\` + 0 USING utf8mb4), 100)), HEX(LEFT(CONVERT(NEW.\`author_id\` + 0 USING utf8mb4), 100))), 'id', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`id\` + 0 USING utf8mb4), 100)), HEX(LEFT(CONVERT(NEW.\`id\` + 0 USING utf8mb4), 100))), 'slug', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`slug\` USING utf8mb4), 100)), HEX(LEFT(CONVERT(NEW.\`slug\` USING utf8mb4), 100))))));
@@ -82,8 +152,18 @@ BEGIN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@articles"]');
   END IF;
 END`,
-      `CREATE TRIGGER breakwater_tags_delete_33f89cbc_bc26b217 BEFORE DELETE ON \`tags\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_tags_delete_33f89cbc_75ac1f9d BEFORE DELETE ON \`tags\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_531fed18_rows = IF(@breakwater_531fed18_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_531fed18_rows + 1, 1), @breakwater_531fed18_at = @@timestamp;
+    IF @breakwater_531fed18_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
+    ELSEIF @breakwater_531fed18_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
+    END IF;
+  END;
   BEGIN
     DECLARE done BOOLEAN DEFAULT FALSE;
     DECLARE breakwater_change MEDIUMTEXT CHARACTER SET ascii;
@@ -103,8 +183,18 @@ BEGIN
     END WHILE;
   END;
 END`,
-      `CREATE TRIGGER breakwater_tags_delete_7eef66e0_e9c053ea AFTER DELETE ON \`tags\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_tags_delete_7eef66e0_57448151 AFTER DELETE ON \`tags\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_978c2f89_rows = IF(@breakwater_978c2f89_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_978c2f89_rows + 1, 1), @breakwater_978c2f89_at = @@timestamp;
+    IF @breakwater_978c2f89_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@tags"]');
+    ELSEIF @breakwater_978c2f89_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@tags"]');
+    END IF;
+  END;
   SET @breakwater_978c2f89_rows = IF(@breakwater_978c2f89_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_978c2f89_rows + 1, 1), @breakwater_978c2f89_at = @@timestamp;
   IF @breakwater_978c2f89_rows <= 500 THEN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', JSON_OBJECT('table', 'tags', 'values', JSON_OBJECT('id', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`id\` + 0 USING utf8mb4), 100))), 'name', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`name\` USING utf8mb4), 100))))));
@@ -112,8 +202,18 @@ BEGIN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@tags"]');
   END IF;
 END`,
-      `CREATE TRIGGER breakwater_tags_insert_4b987ec2_4949de89 AFTER INSERT ON \`tags\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_tags_insert_4b987ec2_4d32c27f AFTER INSERT ON \`tags\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_978c2f89_rows = IF(@breakwater_978c2f89_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_978c2f89_rows + 1, 1), @breakwater_978c2f89_at = @@timestamp;
+    IF @breakwater_978c2f89_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@tags"]');
+    ELSEIF @breakwater_978c2f89_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@tags"]');
+    END IF;
+  END;
   SET @breakwater_978c2f89_rows = IF(@breakwater_978c2f89_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_978c2f89_rows + 1, 1), @breakwater_978c2f89_at = @@timestamp;
   IF @breakwater_978c2f89_rows <= 500 THEN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', JSON_OBJECT('table', 'tags', 'values', JSON_OBJECT('id', JSON_ARRAY(HEX(LEFT(CONVERT(NEW.\`id\` + 0 USING utf8mb4), 100))), 'name', JSON_ARRAY(HEX(LEFT(CONVERT(NEW.\`name\` USING utf8mb4), 100))))));
@@ -121,8 +221,18 @@ BEGIN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@tags"]');
   END IF;
 END`,
-      `CREATE TRIGGER breakwater_tags_update_ee036c31_5d59c6c8 AFTER UPDATE ON \`tags\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_tags_update_ee036c31_73547ea8 AFTER UPDATE ON \`tags\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_978c2f89_rows = IF(@breakwater_978c2f89_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_978c2f89_rows + 1, 1), @breakwater_978c2f89_at = @@timestamp;
+    IF @breakwater_978c2f89_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@tags"]');
+    ELSEIF @breakwater_978c2f89_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@tags"]');
+    END IF;
+  END;
   SET @breakwater_978c2f89_rows = IF(@breakwater_978c2f89_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_978c2f89_rows + 1, 1), @breakwater_978c2f89_at = @@timestamp;
   IF @breakwater_978c2f89_rows <= 500 THEN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', JSON_OBJECT('table', 'tags', 'values', JSON_OBJECT('id', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`id\` + 0 USING utf8mb4), 100)), HEX(LEFT(CONVERT(NEW.\`id\` + 0 USING utf8mb4), 100))), 'name', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`name\` USING utf8mb4), 100)), HEX(LEFT(CONVERT(NEW.\`name\` USING utf8mb4), 100))))));
@@ -130,8 +240,18 @@ BEGIN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@tags"]');
   END IF;
 END`,
-      `CREATE TRIGGER breakwater_users_delete_122c1a84_7abbf3cd BEFORE DELETE ON \`users\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_users_delete_122c1a84_de63177d BEFORE DELETE ON \`users\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_531fed18_rows = IF(@breakwater_531fed18_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_531fed18_rows + 1, 1), @breakwater_531fed18_at = @@timestamp;
+    IF @breakwater_531fed18_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
+    ELSEIF @breakwater_531fed18_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@article_tags"]');
+    END IF;
+  END;
   IF EXISTS (SELECT 1 FROM \`articles\` child WHERE child.\`author_id\` = OLD.\`id\` LIMIT 1 LOCK IN SHARE MODE) THEN
     SET @breakwater_531fed18_rows = IF(@breakwater_531fed18_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_531fed18_rows + 1, 1), @breakwater_531fed18_at = @@timestamp;
     IF @breakwater_531fed18_rows <= 500 THEN
@@ -141,8 +261,18 @@ BEGIN
     END IF;
   END IF;
 END`,
-      `CREATE TRIGGER breakwater_users_delete_2e6c43ec_e6e4bb0c BEFORE DELETE ON \`users\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_users_delete_2e6c43ec_48627f54 BEFORE DELETE ON \`users\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_906c7ff4_rows = IF(@breakwater_906c7ff4_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_906c7ff4_rows + 1, 1), @breakwater_906c7ff4_at = @@timestamp;
+    IF @breakwater_906c7ff4_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@articles"]');
+    ELSEIF @breakwater_906c7ff4_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@articles"]');
+    END IF;
+  END;
   BEGIN
     DECLARE done BOOLEAN DEFAULT FALSE;
     DECLARE breakwater_change MEDIUMTEXT CHARACTER SET ascii;
@@ -162,8 +292,18 @@ BEGIN
     END WHILE;
   END;
 END`,
-      `CREATE TRIGGER breakwater_users_delete_f94712f4_81b453ce AFTER DELETE ON \`users\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_users_delete_f94712f4_a5866525 AFTER DELETE ON \`users\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_7dfb4cf6_rows = IF(@breakwater_7dfb4cf6_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_7dfb4cf6_rows + 1, 1), @breakwater_7dfb4cf6_at = @@timestamp;
+    IF @breakwater_7dfb4cf6_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@users"]');
+    ELSEIF @breakwater_7dfb4cf6_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@users"]');
+    END IF;
+  END;
   SET @breakwater_7dfb4cf6_rows = IF(@breakwater_7dfb4cf6_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_7dfb4cf6_rows + 1, 1), @breakwater_7dfb4cf6_at = @@timestamp;
   IF @breakwater_7dfb4cf6_rows <= 500 THEN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', JSON_OBJECT('table', 'users', 'values', JSON_OBJECT('id', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`id\` + 0 USING utf8mb4), 100))), 'name', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`name\` USING utf8mb4), 100))))));
@@ -171,8 +311,18 @@ BEGIN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@users"]');
   END IF;
 END`,
-      `CREATE TRIGGER breakwater_users_insert_ea22d4ec_f30518b8 AFTER INSERT ON \`users\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_users_insert_ea22d4ec_3df9ead2 AFTER INSERT ON \`users\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_7dfb4cf6_rows = IF(@breakwater_7dfb4cf6_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_7dfb4cf6_rows + 1, 1), @breakwater_7dfb4cf6_at = @@timestamp;
+    IF @breakwater_7dfb4cf6_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@users"]');
+    ELSEIF @breakwater_7dfb4cf6_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@users"]');
+    END IF;
+  END;
   SET @breakwater_7dfb4cf6_rows = IF(@breakwater_7dfb4cf6_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_7dfb4cf6_rows + 1, 1), @breakwater_7dfb4cf6_at = @@timestamp;
   IF @breakwater_7dfb4cf6_rows <= 500 THEN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', JSON_OBJECT('table', 'users', 'values', JSON_OBJECT('id', JSON_ARRAY(HEX(LEFT(CONVERT(NEW.\`id\` + 0 USING utf8mb4), 100))), 'name', JSON_ARRAY(HEX(LEFT(CONVERT(NEW.\`name\` USING utf8mb4), 100))))));
@@ -180,8 +330,18 @@ BEGIN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@users"]');
   END IF;
 END`,
-      `CREATE TRIGGER breakwater_users_update_3c649293_834b8cbc AFTER UPDATE ON \`users\` FOR EACH ROW
+      `CREATE TRIGGER breakwater_users_update_3c649293_9e580fa9 AFTER UPDATE ON \`users\` FOR EACH ROW
 BEGIN
+  DECLARE EXIT HANDLER FOR 1054, 1146, 1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1054, 1146 BEGIN END;
+    SET @breakwater_7dfb4cf6_rows = IF(@breakwater_7dfb4cf6_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_7dfb4cf6_rows + 1, 1), @breakwater_7dfb4cf6_at = @@timestamp;
+    IF @breakwater_7dfb4cf6_rows <= 500 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@users"]');
+    ELSEIF @breakwater_7dfb4cf6_rows = 501 THEN
+      INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', '["@users"]');
+    END IF;
+  END;
   SET @breakwater_7dfb4cf6_rows = IF(@breakwater_7dfb4cf6_at = @@timestamp AND MICROSECOND(NOW(6)) > 0, @breakwater_7dfb4cf6_rows + 1, 1), @breakwater_7dfb4cf6_at = @@timestamp;
   IF @breakwater_7dfb4cf6_rows <= 500 THEN
     INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (UTC_TIMESTAMP(3), '[]', JSON_OBJECT('table', 'users', 'values', JSON_OBJECT('id', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`id\` + 0 USING utf8mb4), 100)), HEX(LEFT(CONVERT(NEW.\`id\` + 0 USING utf8mb4), 100))), 'name', JSON_ARRAY(HEX(LEFT(CONVERT(OLD.\`name\` USING utf8mb4), 100)), HEX(LEFT(CONVERT(NEW.\`name\` USING utf8mb4), 100))))));

@@ -134,8 +134,8 @@ function otherDeclarationsWarning(needed: Trigger[], installed: Trigger[]): stri
   const lacking = needed.filter(({ sql }) => !heads.includes(headOf(sql)));
   if (lacking.length === 0) return [];
   return [
-    `The triggers on ${tablesOf(lacking)} were made for other declarations. A value that depends ` +
-      `on a column that they lack is reloaded after every write to its table. ${GENERATE}`,
+    `The triggers on ${tablesOf(lacking)} were made for other declarations, or by an earlier version. ` +
+      `A value that depends on a column that they lack is reloaded after every write to its table. ${GENERATE}`,
   ];
 }
 

@@ -1,4 +1,5 @@
 import type { OwnSql, Place, Skipped } from '../own-sql.js';
+import { OUTBOX_ID } from './tables.js';
 
 /**
  * Values are written into the SQL text, because only a statement without parameters can share one
@@ -18,7 +19,9 @@ const ageOf = (column: string): string => `(extract(epoch FROM ${NOW} - ${column
 const CREATED_MS = '(extract(epoch FROM created_at) * 1000)::bigint';
 const IS_LIVE = `seen_at > ${NOW} - interval '5 seconds'`;
 
-const READ_BY_HEARTBEAT = ['breakwater_outbox', 'breakwater_log', 'breakwater_epoch'].map(text);
+const READ_BY_HEARTBEAT = ['breakwater_outbox', 'breakwater_log', 'breakwater_epoch'].map(
+  (name) => `'${name}'`,
+);
 /** Under row-level security, a query raises no error for the rows that it may not see. */
 const DOUBT = `CASE
   WHEN pg_is_in_recovery() OR current_setting('default_transaction_read_only')::boolean
@@ -55,8 +58,8 @@ export const POSTGRES_SQL: OwnSql = {
   hiddenTables: HIDDEN_TABLES,
 
   addToOutbox: (changes, tags) => [
-    `INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (${NOW}, $1, $2)
-     RETURNING id::text`,
+    `INSERT INTO breakwater_outbox (id, created_at, changes, tags)
+     VALUES (${OUTBOX_ID}, ${NOW}, $1, $2) RETURNING id::text`,
     [changes, tags ?? null],
   ],
   snapshot: (from, logRows, outboxRows, skipped) => [

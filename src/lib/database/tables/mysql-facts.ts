@@ -13,6 +13,9 @@ const select = (kind: FactRow['kind'], name: string, parts: string, from: string
   `SELECT '${kind}' AS kind, CONVERT(${name} USING utf8mb4) COLLATE utf8mb4_bin AS name,
           CONVERT(CONCAT_WS(' ', ${parts}) USING utf8mb4) COLLATE utf8mb4_bin AS fact FROM ${from}`;
 
+/** Triggers record nothing while it is missing, so a new outbox is a change to every table. */
+const OUTBOX = 'breakwater_outbox';
+
 const OF_TABLES = 'WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME IN (?)';
 const CASCADES = `information_schema.REFERENTIAL_CONSTRAINTS
   WHERE CONSTRAINT_SCHEMA = DATABASE() AND TABLE_NAME IN (?)
@@ -111,7 +114,7 @@ export class MysqlFacts implements FactReader {
   constructor(private readonly database: Queryable) {}
 
   async read(wanted: TableAddress[]): Promise<SchemaFacts> {
-    const rows = await this.readRows(wanted.map(({ name }) => name));
+    const rows = await this.readRows([OUTBOX, ...wanted.map(({ name }) => name)]);
     const factsOf = (table: string, ...kinds: FactRow['kind'][]): string[] =>
       rows.flatMap(({ kind, name, fact }) => (name === table && kinds.includes(kind) ? fact : []));
     const server = rows.find(({ kind }) => kind === 'server')!;
@@ -128,6 +131,8 @@ export class MysqlFacts implements FactReader {
       for (const one of above) for (const parent of factsOf(one, 'parent')) above.add(parent);
       tables.set(name, [
         ...factsOf(name, 'table', 'trigger', 'cascade'),
+        ...factsOf(OUTBOX, 'table'),
+        ...(ids.get(OUTBOX) ?? []),
         ...[...above].flatMap((one) => factsOf(one, 'trigger', 'cascade')),
         // A restart resets the counts, so the time of the server's start goes with them.
         ...(ids.get(name.toLowerCase()) ?? [server.fact, (counters ??= await this.readCounters())]),

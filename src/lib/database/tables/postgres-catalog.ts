@@ -116,9 +116,12 @@ async function findTable(database: Queryable, wanted: TableAddress): Promise<Tab
   const given = fullNameOf(wanted);
   const namesakes = await database.query<TableRow>(NAMESAKES, [given.split('.').at(-1)]);
   const fullName = ({ schema, bareName }: TableRow): string => `${schema}.${bareName}`;
-  const table = namesakes.find(
-    (one) => given === fullName(one) || (given === one.bareName && one.isOnSearchPath),
-  );
+  const table =
+    namesakes.find(
+      (one) => given === fullName(one) || (given === one.bareName && one.isOnSearchPath),
+    ) ??
+    // TypeORM's `schema` option, which our own tables follow, is not on the search_path.
+    namesakes.find((one) => given === one.name);
   if (table) return table;
   if (namesakes.length === 0) throw noSuchTable(given);
   throw noSuchTable(

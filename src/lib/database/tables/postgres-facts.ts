@@ -1,6 +1,6 @@
 import type { Queryable } from '../queryable.js';
 import { type FactReader, isSimple, type SchemaFacts, type TableAddress } from './catalog.js';
-import { familyOf, RELATIONS } from './postgres-relations.js';
+import { familyOf, RELATIONS, UNRECORDED_LOCK } from './postgres-relations.js';
 
 /**
  * `xmin` is the transaction that last changed a row of the catalog. So these facts also show a
@@ -8,6 +8,9 @@ import { familyOf, RELATIONS } from './postgres-relations.js';
  * fact, because it fires a trigger. The query locks none of the app's tables.
  */
 const OF_TABLE = `concat_ws(' | ', r.oid, to_regclass('breakwater_outbox')::oid,
+  -- While a write that found no outbox has not committed, each check finds a change.
+  (SELECT clock_timestamp() FROM pg_locks JOIN pg_database d ON d.oid = database
+   WHERE locktype = 'advisory' AND classid = ${UNRECORDED_LOCK} AND datname = current_database() LIMIT 1),
   ARRAY(SELECT concat_ws(' ', attnum, xmin) FROM pg_attribute
         WHERE attrelid = r.oid AND attnum > 0 ORDER BY attnum),
   ARRAY(WITH RECURSIVE types(id) AS (
@@ -47,7 +50,7 @@ export class PostgresFacts implements FactReader {
       SELECT name, ${OF_TABLE} AS facts
       FROM ${RELATIONS} r, LATERAL (SELECT ${familyOf('r.oid')} AS family OFFSET 0) f
       WHERE relname = ${list(names.map((name) => name.split('.').at(-1)!))}
-        AND (nspname || '.' || relname = ${list(names)}
+        AND (name = ${list(names)} OR nspname || '.' || relname = ${list(names)}
              OR relname = ${list(names)} AND pg_table_is_visible(r.oid))
       UNION ALL ${OF_VIEWS}`);
     return {

@@ -24,10 +24,7 @@ export async function replaceTriggers(source: SqlSource, statements: string[]): 
   await TRIGGER_DIALECTS[database.dialect].replace(database, statements);
 }
 
-/**
- * The server accepts a trigger that writes to a missing table, and then fails every write that
- * fires it.
- */
+/** The server accepts a trigger that writes to a missing table. It would record nothing. */
 export async function requireOutbox(database: Queryable): Promise<void> {
   const { outboxProbe, migrations } = TRIGGER_DIALECTS[database.dialect];
   if ((await database.query(outboxProbe)).length > 0) return;

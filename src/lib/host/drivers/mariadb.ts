@@ -2,6 +2,7 @@
 import { EventEmitter } from 'node:events';
 import { mysqlResult } from '../../database/mysql/result.js';
 import { type Driver, knownSessionOf, sessionOf } from '../hearing.js';
+import { sendKeepingId, setsInsertId } from './insert-id.js';
 import { IN_TRANSACTION } from './mysql2.js';
 import { answerAfter, type Callback, hearPool, inCallersContext, wrap } from './wrap.js';
 
@@ -78,6 +79,18 @@ function sender(send: Callback): (this: Connection, ...args: unknown[]) => unkno
       answerAfter(session.fail(statement, error), () => reject!(error));
     const start = (): unknown => send.call(this, ...args.slice(0, -2), succeed, fail);
     const steps = session.stepsBefore(statement);
+    if (setsInsertId(statement)) {
+      const mendAndSucceed: Callback = (...results) =>
+        answerAfter(mend(results[0]), () => succeed(...results));
+      const giveUp: Callback = (error) => {
+        void mend();
+        fail(error);
+      };
+      const startMending = (): unknown =>
+        send.call(this, ...args.slice(0, -2), mendAndSucceed, giveUp);
+      const mend = sendKeepingId(statement, steps ?? [], startMending, giveUp);
+      return undefined;
+    }
     return steps ? session.inTurn(steps, start, fail) : start();
   };
 }

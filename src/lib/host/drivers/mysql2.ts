@@ -2,6 +2,7 @@ import { errorMonitor, type EventEmitter } from 'node:events';
 import { mysqlResult } from '../../database/mysql/result.js';
 import { unheard } from '../../database/unheard.js';
 import { type Driver, reportWait, sessionOf, type Statement, type Step } from '../hearing.js';
+import { sendKeepingId, setsInsertId } from './insert-id.js';
 import { answerAfter, type Callback, inCallersContext, wrap } from './wrap.js';
 
 /** The flag in the server's status that says a transaction is open. */
@@ -87,6 +88,7 @@ export function hearMysql2(prototype: object): void {
         const session = sessionOf(this, driver);
         const sql = command.sql ?? command.statement?.query;
         let steps: Step[] | undefined;
+        let settingId: Statement | undefined;
         if (sql === undefined) {
           if (/^(ResetConnection|ChangeUser)$/.test(command.constructor.name)) session.noteReset();
           if (session.isWaiting) steps = [];
@@ -94,13 +96,16 @@ export function hearMysql2(prototype: object): void {
           const statement = session.begin(textOf(this, command, text, sql), command.values);
           if (statement) hearEnd(command, statement);
           steps = statement && session.stepsBefore(statement);
+          if (statement && command.onResult && setsInsertId(statement)) settingId = statement;
         }
-        if (!steps) return add.call(this, command);
+        if (!steps && !settingId) return add.call(this, command);
         const send = (): void => {
           if (driver.isClosed(this)) throw closed();
           add.call(this, command);
         };
-        session.inTurn(steps, send, (error) => fail(command, error));
+        const refuse = (error: unknown): void => fail(command, error);
+        if (settingId) passResult(command, sendKeepingId(settingId, steps ?? [], send, refuse));
+        else session.inTurn(steps!, send, refuse);
         return command;
       },
   );
@@ -158,6 +163,16 @@ function hearEnd(command: Command, statement: Statement): void {
     // Unlike a listener for `error`, this does not count as handling the error.
     .on(errorMonitor, (error) => void session.fail(statement, error))
     .prependListener('end', () => void session.end(statement, 'succeeded', status));
+}
+
+function passResult(command: Command, mend: (result?: unknown) => Promise<void>): void {
+  const answer = command.onResult!;
+  command.onResult = (error, result, fields) => {
+    const mended = mend(result);
+    // An error does not wait, because after a timeout the statement is still running.
+    answerAfter(error ? undefined : mended, () => answer(error, result, fields));
+  };
+  if ('statement' in command) command.once('end', () => void (command.statement ?? mend()));
 }
 
 /** mysql2 passes on the server's status only for a statement that gives no rows. */

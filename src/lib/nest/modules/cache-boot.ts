@@ -13,7 +13,7 @@ import { SchemaGuard } from '../../changes/rows/schema-guard.js';
 import { WatchedTables } from '../../changes/rows/watched-tables.js';
 import { Database } from '../../database/database.js';
 import { bypassOrmCache } from '../../database/orm-cache.js';
-import { upgradeTables } from '../../database/own-tables.js';
+import { prepareTables } from '../../database/own-tables.js';
 import { HostStatements } from '../../host/host-statements.js';
 import { watchOrms } from '../../host/orms/orms.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
@@ -46,10 +46,9 @@ export class CacheBoot implements OnApplicationShutdown {
 
   async run(): Promise<void> {
     const { discovery, database, calls } = this;
-    await database.requireTables();
     this.defined.inject((token: InjectionToken, user) => singleton(this.moduleRef, token, user));
     bindCacheableMethods(discovery, calls);
-    await upgradeTables(database);
+    await prepareTables(database);
     await this.checkTables();
 
     await this.statements.start();

@@ -24,3 +24,32 @@ INSERT INTO breakwater_epoch VALUES (1, gen_random_uuid()) ON CONFLICT DO NOTHIN
 INSERT INTO breakwater_log
   SELECT 1, right(gen_random_uuid()::text, 12), clock_timestamp(), '[]'
   WHERE NOT EXISTS (SELECT FROM breakwater_log) ON CONFLICT DO NOTHING;
+DO $dumps$
+DECLARE
+  home regnamespace := (SELECT relnamespace FROM pg_class WHERE oid = 'breakwater_log'::regclass);
+  own regclass;
+BEGIN
+  FOR own IN
+    SELECT oid FROM pg_class c
+    WHERE oid IN ('breakwater_outbox'::regclass, 'breakwater_log'::regclass,
+                  'breakwater_epoch'::regclass, 'breakwater_instances'::regclass)
+      AND pg_has_role(relowner, 'USAGE')
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'skip_dump')
+      AND (oid <> 'breakwater_outbox'::regclass OR NOT EXISTS (
+        SELECT FROM pg_proc WHERE pronamespace = home AND proname ~ '^breakwater_.*_[0-9a-f]{8}$'))
+  LOOP
+    EXECUTE format($create$CREATE OR REPLACE FUNCTION %1$s.breakwater_skip_dump() RETURNS trigger
+      LANGUAGE plpgsql AS $body$
+      BEGIN
+        IF TG_TABLE_NAME LIKE '%%epoch' THEN
+          UPDATE %1$s.breakwater_epoch SET token = gen_random_uuid();
+          UPDATE %1$s.breakwater_log SET token = right(gen_random_uuid()::text, 12)
+            WHERE position > (SELECT max(position) - 100 FROM %1$s.breakwater_log);
+        END IF;
+        RETURN NULL;
+      END $body$ $create$, home);
+    EXECUTE format($create$CREATE TRIGGER skip_dump BEFORE INSERT ON %s FOR EACH ROW
+      WHEN (current_setting('search_path') = '') EXECUTE FUNCTION %s.breakwater_skip_dump()$create$, own, home);
+    EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER skip_dump', own);
+  END LOOP;
+END $dumps$;

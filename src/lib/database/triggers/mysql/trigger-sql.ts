@@ -13,6 +13,27 @@ import {
 
 export const quote = (name: string): string => `\`${name.replaceAll('`', '``')}\``;
 
+/** The errors for an unknown column, and for an unknown table. */
+const MISSING = '1054, 1146';
+/**
+ * The errors and warnings for a column whose type no longer suits the expression that turns its
+ * value into text. The last two are MariaDB's.
+ */
+const WRONG_TYPE = '1210, 1292, 1300, 1366, 1977, 3156, 3854, 4078, 4079';
+
+/**
+ * A migration may change a column or drop a table, and the write must go on. The trigger then
+ * records the whole table, or nothing if the outbox itself is gone. A new outbox changes every
+ * table's fingerprint. Any other error fails the write, which would else commit unrecorded.
+ */
+export function withFallback(table: string, body: string[]): string[] {
+  return [
+    `DECLARE EXIT HANDLER FOR ${MISSING}, ${WRONG_TYPE}`,
+    ...block([`DECLARE EXIT HANDLER FOR ${MISSING} BEGIN END;`, ...recordWide(table)]),
+    ...body,
+  ];
+}
+
 /** Records the row that fired the trigger. `rows` is OLD, NEW or both. */
 export function recordRow(table: TableLookups, rows: string[]): string[] {
   return record(table.name, changeJson(table, rows));

@@ -9,6 +9,7 @@ import {
   recordRow,
   recordWide,
   recordWideIfAny,
+  withFallback,
 } from './trigger-sql.js';
 
 const ROWS = { INSERT: ['NEW'], UPDATE: ['OLD', 'NEW'], DELETE: ['OLD'] };
@@ -17,7 +18,7 @@ export function triggersFor(tables: TableLookups[], cascades: Cascade[]): Trigge
   return tables
     .flatMap((table) => [
       ...Object.entries(ROWS).map(([event, rows]) =>
-        trigger(table.name, `AFTER ${event}`, recordRow(table, rows)),
+        trigger(table.name, `AFTER ${event}`, withFallback(table.name, recordRow(table, rows))),
       ),
       ...cascades.flatMap((cascade) => cascadeTriggers(table, cascade, cascades)),
     ])
@@ -43,7 +44,10 @@ function cascadeTriggers(watched: TableLookups, cascade: Cascade, all: Cascade[]
   const path = [cascade.child, cascade.columns, watched.name].join(' ');
   return Object.entries(bodies).flatMap(([event, body]) =>
     body
-      ? { ...trigger(cascade.parent, `BEFORE ${event}`, body, path), cascadesTo: watched.name }
+      ? {
+          ...trigger(cascade.parent, `BEFORE ${event}`, withFallback(watched.name, body), path),
+          cascadesTo: watched.name,
+        }
       : [],
   );
 }

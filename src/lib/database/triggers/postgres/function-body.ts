@@ -1,6 +1,8 @@
 // The function that a table's triggers call, once for each statement. It adds at most one outbox
 // row.
+import { OUTBOX_ID } from '../../postgres/tables.js';
 import { MAX_VALUE_LENGTH } from '../../tables/columns.js';
+import { UNRECORDED_LOCK } from '../../tables/postgres-relations.js';
 import {
   indent,
   type Lookup,
@@ -34,6 +36,33 @@ export const MERGE_GUARD = [
   'END IF;',
 ];
 
+/**
+ * A schema tool may drop the outbox, and the write must go on. The advisory lock then lasts until
+ * the write has committed, and the table's fingerprint shows it. So no instance trusts the table
+ * before that, even if the outbox is back.
+ *
+ * A block with an EXCEPTION clause is a subtransaction. One that writes gets an id of its own, and
+ * more than 64 of those in a transaction slow the whole server down. So no such block here writes.
+ */
+const OUTBOX_GUARD = [
+  'BEGIN',
+  `  LOCK TABLE ${OUTBOX} IN ROW EXCLUSIVE MODE;`,
+  'EXCEPTION WHEN undefined_table OR invalid_schema_name THEN',
+  `  PERFORM pg_advisory_xact_lock_shared(${UNRECORDED_LOCK}, 0);`,
+  '  RETURN NULL;',
+  'END;',
+];
+
+/** An id can repeat if the clock was set back, or if nothing has emptied the outbox for weeks. */
+const INSERT = [
+  'LOOP',
+  `  INSERT INTO ${OUTBOX} (id, created_at, changes, tags)`,
+  `    VALUES (${OUTBOX_ID},`,
+  "      clock_timestamp(), '[]', recorded) ON CONFLICT DO NOTHING;",
+  '  EXIT WHEN FOUND;',
+  'END LOOP;',
+];
+
 const HEADING = /^-- Records the changes to (\S+)(?:, but an UPDATE only if it changes (.+))?$/m;
 
 /**
@@ -62,20 +91,28 @@ export function bodyOf(table: TableLookups): string {
     'BEGIN',
     ...indent([
       ...(isPartitioned ? MERGE_GUARD : []),
-      "IF TG_OP = 'INSERT' THEN",
-      ...indent(collect(lookups, [select(lookups, 'new_rows')], 1)),
-      "ELSIF TG_OP = 'DELETE' THEN",
-      ...indent(collect(lookups, [select(lookups, 'old_rows')], 1)),
-      "ELSIF TG_OP = 'UPDATE' THEN",
-      ...indent(groups.flatMap((group) => collect(group.lookups, updatedRows(group, table), 2))),
-      'END IF;',
+      'BEGIN',
+      ...indent([
+        "IF TG_OP = 'INSERT' THEN",
+        ...indent(collect(lookups, [select(lookups, 'new_rows')], 1)),
+        "ELSIF TG_OP = 'DELETE' THEN",
+        ...indent(collect(lookups, [select(lookups, 'old_rows')], 1)),
+        "ELSIF TG_OP = 'UPDATE' THEN",
+        ...indent(groups.flatMap((group) => collect(group.lookups, updatedRows(group, table), 2))),
+        'END IF;',
+      ]),
+      // A column is gone or has another type, so the statement counts for the whole table.
+      'EXCEPTION WHEN syntax_error_or_access_rule_violation THEN',
+      `  row_count := ${MAX_ROWS_PER_STATEMENT + 1};`,
+      'END;',
       `recorded := jsonb_build_object('table', '${name}', 'values', lookups);`,
       `IF ${isPartitioned ? 'may_be_merge OR ' : ''}TG_OP = 'TRUNCATE' OR row_count > ${MAX_ROWS_PER_STATEMENT} OR length(recorded) > ${MAX_JSON_LENGTH} THEN`,
       `  recorded := ${wideJson(name)};`,
       'ELSIF row_count = 0 THEN',
       '  RETURN NULL;',
       'END IF;',
-      `INSERT INTO ${OUTBOX} (created_at, changes, tags) VALUES (clock_timestamp(), '[]', recorded);`,
+      ...OUTBOX_GUARD,
+      ...INSERT,
       'RETURN NULL;',
     ]),
     'END',

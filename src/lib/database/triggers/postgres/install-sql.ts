@@ -1,7 +1,8 @@
-// The statements that install and remove a table's function and triggers. Each is one DO block, so
-// it is atomic behind any pooler. It looks up schemas and partitions when it runs, because they may
+// The statements that install and remove a table's function and triggers. They run as one DO block,
+// which is atomic behind any pooler. It looks up schemas and partitions when it runs, because they may
 // differ between the database on which a migration was generated and the one on which it runs.
 import { familyOf } from '../../tables/postgres-relations.js';
+import { headOf, nameOf } from '../trigger.js';
 
 /** Each event, with the rows that its trigger passes to the function. */
 export const EVENTS = {
@@ -28,15 +29,18 @@ const TAKE_TURNS = "PERFORM pg_advisory_xact_lock(hashtext('breakwater triggers'
 const SETTINGS = `SECURITY DEFINER SET search_path = pg_catalog, pg_temp
     SET DateStyle = ISO SET extra_float_digits = 3 SET jit = off`;
 
+function familyNamed(table: string): string {
+  const quoted = table.replace(/[^.]+/g, '"$&"');
+  return familyOf(`${table.includes('.') ? `'${quoted}'` : `(home || '.${quoted}')`}::regclass`);
+}
+
 /** ENABLE ALWAYS makes a trigger fire under `session_replication_role = replica` too. */
 export function installSql(name: string, table: string, body: string): string {
-  const quoted = table.replace(/[^.]+/g, '"$&"');
-  const root = table.includes('.') ? `'${quoted}'` : `(home || '.${quoted}')`;
   const events = Object.entries(EVENTS).map(([event, rows]) => `('${event}', '${rows}')`);
   return `DO $install$ /* ${name} on ${table} */
 DECLARE
   ${HOME}
-  family oid[] := ${familyOf(`${root}::regclass`)};
+  family oid[] := ${familyNamed(table)};
   recorder text := home || '.${name}()';
   item record;
 BEGIN
@@ -71,20 +75,68 @@ END $install$`;
 }
 
 /**
- * Drops our other functions, and with them their triggers. Another schema's outbox keeps its own.
+ * Runs these statements of `installSql`, and drops our other functions with their triggers. Another
+ * schema's outbox keeps its own.
+ *
+ * It locks every table that it will change before it changes any. Taking the locks on the way would
+ * deadlock with a transaction of the app that holds one lock and wants another. For the same
+ * reason it waits long only for the first table, while it holds nothing. If it cannot get the others
+ * before the server would look for a deadlock, it lets all go, and starts with the busy table.
  */
-export function removeOthersSql(kept: string[]): string {
-  return `DO $remove$
+export function replaceSql(statements: string[]): string {
+  const wanted = statements.map((sql) => {
+    const [, table] = / on (\S+) \*\/$/.exec(headOf(sql))!;
+    return `\n      UNION ALL SELECT '${nameOf(sql)}', unnest(${familyNamed(table!)})`;
+  });
+  return `DO $replace$
 DECLARE
   ${HOME}
+  own_limit text := current_setting('lock_timeout');
+  item record;
+  busy regclass;
+  give_up timestamptz;
+  holds_any boolean;
   unwanted regprocedure;
 BEGIN
   ${TAKE_TURNS}
+  LOOP
+    holds_any := false;
+    give_up := clock_timestamp() + current_setting('deadlock_timeout')::interval / 2;
+    BEGIN
+      FOR item IN
+        WITH wanted(name, member) AS (
+          SELECT NULL::text, NULL::oid WHERE false${wanted.join('')}
+        ), installed(name, member, firing) AS (
+          SELECT proname::text, tgrelid, count(*) FILTER (WHERE tgenabled = 'A')
+          FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+          WHERE pronamespace = home AND proname ~ ${OUR_NAMES} GROUP BY 1, 2
+        )
+        SELECT member::regclass, bool_or(wanted.name IS NULL) AS drops
+        FROM wanted FULL JOIN installed USING (name, member)
+        WHERE wanted.name IS NULL OR firing IS DISTINCT FROM ${Object.keys(EVENTS).length}
+        GROUP BY member ORDER BY member::regclass = busy DESC
+      LOOP
+        busy := item.member;
+        IF holds_any THEN
+          PERFORM set_config('lock_timeout',
+            greatest(1, extract(epoch FROM give_up - clock_timestamp()) * 1000)::int::text, true);
+        END IF;
+        EXECUTE format('LOCK TABLE ONLY %s IN %s EXCLUSIVE MODE', busy,
+          CASE WHEN item.drops THEN 'ACCESS' ELSE 'SHARE ROW' END);
+        holds_any := true;
+      END LOOP;
+      EXIT;
+    EXCEPTION WHEN lock_not_available THEN
+      IF NOT holds_any THEN RAISE; END IF;
+    END;
+  END LOOP;
+  PERFORM set_config('lock_timeout', own_limit, true);
+${statements.map((sql) => `\n${sql};\n`).join('')}
   FOR unwanted IN
     SELECT oid FROM pg_proc WHERE pronamespace = home AND proname ~ ${OUR_NAMES}
-      AND proname <> ALL ('{${kept.join(', ')}}')
+      AND proname <> ALL ('{${statements.map(nameOf).join(', ')}}')
   LOOP
     EXECUTE format('DROP FUNCTION %s CASCADE', unwanted);
   END LOOP;
-END $remove$`;
+END $replace$`;
 }

@@ -1,14 +1,13 @@
 import {
   BREAKPOINT,
   couldNotCreate,
-  nameOf,
   shortHash,
   type TableLookups,
   type Trigger,
   type TriggerDialect,
 } from '../trigger.js';
 import { bodyOf, headingOf, valuesIn } from './function-body.js';
-import { installSql, removeOthersSql } from './install-sql.js';
+import { installSql, replaceSql } from './install-sql.js';
 import { readTriggers } from './read-triggers.js';
 
 const INSUFFICIENT_PRIVILEGE = '42501';
@@ -25,7 +24,7 @@ export const postgresTriggers: TriggerDialect = {
   read: readTriggers,
   valuesIn,
   outboxProbe: "SELECT 1 WHERE to_regclass('breakwater_outbox') IS NOT NULL",
-  migrations: ['CreateBreakwaterPostgresTables1798500000000'],
+  migrations: ['SetUpBreakwaterOnPostgres1798500000001'],
   script: (statements) => `${steps(statements).join(`;\n${BREAKPOINT}\n`)};\n`,
 
   async replace(database, statements) {
@@ -43,7 +42,7 @@ function triggerOf(table: TableLookups): Trigger {
 }
 
 function steps(statements: string[]): string[] {
-  return [...statements, removeOthersSql(statements.map(nameOf)), NEW_EPOCH];
+  return [replaceSql(statements), NEW_EPOCH];
 }
 
 function withFix(cause: Error & { code?: string }): never {

@@ -42,7 +42,10 @@ export async function readTriggers(database: Queryable): Promise<InstalledTrigge
     const { name, isOrphan } = row;
     // A migration that was checked out on Windows leaves CRLF line endings in the body.
     const stored = row.body.replaceAll('\r', '').trim();
-    const body = stored.replace(/(?<=INSERT INTO ).*\.breakwater_outbox/, () => OUTBOX);
+    const body = stored.replace(
+      /(?<=INSERT INTO |LOCK TABLE ).*\.breakwater_outbox/g,
+      () => OUTBOX,
+    );
     const heading = headingOf(body);
     const sql = installSql(name, heading.table, body);
     const state = { flaw: flawOf(row, heading.table), isOrphan };
