@@ -1,5 +1,4 @@
-import { createRequire } from 'node:module';
-import { resolve } from 'node:path';
+import { requiredCopiesOf } from '../../support/loaded-packages.js';
 
 /** Where class-transformer keeps what `@Exclude()` has said. It has no public way to ask. */
 interface Decorators {
@@ -7,7 +6,7 @@ interface Decorators {
   getExcludedMetadatas(type: unknown): { options?: { toClassOnly?: boolean } }[];
 }
 
-const STORAGE_FILE = /class-transformer[\\/]cjs[\\/]storage\.js$/;
+const STORAGE_FILE = 'class-transformer/cjs/storage.js';
 
 const known = new WeakMap<object, boolean>();
 
@@ -15,15 +14,11 @@ const known = new WeakMap<object, boolean>();
 export function hidesFields(type: object): boolean {
   let hides = known.get(type);
   if (hides === undefined) {
-    const { cache } = createRequire(resolve('main.js'));
-    hides = Object.keys(cache)
-      .filter((file) => STORAGE_FILE.test(file))
-      .map((file) => cache[file]!.exports.defaultMetadataStorage as Decorators)
-      .some(
-        (decorators) =>
-          decorators.getStrategy(type) === 'excludeAll' ||
-          decorators.getExcludedMetadatas(type).some(({ options }) => !options?.toClassOnly),
-      );
+    hides = requiredCopiesOf<{ defaultMetadataStorage: Decorators }>(STORAGE_FILE).some(
+      ({ defaultMetadataStorage: decorators }) =>
+        decorators.getStrategy(type) === 'excludeAll' ||
+        decorators.getExcludedMetadatas(type).some(({ options }) => !options?.toClassOnly),
+    );
     known.set(type, hides);
   }
   return hides;

@@ -3,6 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Borrowed } from '../../database/adapter.js';
 import type { DialectName } from '../../database/queryable.js';
+import { requiredFiles } from '../../support/loaded-packages.js';
 import { hearMariadb } from './mariadb.js';
 import { hearMysql2 } from './mysql2.js';
 import { hearPg } from './pg.js';
@@ -30,12 +31,8 @@ let searchedAt = -Infinity;
 export function hearLoadedDrivers(unlessWithinMs = 0): void {
   if (performance.now() - searchedAt < unlessWithinMs) return;
   searchedAt = performance.now();
-  const { cache } = appRequire;
-  for (const file of Object.keys(cache)) {
-    if (seenFiles.has(file)) continue;
-    seenFiles.add(file);
-    const path = file.replaceAll('\\', '/');
-    FILES.find(([end]) => end.test(path))?.[1](cache[file]!.exports);
+  for (const [path, file] of requiredFiles(seenFiles)) {
+    FILES.find(([end]) => end.test(path))?.[1](file.exports);
   }
 }
 

@@ -11,14 +11,14 @@ const wrapped = new WeakMap<object, Set<string>>();
 
 /**
  * Replaces a method on the prototype that defines it, once. It is never put back, because another
- * tool may have wrapped ours since.
+ * tool may have wrapped ours since. A version of a package that lacks the method is left alone.
  */
 export function wrap<This>(
-  object: object,
+  object: object | undefined,
   name: string,
   wrapper: (original: Method<This>) => Method<This>,
 ): void {
-  let owner: object | null = object;
+  let owner = object;
   while (owner && !Object.hasOwn(owner, name)) owner = Object.getPrototypeOf(owner);
   if (!owner || wrapped.get(owner)?.has(name)) return;
   wrapped.set(owner, (wrapped.get(owner) ?? new Set<string>()).add(name));

@@ -1,4 +1,5 @@
-import { copiesOf, hook } from './hooks.js';
+import { copiesOf } from '../../support/loaded-packages.js';
+import { wrap } from '../drivers/wrap.js';
 import { currentLoad } from './loads.js';
 
 const PREPARED_QUERIES = { 'pg-core': 'PgPreparedQuery', 'mysql-core': 'MySqlPreparedQuery' };
@@ -11,7 +12,7 @@ export async function hookDrizzle(): Promise<void> {
   for (const [folder, name] of Object.entries(PREPARED_QUERIES)) {
     const specifier = `drizzle-orm/${folder}`;
     for (const copy of await copiesOf(specifier, `${specifier}/session.cjs`)) {
-      hook<object>(copy[name], 'queryWithCache', (original) => {
+      wrap<object>(copy[name]?.prototype, 'queryWithCache', (original) => {
         return function (...args) {
           // Other callers may share a prepared query, so we must not change the query itself.
           const query = currentLoad() ? Object.create(this, { cacheConfig: {} }) : this;

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { copiesOf, type Exports, hook, requiredCopiesOf } from './hooks.js';
+import { copiesOf, type Exports, requiredCopiesOf } from '../../support/loaded-packages.js';
+import { wrap } from '../drivers/wrap.js';
 import { currentLoad, hasTenant, type Load } from './loads.js';
 
 const ENTRY_FILE = '@mikro-orm/core/index.js';
@@ -52,14 +53,14 @@ export async function hookMikroOrm(): Promise<void> {
  * save nothing. So the load runs as it would without us, and its value is not stored.
  */
 function refuseEarlierEntities({ UnitOfWork, IdentityMap }: Exports): void {
-  hook(UnitOfWork, 'register', (original) => {
+  wrap(UnitOfWork?.prototype, 'register', (original) => {
     return function (...args) {
       const [entity, , options] = args as [Entity, unknown, { loaded?: boolean }?];
       if (options?.loaded) noteMade(entity);
       return original.apply(this, args);
     };
   });
-  hook(IdentityMap, 'getByHash', (original) => {
+  wrap(IdentityMap?.prototype, 'getByHash', (original) => {
     return function (...args) {
       const entity = original.apply(this, args) as Entity | undefined;
       const load = entity && currentLoad();
@@ -77,7 +78,7 @@ function refuseEarlierEntities({ UnitOfWork, IdentityMap }: Exports): void {
 
 /** Middleware often gives a request's manager the filter or the schema of that request's tenant. */
 function refuseCallersFilters({ EntityManager }: Exports): void {
-  hook<EntityManager>(EntityManager, 'getContext', (original) => {
+  wrap<EntityManager>(EntityManager?.prototype, 'getContext', (original) => {
     return function (...args) {
       if (this.global) globalManagers.set(this.config, this);
       const manager = original.apply(this, args) as EntityManager;
@@ -92,7 +93,7 @@ function refuseCallersFilters({ EntityManager }: Exports): void {
   });
   // A fork starts with the filters of its source, which `fork` gets from `getContext`. What the load
   // then sets on it comes from the load's own arguments.
-  hook(EntityManager, 'fork', (original) => {
+  wrap(EntityManager?.prototype, 'fork', (original) => {
     return function (...args) {
       const fork = original.apply(this, args) as EntityManager;
       noteMade(fork);
@@ -125,12 +126,12 @@ function differsByCaller(manager: EntityManager): boolean {
 
 /** MikroORM's result cache knows nothing of writes. In a load it is neither read nor filled. */
 function bypassResultCache({ EntityManager }: Exports): void {
-  hook(EntityManager, 'tryCache', (original) => {
+  wrap(EntityManager?.prototype, 'tryCache', (original) => {
     return function (...args) {
       return currentLoad() ? Promise.resolve(undefined) : original.apply(this, args);
     };
   });
-  hook(EntityManager, 'storeCache', (original) => {
+  wrap(EntityManager?.prototype, 'storeCache', (original) => {
     return function (...args) {
       const [, resultOfTryCache] = args;
       return resultOfTryCache ? original.apply(this, args) : Promise.resolve();

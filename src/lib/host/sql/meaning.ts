@@ -47,7 +47,8 @@ export function meaningOfStatements(statements: Statement[], dialect: DialectNam
   function add(part: Part, ctes: string[]): void {
     switch (part.type) {
       case 'read':
-        if (isCte(part.table, ctes) || meaning.reads.some((one) => same(one, part.table))) return;
+        if (isCte(part.table, ctes) || meaning.reads.some((one) => isSameTable(one, part.table)))
+          return;
         meaning.reads.push(part.table);
         return;
       case 'write':
@@ -71,7 +72,7 @@ export function meaningOfStatements(statements: Statement[], dialect: DialectNam
   }
 
   function addWrite({ table, how }: Extract<Part, { type: 'write' }>): void {
-    let write = meaning.writes.find((one) => same(one.table, table));
+    let write = meaning.writes.find((one) => isSameTable(one.table, table));
     if (!write) meaning.writes.push((write = { table, removes: false, truncates: false }));
     write.removes ||= how !== 'change';
     write.truncates ||= how === 'truncate';
@@ -118,6 +119,6 @@ function isCte({ schema, name }: TableName, ctes: string[]): boolean {
   return schema === undefined && ctes.includes(name);
 }
 
-function same(one: TableName, other: TableName): boolean {
+export function isSameTable(one: TableName, other: TableName): boolean {
   return one.name === other.name && one.schema === other.schema;
 }

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { isSameTable } from './meaning.js';
 import { respell } from './mysql-text.js';
 import { loadSqlparser } from './mysql-wasm.js';
 import {
@@ -192,12 +193,7 @@ function writing(targets: Table[], how: 'change' | 'remove', tree: unknown): Par
   const parts = partsOf(tree);
   for (const target of new Set(targets)) {
     const table = nameOf(target.name);
-    const index = parts.findIndex(
-      (part) =>
-        part.type === 'read' &&
-        part.table.name === table.name &&
-        part.table.schema === table.schema,
-    );
+    const index = parts.findIndex((part) => part.type === 'read' && isSameTable(part.table, table));
     if (index < 0) refuse('the target of a write');
     parts[index] = { type: 'write', table, how };
   }
