@@ -147,6 +147,7 @@ function floodTests(createDatabase) {
     ];
     const kept = [
       ofTrigger('events2'),
+      ofTrigger('aXb'),
       ofTrigger('notes'),
       ['[]', '{"values": {}, "table": "items"}'],
       ['[]', '["@events:#id=x", "@events2:#id=x"]'],
@@ -160,7 +161,12 @@ function floodTests(createDatabase) {
     jest.spyOn(tables, 'removeFromOutbox').mockResolvedValue(undefined);
     await addRows([...skipped, ...kept]);
 
-    const { outbox } = await tables.snapshot(0, 0, 100, new Set(['@events', 'notes', 'a.b']));
+    const { outbox } = await tables.snapshot(
+      0,
+      0,
+      100,
+      new Set(['@events', '@a_b', 'notes', 'a.b']),
+    );
 
     const rows = outbox.map(({ changes, tags }) => (tags ? [changes, tags] : [changes]));
     expect(new Set(rows)).toEqual(new Set(kept));

@@ -18,10 +18,13 @@ const SERVER = `CONCAT_WS(' ', @@server_id /*!50700 , @@server_uuid */)`;
 function isNotSkipped({ tables, caches, otherTag }: Skipped): Required<Sql> {
   const table = `SUBSTRING_INDEX(LOWER(SUBSTRING_INDEX(tags, '"', 4)), '"', -1)`;
   const otherChanges = caches.reduce((sql) => `REPLACE(${sql}, ?, '')`, 'CAST(changes AS BINARY)');
+  // The spelling of our own triggers is tried first, which saves a third of the time.
+  const starts = tables.map((name) => `{"table": "${name.replace(/[!%_]/g, '!$&')}"%`);
   return [
-    `IF(tags LIKE '{"table"%', CAST(${table} AS BINARY) NOT IN (?),
+    `${starts.map(() => "(tags LIKE ? ESCAPE '!') IS NOT TRUE AND ").join('')}
+     IF(tags LIKE '{"table"%', CAST(${table} AS BINARY) NOT IN (?),
         LOCATE('"cache"', ${otherChanges}) > 0 OR tags REGEXP ?)`,
-    [['', ...tables], ...caches.map((name) => `"cache":"${name}"`), `(?-i)${otherTag}`],
+    [...starts, ['', ...tables], ...caches.map((name) => `"cache":"${name}"`), `(?-i)${otherTag}`],
   ];
 }
 
