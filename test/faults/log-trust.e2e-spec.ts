@@ -149,24 +149,28 @@ describe.each(Object.keys(SERVERS))('on %s', (name) => {
     expect(warnings.join()).not.toContain('back in time');
   });
 
-  it('caches again after a test suite has emptied every table, twice', async () => {
+  it('caches again after a test suite has emptied every table, in either way', async () => {
     const tables = (await database.query(listTables)).map((row) => Object.values(row)[0]);
-    const empty = async () => {
-      for (const table of tables) await database.query(`TRUNCATE TABLE ${table}`);
+    const empty = async (how) => {
+      // The outbox comes after `users`, so that it loses what the triggers have recorded.
+      for (const table of new Set(['users', ...tables])) await database.query(`${how} ${table}`);
     };
-    await empty();
+    await empty('TRUNCATE TABLE');
     const app = await startUsersApp(database.url, redis);
     await database.query("INSERT INTO users VALUES (1, 'first')");
     await app.trusted();
     await app.warm(1);
 
-    await empty();
+    await empty('DELETE FROM');
 
     expect((await app.ask(1))[0]).toBeUndefined();
     await database.query("INSERT INTO users VALUES (1, 'second')");
     await app.trusted();
     await app.warm(1);
     expect(await app.ask(1)).toEqual(['second', 'local']);
+    // The next boot needs the fingerprints, to tell what has changed while no instance ran.
+    const fingerprints = "SELECT 1 FROM breakwater_instances WHERE id LIKE '@%'";
+    await waitFor(async () => (await database.query(fingerprints)).length > 0);
   });
 });
 
