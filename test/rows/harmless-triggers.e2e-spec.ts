@@ -203,13 +203,30 @@ describe('a writer, on PostgreSQL,', () => {
     ).toEqual([{ count: 100, ids: 1 }]);
   });
 
+  it('that has only read a table does not hold up its new triggers', async () => {
+    await watchPosts();
+    await sql('BEGIN; SELECT FROM posts');
+
+    await database.query(
+      `SET LOCAL lock_timeout = 1000; ${await triggerSql(pool, [watch('posts')])}`,
+    );
+
+    await sql(`${WRITES[0]}; COMMIT`);
+    expect(await sql('SELECT FROM breakwater_outbox')).toHaveLength(1);
+  });
+
   it.each([
-    ['has read the table', 'SELECT FROM posts', 'UPDATE posts SET author = 1'],
+    ['has read a table that loses its triggers', 'SELECT FROM notes', 'DELETE FROM notes'],
     ['has written a later table', 'DELETE FROM tags', 'DELETE FROM posts'],
     ['has written an earlier table', 'DELETE FROM posts', 'DELETE FROM tags'],
   ])('that %s does not deadlock with new triggers', async (_, first, second) => {
-    const tables = 'CREATE TABLE posts (id int, author int); CREATE TABLE tags (id int)';
-    await watchedDatabase(pool, tables, [watch('posts'), watch('tags')]);
+    const tables = ['posts', 'tags', 'notes'];
+    const schema = tables.map((name) => `CREATE TABLE ${name} (id int, author int);`).join('');
+    await watchedDatabase(
+      pool,
+      schema,
+      tables.map((name) => watch(name)),
+    );
     const script = await triggerSql(pool, [posts, watch('tags', { by: ['id'] })]);
     await sql(`BEGIN; ${first}`);
 

@@ -10,18 +10,18 @@ DECLARE
   unwanted regprocedure;
 BEGIN
   PERFORM pg_advisory_xact_lock(hashtext('breakwater triggers'));
-  LOOP
+  FOR try IN 1..150 LOOP
     holds_any := false;
-    give_up := clock_timestamp() + current_setting('deadlock_timeout')::interval / 2;
+    give_up := clock_timestamp() + least(try * interval '5 ms', current_setting('deadlock_timeout')::interval / 2);
     BEGIN
       FOR item IN
-        WITH wanted(name, member) AS (
-          SELECT NULL::text, NULL::oid WHERE false
-      UNION ALL SELECT 'breakwater_course_2096cefb_e5a2b888', unnest(ARRAY(
+        WITH wanted(name, reused, member) AS (
+          SELECT NULL::text, NULL::text, NULL::oid WHERE false
+          UNION ALL SELECT 'breakwater_course_2096cefb_e5a2b888', 'breakwater_course_2096cefb_', unnest(ARRAY(
     WITH RECURSIVE tree(id) AS (
       SELECT (home || '."Course"')::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = id
     ) SELECT id FROM tree))
-      UNION ALL SELECT 'breakwater_lesson_6e2b26d9_6582c003', unnest(ARRAY(
+          UNION ALL SELECT 'breakwater_lesson_6e2b26d9_6582c003', 'breakwater_lesson_6e2b26d9_', unnest(ARRAY(
     WITH RECURSIVE tree(id) AS (
       SELECT (home || '."Lesson"')::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = id
     ) SELECT id FROM tree))
@@ -30,7 +30,8 @@ BEGIN
           FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
           WHERE pronamespace = home AND proname ~ '^breakwater_[a-z0-9_]+_[0-9a-f]{8}_[0-9a-f]{8}$' GROUP BY 1, 2
         )
-        SELECT member::regclass, bool_or(wanted.name IS NULL) AS drops
+        SELECT member::regclass, bool_or(wanted.name IS NULL AND NOT EXISTS (
+          SELECT FROM wanted heir WHERE heir.member = installed.member AND installed.name ^@ heir.reused)) AS drops
         FROM wanted FULL JOIN installed USING (name, member)
         WHERE wanted.name IS NULL OR firing IS DISTINCT FROM 4
         GROUP BY member ORDER BY member::regclass = busy DESC
@@ -46,7 +47,8 @@ BEGIN
       END LOOP;
       EXIT;
     EXCEPTION WHEN lock_not_available THEN
-      IF NOT holds_any THEN RAISE; END IF;
+      IF NOT holds_any OR try = 150 THEN RAISE; END IF;
+      PERFORM pg_sleep(0.02);
     END;
   END LOOP;
   PERFORM set_config('lock_timeout', own_limit, true);
@@ -127,21 +129,19 @@ END
 $body$ $create$, home, recorder);
   EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', recorder);
   FOR item IN
-    SELECT member::regclass, event, passed, name, tgenabled FROM unnest(family) member
+    SELECT member::regclass, event, passed, coalesce(tgname, prefix || event) AS name FROM unnest(family) member
     CROSS JOIN (VALUES
       ('insert', 'REFERENCING NEW TABLE AS new_rows'),
       ('update', 'REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows'),
       ('delete', 'REFERENCING OLD TABLE AS old_rows'),
       ('truncate', '')
     ) events(event, passed)
-    CROSS JOIN concat('breakwater_course_2096cefb_e5a2b888_', event) name
-    LEFT JOIN pg_trigger ON tgrelid = member AND tgname = name
-    WHERE tgenabled IS DISTINCT FROM 'A'
+    CROSS JOIN concat('breakwater_course_2096cefb_') prefix
+    LEFT JOIN pg_trigger ON tgrelid = member AND tgname::text ^@ prefix AND tgname ~ (event || '$')
+    WHERE (tgenabled = 'A' AND tgfoid = recorder::regprocedure) IS NOT TRUE
   LOOP
-    IF item.tgenabled IS NULL THEN
-      EXECUTE format('CREATE TRIGGER %I AFTER %s ON %s %s FOR EACH STATEMENT EXECUTE FUNCTION %s',
-        item.name, item.event, item.member, item.passed, recorder);
-    END IF;
+    EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s %s FOR EACH STATEMENT EXECUTE FUNCTION %s',
+      item.name, item.event, item.member, item.passed, recorder);
     EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER %I', item.member, item.name);
   END LOOP;
   FOR item IN SELECT * FROM pg_trigger WHERE tgfoid = recorder::regprocedure AND tgrelid <> ALL (family) LOOP
@@ -225,21 +225,19 @@ END
 $body$ $create$, home, recorder);
   EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', recorder);
   FOR item IN
-    SELECT member::regclass, event, passed, name, tgenabled FROM unnest(family) member
+    SELECT member::regclass, event, passed, coalesce(tgname, prefix || event) AS name FROM unnest(family) member
     CROSS JOIN (VALUES
       ('insert', 'REFERENCING NEW TABLE AS new_rows'),
       ('update', 'REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows'),
       ('delete', 'REFERENCING OLD TABLE AS old_rows'),
       ('truncate', '')
     ) events(event, passed)
-    CROSS JOIN concat('breakwater_lesson_6e2b26d9_6582c003_', event) name
-    LEFT JOIN pg_trigger ON tgrelid = member AND tgname = name
-    WHERE tgenabled IS DISTINCT FROM 'A'
+    CROSS JOIN concat('breakwater_lesson_6e2b26d9_') prefix
+    LEFT JOIN pg_trigger ON tgrelid = member AND tgname::text ^@ prefix AND tgname ~ (event || '$')
+    WHERE (tgenabled = 'A' AND tgfoid = recorder::regprocedure) IS NOT TRUE
   LOOP
-    IF item.tgenabled IS NULL THEN
-      EXECUTE format('CREATE TRIGGER %I AFTER %s ON %s %s FOR EACH STATEMENT EXECUTE FUNCTION %s',
-        item.name, item.event, item.member, item.passed, recorder);
-    END IF;
+    EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s %s FOR EACH STATEMENT EXECUTE FUNCTION %s',
+      item.name, item.event, item.member, item.passed, recorder);
     EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER %I', item.member, item.name);
   END LOOP;
   FOR item IN SELECT * FROM pg_trigger WHERE tgfoid = recorder::regprocedure AND tgrelid <> ALL (family) LOOP

@@ -2,7 +2,7 @@
 // which is atomic behind any pooler. It looks up schemas and partitions when it runs, because they may
 // differ between the database on which a migration was generated and the one on which it runs.
 import { familyOf } from '../../tables/postgres-relations.js';
-import { headOf, nameOf } from '../trigger.js';
+import { headOf, nameOf, roleOf } from '../trigger.js';
 
 /** Each event, with the rows that its trigger passes to the function. */
 export const EVENTS = {
@@ -17,6 +17,9 @@ export const OUR_NAMES = "'^breakwater_[a-z0-9_]+_[0-9a-f]{8}_[0-9a-f]{8}$'";
 
 const HOME =
   "home regnamespace := (SELECT relnamespace FROM pg_class WHERE oid = 'breakwater_outbox'::regclass);";
+const REPOINT = 'CREATE OR REPLACE TRIGGER';
+/** About a minute of tries to lock the tables. */
+const MAX_TRIES = 150;
 const TAKE_TURNS = "PERFORM pg_advisory_xact_lock(hashtext('breakwater triggers'));";
 
 /**
@@ -34,7 +37,10 @@ function familyNamed(table: string): string {
   return familyOf(`${table.includes('.') ? `'${quoted}'` : `(home || '.${quoted}')`}::regclass`);
 }
 
-/** ENABLE ALWAYS makes a trigger fire under `session_replication_role = replica` too. */
+/**
+ * A trigger that is there already is pointed at the new function. Dropping it would lock out the
+ * table's readers too. ENABLE ALWAYS makes it fire under `session_replication_role = replica`.
+ */
 export function installSql(name: string, table: string, body: string): string {
   const events = Object.entries(EVENTS).map(([event, rows]) => `('${event}', '${rows}')`);
   return `DO $install$ /* ${name} on ${table} */
@@ -54,18 +60,16 @@ ${body}
 $body$ $create$, home, recorder);
   EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', recorder);
   FOR item IN
-    SELECT member::regclass, event, passed, name, tgenabled FROM unnest(family) member
+    SELECT member::regclass, event, passed, coalesce(tgname, prefix || event) AS name FROM unnest(family) member
     CROSS JOIN (VALUES
       ${events.join(',\n      ')}
     ) events(event, passed)
-    CROSS JOIN concat('${name}_', event) name
-    LEFT JOIN pg_trigger ON tgrelid = member AND tgname = name
-    WHERE tgenabled IS DISTINCT FROM 'A'
+    CROSS JOIN concat('breakwater_${roleOf(name)}_') prefix
+    LEFT JOIN pg_trigger ON tgrelid = member AND tgname::text ^@ prefix AND tgname ~ (event || '$')
+    WHERE (tgenabled = 'A' AND tgfoid = recorder::regprocedure) IS NOT TRUE
   LOOP
-    IF item.tgenabled IS NULL THEN
-      EXECUTE format('CREATE TRIGGER %I AFTER %s ON %s %s FOR EACH STATEMENT EXECUTE FUNCTION %s',
-        item.name, item.event, item.member, item.passed, recorder);
-    END IF;
+    EXECUTE format('${REPOINT} %I AFTER %s ON %s %s FOR EACH STATEMENT EXECUTE FUNCTION %s',
+      item.name, item.event, item.member, item.passed, recorder);
     EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER %I', item.member, item.name);
   END LOOP;
   FOR item IN SELECT * FROM pg_trigger WHERE tgfoid = recorder::regprocedure AND tgrelid <> ALL (family) LOOP
@@ -86,7 +90,9 @@ END $install$`;
 export function replaceSql(statements: string[]): string {
   const wanted = statements.map((sql) => {
     const [, table] = / on (\S+) \*\/$/.exec(headOf(sql))!;
-    return `\n      UNION ALL SELECT '${nameOf(sql)}', unnest(${familyNamed(table!)})`;
+    // A migration that an earlier version generated adds triggers beside the old ones.
+    const reused = sql.includes(REPOINT) ? roleOf(nameOf(sql)) : '';
+    return `\n          UNION ALL SELECT '${nameOf(sql)}', 'breakwater_${reused}_', unnest(${familyNamed(table!)})`;
   });
   return `DO $replace$
 DECLARE
@@ -99,19 +105,20 @@ DECLARE
   unwanted regprocedure;
 BEGIN
   ${TAKE_TURNS}
-  LOOP
+  FOR try IN 1..${MAX_TRIES} LOOP
     holds_any := false;
-    give_up := clock_timestamp() + current_setting('deadlock_timeout')::interval / 2;
+    give_up := clock_timestamp() + least(try * interval '5 ms', current_setting('deadlock_timeout')::interval / 2);
     BEGIN
       FOR item IN
-        WITH wanted(name, member) AS (
-          SELECT NULL::text, NULL::oid WHERE false${wanted.join('')}
+        WITH wanted(name, reused, member) AS (
+          SELECT NULL::text, NULL::text, NULL::oid WHERE false${wanted.join('')}
         ), installed(name, member, firing) AS (
           SELECT proname::text, tgrelid, count(*) FILTER (WHERE tgenabled = 'A')
           FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
           WHERE pronamespace = home AND proname ~ ${OUR_NAMES} GROUP BY 1, 2
         )
-        SELECT member::regclass, bool_or(wanted.name IS NULL) AS drops
+        SELECT member::regclass, bool_or(wanted.name IS NULL AND NOT EXISTS (
+          SELECT FROM wanted heir WHERE heir.member = installed.member AND installed.name ^@ heir.reused)) AS drops
         FROM wanted FULL JOIN installed USING (name, member)
         WHERE wanted.name IS NULL OR firing IS DISTINCT FROM ${Object.keys(EVENTS).length}
         GROUP BY member ORDER BY member::regclass = busy DESC
@@ -127,7 +134,8 @@ BEGIN
       END LOOP;
       EXIT;
     EXCEPTION WHEN lock_not_available THEN
-      IF NOT holds_any THEN RAISE; END IF;
+      IF NOT holds_any OR try = ${MAX_TRIES} THEN RAISE; END IF;
+      PERFORM pg_sleep(0.02);
     END;
   END LOOP;
   PERFORM set_config('lock_timeout', own_limit, true);
