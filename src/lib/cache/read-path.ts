@@ -80,7 +80,7 @@ export class ReadPath {
     const { key, policy, reader, trace } = read;
     const likelyTags = this.local.lastKnown(key, reader.at)?.tags ?? this.lastTags;
     const isBehind = this.freshness.isBehind(reader, likelyTags);
-    if (isBehind) await trace.time('heartbeat', () => this.catchUp.now());
+    if (isBehind) await trace.time('heartbeat', () => this.catchUp.beforeRead());
     const local =
       (isBehind || isStrong(reader)) && policy.localCache && this.local.fresh(key, reader);
     if (local) return { answer: local.answer, provenance: local };

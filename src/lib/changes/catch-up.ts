@@ -13,9 +13,13 @@ const TURNS_TO_GATHER = 2;
 export class CatchUp {
   private readonly shared: SharedRun;
 
-  /** Clients can trigger `beat`, so it must send its query through the gate. */
+  /**
+   * Clients can trigger `beat`, so it must send its query through the gate. `isFailing` tells
+   * whether the last heartbeat could not read the log.
+   */
   constructor(
     beat: () => Promise<void>,
+    private readonly isFailing: () => boolean,
     private readonly freshness: Freshness,
     private readonly pending: PendingWrites,
   ) {
@@ -30,6 +34,14 @@ export class CatchUp {
    */
   now(): Promise<void> {
     return this.shared.run();
+  }
+
+  /**
+   * Like `now`, but while heartbeats fail, the read goes on at once and loads its value. They may be
+   * waiting for a lock, behind a migration that waits for this reader's own transaction.
+   */
+  async beforeRead(): Promise<void> {
+    if (!this.isFailing()) await this.now();
   }
 
   /**

@@ -6,7 +6,7 @@ import { CreateBreakwaterTables1766620800000 } from './create-breakwater-tables.
 import { Database } from './database.js';
 import { DIALECTS } from './dialects.js';
 import { hasCode } from './errors.js';
-import { TURN_WAIT_SECONDS } from './mysql/schema-change.js';
+import { changeSchema, TURN_WAIT_SECONDS } from './mysql/schema-change.js';
 import { readUnwantedGrants, type UnwantedGrant } from './postgres/default-grants.js';
 import { POSTGRES_TABLES } from './postgres/tables.js';
 import type { DatabaseSource, Queryable } from './queryable.js';
@@ -36,8 +36,10 @@ export async function createBreakwaterTables(source: DatabaseSource): Promise<vo
   await database.lend(DEADLINE_MS, async (connection) => {
     if (connection.dialect === 'postgres')
       return connection.query(TAKE_TURN + database.inHome(POSTGRES_TABLES));
-    await new CreateBreakwaterTables1766620800000().up(asRunner(connection));
-    return new AddChangeLog1798300000000().up(asRunner(connection));
+    const runner = asRunner(connection);
+    // If the tables were dropped, the triggers of open transactions still lock the outbox's name.
+    await changeSchema(runner, () => new CreateBreakwaterTables1766620800000().up(runner));
+    return new AddChangeLog1798300000000().up(runner);
   });
   if (database.dialect === 'postgres') await revokeDefaultGrants(database);
 }

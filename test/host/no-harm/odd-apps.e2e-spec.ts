@@ -18,6 +18,10 @@ import { startPostgres } from '../../support/postgres.js';
 
 const items = watch('item', { by: ['id'] });
 const dependsOn = ([id]) => [items.where({ id })];
+const WAITING = {
+  mysql: `SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'ALTER%'`,
+  postgres: 'SELECT 1 FROM pg_locks WHERE NOT granted',
+};
 const times = (count) => Array.from({ length: count }, (_, index) => index);
 
 describe.each(['mysql', 'postgres'])('on %s', (type) => {
@@ -191,6 +195,25 @@ describe.each(['mysql', 'postgres'])('on %s', (type) => {
       return waitFor(async () => (await stock.of(1)) === 3);
     };
     expect(await stock.around(1)).toBe(true);
+  });
+
+  it('does not hold a transaction up, call after call, while a migration waits for it', async () => {
+    const { stock, database, inTransaction, warm } = await start();
+    await warm(1);
+    const migrations = [];
+
+    await inTransaction(async (manager) => {
+      await manager.query('UPDATE item SET stock = 4 WHERE id = 1');
+      // The trigger has locked the outbox. The migration waits for it, and the heartbeat behind that.
+      migrations.push(database.query('ALTER TABLE breakwater_outbox ADD note INT'));
+      await waitFor(async () => (await database.query(WAITING[type])).length > 0);
+      const began = performance.now();
+      for (const id of times(8)) await stock.of(id);
+      // Only the first call may wait for heartbeats, which take a second each to fail.
+      expect(performance.now() - began).toBeLessThan(7000);
+    });
+
+    await Promise.all(migrations);
   });
 
   it('returns a very large value', async () => {

@@ -98,7 +98,8 @@ function createCatchUp(
     heartbeat.beat().catch((error: unknown) => {
       if (isUnavailable(error)) throw error;
     });
-  return new CatchUp(() => gate.pass('catchUp', beat), freshness, pending);
+  const isFailing = (): boolean => heartbeat.state.mysql === 'down';
+  return new CatchUp(() => gate.pass('catchUp', beat), isFailing, freshness, pending);
 }
 
 /** The classes are listed now, before a lazily loaded module can join them in some instances only. */
