@@ -156,7 +156,8 @@ export class TcpProxy {
       [client, request],
       [server, reply],
     ] as const) {
-      socket.on('end', () => lane.push(null)).on('error', () => lane.push(null));
+      // A socket that we have closed ourselves gets no `end`, but its peer waits for one.
+      for (const event of ['end', 'error', 'close']) socket.on(event, () => lane.push(null));
       socket.on('close', () => client.closed && server.closed && this.links.delete(link));
     }
   }

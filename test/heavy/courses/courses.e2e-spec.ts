@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { freePort, LOOPBACK } from '../../../src/launcher/ports.js';
 import { eventually, freshRedis } from '../../support/index.js';
-import { startPostgres } from '../../support/postgres.js';
+import { describeOnPgBouncer, startPgBouncer, startPostgres } from '../../support/postgres.js';
 import { CoursesApp, installedExample, migrations, runIn } from './courses-app.js';
 
 const STRONG = { 'cache-control': 'no-cache' };
@@ -196,14 +196,26 @@ describe("with Prisma's own ways", () => {
       refused: true,
       cut: true,
       shutdown: true,
-      poolTimeout: true,
-      statementTimeout: true,
-      rawTimeout: true,
-      transactionTimeout: true,
+      poolTimeout: false,
+      statementTimeout: false,
+      rawTimeout: false,
+      transactionTimeout: false,
       noSuchRow: false,
       wrongSql: false,
       endedTransaction: false,
     });
+  });
+});
+
+describeOnPgBouncer('behind PgBouncer', () => {
+  it('logs in, writes and caches', async () => {
+    const DATABASE_URL = (await startPgBouncer(postgres)).urlFor(database);
+    const app = await CoursesApp.start(folder, { ...stores, DATABASE_URL });
+    const { path } = await createCourse();
+
+    expect((await app.http.send('POST', `${path}/bookings`, { student: 'Ada' })).status).toBe(201);
+    await eventually(async () => expect((await app.http.get(path)).detail).toBe('local'));
+    await app.kill();
   });
 });
 

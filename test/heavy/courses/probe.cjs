@@ -5,16 +5,17 @@ const { createRequire } = require('node:module');
 const requireInApp = createRequire(`${process.cwd()}/`);
 const { NestFactory } = requireInApp('@nestjs/core');
 const { PrismaPg } = requireInApp('@prisma/adapter-pg');
-const { CacheService, isUnavailable } = requireInApp('nestjs-breakwater-core');
+const { CacheService } = requireInApp('nestjs-breakwater-core');
 const { AppModule } = requireInApp('./dist/app.module');
 const { courses } = requireInApp('./dist/caches');
 const { pool, prisma } = requireInApp('./dist/database');
 const { PrismaClient } = requireInApp('./dist/generated/client');
 
-const errorOf = (query) => query.then(undefined, (error) => error);
-
-/** Which of Prisma's errors count as an outage. The faults are real, and on the app's own pool. */
-async function failures() {
+/** Which failures of a cached call count as an outage. The faults are real, and on the app's own pool. */
+async function failures(cache) {
+  let key = 0;
+  const errorOf = (load) =>
+    cache.getOrLoad({ name: 'failing', key: key++, dependsOn: () => [] }, load).catch((one) => one);
   const read = (client = prisma) => client.course.findMany();
   const afterSetting = (setting, query) =>
     prisma.$transaction(async (tx) => {
@@ -26,43 +27,46 @@ async function failures() {
   const blocker = await pool.connect();
   await blocker.query('BEGIN; LOCK "Booking"');
   const blocked = (client = prisma) => client.booking.findMany();
-  errors.statementTimeout = await errorOf(afterSetting('statement_timeout = 20', blocked));
-  errors.shutdown = await interrupted(blocked, (pid) =>
-    pool.query('SELECT pg_terminate_backend($1)', [pid]),
+  errors.statementTimeout = await errorOf(() => afterSetting('statement_timeout = 20', blocked));
+  errors.shutdown = await interrupted(
+    errorOf(() => blocked()),
+    (pid) => pool.query('SELECT pg_terminate_backend($1)', [pid]),
   );
   const socketOf = (pid) => pool._clients.find((one) => one.processID === pid).connection.stream;
-  errors.cut = await interrupted(blocked, (pid) => socketOf(pid).destroy());
+  errors.cut = await interrupted(
+    errorOf(() => blocked()),
+    (pid) => socketOf(pid).destroy(),
+  );
   await blocker.query('ROLLBACK');
   blocker.release();
 
   const sleep = (tx) => tx.$executeRaw`SELECT pg_sleep(0.2)`;
-  errors.rawTimeout = await errorOf(afterSetting('statement_timeout = 20', sleep));
-  errors.transactionTimeout = await errorOf(
+  errors.rawTimeout = await errorOf(() => afterSetting('statement_timeout = 20', sleep));
+  errors.transactionTimeout = await errorOf(() =>
     prisma.$transaction((tx) => sleep(tx).then(() => read(tx)), { timeout: 50 }),
   );
   const adapter = new PrismaPg({ connectionString: process.env.REFUSING_URL });
-  errors.refused = await errorOf(read(new PrismaClient({ adapter })));
+  errors.refused = await errorOf(() => read(new PrismaClient({ adapter })));
 
   const taken = await Promise.all(Array.from({ length: pool.options.max }, () => pool.connect()));
   pool.options.connectionTimeoutMillis = 20;
-  errors.poolTimeout = await errorOf(read());
+  errors.poolTimeout = await errorOf(() => read());
   pool.options.connectionTimeoutMillis = 5000;
   for (const client of taken) client.release();
 
-  errors.noSuchRow = await errorOf(prisma.course.delete({ where: { id: 0 } }));
-  errors.wrongSql = await errorOf(prisma.$queryRaw`SELECT nothing`);
+  errors.noSuchRow = await errorOf(() => prisma.course.delete({ where: { id: 0 } }));
+  errors.wrongSql = await errorOf(() => prisma.$queryRaw`SELECT nothing`);
   const ended = await prisma.$transaction(async (tx) => ({ tx }));
-  errors.endedTransaction = await errorOf(read(ended.tx));
+  errors.endedTransaction = await errorOf(() => read(ended.tx));
 
-  const verdictOf = (error) => (error instanceof Error ? isUnavailable(error) : 'no error');
+  const verdictOf = (error) => (error instanceof Error ? error.status === 503 : 'no error');
   return Object.fromEntries(Object.entries(errors).map(([name, one]) => [name, verdictOf(one)]));
 }
 
 const interruptedPids = [];
 
 /** Gives the error of a query that `interrupt` ends while it waits for a lock. */
-async function interrupted(query, interrupt) {
-  const failing = errorOf(query());
+async function interrupted(failing, interrupt) {
   const waiting = `SELECT pid FROM pg_locks WHERE NOT granted AND pid <> ALL($1)`;
   let pid;
   while (!pid) pid = (await pool.query(waiting, [interruptedPids])).rows[0]?.pid;
@@ -138,6 +142,7 @@ function deferred() {
 
 void (async () => {
   const app = await NestFactory.createApplicationContext(AppModule, { logger: false });
-  const results = { batches: await batches(app.get(CacheService)), failures: await failures() };
+  const cache = app.get(CacheService);
+  const results = { batches: await batches(cache), failures: await failures(cache) };
   process.stdout.write(JSON.stringify(results), () => process.exit());
 })();

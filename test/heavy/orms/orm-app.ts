@@ -6,8 +6,10 @@ import {
   atEndOfFile,
   ensureBuilt,
   eventually,
+  freshProxy,
   HttpClient,
   PACKAGE_ROOT,
+  type TcpProxy,
   waitFor,
 } from '../../support/index.js';
 import { Project } from '../stacks/project.js';
@@ -60,6 +62,8 @@ export class OrmApp extends ManagedProcess {
   private constructor(
     private readonly folder: string,
     readonly database: Replicated,
+    /** It stands between the app and the primary. */
+    readonly proxy: TcpProxy,
     private readonly env: NodeJS.ProcessEnv,
   ) {
     super();
@@ -67,8 +71,13 @@ export class OrmApp extends ManagedProcess {
   }
 
   static async start(folder: string, database: Replicated, env: object): Promise<OrmApp> {
-    const urls = { DATABASE_URL: database.url, REPLICA_URL: database.replicaUrl };
-    const app = new OrmApp(folder, database, { ...env, ...urls, PORT: String(await freePort()) });
+    const proxy = await freshProxy(database.url);
+    const urls = { DATABASE_URL: proxy.url, REPLICA_URL: database.replicaUrl };
+    const app = new OrmApp(folder, database, proxy, {
+      ...env,
+      ...urls,
+      PORT: String(await freePort()),
+    });
     atEndOfFile(() => app.kill().then(() => app.http.close()));
     await app.start();
     return app;

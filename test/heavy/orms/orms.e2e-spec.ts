@@ -111,6 +111,22 @@ describe.each([
   });
 
   OWN_CASES[store]?.();
+
+  it.each([
+    ['frozen', () => app.proxy.silence()],
+    ['gone', () => app.proxy.cut()],
+  ])('ends a call while the database is %s, and recovers by itself', async (_, fail) => {
+    const [known, id] = await app.freshNotes(2);
+    await app.warm(known);
+
+    fail();
+    const failure = await app.ask('GET', 'failToRead', { id }).finally(() => app.proxy.restore());
+
+    expect(failure.status).toBe(503);
+    // It takes 800 ms. The rest is for a busy machine.
+    expect(failure.afterMs).toBeLessThan(2000);
+    await eventually(async () => expect((await app.warm(id)).text).toBe('old'));
+  });
 });
 
 /** Gives the first of three answers. */

@@ -4,7 +4,13 @@ import 'reflect-metadata';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { All, Controller, Module, Req } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { BreakwaterModule, Cacheable, CacheService, watch } from 'nestjs-breakwater-core';
+import {
+  BreakwaterModule,
+  Cacheable,
+  CacheService,
+  Heartbeat,
+  watch,
+} from 'nestjs-breakwater-core';
 
 const { STORE, DIALECT, DATABASE_URL, REPLICA_URL, REDIS_URL, PORT } = process.env;
 const { open } = await import(`./stores/${STORE}.js`);
@@ -61,6 +67,16 @@ const actions = {
         { name: 'nothing', key: 0, dependsOn: () => [], consistency: 'strong' },
         async () => 0,
       ),
+  /** Gives the status that a read fails with, and how long after a heartbeat had failed. */
+  async failToRead({ id }) {
+    const failedBeats = () => app.get(Heartbeat).state.beats.failed;
+    const before = failedBeats();
+    let noticedAt;
+    const watching = setInterval(() => failedBeats() > before && (noticedAt ??= Date.now()), 10);
+    const { status } = await cached.find(id).catch((error) => error);
+    clearInterval(watching);
+    return { status, afterMs: Date.now() - (noticedAt ?? Date.now()) };
+  },
   readAtOnce: ({ method, ids }) => Promise.all(ids.map((id) => cached[method](id))),
   write: ({ id, text }) => store.write(id, text),
   writeInTransaction: ({ id, text }) => store.transaction((tx) => store.write(id, text, tx)),

@@ -18,6 +18,8 @@ export async function open({ dialect, url, replicaUrl }) {
   const notes = table('notes', { id: integer().primaryKey(), text: core.text() });
 
   const db = drizzle(url, { cache: new MapCache() });
+  // Without a listener, pg ends the process when an idle connection is lost.
+  db.$client.on('error', () => undefined);
   const replicated = core.withReplicas(db, [drizzle(replicaUrl)]);
   const select = (id, from) => from.select().from(notes).where(eq(notes.id, id));
   const find = async (id, from = db) => (await select(id, from))[0].text;
