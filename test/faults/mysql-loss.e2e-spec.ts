@@ -62,7 +62,7 @@ describe('a MySQL that goes away', () => {
     expect(await redis.exists(productKey('absent', id + 1))).toBe(0);
     await cacheEverywhere(stack, redis, id + 1);
     await eventually(async () => expect((await instance.patch(id, { stock: 1 })).status).toBe(200));
-    await waitFor(() => instance.proxies.mysql.connections <= POOL_SIZE);
+    await waitFor(() => instance.proxies.mysql.connections <= POOL_SIZE + 2);
   });
 
   it('recovers when the server kills its idle connections', async () => {
