@@ -11,6 +11,7 @@ import {
   createBreakwaterTables,
   Database,
   Heartbeat,
+  watch,
 } from '../../src/lib/index.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
 import { otherClient } from '../support/host-database.js';
@@ -53,12 +54,12 @@ async function createDatabase(type) {
   return database;
 }
 
-async function start(source) {
-  const imports = [breakwaterOn(redis, source), BreakwaterModule.forFeature([])];
+async function start(source, { features = [], isTrusted = true } = {}) {
+  const imports = [breakwaterOn(redis, source), BreakwaterModule.forFeature(features)];
   const { app, close } = await startHostApp({ imports });
   stops.unshift(close);
   const heartbeat = app.get(Heartbeat);
-  await waitFor(() => heartbeat.state.trusted);
+  await waitFor(() => heartbeat.state.trusted === isTrusted);
   let key = 0;
   return {
     close,
@@ -129,6 +130,23 @@ describe.each(['mysql', 'postgres'])('on %s', (type) => {
       await app.beats('completed');
     });
 
+    it('are not needed for the boot, or for a call, if the server has no room for them', async () => {
+      const database = await createDatabase(type);
+      await database.query('CREATE TABLE notes (id INT PRIMARY KEY)');
+      const account = await accountOn(type, database);
+      await account.limitTo(1);
+      const pool = poolOn(account.url, { ...ONE, ...(type === 'postgres' && { min: 1 }) });
+      await pool.query('SELECT 1');
+
+      const features = [watch('notes', { by: ['id'] })];
+      const app = await start({ pool }, { features, isTrusted: false });
+      await app.beats('failed', 6);
+      expect(await app.call(() => pool.query('SELECT * FROM notes').then(() => 7))).toBe(7);
+
+      await account.limitTo(3);
+      await waitFor(() => app.heartbeat.state.trusted);
+    });
+
     it("are set up by the pool's listeners", async () => {
       const database = await createDatabase(type);
       let pool;
@@ -153,12 +171,12 @@ describe.each(['mysql', 'postgres'])('on %s', (type) => {
 
       proxy.silence();
       const query = pool.query('SELECT 1');
-      await expect(presence.unlessAway(query)).rejects.toThrow(DatabaseUnavailableError);
+      await expect(presence.unlessAway(() => query)).rejects.toThrow(DatabaseUnavailableError);
       expect(presence.isAway).toBe(true);
 
       proxy.restore();
       await waitFor(() => !presence.isAway);
-      await presence.unlessAway(query);
+      await presence.unlessAway(() => query);
     });
 
     it("not while only Breakwater's connections are silent", async () => {
@@ -174,7 +192,7 @@ describe.each(['mysql', 'postgres'])('on %s', (type) => {
 
       ours.silence();
 
-      await app.presence.unlessAway(app.beats('failed', 2));
+      await app.presence.unlessAway(() => app.beats('failed', 2));
     });
   });
 
@@ -270,7 +288,7 @@ it('a stalled event loop is no outage', async () => {
     await app.beats('completed');
   };
 
-  await app.presence.unlessAway(stalls());
+  await app.presence.unlessAway(stalls);
 });
 
 it('a blocked mover stops no heartbeat, and a locked outbox is no outage', async () => {
@@ -290,7 +308,7 @@ it('a blocked mover stops no heartbeat, and a locked outbox is no outage', async
 
   await other('ROLLBACK');
   await other('LOCK TABLES breakwater_outbox WRITE');
-  await app.presence.unlessAway(app.beats('failed', 2));
+  await app.presence.unlessAway(() => app.beats('failed', 2));
 });
 
 it('a refused login only ends trust, and a password that is changed in place is used', async () => {
@@ -303,7 +321,7 @@ it('a refused login only ends trust, and a password that is changed in place is 
   await account.alter("IDENTIFIED BY 'rotated'");
   proxy.cut();
   proxy.restore();
-  await app.presence.unlessAway(waitFor(() => !app.heartbeat.state.trusted));
+  await app.presence.unlessAway(() => waitFor(() => !app.heartbeat.state.trusted));
 
   pool.pool.config.connectionConfig.password = 'rotated';
   await waitFor(() => app.heartbeat.state.trusted);

@@ -7,7 +7,9 @@ import {
 } from '@nestjs/common';
 import { ChangeTables } from '../../database/change-tables.js';
 import { Database, STATEMENT_DEADLINE_MS } from '../../database/database.js';
+import { DatabaseUnavailableError, isFromServer } from '../../database/errors.js';
 import { FingerprintTable } from '../../database/fingerprint-table.js';
+import { queryableOf } from '../../database/queryable.js';
 import type { FactReader } from '../../database/tables/catalog.js';
 import { CATALOGS } from '../../database/tables/catalogs.js';
 import { addressOf } from '../../database/tables/table.js';
@@ -93,7 +95,11 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
    */
   async firstCheck(): Promise<void> {
     if (this.tables.declared.size === 0) return;
-    await this.readPlan();
+    await this.readPlan().catch((error: Error) => {
+      // The server has refused our own login, as with too many connections. The app still has its.
+      if (!(error instanceof DatabaseUnavailableError && isFromServer(error.cause))) throw error;
+      return this.readPlan(queryableOf(this.database.source));
+    });
     this.isNeeded = await this.hasWork().catch(() => true);
     if (!this.isNeeded) return this.freshness.trustSchema(Infinity, [VIEWS_TAG]);
     this.freshness.trustSchema(-Infinity, []);
@@ -199,10 +205,9 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
     if (this.isServing) this.pending.beginCommit({ tags })('committed');
   }
 
-  private async readPlan(): Promise<void> {
+  private async readPlan(reader = this.database.readerWithin(PLAN_LIMIT_MS)): Promise<void> {
     const { database, tables } = this;
-    const patient = database.readerWithin(PLAN_LIMIT_MS);
-    const { uncached, warnings } = await tables.readSchema(database.source, patient);
+    const { uncached, warnings } = await tables.readSchema(database.source, reader);
     for (const warning of warnings) this.advice.warn(warning);
     const reasons = new Map([...uncached].map(([table, { why }]) => [table, why]));
     for (const [table, why] of reasons) {
