@@ -57,6 +57,15 @@ export interface RecordedValue {
   sql: string;
 }
 
+/** The groups of `pattern` are a value's `sql`, its `reference` and its `column`. */
+export function valuesMatching(trigger: string, pattern: RegExp): RecordedValue[] {
+  return Array.from(trigger.matchAll(pattern), ([, sql, reference, column]) => ({
+    sql: sql!,
+    reference: reference!,
+    column: column!,
+  }));
+}
+
 /** What differs between the servers. `statements` are the `sql` of the triggers that are wanted. */
 export interface TriggerDialect {
   triggersFor(tables: TableLookups[], cascades: Cascade[]): Trigger[];

@@ -8,6 +8,7 @@ import {
   type RecordedValue,
   shortHash,
   type TableLookups,
+  valuesMatching,
   wideJson,
 } from '../trigger.js';
 
@@ -145,12 +146,7 @@ function changeJson({ name: table, lookups }: TableLookups, rows: string[]): str
 
 /** Finds what `hexOf` wrote. */
 export function valuesIn(trigger: string): RecordedValue[] {
-  const found = trigger.matchAll(/CONVERT\((\S*?((?:OLD|NEW)\.`([^`]+)`).*?) USING utf8mb4\)/g);
-  return [...found].map(([, sql, reference, column]) => ({
-    sql: sql!,
-    reference: reference!,
-    column: column!,
-  }));
+  return valuesMatching(trigger, /CONVERT\((\S*?((?:OLD|NEW)\.`([^`]+)`).*?) USING utf8mb4\)/g);
 }
 
 function hexOf({ name, spelling }: Column, row: string): string {

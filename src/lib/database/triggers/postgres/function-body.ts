@@ -10,6 +10,7 @@ import {
   type RecordedValue,
   type TableLookups,
   type Trigger,
+  valuesMatching,
   wideJson,
 } from '../trigger.js';
 
@@ -183,12 +184,7 @@ function select(lookups: Lookup[], rows: string, ...more: string[]): string {
 
 /** Finds what `hexOf` wrote. */
 export function valuesIn(body: string): RecordedValue[] {
-  const found = body.matchAll(/convert_to\(left\((\S*?(r\."([^"]+)").*?), \d+\), 'UTF8'\)/g);
-  return [...found].map(([, sql, reference, column]) => ({
-    sql: sql!,
-    reference: reference!,
-    column: column!,
-  }));
+  return valuesMatching(body, /convert_to\(left\((\S*?(r\."([^"]+)").*?), \d+\), 'UTF8'\)/g);
 }
 
 function hexOf({ column }: Lookup): string {
