@@ -194,6 +194,17 @@ describe.each(['mysql', 'postgres'])('on %s', (type) => {
 
       await app.presence.unlessAway(() => app.beats('failed', 2));
     });
+
+    it("no longer once a call is answered on an ORM's own pool", async () => {
+      const { url } = await createDatabase(type);
+      const proxy = await freshProxy(url);
+      const app = await start({ url: proxy.url });
+      const pool = poolOn(url);
+      proxy.cut();
+      await waitFor(() => app.presence.isAway);
+
+      await eventually(() => app.call(() => pool.query('SELECT 1').then(() => 7)));
+    });
   });
 
   describe("a load's failure", () => {

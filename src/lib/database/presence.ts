@@ -27,6 +27,7 @@ export class Presence {
   isAway = false;
   private answers = 0;
   private isChecking = false;
+  private hasTrial = false;
   private readonly running = new Set<Probe>();
   private readonly waiting = new Set<(error: Error) => void>();
 
@@ -40,14 +41,25 @@ export class Presence {
     return this.isChecking || this.isAway;
   }
 
-  /** Starts `work`, and stops waiting for it as soon as the database is found away. */
+  /**
+   * Starts `work`, and stops waiting for it as soon as the database is found away. While it is away,
+   * only one piece of work at a time is started. That one may find that the app's ORM, on a pool
+   * that we cannot probe, still gets answers.
+   */
   unlessAway<T>(work: () => Promise<T>): Promise<T> {
-    if (this.isAway) return Promise.reject(this.outage());
+    const isTrial = this.isAway;
+    if (isTrial && this.hasTrial) return Promise.reject(this.outage());
     return new Promise((resolve, reject) => {
       void work()
         .then(resolve, reject)
-        .then(() => this.waiting.delete(reject));
+        .then(() => {
+          this.waiting.delete(reject);
+          if (isTrial) this.hasTrial = false;
+        });
       this.waiting.add(reject);
+      if (!isTrial) return;
+      this.hasTrial = true;
+      void this.check();
     });
   }
 

@@ -101,7 +101,8 @@ export class Places {
   private noteAnswer(session: Session): void {
     const { database, primary } = this;
     if (!database.presence.isInDoubt) return;
-    const isOnPrimary = primary && this.of(session)?.server === primary.place.server;
+    const place = this.of(session);
+    const isOnPrimary = place && (!primary || place.server === primary.place.server);
     if (isOnPrimary || database.owns(session.connection)) database.presence.noteAnswer();
   }
 
