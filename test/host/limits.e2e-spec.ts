@@ -191,6 +191,22 @@ describe('by default', () => {
     );
   });
 
+  it('calls through, without waiting for a heartbeat, while the outbox is locked', async () => {
+    const app = await start();
+    const locker = app.dataSource.createQueryRunner();
+    await locker.query('LOCK TABLES breakwater_outbox WRITE');
+    try {
+      await waitFor(() => app.heartbeat.state.mysql === 'down');
+      const { queries } = app.gate.stats();
+
+      expect(await app.method('2')).toBe(1);
+      expect(app.gate.stats().queries).toBe(queries + 1);
+    } finally {
+      await locker.query('UNLOCK TABLES');
+      await locker.release();
+    }
+  });
+
   it("does not count a method's own 404 as a failed read", async () => {
     const app = await start();
     app.loads.step = () => Promise.reject(new NotFoundException());

@@ -149,7 +149,10 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
       return landing.answer;
     } catch (error) {
       outer?.noteFailedRead(this.name, error);
-      if (error instanceof NotCacheable) this.misses.noteNotCacheable(id, error.reason);
+      if (error instanceof NotCacheable) {
+        this.misses.noteNotCacheable(id, error.reason);
+        this.flights.noteNotCacheable(id);
+      }
       // An error of the app's own, such as a 404, is what the origin answered.
       this.reads[isOutage(error) ? 'failed' : 'origin']++;
       throw error;

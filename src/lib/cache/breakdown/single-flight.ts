@@ -5,7 +5,6 @@ import type { CacheSettings } from '../cache.definition.js';
 import type { Answer, Copy } from '../copies/answer.js';
 import type { Lookup } from '../copies/entry-store.js';
 import type { Memory, Shelf } from '../copies/memory.js';
-import { NotCacheable } from '../loading/not-cacheable.js';
 
 /** A flight this close to its first reader's deadline may be stuck, so no new reader joins it. */
 const LATE_MS = 50;
@@ -77,6 +76,10 @@ export class SingleFlight {
     this.unshared = memory.shelf({ maxItems: REMEMBERED_KEYS });
   }
 
+  noteNotCacheable(key: string): void {
+    this.unshared.set(key, true);
+  }
+
   /** If not, waiting for another reader's load would probably only add to this reader's time. */
   isWorthSharing(key: string): boolean {
     return !this.unshared.peek(key);
@@ -127,15 +130,16 @@ export class SingleFlight {
     } as Flight;
     flights.push(flight);
     this.running.set(key, flights);
-    const end = (error?: unknown): void => {
-      if (error instanceof NotCacheable) this.unshared.set(key, true);
-      else this.unshared.delete(key);
+    const end = (): void => {
       if (flight.detached) return;
       flights.splice(flights.indexOf(flight), 1);
       if (flights.length === 0) this.running.delete(key);
     };
     flight.landing = fly(flight);
-    void flight.landing.then(() => end(), end);
+    void flight.landing.then(() => {
+      this.unshared.delete(key);
+      end();
+    }, end);
     return flight;
   }
 
