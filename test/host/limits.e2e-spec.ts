@@ -25,7 +25,7 @@ afterEach(async () => {
 });
 
 /** Each load runs its query, and then waits for `step`, as if for another service. */
-async function start(options = {}, tuning = {}) {
+async function start(options = {}, tuning = {}, ofLoader = (_load) => ({})) {
   const loads = { begun: 0, step: async () => undefined };
   const load = async (id, manager = host.dataSource) => {
     const turn = ++loads.begun;
@@ -46,6 +46,7 @@ async function start(options = {}, tuning = {}) {
     key: keys.text,
     loadOne: (id) => load(id),
     dependsOn: byId,
+    ...ofLoader(load),
   });
   const host = await startBooksApp(stores, [books, stocks], { providers: [Shop], ...options });
   await host.settle();
@@ -64,6 +65,12 @@ async function start(options = {}, tuning = {}) {
       .stats();
   return { ...host, ...ways, shop, loads, load, stats, gate: host.app.get(Gate) };
 }
+
+/** Only such a cache is audited. */
+const inBatches = (load) => ({
+  loadOne: undefined,
+  load: async ([id]) => new Map([[id, await load(id)]]),
+});
 
 function hold(loads) {
   const { open, opened } = latch();
@@ -170,6 +177,50 @@ describe('by default', () => {
     expect(app.loads.begun).toBe(2);
     never.open();
     await first;
+  });
+
+  it('shares a load of a key that many transactions are loading for themselves', async () => {
+    const app = await start();
+    const transaction = app.dataSource.createQueryRunner();
+    await transaction.startTransaction();
+    const finish = hold(app.loads);
+    const calls = range(12).map(() => app.method('2'));
+    await waitFor(() => app.loads.begun === 12);
+    await transaction.commitTransaction();
+    await transaction.release();
+
+    calls.push(...range(5).map(() => app.method('2')));
+    await waitFor(() => app.stats().flightsJoined >= 5);
+    await app.settle();
+    finish();
+    await Promise.all(calls);
+
+    expect(app.loads.begun).toBe(12);
+  });
+
+  it('answers reads that go through Gate.run and then miss a cache', async () => {
+    const app = await start();
+    let answered = 0;
+
+    for (const id of range(10)) void app.gate.run(() => app.defineCache(id)).then(() => answered++);
+
+    await waitFor(() => answered === 10);
+  });
+
+  it.each([
+    ['an audit', { auditPerSecond: 50 }, inBatches],
+    ['a refresh of a hot key', { disable: [] }, () => ({ ttlMs: 1000, ttlJitterMs: 0 })],
+  ])('shuts down during %s that never ends', async (_, options, ofLoader) => {
+    const app = await start(options, {}, ofLoader);
+    for (let reads = 0; reads < 200; reads++) await app.defineCache('2');
+    const finish = hold(app.loads);
+    const { begun } = app.loads;
+    await waitFor(() => app.loads.begun > begun);
+    let isStopped = false;
+
+    void stopBooksApps().then(() => (isStopped = true));
+
+    await waitFor(() => isStopped).finally(finish);
   });
 
   it('lets Transactions.run use the whole pool, and wait for a lock as the app would', async () => {

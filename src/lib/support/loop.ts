@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ifDoneWithin } from './deadline.js';
 import { untraced } from './tracing/untraced.js';
+
+const STOP_WAIT_MS = 2000;
 
 /** Repeats a background task, never overlapping itself, until it is stopped. */
 export class Loop {
@@ -23,6 +26,11 @@ export class Loop {
   stop(): Promise<void> {
     this.stopping.abort();
     return this.running;
+  }
+
+  /** Like `stop`, for a task that runs the app's own code. That may never end, and a shutdown must. */
+  stopSoon(): Promise<void> {
+    return ifDoneWithin(this.stop(), STOP_WAIT_MS);
   }
 
   private async repeat(): Promise<void> {

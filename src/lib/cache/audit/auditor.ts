@@ -93,7 +93,7 @@ export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdow
   }
 
   beforeApplicationShutdown(): Promise<void> {
-    return this.loop.stop();
+    return this.loop.stopSoon();
   }
 
   private async round(stopping: AbortSignal): Promise<void> {

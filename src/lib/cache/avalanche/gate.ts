@@ -63,7 +63,7 @@ export interface Sender {
   timeoutMs?: number;
   /** If the query runs inside a load, that load's slot. */
   lender?: Slot;
-  /** True for a method or a handler, as opposed to a loader. */
+  /** True for a method, a handler or a query of `run`, as opposed to a loader. */
   isCallers?: boolean;
 }
 
@@ -207,10 +207,12 @@ export class Gate {
   private async runInTime<T>(query: () => Promise<T>, trace: Step): Promise<T> {
     const atGate = trace.begin('gate');
     try {
-      const running = this.pass('uncached', () => {
+      const send = (): Promise<T> => {
         atGate.end();
         return trace.time('query', query);
-      });
+      };
+      // The query may read a cache. If such queries held every slot, no loader could run.
+      const running = this.pass('uncached', send, { isCallers: true });
       return await withDeadline(atGate.endWith(running), this.timeoutMs, 'The read');
     } catch (error) {
       throw isOutage(error) ? asUnavailable(error) : error;

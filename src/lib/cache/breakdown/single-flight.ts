@@ -17,6 +17,8 @@ const REMEMBERED_KEYS = 1000;
  * slow key from filling the gate with repeated queries.
  */
 const PATIENCE_FACTOR = 4;
+/** The patience must stop growing, because Node fires a timer of more than 24 days at once. */
+const MAX_LATE_FLIGHTS = 3;
 
 /** The answer of a flight, and where its value came from. */
 export interface Landing {
@@ -122,9 +124,11 @@ export class SingleFlight {
     const flights = this.running.get(key) ?? [];
     const began = this.freshness.beforeQuery(likelyTags);
     const patienceMs = timeoutMs === Infinity ? STUCK_MS : timeoutMs - LATE_MS;
+    // Callers that must load alone add flights too. Those say nothing about the query's speed.
+    const late = flights.filter(({ lateAt }) => lateAt <= began.queriedAt).length;
     const flight = {
       began,
-      lateAt: began.queriedAt + patienceMs * PATIENCE_FACTOR ** flights.length,
+      lateAt: began.queriedAt + patienceMs * PATIENCE_FACTOR ** Math.min(late, MAX_LATE_FLIGHTS),
       firstBeganAt: (flights[0]?.began ?? began).queriedAt,
       detached: false,
     } as Flight;

@@ -61,7 +61,7 @@ export class FilterKeeper {
   }
 
   async stop(): Promise<void> {
-    await Promise.all(this.loops.map((loop) => loop.stop()));
+    await Promise.all(this.loops.map((loop) => loop.stopSoon()));
   }
 
   private async keepUp(stopping: AbortSignal): Promise<void> {

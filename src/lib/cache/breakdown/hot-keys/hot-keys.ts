@@ -96,7 +96,7 @@ export class HotKeys {
   }
 
   async stop(): Promise<void> {
-    await Promise.all(this.loops.map((loop) => loop.stop()));
+    await Promise.all(this.loops.map((loop) => loop.stopSoon()));
   }
 
   /**
