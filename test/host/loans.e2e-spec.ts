@@ -165,6 +165,7 @@ describe.each([
     const database = new Database(source);
     if (database.dialect === 'postgres') await source.query('CREATE SCHEMA app');
     await createBreakwaterTables(source);
+    await database.findHome();
     const tables = new ChangeTables(database);
     const tags = JSON.stringify([String.raw`a:b \' ? $1`]);
 
