@@ -108,6 +108,16 @@ describe.each(Object.keys(SERVERS))('on %s', (name) => {
     expect(await (await start()).ask(1)).toEqual(['good', 'redis']);
   });
 
+  it('keeps them when several instances stop at the same time', async () => {
+    const apps = [];
+    for (let count = 0; count < 5; count++) apps.push(await start());
+    await apps[0].warm(1);
+
+    await Promise.all(apps.map((app) => app.close()));
+
+    expect(await (await start()).ask(1)).toEqual(['good', 'redis']);
+  });
+
   it('drops its copies after a failover that left no trace in the log', async () => {
     const app = await start();
     await app.warm(1);

@@ -15,8 +15,9 @@ const CONSTRUCTED = new Set([
 /**
  * Methods of inner classes that have changed or gone. The classes were never exported, but an
  * export's property leads to them: `Cache.filter`, `Cache.local` and `RedisConnection.link`.
+ * `requireTables` was a step of the boot, which no doc showed.
  */
-const CHANGED_INSIDE = /^ +(rulesOut|inspect|confirmPrimaries)\(.*\n/gm;
+const CHANGED_INSIDE = /^ +(rulesOut|inspect|confirmPrimaries|requireTables)\(.*\n/gm;
 /** A class with a private member fits no class but itself. */
 const PRIVATE = /^ +(private |#private).*\n/gm;
 

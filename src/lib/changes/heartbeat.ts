@@ -73,6 +73,7 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
   private readonly beats = { completed: 0, failed: 0 };
   private mysql: HeartbeatState['mysql'] = 'up';
   private outboxLagMs = 0;
+  private isSigningOff = false;
 
   constructor(
     private readonly tables: ChangeTables,
@@ -122,7 +123,9 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
     this.mover.isStopping = true;
     await this.loop.stop();
     // If this fails, the next instance to start may have an empty cache. Nothing else is lost.
+    this.isSigningOff = true;
     await this.signOff().catch(() => undefined);
+    this.isSigningOff = false;
     await this.mover.idle();
   }
 
@@ -174,7 +177,8 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
 
     if (this.recovery.isRunning) return;
     this.freshness.extendTrust(began);
-    this.handover.answer();
+    // Its own `STOPPED` row will be the answer. Another row could end up after everybody's.
+    if (!this.isSigningOff) this.handover.answer();
     for (const each of [this.log, this.obstacleLog]) each.working('The cache is trusted again');
     if (!flooded) this.floodLog.working('The flood of writes is over');
   }
