@@ -1,7 +1,7 @@
 // How long after a plain-SQL UPDATE is sent every instance serves it, and how long a takeover takes.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import { quantile, Stack, waitFor } from '../dist/src/lab/rig/index.js';
+import { quantile, Stack, waitFor } from '../dist/src/tools/rig/index.js';
 
 const { values } = parseArgs({ options: { updates: { type: 'string', default: '1000' } } });
 const updates = Number(values.updates);

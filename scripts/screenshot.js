@@ -3,9 +3,9 @@
 import { mkdir } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
-import { findPrograms, searchFolders } from '../dist/src/launcher/programs.js';
-import { scratchFolder } from '../dist/src/launcher/scratch-folder.js';
-import { Demo, Instance, openLoop, zipf } from '../dist/src/lab/rig/index.js';
+import { findPrograms, searchFolders } from '../dist/src/tools/launcher/programs.js';
+import { scratchFolder } from '../dist/src/tools/launcher/scratch-folder.js';
+import { Demo, Instance, openLoop, zipf } from '../dist/src/tools/rig/index.js';
 
 const PRODUCTS = 5000;
 const REQUESTS_PER_SECOND_ON_THE_OTHERS = 900;

@@ -1,4 +1,4 @@
 #!/usr/bin/env node
-import { runCli } from './cli/cli.js';
+import { runCli } from './tools/cli/cli.js';
 
 void runCli();

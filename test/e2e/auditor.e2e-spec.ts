@@ -1,7 +1,7 @@
 import { Logger } from '@nestjs/common';
-import { decodeEntry, encodeEntry } from '../../src/lib/cache/copies/entry-codec.js';
+import { decodeEntry, encodeEntry } from '../../src/lib/core/copies/entry-format.js';
 import { Auditor, CacheRegistry, etagOf, RedisConnection } from '../../src/lib/index.js';
-import { AuditSample } from '../../src/lib/cache/audit/audit-sample.js';
+import { AuditSample } from '../../src/lib/audit/audit-sample.js';
 import { detailOf, startApp } from '../support/app.js';
 import { closedLoop, eventually, mostInAnySecond, QueryLog, waitFor } from '../support/index.js';
 

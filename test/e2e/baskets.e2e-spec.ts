@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { ReceiptSweeper } from '../../src/products/deductions/receipt-sweeper.js';
+import { ReceiptSweeper } from '../../src/service/products/deductions/receipt-sweeper.js';
 import { expectProblem, startApp, type TestApp } from '../support/app.js';
 import { whileLocked } from '../support/host-database.js';
 import { API_KEY } from '../support/index.js';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { BloomFilter } from '../../src/lib/cache/penetration/bloom-filter.js';
-import { buildFilter } from '../../src/lib/cache/penetration/filter-build.js';
-import { RedisConnection } from '../../src/lib/redis/redis-connection.js';
+import { BloomFilter } from '../../src/lib/core/penetration/filter-store.js';
+import { buildFilter } from '../../src/lib/core/penetration/filter-build.js';
+import { RedisConnection } from '../../src/lib/stores/redis/redis-connection.js';
 import { chunks } from '../../src/lib/support/chunks.js';
 import { describeBackends } from '../support/bloom-backends.js';
 import { whileFull } from '../support/host-app.js';

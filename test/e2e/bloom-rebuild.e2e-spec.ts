@@ -1,4 +1,4 @@
-import { BloomFilter } from '../../src/lib/cache/penetration/bloom-filter.js';
+import { BloomFilter } from '../../src/lib/core/penetration/filter-store.js';
 import { RedisConnection } from '../../src/lib/index.js';
 import { chunks } from '../../src/lib/support/chunks.js';
 import { detailOf, startApp } from '../support/app.js';

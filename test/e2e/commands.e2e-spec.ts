@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { run } from '../../src/launcher/programs.js';
+import { run } from '../../src/tools/launcher/programs.js';
 import { createConnection } from 'mysql2/promise';
-import { readConfig } from '../../src/config/index.js';
-import { revert } from '../../src/database/migrate.js';
+import { readConfig } from '../../src/service/config/index.js';
+import { revert } from '../../src/service/database/migrate.js';
 import {
   breakwaterCommand,
   ensureBuilt,

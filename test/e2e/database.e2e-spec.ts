@@ -1,7 +1,7 @@
-import { readDatabaseConfig } from '../../src/config/index.js';
-import { connect } from '../../src/database/data-source.js';
-import { connectMigrated, migrate } from '../../src/database/migrate.js';
-import { seed } from '../../src/database/seed.js';
+import { readDatabaseConfig } from '../../src/service/config/index.js';
+import { connect } from '../../src/service/database/data-source.js';
+import { connectMigrated, migrate } from '../../src/service/database/migrate.js';
+import { seed } from '../../src/service/database/seed.js';
 import { freshDatabase, TcpProxy } from '../support/index.js';
 
 async function emptyDatabase() {

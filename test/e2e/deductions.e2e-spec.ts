@@ -1,4 +1,4 @@
-import { ReceiptSweeper } from '../../src/products/deductions/receipt-sweeper.js';
+import { ReceiptSweeper } from '../../src/service/products/deductions/receipt-sweeper.js';
 import { expectProblem, startApp, type TestApp } from '../support/app.js';
 import { API_KEY } from '../support/index.js';
 

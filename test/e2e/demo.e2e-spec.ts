@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { freePort, isPortFree } from '../../src/launcher/ports.js';
-import { run } from '../../src/launcher/programs.js';
+import { freePort, isPortFree } from '../../src/tools/launcher/ports.js';
+import { run } from '../../src/tools/launcher/programs.js';
 import {
   atEndOfFile,
   Demo,

@@ -9,7 +9,7 @@ import {
   UseInterceptors,
 } from '@nestjs/common';
 import { APP_GUARD } from '@nestjs/core';
-import { CacheInterceptor } from '../../src/lib/nest/cache/cache.interceptor.js';
+import { CacheInterceptor } from '../../src/lib/nest/routes/cache.interceptor.js';
 import {
   BreakwaterModule,
   Cached,

@@ -1,6 +1,6 @@
-import { Fleet } from '../../src/lib/cache/avalanche/fleet.js';
-import { Database } from '../../src/lib/database/database.js';
-import { InstanceTable } from '../../src/lib/database/instance-table.js';
+import { Fleet } from '../../src/lib/core/avalanche/fleet.js';
+import { Database } from '../../src/lib/stores/database/database.js';
+import { InstanceTable } from '../../src/lib/stores/database/instance-table.js';
 import { notesStores } from '../support/notes-app.js';
 
 let sql, table, nowMs;

@@ -83,9 +83,9 @@ it('keeps TypeORM in database/, and the HTTP pipeline in nest/', async () => {
       .diagnostics.map(({ filename }) => filename)
       .toSorted(),
   ).toEqual([
-    'src/lib/cache/pipeline.ts',
-    'src/lib/cache/typeorm.ts',
-    'src/lib/database/pipeline.ts',
+    'src/lib/caches/pipeline.ts',
+    'src/lib/caches/typeorm.ts',
+    'src/lib/stores/database/pipeline.ts',
     'src/lib/nest/typeorm.ts',
   ]);
 });

@@ -1,5 +1,5 @@
 import { Controller, Put, UseGuards } from '@nestjs/common';
-import { freePort } from '../../src/launcher/ports.js';
+import { freePort } from '../../src/tools/launcher/ports.js';
 import { BreakwaterModule } from '../../src/lib/nest/modules/breakwater.module.js';
 import {
   LockModule,

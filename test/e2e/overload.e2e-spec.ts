@@ -1,4 +1,4 @@
-import { API_KEY } from '../../src/lab/rig/instance.js';
+import { API_KEY } from '../../src/tools/rig/instance.js';
 import { startApp, type TestApp } from '../support/app.js';
 import { eventually, waitFor } from '../support/index.js';
 import { refusals } from '../support/metrics.js';

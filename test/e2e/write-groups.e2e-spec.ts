@@ -1,6 +1,6 @@
-import { DeductionsService } from '../../src/products/deductions/deductions.service.js';
-import { ProductsService } from '../../src/products/products.service.js';
-import { TransactionRunner } from '../../src/lib/database/transaction-runner.js';
+import { DeductionsService } from '../../src/service/products/deductions/deductions.service.js';
+import { ProductsService } from '../../src/service/products/products.service.js';
+import { TransactionRunner } from '../../src/lib/stores/database/transaction-runner.js';
 import { startApp, type TestApp } from '../support/app.js';
 import { otherClient, whileLocked } from '../support/host-database.js';
 

@@ -1,6 +1,6 @@
-import { Caches } from '../../src/lib/changes/caches.js';
-import { History } from '../../src/lib/changes/history.js';
-import { ChangeTables } from '../../src/lib/database/change-tables.js';
+import { Caches } from '../../src/lib/core/log/caches.js';
+import { History } from '../../src/lib/core/log/history.js';
+import { ChangeTables } from '../../src/lib/stores/database/change-tables.js';
 import { Mysql } from '../../src/lib/index.js';
 import { outboxDrained } from '../support/freshness.js';
 import { eventually, waitFor } from '../support/index.js';

@@ -1,5 +1,5 @@
 // When the log proves nothing: after a restore that no instance saw, on a replica, and in hiding.
-import { Freshness } from '../../src/lib/changes/freshness.js';
+import { Freshness } from '../../src/lib/core/log/freshness.js';
 import { Clock } from '../../src/lib/support/clock.js';
 import { createBreakwaterTables, installTriggers } from '../../src/lib/index.js';
 import { outboxDrained } from '../support/freshness.js';

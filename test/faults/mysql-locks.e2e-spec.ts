@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readDatabaseConfig } from '../../src/config/index.js';
-import { migrate } from '../../src/database/migrate.js';
-import { seed } from '../../src/database/seed.js';
+import { readDatabaseConfig } from '../../src/service/config/index.js';
+import { migrate } from '../../src/service/database/migrate.js';
+import { seed } from '../../src/service/database/seed.js';
 import { isUnavailable } from '../../src/lib/index.js';
 import { startApp } from '../support/app.js';
 import { hostDatabase, onConnections, otherClient } from '../support/host-database.js';

@@ -1,7 +1,7 @@
-import { readDatabaseConfig } from '../../src/config/index.js';
-import { migrate } from '../../src/database/migrate.js';
-import { seed } from '../../src/database/seed.js';
-import { Database } from '../../src/lab/rig/database.js';
+import { readDatabaseConfig } from '../../src/service/config/index.js';
+import { migrate } from '../../src/service/database/migrate.js';
+import { seed } from '../../src/service/database/seed.js';
+import { Database } from '../../src/tools/rig/database.js';
 import { expectProblem, startApp } from '../support/app.js';
 import { hostDatabase, onConnections, raise } from '../support/host-database.js';
 import {

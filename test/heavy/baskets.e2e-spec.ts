@@ -1,4 +1,4 @@
-import { Dice } from '../../src/lab/chaos/dice.js';
+import { Dice } from '../../src/tools/chaos/dice.js';
 import { otherClient } from '../support/host-database.js';
 import { eventually, startStack, STRONG, waitFor } from '../support/index.js';
 

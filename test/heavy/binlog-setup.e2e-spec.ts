@@ -1,5 +1,5 @@
 import { Logger } from '@nestjs/common';
-import { makeCertificate } from '../../src/launcher/redis-access.js';
+import { makeCertificate } from '../../src/tools/launcher/redis-access.js';
 import { freshFolder, freshRedis, privateMysql, waitFor } from '../support/index.js';
 import { pagesDatabase, startPagesApp } from './binlog-app.js';
 

@@ -1,9 +1,9 @@
-import { type ChaosOptions, LIMITS, runChaos } from '../../src/lab/chaos/chaos.js';
-import { checkHistory } from '../../src/lab/chaos/checks/check-history.js';
-import { checkFreshness } from '../../src/lab/chaos/checks/freshness.js';
-import { checkLists } from '../../src/lab/chaos/checks/lists/check-lists.js';
-import { effectsOf } from '../../src/lab/chaos/checks/restores.js';
-import { outcomeOf } from '../../src/lab/chaos/history.js';
+import { type ChaosOptions, LIMITS, runChaos } from '../../src/tools/chaos/chaos.js';
+import { checkHistory } from '../../src/tools/chaos/checks/check-history.js';
+import { checkFreshness } from '../../src/tools/chaos/checks/freshness.js';
+import { checkLists } from '../../src/tools/chaos/checks/lists/check-lists.js';
+import { effectsOf } from '../../src/tools/chaos/checks/restores.js';
+import { outcomeOf } from '../../src/tools/chaos/history.js';
 import { ensureBuilt } from '../support/index.js';
 
 jest.setTimeout(400_000);

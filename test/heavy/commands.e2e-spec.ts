@@ -2,8 +2,8 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { runInThisContext } from 'node:vm';
 import mysql from 'mysql2/promise';
-import { run } from '../../src/launcher/programs.js';
-import { PACKAGE_ROOT } from '../../src/lab/rig/breakwater-command.js';
+import { run } from '../../src/tools/launcher/programs.js';
+import { PACKAGE_ROOT } from '../../src/tools/rig/breakwater-command.js';
 import { installTriggers, watch } from '../../src/lib/index.js';
 import { describeOnBothServers } from '../support/books-app.js';
 import { atEndOfFile, freshFolder } from '../support/index.js';
@@ -33,7 +33,7 @@ beforeAll(async () => {
 
 /** The entry that the core package ships. */
 async function breakwater(line, DATABASE_URL) {
-  const args = [join(PACKAGE_ROOT, 'dist/src/commands/main.js'), ...line.split(' ')];
+  const args = [join(PACKAGE_ROOT, 'dist/src/tools/commands/main.js'), ...line.split(' ')];
   return (await run(process.execPath, args, { cwd: folder, env: { DATABASE_URL } })).stdout;
 }
 

@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { load, YAML11_SCHEMA } from 'js-yaml';
-import { ManagedProcess } from '../../src/launcher/managed-process.js';
-import { freePort } from '../../src/launcher/ports.js';
-import { run } from '../../src/launcher/programs.js';
+import { ManagedProcess } from '../../src/tools/launcher/managed-process.js';
+import { freePort } from '../../src/tools/launcher/ports.js';
+import { run } from '../../src/tools/launcher/programs.js';
 import { atEndOfFile, freshFolder, freshRedis } from '../support/index.js';
 
 const servicesOf = (file) =>

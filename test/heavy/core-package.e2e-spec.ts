@@ -3,7 +3,7 @@
 import { mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import ts from 'typescript';
-import { run } from '../../src/launcher/programs.js';
+import { run } from '../../src/tools/launcher/programs.js';
 import * as library from '../../src/lib/index.js';
 import {
   ensureBuilt,

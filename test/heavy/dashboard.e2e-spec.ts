@@ -1,4 +1,4 @@
-import { freePort, isPortFree } from '../../src/launcher/ports.js';
+import { freePort, isPortFree } from '../../src/tools/launcher/ports.js';
 import { blockLog } from '../support/blocked-log.js';
 import { describeInBrowser, freshPage, overflowsSideways } from '../support/browser.js';
 import {

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { cp } from 'node:fs/promises';
 import { join } from 'node:path';
-import { run } from '../../src/launcher/programs.js';
+import { run } from '../../src/tools/launcher/programs.js';
 import {
   ensureBuilt,
   freshDatabase,

@@ -2,8 +2,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { run } from '../../src/launcher/programs.js';
-import { breakwaterCommand, eventually, runBreakwater } from '../../src/lab/rig/index.js';
+import { run } from '../../src/tools/launcher/programs.js';
+import { breakwaterCommand, eventually, runBreakwater } from '../../src/tools/rig/index.js';
 import { atEndOfFile, freshFolder } from '../support/cleanup.js';
 import { ensureBuilt } from '../support/stack.js';
 

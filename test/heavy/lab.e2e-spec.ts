@@ -1,7 +1,7 @@
 import { cp, readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { runBreakwater } from '../../src/lab/rig/index.js';
+import { runBreakwater } from '../../src/tools/rig/index.js';
 import { describeInBrowser, freshPage, overflowsSideways } from '../support/browser.js';
 import { freshFolder } from '../support/cleanup.js';
 import { ensureBuilt } from '../support/stack.js';

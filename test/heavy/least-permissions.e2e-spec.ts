@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { makeCertificate } from '../../src/launcher/redis-access.js';
+import { makeCertificate } from '../../src/tools/launcher/redis-access.js';
 import { draft } from '../support/app.js';
 import {
   ensureBuilt,

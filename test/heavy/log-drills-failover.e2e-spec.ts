@@ -1,5 +1,5 @@
 import { chunks } from '../../src/lib/support/chunks.js';
-import { compareWithMysql, rename } from '../../src/lab/scenarios/index.js';
+import { compareWithMysql, rename } from '../../src/tools/scenarios/index.js';
 import { healthy } from '../support/freshness.js';
 import { idsFrom, productsLoaded, startStack, waitFor } from '../support/index.js';
 import { PATIENT, report } from './log-drills.js';

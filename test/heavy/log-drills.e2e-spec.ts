@@ -5,7 +5,7 @@ import {
   redisGoesBack,
   redisOutage,
   rename,
-} from '../../src/lab/scenarios/index.js';
+} from '../../src/tools/scenarios/index.js';
 import { expectWriteShown } from '../support/freshness.js';
 import {
   Backup,

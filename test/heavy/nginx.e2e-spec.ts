@@ -1,9 +1,9 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import supertest from 'supertest';
-import { ManagedProcess } from '../../src/launcher/managed-process.js';
-import { freePort } from '../../src/launcher/ports.js';
-import { findPrograms, searchFolders } from '../../src/launcher/programs.js';
+import { ManagedProcess } from '../../src/tools/launcher/managed-process.js';
+import { freePort } from '../../src/tools/launcher/ports.js';
+import { findPrograms, searchFolders } from '../../src/tools/launcher/programs.js';
 import { draft, expectProblem, startApp, type TestApp } from '../support/app.js';
 import { API_KEY, atEndOfFile, freshFolder } from '../support/index.js';
 

@@ -1,6 +1,6 @@
 import { cp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { run } from '../../src/launcher/programs.js';
+import { run } from '../../src/tools/launcher/programs.js';
 import { freshDatabase, freshFolder, freshRedis } from '../support/index.js';
 import { release1Folder } from '../support/release-1.js';
 import { BLOG, copyBlog } from './blog/blog-folder.js';
@@ -41,11 +41,11 @@ beforeAll(async () => {
 }, INSTALL_MS);
 
 it('holds the library, the lab and the dashboard, and nothing of their making', async () => {
-  const page = await readdir(join(ROOT, 'src/dashboard/public'), { recursive: true });
+  const page = await readdir(join(ROOT, 'src/service/dashboard/public'), { recursive: true });
   const wanted = [
     'lib/index.d.ts',
-    'lab/lab.js',
-    ...page.filter((file) => file.includes('.')).map((file) => `dashboard/public/${file}`),
+    'tools/lab/lab.js',
+    ...page.filter((file) => file.includes('.')).map((file) => `service/dashboard/public/${file}`),
   ];
   expect(packed).toEqual(expect.arrayContaining(wanted.map((file) => `dist/src/${file}`)));
   expect(packed).toContain('docs/library.md');

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { TcpProxy } from '../../src/lab/rig/index.js';
+import { TcpProxy } from '../../src/tools/rig/index.js';
 import { Database } from '../../src/lib/index.js';
 import { atEndOfFile, waitFor } from '../support/index.js';
 import { startPostgres } from '../support/postgres.js';

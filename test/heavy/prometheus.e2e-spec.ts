@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { findPrograms, searchFolders } from '../../src/launcher/programs.js';
+import { findPrograms, searchFolders } from '../../src/tools/launcher/programs.js';
 import { startStack, waitFor } from '../support/index.js';
 
 const OPS = join(import.meta.dirname, '../../ops');

@@ -2,13 +2,13 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect as connectTcp } from 'node:net';
 import { createSecureContext, createServer } from 'node:tls';
-import { freePort } from '../../src/launcher/ports.js';
-import { makeCertificate } from '../../src/launcher/redis-access.js';
-import { readDatabaseConfig } from '../../src/config/database.config.js';
-import { connect } from '../../src/database/data-source.js';
+import { freePort } from '../../src/tools/launcher/ports.js';
+import { makeCertificate } from '../../src/tools/launcher/redis-access.js';
+import { readDatabaseConfig } from '../../src/service/config/database.config.js';
+import { connect } from '../../src/service/database/data-source.js';
 import { Binlog } from '../../src/lib/index.js';
-import { createSubscriber } from '../../src/lib/redis/create-subscriber.js';
-import { RedisConnection } from '../../src/lib/redis/redis-connection.js';
+import { createSubscriber } from '../../src/lib/stores/redis/create-subscriber.js';
+import { RedisConnection } from '../../src/lib/stores/redis/redis-connection.js';
 import { startApp } from '../support/app.js';
 import {
   atEndOfFile,

@@ -15,8 +15,8 @@ import {
   keys,
   Transactions,
 } from '../../src/lib/index.js';
-import { ChangeTables } from '../../src/lib/database/change-tables.js';
-import { InstanceTable } from '../../src/lib/database/instance-table.js';
+import { ChangeTables } from '../../src/lib/stores/database/change-tables.js';
+import { InstanceTable } from '../../src/lib/stores/database/instance-table.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
 import { atEndOfFile, freshDatabase, freshRedis, waitFor } from '../support/index.js';
 import { startPostgres } from '../support/postgres.js';

@@ -3,8 +3,8 @@ import { Logger, NotFoundException } from '@nestjs/common';
 import mysql from 'mysql2/promise';
 import pg from 'pg';
 import { DataSource } from 'typeorm';
-import { freePort } from '../../src/launcher/ports.js';
-import { DatabaseUnavailableError } from '../../src/lib/database/errors.js';
+import { freePort } from '../../src/tools/launcher/ports.js';
+import { DatabaseUnavailableError } from '../../src/lib/stores/database/errors.js';
 import {
   BreakwaterModule,
   CacheService,

@@ -1,8 +1,8 @@
 import pg from 'pg';
-import { ChangeTables } from '../../src/lib/database/change-tables.js';
-import { unheard } from '../../src/lib/database/unheard.js';
-import { CatchUp } from '../../src/lib/changes/catch-up.js';
-import { SchemaGuard } from '../../src/lib/changes/rows/schema-guard.js';
+import { ChangeTables } from '../../src/lib/stores/database/change-tables.js';
+import { unheard } from '../../src/lib/stores/database/unheard.js';
+import { CatchUp } from '../../src/lib/core/log/catch-up.js';
+import { SchemaGuard } from '../../src/lib/rows/schema-guard.js';
 import {
   BreakwaterModule,
   CacheService,

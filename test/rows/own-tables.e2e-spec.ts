@@ -4,7 +4,7 @@ import { realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { DataSource } from 'typeorm';
-import { unheard } from '../../src/lib/database/unheard.js';
+import { unheard } from '../../src/lib/stores/database/unheard.js';
 import {
   checkSchema,
   CreateBreakwaterPostgresTables1798500000000,

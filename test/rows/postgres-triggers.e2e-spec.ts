@@ -1,9 +1,9 @@
-import { valueTag } from '../../src/lib/changes/rows/row-tags.js';
+import { valueTag } from '../../src/lib/core/log/row-tags.js';
 import { DataSource, EntitySchema } from 'typeorm';
-import { fold } from '../../src/lib/changes/rows/fold.js';
-import { POSTGRES_TABLES } from '../../src/lib/database/postgres/tables.js';
-import { queryableOf } from '../../src/lib/database/queryable.js';
-import { readTriggers } from '../../src/lib/database/triggers/installed-triggers.js';
+import { fold } from '../../src/lib/core/log/fold.js';
+import { POSTGRES_TABLES } from '../../src/lib/stores/database/postgres/tables.js';
+import { queryableOf } from '../../src/lib/stores/database/queryable.js';
+import { readTriggers } from '../../src/lib/rows/triggers/installed-triggers.js';
 import { installTriggers, replaceTriggers, watch } from '../../src/lib/index.js';
 import { atEndOfFile, waitFor } from '../support/index.js';
 import { describeOnPgBouncer, startPgBouncer, startPostgres } from '../support/postgres.js';

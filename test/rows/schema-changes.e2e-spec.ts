@@ -3,12 +3,12 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import mysql from 'mysql2/promise';
 import pg from 'pg';
-import { unheard } from '../../src/lib/database/unheard.js';
-import { Freshness } from '../../src/lib/changes/freshness.js';
-import { VIEWS_TAG } from '../../src/lib/changes/rows/watched-tables.js';
-import { MysqlFacts } from '../../src/lib/database/tables/mysql-facts.js';
-import { PostgresFacts } from '../../src/lib/database/tables/postgres-facts.js';
-import { queryableOf } from '../../src/lib/database/queryable.js';
+import { unheard } from '../../src/lib/stores/database/unheard.js';
+import { Freshness } from '../../src/lib/core/log/freshness.js';
+import { VIEWS_TAG } from '../../src/lib/rows/watched-tables.js';
+import { MysqlFacts } from '../../src/lib/stores/database/catalog/mysql-facts.js';
+import { PostgresFacts } from '../../src/lib/stores/database/catalog/postgres-facts.js';
+import { queryableOf } from '../../src/lib/stores/database/queryable.js';
 import {
   BreakwaterModule,
   CacheService,

@@ -1,5 +1,5 @@
 import { Logger } from '@nestjs/common';
-import { isWide } from '../../src/lib/changes/tags.js';
+import { isWide } from '../../src/lib/core/log/tags.js';
 import { tagsOf } from './simulated-instance.js';
 import { World } from './world.js';
 

@@ -1,7 +1,7 @@
 // What the SQL in change-tables.ts does, on plain arrays, so that a seed can choose the order of
 // every statement and every reply. The SQL itself is tested on MySQL, in test/faults/log*.
-import { tagsOfRow } from '../../src/lib/changes/outbox.js';
-import { subjectOf } from '../../src/lib/changes/tags.js';
+import { tagsOfRow } from '../../src/lib/core/log/outbox.js';
+import { subjectOf } from '../../src/lib/core/log/tags.js';
 
 export const PAGE_ROWS = 8;
 export const KEYS = ['a', 'b', 'c', 'd'];

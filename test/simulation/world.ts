@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Dice } from '../../src/lab/chaos/dice.js';
+import { Dice } from '../../src/tools/chaos/dice.js';
 import { cacheOf, KEYS, keyTagOf, ModelDatabase, PAGE_ROWS, rowTagOf } from './model-database.js';
 import { SimulatedInstance } from './simulated-instance.js';
 

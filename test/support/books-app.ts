@@ -1,6 +1,6 @@
 import { Exclude } from 'class-transformer';
 import { Column, DataSource, Entity, ManyToOne, PrimaryColumn } from 'typeorm';
-import { SchemaGuard } from '../../src/lib/changes/rows/schema-guard.js';
+import { SchemaGuard } from '../../src/lib/rows/schema-guard.js';
 import {
   AddChangeLog1798300000000,
   BreakwaterModule,

@@ -1,5 +1,5 @@
 import { chromium, type BrowserContextOptions, type Page } from 'playwright-core';
-import { findPrograms, searchFolders } from '../../src/launcher/programs.js';
+import { findPrograms, searchFolders } from '../../src/tools/launcher/programs.js';
 import { atEndOfFile } from './cleanup.js';
 
 const [executablePath] = findPrograms(

@@ -1,4 +1,4 @@
-import { scratchFolder } from '../../src/launcher/scratch-folder.js';
+import { scratchFolder } from '../../src/tools/launcher/scratch-folder.js';
 
 /** Runs after the file's last test and `afterAll`; what was registered last runs first. */
 export const { atEndOfFile } = globalThis as unknown as {

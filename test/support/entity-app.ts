@@ -1,6 +1,6 @@
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { DataSource } from 'typeorm';
-import { waitFor } from '../../src/lab/rig/wait.js';
+import { waitFor } from '../../src/tools/rig/wait.js';
 import {
   AddChangeLog1798300000000,
   CreateBreakwaterTables1766620800000,

@@ -1,5 +1,5 @@
 import { Redis } from 'ioredis';
-import { eventually, waitFor } from '../../src/lab/rig/index.js';
+import { eventually, waitFor } from '../../src/tools/rig/index.js';
 import { atEndOfFile } from './cleanup.js';
 
 export const BOUND_MS = 2000;

@@ -49,7 +49,7 @@ export default async function globalSetup({ rootDir, testPathPatterns }) {
 
 /** Jest maps no `.js` import to its `.ts` file here, and `dist` may be missing or old. */
 async function importLauncher(rootDir) {
-  const launcher = 'src/launcher';
+  const launcher = 'src/tools/launcher';
   const postgres = 'test/support/postgres-server.ts';
   const files = (await readdir(join(rootDir, launcher))).map((name) => join(launcher, name));
   await mkdir(join(rootDir, '.breakwater'), { recursive: true });

@@ -2,10 +2,10 @@ import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
-import { HttpClient } from '../../src/lab/rig/index.js';
-import { waitFor } from '../../src/lab/rig/wait.js';
+import { HttpClient } from '../../src/tools/rig/index.js';
+import { waitFor } from '../../src/tools/rig/wait.js';
 import { BreakwaterModule } from '../../src/lib/nest/modules/breakwater.module.js';
-import { RedisConnection } from '../../src/lib/redis/redis-connection.js';
+import { RedisConnection } from '../../src/lib/stores/redis/redis-connection.js';
 import { atEndOfFile } from './cleanup.js';
 
 export const ADAPTERS = ['fastify', 'express'];

@@ -1,5 +1,5 @@
 // Whatever these helpers start is stopped when the test file ends.
-export * from '../../src/lab/rig/index.js';
+export * from '../../src/tools/rig/index.js';
 export * from './cleanup.js';
 export * from './servers.js';
 export * from './stack.js';

@@ -1,6 +1,6 @@
 import { Controller, Get, NotFoundException, Param } from '@nestjs/common';
 import { DataSource } from 'typeorm';
-import { waitFor } from '../../src/lab/rig/index.js';
+import { waitFor } from '../../src/tools/rig/index.js';
 import {
   AddChangeLog1798300000000,
   Avalanche,

@@ -1,8 +1,8 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Command, ManagedProcess } from '../../src/launcher/managed-process.js';
-import { freePort, LOOPBACK } from '../../src/launcher/ports.js';
-import { findPrograms, searchFolders } from '../../src/launcher/programs.js';
+import { type Command, ManagedProcess } from '../../src/tools/launcher/managed-process.js';
+import { freePort, LOOPBACK } from '../../src/tools/launcher/ports.js';
+import { findPrograms, searchFolders } from '../../src/tools/launcher/programs.js';
 import { atEndOfFile, freshFolder } from './cleanup.js';
 import type { PostgresServer, PostgresSettings } from './postgres-server.js';
 

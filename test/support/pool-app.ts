@@ -1,7 +1,7 @@
 // One cache of rows by id on a plain pool, the same on MySQL and on PostgreSQL.
 import mysql from 'mysql2/promise';
 import pg from 'pg';
-import { SchemaGuard } from '../../src/lib/changes/rows/schema-guard.js';
+import { SchemaGuard } from '../../src/lib/rows/schema-guard.js';
 import {
   BreakwaterModule,
   CacheService,

@@ -2,12 +2,17 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { chown } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { leaveWill } from '../../src/launcher/last-will.js';
-import { launch } from '../../src/launcher/launch.js';
-import { type Command, ManagedProcess } from '../../src/launcher/managed-process.js';
-import { freePort, LOOPBACK } from '../../src/launcher/ports.js';
-import { HOMEBREW, run, searchFolders, type ServerProgram } from '../../src/launcher/programs.js';
-import { type Folder, scratchFolder } from '../../src/launcher/scratch-folder.js';
+import { leaveWill } from '../../src/tools/launcher/last-will.js';
+import { launch } from '../../src/tools/launcher/launch.js';
+import { type Command, ManagedProcess } from '../../src/tools/launcher/managed-process.js';
+import { freePort, LOOPBACK } from '../../src/tools/launcher/ports.js';
+import {
+  HOMEBREW,
+  run,
+  searchFolders,
+  type ServerProgram,
+} from '../../src/tools/launcher/programs.js';
+import { type Folder, scratchFolder } from '../../src/tools/launcher/scratch-folder.js';
 
 /** PostgreSQL refuses to run as root, so root runs it as `nobody`. */
 export const NOBODY = process.getuid?.() === 0 ? { uid: 65_534, gid: 65_534 } : undefined;

@@ -1,10 +1,10 @@
 // Looks at PostgreSQL's triggers through the outbox, with no app running to empty it.
 import pg from 'pg';
-import { tagsOfRow } from '../../src/lib/changes/outbox.js';
-import { fold } from '../../src/lib/changes/rows/fold.js';
-import { tableTag, valueTag } from '../../src/lib/changes/rows/row-tags.js';
-import { WatchedTables } from '../../src/lib/changes/rows/watched-tables.js';
-import { POSTGRES_TABLES } from '../../src/lib/database/postgres/tables.js';
+import { tagsOfRow } from '../../src/lib/core/log/outbox.js';
+import { fold } from '../../src/lib/core/log/fold.js';
+import { tableTag, valueTag } from '../../src/lib/core/log/row-tags.js';
+import { WatchedTables } from '../../src/lib/rows/watched-tables.js';
+import { POSTGRES_TABLES } from '../../src/lib/stores/database/postgres/tables.js';
 import { installTriggers } from '../../src/lib/index.js';
 import { atEndOfFile } from './cleanup.js';
 

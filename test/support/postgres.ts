@@ -1,7 +1,7 @@
 // Whatever these helpers start is stopped when the test file ends.
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
-import { unheard } from '../../src/lib/database/unheard.js';
+import { unheard } from '../../src/lib/stores/database/unheard.js';
 import { atEndOfFile } from './cleanup.js';
 import { launchPostgres, type PostgresServer, type PostgresSettings } from './postgres-server.js';
 

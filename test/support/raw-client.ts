@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { waitFor } from '../../src/lab/rig/wait.js';
+import { waitFor } from '../../src/tools/rig/wait.js';
 import { atEndOfFile } from './cleanup.js';
 
 /** A request's line and headers, as they go on the wire. */

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import { run } from '../../src/launcher/programs.js';
+import { run } from '../../src/tools/launcher/programs.js';
 import {
   type Env,
   type Instance,
   runBreakwater,
   type Stack,
   type StackOptions,
-} from '../../src/lab/rig/index.js';
+} from '../../src/tools/rig/index.js';
 import { freshDatabase } from './servers.js';
 import { startStack } from './stack.js';
 

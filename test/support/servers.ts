@@ -3,15 +3,15 @@ import {
   type MysqlOptions,
   type MysqlServer,
   startMysql,
-} from '../../src/launcher/mysql-server.js';
-import { findPrograms, searchFolders } from '../../src/launcher/programs.js';
+} from '../../src/tools/launcher/mysql-server.js';
+import { findPrograms, searchFolders } from '../../src/tools/launcher/programs.js';
 import {
   type RedisServer,
   type RedisServerOptions,
   startRedis,
-} from '../../src/launcher/redis-server.js';
-import { Database } from '../../src/lab/rig/database.js';
-import { TcpProxy } from '../../src/lab/rig/tcp-proxy.js';
+} from '../../src/tools/launcher/redis-server.js';
+import { Database } from '../../src/tools/rig/database.js';
+import { TcpProxy } from '../../src/tools/rig/tcp-proxy.js';
 import { atEndOfFile } from './cleanup.js';
 
 /** The run's one MySQL. Other files use it too: to freeze or reconfigure one, take `privateMysql`. */

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { run } from '../../src/launcher/programs.js';
-import { Stack, type StackOptions } from '../../src/lab/rig/stack.js';
+import { run } from '../../src/tools/launcher/programs.js';
+import { Stack, type StackOptions } from '../../src/tools/rig/stack.js';
 import { atEndOfFile } from './cleanup.js';
 import { sharedMysqlUrl } from './servers.js';
 

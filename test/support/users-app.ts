@@ -1,7 +1,7 @@
 import { Controller, Get, Param } from '@nestjs/common';
 import { Exclude } from 'class-transformer';
 import { DataSource } from 'typeorm';
-import { waitFor } from '../../src/lab/rig/index.js';
+import { waitFor } from '../../src/tools/rig/index.js';
 import {
   Avalanche,
   Breakdown,

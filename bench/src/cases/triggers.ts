@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MAX_ROWS_PER_STATEMENT } from '../../../dist/src/lib/database/triggers/trigger.js';
+import { MAX_ROWS_PER_STATEMENT } from '../../../dist/src/lib/rows/triggers/trigger.js';
 import {
   closedLoop,
   type Instance,

@@ -1,6 +1,10 @@
 import { NotFoundException } from '@nestjs/common';
 import { createPool, type RowDataPacket } from 'mysql2/promise';
-import { type Product, type ProductRow, toProduct } from '../../../dist/src/products/product.js';
+import {
+  type Product,
+  type ProductRow,
+  toProduct,
+} from '../../../dist/src/service/products/product.js';
 
 export interface Page {
   items: Product[];

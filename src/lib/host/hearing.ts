@@ -1,10 +1,14 @@
 // Breakwater hears every statement of this process where it enters a driver, as OpenTelemetry does.
 // So each ORM is heard in the same way, on whatever pool it keeps. The files in `drivers/` wrap the
 // drivers' methods, and report here. This is the only place that knows about transactions.
-import type { Executor, QueryResult } from '../database/adapter.js';
-import { type Boundary, boundaryOf, withoutLeadingComments } from '../database/boundaries.js';
-import type { DialectName } from '../database/queryable.js';
-import { commitNeverSent } from '../database/statement-guard.js';
+import type { Executor, QueryResult } from '../stores/database/adapter.js';
+import {
+  type Boundary,
+  boundaryOf,
+  withoutLeadingComments,
+} from '../stores/database/boundaries.js';
+import type { DialectName } from '../stores/database/queryable.js';
+import { commitNeverSent } from '../stores/database/statement-guard.js';
 import { untraced } from '../support/tracing/untraced.js';
 import { currentRequest, type HostRequest } from './requests.js';
 import { isPlainSelect } from './sql/glance.js';

@@ -1,8 +1,8 @@
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
-import type { Connection } from '../database/adapter.js';
-import { connectionOf } from '../database/adapters/data-source.adapter.js';
-import { Database } from '../database/database.js';
+import type { Connection } from '../stores/database/adapter.js';
+import { connectionOf } from '../stores/database/adapters/data-source.adapter.js';
+import { Database } from '../stores/database/database.js';
 import { hearDriverOf, hearLoadedDrivers, hearMariadbModule } from './drivers/find-drivers.js';
 import {
   type HostTransaction,

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import { Database } from '../database/database.js';
-import type { DialectName } from '../database/queryable.js';
+import { Database } from '../stores/database/database.js';
+import type { DialectName } from '../stores/database/queryable.js';
 import { Clock } from '../support/clock.js';
 import { withoutContext } from '../support/without-context.js';
 import type { Session, Statement } from './hearing.js';

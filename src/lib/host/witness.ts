@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { Database } from '../database/database.js';
+import { Database } from '../stores/database/database.js';
 import { BREAKWATER_OPTIONS } from '../support/options-token.js';
 import { hearLoadedDrivers } from './drivers/find-drivers.js';
 import type { Statement, Step, Wait } from './hearing.js';

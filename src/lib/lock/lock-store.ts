@@ -1,6 +1,6 @@
 import Redlock, { ExecutionError, ResourceLockedError, type Lock } from 'redlock';
-import type { RedisClient } from '../redis/link.js';
-import type { RedisConnection } from '../redis/redis-connection.js';
+import type { RedisClient } from '../stores/redis/link.js';
+import type { RedisConnection } from '../stores/redis/redis-connection.js';
 
 /**
  * `taken`: Redis answered, and the key is not ours. `unavailable`: Redis is unreachable or full.

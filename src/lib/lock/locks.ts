@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RedisConnection } from '../redis/redis-connection.js';
+import type { RedisConnection } from '../stores/redis/redis-connection.js';
 import type { Clock } from '../support/clock.js';
 import type { Switches } from '../support/defences.js';
 import { digitsOf } from '../support/digits-of.js';

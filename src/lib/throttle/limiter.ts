@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { RedisConnection } from '../redis/redis-connection.js';
+import type { RedisConnection } from '../stores/redis/redis-connection.js';
 import type { Clock } from '../support/clock.js';
 import { withDeadline } from '../support/deadline.js';
 import { StateLog } from '../support/state-log.js';

@@ -1,4 +1,4 @@
-import type { RedisConnection } from '../redis/redis-connection.js';
+import type { RedisConnection } from '../stores/redis/redis-connection.js';
 import type { Clock } from '../support/clock.js';
 import type { Switches } from '../support/defences.js';
 import { Clients } from './clients.js';

@@ -1,6 +1,6 @@
 import { cp, mkdir, readFile, symlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { run } from '../../../src/launcher/programs.js';
+import { run } from '../../../src/tools/launcher/programs.js';
 import { ensureBuilt, freshFolder } from '../../support/index.js';
 
 const ROOT = join(import.meta.dirname, '../../..');

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { type Command, ManagedProcess } from '../../../src/launcher/managed-process.js';
-import { freePort, LOOPBACK } from '../../../src/launcher/ports.js';
+import { type Command, ManagedProcess } from '../../../src/tools/launcher/managed-process.js';
+import { freePort, LOOPBACK } from '../../../src/tools/launcher/ports.js';
 import { atEndOfFile, freshProxy, HttpClient, type TcpProxy } from '../../support/index.js';
 
 /** Matches a query for the blog's own rows, on the wire. */

@@ -1,8 +1,8 @@
 // The blog is written for MySQL. This ports a copy, with the steps that its author would take.
 import { readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { run } from '../../../src/launcher/programs.js';
-import { breakwaterCommand } from '../../../src/lab/rig/breakwater-command.js';
+import { run } from '../../../src/tools/launcher/programs.js';
+import { breakwaterCommand } from '../../../src/tools/rig/breakwater-command.js';
 import { compile, linkedBlog } from './blog-folder.js';
 
 const SCHEMA = 'migrations/1700000000000-create-blog.ts';

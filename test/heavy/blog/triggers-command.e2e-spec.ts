@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { breakwaterCommand } from '../../../src/lab/rig/breakwater-command.js';
-import { run } from '../../../src/launcher/programs.js';
+import { breakwaterCommand } from '../../../src/tools/rig/breakwater-command.js';
+import { run } from '../../../src/tools/launcher/programs.js';
 import { type Database, freshDatabase } from '../../support/index.js';
 import { BLOG, builtBlog, compile } from './blog-folder.js';
 

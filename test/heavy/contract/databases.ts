@@ -2,9 +2,9 @@
 import { realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import pg from 'pg';
-import { unheard } from '../../../src/lib/database/unheard.js';
-import type { ManagedProcess } from '../../../src/launcher/managed-process.js';
-import { run } from '../../../src/launcher/programs.js';
+import { unheard } from '../../../src/lib/stores/database/unheard.js';
+import type { ManagedProcess } from '../../../src/tools/launcher/managed-process.js';
+import { run } from '../../../src/tools/launcher/programs.js';
 import { otherClient } from '../../support/host-database.js';
 import { atEndOfFile, freshDatabase, freshFolder } from '../../support/index.js';
 import { numberPlaceholders } from '../../support/postgres.js';

@@ -1,8 +1,8 @@
 import { cp, readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Command, ManagedProcess } from '../../../src/launcher/managed-process.js';
-import { freePort, LOOPBACK } from '../../../src/launcher/ports.js';
-import { run } from '../../../src/launcher/programs.js';
+import { type Command, ManagedProcess } from '../../../src/tools/launcher/managed-process.js';
+import { freePort, LOOPBACK } from '../../../src/tools/launcher/ports.js';
+import { run } from '../../../src/tools/launcher/programs.js';
 import {
   atEndOfFile,
   ensureBuilt,

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pg from 'pg';
-import { freePort, LOOPBACK } from '../../../src/launcher/ports.js';
+import { freePort, LOOPBACK } from '../../../src/tools/launcher/ports.js';
 import { eventually, freshRedis } from '../../support/index.js';
 import { describeOnPgBouncer, startPgBouncer, startPostgres } from '../../support/postgres.js';
 import { CoursesApp, installedExample, migrations, runIn } from './courses-app.js';

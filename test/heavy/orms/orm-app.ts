@@ -1,7 +1,7 @@
 import { cp, readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Command, ManagedProcess } from '../../../src/launcher/managed-process.js';
-import { freePort, LOOPBACK } from '../../../src/launcher/ports.js';
+import { type Command, ManagedProcess } from '../../../src/tools/launcher/managed-process.js';
+import { freePort, LOOPBACK } from '../../../src/tools/launcher/ports.js';
 import {
   atEndOfFile,
   ensureBuilt,

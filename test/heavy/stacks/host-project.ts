@@ -1,6 +1,6 @@
 import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Command, ManagedProcess } from '../../../src/launcher/managed-process.js';
+import { type Command, ManagedProcess } from '../../../src/tools/launcher/managed-process.js';
 import { atEndOfFile, HttpClient } from '../../support/index.js';
 import { Project } from './project.js';
 

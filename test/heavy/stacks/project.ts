@@ -1,6 +1,6 @@
 import { cp, lstat, readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { run } from '../../../src/launcher/programs.js';
+import { run } from '../../../src/tools/launcher/programs.js';
 import { freshFolder } from '../../support/index.js';
 
 // npm hands its settings to scripts, and this checkout's are not the project's.

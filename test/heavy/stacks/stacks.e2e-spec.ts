@@ -1,7 +1,7 @@
 // The packed core, installed from the registry's packages into each supported stack.
 import { cp, readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { run } from '../../../src/launcher/programs.js';
+import { run } from '../../../src/tools/launcher/programs.js';
 import {
   eventually,
   freshDatabase,

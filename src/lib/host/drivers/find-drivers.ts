@@ -1,8 +1,8 @@
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { Borrowed } from '../../database/adapter.js';
-import type { DialectName } from '../../database/queryable.js';
+import type { Borrowed } from '../../stores/database/adapter.js';
+import type { DialectName } from '../../stores/database/queryable.js';
 import { requiredFiles } from '../../support/loaded-packages.js';
 import { hearMariadb } from './mariadb.js';
 import { hearMysql2 } from './mysql2.js';

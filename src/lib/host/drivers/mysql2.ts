@@ -1,6 +1,6 @@
 import { errorMonitor, type EventEmitter } from 'node:events';
-import { mysqlResult } from '../../database/mysql/result.js';
-import { unheard } from '../../database/unheard.js';
+import { mysqlResult } from '../../stores/database/mysql/result.js';
+import { unheard } from '../../stores/database/unheard.js';
 import { type Driver, reportWait, sessionOf, type Statement, type Step } from '../hearing.js';
 import { sendKeepingId, setsInsertId } from './insert-id.js';
 import { answerAfter, type Callback, inCallersContext, wrap } from './wrap.js';

@@ -1,6 +1,6 @@
 import type { EventEmitter } from 'node:events';
-import { pgResult } from '../../database/postgres/driver-pool.js';
-import { unheard } from '../../database/unheard.js';
+import { pgResult } from '../../stores/database/postgres/driver-pool.js';
+import { unheard } from '../../stores/database/unheard.js';
 import { type Driver, type Session, sessionOf, type Statement } from '../hearing.js';
 import { answerAfter, type Callback, inCallersContext, type Method, wrap } from './wrap.js';
 

@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { EventEmitter } from 'node:events';
-import { isBorrowingUnheard } from '../../database/unheard.js';
+import { isBorrowingUnheard } from '../../stores/database/unheard.js';
 import { asSetUp, isInLoad, reportWait } from '../hearing.js';
 
 export type Method<This = object> = (this: This, ...args: unknown[]) => unknown;

@@ -1,6 +1,6 @@
 // Queries are built at random from parts whose tables are known, and the parsers must find those.
 import fc from 'fast-check';
-import type { DialectName } from '../../database/queryable.js';
+import type { DialectName } from '../../stores/database/queryable.js';
 import { isPlainSelect } from './glance.js';
 import { loadParser } from './parser.js';
 

@@ -1,4 +1,4 @@
-import type { DialectName } from '../../database/queryable.js';
+import type { DialectName } from '../../stores/database/queryable.js';
 import { natureOf } from './built-ins.js';
 import type { Part, Statement, TableName } from './tree.js';
 

@@ -1,4 +1,4 @@
-import type { DialectName } from '../../database/queryable.js';
+import type { DialectName } from '../../stores/database/queryable.js';
 import { isPlainSelect } from './glance.js';
 import type { Meaning, TableName } from './meaning.js';
 import { loadParser } from './parser.js';

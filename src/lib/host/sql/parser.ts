@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { DialectName } from '../../database/queryable.js';
+import type { DialectName } from '../../stores/database/queryable.js';
 import { type Meaning, meaningOfStatements, unparsed } from './meaning.js';
 import { loadMysql } from './mysql-tree.js';
 import { loadPostgres } from './postgres-tree.js';

@@ -1,6 +1,6 @@
 import type { DiscoveryService } from '@nestjs/core';
-import { keepingWaiver } from '../../cache/loading/packer.js';
-import type { Calls } from '../../cache/typed/calls.js';
+import { keepingWaiver } from '../../caches/packer.js';
+import type { Calls } from '../../caches/calls.js';
 import { effectOf } from '../calls/handler-kind.js';
 import { type Instance, instancesOf } from '../support/wiring.js';
 import { type CacheableMark, marksOf } from './cacheable.decorator.js';

@@ -1,6 +1,6 @@
-import type { Dependency } from '../../changes/rows/watch.js';
-import type { CallSettings } from '../../cache/typed/calls.js';
-import type { ValueOptions } from '../../cache/typed/reading.js';
+import type { Dependency } from '../../rows/watch.js';
+import type { CallSettings } from '../../caches/calls.js';
+import type { ValueOptions } from '../../caches/reading.js';
 import { OnceLog } from '../../support/once-log.js';
 
 const CACHEABLE = Symbol('Cacheable');

@@ -1,24 +1,24 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { DataSource } from 'typeorm';
 import { z } from 'zod';
-import type { AuditOptions } from '../../cache/audit/auditor.js';
-import type { GateOptions } from '../../cache/avalanche/gate.js';
-import type { MemoryOptions } from '../../cache/copies/memory.js';
-import type { BuildOptions } from '../../cache/build.js';
-import type { SlowReadOptions } from '../../cache/slow-reads.js';
-import type { CallerOptions } from '../../cache/typed/calls.js';
-import type { TimingOptions } from '../../changes/timing.js';
-import { isPool, POOL_RULE } from '../../database/adapters/adapter-of.js';
-import { URL_RULE } from '../../database/open-pool.js';
-import { type HostPool, isDataSource } from '../../database/queryable.js';
-import type { WriteOptions } from '../../database/transaction-runner.js';
+import type { AuditOptions } from '../../audit/auditor.js';
+import type { GateOptions } from '../../core/avalanche/gate.js';
+import type { MemoryOptions } from '../../core/copies/memory.js';
+import type { BuildOptions } from '../../caches/build.js';
+import type { SlowReadOptions } from '../../support/tracing/slow-reads.js';
+import type { CallerOptions } from '../../caches/calls.js';
+import type { TimingOptions } from '../../core/log/timing.js';
+import { isPool, POOL_RULE } from '../../stores/database/adapters/adapter-of.js';
+import { URL_RULE } from '../../stores/database/open-pool.js';
+import { type HostPool, isDataSource } from '../../stores/database/queryable.js';
+import type { WriteOptions } from '../../stores/database/transaction-runner.js';
 import { withOrmTenant } from '../../host/orms/orms.js';
 import type { CallerContextOptions } from '../../host/async-contexts.js';
 import type { WitnessOptions } from '../../host/witness.js';
-import type { RedisOptions } from '../../redis/redis.options.js';
+import type { RedisOptions } from '../../stores/redis/redis.options.js';
 import { aFunction, checkOptions, numberFrom, oneOf } from '../../support/check-options.js';
 import { DEFENCES, type Defence } from '../../support/defences.js';
-import type { ServerTimingOptions } from '../monitoring/server-timing.js';
+import type { ServerTimingOptions } from '../../monitoring/server-timing.js';
 
 /** The options as `forRoot` received them. `BREAKWATER_OPTIONS` provides the checked options. */
 export const GIVEN_OPTIONS = Symbol('GivenBreakwaterOptions');

@@ -5,20 +5,20 @@ import {
   type OnApplicationShutdown,
 } from '@nestjs/common';
 import { DiscoveryService, ModuleRef } from '@nestjs/core';
-import { CacheRegistry } from '../../cache/cache-registry.js';
-import { LoadScopes } from '../../cache/load-scope.js';
-import { type CallerOptions, Calls } from '../../cache/typed/calls.js';
-import { DefinedCaches } from '../../cache/typed/defined-caches.js';
-import { SchemaGuard } from '../../changes/rows/schema-guard.js';
-import { WatchedTables } from '../../changes/rows/watched-tables.js';
-import { Database } from '../../database/database.js';
-import { bypassOrmCache } from '../../database/orm-cache.js';
-import { prepareTables } from '../../database/own-tables.js';
+import { CacheRegistry } from '../../caches/cache-registry.js';
+import { LoadScopes } from '../../caches/load-scope.js';
+import { type CallerOptions, Calls } from '../../caches/calls.js';
+import { DefinedCaches } from '../../caches/defined-caches.js';
+import { SchemaGuard } from '../../rows/schema-guard.js';
+import { WatchedTables } from '../../rows/watched-tables.js';
+import { Database } from '../../stores/database/database.js';
+import { bypassOrmCache } from '../../host/orms/typeorm.js';
+import { prepareTables } from '../../setup/own-tables.js';
 import { HostStatements } from '../../host/host-statements.js';
 import { watchOrms } from '../../host/orms/orms.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { bindCacheableMethods } from '../methods/cacheable-methods.js';
-import { addressOf } from '../../database/tables/table.js';
+import { addressOf } from '../../stores/database/catalog/table.js';
 import { singleton } from '../support/wiring.js';
 
 /**

@@ -6,15 +6,15 @@ import {
   type Type,
 } from '@nestjs/common';
 import { CacheCoreModule } from './cache-core.module.js';
-import { CacheRegistry, cacheToken } from '../../cache/cache-registry.js';
-import { CacheFactory } from '../../cache/cache-factory.js';
-import { type CacheDefinition, withDefaults } from '../../cache/cache.definition.js';
-import type { Cache } from '../../cache/cache.js';
-import { DefinedCache } from '../../cache/typed/define-cache.js';
-import { DefinedCaches } from '../../cache/typed/defined-caches.js';
-import { LoaderReads } from '../../cache/typed/loader-reads.js';
-import { WatchedTable } from '../../changes/rows/watch.js';
-import { WatchedTables } from '../../changes/rows/watched-tables.js';
+import { CacheRegistry, cacheToken } from '../../caches/cache-registry.js';
+import { CacheFactory } from '../../caches/cache-factory.js';
+import { type CacheDefinition, withDefaults } from '../../caches/cache.definition.js';
+import type { Cache } from '../../caches/cache.js';
+import { DefinedCache } from '../../caches/define-cache.js';
+import { DefinedCaches } from '../../caches/defined-caches.js';
+import { LoaderReads } from '../../caches/loader-reads.js';
+import { WatchedTable } from '../../rows/watch.js';
+import { WatchedTables } from '../../rows/watched-tables.js';
 
 /** What `watch` and `defineCache` give. */
 export type Declaration = WatchedTable | DefinedCache;

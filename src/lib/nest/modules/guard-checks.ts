@@ -9,8 +9,8 @@ import {
   kindOfProviderMethod,
   runsOnFields,
 } from '../calls/handler-kind.js';
-import { LockGuard } from '../lock/lock.guard.js';
-import { LOCKED, type LockedRoute } from '../lock/locked-route.js';
+import { LockGuard } from '../../lock/lock.guard.js';
+import { LOCKED, type LockedRoute } from '../../lock/locked-route.js';
 import { imported, markedProviderMethods, markedRoutes } from '../support/wiring.js';
 
 interface Decorator {

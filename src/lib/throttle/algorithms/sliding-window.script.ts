@@ -1,4 +1,4 @@
-import { Script } from '../../redis/script.js';
+import { Script } from '../../stores/redis/script.js';
 import type { Grant } from '../verdict.js';
 
 /**

@@ -1,0 +1,137 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  type BeforeApplicationShutdown,
+  Inject,
+  Injectable,
+  type OnApplicationBootstrap,
+  type OnModuleInit,
+} from '@nestjs/common';
+import { BinlogServer } from './mysql/binlog-server.js';
+import { UnusableBinlogError } from './mysql/binlog.errors.js';
+import { Loop } from '../support/loop.js';
+import { importPeer } from '../support/optional-peer.js';
+import { StateLog } from '../support/state-log.js';
+import { Caches } from '../core/log/caches.js';
+import { ChangeFeed, type FeedState } from '../core/penetration/change-feed.js';
+import { BEAT_PAUSE_MS } from '../core/log/timing.js';
+import { BINLOG_OPTIONS, type BinlogOptions } from './binlog.options.js';
+import { Election } from './election.js';
+import { Leader } from './leader.js';
+import { Progress } from './progress.js';
+
+/** After a failure, an instance waits this long, so that another can take the lease first. */
+const STAND_ASIDE_MS = 1000;
+const RECHECK_PAUSE_MS = 5000;
+
+export interface BinlogStats {
+  /** `none`: the binlog is switched off or cannot be followed. */
+  state: FeedState;
+  leader: boolean;
+  /** Missing while the state is `none`. */
+  lagMs: number | undefined;
+  /** Keys that this instance invalidated for the binlog. */
+  events: number;
+  /** How often this instance invalidated whole caches, because the binlog did not show the keys. */
+  gaps: number;
+}
+
+/**
+ * Invalidates the rows that plain SQL changes. The instances elect one leader to read the binlog.
+ */
+@Injectable()
+export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeApplicationShutdown {
+  private readonly setupLog = new StateLog('Binlog');
+  private readonly linkLog = new StateLog('Binlog');
+  private readonly loops: Loop[];
+  private usable = false;
+
+  constructor(
+    @Inject(BINLOG_OPTIONS) private readonly options: BinlogOptions,
+    private readonly server: BinlogServer,
+    private readonly election: Election,
+    private readonly leader: Leader,
+    private readonly progress: Progress,
+    private readonly feed: ChangeFeed,
+    private readonly caches: Caches,
+  ) {
+    // `stand` reports every failure that matters.
+    const ignore = (): void => undefined;
+    this.loops = [
+      new Loop(BEAT_PAUSE_MS, (stopping) => this.stand(stopping), ignore),
+      new Loop(BEAT_PAUSE_MS, () => this.watch(), ignore),
+    ];
+  }
+
+  stats(): BinlogStats {
+    const lagMs = this.usable ? this.progress.lagMs : undefined;
+    return { state: this.state(), leader: this.election.won, lagMs, ...this.leader.counts };
+  }
+
+  async onModuleInit(): Promise<void> {
+    const { tables, mode = 'on' } = this.options;
+    for (const { cache } of tables) {
+      // Stops the boot if there is no such cache.
+      this.caches.keyParser(cache);
+      this.feed.attach(cache, () => this.state());
+    }
+    if (mode === 'off') return;
+    try {
+      await this.check();
+    } catch (cause) {
+      if (mode === 'auto') return this.report(cause);
+      throw new Error(`Cannot follow the binlog: ${(cause as Error).message}`, { cause });
+    }
+    // On the first start no position is saved, which counts as a gap. Recording the gap now stops
+    // even the first reads from using older copies. If this fails, the leader records it later.
+    await this.leader.resume().catch(() => undefined);
+  }
+
+  onApplicationBootstrap(): void {
+    if (this.options.mode !== 'off') for (const loop of this.loops) void loop.start();
+  }
+
+  async beforeApplicationShutdown(): Promise<void> {
+    await Promise.all(this.loops.map((loop) => loop.stop()));
+  }
+
+  private state(): FeedState {
+    if (!this.usable) return 'none';
+    return this.progress.isCurrent ? 'current' : 'behind';
+  }
+
+  private async check(): Promise<void> {
+    // Imported on demand, here and in `Leader`, so that apps without a binlog never load zongji.
+    const { probe } = await importPeer('@vlasky/zongji', () => import('./mysql/event-stream.js'));
+    await probe(await this.server.check(), await this.server.head());
+    this.usable = true;
+    this.setupLog.working('The binlog can be followed now');
+  }
+
+  private async watch(): Promise<void> {
+    if (!this.usable) return;
+    await this.progress.refresh();
+    const { hasLeader, isCurrent } = this.progress;
+    if (hasLeader && isCurrent) this.linkLog.working('The binlog is followed again');
+  }
+
+  private async stand(stopping: AbortSignal): Promise<void> {
+    try {
+      if (!this.usable) {
+        await sleep(RECHECK_PAUSE_MS, undefined, { signal: stopping });
+        await this.check();
+      }
+      if (this.progress.hasLeader) return;
+      await this.election.stand(stopping, (term) => this.leader.lead(term));
+    } catch (error) {
+      stopping.throwIfAborted();
+      if (error instanceof UnusableBinlogError) this.usable = false;
+      this.report(error);
+      await sleep(STAND_ASIDE_MS, undefined, { signal: stopping });
+    }
+  }
+
+  private report(error: unknown): void {
+    if (this.usable) this.linkLog.broken('Stopped following the binlog', error);
+    else this.setupLog.broken('Changes by plain SQL go unnoticed. Cannot follow the binlog', error);
+  }
+}

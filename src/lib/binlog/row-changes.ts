@@ -1,0 +1,65 @@
+import type { RowData, UpdateRowsEvent } from '@vlasky/zongji';
+import type { Column } from '../stores/database/catalog/table.js';
+import { valuesOf } from '../rows/lookups.js';
+import { tagsOfChange } from '../core/log/row-tags.js';
+import type { PlannedTable } from '../rows/watch-plan.js';
+import { findColumn, isLogged, type RowsEvent } from './row-keys.js';
+
+/**
+ * The column types that zongji decodes exactly. Others lose information: for example, it rounds a
+ * time to milliseconds, and it splits an ENUM's definition at every comma.
+ */
+const EXACT_TYPES =
+  /^((tiny|small|medium|big)?int|decimal|(var)?char|(tiny|medium|long)?text)\b|^enum\(('[^',\\]*',?)+\)$/;
+/** Stands for a value of any other type. An object has no tag, and always counts as changed. */
+const INEXACT = {};
+
+/** One row in the log, before or after its change. */
+interface Image {
+  side: 'before' | 'after';
+  row: RowData;
+}
+
+/** The tags that the app, or a trigger, would have recorded for the event's rows. */
+export function rowTagsOf(event: RowsEvent, table: PlannedTable): string[] {
+  const asLogged = (column: Column): Column => loggedColumn(event, column);
+  const lookups = table.lookups.map(({ name, column, when }) => ({
+    name,
+    column: column && asLogged(column),
+    when: when?.map(asLogged),
+  }));
+  return imagesOf(event).flatMap((change) => tagsOfChange(table.name, valuesOf(lookups, change)));
+}
+
+function imagesOf(event: RowsEvent): { before?: Image; after?: Image }[] {
+  if (event.getTypeName() === 'UpdateRows') {
+    return (event as UpdateRowsEvent).rows.map(({ before, after }) => ({
+      before: { side: 'before', row: before },
+      after: { side: 'after', row: after },
+    }));
+  }
+  const side = event.getTypeName() === 'WriteRows' ? 'after' : 'before';
+  return (event.rows as RowData[]).map((row) => ({ [side]: { side, row } }));
+}
+
+/**
+ * The same column, reading its values from the log. One that a minimal image lacks is `undefined`.
+ */
+function loggedColumn(event: RowsEvent, column: Column): Column {
+  const found = findColumn(event, column.name);
+  if (!found) return { ...column, valueIn: () => INEXACT };
+  const { index, name } = found;
+  const { columnSchemas } = event.tableMap[event.tableId]!;
+  const isExact = EXACT_TYPES.test(columnSchemas[index]!.COLUMN_TYPE);
+  return {
+    ...column,
+    // The binlog also shows values that the server set by itself, so those are known here.
+    changesByItself: column.changesByItself && !isLogged(event, index, 'after'),
+    valueIn(image) {
+      const { side, row } = image as Image;
+      if (!isLogged(event, index, side)) return undefined;
+      // zongji gives `undefined` for the empty value that an ENUM takes in place of a wrong one.
+      return row[name] === null || (isExact && row[name] !== undefined) ? row[name] : INEXACT;
+    },
+  };
+}

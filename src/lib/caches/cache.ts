@@ -1,0 +1,283 @@
+import type { BeforeApplicationShutdown, OnApplicationBootstrap } from '@nestjs/common';
+import type { Freshness } from '../core/log/freshness.js';
+import type { Consistency } from '../core/log/reader.js';
+import type { Switches } from '../support/defences.js';
+import { Step } from '../support/tracing/step.js';
+import type { LocalCache } from '../core/avalanche/local-cache.js';
+import type { HotKeys } from '../hot-keys/hot-keys.js';
+import type { SingleFlight } from '../core/breakdown/single-flight.js';
+import { type CacheStats, type LoadCounts, noReads, withRoute } from './cache-stats.js';
+import type { CacheSettings } from './cache.definition.js';
+import { audienceOf, type Callers } from './callers.js';
+import { type Answer, type Found, toContent } from '../core/copies/copy.js';
+import type { EntryStore } from '../core/copies/entries.js';
+import { entryIdOf, keyOfEntry } from '../core/copies/entry-id.js';
+import type { LoadScope, LoadScopes } from './load-scope.js';
+import { NotCacheable } from '../core/not-cacheable.js';
+import type { Origin } from './origin.js';
+import type { Miss, Misses } from './misses.js';
+import { isOutage } from '../core/errors.js';
+import type { KeyFilter } from '../core/penetration/bloom-filter.js';
+import type { ReadPath } from '../core/read.js';
+import {
+  alone,
+  checkedConsistency,
+  EVERY_DEFENCE,
+  type ReadOptions,
+  type ReadPolicy,
+  resolvePolicy,
+} from '../core/read-request.js';
+import type { Handler, Read } from '../core/old-read.js';
+import type { SlowReads } from '../support/tracing/slow-reads.js';
+
+type Arrival = Pick<Read, 'policy' | 'reader' | 'outer'>;
+
+/** One named cache. Routes reach it through `@Cached`, and other code through `@InjectCache`. */
+export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplicationShutdown {
+  readonly name: string;
+  readonly parseKey: (raw: string) => string;
+  /** A read-only view of the local copies. Using it does not change the order of eviction. */
+  readonly local: Pick<LocalCache, 'inspect' | 'keys'>;
+  /** The entries of those of its routes that have their own. */
+  readonly routes: Cache[] = [];
+  private readonly everyDefence: ReadPolicy;
+  private strongReads = 0;
+  private readonly reads = noReads();
+
+  constructor(
+    readonly settings: CacheSettings<T>,
+    private readonly localCache: LocalCache,
+    private readonly flights: SingleFlight,
+    readonly entries: EntryStore,
+    readonly filter: KeyFilter | undefined,
+    private readonly path: ReadPath,
+    readonly origin: Pick<Origin, 'load'>,
+    private readonly misses: Misses,
+    readonly hotKeys: HotKeys,
+    private readonly loadCounts: () => LoadCounts,
+    private readonly freshness: Freshness,
+    private readonly scopes: LoadScopes,
+    private readonly callers: Callers,
+    private readonly slowReads: SlowReads,
+    private readonly switches: Switches,
+  ) {
+    this.name = settings.name;
+    this.parseKey = settings.parseKey;
+    this.local = localCache;
+    this.everyDefence = resolvePolicy({ ...EVERY_DEFENCE, ...settings.defences }, switches);
+  }
+
+  /**
+   * Reads a key. Rejects with the loader's own error, or a 503 if it has neither data nor a copy.
+   */
+  async get(rawKey: string, options?: ReadOptions, handler?: Handler): Promise<Answer> {
+    return this.getWith(this.policyFor(options), rawKey, handler);
+  }
+
+  /** The lookups share one round trip, and the misses one query. */
+  async getMany(rawKeys: string[], options?: ReadOptions): Promise<Answer[]> {
+    const policy = this.policyFor(options);
+    return Promise.all(rawKeys.map((key) => this.getWith(policy, key)));
+  }
+
+  /** The value of an answer, as JSON gives it back: a `Date` has become a string. */
+  decode(found: Found): T {
+    return this.settings.codec.decode(found.body) as T;
+  }
+
+  /**
+   * Whether a read starts with the local cache. A strong read has to wait for a heartbeat first.
+   */
+  answersAtOnce(policy: ReadPolicy): boolean {
+    return policy.localCache && this.consistencyOf(policy) === 'bounded';
+  }
+
+  /** The id of the caller's entry for a parsed key. It holds the caller's tenant. */
+  entryIdFor(key: string): string {
+    const { loads, route } = this.settings;
+    // The key of a cached call holds the tenant already.
+    if (loads === 'nothing' && !route) return entryIdOf(key);
+    try {
+      return entryIdOf(key, audienceOf(this.callers.tenant()));
+    } catch {
+      // The app's `tenant` function may throw outside a request, as in a job or in another loader.
+      // Such a caller gets what the loader finds with no tenant, which is all that it ever finds.
+      return entryIdOf(key);
+    }
+  }
+
+  /** The first step of a read: a synchronous lookup in the local cache. */
+  peek(id: string, policy: ReadPolicy, now?: number): Answer | undefined {
+    if (!this.answersAtOnce(policy)) return undefined;
+    const step = Step.begin('local', this.name);
+    const answer = this.localCache.fresh(id, this.freshness.clientReader('bounded', now))?.answer;
+    step.end(answer ? 'hit' : 'miss');
+    if (answer) this.count(id, answer, policy);
+    return answer;
+  }
+
+  /** Like `peek`, for several parsed keys. It counts as a read only if all of them are there. */
+  peekAll(keys: string[]): Answer[] | undefined {
+    if (this.scopes.current || !this.answersAtOnce(this.everyDefence)) return undefined;
+    const step = Step.begin('local', this.name);
+    const reader = this.freshness.clientReader('bounded');
+    const ids = keys.map((key) => this.entryIdFor(key));
+    const answers = ids.map((id) => this.localCache.fresh(id, reader)?.answer);
+    const hasAll = answers.every((answer) => answer !== undefined);
+    step.end(hasAll ? 'hit' : 'miss');
+    if (!hasAll) return undefined;
+    answers.forEach((answer, index) => this.count(ids[index]!, answer, this.everyDefence));
+    return answers;
+  }
+
+  /** The steps of a read that follow `peek`. */
+  async read(id: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
+    const { loads, route } = this.settings;
+    const outer = this.scopes.current;
+    try {
+      const arrival = outer ? this.inside(outer, policy) : this.fromClient(policy, handler);
+      // Ask now, because the load may begin after the request has ended.
+      const callerBeganAt = handler && this.callers.beganAt(handler, outer);
+      const landing = await this.slowReads.watch(
+        // The key of a cached call is made from its arguments. They may be secret, so omit it.
+        { cache: this.name, key: loads === 'nothing' && !route ? undefined : keyOfEntry(id) },
+        (trace) => this.path.read({ key: id, handler, trace, callerBeganAt, ...arrival }),
+        ({ answer }) => answer.source,
+      );
+      outer?.inherit(landing);
+      this.count(id, landing.answer, policy);
+      return landing.answer;
+    } catch (error) {
+      outer?.noteFailedRead(this.name, error);
+      if (error instanceof NotCacheable) {
+        this.misses.noteNotCacheable(id, error.reason);
+        this.flights.noteNotCacheable(id);
+      }
+      // An error of the app's own, such as a 404, is what the origin answered.
+      this.reads[isOutage(error) ? 'failed' : 'origin']++;
+      throw error;
+    }
+  }
+
+  /** Why this instance last had to load the key. Nothing if it is not among the last thousand. */
+  whyMissed(rawKey: string): Miss | undefined {
+    const id = this.entryIdFor(this.parseKey(rawKey));
+    return [this, ...this.routes].map(({ misses }) => misses.of(id)).find(Boolean);
+  }
+
+  /**
+   * Gives the local copy of a parsed key, even if it is outdated, until its grace period ends. It
+   * asks no store, and is not counted as a read.
+   */
+  lastKnown(key: string): T | undefined {
+    const { at } = this.freshness.reader();
+    const content = this.localCache.lastKnown(this.entryIdFor(key), at)?.content;
+    return content?.kind === 'found' ? this.decode(content) : undefined;
+  }
+
+  /**
+   * Drops what this process holds of the keys for callers without a tenant. To invalidate them, for
+   * every caller, use `Transactions`.
+   */
+  forget(keys: string[]): void {
+    for (const key of keys) {
+      const id = entryIdOf(key);
+      this.localCache.delete(id);
+      this.flights.detach(id);
+      this.misses.noteInvalidated(id);
+    }
+    for (const route of this.routes) route.forget(keys);
+  }
+
+  /** The counts include those of its routes. */
+  stats(): CacheStats {
+    const own = {
+      reads: { ...this.reads },
+      strongReads: this.strongReads,
+      local: this.localCache.stats(),
+      filter: this.filter?.stats(),
+      ...this.loadCounts(),
+    };
+    return this.routes.reduce((sum, route) => withRoute(sum, route.stats()), own);
+  }
+
+  async onApplicationBootstrap(): Promise<void> {
+    const { switches } = this;
+    if (!switches.isOn('cache')) return;
+    if (this.everyDefence.bloomFilter) await this.filter?.start();
+    if (switches.isOn('hotKeys') && this.settings.loads !== 'nothing') this.hotKeys.start();
+  }
+
+  async beforeApplicationShutdown(): Promise<void> {
+    await Promise.all([this.filter?.stop(), this.hotKeys.stop()]);
+  }
+
+  private policyFor(options: ReadOptions | undefined): ReadPolicy {
+    if (!options) return this.everyDefence;
+    const { consistency, beganAt, keepLocally, waitsIfExpired } = options;
+    return {
+      ...this.everyDefence,
+      consistency: checkedConsistency(consistency),
+      beganAt,
+      keepLocally,
+      waitsIfExpired,
+    };
+  }
+
+  private async getWith(policy: ReadPolicy, rawKey: string, handler?: Handler): Promise<Answer> {
+    const id = this.entryIdFor(this.parseKey(rawKey));
+    const local = this.scopes.current ? undefined : this.peek(id, policy);
+    if (local) return local;
+    const reading = this.read(id, policy, handler);
+    return handler ? reading : reading.catch((error: unknown) => this.answerUncached(error));
+  }
+
+  /** A value that must not be stored is still returned to the caller, if it can be encoded. */
+  private answerUncached(error: unknown): Answer {
+    const value = NotCacheable.unwrap(error);
+    try {
+      return { ...toContent(this.settings.codec.encode(value)), source: 'origin', stored: false };
+    } catch {
+      throw error;
+    }
+  }
+
+  /**
+   * A caller inside a transaction holds a connection, and perhaps locks. Another reader's load may
+   * be waiting for those, so this caller must not wait for that load.
+   */
+  private fromClient(policy: ReadPolicy, handler: Handler | undefined): Arrival {
+    const consistency = this.consistencyOf(policy);
+    if (consistency === 'strong') this.strongReads++;
+    return {
+      policy: handler && this.callers.mayBeInTransaction ? alone(policy) : policy,
+      reader: this.freshness.requestReader(consistency, policy.beganAt),
+    };
+  }
+
+  /**
+   * Prepares a read that is made inside a load. The check assumes that a loaded value includes
+   * every write from before the load began. So the inner read must include them too: it is a strong
+   * read, as of the start of the load. If this instance has written since then, it is as of now,
+   * because a method that creates a row may go on to read it.
+   *
+   * It never waits for another reader's flight or lease, because that reader may be waiting for
+   * this load's slot at the gate.
+   */
+  private inside(outer: LoadScope, policy: ReadPolicy): Arrival {
+    const reader = this.freshness.requestReader('strong', outer.beganAt);
+    return { policy: alone(policy), reader, outer };
+  }
+
+  private consistencyOf(policy: ReadPolicy): Consistency {
+    if (this.callers.readsStrongly) return 'strong';
+    return policy.consistency ?? this.settings.consistency;
+  }
+
+  private count(id: string, answer: Answer, { keepLocally }: ReadPolicy): void {
+    this.reads[answer.source]++;
+    // Only a loader can warm a key. And it would make the local copy that this reader does not want.
+    const mayWarm = this.settings.loads !== 'nothing' && keepLocally !== false;
+    if (answer.kind === 'found' && mayWarm) this.hotKeys.sample.add(id);
+  }
+}

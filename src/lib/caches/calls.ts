@@ -1,0 +1,206 @@
+import { Inject, Injectable, type Type } from '@nestjs/common';
+import type { Consistency } from '../core/log/reader.js';
+import { OwnWrites } from '../rows/own-writes.js';
+import type { Dependency } from '../rows/watch.js';
+import { WatchedTables } from '../rows/watched-tables.js';
+import { keyTag } from '../core/log/tags.js';
+import { Transactions } from '../transactions/transactions.js';
+import { Database } from '../stores/database/database.js';
+import { apartFromLoads } from '../host/async-contexts.js';
+import { currentRequest, HostRequests } from '../host/requests.js';
+import { Clock } from '../support/clock.js';
+import { Switches } from '../support/defences.js';
+import { OnceLog } from '../support/once-log.js';
+import { BREAKWATER_OPTIONS } from '../support/options-token.js';
+import { CacheFactory } from './cache-factory.js';
+import { CacheRegistry } from './cache-registry.js';
+import { type CacheTuning, withDefaults } from './cache.definition.js';
+import type { Cache } from './cache.js';
+import { type LoadScope, LoadScopes } from './load-scope.js';
+import { declaredTables } from './packer.js';
+import type { Handler } from '../core/old-read.js';
+import { CallKey } from './call-key.js';
+import { exactCodec, UnmetClass } from './values/exact-codec.js';
+import { isPlainData, leftOutOf } from './left-out.js';
+import { mayDependOn, readingOf, valueOf, type ValueOptions } from './reading.js';
+
+/** A method that calls itself is cached this many levels deep, and runs uncached below. */
+const MAX_CACHED_DEPTH = 16;
+
+export interface CallerOptions {
+  /** What the async context adds to the key of every `@Cacheable` method and `getOrLoad`. */
+  tenant?: () => unknown;
+  /** Whether the caller is in a transaction of a driver that Breakwater does not hear. */
+  inTransaction?: () => boolean;
+}
+
+export interface CallSettings extends Omit<CacheTuning, 'strategy'> {
+  /** Classes whose instances a value may hold, besides the DataSource's entities. */
+  classes?: readonly Type<object>[];
+}
+
+/** One call of a decorated method, or of `getOrLoad`. */
+export interface Call<Value> extends ValueOptions {
+  key(): unknown;
+  /** The method's arguments, if a `key` function chooses among them. */
+  args?: readonly unknown[];
+  /** Whether the key holds all that the caller passes in. */
+  isKeyComplete?: boolean;
+  /** `keyAsCalled` is a copy of the key, given if the caller has changed the original since. */
+  load(keyAsCalled?: unknown): Promise<Value>;
+  dependsOn(this: void, value: Value): readonly Dependency[];
+}
+
+/** Caches whose values are loaded by their callers, each in its own async context. */
+@Injectable()
+export class Calls {
+  private readonly log = new OnceLog('Cache');
+
+  constructor(
+    @Inject(BREAKWATER_OPTIONS) private readonly options: CallerOptions,
+    private readonly factory: CacheFactory,
+    private readonly registry: CacheRegistry,
+    private readonly tables: WatchedTables,
+    private readonly transactions: Transactions,
+    private readonly ownWrites: OwnWrites,
+    private readonly clock: Clock,
+    private readonly scopes: LoadScopes,
+    private readonly database: Database,
+    private readonly switches: Switches,
+    private readonly requests: HostRequests,
+  ) {}
+
+  /** `sources` are the app's functions that make its values. */
+  createCache(name: string, { classes = [], ...tuning }: CallSettings, sources: unknown[]): Cache {
+    const load = (): Promise<never> =>
+      Promise.reject(new Error(`Only its callers can load "${name}".`));
+    const cache = this.factory.create({
+      // No refresh can run without a caller, so readers wait for an entry that has expired.
+      ...withDefaults(name, { ...tuning, load, strategy: 'mutex' }),
+      loads: 'nothing',
+      sources: { values: sources },
+      // No write names the key of a call, in any spelling.
+      tagsOf: (key) => [keyTag(name, key)],
+      codec: exactCodec([...classes, ...this.database.entityClasses]),
+    });
+    this.registry.add(cache);
+    return cache;
+  }
+
+  /**
+   * Code that reads a row in order to save it, or to check a password, must not get one that is a
+   * second old. So unless the app has chosen, only code that serves a read gets a bounded read.
+   */
+  consistencyFor(asked: Consistency | undefined): Consistency {
+    this.requests.follow();
+    return asked ?? (currentRequest()?.onlyReads ? 'bounded' : 'strong');
+  }
+
+  async run<Value>(cache: Cache, call: Call<Value>): Promise<Value> {
+    const options = { consistency: this.consistencyFor(call.consistency) };
+    const leftOut = call.args && !currentRequest() ? leftOutOf(call.key(), call.args) : [];
+    const key = this.isBypassed() ? undefined : this.keyOf(cache, call, leftOut);
+    if (key === undefined) return this.runUncached(call);
+    const hasChanged = (): boolean => this.keyOf(cache, call, leftOut)?.text !== key.text;
+    const uncommitted = this.ownWrites.uncommittedForCaller();
+    let hasRun = false;
+    const handler: Handler = async (scope) => {
+      // The method runs after the lookup in Redis. By then its caller may have reused the
+      // arguments.
+      const wasChanged = hasChanged();
+      hasRun = true;
+      const value = await this.loadIn(scope, call, wasChanged ? key.restore()[0] : undefined);
+      if (wasChanged || hasChanged())
+        scope.privateBecause = 'its arguments were changed during the call';
+      return value;
+    };
+    handler.seesMoreThanKey = !call.isKeyComplete;
+    const answering = cache.get(key.text, options, handler);
+    try {
+      const reading = await readingOf(cache, answering, null);
+      if (!uncommitted || hasRun || !mayDependOn(cache, key.text, uncommitted, this.clock.now())) {
+        return valueOf(reading, call) as Value;
+      }
+    } catch (error) {
+      if (!(error instanceof UnmetClass)) throw error;
+      const value = await this.runUncached(call);
+      error.learnFrom(value);
+      return value;
+    }
+    return this.runUncached(call);
+  }
+
+  /** A load that makes this call still has to depend on what the call read. */
+  runUncached<Value>(call: Call<Value>): Promise<Value> {
+    const { current } = this.scopes;
+    return current ? this.loadIn(current, call) : call.load();
+  }
+
+  /** Gives nothing if no key can safely distinguish this call from others. */
+  private keyOf(
+    cache: Cache,
+    call: Pick<Call<unknown>, 'key'>,
+    leftOut: unknown[],
+  ): CallKey | undefined {
+    const { tenant } = this.options;
+    const uncached = `Calls of "${cache.name}" are not cached`;
+    if (!leftOut.every(isPlainData)) {
+      this.log.warn(
+        `${uncached} outside an HTTP request, because \`key\` leaves out an argument that is not ` +
+          'plain data, and that may have been read before a write. Pass its id instead, and read ' +
+          'it inside the method.',
+      );
+      return undefined;
+    }
+    const parts = [call.key()];
+    try {
+      if (tenant) parts.push(tenant());
+    } catch {
+      // It may work only in a request. The method must still work in a job, or in a loader.
+      this.log.warn(`${uncached} for a caller for whom the \`tenant\` function throws.`);
+      return undefined;
+    }
+    // A plain object may be a row too. As part of the key, it can be as old as it likes.
+    parts.push(...leftOut);
+    try {
+      return new CallKey(parts);
+    } catch {
+      this.log.warn(
+        `${uncached}, because an argument is not plain data. Give it a \`key\` function.`,
+      );
+      return undefined;
+    }
+  }
+
+  /** Whether to skip the cache. For example, a caller in a transaction must see its own writes. */
+  private isBypassed(): boolean {
+    const { inTransaction } = this.options;
+    return (
+      !this.switches.isOn('cache') ||
+      (this.scopes.current?.depth ?? 0) >= MAX_CACHED_DEPTH ||
+      this.transactions.isOpen ||
+      (inTransaction !== undefined && apartFromLoads(inTransaction) === true)
+    );
+  }
+
+  private async loadIn<Value>(
+    scope: LoadScope,
+    call: Call<Value>,
+    keyAsCalled?: unknown,
+  ): Promise<Value> {
+    const value = await call.load(keyAsCalled);
+    try {
+      const rows = call.dependsOn(value);
+      scope.dependOn(this.tables.tagsOf(rows));
+      scope.declaredTables = declaredTables(
+        this.tables,
+        call.dependsOn,
+        rows,
+        scope.declaredTables,
+      );
+    } catch (error) {
+      scope.privateBecause = (error as Error).message;
+    }
+    return value;
+  }
+}

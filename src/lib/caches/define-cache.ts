@@ -1,0 +1,112 @@
+import type { InjectionToken } from '@nestjs/common';
+import type { Dependency } from '../rows/watch.js';
+import type { CacheTuning } from './cache.definition.js';
+import type { FilterOptions } from '../core/penetration/filter.options.js';
+import type { AsJson } from './values/as-json.js';
+import type { KeyType } from './keys.js';
+
+/**
+ * The types of the injected services. A class token gives its instance type. For any other token,
+ * write the parameter's type yourself.
+ */
+type Injected<Tokens extends readonly unknown[]> = {
+  -readonly [Index in keyof Tokens]: Tokens[Index] extends abstract new (
+    ...args: never[]
+  ) => infer Instance
+    ? Instance
+    : never;
+};
+
+type Absent = null | undefined;
+
+/** A value has exactly one loader. It runs outside the caller's async context. */
+type Loader<Key, Value, Services extends unknown[]> =
+  | {
+      /**
+       * Reads many keys in one query. Gives a `Map`, or pairs. Keys that are left out are absent.
+       */
+      load(
+        this: void,
+        keys: Key[],
+        ...services: Services
+      ): Promise<Iterable<readonly [NoInfer<Key>, Value | Absent]>>;
+      loadOne?: never;
+    }
+  | {
+      /** For a list or a count, where each key needs a query of its own. */
+      loadOne(this: void, key: Key, ...services: Services): Promise<Value | Absent>;
+      load?: never;
+    };
+
+export type CacheSpec<
+  Key,
+  Value,
+  Stored,
+  Tokens extends readonly InjectionToken[],
+> = CacheTuning & {
+  /** It is part of the cache's Redis keys, tags and metrics. */
+  name: string;
+  key: KeyType<Key>;
+  /** Providers from any module, which the loader gets after its keys. */
+  inject?: Tokens;
+  /**
+   * The rows that a value was made from. It is also called for absent keys. Give `() => []` if your
+   * writes call `tx.invalidate` for this cache, or if its TTL is enough.
+   */
+  dependsOn(this: void, key: Key, value: Value | undefined): readonly Dependency[];
+  /** Turns a loaded value into what is stored. */
+  serialize?(this: void, value: Value): Stored;
+  /** The keys that exist, a page at a time in a fixed order. It gives the cache a Bloom filter. */
+  listKeys?(
+    this: void,
+    after: Key | undefined,
+    limit: number,
+    ...services: Injected<Tokens>
+  ): Promise<Key[]>;
+  filter?: FilterOptions;
+} & Loader<Key, Value, Injected<Tokens>>;
+
+/** A cache's name, key and value, for the compiler to check. `defineCache` makes one. */
+export class DefinedCache<Key = unknown, Value = unknown> {
+  /** Exists only for type inference, and is never set. */
+  declare readonly value?: Value;
+  readonly name: string;
+  readonly key: KeyType<Key>;
+
+  constructor(readonly spec: CacheSpec<unknown, unknown, unknown, InjectionToken[]>) {
+    this.name = spec.name;
+    this.key = spec.key as KeyType<Key>;
+    const mistake = mistakeIn(spec);
+    if (mistake) throw new Error(`defineCache({ name: '${spec.name}' }) ${mistake}.`);
+  }
+}
+
+/**
+ * Defines a cache with every defence on. List the result in `forFeature`, and read it with
+ * `CacheService`.
+ */
+export function defineCache<
+  Key,
+  Value,
+  Stored = Value,
+  const Tokens extends readonly InjectionToken[] = [],
+>(spec: CacheSpec<Key, Value, Stored, Tokens>): DefinedCache<Key, AsJson<Awaited<Stored>>> {
+  return new DefinedCache(spec as unknown as DefinedCache['spec']);
+}
+
+function mistakeIn(spec: DefinedCache['spec']): string | undefined {
+  if (typeof spec.name !== 'string') return 'needs a name';
+  if (typeof spec.key?.parse !== 'function')
+    return 'needs a key, such as keys.integer or keys.text';
+  if ([spec.load, spec.loadOne].filter((one) => typeof one === 'function').length !== 1) {
+    return 'needs one loader: load or loadOne';
+  }
+  if (typeof spec.dependsOn !== 'function') return 'needs dependsOn, a function';
+  if (spec.inject?.some((token) => token === undefined)) {
+    return 'has undefined in inject. Its file and that of the provider probably import each other';
+  }
+  if (spec.listKeys && spec.key.isText) {
+    return 'cannot have listKeys with a text key: the filter would hide a row that is asked for in another letter case';
+  }
+  return undefined;
+}

@@ -1,0 +1,130 @@
+import { VIEWS_TAG, type WatchedTables } from '../rows/watched-tables.js';
+import type { Dependency } from '../rows/watch.js';
+import { anyTagOf, isWide } from '../core/log/tags.js';
+import { Switches } from '../support/defences.js';
+import { OnceLog } from '../support/once-log.js';
+import type { CacheSettings } from './cache.definition.js';
+import { type Content, toContent } from '../core/copies/copy.js';
+import { isBytes } from './values/codec.js';
+import type { LoadScope } from './load-scope.js';
+import { NotCacheable } from '../core/not-cacheable.js';
+
+/**
+ * A copy with more tags than this depends on whole tables and caches instead. That keeps the copy
+ * small and quick to check.
+ */
+const MAX_TAGS = 1000;
+
+const OR_WAIVE = 'If the TTL is enough for this value, say so with `dependsOn: () => []`';
+
+export interface Value {
+  /** As the loader or the handler returned it. */
+  loaded: unknown;
+  /** After the cache's `serialize`. */
+  serialized: unknown;
+}
+
+/** A loaded value in the form in which it is stored, with all that it depends on. */
+export interface Packed extends Pick<LoadScope, 'freshUntil' | 'staleBecause'> {
+  content: Content;
+  tags: string[];
+}
+
+/** Turns a loaded value into its stored form, whether a handler or the loader returned it. */
+export class Packer {
+  private readonly log = new OnceLog('Cache');
+
+  constructor(
+    private readonly settings: CacheSettings,
+    private readonly tables: WatchedTables,
+    private readonly switches = new Switches(),
+  ) {}
+
+  /** Runs as part of the load, because the app's `serialize` may run a query or read a cache. */
+  async serialize(values: Map<string, unknown>): Promise<Map<string, Value>> {
+    const { serialize } = this.settings;
+    const byKey = new Map<string, Value>();
+    for (const [key, loaded] of values) {
+      const staysAsItIs = !serialize || loaded === undefined || loaded === null || isBytes(loaded);
+      byKey.set(key, { loaded, serialized: staysAsItIs ? loaded : await serialize(loaded) });
+    }
+    return byKey;
+  }
+
+  /** Throws `NotCacheable` for a value that cannot be cached correctly. */
+  pack(key: string, value: Value | undefined, scope: LoadScope): Packed {
+    const { name, dependsOn, codec, tagsOf } = this.settings;
+    try {
+      if (scope.privateBecause) throw new Error(scope.privateBecause);
+      const content = toContent(codec.encode(value?.serialized));
+      // The value may hold a view of its caller's async context, which has only now been read.
+      if (scope.privateBecause) throw new Error(scope.privateBecause);
+      const rows = dependsOn?.(key, value?.loaded ?? undefined) ?? [];
+      const tags = [...this.tables.tagsOf(rows), ...scope.tags];
+      const declared = declaredTables(this.tables, dependsOn, rows, scope.declaredTables);
+      if (declared) tags.push(...this.tagsOfUndeclared(declared, scope));
+      return {
+        content,
+        tags: [...tagsOf(key), ...(this.switches.isOn('dependencies') ? limited(tags) : [])],
+        freshUntil: Math.min(scope.freshUntil, declared ? scope.clockLastsUntil : Infinity),
+        staleBecause: scope.staleBecause,
+      };
+    } catch (error) {
+      const refusal = new NotCacheable(name, (error as Error).message, value?.serialized);
+      this.log.warn(refusal.message);
+      throw refusal;
+    }
+  }
+
+  /** Every table that a value was read from must be able to outdate it. Throws if one cannot. */
+  private tagsOfUndeclared(declared: Set<string>, scope: LoadScope): string[] {
+    const { sources } = scope;
+    if (!sources) return [];
+    if (declared.size > 0 && scope.sightings.length === 0 && !scope.hasReadCache) {
+      throw new Error(
+        'it depends on rows, but sent no statement through pg, mysql2 or mariadb. Read the rows ' +
+          'inside it, and not from a memo. Give Prisma a driver adapter',
+      );
+    }
+    if (sources.unknownBecause) throw new Error(`${sources.unknownBecause}. ${OR_WAIVE}`);
+    const forgotten = [...sources.tables].filter((name) => !declared.has(name));
+    const tags = forgotten.flatMap((name) => this.tables.tagsOfWhole(name) ?? unwatched(name));
+    return sources.readsView ? [...tags, VIEWS_TAG] : tags;
+  }
+}
+
+/**
+ * Adds the tables that `rows` names to `before`. With `() => []` the app says that the TTL, or
+ * `tx.invalidate`, is enough, and then nothing is added. A function that takes arguments says no
+ * such thing, even if it gives an empty list for this value.
+ */
+export function declaredTables(
+  tables: WatchedTables,
+  dependsOn: ((...args: never[]) => unknown) | undefined,
+  rows: readonly Dependency[],
+  before: Set<string> | undefined,
+): Set<string> | undefined {
+  if (rows.length === 0 && !dependsOn?.length) return before;
+  return new Set([...(before ?? []), ...rows.map(({ table }) => tables.nameOf(table))]);
+}
+
+/** For code that wraps the app's `dependsOn`. It keeps the number of parameters, for the above. */
+export function keepingWaiver<Wrapper>(
+  own: (...args: never[]) => unknown,
+  wrapper: Wrapper,
+): Wrapper {
+  return Object.defineProperty(wrapper, 'length', { value: own.length });
+}
+
+function unwatched(name: string): never {
+  throw new Error(
+    `it read ${name}, which is not watched. Add watch('${name}') to forFeature and generate its ` +
+      `triggers. If it never changes, add \`unchangingTables: ['${name}']\` to forRoot`,
+  );
+}
+
+function limited(tags: string[]): string[] {
+  const distinct = [...new Set(tags)];
+  if (distinct.length <= MAX_TAGS) return distinct;
+  return [...new Set(distinct.map((tag) => (isWide(tag) ? tag : anyTagOf(tag))))];
+}

@@ -1,0 +1,49 @@
+import { wideTagOf } from '../core/log/tags.js';
+import { OriginUnavailableException } from '../core/errors.js';
+import type { Cache } from './cache.js';
+import type { Answer, Source } from '../core/copies/copy.js';
+import { NotCacheable } from '../core/not-cacheable.js';
+import type { ReadOptions } from '../core/read-request.js';
+
+export interface ValueOptions extends Pick<ReadOptions, 'consistency'> {
+  /**
+   * A plain return value cannot be marked as stale. So while the database is unavailable, a read
+   * that has only an old copy rejects with a 503, and a read of an expired entry waits for the
+   * new value. Set this if an old value is better.
+   */
+  allowStale?: boolean;
+}
+
+/** A value, and where it came from. */
+export interface Reading<Value> {
+  value: Value;
+  source: Source;
+  /** The value has expired, or the database could not be asked. It may lack writes. */
+  isStale: boolean;
+}
+
+/** `absent` is the value of a key that does not exist. */
+export async function readingOf(
+  cache: Cache,
+  answering: Promise<Answer>,
+  absent: null | undefined,
+): Promise<Reading<unknown>> {
+  try {
+    const answer = await answering;
+    const value = answer.kind === 'found' ? cache.decode(answer) : absent;
+    return { value, source: answer.source, isStale: answer.source === 'stale' };
+  } catch (error) {
+    return { value: NotCacheable.unwrap(error), source: 'origin', isStale: false };
+  }
+}
+
+export function valueOf<Value>({ value, isStale }: Reading<Value>, options?: ValueOptions): Value {
+  if (isStale && !options?.allowStale) throw new OriginUnavailableException('origin-failed');
+  return value;
+}
+
+/** A hit holds committed rows only, so it is wrong for a caller who has written one of its tables. */
+export function mayDependOn(cache: Cache, id: string, tables: Set<string>, now: number): boolean {
+  const copy = cache.local.inspect(id, now);
+  return !copy || copy.tags.some((tag) => tables.has(wideTagOf(tag)));
+}

@@ -1,0 +1,279 @@
+import { Inject, Injectable } from '@nestjs/common';
+import {
+  CircuitState,
+  ConsecutiveBreaker,
+  circuitBreaker,
+  handleWhen,
+  isBrokenCircuitError,
+} from 'cockatiel';
+import { Database, STATEMENT_DEADLINE_MS } from '../../stores/database/database.js';
+import { Admission } from '../../support/admission.js';
+import { Clock } from '../../support/clock.js';
+import { DeadlineError, ifDoneWithin, withDeadline } from '../../support/deadline.js';
+import { Switches } from '../../support/defences.js';
+import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
+import { StateLog } from '../../support/state-log.js';
+import type { Step } from '../../support/tracing/step.js';
+import { LoadScopes } from '../../caches/load-scope.js';
+import {
+  asUnavailable,
+  isDatabaseFailure,
+  isOutage,
+  OriginUnavailableException,
+} from '../errors.js';
+import { SlowReads } from '../../support/tracing/slow-reads.js';
+import { Fleet } from './fleet.js';
+import { Slot } from './slot.js';
+
+/** A query that never ends must not keep its slot for ever. */
+const GIVE_UP_MS = 30_000;
+/** The waits in `LANES` suit this deadline. They grow with a longer one, and have no end without one. */
+const SHORT_DEADLINE_MS = 700;
+
+/**
+ * Each kind of query waits in its own queue, called a lane. Background work lets reads go first,
+ * but only for `yieldMs`. A Bloom filter's rebuild must get through a flood of reads for missing
+ * keys, because the new filter is what stops that flood.
+ */
+const LANES = {
+  // Misses of a decorated method cannot share a query, so many may be waiting.
+  miss: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 2048 },
+  // The first load of a key, in a cache with `newKeysPerSecond`. A client may have invented it.
+  newKey: { yieldMs: 250, maxWaitMs: 400, maxWaiting: 256 },
+  // A heartbeat that a read asks for. It needs no slot, because it has its own connection, and
+  // because the loads that wait for it may be holding every slot.
+  catchUp: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 1, needsNoSlot: true },
+  // A query made inside a load. It borrows that load's slot.
+  lent: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 256, needsNoSlot: true },
+  // A method or a handler, unless the app has limited how many may run. Its own pool bounds it.
+  caller: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 2048, needsNoSlot: true },
+  uncached: { yieldMs: 250, maxWaitMs: 400, maxWaiting: 256 },
+  background: { yieldMs: 250, maxWaitMs: 3000, maxWaiting: 256 },
+  audit: { yieldMs: 250, maxWaitMs: 3000, maxWaiting: 256 },
+} as const;
+
+export type Lane = keyof typeof LANES;
+
+/** Describes who sends a query. */
+export interface Sender {
+  cache?: string;
+  /**
+   * The deadline of the query's readers. A longer deadline also allows a longer wait for a slot.
+   */
+  timeoutMs?: number;
+  /** If the query runs inside a load, that load's slot. */
+  lender?: Slot;
+  /** True for a method, a handler or a query of `run`, as opposed to a loader. */
+  isCallers?: boolean;
+}
+
+/** Only the app knows what its database can take, and how long its callers can wait. */
+export interface GateOptions {
+  /**
+   * How long a read waits for its value, before it gets a marked copy or a 503. A cache may set its
+   * own. By default a read waits for as long as the database answers.
+   */
+  timeoutMs?: number;
+  /** Queries per second that reads may send to the database, for the whole fleet. Default: any. */
+  originMaxQps?: number;
+  /**
+   * How many loads this instance runs at once. By default loaders run on two fifths of the pool,
+   * and methods and handlers are limited only by the pool itself.
+   */
+  originMaxConcurrency?: number;
+}
+
+export interface GateStats {
+  breaker: 'closed' | 'open' | 'half-open';
+  /** The fleet's budget in queries per second, and how many instances share it. */
+  maxQps: number;
+  instances: number;
+  running: number;
+  waiting: number;
+  queries: number;
+  failed: number;
+  refused: number;
+}
+
+/**
+ * Protects the database from reads. Every query of a read passes a queue, a rate limit, a
+ * concurrency limit (a fixed number of slots) and a circuit breaker. Only a read with a deadline is
+ * ever refused. Any other waits for its turn.
+ */
+@Injectable()
+export class Gate {
+  /** The deadline of reads whose cache sets none. */
+  readonly timeoutMs: number;
+  private readonly maxQps: number;
+  private readonly slots: number;
+  private readonly callersTakeSlots: boolean;
+  private readonly admission: Admission<Lane>;
+  /** One cache may use all slots but one, so that its slow queries cannot block other caches. */
+  private readonly shares = new Map<string | undefined, Admission<Lane>>();
+  private readonly newKeyPaces = new Map<string | undefined, Admission<Lane>>();
+  private readonly counts = { queries: 0, failed: 0, refused: 0 };
+  private runningWithoutSlot = 0;
+  private readonly log = new StateLog('Gate');
+  private readonly breaker = circuitBreaker(handleWhen(isDatabaseFailure), {
+    breaker: new ConsecutiveBreaker(5),
+    halfOpenAfter: 500,
+  });
+
+  constructor(
+    @Inject(BREAKWATER_OPTIONS) options: GateOptions,
+    private readonly database: Database,
+    private readonly clock: Clock,
+    private readonly fleet: Fleet,
+    private readonly scopes: LoadScopes,
+    private readonly slowReads: SlowReads,
+    private readonly switches: Switches,
+  ) {
+    this.timeoutMs = options.timeoutMs ?? Infinity;
+    this.maxQps = options.originMaxQps ?? Infinity;
+    this.slots = options.originMaxConcurrency ?? database.poolShare;
+    this.callersTakeSlots = options.originMaxConcurrency !== undefined;
+    this.admission = new Admission(LANES, this.slots, clock, () => this.maxQps / fleet.size);
+  }
+
+  enlist(cache: string, newKeysPerSecond?: number): void {
+    const { slots, clock } = this;
+    this.shares.set(cache, new Admission(LANES, Math.max(1, slots - 1), clock));
+    if (newKeysPerSecond === undefined) return;
+    const pace = new Admission(LANES, Infinity, clock, () => newKeysPerSecond, 1000);
+    this.newKeyPaces.set(cache, pace);
+  }
+
+  /** Runs a read that has no cache. It ends with its result, its own error, or a 503. */
+  async run<T>(query: () => Promise<T>): Promise<T> {
+    // Inside a load, the query counts as part of that load, which has already passed the gate.
+    if (this.scopes.current?.slot?.isHeld) return query();
+    return this.slowReads.watch(
+      {},
+      (trace) => this.runInTime(query, trace),
+      () => 'origin',
+    );
+  }
+
+  /** The query keeps its slot until it ends, even if its readers have stopped waiting. */
+  pass<T>(lane: Lane, query: (slot?: Slot) => Promise<T>, sender: Sender = {}): Promise<T> {
+    const { cache, timeoutMs = this.timeoutMs, isCallers, lender } = sender;
+    const giveUpMs = Math.max(GIVE_UP_MS, 2 * timeoutMs);
+    const sendNow = (slot?: Slot): Promise<T> =>
+      withDeadline(this.unlessAway(query, slot), giveUpMs, 'The load');
+    if (!this.switches.isOn('gate')) return sendNow();
+    const send = (slot?: Slot): Promise<T> =>
+      timeoutMs === Infinity ? sendNow(slot) : this.pastBreaker(() => sendNow(slot));
+
+    const maxWaitMs = LANES[lane].maxWaitMs * Math.max(1, timeoutMs / SHORT_DEADLINE_MS);
+    const giveUpAt = this.clock.now() + maxWaitMs;
+    const pace = lane === 'newKey' ? this.newKeyPaces.get(cache) : undefined;
+    if (isCallers && !this.callersTakeSlots) {
+      return this.through([pace, this.admission], 'caller', giveUpAt, () => {
+        this.runningWithoutSlot++;
+        return send(lender).finally(() => this.runningWithoutSlot--);
+      });
+    }
+
+    // The caller gets the result at once. The slot stays taken until queries that borrowed it end.
+    return new Promise((resolve, reject) => {
+      const inSlot = async (): Promise<void> => {
+        const slot = new Slot();
+        const sent = send(slot).then(resolve, reject);
+        await (giveUpMs === Infinity ? ifDoneWithin(sent, GIVE_UP_MS) : sent);
+        await slot.release();
+      };
+      const share = this.shares.size > 1 ? this.shares.get(cache) : undefined;
+      const admitted = lender?.isHeld
+        ? lender.lend(() => this.through([this.admission], 'lent', giveUpAt, inSlot))
+        : this.through([pace, share, this.admission], lane, giveUpAt, inSlot);
+      admitted.catch(reject);
+    });
+  }
+
+  stats(): GateStats {
+    const { state } = this.breaker;
+    const notClosed = state === CircuitState.HalfOpen ? 'half-open' : 'open';
+    const queues = [this.admission, ...this.shares.values(), ...this.newKeyPaces.values()];
+    return {
+      breaker: state === CircuitState.Closed ? 'closed' : notClosed,
+      maxQps: this.maxQps,
+      instances: this.fleet.size,
+      running: this.admission.running + this.runningWithoutSlot,
+      waiting: queues.reduce((sum, { waiting }) => sum + waiting, 0),
+      ...this.counts,
+    };
+  }
+
+  private async runInTime<T>(query: () => Promise<T>, trace: Step): Promise<T> {
+    const atGate = trace.begin('gate');
+    try {
+      const send = (): Promise<T> => {
+        atGate.end();
+        return trace.time('query', query);
+      };
+      // The query may read a cache. If such queries held every slot, no loader could run.
+      const running = this.pass('uncached', send, { isCallers: true });
+      return await withDeadline(atGate.endWith(running), this.timeoutMs, 'The read');
+    } catch (error) {
+      throw isOutage(error) ? asUnavailable(error) : error;
+    }
+  }
+
+  private async unlessAway<T>(query: (slot?: Slot) => Promise<T>, slot?: Slot): Promise<T> {
+    const { presence } = this.database;
+    try {
+      // Without this, a read with no deadline would wait for a frozen database for ever.
+      const result = await presence.unlessAway(() => {
+        this.counts.queries++;
+        return query(slot);
+      });
+      this.log.working('Reads from the database work again');
+      return result;
+    } catch (error) {
+      if (isDatabaseFailure(error)) {
+        this.counts.failed++;
+        this.log.broken('Reads from the database are failing', error);
+      }
+      throw error;
+    }
+  }
+
+  /** Enters each queue in turn, and keeps its place in all of them until the work has ended. */
+  private async through<T>(
+    queues: (Admission<Lane> | undefined)[],
+    lane: Lane,
+    giveUpAt: number,
+    work: () => Promise<T>,
+  ): Promise<T> {
+    const [queue, ...rest] = queues.filter((one) => one !== undefined);
+    if (!queue) return work();
+    const leftMs = Math.max(1, Math.round(giveUpAt - this.clock.now()));
+    if ((await queue.enter(lane, leftMs)) === 'refused') {
+      this.counts.refused++;
+      throw new OriginUnavailableException('origin-busy');
+    }
+    try {
+      return await this.through(rest, lane, giveUpAt, work);
+    } finally {
+      if (!('needsNoSlot' in LANES[lane])) queue.leave();
+    }
+  }
+
+  private async pastBreaker<T>(send: () => Promise<T>): Promise<T> {
+    // While the breaker tests the database with one query (its probe), cockatiel would make other
+    // queries wait. Refuse them instead, so that their readers get a stale copy at once.
+    if (this.breaker.state === CircuitState.HalfOpen)
+      throw asUnavailable(new Error('The database is being probed'));
+    let running: Promise<T> | undefined;
+    try {
+      // `Database.read` always ends before this deadline. A query that runs longer is a slow query
+      // of the app. If it is the breaker's probe, the breaker must not keep waiting for it.
+      return await this.breaker.execute(() =>
+        withDeadline((running = send()), STATEMENT_DEADLINE_MS + 50, 'The load'),
+      );
+    } catch (error) {
+      if (running && error instanceof DeadlineError) return running;
+      throw isBrokenCircuitError(error) && !running ? asUnavailable(error) : error;
+    }
+  }
+}

@@ -1,0 +1,59 @@
+import type { Provenance } from '../log/freshness.js';
+import { etagOf } from './etag.js';
+
+/** A value in its serialised form, so that a hit does not have to parse or serialise anything. */
+export interface Found {
+  kind: 'found';
+  body: string;
+  etag: string;
+}
+
+export interface Absent {
+  kind: 'absent';
+}
+
+export type Content = Found | Absent;
+export const ABSENT: Absent = { kind: 'absent' };
+
+export function toContent(body: string | undefined): Content {
+  return body === undefined ? ABSENT : { kind: 'found', body, etag: etagOf(body) };
+}
+
+export function isSame(a: Content, b: Content): boolean {
+  return a.kind === 'found' && b.kind === 'found' ? a.etag === b.etag : a.kind === b.kind;
+}
+
+export type StaleReason = 'expired' | 'origin-busy' | 'origin-failed';
+
+/** The outcome of a read, and which layer gave it. Times are those of `Clock`. */
+export type Answer =
+  | (Found & { source: 'local' | 'redis'; freshUntil: number })
+  | (Absent & { source: 'absent'; freshUntil: number })
+  | (Absent & { source: 'bloom' })
+  | (Content & { source: 'origin'; stored: boolean })
+  | (Found & { source: 'stale'; freshUntil: number; reason: StaleReason });
+
+export type Source = Answer['source'];
+
+export const RULED_OUT: Answer = { kind: 'absent', source: 'bloom' };
+
+/**
+ * Content with its lifetime. It is fresh until `freshUntil`. After that it may be served only
+ * marked as stale, until `usableUntil`.
+ */
+export interface Copy extends Provenance {
+  content: Content;
+  freshUntil: number;
+  usableUntil: number;
+}
+
+export function hit({ content, freshUntil }: Copy, layer: 'local' | 'redis'): Answer {
+  if (content.kind === 'absent') return { kind: 'absent', source: 'absent', freshUntil };
+  return { kind: 'found', body: content.body, etag: content.etag, source: layer, freshUntil };
+}
+
+/** A 404 is never served stale: it might hide something that exists by now. */
+export function stale(copy: Copy | undefined, reason: StaleReason): Answer | undefined {
+  if (copy?.content.kind !== 'found') return undefined;
+  return { ...copy.content, source: 'stale', freshUntil: copy.freshUntil, reason };
+}

@@ -1,0 +1,78 @@
+import { CONSISTENCIES, type Consistency } from './log/reader.js';
+import type { Switches } from '../support/defences.js';
+
+/** Defences against reads of keys that do not exist. */
+export interface PenetrationDefences {
+  /** Refuses keys that were never created, without asking the database. The cache needs `keys`. */
+  bloomFilter: boolean;
+  /** Remembers that the database had no such key. */
+  cacheAbsent: boolean;
+}
+
+/** Defences against many readers that miss the same key at the same time. */
+export interface BreakdownDefences {
+  /** Readers in one process share one lookup. */
+  singleFlight: boolean;
+  /** Readers wait for the instance that holds the key's lease, instead of loading too. */
+  lease: boolean;
+}
+
+/** Defences against many keys that miss at the same time. */
+export interface AvalancheDefences {
+  /** Entries stored together do not expire together. */
+  jitter: boolean;
+  /** Copies in this process answer hits, even while Redis is down. */
+  localCache: boolean;
+  /** Misses reach the database in batches, at a limited rate and concurrency. */
+  gate: boolean;
+}
+
+export type ReadDefences = PenetrationDefences & BreakdownDefences & AvalancheDefences;
+
+export interface ReadOptions {
+  /** `strong` reflects every write that committed before the read. Default: that of the cache. */
+  consistency?: Consistency;
+  /**
+   * For a request that reads several caches, one after another: its `performance.now()` on arrival.
+   * Its reads then count their deadlines from that time, and strong ones share one heartbeat.
+   */
+  beganAt?: number;
+  /** `false` makes no local copy. Use it for a scan, whose copies would push out the hot ones. */
+  keepLocally?: boolean;
+  /** `true` waits for the reload of an expired entry, whatever the cache's `strategy` is. */
+  waitsIfExpired?: boolean;
+}
+
+export type ReadPolicy = ReadDefences & ReadOptions;
+
+export const EVERY_DEFENCE: ReadDefences = {
+  bloomFilter: true,
+  cacheAbsent: true,
+  singleFlight: true,
+  lease: true,
+  jitter: true,
+  localCache: true,
+  gate: true,
+};
+
+/** The defences that were asked for, without those that are switched off. */
+export function resolvePolicy(asked: Partial<ReadDefences>, switches: Switches): ReadPolicy {
+  const policy = { ...EVERY_DEFENCE };
+  for (const defence of Object.keys(policy) as (keyof ReadDefences)[]) {
+    policy[defence] = asked[defence] === true && switches.isOn(defence);
+  }
+  return policy;
+}
+
+/** The policy of a read that waits for no other reader's load. */
+export function alone(policy: ReadPolicy): ReadPolicy {
+  return { ...policy, singleFlight: false, lease: false };
+}
+
+/** A misspelt `strong` must not turn into a weaker read. */
+export function checkedConsistency(given: Consistency | undefined): Consistency | undefined {
+  if (given === undefined || CONSISTENCIES.includes(given)) return given;
+  throw new Error(
+    `consistency must be ${CONSISTENCIES.join(' or ')}, not ${JSON.stringify(given)}.`,
+  );
+}

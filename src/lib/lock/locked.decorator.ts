@@ -1,0 +1,41 @@
+import {
+  UseFilters,
+  UseGuards,
+  UseInterceptors,
+  applyDecorators,
+  createParamDecorator,
+  type ExecutionContext,
+} from '@nestjs/common';
+import type { HttpRequest } from '../support/http.js';
+import { rpcRefusalFilter } from '../nest/calls/refusals.js';
+import { markOnce } from '../nest/support/wiring.js';
+import { LockGuard } from './lock.guard.js';
+import { LockInterceptor } from './lock.interceptor.js';
+import { signalOfCall } from './locked-call.js';
+import { LOCKED, handovers, type LockedOptions, type LockedRoute } from './locked-route.js';
+
+/**
+ * Lets one caller at a time run a route, a resolver or a message handler for a key, across
+ * instances. Every other guard runs before the lock is taken, wherever it is written.
+ */
+export function Locked<Input = HttpRequest>(
+  name: string,
+  options: LockedOptions<Input> = {},
+): MethodDecorator {
+  return applyDecorators(
+    markOnce(LOCKED, { ...options, name } satisfies LockedRoute, '@Locked()'),
+    UseGuards(LockGuard),
+    UseInterceptors(LockInterceptor),
+    UseFilters(rpcRefusalFilter),
+  );
+}
+
+/** Gives a `@Locked()` handler the `AbortSignal` that aborts when its lock is lost. */
+export const LockSignal = createParamDecorator((_: unknown, context: ExecutionContext) => {
+  const signal =
+    context.getType() === 'http'
+      ? handovers.get(context.getArgByIndex<HttpRequest>(0))?.hold.signal
+      : signalOfCall(context);
+  if (!signal) throw new Error('@LockSignal() needs a working @Locked() on the same handler.');
+  return signal;
+});

@@ -1,0 +1,78 @@
+import { type DatabaseSource, type Queryable, queryableOf } from '../stores/database/queryable.js';
+import {
+  type Cascade,
+  foreignParentsOf,
+  readCascades,
+} from '../stores/database/catalog/cascades.js';
+import { NotInSchema, type StoredTable } from '../stores/database/catalog/catalog.js';
+import { fullNameOf } from '../stores/database/catalog/postgres-facts.js';
+import { addressOf, Table } from '../stores/database/catalog/table.js';
+import { TRIGGER_DIALECTS } from './triggers/installed-triggers.js';
+import type { TableLookups, Trigger } from './triggers/trigger.js';
+import { Lookups } from './lookups.js';
+import type { WatchedTable } from './watch.js';
+
+export interface PlannedTable extends TableLookups, StoredTable, Pick<WatchedTable, 'recordedBy'> {}
+
+/** What a list of `watch` declarations requires in one database. */
+export interface WatchPlan {
+  declarations: Map<WatchedTable, Lookups>;
+  /** Declarations whose table or column is not there yet, with the table's name as they give it. */
+  unmatched: Map<WatchedTable, { table: string; error: NotInSchema }>;
+  /** A table may be declared several times. A change to it covers the lookups of them all. */
+  tables: Map<string, PlannedTable>;
+  cascades: Cascade[];
+  /** The triggers that have to be installed. */
+  triggers: Trigger[];
+}
+
+/** `source` knows the entities, and `database` runs the queries. */
+export async function planWatches(
+  source: DatabaseSource,
+  watched: Iterable<WatchedTable>,
+  database: Queryable = queryableOf(source),
+): Promise<WatchPlan> {
+  const declarations = new Map<WatchedTable, Lookups>();
+  const tables = new Map<string, PlannedTable>();
+  const unmatched: WatchPlan['unmatched'] = new Map();
+  for (const declared of watched) {
+    let lookups: Lookups;
+    try {
+      lookups = new Lookups(declared, await Table.describe(source, declared.target, database));
+    } catch (error) {
+      if (!(error instanceof NotInSchema)) throw error;
+      unmatched.set(declared, { table: fullNameOf(addressOf(source, declared.target)), error });
+      continue;
+    }
+    declarations.set(declared, lookups);
+    const { name, stored } = lookups.table;
+    const { recordedBy } = declared;
+    const table = tables.get(name) ?? { ...stored, recordedBy, lookups: [] };
+    if (table.recordedBy !== recordedBy) {
+      throw new Error(`The declarations of ${name} differ in recordedBy. Give them all the same.`);
+    }
+    const byName = new Map([...table.lookups, ...lookups.all].map((one) => [one.name, one]));
+    table.lookups = [...byName.keys()].toSorted().map((one) => byName.get(one)!);
+    table.exactCascades ||= declared.exactCascades;
+    table.everyUpdateCounts ||= !declared.onlyWhenChanged;
+    tables.set(name, table);
+  }
+  const cascades = await readCascades(database);
+  for (const table of database.dialect === 'mysql' ? tables.values() : []) {
+    const [parent] = foreignParentsOf(table.name, cascades);
+    if (!parent) continue;
+    table.blindSpot ??=
+      `A foreign key cascades to it from ${parent}, which is in another database. ` +
+      'Move that table to this database, or make the foreign key RESTRICT.';
+  }
+  const triggered = [...tables.values()].filter(({ recordedBy }) => recordedBy === 'triggers');
+  const triggers = TRIGGER_DIALECTS[database.dialect].triggersFor(triggered, cascades);
+  return { declarations, unmatched, tables, cascades, triggers };
+}
+
+export function describeBlindSpot({ name, blindSpot }: PlannedTable): string {
+  return (
+    `Triggers cannot record every change to ${name}. ${blindSpot} ` +
+    "For a table whose changes your code records, declare recordedBy: 'app'."
+  );
+}

@@ -1,0 +1,138 @@
+import { EventEmitter, once } from 'node:events';
+import type { OnApplicationShutdown } from '@nestjs/common';
+import { CircuitState, ConsecutiveBreaker, circuitBreaker, handleType } from 'cockatiel';
+import { DeadlineError, withDeadline } from '../../support/deadline.js';
+import { StateLog } from '../../support/state-log.js';
+import { ClusterLink } from './cluster-link.js';
+import type { Link, LinkListener, RedisClient } from './link.js';
+import type { RedisOptions } from './redis.options.js';
+import { RefusalLog } from './refusal-log.js';
+import type { Script } from './script.js';
+import { SentinelLink } from './sentinel-link.js';
+import { ServerLink } from './server-link.js';
+
+/** Part of every key. Raise a version when the meaning of the values stored under it changes. */
+const FORMAT_VERSIONS = { locksAndThrottles: 'v1', caches: 'v3' };
+const START_WAIT_MS = 1000;
+
+export type RedisState = 'up' | 'disconnected' | 'breaker-open';
+type Argument = string | number;
+type ScriptCommands<Reply> = Record<string, (...args: Argument[]) => Promise<Reply>>;
+type AutoPipelines = { _autoPipelines?: Map<string, Pick<RedisClient, 'defineCommand'>> };
+
+/** All Redis commands go through this class, which gives each a deadline and a circuit breaker. */
+export class RedisConnection implements OnApplicationShutdown {
+  readonly timeoutMs: number;
+  readonly isCluster: boolean;
+  private readonly events = new EventEmitter();
+  private readonly log = new StateLog('Redis');
+  private readonly refusals = new RefusalLog();
+  // Only timeouts open the breaker. Other failures cost no waiting, and on a Cluster they may
+  // concern only one shard.
+  private readonly breaker = circuitBreaker(handleType(DeadlineError), {
+    breaker: new ConsecutiveBreaker(5),
+    halfOpenAfter: 250,
+  });
+  private readonly lastTasks: (() => Promise<void>)[] = [];
+  private opened: Link | undefined;
+  private closed = false;
+
+  constructor(
+    private readonly options: RedisOptions,
+    private readonly keyPrefix: string,
+  ) {
+    this.timeoutMs = options.timeoutMs ?? 200;
+    this.isCluster = 'cluster' in options;
+  }
+
+  /** Opened at its first use, so that a boot which fails before that leaves nothing open. */
+  get link(): Link {
+    return (this.opened ??= openLink(this.options, this.timeoutMs, {
+      interrupted: () => this.events.emit('interrupt'),
+      failed: (cause) => this.closed || this.log.broken('Redis is unreachable', cause),
+      connected: () => {
+        this.log.working('Redis is back');
+        this.events.emit('connected');
+      },
+    }));
+  }
+
+  get client(): RedisClient {
+    return this.link.client;
+  }
+
+  /** A Cluster counts as disconnected while any one of its shards is. */
+  get state(): RedisState {
+    if (!this.link.connected) return 'disconnected';
+    return this.breaker.state === CircuitState.Closed ? 'up' : 'breaker-open';
+  }
+
+  /** `prefix:v1:space:rest`, for locks and throttles. Each has a space of its own. */
+  key(space: string, rest: string): string {
+    return `${this.keyPrefix}:${FORMAT_VERSIONS.locksAndThrottles}:${space}:${rest}`;
+  }
+
+  /** `prefix:v3:space:rest`, for the keys of the caches and for the bus. */
+  cacheKey(space: string, rest: string): string {
+    return `${this.keyPrefix}:${FORMAT_VERSIONS.caches}:${space}:${rest}`;
+  }
+
+  /** Calls the listener before a caller can get a reply from a different server than before. */
+  onInterrupt(listener: () => void): void {
+    this.events.on('interrupt', listener);
+  }
+
+  run<T>(command: (client: RedisClient) => Promise<T>): Promise<T> {
+    if (this.client.status !== 'ready') return Promise.reject(new Error('Redis is not connected'));
+    return this.breaker.execute(() =>
+      withDeadline(command(this.client), this.timeoutMs, 'Redis').catch((error: unknown) => {
+        if (error instanceof DeadlineError) this.link.timedOut(error);
+        else this.refusals.note(error);
+        throw error;
+      }),
+    );
+  }
+
+  /** ioredis sends a script's text again when the server has lost it. */
+  eval<Reply>(script: Script<Reply>, keys: string[], args: Argument[] = []): Promise<Reply> {
+    if (!(script.name in this.client)) this.define(script);
+    const commands = this.client as unknown as ScriptCommands<Reply>;
+    return this.run(() => commands[script.name]!(keys.length, ...keys, ...args));
+  }
+
+  /**
+   * Waits up to `START_WAIT_MS` for the first connection. After that, the app starts without it.
+   */
+  async open(): Promise<void> {
+    if (this.link.connected) return;
+    const signal = AbortSignal.timeout(START_WAIT_MS);
+    await once(this.events, 'connected', { signal }).catch(() => undefined);
+  }
+
+  /** Runs `task` at shutdown, while Redis can still be used. */
+  beforeClose(task: () => Promise<void>): void {
+    this.lastTasks.push(task);
+  }
+
+  async onApplicationShutdown(): Promise<void> {
+    await Promise.allSettled(this.lastTasks.map((task) => task()));
+    this.closed = true;
+    await this.opened?.close();
+  }
+
+  private define({ name, lua, options: { pipelined } }: Script<unknown>): void {
+    // In ioredis 5, a pipeline that is waiting to be sent does not learn of a new command, and
+    // using the command there ends the process.
+    const waiting = (this.client as unknown as AutoPipelines)._autoPipelines?.values() ?? [];
+    for (const commander of [this.client, ...waiting]) commander.defineCommand(name, { lua });
+    if (pipelined) return;
+    const { options } = this.client;
+    options.autoPipeliningIgnoredCommands = [...options.autoPipeliningIgnoredCommands!, name];
+  }
+}
+
+function openLink(options: RedisOptions, timeoutMs: number, listener: LinkListener): Link {
+  if ('cluster' in options) return new ClusterLink(options, timeoutMs, listener);
+  if ('sentinels' in options) return new SentinelLink(options, timeoutMs, listener);
+  return ServerLink.toUrl(options, timeoutMs, listener);
+}

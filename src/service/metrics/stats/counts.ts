@@ -1,0 +1,62 @@
+import type { CacheStats } from '../../../lib/index.js';
+import { addHistograms } from '../latency.js';
+import type { Readings } from '../instruments.js';
+
+/** What can become of a read, in the order of the read path. */
+export const LAYERS = ['local', 'redis', 'absent', 'bloom', 'origin', 'stale', 'failed'] as const;
+export type Layer = (typeof LAYERS)[number];
+
+const COUNTERS = [
+  ...LAYERS,
+  'strongReads',
+  'throttled',
+  'queries',
+  'queriesRefused',
+  'keysLoaded',
+  'loadsWithoutRedis',
+] as const;
+
+/** Counters that only rise, or their rates. Either kind adds up across instances. */
+export type Counts = Record<(typeof COUNTERS)[number], number> & { latency: number[] };
+
+/** Of all caches together: a page that is stale or fails matters as much as a product that does. */
+export function countsOf({ caches, gate, throttles, routes }: Readings): Counts {
+  const total = (count: (cache: CacheStats) => number): number =>
+    Object.values(caches).reduce((sum, cache) => sum + count(cache), 0);
+  const layers = LAYERS.map((layer) => [layer, total(({ reads }) => reads[layer])]);
+  const productReads = routes.filter(
+    ({ method, route }) => method === 'GET' && route.startsWith('/products'),
+  );
+  return {
+    ...(Object.fromEntries(layers) as Record<Layer, number>),
+    strongReads: total(({ strongReads }) => strongReads),
+    throttled: throttles.read!.refused,
+    queries: gate.queries,
+    queriesRefused: gate.refused,
+    keysLoaded: total(({ keysLoaded }) => keysLoaded),
+    loadsWithoutRedis: total(({ loadsWithoutRedis }) => loadsWithoutRedis),
+    latency: addHistograms(productReads.map(({ histogram }) => histogram)),
+  };
+}
+
+/** During an upgrade, the report of an older instance may lack a counter. */
+export function addCounts(all: Counts[]): Counts {
+  return build(
+    (name) => all.reduce((sum, counts) => sum + (counts[name] ?? 0), 0),
+    addHistograms(all.map(({ latency }) => latency)),
+  );
+}
+
+export function ratesBetween(before: Counts, after: Counts, seconds: number): Counts {
+  return build(
+    (name) => (after[name] - before[name]) / seconds,
+    after.latency.map((count, bucket) => (count - before.latency[bucket]!) / seconds),
+  );
+}
+
+function build(valueOf: (name: (typeof COUNTERS)[number]) => number, latency: number[]): Counts {
+  return {
+    ...Object.fromEntries(COUNTERS.map((name) => [name, valueOf(name)])),
+    latency,
+  } as Counts;
+}

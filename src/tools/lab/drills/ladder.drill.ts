@@ -1,0 +1,125 @@
+import type { Defence } from '../../../lib/index.js';
+import { tabulate } from '../charts/chart.js';
+import { checkOf, type Drill } from '../drill.js';
+import { figure } from '../format.js';
+import type { Variant } from '../lab.js';
+import { requireFewErrors } from '../../scenarios/index.js';
+import { describeGain } from './gains.js';
+import { MIX, mixedWorkload } from './mixed-workload.js';
+
+const TTL_MS = 3500;
+const JITTER_MS = 2000;
+
+type Rungs = Record<string, Defence[]>;
+
+const RUNGS: Rungs = {
+  'No cache': [],
+  '+ Redis with a TTL': ['cache'],
+  '+ Delete after a write': ['invalidation'],
+  '+ Absent markers': ['cacheAbsent'],
+  '+ Bloom filter': ['bloomFilter'],
+  '+ Single flight': ['singleFlight'],
+  '+ Lease': ['lease', 'leaseCheck'],
+  '+ Outbox and log': ['outbox', 'logCheck', 'heartbeat'],
+  '+ Jitter': ['jitter'],
+  '+ Local cache': ['localCache'],
+  '+ Gate': ['gate', 'batching', 'serveStale'],
+  '+ Hot-key refresh': ['hotKeys'],
+};
+
+const QUICK_RUNGS: Rungs = {
+  'No cache': [],
+  '+ Redis with a TTL': ['cache'],
+  '+ Invalidation': ['invalidation', 'leaseCheck', 'outbox', 'logCheck', 'heartbeat'],
+  '+ Penetration, breakdown': ['cacheAbsent', 'bloomFilter', 'singleFlight', 'lease', 'hotKeys'],
+  '+ Avalanche': ['jitter', 'localCache', 'gate', 'batching', 'serveStale'],
+};
+
+export const ladder: Drill = {
+  name: 'ladder',
+  title: 'The ladder: one defence at a time',
+  problem:
+    'Without a cache, MySQL answers every read. With a simple cache, readers get old values. ' +
+    'Each rung of this ladder adds a defence to the rung before it, and runs the same traffic.',
+  guide: 'README',
+  async run(lab) {
+    const load = lab.size(
+      { perSecond: 300, crowd: 60, budget: 100, durationMs: 4000 },
+      { perSecond: 75, crowd: 15, budget: 30, durationMs: 4000 },
+    );
+    const env = {
+      ORIGIN_MAX_QPS: String(load.budget),
+      CACHE_TTL_JITTER_MS: String(JITTER_MS),
+      STALENESS_BOUND_MS: String(MIX.boundMs),
+      SECOND_DELETE_DELAY_MS: '200',
+    };
+    const trials = await lab.compare(
+      { instances: 2, proxied: true, env },
+      variantsOf(lab.size(RUNGS, QUICK_RUNGS)),
+      (stack) => mixedWorkload(stack, lab.settings, load),
+    );
+
+    const rungs = trials.map((rung, n) => ({
+      ...rung,
+      note: n > 0 ? describeGain(trials[n - 1]!, rung) : undefined,
+    }));
+    const table = tabulate(rungs, {
+      queries: 'MySQL queries',
+      errors: 'Errors',
+      p99Ms: 'p99, ms',
+      stale: 'Stale answers',
+    });
+    const [noCache, ttlOnly] = trials;
+    const top = { ...trials.at(-1)!, label: 'Every defence' };
+    requireFewErrors(top.errors, top.reads);
+    return {
+      method:
+        `Two warm instances get ${load.perSecond} requests a second for ${load.durationMs / 1000} ` +
+        `s: ${MIX.writeShare * 100}% writes, ${MIX.missingShare * 100}% missing ids, the rest ` +
+        `reads of the workload. Once a second a product changes and ${load.crowd} readers ask for ` +
+        `it together. Redis is cut off for ${MIX.outageMs} ms. MySQL’s replies take ` +
+        `${MIX.mysqlDelayMs} ms more, its budget is ${load.budget} queries a second, and entries last ` +
+        `${TTL_MS / 1000} s on average. An answer is stale if it is unmarked and lacks a write ` +
+        `confirmed over ${MIX.boundMs / 1000} s earlier. A rung that gains nothing here guards ` +
+        'against a failure that this mix lacks, or that a lower rung already stops.',
+      table,
+      charts: [
+        {
+          kind: 'bars',
+          name: 'ladder',
+          title: 'From no cache to every defence',
+          subtitle: `The same ${figure(top.reads)} reads, with writes and a Redis outage, at each rung`,
+          ...table,
+        },
+      ],
+      checks: [
+        checkOf(noCache, top, 'queries', {
+          figure: 'Queries at MySQL',
+          limit: Math.floor(top.reads / 2),
+          defence: 'everyDefence',
+          failure: (n) => `With no cache, ${figure(top.reads)} reads cost MySQL ${n} queries.`,
+        }),
+        checkOf(ttlOnly, top, 'stale', {
+          figure: 'Stale answers',
+          limit: 0,
+          defence: 'everyDefence',
+          failure: (n) =>
+            `With only Redis and a TTL, ${n} of ${figure(top.reads)} reads got an old value.`,
+        }),
+      ],
+      alsoExplain: Object.values(RUNGS).flat(),
+    };
+  },
+};
+
+/** Each rung switches off what the rungs above it add. */
+function variantsOf(rungs: Rungs): Variant[] {
+  return Object.keys(rungs).map((label, n) => {
+    const off = Object.values(rungs)
+      .slice(n + 1)
+      .flat();
+    // Jitter is added to the TTL. It should not gain merely by keeping entries longer.
+    const ttlMs = off.includes('jitter') ? TTL_MS : TTL_MS - JITTER_MS / 2;
+    return { label, off, env: { CACHE_TTL_MS: String(ttlMs) } };
+  });
+}
