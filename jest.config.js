@@ -1,18 +1,3 @@
-/** Slow tests of the library and the service, which can share the machine with one other file. */
-const FAULTS = ['test/(faults|host|rows)/', 'test/e2e/(commands|demo|lifecycle|scripts)\\.'];
-/** These mostly install and compile. They would starve a test of faults that ran beside them. */
-const INSTALLS = [
-  'test/heavy/(commands|core-package|docs-page|image|package)\\.',
-  'test/heavy/(stacks/|blog/triggers-command)',
-];
-/** These mostly start servers and wait for them, and do not mind a busy machine. */
-const SERVERS = [
-  'test/heavy/(blog/cache|contract/|courses/|orms/|postgres-)',
-  'test/heavy/(least-permissions|nginx|prometheus|tls-names|tracing)\\.',
-  'test/heavy/(baskets\\.|binlog-(events|gaps|leader|servers|setup)\\.|upgrade-)',
-];
-const HEAVY = ['test/heavy/'];
-
 // Jest's ESM mode does not work on Node 20, so these packages become CommonJS like our own source.
 const ESM_PACKAGES = [
   '@nestjs',
@@ -44,27 +29,35 @@ const common = {
   testEnvironment: '<rootDir>/test/support/environment.js',
 };
 
-/** The test files whose paths start with one of `paths`, and with none of `except`. */
-function group(name, paths, except = [], alone = false) {
+/** The test files that are named like `x.NAME.e2e-spec.ts`. */
+function group(name, { alone = false } = {}) {
   return {
     ...common,
     displayName: name,
-    testRegex: paths.map((path) => `/${path}.*\\b(spec|test)\\.ts$`),
-    testPathIgnorePatterns: except.map((path) => `<rootDir>/${path}`),
+    testRegex: `\\.${name}\\.(e2e-)?spec\\.ts$`,
     runner: ['<rootDir>/test/support/group-runner.js', { name, alone }],
   };
 }
 
-// `npm test` runs the quick suite and `npm run test:heavy` the heavy one. `npx jest FILE` runs any.
-const SUITES = {
-  quick: [group('quick', [''], [...FAULTS, ...HEAVY])],
-  heavy: [
-    group('faults', FAULTS),
-    group('installs', INSTALLS),
-    group('servers', SERVERS),
-    group('alone', HEAVY, [...INSTALLS, ...SERVERS], true),
-  ],
+// A test's folder says what it is about. A word in its file name says how it is run.
+const heavy = [
+  // Stops servers and waits for timeouts. Runs beside one other slow file.
+  group('slow'),
+  // Installs, compiles or starts many servers. Works on a busy machine, but would starve a slow file.
+  group('heavy'),
+  // Measures time or load, so nothing runs beside it.
+  group('alone', { alone: true }),
+];
+
+// Every file that has none of those words.
+const quick = {
+  ...group('quick'),
+  testRegex: '\\bspec\\.ts$',
+  testPathIgnorePatterns: heavy.map(({ testRegex }) => testRegex),
 };
+
+// `npm test` runs the quick suite and `npm run test:heavy` the heavy one. `npx jest FILE` runs any.
+const SUITES = { quick: [quick], heavy };
 
 export default {
   projects: SUITES[process.env.SUITE] ?? Object.values(SUITES).flat(),

@@ -1,5 +1,5 @@
 // What the SQL in change-tables.ts does, on plain arrays, so that a seed can choose the order of
-// every statement and every reply. The SQL itself is tested on MySQL, in test/faults/log*.
+// every statement and every reply. The SQL itself is tested on MySQL, in test/consistency.
 import { tagsOfRow } from '../../src/lib/core/log/outbox.js';
 import { subjectOf } from '../../src/lib/core/log/tags.js';
 
