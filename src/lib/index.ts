@@ -94,12 +94,16 @@ export { Transactions } from './transactions/transactions.js';
 
 export { LockGuard } from './lock/lock.guard.js';
 export { LockModule } from './lock/lock.module.js';
-export type { LockOptions, LockPolicy, NamedLockPolicy } from './lock/lock.options.js';
-export type { LockedOptions } from './lock/locked-route.js';
+export type {
+  LockedOptions,
+  LockOptions,
+  LockPolicy,
+  NamedLockPolicy,
+} from './lock/lock.options.js';
 export { LockSignal, Locked } from './lock/locked.decorator.js';
 export { Locks, type LockStats } from './lock/locks.js';
 
-export type { ThrottleStats } from './throttle/limiter.js';
+export { Throttles, type ThrottleStats } from './throttle/throttles.js';
 export { Throttle } from './throttle/throttle.decorator.js';
 export { ThrottleGuard } from './throttle/throttle.guard.js';
 export { ThrottleModule } from './throttle/throttle.module.js';
@@ -111,10 +115,12 @@ export {
   type ThrottleOptions,
   type ThrottlePolicy,
 } from './throttle/throttle.options.js';
-export { Throttles } from './throttle/throttles.js';
 
-export { BreakwaterHealthIndicator, type HealthReport } from './monitoring/breakwater.health.js';
-export { forOlderTerminus } from './monitoring/older-terminus.js';
+export {
+  BreakwaterHealthIndicator,
+  forOlderTerminus,
+  type HealthReport,
+} from './monitoring/breakwater.health.js';
 export { BreakwaterMetrics, type MetricsRegistry } from './monitoring/breakwater.metrics.js';
 
 export { BreakwaterTestingModule } from './testing/breakwater-testing.module.js';

@@ -1,3 +1,6 @@
+import type { ExecutionContext } from '@nestjs/common';
+import type { HttpRequest } from '../support/http.js';
+
 export const LOCK_OPTIONS = Symbol('LockOptions');
 
 export interface LockPolicy {
@@ -32,7 +35,30 @@ export interface LockOptions {
 }
 
 export type NamedLockPolicy = LockPolicy & { name: string };
+/** A policy with its defaults filled in. */
 export type Lock = Required<NamedLockPolicy>;
+
+type Key = string | number | bigint | undefined;
+// Typed as a method, so that the function may ask for Express's or Fastify's own request type.
+type KeyFunction<Input> = { from(input: Input, execution: ExecutionContext): Key }['from'];
+
+/** `Input` is the HTTP request, a resolver's arguments, or a message's payload. */
+export interface LockedOptions<Input = HttpRequest> extends Pick<LockPolicy, 'withoutRedis'> {
+  /**
+   * The name of a path parameter, of a resolver's argument or of a payload's field, or a function.
+   * An argument or a field may be given as a path, such as `input.id`. Default `id`.
+   */
+  key?: string | KeyFunction<Input>;
+  /**
+   * Normalises the key, and throws a 400 for a malformed one. The lock is taken before pipes run.
+   * The spellings of a whole number or of a UUID share one lock without it.
+   */
+  parseKey?: (raw: string) => string;
+}
+
+/** The key of the metadata that `@Locked()` stores on a handler. */
+export const LOCKED = Symbol('Locked');
+export type LockedMetadata = LockedOptions<unknown> & { name: string };
 
 const MIN_TTL_MS = 100;
 /** Node fires a longer timer at once. */
@@ -48,8 +74,8 @@ export function defineLock(policy: NamedLockPolicy): Lock {
     withoutRedis = 'refuse',
     holder = 'call',
   } = policy;
-  const check = (holds: boolean, rule: string): void => {
-    if (!holds) throw new Error(`Lock "${name}": ${rule}.`);
+  const check = (isMet: boolean, rule: string): void => {
+    if (!isMet) throw new Error(`Lock "${name}": ${rule}.`);
   };
   const checkMs = (option: string, ms: number, min: number): void =>
     check(

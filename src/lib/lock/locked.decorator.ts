@@ -7,12 +7,10 @@ import {
   type ExecutionContext,
 } from '@nestjs/common';
 import type { HttpRequest } from '../support/http.js';
-import { rpcRefusalFilter } from '../nest/calls/refusals.js';
+import { rpcRefusalFilter } from '../nest/calls/call.js';
 import { markOnce } from '../nest/support/wiring.js';
-import { LockGuard } from './lock.guard.js';
-import { LockInterceptor } from './lock.interceptor.js';
-import { signalOfCall } from './locked-call.js';
-import { LOCKED, handovers, type LockedOptions, type LockedRoute } from './locked-route.js';
+import { LockGuard, LockInterceptor, signalOf } from './lock.guard.js';
+import { LOCKED, type LockedMetadata, type LockedOptions } from './lock.options.js';
 
 /**
  * Lets one caller at a time run a route, a resolver or a message handler for a key, across
@@ -23,7 +21,7 @@ export function Locked<Input = HttpRequest>(
   options: LockedOptions<Input> = {},
 ): MethodDecorator {
   return applyDecorators(
-    markOnce(LOCKED, { ...options, name } satisfies LockedRoute, '@Locked()'),
+    markOnce(LOCKED, { ...options, name } satisfies LockedMetadata, '@Locked()'),
     UseGuards(LockGuard),
     UseInterceptors(LockInterceptor),
     UseFilters(rpcRefusalFilter),
@@ -32,10 +30,7 @@ export function Locked<Input = HttpRequest>(
 
 /** Gives a `@Locked()` handler the `AbortSignal` that aborts when its lock is lost. */
 export const LockSignal = createParamDecorator((_: unknown, context: ExecutionContext) => {
-  const signal =
-    context.getType() === 'http'
-      ? handovers.get(context.getArgByIndex<HttpRequest>(0))?.hold.signal
-      : signalOfCall(context);
+  const signal = signalOf(context);
   if (!signal) throw new Error('@LockSignal() needs a working @Locked() on the same handler.');
   return signal;
 });

@@ -1,19 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { HttpStatus } from '@nestjs/common';
 import type { RedisConnection } from '../stores/redis/redis-connection.js';
+import { BreakwaterException } from '../support/breakwater.exception.js';
 import type { Clock } from '../support/clock.js';
 import type { Switches } from '../support/defences.js';
 import { digitsOf } from '../support/digits-of.js';
 import { StateLog } from '../support/state-log.js';
 import { Step } from '../support/tracing/step.js';
-import { emptyHold, whileHolding, type Hold } from './hold.js';
-import { LockStore, type Claim } from './lock-store.js';
-import { lockBusy, lockUnavailable } from './lock.exceptions.js';
+import { emptyHold, type Hold, RenewedHold, RETRY_AFTER_SECONDS, whileHolding } from './hold.js';
 import { defineLock, type Lock, type LockOptions, type NamedLockPolicy } from './lock.options.js';
-import { RenewedHold } from './renewed-hold.js';
-import { SharedHolds } from './shared-holds.js';
+import { type RedisLock, RedisLocks } from './redis-lock.js';
 
 const FIRST_PAUSE_MS = 5;
 const LONGEST_PAUSE_MS = 80;
+/** New callers may join a shared hold for this long. After that, other instances get their chance. */
+const JOINING_MS = 50;
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
 /** `held` is the current number. The others are totals since the app started. */
@@ -38,7 +39,7 @@ export class Locks {
   private readonly declared = new Map<string, Lock>();
   private readonly counters = new Map<string, LockStats>();
   private readonly holds = new Set<RenewedHold>();
-  private readonly store: LockStore;
+  private readonly store: RedisLocks;
   private readonly shared: SharedHolds;
   private readonly log = new StateLog('Locks');
   private readonly lossLog = new StateLog('Locks');
@@ -50,7 +51,7 @@ export class Locks {
     private readonly clock: Clock,
     private readonly switches: Switches,
   ) {
-    this.store = new LockStore(redis);
+    this.store = new RedisLocks(redis);
     this.shared = new SharedHolds(clock);
     for (const [name, policy] of Object.entries(options.locks)) {
       this.declared.set(name, defineLock({ ...policy, name }));
@@ -72,6 +73,7 @@ export class Locks {
     return whileHolding(await this.acquire(defined, key), work);
   }
 
+  /** A declared lock. `user` says in the error who asked for it. */
   named(name: string, user: string): Lock {
     const lock = this.declared.get(name);
     if (lock) return lock;
@@ -97,7 +99,7 @@ export class Locks {
     return structuredClone(Object.fromEntries(this.counters));
   }
 
-  /** Aborts every holder's signal and gives its lock back, so that no successor has to wait. */
+  /** Aborts every holder's signal and releases its lock, so that no other instance has to wait. */
   async close(): Promise<void> {
     this.closed = true;
     await Promise.all([...this.holds].map((hold) => hold.release('shutdown')));
@@ -122,13 +124,13 @@ export class Locks {
 
     for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, longestPauseMs)) {
       const askedAt = this.clock.now();
-      const answer = await this.store.claim(redisKey, lock.ttlMs);
+      const attempt = await this.store.tryLock(redisKey, lock.ttlMs);
       if (this.closed) {
-        if (answer.kind === 'claimed') await answer.release();
+        if (attempt.kind === 'locked') await attempt.release();
         throw lockUnavailable(lock.name);
       }
-      if (answer.kind === 'claimed') return this.hold(lock, answer, askedAt);
-      if (answer.kind === 'unavailable') return this.withoutRedis(lock, answer.cause);
+      if (attempt.kind === 'locked') return this.startHold(lock, attempt, askedAt);
+      if (attempt.kind === 'unavailable') return this.withoutRedis(lock, attempt.cause);
 
       const leftMs = giveUpAt - this.clock.now();
       if (leftMs <= 0) return undefined;
@@ -137,10 +139,11 @@ export class Locks {
     }
   }
 
-  private hold(lock: Lock, claim: Claim, askedAt: number): Hold {
+  private startHold(lock: Lock, inRedis: RedisLock, askedAt: number): Hold {
     this.log.working('Locks can be taken again');
     const counters = this.countersOf(lock.name);
-    const hold = new RenewedHold(lock, claim, askedAt, this.clock, (ending) => {
+    const hold = new RenewedHold(lock, inRedis, askedAt, this.clock);
+    void hold.ended.then((ending) => {
       this.holds.delete(hold);
       counters.held--;
       if (ending === 'released') this.lossLog.working('Work ends within its lock again');
@@ -173,4 +176,70 @@ export class Locks {
     }
     return counters;
   }
+}
+
+/** Gives nothing if the lock stayed busy. */
+type Take = () => Promise<Hold | undefined>;
+
+interface Share {
+  taking: ReturnType<Take>;
+  callers: number;
+  /** Missing while the lock is being waited for. */
+  takenAt?: number;
+}
+
+/**
+ * For `holder: 'instance'`. The first caller takes the lock from Redis, callers on this instance
+ * that arrive soon afterwards share it, and the last one to finish releases it.
+ */
+class SharedHolds {
+  private readonly newest = new Map<string, Share>();
+
+  constructor(private readonly clock: Clock) {}
+
+  async join(key: string, take: Take): Promise<Hold | undefined> {
+    const share = this.openShare(key) ?? this.start(key, take);
+    share.callers++;
+    const hold = await share.taking;
+    if (!hold) return undefined;
+    let leaving: Promise<void> | undefined;
+    return { signal: hold.signal, release: () => (leaving ??= this.leave(key, share, hold)) };
+  }
+
+  private openShare(key: string): Share | undefined {
+    const share = this.newest.get(key);
+    const isOver = share?.takenAt !== undefined && this.clock.now() - share.takenAt > JOINING_MS;
+    return isOver ? undefined : share;
+  }
+
+  private start(key: string, take: Take): Share {
+    const share: Share = { taking: take(), callers: 0 };
+    this.newest.set(key, share);
+    share.taking.then(
+      (hold) => (hold ? (share.takenAt = this.clock.now()) : this.close(key, share)),
+      () => this.close(key, share),
+    );
+    return share;
+  }
+
+  private async leave(key: string, share: Share, hold: Hold): Promise<void> {
+    if (--share.callers > 0) return;
+    this.close(key, share);
+    await hold.release();
+  }
+
+  private close(key: string, share: Share): void {
+    if (this.newest.get(key) === share) this.newest.delete(key);
+  }
+}
+
+function lockBusy(name: string): BreakwaterException {
+  const message = `Another request holds the ${name} lock. Try again shortly.`;
+  return new BreakwaterException(HttpStatus.CONFLICT, 'lock-busy', message, RETRY_AFTER_SECONDS);
+}
+
+function lockUnavailable(name: string, cause?: unknown): BreakwaterException {
+  const status = HttpStatus.SERVICE_UNAVAILABLE;
+  const message = `The ${name} lock cannot be taken right now.`;
+  return new BreakwaterException(status, 'lock-unavailable', message, RETRY_AFTER_SECONDS, cause);
 }

@@ -1,3 +1,10 @@
+// What an operator sees of the library. This file gives its metrics to Prometheus. Beside it:
+//
+//     series.ts             the list of the metrics, and where each value comes from
+//     breakwater.health.ts  the reports for a health or readiness probe
+//     server-timing.ts      the `Server-Timing` header
+//
+// Spans and the log of slow reads are in `support/tracing/`, because the core itself writes them.
 import { Inject, Injectable, type OnApplicationShutdown, Optional } from '@nestjs/common';
 import { Auditor } from '../audit/auditor.js';
 import { Gate } from '../core/avalanche/gate.js';
@@ -7,12 +14,18 @@ import { Heartbeat } from '../core/log/heartbeat.js';
 import { Locks } from '../lock/locks.js';
 import { RedisConnection } from '../stores/redis/redis-connection.js';
 import { Throttles } from '../throttle/throttles.js';
-import { cacheSeries } from './cache.series.js';
-import { auditSeries, binlogSeries, heartbeatSeries } from './freshness.series.js';
-import { lockSeries, throttleSeries } from './request.series.js';
-import type { Series } from './samples.js';
-import { ScrapedMetric } from './scraped-metric.js';
-import { gateSeries, storeSeries } from './store.series.js';
+import {
+  auditSeries,
+  binlogSeries,
+  cacheSeries,
+  gateSeries,
+  heartbeatSeries,
+  lockSeries,
+  type Sample,
+  type Series,
+  storeSeries,
+  throttleSeries,
+} from './series.js';
 
 /** What we need of prom-client's `Registry`. An app without that package can still compile. */
 export interface MetricsRegistry {
@@ -68,4 +81,32 @@ export class BreakwaterMetrics implements OnApplicationShutdown {
   onApplicationShutdown(): void {
     for (const remove of this.removals.splice(0)) remove();
   }
+}
+
+/**
+ * A series in the shape that prom-client's registry expects of a metric. The library already keeps
+ * the counts, so it has no use for prom-client's own classes, and does not import that package.
+ */
+class ScrapedMetric {
+  /**
+   * Not readonly, because a registry in OpenMetrics format removes `_total` from a counter's name.
+   */
+  name: string;
+  readonly help: string;
+  readonly type: 'counter' | 'gauge';
+  readonly aggregator = 'sum';
+
+  constructor(private readonly series: Series) {
+    this.name = `breakwater_${series.name}`;
+    this.help = series.help;
+    this.type = series.name.endsWith('_total') ? 'counter' : 'gauge';
+  }
+
+  get(): Pick<this, 'name' | 'help' | 'type' | 'aggregator'> & { values: Sample[] } {
+    const { name, help, type, aggregator } = this;
+    return { name, help, type, aggregator, values: this.series.samples() };
+  }
+
+  /** `resetMetrics()` calls this. The counts belong to the library, so they stay. */
+  reset(): void {}
 }

@@ -70,8 +70,8 @@ function timeExpressRequest(_request: unknown, response: ServerResponse, next: (
 }
 
 /** The header's value. Anything that the host has already put into the header comes first. */
-function describe(durations: Durations | undefined, totalMs: number, hosts: Header): string {
+function describe(durations: Durations | undefined, totalMs: number, earlier: Header): string {
   const steps = [...(durations?.list(performance.now()) ?? []), ['total', totalMs] as const];
   const ours = steps.map(([name, ms]) => `${name};dur=${ms.toFixed(2)}`);
-  return [hosts ?? [], ours].flat().join(', ');
+  return [earlier ?? [], ours].flat().join(', ');
 }

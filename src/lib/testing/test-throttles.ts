@@ -1,6 +1,4 @@
-import type { ThrottleStats } from '../throttle/limiter.js';
-import type { RequestThrottle } from '../throttle/request-throttle.js';
-import type { Throttles } from '../throttle/throttles.js';
+import type { RequestThrottle, Throttles, ThrottleStats } from '../throttle/throttles.js';
 import type { Public } from './public.js';
 
 const ADMITS_ALL: Omit<Public<RequestThrottle>, 'stats'> = {

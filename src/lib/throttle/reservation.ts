@@ -1,6 +1,8 @@
+// Under a large limit, a round trip to Redis for each request would cost more than a cache hit. So
+// an instance takes a busy client's tokens ahead of its requests, and spends them from memory.
 import type { Clock } from '../support/clock.js';
+import type { Decision, Quota } from './quota.js';
 import type { Policy } from './throttle.options.js';
-import type { Grant, Verdict } from './verdict.js';
 
 const HEADROOM_SHARE_OF_BURST = 0.01;
 const MIN_HEADROOM = 100;
@@ -41,27 +43,26 @@ export class Reservation {
   private spare = 0;
   private remainingInRedis = 0;
   private resetMs = 0;
-  private waiting: ((verdict: Verdict) => void)[] = [];
+  private waiting: ((decision: Decision) => void)[] = [];
   private refilling = false;
 
-  /** `draw` never rejects. */
   constructor(
     private readonly terms: ReservationTerms,
     private readonly clock: Clock,
-    private readonly draw: (needed: number, spare: number) => Promise<Grant>,
+    private readonly quota: Quota,
   ) {}
 
   /** Spends a reserved token, or charges nothing. */
-  takeNow(): Verdict | undefined {
+  takeNow(): Decision | undefined {
     if (this.tokens === 0 || this.clock.now() >= this.expiresAt) return undefined;
     return this.spend();
   }
 
   /** Waits for at most two round trips: the refill under way, and the next. */
-  async take(): Promise<Verdict> {
+  async take(): Promise<Decision> {
     return (
       this.takeNow() ??
-      new Promise<Verdict>((resolve) => {
+      new Promise<Decision>((resolve) => {
         this.waiting.push(resolve);
         if (!this.refilling) void this.refill();
       })
@@ -74,25 +75,25 @@ export class Reservation {
       const asking = this.waiting.splice(0);
       const askedAt = this.clock.now();
       this.spare = this.nextSpare(askedAt);
-      const grant = await this.draw(asking.length, this.spare);
+      const grant = await this.quota.draw(asking.length, this.spare);
       [this.tokens, this.remainingInRedis, this.resetMs] = grant;
       this.expiresAt = askedAt + this.terms.lifetimeMs;
 
-      const refused: Verdict = { kind: 'refused', remaining: 0, resetMs: this.resetMs };
-      for (const answer of asking) answer(this.tokens > 0 ? this.spend() : refused);
+      const refused: Decision = { kind: 'refused', remaining: 0, resetMs: this.resetMs };
+      for (const resolve of asking) resolve(this.tokens > 0 ? this.spend() : refused);
       // Requests that arrived during the round trip were not included in it. They get the spare
       // tokens, or wait for the next refill.
-      this.waiting = this.waiting.filter((answer) => {
-        const verdict = this.takeNow();
-        if (verdict) answer(verdict);
-        return !verdict;
+      this.waiting = this.waiting.filter((resolve) => {
+        const decision = this.takeNow();
+        if (decision) resolve(decision);
+        return !decision;
       });
     }
     this.refilling = false;
   }
 
   /**
-   * How many spare tokens to ask for. The number doubles when the last batch ran out before it
+   * How many spare tokens to ask for. The number doubles when the last ones ran out before they
    * expired, and halves otherwise. So a slow client reserves nothing.
    */
   private nextSpare(now: number): number {
@@ -100,7 +101,7 @@ export class Reservation {
     return Math.min(this.spare * 2 + 1, this.terms.headroom);
   }
 
-  private spend(): Verdict {
+  private spend(): Decision {
     this.tokens--;
     const remaining = this.remainingInRedis + this.tokens;
     return { kind: 'admitted', remaining, resetMs: this.resetMs };

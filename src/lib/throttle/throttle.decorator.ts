@@ -1,5 +1,5 @@
 import { UseFilters, UseGuards, applyDecorators } from '@nestjs/common';
-import { rpcRefusalFilter } from '../nest/calls/refusals.js';
+import { rpcRefusalFilter } from '../nest/calls/call.js';
 import { markOnce } from '../nest/support/wiring.js';
 import { ThrottleGuard } from './throttle.guard.js';
 import { THROTTLED } from './throttles.js';

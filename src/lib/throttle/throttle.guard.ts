@@ -1,3 +1,13 @@
+// `@Throttle()` limits how often one client may call a handler, across all instances. Each request
+// costs one token of the client's quota. A request that gets no token is answered with 429.
+//
+// This file ties the throttle to a handler. To see how it counts, read on in this order:
+//
+//     throttles.ts    one request from start to end: client, token, headers, 429
+//     clients.ts      whose quota a request counts against
+//     quota.ts        taking tokens from Redis, and what happens without Redis
+//     algorithms.ts   the scripts in Redis: fixed window, sliding window, token bucket
+//     reservation.ts  taking tokens in advance, so that most requests need no round trip
 import {
   Inject,
   Injectable,
@@ -7,11 +17,9 @@ import {
 } from '@nestjs/common';
 import type { HttpRequest, HttpResponse } from '../support/http.js';
 import { Switches } from '../support/defences.js';
-import { callOf } from '../nest/calls/call.js';
+import { type Call, callOf, refusalFor } from '../nest/calls/call.js';
 import { imported } from '../nest/support/wiring.js';
-import { admitCall } from './throttled-call.js';
-import type { RequestThrottle } from './request-throttle.js';
-import { Throttles } from './throttles.js';
+import { type RequestThrottle, Throttles } from './throttles.js';
 
 @Injectable()
 export class ThrottleGuard implements CanActivate {
@@ -19,8 +27,7 @@ export class ThrottleGuard implements CanActivate {
     @Optional() @Inject(Throttles) private readonly throttles?: Throttles,
     @Optional() @Inject(Switches) breakwater?: Switches,
   ) {
-    // If the app has BreakwaterModule, its boot makes this check. It does not require
-    // ThrottleModule for a decorator that has no effect.
+    // With BreakwaterModule, `GuardChecks` looks for ThrottleModule instead, and names the handler.
     if (!breakwater) imported(throttles, '@Throttle()', 'ThrottleModule');
   }
 
@@ -34,15 +41,26 @@ export class ThrottleGuard implements CanActivate {
     return throttle.admitNow(request, response) || throttle.admit(request, response);
   }
 
+  /** For a GraphQL resolver or a message handler. */
   private canCall(context: ExecutionContext): boolean | Promise<boolean> {
     const call = callOf(context);
-    // The boot has warned that this handler is not counted.
+    // Any other kind of handler is not counted. `GuardChecks` has warned of that at boot.
     if (!call) return true;
     const throttle = this.throttleOf(context);
-    return !throttle || admitCall(throttle, call, context);
+    if (!throttle) return true;
+    return throttle
+      .admitCall(requestOf(call), call.input, call.context)
+      .catch((error: unknown) => Promise.reject(refusalFor(context, error)));
   }
 
   private throttleOf(context: ExecutionContext): RequestThrottle | undefined {
     return imported(this.throttles, '@Throttle()', 'ThrottleModule').of(context.getHandler());
   }
+}
+
+/** Nest puts the request into GraphQL's context. Over a WebSocket, `req` is something else. */
+function requestOf({ type, context }: Call): HttpRequest | undefined {
+  if (type !== 'graphql') return undefined;
+  const request = (context as { req?: HttpRequest } | undefined)?.req;
+  return request?.headers ? request : undefined;
 }

@@ -35,14 +35,15 @@ export interface ThrottleOptions {
   clientOfCall?(this: void, input: unknown, context: unknown): string | number | undefined;
 }
 
+/** A policy with its defaults filled in. */
 export type Policy = Required<ThrottlePolicy> & { name: string };
 
 /** Fills in the defaults, and refuses what cannot work. */
 export function definePolicy(name: string, policy: ThrottlePolicy): Policy {
   const { limit, windowMs, algorithm = 'token-bucket' } = policy;
   const burst = algorithm === 'token-bucket' ? (policy.burst ?? limit) : limit;
-  const check = (holds: boolean, rule: string): void => {
-    if (!holds) throw new Error(`Throttle policy "${name}": ${rule}.`);
+  const check = (isMet: boolean, rule: string): void => {
+    if (!isMet) throw new Error(`Throttle policy "${name}": ${rule}.`);
   };
   const checkCount = (option: string, count: number, max: number): void =>
     check(

@@ -23,14 +23,14 @@ const WRITING_METHODS = [RequestMethod.PUT, RequestMethod.PATCH, RequestMethod.D
 export type Enhancer = 'guards' | 'interceptors';
 
 /**
- * Nest always runs guards and interceptors for an `entry` (a route, a root resolver or a message
+ * Nest always runs guards and interceptors for an `endpoint` (a route, a root resolver or a message
  * handler). For a `field` resolver it runs them only if configured to, and for `other` never.
  */
-export type HandlerKind = 'entry' | 'field' | 'other';
+export type HandlerKind = 'endpoint' | 'field' | 'other';
 
 export function kindOfControllerMethod(handler: object): HandlerKind {
   return [PATH_METADATA, HANDLER_TYPE].some((key) => Reflect.hasMetadata(key, handler))
-    ? 'entry'
+    ? 'endpoint'
     : 'other';
 }
 
@@ -42,7 +42,7 @@ export function kindOfProviderMethod(handler: object, provider: object): Handler
   if (!ROOT_TYPES.has(type)) return isField ? 'field' : 'other';
   // An app may have its own type called Subscription. Its resolver then names the type by its
   // class, so we can tell it from the root type.
-  return isField || !Reflect.getMetadata(TYPE_IS_CLASS, typed) ? 'entry' : 'other';
+  return isField || !Reflect.getMetadata(TYPE_IS_CLASS, typed) ? 'endpoint' : 'other';
 }
 
 export function isEventHandler(handler: object): boolean {

@@ -10,7 +10,7 @@ import {
   runsOnFields,
 } from '../calls/handler-kind.js';
 import { LockGuard } from '../../lock/lock.guard.js';
-import { LOCKED, type LockedRoute } from '../../lock/locked-route.js';
+import { LOCKED, type LockedMetadata } from '../../lock/lock.options.js';
 import { imported, markedProviderMethods, markedRoutes } from '../support/wiring.js';
 
 interface Decorator {
@@ -60,7 +60,7 @@ export class GuardChecks {
   }
 
   run(): void {
-    for (const { user, mark } of this.workingUses<LockedRoute>(LOCK)) {
+    for (const { user, mark } of this.workingUses<LockedMetadata>(LOCK)) {
       imported(this.locks, user, 'LockModule').named(mark.name, user);
     }
     for (const { user, mark } of this.workingUses<string>(THROTTLE)) {
@@ -83,7 +83,7 @@ export class GuardChecks {
       })),
     ];
     return uses.flatMap(({ name, handler, kind }) => {
-      if (kind === 'entry' || (kind === 'field' && runsOnFields(discovery, needs))) {
+      if (kind === 'endpoint' || (kind === 'field' && runsOnFields(discovery, needs))) {
         return [{ user: `${decorator.name} on ${name}`, mark: Reflect.getMetadata(key, handler) }];
       }
       const why =

@@ -1,4 +1,7 @@
-import Redlock, { ExecutionError, ResourceLockedError, type Lock } from 'redlock';
+// A lock is one key in Redis. It is set only if it does not exist, and holds a random token. It
+// expires by itself, so a holder that dies does not block the others for good. Renewal and release
+// compare the token first, so a holder whose key has expired cannot touch its successor's lock.
+import Redlock, { ExecutionError, ResourceLockedError, type Lock as RedlockLock } from 'redlock';
 import type { RedisClient } from '../stores/redis/link.js';
 import type { RedisConnection } from '../stores/redis/redis-connection.js';
 
@@ -7,9 +10,9 @@ import type { RedisConnection } from '../stores/redis/redis-connection.js';
  */
 export type Failure = { kind: 'taken' } | { kind: 'unavailable'; cause: unknown };
 
-/** One key in Redis, holding a token that only this claim knows. */
-export interface Claim {
-  kind: 'claimed';
+/** A key that we have set. */
+export interface RedisLock {
+  kind: 'locked';
   renew(): Promise<{ kind: 'renewed' } | Failure>;
   /** Deletes the key if the token is still there. Never rejects: the key expires anyway. */
   release(): Promise<void>;
@@ -24,7 +27,7 @@ return redis.call('PEXPIRE', KEYS[1], ARGV[2])`;
 /**
  * This is the only file that imports redlock, because a host app cannot resolve redlock's types.
  */
-export class LockStore {
+export class RedisLocks {
   private readonly redlock: Redlock;
 
   constructor(redis: RedisConnection) {
@@ -42,8 +45,8 @@ export class LockStore {
     this.redlock = new Redlock([client], { retryCount: 0 }, { extendScript: () => RENEW });
   }
 
-  claim(key: string, ttlMs: number): Promise<Claim | Failure> {
-    return this.redlock.acquire([key], ttlMs).then((lock) => toClaim(lock, ttlMs), toFailure);
+  tryLock(key: string, ttlMs: number): Promise<RedisLock | Failure> {
+    return this.redlock.acquire([key], ttlMs).then((lock) => toRedisLock(lock, ttlMs), toFailure);
   }
 }
 
@@ -53,10 +56,10 @@ function keepNoScript(error: Error): Error {
   throw error;
 }
 
-function toClaim(first: Lock, ttlMs: number): Claim {
+function toRedisLock(first: RedlockLock, ttlMs: number): RedisLock {
   let lock = first;
   return {
-    kind: 'claimed',
+    kind: 'locked',
     async renew() {
       try {
         lock = await lock.extend(ttlMs);
