@@ -30,15 +30,15 @@ export { RedisConnection, type RedisState } from './stores/redis/redis-connectio
 export { Script } from './stores/redis/script.js';
 export type { RedisAddress, RedisCredentials, RedisOptions } from './stores/redis/redis.options.js';
 
-export { AddChangeLog1798300000000 } from './setup/add-change-log.migration.js';
-export { CreateBreakwaterTables1766620800000 } from './setup/create-breakwater-tables.migration.js';
+export { AddChangeLog1798300000000 } from './setup/mysql.migrations.js';
+export { CreateBreakwaterTables1766620800000 } from './setup/mysql.migrations.js';
 export {
   CreateBreakwaterPostgresTables1798500000000,
   SetUpBreakwaterOnPostgres1798500000001,
-} from './setup/create-postgres-tables.migration.js';
+} from './setup/postgres.migrations.js';
 export { createBreakwaterTables } from './setup/own-tables.js';
 export { checkSchema, type SchemaReport } from './setup/check-schema.js';
-export { POSTGRES_TABLES } from './stores/database/postgres/tables.js';
+export { POSTGRES_TABLES } from './setup/postgres.migrations.js';
 export { isUnavailable } from './stores/database/errors.js';
 export { Database, Database as Mysql } from './stores/database/database.js';
 export type { QueryResult } from './stores/database/adapter.js';

@@ -1,5 +1,5 @@
 import { fold } from '../../src/lib/core/log/fold.js';
-import { SUPPORTED_COLLATIONS } from '../../src/lib/stores/database/catalog/mysql-columns.js';
+import { SUPPORTED_COLLATIONS } from '../../src/lib/rows/catalog/mysql-catalog.js';
 import { describeOnBothServers } from '../support/books-app.js';
 
 const characters = Array.from({ length: 0xd800 }, (_, code) => String.fromCharCode(code))

@@ -6,8 +6,8 @@ import pg from 'pg';
 import { unheard } from '../../src/lib/stores/database/unheard.js';
 import { Freshness } from '../../src/lib/core/log/freshness.js';
 import { VIEWS_TAG } from '../../src/lib/rows/watched-tables.js';
-import { MysqlFacts } from '../../src/lib/stores/database/catalog/mysql-facts.js';
-import { PostgresFacts } from '../../src/lib/stores/database/catalog/postgres-facts.js';
+import { MysqlFacts } from '../../src/lib/rows/catalog/mysql-facts.js';
+import { PostgresFacts } from '../../src/lib/rows/catalog/postgres-facts.js';
 import { queryableOf } from '../../src/lib/stores/database/queryable.js';
 import {
   BreakwaterModule,

@@ -4,7 +4,7 @@ import { tagsOfRow } from '../../src/lib/core/log/outbox.js';
 import { fold } from '../../src/lib/core/log/fold.js';
 import { tableTag, valueTag } from '../../src/lib/core/log/row-tags.js';
 import { WatchedTables } from '../../src/lib/rows/watched-tables.js';
-import { POSTGRES_TABLES } from '../../src/lib/stores/database/postgres/tables.js';
+import { POSTGRES_TABLES } from '../../src/lib/setup/postgres.migrations.js';
 import { installTriggers } from '../../src/lib/index.js';
 import { atEndOfFile } from './cleanup.js';
 
@@ -20,10 +20,13 @@ export function sessionOn(url, username = 'postgres') {
 function readableTags(row): string[] {
   const { table, values = {} } = JSON.parse(row.tags);
   const readable = new Map();
-  for (const [lookup, all] of Object.entries(values)) {
+  for (const [selector, all] of Object.entries(values)) {
     for (const hex of all.filter((one) => one !== null)) {
       const value = Buffer.from(hex, 'hex').toString();
-      readable.set(valueTag(table, lookup, value), `${tableTag(table)}:${lookup}=${fold(value)}`);
+      readable.set(
+        valueTag(table, selector, value),
+        `${tableTag(table)}:${selector}=${fold(value)}`,
+      );
     }
   }
   return tagsOfRow(row).map((tag) => readable.get(tag) ?? tag);

@@ -1,7 +1,7 @@
 import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { Database } from '../stores/database/database.js';
 import { queryableOf } from '../stores/database/queryable.js';
-import { parentsOf, readCascades } from '../stores/database/catalog/cascades.js';
+import { parentsOf, readCascades } from '../rows/catalog/cascades.js';
 import { FollowedTables } from './followed-tables.js';
 
 /** Warns at boot of each followed table whose rows can change without showing in the binlog. */

@@ -8,7 +8,7 @@ import { BINLOG_OPTIONS, type BinlogOptions, type FollowedTable } from './binlog
 
 export interface Mapping extends Required<FollowedTable> {
   parseKey: (raw: string) => string;
-  /** The table's lookups, if a `watch` declares it. */
+  /** The table's selectors, if a `watch` declares it. */
   watched: () => PlannedTable | undefined;
 }
 

@@ -1,6 +1,6 @@
 import type { RowData, UpdateRowsEvent } from '@vlasky/zongji';
-import type { Column } from '../stores/database/catalog/table.js';
-import { valuesOf } from '../rows/lookups.js';
+import type { Column } from '../rows/catalog/table.js';
+import { valuesOf } from '../rows/selectors.js';
 import { tagsOfChange } from '../core/log/row-tags.js';
 import type { PlannedTable } from '../rows/watch-plan.js';
 import { findColumn, isLogged, type RowsEvent } from './row-keys.js';
@@ -23,12 +23,12 @@ interface Image {
 /** The tags that the app, or a trigger, would have recorded for the event's rows. */
 export function rowTagsOf(event: RowsEvent, table: PlannedTable): string[] {
   const asLogged = (column: Column): Column => loggedColumn(event, column);
-  const lookups = table.lookups.map(({ name, column, when }) => ({
+  const selectors = table.selectors.map(({ name, column, when }) => ({
     name,
     column: column && asLogged(column),
     when: when?.map(asLogged),
   }));
-  return imagesOf(event).flatMap((change) => tagsOfChange(table.name, valuesOf(lookups, change)));
+  return imagesOf(event).flatMap((change) => tagsOfChange(table.name, valuesOf(selectors, change)));
 }
 
 function imagesOf(event: RowsEvent): { before?: Image; after?: Image }[] {

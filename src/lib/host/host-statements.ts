@@ -1,7 +1,7 @@
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import type { Connection } from '../stores/database/adapter.js';
-import { connectionOf } from '../stores/database/adapters/data-source.adapter.js';
+import { connectionOf } from '../stores/database/pool/data-source.adapter.js';
 import { Database } from '../stores/database/database.js';
 import { hearDriverOf, hearLoadedDrivers, hearMariadbModule } from './drivers/find-drivers.js';
 import {

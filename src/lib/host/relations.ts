@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Database } from '../stores/database/database.js';
 import type { DialectName } from '../stores/database/queryable.js';
-import { RELATIONS } from '../stores/database/catalog/postgres-relations.js';
+import { RELATIONS } from '../stores/database/postgres/relations.js';
 import { Clock } from '../support/clock.js';
 import { withoutContext } from '../support/without-context.js';
 import type { TableName } from './sql/meaning.js';

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { Connection, Executor } from '../stores/database/adapter.js';
 import { Database } from '../stores/database/database.js';
-import { tablesBelow } from '../stores/database/catalog/cascades.js';
+import { tablesBelow } from './catalog/cascades.js';
 import type { HostTransaction, Session, Statement } from '../host/hearing.js';
 import { HostStatements } from '../host/host-statements.js';
 import { Relations } from '../host/relations.js';
@@ -29,7 +29,7 @@ type Write = Meaning['writes'][number];
 const wideTag = ({ name }: PlannedTable): string => tableTag(name);
 
 /** What one open transaction has done. Its statements are parsed only when that is needed. */
-class Notes {
+class TransactionNotes {
   readonly statements = new Set<string>();
   /** The tables without triggers that it wrote in statements that `statements` has dropped. */
   dropped: PlannedTable[] | undefined;
@@ -54,7 +54,7 @@ class Notes {
 @Injectable()
 export class OwnWrites {
   /** A session keeps its entry, because deleting one for each transaction makes much garbage. */
-  private readonly open = new Map<Session, Notes | undefined>();
+  private readonly open = new Map<Session, TransactionNotes | undefined>();
   private readonly log = new OnceLog('Writes');
 
   constructor(
@@ -112,11 +112,11 @@ export class OwnWrites {
     return undefined;
   }
 
-  private follow(transaction: HostTransaction, session: Session): Notes {
+  private follow(transaction: HostTransaction, session: Session): TransactionNotes {
     if (!this.open.has(session)) {
       for (const other of this.open.keys()) if (other.isClosed) this.open.delete(other);
     }
-    const notes = new Notes(transaction);
+    const notes = new TransactionNotes(transaction);
     this.open.set(session, notes);
     // Only on Breakwater's own pool do we know that the account may write to the outbox.
     if (this.withoutTriggers().length > 0 && this.database.owns(session.connection)) {
@@ -131,7 +131,7 @@ export class OwnWrites {
     return notes;
   }
 
-  private async recordInside(session: Session, notes: Notes): Promise<void> {
+  private async recordInside(session: Session, notes: TransactionNotes): Promise<void> {
     notes.isRecordedInside = true;
     const untold = this.untoldOf(notes);
     if (untold.length === 0) return;
@@ -178,7 +178,7 @@ export class OwnWrites {
     return [...(this.tables.plan?.tables.values() ?? [])];
   }
 
-  private untoldOf({ statements, dropped = [], transaction }: Notes): PlannedTable[] {
+  private untoldOf({ statements, dropped = [], transaction }: TransactionNotes): PlannedTable[] {
     const isUntold = ({ name }: PlannedTable): boolean =>
       !transaction.recorded?.has(tableTag(name));
     const candidates = this.withoutTriggers().filter(isUntold);
@@ -208,7 +208,7 @@ export class OwnWrites {
     );
   }
 
-  private mayHaveTouched({ statements, dropped }: Notes): PlannedTable[] {
+  private mayHaveTouched({ statements, dropped }: TransactionNotes): PlannedTable[] {
     return dropped ? this.watched() : [...statements].flatMap((sql) => this.mayTouch(sql));
   }
 

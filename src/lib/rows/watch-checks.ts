@@ -1,5 +1,5 @@
 import type { Queryable } from '../stores/database/queryable.js';
-import { parentsOf } from '../stores/database/catalog/cascades.js';
+import { parentsOf } from './catalog/cascades.js';
 import { readTriggers, TRIGGER_DIALECTS } from './triggers/installed-triggers.js';
 import {
   headOf,
@@ -68,7 +68,7 @@ function unfitEngine({ name, engineWithoutTransactions }: PlannedTable): string 
 /**
  * Says why the triggers might miss a change to the table, if they might. A trigger that was made
  * for other declarations is enough if it records every change that these need. That is safe because
- * its `covers` tag lists the lookups that it knows.
+ * its `covers` tag lists the selectors that it knows.
  */
 function misfitOf(
   table: PlannedTable,

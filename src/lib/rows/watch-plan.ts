@@ -1,25 +1,22 @@
 import { type DatabaseSource, type Queryable, queryableOf } from '../stores/database/queryable.js';
-import {
-  type Cascade,
-  foreignParentsOf,
-  readCascades,
-} from '../stores/database/catalog/cascades.js';
-import { NotInSchema, type StoredTable } from '../stores/database/catalog/catalog.js';
-import { fullNameOf } from '../stores/database/catalog/postgres-facts.js';
-import { addressOf, Table } from '../stores/database/catalog/table.js';
+import { type Cascade, foreignParentsOf, readCascades } from './catalog/cascades.js';
+import { NotInSchema, type StoredTable } from './catalog/catalog.js';
+import { fullNameOf } from './catalog/postgres-facts.js';
+import { addressOf, Table } from './catalog/table.js';
 import { TRIGGER_DIALECTS } from './triggers/installed-triggers.js';
-import type { TableLookups, Trigger } from './triggers/trigger.js';
-import { Lookups } from './lookups.js';
+import type { TableSelectors, Trigger } from './triggers/trigger.js';
+import { Selectors } from './selectors.js';
 import type { WatchedTable } from './watch.js';
 
-export interface PlannedTable extends TableLookups, StoredTable, Pick<WatchedTable, 'recordedBy'> {}
+export interface PlannedTable
+  extends TableSelectors, StoredTable, Pick<WatchedTable, 'recordedBy'> {}
 
 /** What a list of `watch` declarations requires in one database. */
 export interface WatchPlan {
-  declarations: Map<WatchedTable, Lookups>;
+  declarations: Map<WatchedTable, Selectors>;
   /** Declarations whose table or column is not there yet, with the table's name as they give it. */
   unmatched: Map<WatchedTable, { table: string; error: NotInSchema }>;
-  /** A table may be declared several times. A change to it covers the lookups of them all. */
+  /** A table may be declared several times. A change to it covers the selectors of them all. */
   tables: Map<string, PlannedTable>;
   cascades: Cascade[];
   /** The triggers that have to be installed. */
@@ -32,27 +29,27 @@ export async function planWatches(
   watched: Iterable<WatchedTable>,
   database: Queryable = queryableOf(source),
 ): Promise<WatchPlan> {
-  const declarations = new Map<WatchedTable, Lookups>();
+  const declarations = new Map<WatchedTable, Selectors>();
   const tables = new Map<string, PlannedTable>();
   const unmatched: WatchPlan['unmatched'] = new Map();
   for (const declared of watched) {
-    let lookups: Lookups;
+    let selectors: Selectors;
     try {
-      lookups = new Lookups(declared, await Table.describe(source, declared.target, database));
+      selectors = new Selectors(declared, await Table.describe(source, declared.target, database));
     } catch (error) {
       if (!(error instanceof NotInSchema)) throw error;
       unmatched.set(declared, { table: fullNameOf(addressOf(source, declared.target)), error });
       continue;
     }
-    declarations.set(declared, lookups);
-    const { name, stored } = lookups.table;
+    declarations.set(declared, selectors);
+    const { name, stored } = selectors.table;
     const { recordedBy } = declared;
-    const table = tables.get(name) ?? { ...stored, recordedBy, lookups: [] };
+    const table = tables.get(name) ?? { ...stored, recordedBy, selectors: [] };
     if (table.recordedBy !== recordedBy) {
       throw new Error(`The declarations of ${name} differ in recordedBy. Give them all the same.`);
     }
-    const byName = new Map([...table.lookups, ...lookups.all].map((one) => [one.name, one]));
-    table.lookups = [...byName.keys()].toSorted().map((one) => byName.get(one)!);
+    const byName = new Map([...table.selectors, ...selectors.all].map((one) => [one.name, one]));
+    table.selectors = [...byName.keys()].toSorted().map((one) => byName.get(one)!);
     table.exactCascades ||= declared.exactCascades;
     table.everyUpdateCounts ||= !declared.onlyWhenChanged;
     tables.set(name, table);

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import type { TableTarget } from '../stores/database/catalog/table.js';
+import type { TableTarget } from './catalog/table.js';
 import { checkOptions, oneOf } from '../support/check-options.js';
 
-type Column<Row> = keyof Row & string;
+type ColumnName<Row> = keyof Row & string;
 /** A relation may be given as its row, as part of that row, or as its id. */
 type Value<T> = T | (T extends object ? Partial<T> | string | number | bigint : never);
 
@@ -11,11 +11,11 @@ export type Condition<Row, By extends keyof Row> = {
   [Name in By]?: Value<Row[Name]> | readonly Value<Row[Name]>[] | null;
 };
 
-export interface WatchOptions<Row, By extends Column<Row>> {
+export interface WatchOptions<Row, By extends ColumnName<Row>> {
   /** The columns by which reads find rows. Put the most selective column first. */
   by?: readonly By[];
   /** An UPDATE counts only if it changes one of these columns, or one in `by`. Default: always. */
-  onlyWhenChanged?: readonly Column<Row>[];
+  onlyWhenChanged?: readonly ColumnName<Row>[];
   /** `triggers` (default), or `app` if your write code calls `tx.inserted` and the like. */
   recordedBy?: 'triggers' | 'app';
   /**
@@ -81,7 +81,7 @@ export class WatchedTable<Row = unknown, By extends keyof Row = never> {
 }
 
 /** Declares a table, given as its entity or by its name. List the result in `forFeature`. */
-export function watch<Row = Record<string, unknown>, const By extends Column<Row> = never>(
+export function watch<Row = Record<string, unknown>, const By extends ColumnName<Row> = never>(
   target: TableTarget<Row>,
   options: WatchOptions<NoInfer<Row>, By> = {},
 ): WatchedTable<Row, By> {

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { type DatabaseSource, type Queryable, queryableOf } from '../stores/database/queryable.js';
 import { anyTagOf, keysOnlyTag } from '../core/log/tags.js';
-import { type Lookups, type RowChange, valuesOf } from './lookups.js';
+import { type Selectors, type RowChange, valuesOf } from './selectors.js';
 import { tableTag, tagsOfChange } from '../core/log/row-tags.js';
 import { checkWatches, type Findings } from './watch-checks.js';
 import { planWatches, type WatchPlan } from './watch-plan.js';
@@ -53,9 +53,9 @@ export class WatchedTables {
       }
       const unmatched = this.plan?.unmatched.get(dependency.table);
       if (unmatched) this.requireRecorded(unmatched.table);
-      const lookups = this.lookupsOf(dependency.table);
-      this.requireRecorded(lookups.table.name);
-      return lookups.tagsOf(dependency.condition);
+      const selectors = this.selectorsOf(dependency.table);
+      this.requireRecorded(selectors.table.name);
+      return selectors.tagsOf(dependency.condition);
     });
   }
 
@@ -81,7 +81,7 @@ export class WatchedTables {
   }
 
   nameOf(declared: WatchedTable): string {
-    return this.lookupsOf(declared).table.name;
+    return this.selectorsOf(declared).table.name;
   }
 
   /** Gives the tags of a row change. If no change is given, it gives the table's wide tag. */
@@ -89,9 +89,9 @@ export class WatchedTables {
     // A migration may have added what was missing since the schema was last read.
     const unmatched = this.plan?.unmatched.get(declared);
     if (unmatched) return possibleTagsOf(unmatched.table);
-    const { name } = this.lookupsOf(declared).table;
+    const { name } = this.selectorsOf(declared).table;
     if (!change) return [tableTag(name)];
-    return tagsOfChange(name, valuesOf(this.plan!.tables.get(name)!.lookups, change));
+    return tagsOfChange(name, valuesOf(this.plan!.tables.get(name)!.selectors, change));
   }
 
   private requireRecorded(name: string): void {
@@ -99,9 +99,9 @@ export class WatchedTables {
     if (uncached) throw new Error(`it depends on ${name}. ${uncached.why.replace(/\.$/, '')}`);
   }
 
-  private lookupsOf(declared: WatchedTable): Lookups {
-    const lookups = this.plan?.declarations.get(declared);
-    if (lookups) return lookups;
+  private selectorsOf(declared: WatchedTable): Selectors {
+    const selectors = this.plan?.declarations.get(declared);
+    if (selectors) return selectors;
     const { target } = declared;
     const name =
       typeof target === 'string' ? target : 'options' in target ? target.options.name : target.name;

@@ -1,17 +1,16 @@
 import { Logger } from '@nestjs/common';
 import type { QueryRunner } from 'typeorm';
 import type { Connection } from '../stores/database/adapter.js';
-import { AddChangeLog1798300000000 } from './add-change-log.migration.js';
-import { CreateBreakwaterTables1766620800000 } from './create-breakwater-tables.migration.js';
-import { Database } from '../stores/database/database.js';
-import { DIALECTS } from '../stores/database/dialects.js';
-import { hasCode } from '../stores/database/errors.js';
-import { changeSchema, TURN_WAIT_SECONDS } from '../stores/database/mysql/schema-change.js';
 import {
-  readUnwantedGrants,
-  type UnwantedGrant,
-} from '../stores/database/postgres/default-grants.js';
-import { POSTGRES_TABLES } from '../stores/database/postgres/tables.js';
+  AddChangeLog1798300000000,
+  changeSchema,
+  CreateBreakwaterTables1766620800000,
+  TURN_WAIT_SECONDS,
+} from './mysql.migrations.js';
+import { Database, DIALECTS } from '../stores/database/database.js';
+import { hasCode } from '../stores/database/errors.js';
+import { readUnwantedGrants, type UnwantedGrant } from './default-grants.js';
+import { POSTGRES_TABLES } from './postgres.migrations.js';
 import type { DatabaseSource, Queryable } from '../stores/database/queryable.js';
 import { TRIGGER_DIALECTS } from '../rows/triggers/installed-triggers.js';
 

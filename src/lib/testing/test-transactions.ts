@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { CacheRegistry } from '../caches/cache-registry.js';
 import type { Change } from '../core/log/change.js';
-import type { RowChange } from '../rows/lookups.js';
+import type { RowChange } from '../rows/selectors.js';
 import type { WatchedTable } from '../rows/watch.js';
 import { Transaction } from '../transactions/transaction.js';
 import type { Transactions } from '../transactions/transactions.js';

@@ -6,8 +6,7 @@ import {
 } from '@nestjs/common';
 import type { Redis } from 'ioredis';
 import type { Change } from '../log/change.js';
-import { createSubscriber } from '../../stores/redis/create-subscriber.js';
-import { RedisConnection } from '../../stores/redis/redis-connection.js';
+import { createSubscriber, RedisConnection } from '../../stores/redis/redis-connection.js';
 import { withDeadline } from '../../support/deadline.js';
 import { Loop } from '../../support/loop.js';
 import { StateLog } from '../../support/state-log.js';

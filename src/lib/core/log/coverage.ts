@@ -1,9 +1,9 @@
 import { isOfTable, wideTagOf } from './tags.js';
-import { coveredBy, lookupOf } from './row-tags.js';
+import { coveredBy, selectorOf } from './row-tags.js';
 
 /**
- * A change is tagged only for the lookups that its writer knew about. A later deploy may add
- * another lookup:
+ * A change is tagged only for the selectors that its writer knew about. A later deploy may add
+ * another selector:
  *
  *     old trigger:  @articles:#id=…, @articles:covers #id
  *     new list:     depends on @articles:#author=…. Was that article by that author? Nobody said.
@@ -16,19 +16,21 @@ export class Coverage {
 
   note(tags: readonly string[]): void {
     for (const tag of tags) {
-      const lookups = isOfTable(tag) && coveredBy(tag);
-      if (!lookups) continue;
+      const selectors = isOfTable(tag) && coveredBy(tag);
+      if (!selectors) continue;
       const table = wideTagOf(tag);
-      this.byTable.set(table, (this.byTable.get(table) ?? new Map()).set(tag, lookups));
+      this.byTable.set(table, (this.byTable.get(table) ?? new Map()).set(tag, selectors));
     }
   }
 
   /** The tags that a write may name in place of this one. */
   widerThan(tag: string): string[] {
     const wide = wideTagOf(tag);
-    const lookup = isOfTable(tag) && lookupOf(tag);
-    if (!lookup) return [wide];
-    const lacking = [...(this.byTable.get(wide) ?? [])].filter(([, all]) => !all.includes(lookup));
+    const selector = isOfTable(tag) && selectorOf(tag);
+    if (!selector) return [wide];
+    const lacking = [...(this.byTable.get(wide) ?? [])].filter(
+      ([, all]) => !all.includes(selector),
+    );
     return [wide, ...lacking.map(([covers]) => covers)];
   }
 }

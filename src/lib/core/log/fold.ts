@@ -1,4 +1,5 @@
-import { MAX_VALUE_LENGTH } from '../../stores/database/catalog/columns.js';
+/** Only this many characters at the start of a value go into its tag. */
+export const MAX_VALUE_LENGTH = 100;
 
 const ACCENTS = /(?<=[a-zα-ωа-яぁ-ヴ])\p{M}+/giu;
 /**

@@ -1,5 +1,5 @@
 import { type LogRow, newToken } from '../../stores/database/change-tables.js';
-import type { Place } from '../../stores/database/own-sql.js';
+import type { LogPosition } from '../../stores/database/own-sql.js';
 import { Coverage } from './coverage.js';
 import { isPlain, withoutPlain } from './row-tags.js';
 import { NO_STAMP, type Stamp } from './stamp.js';
@@ -51,7 +51,7 @@ export class History {
   constructor(private readonly limits = LIMITS) {}
 
   /** The oldest row whose tags are remembered. The log need not keep the rows before it. */
-  get oldest(): Place | undefined {
+  get oldest(): LogPosition | undefined {
     const row = this.rows.get(this.firstWithTags);
     return row && { position: this.firstWithTags, token: row.token };
   }
@@ -215,7 +215,7 @@ export class History {
     this.first = this.firstWithTags = position;
   }
 
-  private moveTo({ position, token }: Place): void {
+  private moveTo({ position, token }: LogPosition): void {
     this.stamp = { epoch: this.privateEpoch ?? this.epoch, position, token };
     this.version++;
   }

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { ChangeTables, type LogRow, type OutboxRow } from '../../stores/database/change-tables.js';
-import type { Place } from '../../stores/database/own-sql.js';
+import type { LogPosition } from '../../stores/database/own-sql.js';
 import { toAsciiJson } from '../../support/ascii-json.js';
 import { chunks } from '../../support/chunks.js';
 import { StateLog } from '../../support/state-log.js';
@@ -67,10 +67,10 @@ export class Mover {
    *     reader:                 stamp, load v1, store                     v1 looks current
    *     writer:                                 commit v2
    */
-  hurry(page: OutboxRow[], newest: Place): void {
+  hurry(page: OutboxRow[], newest: LogPosition): void {
     const { pageRows } = this.tables;
     this.start(async () => {
-      let last: Place | undefined = newest;
+      let last: LogPosition | undefined = newest;
       while (!this.isStopping) {
         const flooded = isFlood(page, pageRows) ? subjectsOfFlood(page) : [];
         last = await this.move([...page, ...this.besideFlood.splice(0)], last, flooded);
@@ -93,11 +93,11 @@ export class Mover {
   /** Gives the last row that it added to the log, or nothing if another instance was first. */
   private async move(
     rows: OutboxRow[],
-    newest: Place,
+    newest: LogPosition,
     flooded: string[] = [],
-  ): Promise<Place | undefined> {
+  ): Promise<LogPosition | undefined> {
     const tags = condense(collapse(rows, flooded));
-    let last: Place | undefined = newest;
+    let last: LogPosition | undefined = newest;
     for (const some of tags.length > 0 ? chunks(tags, TAGS_PER_LOG_ROW) : [[]]) {
       last = await this.tables.appendToLog(last, toAsciiJson(some));
       if (!last) return undefined;
@@ -114,7 +114,7 @@ export class Mover {
    * Deletes the rows that hold values in plain text, which could stay for years in a quiet log. The
    * log must never be empty, so the move has added a row, even if it had no tags for it.
    */
-  private async prunePlain(added: Place): Promise<void> {
+  private async prunePlain(added: LogPosition): Promise<void> {
     await this.tables.pruneLog(added);
     if (this.history.lastPlain < added.position) this.history.lastPlain = 0;
   }

@@ -1,7 +1,7 @@
-// The tags of a table. A *lookup* is one way to find its rows, such as by the column `slug`.
+// The tags of a table. A *selector* is one way to find its rows, such as by the column `slug`.
 //
 //     @articles:#slug=Zk3vQ1xw8Hc  a row that had, or now has, this slug was changed
-//     @articles:covers #id #slug   the change has tags for these lookups, and for no others
+//     @articles:covers #id #slug   the change has tags for these selectors, and for no others
 //     @articles:                   any row was changed
 //     @articles                    the wide tag: rows were changed, and nobody can say which
 //
@@ -12,15 +12,15 @@ import { wideTagOf } from './tags.js';
 import { fold } from './fold.js';
 
 /**
- * Marks a lookup whose values are hashed. An instance that expects plain values finds none of its
- * lookups in the `covers` tag, so it counts the change as one to the whole table.
+ * Marks a selector whose values are hashed. An instance that expects plain values finds none of its
+ * selectors in the `covers` tag, so it counts the change as one to the whole table.
  */
 const HASHED = '#';
 /** 66 bits. Two values with the same hash only cost each other a reload. */
 const HASH_LENGTH = 11;
 
-/** For each lookup that a change covers, the old and new values of its rows. */
-export type LookupValues = Map<string, string[]>;
+/** For each selector that a change covers, the old and new values of its rows. */
+export type SelectorValues = Map<string, string[]>;
 
 /** What a trigger writes to the outbox. Values are UTF-8 in hex, which any connection can carry. */
 export interface TriggerRow {
@@ -34,22 +34,22 @@ export function tableTag(table: string): string {
 }
 
 /** Gives nothing if `fold` cannot tell which other values are equal to this one. */
-export function valueTag(table: string, lookup: string, value: string): string | undefined {
+export function valueTag(table: string, selector: string, value: string): string | undefined {
   const folded = fold(value);
   if (folded === undefined) return undefined;
-  const start = `${tableTag(table)}:${HASHED}${lookup}=`;
+  const start = `${tableTag(table)}:${HASHED}${selector}=`;
   // The names are hashed too, so that the tags do not show which columns hold the same value.
   return start + hash('sha256', start + folded, 'base64url').slice(0, HASH_LENGTH);
 }
 
-/** If one of a lookup's values has no tag, that lookup is left out of the `covers` tag. */
-export function tagsOfChange(table: string, values: LookupValues): string[] {
+/** If one of a selector's values has no tag, that selector is left out of the `covers` tag. */
+export function tagsOfChange(table: string, values: SelectorValues): string[] {
   const covered: string[] = [];
   const tags: string[] = [];
-  for (const [lookup, ofLookup] of values) {
-    const own = ofLookup.map((value) => valueTag(table, lookup, value));
+  for (const [selector, ofSelector] of values) {
+    const own = ofSelector.map((value) => valueTag(table, selector, value));
     if (!own.every((tag) => tag !== undefined)) continue;
-    covered.push(HASHED + lookup);
+    covered.push(HASHED + selector);
     tags.push(...own);
   }
   return [...new Set(tags), [`${tableTag(table)}:covers`, ...covered.toSorted()].join(' ')];
@@ -59,25 +59,25 @@ export function tagsOfTriggerRow({ table, values }: TriggerRow): string[] {
   const decode = (hex: string | null): string[] =>
     hex === null ? [] : [Buffer.from(hex, 'hex').toString()];
   const entries = Object.entries(values).map(
-    ([lookup, all]) => [lookup, all.flatMap(decode)] as const,
+    ([selector, all]) => [selector, all.flatMap(decode)] as const,
   );
   return tagsOfChange(table, new Map(entries));
 }
 
-/** The lookups that a `covers` tag lists. Nothing for any other tag. */
+/** The selectors that a `covers` tag lists. Nothing for any other tag. */
 export function coveredBy(tag: string): string[] | undefined {
   return /^@[^:]+:covers( |$)/.test(tag) ? tag.split(' ').slice(1) : undefined;
 }
 
-/** The lookup of a value's tag. Nothing for any other tag. */
-export function lookupOf(tag: string): string | undefined {
+/** The selector of a value's tag. Nothing for any other tag. */
+export function selectorOf(tag: string): string | undefined {
   return /^@[^:]+:([^ =]+)=/.exec(tag)?.[1];
 }
 
 /** Whether the tag was stored by an earlier version, which did not hash the values. */
 export function isPlain(tag: string): boolean {
-  const lookup = lookupOf(tag) ?? coveredBy(tag)?.[0];
-  return lookup !== undefined && !lookup.startsWith(HASHED);
+  const selector = selectorOf(tag) ?? coveredBy(tag)?.[0];
+  return selector !== undefined && !selector.startsWith(HASHED);
 }
 
 /** No copy depends on a plain tag, so each one counts as a change to its whole table. */

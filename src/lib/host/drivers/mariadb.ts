@@ -1,6 +1,6 @@
 // The `mariadb` driver, through which Prisma reaches MySQL and MariaDB.
 import { EventEmitter } from 'node:events';
-import { mysqlResult } from '../../stores/database/mysql/result.js';
+import { mysqlResult } from '../../stores/database/mysql/driver-pool.js';
 import { type Driver, knownSessionOf, sessionOf } from '../hearing.js';
 import { sendKeepingId, setsInsertId } from './insert-id.js';
 import { IN_TRANSACTION } from './mysql2.js';

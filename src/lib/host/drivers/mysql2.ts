@@ -1,5 +1,5 @@
 import { errorMonitor, type EventEmitter } from 'node:events';
-import { mysqlResult } from '../../stores/database/mysql/result.js';
+import { mysqlResult } from '../../stores/database/mysql/driver-pool.js';
 import { unheard } from '../../stores/database/unheard.js';
 import { type Driver, reportWait, sessionOf, type Statement, type Step } from '../hearing.js';
 import { sendKeepingId, setsInsertId } from './insert-id.js';

@@ -18,7 +18,7 @@ import { HostStatements } from '../../host/host-statements.js';
 import { watchOrms } from '../../host/orms/orms.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { bindCacheableMethods } from '../methods/cacheable-methods.js';
-import { addressOf } from '../../stores/database/catalog/table.js';
+import { addressOf } from '../../rows/catalog/table.js';
 import { singleton } from '../support/wiring.js';
 
 /**

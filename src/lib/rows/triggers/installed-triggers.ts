@@ -4,8 +4,8 @@ import {
   queryableOf,
   type SqlSource,
 } from '../../stores/database/queryable.js';
-import { mysqlTriggers } from './mysql/mysql-triggers.js';
-import { postgresTriggers } from './postgres/postgres-triggers.js';
+import { mysqlTriggers } from './mysql-triggers.js';
+import { postgresTriggers } from './postgres-triggers.js';
 import type { InstalledTrigger, TriggerDialect } from './trigger.js';
 
 export const TRIGGER_DIALECTS: Record<DialectName, TriggerDialect> = {

@@ -1,22 +1,22 @@
 import { hash } from 'node:crypto';
 import type { Queryable } from '../../stores/database/queryable.js';
-import type { Cascade } from '../../stores/database/catalog/cascades.js';
-import type { StoredTable } from '../../stores/database/catalog/catalog.js';
-import type { Column } from '../../stores/database/catalog/table.js';
+import type { Cascade } from '../catalog/cascades.js';
+import type { StoredTable } from '../catalog/catalog.js';
+import type { Column } from '../catalog/table.js';
 
 /** A statement that changes more rows of one table than this records the table's wide tag. */
 export const MAX_ROWS_PER_STATEMENT = 500;
 
 /** One way to find a table's rows: by a column's value, or all of them. */
-export interface Lookup {
+export interface Selector {
   name: string;
   column?: Column;
   /** An UPDATE counts only if it changes one of these. */
   when?: Column[];
 }
 
-export interface TableLookups extends Pick<StoredTable, 'name' | 'rowKey' | 'isPartitioned'> {
-  lookups: Lookup[];
+export interface TableSelectors extends Pick<StoredTable, 'name' | 'rowKey' | 'isPartitioned'> {
+  selectors: Selector[];
   /** Whether a parent's trigger may read this table. */
   exactCascades?: boolean;
   /** Whether every UPDATE must be recorded, because a declaration has no `onlyWhenChanged`. */
@@ -68,7 +68,7 @@ export function valuesMatching(trigger: string, pattern: RegExp): RecordedValue[
 
 /** What differs between the servers. `statements` are the `sql` of the triggers that are wanted. */
 export interface TriggerDialect {
-  triggersFor(tables: TableLookups[], cascades: Cascade[]): Trigger[];
+  triggersFor(tables: TableSelectors[], cascades: Cascade[]): Trigger[];
   read(database: Queryable): Promise<InstalledTrigger[]>;
   /** Takes the `sql` of a trigger. */
   valuesIn(sql: string): RecordedValue[];

@@ -1,15 +1,14 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import type { Executor } from './adapter.js';
-import { Database } from './database.js';
-import { DIALECTS } from './dialects.js';
+import { Database, DIALECTS } from './database.js';
 import { hasCode } from './errors.js';
-import type { OutboxIdentity, OwnSql, Place, Skipped, Sql } from './own-sql.js';
+import type { OutboxIdentity, OwnSql, LogPosition, Skipped, Sql } from './own-sql.js';
 import { type Queryable, queryableOf, type SqlSource } from './queryable.js';
 
 const PAGE_LIMIT_MS = 2000;
 
-export interface LogRow extends Place {
+export interface LogRow extends LogPosition {
   ageMs: number;
   /** A JSON list. */
   tags: string;
@@ -126,7 +125,7 @@ export class ChangeTables {
    * Adds a log row after `previous`. Returns undefined if that position is taken, or if `previous`
    * is gone.
    */
-  async appendToLog(previous: Place, tags: string): Promise<Place | undefined> {
+  async appendToLog(previous: LogPosition, tags: string): Promise<LogPosition | undefined> {
     const token = newToken();
     try {
       const added = await this.database.write(...this.sql.appendToLog(previous, token, tags));
@@ -141,14 +140,14 @@ export class ChangeTables {
    * Deletes the outbox rows, but only if the log still has the row `logged`. A failover may have
    * lost that row.
    */
-  async removeFromOutbox(rows: OutboxRow[], logged: Place): Promise<void> {
+  async removeFromOutbox(rows: OutboxRow[], logged: LogPosition): Promise<void> {
     await this.database.write(...this.sql.removeFromOutbox(rows, logged));
   }
 
   /**
    * Deletes the log rows before `kept`, but only if `kept` exists. So the newest row always stays.
    */
-  async pruneLog(kept: Place): Promise<void> {
+  async pruneLog(kept: LogPosition): Promise<void> {
     await this.database.write(...this.sql.pruneLog(kept));
   }
 

@@ -3,18 +3,47 @@ import type { Type } from '@nestjs/common';
 import type { DataSource, QueryRunner } from 'typeorm';
 import { Clock } from '../../support/clock.js';
 import { withDeadline } from '../../support/deadline.js';
-import type { Adapter, Borrowed, Lender } from './adapter.js';
-import { adapterOf } from './adapters/adapter-of.js';
 import { type Dialect, REFUSAL_MS } from './dialect.js';
-import { DIALECTS } from './dialects.js';
+import type { DriverConnection } from './mysql/driver-pool.js';
+import { MysqlSession } from './mysql/session.js';
+import { MYSQL_SQL } from './mysql/sql.js';
+import type { PgClient, PgPool } from './postgres/driver-pool.js';
+import { PostgresSession } from './postgres/session.js';
+import { POSTGRES_SQL } from './postgres/sql.js';
+import {
+  type DatabaseSource,
+  type DialectName,
+  driverOf,
+  isDataSource,
+  isPool,
+  POOL_RULE,
+  type Queryable,
+} from './queryable.js';
+import type { Adapter, Borrowed, Lender } from './adapter.js';
 import { hasCode } from './errors.js';
-import { type Held, Loan, type Work } from './loan.js';
-import { OwnConnection } from './own-connection.js';
-import { PoolMonitor } from './pool-monitor.js';
+import { TimedConnection, type Work } from './pool/timed-connection.js';
+import { OwnConnection } from './pool/own-connection.js';
+import { PoolMonitor } from './pool/pool-monitor.js';
 import { findHome, inHome } from './postgres/home.js';
-import { Presence } from './presence.js';
-import type { DatabaseSource, DialectName, Queryable } from './queryable.js';
+import { Presence } from './pool/presence.js';
 import type { StatementGuard } from './statement-guard.js';
+import { DataSourceAdapter } from './pool/data-source.adapter.js';
+import { mysql2Adapter, pgAdapter } from './pool/pool.adapter.js';
+
+export const DIALECTS: Record<DialectName, Dialect> = {
+  mysql: {
+    title: 'MySQL',
+    sql: MYSQL_SQL,
+    sessionOn: (driver) => new MysqlSession(driver),
+    isInPool: (connection, pool) => (connection as Partial<DriverConnection>).config?.pool === pool,
+  },
+  postgres: {
+    title: 'PostgreSQL',
+    sql: POSTGRES_SQL,
+    sessionOn: (driver) => new PostgresSession(driver),
+    isInPool: (connection, pool) => (pool as PgPool)._clients.includes(connection as PgClient),
+  },
+};
 
 /** The server stops a read after this long, unless the read sets its own limit. */
 const READ_LIMIT_MS = 1000;
@@ -51,7 +80,6 @@ export class Database {
    * lock, and for long reads. So a blocked mover cannot stop the heartbeat.
    */
   private own: Record<Speed, OwnConnection> | undefined;
-  private lastHeld: Held | undefined;
   private home: string | undefined;
 
   /** `close` is given for a pool that Breakwater has opened. The app closes its own. */
@@ -114,8 +142,8 @@ export class Database {
     const speed = limitMs > READ_LIMIT_MS ? 'slow' : 'quick';
     const query: Queryable['query'] = async (select, parameters = []) => {
       try {
-        return await this.onOwn(speed, limitMs + REFUSAL_MS, (loan) =>
-          loan.toRead(this.inHome(select), parameters, limitMs),
+        return await this.onOwn(speed, limitMs + REFUSAL_MS, (timed) =>
+          timed.read(this.inHome(select), parameters, limitMs),
         );
       } catch (error) {
         // A migration may have created our tables since we last looked for them.
@@ -128,7 +156,7 @@ export class Database {
 
   /** The driver's own objects for the connection that was borrowed last. */
   get lastUsed(): Borrowed['driver'] | undefined {
-    return this.lastHeld?.borrowed.driver;
+    return this.monitor.lastUsed;
   }
 
   /** Whether a connection of a driver belongs to this pool. */
@@ -142,7 +170,7 @@ export class Database {
    * stop the query.
    */
   read<Row>(select: string, parameters: unknown[] = [], limitMs = READ_LIMIT_MS): Promise<Row[]> {
-    const rows = this.loan(limitMs + REFUSAL_MS).toRead<Row>(select, parameters, limitMs);
+    const rows = this.timed(limitMs + REFUSAL_MS).read<Row>(select, parameters, limitMs);
     for (const listen of readListeners) listen({ source: this.source, select, parameters, rows });
     return rows;
   }
@@ -160,12 +188,12 @@ export class Database {
    * wait for a lock.
    */
   lend<T>(ms: number, work: Work<T>): Promise<T> {
-    return this.loan(ms).toWrite(work, 'app');
+    return this.timed(ms).write(work, 'app');
   }
 
   /** Like `lend`, for work on Breakwater's own tables. Its connection has no `manager`. */
   lendUnheard<T>(ms: number, work: Work<T>): Promise<T> {
-    return this.onOwn('slow', ms, (loan) => loan.toWrite(work, 'ours'));
+    return this.onOwn('slow', ms, (timed) => timed.write(work, 'ours'));
   }
 
   /** Like `lend`, but it gives TypeORM's QueryRunner. */
@@ -183,7 +211,7 @@ export class Database {
 
   async findHome(): Promise<void> {
     this.home = await findHome(this.adapter.dataSource, (select) =>
-      this.onOwn('quick', STATEMENT_DEADLINE_MS, (loan) => loan.toRead(select, [], READ_LIMIT_MS)),
+      this.onOwn('quick', STATEMENT_DEADLINE_MS, (timed) => timed.read(select, [], READ_LIMIT_MS)),
     );
   }
 
@@ -193,12 +221,22 @@ export class Database {
     await withDeadline(closing, READ_LIMIT_MS, 'Closing').catch(() => undefined);
   }
 
-  private onOwn<T>(speed: Speed, ms: number, use: (loan: Loan) => Promise<T>): Promise<T> {
-    if (!this.own) return use(this.loan(ms));
-    return this.presence.watch(use(this.loan(ms, this.own[speed])));
+  private onOwn<T>(
+    speed: Speed,
+    ms: number,
+    use: (timed: TimedConnection) => Promise<T>,
+  ): Promise<T> {
+    if (!this.own) return use(this.timed(ms));
+    return this.presence.watch(use(this.timed(ms, this.own[speed])));
   }
 
-  private loan(ms: number, pool: Lender = this.adapter): Loan {
-    return new Loan(pool, this.monitor, ms, (held) => (this.lastHeld = held));
+  private timed(ms: number, pool: Lender = this.adapter): TimedConnection {
+    return new TimedConnection(pool, this.monitor, ms);
   }
+}
+
+export function adapterOf(source: DatabaseSource): Adapter {
+  if (isDataSource(source)) return new DataSourceAdapter(source);
+  if (!isPool(source)) throw new Error(`Breakwater needs a TypeORM DataSource, or ${POOL_RULE}.`);
+  return driverOf(source) === 'pg' ? pgAdapter(source) : mysql2Adapter(source);
 }

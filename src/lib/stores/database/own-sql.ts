@@ -1,7 +1,7 @@
 export type Sql = [text: string, parameters?: unknown[]];
 
 /** One row of the log. After a restore a position is used again, but never with the same token. */
-export interface Place {
+export interface LogPosition {
   position: number;
   token: string;
 }
@@ -45,9 +45,9 @@ export interface OwnSql {
    * `tags` is 'read-only', 'row-security' or NULL.
    */
   snapshot(fromPosition: number, logRows: number, outboxRows: number, skipped?: Skipped): Sql;
-  appendToLog(previous: Place, token: string, tags: string): Sql;
-  removeFromOutbox(rows: OutboxIdentity[], logged: Place): Sql;
-  pruneLog(kept: Place): Sql;
+  appendToLog(previous: LogPosition, token: string, tags: string): Sql;
+  removeFromOutbox(rows: OutboxIdentity[], logged: LogPosition): Sql;
+  pruneLog(kept: LogPosition): Sql;
   /** Gives an empty log a first row, for the next one to follow. */
   startLog(token: string): Sql;
   changeEpoch(token: string): Sql;

@@ -45,6 +45,13 @@ export function driverOf(source: unknown): 'mysql2' | 'pg' | undefined {
   return has('idleCount') || has('escapeLiteral') ? 'pg' : undefined;
 }
 
+export const POOL_RULE = "a pool from mysql2's createPool() or pg's new Pool(), not one connection";
+
+export function isPool(source: unknown): boolean {
+  const lends = driverOf(source) === 'pg' ? 'idleCount' : 'getConnection';
+  return driverOf(source) !== undefined && lends in Object(source);
+}
+
 export function dialectOf({ options: { type } }: DataSource): DialectName {
   if (type === 'mysql' || type === 'mariadb') return 'mysql';
   if (type === 'postgres') return type;

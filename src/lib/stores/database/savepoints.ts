@@ -61,7 +61,7 @@ export class Part {
   }
 }
 
-interface Held {
+interface WaitingStatement {
   sender: Part;
   proceed(): void;
 }
@@ -103,7 +103,7 @@ export class Savepoints implements Interceptor {
   private readonly running = new Set<Part>();
   /** For each savepoint of the app's, the parts that were running beside it, and their `sent` then. */
   private readonly besideApps = new Map<string, [Part, number][]>();
-  private readonly held = new Set<Held>();
+  private readonly waiting = new Set<WaitingStatement>();
   private readonly changes = new Turns();
   private changesDue = 0;
   private names = 0;
@@ -215,7 +215,7 @@ export class Savepoints implements Interceptor {
     return new Promise((resolve) => {
       // Another part's code may be what lets it proceed, and listeners need the sender's context.
       const proceed = AsyncResource.bind(() => resolve(step()));
-      this.held.add({ sender, proceed });
+      this.waiting.add({ sender, proceed });
       this.advance();
     });
   }
@@ -235,15 +235,15 @@ export class Savepoints implements Interceptor {
   /** Lets every statement proceed that has nothing to wait for, in the order in which they came. */
   private advance(): void {
     clearTimeout(this.patience);
-    for (const held of this.held) {
+    for (const next of this.waiting) {
       if (this.changesDue > 0) return;
-      if (this.inTheWayOf(held.sender).length > 0) continue;
-      const unset = this.unsetSavepointOf(held.sender);
+      if (this.inTheWayOf(next.sender).length > 0) continue;
+      const unset = this.unsetSavepointOf(next.sender);
       if (unset) return void this.change(() => this.setSavepoint(unset));
-      this.held.delete(held);
-      held.proceed();
+      this.waiting.delete(next);
+      next.proceed();
     }
-    const [first] = this.held;
+    const [first] = this.waiting;
     if (!first || this.unanswered > 0) return;
     this.patience = setTimeout(() => {
       for (const part of this.inTheWayOf(first.sender)) part.isMixed = true;

@@ -2,10 +2,16 @@ import { promisify } from 'node:util';
 import { Cluster, Command, type Redis } from 'ioredis';
 import { DeadlineError, withDeadline } from '../../support/deadline.js';
 import { Loop } from '../../support/loop.js';
-import { requireFirstReply } from './first-reply.js';
-import { addressOf, clientOptions, type Link, type LinkListener, retrySoon } from './link.js';
+import {
+  addressOf,
+  clientOptions,
+  type Link,
+  type LinkListener,
+  requireFirstReply,
+  retrySoon,
+  withServerName,
+} from './link.js';
 import type { ClusterTopology, RedisCredentials } from './redis.options.js';
-import { withServerName } from './server-name.js';
 
 const REFRESH_PAUSE_MS = 1000;
 const REFRESH_TIMEOUT_MS = 500;

@@ -1,4 +1,6 @@
-import type { Cluster, Redis, RedisOptions as ClientOptions } from 'ioredis';
+import { isIP } from 'node:net';
+import type { ConnectionOptions } from 'node:tls';
+import { type Cluster, Command, type Redis, type RedisOptions as ClientOptions } from 'ioredis';
 import type { RedisCredentials } from './redis.options.js';
 
 export type RedisClient = Redis | Cluster;
@@ -58,4 +60,40 @@ export function clientOptions(
 
 export function addressOf({ options }: Redis): string {
   return `${options.host}:${options.port}`;
+}
+
+/** What ioredis calls when a socket has opened, if `enableReadyCheck` is on. */
+type ReadyCheck = { _readyCheck(done: (error: Error | null, info?: object) => void): void };
+
+/**
+ * Keeps a client from counting as ready until its server has answered. The operating system accepts
+ * connections for a frozen server too, and every command would then wait for its whole deadline.
+ * ioredis 6 waits for the reply to HELLO by itself. This makes ioredis 5 do the same.
+ */
+export function requireFirstReply(client: Redis): void {
+  if (client.options.protocol !== undefined) return;
+  client.options.enableReadyCheck = true;
+  (client as unknown as ReadyCheck)._readyCheck = (done) => {
+    const hello = new Command('hello');
+    client.sendCommand(hello);
+    hello.promise.then(
+      () => done(null, {}),
+      // An error reply also proves that the server is answering.
+      (error: Error) => done(error.name === 'ReplyError' ? null : error, {}),
+    );
+  };
+}
+
+/**
+ * The TLS options for one server. Hosted services route by the server name that a client sends
+ * (SNI), and ioredis sends none by itself. SNI does not allow an IP address. A `servername` in the
+ * given options takes precedence.
+ */
+export function withServerName(
+  tls: ConnectionOptions | undefined,
+  host = '',
+): ConnectionOptions | undefined {
+  // A URL has its IPv6 address in brackets.
+  if (!tls || isIP(host) || host.startsWith('[')) return tls;
+  return { ...tls, servername: tls.servername ?? host };
 }

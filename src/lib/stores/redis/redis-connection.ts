@@ -1,12 +1,13 @@
 import { EventEmitter, once } from 'node:events';
-import type { OnApplicationShutdown } from '@nestjs/common';
+import { Logger, type OnApplicationShutdown } from '@nestjs/common';
 import { CircuitState, ConsecutiveBreaker, circuitBreaker, handleType } from 'cockatiel';
+import type { Redis } from 'ioredis';
+import { LRUCache } from 'lru-cache';
 import { DeadlineError, withDeadline } from '../../support/deadline.js';
 import { StateLog } from '../../support/state-log.js';
 import { ClusterLink } from './cluster-link.js';
 import type { Link, LinkListener, RedisClient } from './link.js';
 import type { RedisOptions } from './redis.options.js';
-import { RefusalLog } from './refusal-log.js';
 import type { Script } from './script.js';
 import { SentinelLink } from './sentinel-link.js';
 import { ServerLink } from './server-link.js';
@@ -135,4 +136,41 @@ function openLink(options: RedisOptions, timeoutMs: number, listener: LinkListen
   if ('cluster' in options) return new ClusterLink(options, timeoutMs, listener);
   if ('sentinels' in options) return new SentinelLink(options, timeoutMs, listener);
   return ServerLink.toUrl(options, timeoutMs, listener);
+}
+
+/**
+ * A connection, not yet open, to the server that carries a sharded channel. It never reconnects,
+ * because by then another server may carry the channel.
+ */
+export async function createSubscriber(redis: RedisConnection, channel: string): Promise<Redis> {
+  const server = await redis.run(async () => redis.link.primaryOf(channel));
+  if (server.status !== 'ready') throw new Error('Redis is not connected');
+  const subscriber = server.duplicate({
+    lazyConnect: true,
+    retryStrategy: null,
+    enableReadyCheck: false,
+    enableAutoPipelining: false,
+  });
+  // A Cluster ends the subscription when the channel's slot moves, and leaves the socket open.
+  return subscriber.on('moved', () => subscriber.disconnect());
+}
+
+const QUIET_MS = 60_000;
+
+/**
+ * Logs the errors that Redis replies with. Callers go on without Redis, so a missing permission or
+ * a full server would otherwise go unseen. Each kind of error gets one line a minute.
+ */
+export class RefusalLog {
+  private readonly logger = new Logger('Redis');
+  private readonly logged = new LRUCache<string, true>({ max: 100, ttl: QUIET_MS });
+
+  note(error: unknown): void {
+    if (!(error instanceof Error) || error.name !== 'ReplyError') return;
+    // The first two words identify the kind of error. Keys and addresses come later in the message.
+    const kind = error.message.split(' ', 2).join(' ').replaceAll(/\d/g, '');
+    if (this.logged.has(kind)) return;
+    this.logged.set(kind, true);
+    this.logger.warn(`Redis refused a command: ${JSON.stringify(error.message)}`);
+  }
 }

@@ -1,10 +1,10 @@
 import { Redis } from 'ioredis';
 import { Loop } from '../../support/loop.js';
-import type { LinkListener } from './link.js';
+import { DeadlineError, withDeadline } from '../../support/deadline.js';
+import { StateLog } from '../../support/state-log.js';
+import { type LinkListener, requireFirstReply, withServerName } from './link.js';
 import type { RedisAddress, RedisCredentials, SentinelTopology } from './redis.options.js';
-import { Sentinel } from './sentinel.js';
 import { ServerLink, serverOptions } from './server-link.js';
-import { withServerName } from './server-name.js';
 
 const POLL_PAUSE_MS = 250;
 
@@ -74,4 +74,50 @@ export class SentinelLink extends ServerLink {
 
 function same(one: RedisAddress, other: Partial<RedisAddress>): boolean {
   return one.host === other.host && one.port === other.port;
+}
+
+/** A lasting connection to one Sentinel. While it is broken, questions fail at once. */
+export class Sentinel {
+  readonly client: Redis;
+  private readonly log = new StateLog('Redis');
+  private readonly title: string;
+
+  constructor(
+    address: RedisAddress,
+    credentials: RedisCredentials,
+    private readonly timeoutMs: number,
+  ) {
+    this.title = `Sentinel ${address.host}:${address.port}`;
+    const tls = withServerName(credentials.tls, address.host);
+    this.client = new Redis({ ...serverOptions(credentials, timeoutMs), ...address, tls });
+    requireFirstReply(this.client);
+    this.client.on('error', (error: Error) => this.failed(error));
+  }
+
+  /**
+   * The primary's address, or undefined if the Sentinel does not answer or knows no such primary.
+   */
+  async primary(name: string): Promise<RedisAddress | undefined> {
+    if (this.client.status !== 'ready') return undefined;
+    try {
+      const question = this.client.call('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', name);
+      const reply = (await withDeadline(question, this.timeoutMs, 'it')) as string[] | null;
+      if (!reply) throw new Error(`it knows no primary named "${name}"`);
+      this.log.working(`${this.title} is back`);
+      return { host: reply[0]!, port: Number(reply[1]) };
+    } catch (error) {
+      this.failed(error);
+      if (error instanceof DeadlineError) this.client.stream.destroy();
+      return undefined;
+    }
+  }
+
+  close(): void {
+    this.client.removeAllListeners('error').on('error', () => undefined);
+    this.client.disconnect();
+  }
+
+  private failed(cause: unknown): void {
+    this.log.broken(`${this.title} does not name the primary`, cause);
+  }
 }

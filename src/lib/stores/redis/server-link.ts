@@ -1,8 +1,13 @@
 import { Redis, type RedisOptions as ClientOptions } from 'ioredis';
-import { requireFirstReply } from './first-reply.js';
-import { clientOptions, type Link, type LinkListener, retrySoon } from './link.js';
+import {
+  clientOptions,
+  type Link,
+  type LinkListener,
+  requireFirstReply,
+  retrySoon,
+  withServerName,
+} from './link.js';
 import type { RedisCredentials } from './redis.options.js';
-import { withServerName } from './server-name.js';
 
 /** `clientOptions`, for a client whose commands also fail at once while it is not connected. */
 export function serverOptions(

@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import type { EventEmitter } from 'node:events';
 import { classWith } from '../../../support/class-with.js';
+import type { QueryResult } from '../adapter.js';
 
 /** The parts of mysql2's pool that we use. It has no public way to list its connections. */
 export interface DriverPool extends EventEmitter {
@@ -81,4 +82,11 @@ export function dropConnections(pool: DriverPool): void {
 
 export function isDropped(connection: DriverConnection): boolean {
   return dropped.has(connection);
+}
+
+/** mysql2 gives the rows of a SELECT, and a packet with counts for any other statement. */
+export function mysqlResult<Row>(raw: unknown): QueryResult<Row> {
+  if (Array.isArray(raw)) return { rows: raw, affected: 0 };
+  const { affectedRows, insertId } = raw as { affectedRows: number; insertId: number | string };
+  return { rows: [], affected: affectedRows, insertId: String(insertId) };
 }

@@ -1,5 +1,5 @@
 import type { OwnSql, Skipped, Sql } from '../own-sql.js';
-import { IS_WRITABLE } from './session-settings.js';
+import { IS_WRITABLE } from './session.js';
 
 const NOW = 'UTC_TIMESTAMP(3)';
 const ageOf = (column: string): string => `TIMESTAMPDIFF(MICROSECOND, ${column}, ${NOW})`;

@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import { classWith } from '../../../support/class-with.js';
 import type { QueryResult } from '../adapter.js';
 import { methodOf } from '../unheard.js';
-import { noteConnectionError } from './errors.js';
+import { noteConnectionError } from '../errors.js';
 
 export interface PgResult {
   command: string;
@@ -52,7 +52,7 @@ export function twinOf(model: PgPool): PgPool {
     max: 1,
     min: 0,
     log: undefined,
-    // The loan limits the wait for the connection, and the client limits its login.
+    // `TimedConnection` limits the wait for the connection, and the client limits its login.
     connectionTimeoutMillis: 0,
     idleTimeoutMillis: undefined,
     // If the boot fails, nothing closes the connection. It must not keep the process alive.

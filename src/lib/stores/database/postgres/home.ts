@@ -1,7 +1,6 @@
 // TypeORM's `schema` option puts an app's tables into a schema, but leaves the search_path alone.
 // Our SQL is written with bare names, so for such an app we put that schema before each of them.
 import type { DataSource } from 'typeorm';
-import { isSimple } from '../catalog/catalog.js';
 
 /** Values are written as `E` strings, and are passed over. */
 const NAMES =
@@ -16,7 +15,7 @@ export async function findHome(
   query: (sql: string) => Promise<unknown[]>,
 ): Promise<string | undefined> {
   const schema = dataSource?.options.type === 'postgres' ? dataSource.options.schema : undefined;
-  if (!schema || !isSimple(schema)) return undefined;
+  if (!schema || !/^[\w$-]+$/.test(schema)) return undefined;
   const elsewhere = await query(`
     SELECT FROM pg_class WHERE oid = to_regclass('breakwater_outbox')
       AND to_regclass('"${schema}".breakwater_outbox') IS NULL`);

@@ -1,7 +1,7 @@
 import type { Borrowed } from '../adapter.js';
 import { boundaryOf } from '../boundaries.js';
 import { type DriverSession, REFUSAL_MS, ROW_WAIT_MS, type SessionSettings } from '../dialect.js';
-import type { DriverError } from '../failure.js';
+import { type DriverError, GAVE_UP, postgresFailure } from '../errors.js';
 import type { StatementGuard } from '../statement-guard.js';
 import { methodOf } from '../unheard.js';
 import {
@@ -13,7 +13,6 @@ import {
   type PgResult,
   preparePool,
 } from './driver-pool.js';
-import { GAVE_UP, postgresFailure } from './errors.js';
 
 /** "The transaction is aborted": an earlier statement failed, and no savepoint has undone that. */
 const ABORTED = '25P02';
@@ -36,7 +35,7 @@ export class PostgresSession implements DriverSession {
   isLost = false;
   private readonly client: PgClient;
   private readonly pool: PgPool;
-  /** The driver's `query`, which ours replaces during a loan. */
+  /** The driver's `query`, which ours replaces while the connection is lent. */
   private query: PgClient['query'] | undefined;
   private limits = '';
   private isInTransaction = false;

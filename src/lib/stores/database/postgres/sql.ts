@@ -1,5 +1,12 @@
-import type { OwnSql, Place, Skipped } from '../own-sql.js';
-import { OUTBOX_ID } from './tables.js';
+import type { OwnSql, LogPosition, Skipped } from '../own-sql.js';
+
+/**
+ * The id of a new outbox row. Taking it from a sequence would change what `lastval()` tells the
+ * writer. It is the time in microseconds, cut to 41 bits (25 days), and then the 22 bits of the
+ * server process's id. So no two sessions get the same id, and new rows lie together in the index.
+ */
+export const OUTBOX_ID =
+  '((extract(epoch FROM clock_timestamp()) * 1e6)::bigint & 2199023255551) << 22 | (pg_backend_pid() & 4194303)';
 
 /**
  * Values are written into the SQL text, because only a statement without parameters can share one
@@ -39,7 +46,7 @@ const HIDDEN_TABLES = `
       WHERE CASE role WHEN 0 THEN true ELSE pg_has_role(role, 'USAGE') END)
   ) IS NOT TRUE`;
 
-const logRow = ({ position, token }: Place): string =>
+const logRow = ({ position, token }: LogPosition): string =>
   `breakwater_log WHERE position = ${position} AND token = ${text(token)}`;
 
 /** The server tests every row of a flood with this, so it does not parse their JSON. */
