@@ -15,7 +15,8 @@ import {
   keys,
   watch,
 } from '../../src/lib/index.js';
-import { apollo, keptLog } from '../support/call-apps.js';
+import { apollo } from '../support/call-apps.js';
+import { keptLog } from '../support/kept-log.js';
 import { entityServers, untilTrusted } from '../support/entity-app.js';
 import { outboxDrained } from '../support/freshness.js';
 import { startHostApp } from '../support/host-app.js';

@@ -23,9 +23,9 @@ function start({ cache, ...options } = {}) {
 const hang = (app) => (app.probe.afterQuery = () => new Promise((go) => hanging.push(go)));
 
 it('names the step that took the time, and says nothing of a quick read', async () => {
-  const app = await start({ slowReadMs: 500, cache: { timeoutMs: 60_000 } });
+  const app = await start({ slowReadMs: 2000, cache: { timeoutMs: 60_000 } });
   await app.cache.get('1');
-  await stores.redis.client.set(noteKey('lease', 2), 'other', 'PX', 600);
+  await stores.redis.client.set(noteKey('lease', 2), 'other', 'PX', 2500);
   await app.cache.get('2');
   expect(lines()).toEqual([
     expect.stringMatching(

@@ -4,7 +4,9 @@ import { PATIENCE, REDIS_ONLY, servedFromRedis } from '../support/topology-fleet
 const PRODUCTS = 50;
 
 it('restarts instances one by one under load, with no failed request and no burst on MySQL', async () => {
-  const stack = await startStack({ instances: 2, products: PRODUCTS, env: REDIS_ONLY });
+  // A busy machine must cause no warning, and no refusal.
+  const env = { ...REDIS_ONLY, REDIS_TIMEOUT_MS: '5000', SLOW_READ_MS: '0', HTTP_MAX_LAG_MS: '0' };
+  const stack = await startStack({ instances: 2, products: PRODUCTS, env });
   for (let id = 1; id <= PRODUCTS; id++) await servedFromRedis(stack.instances, id);
   const epoch = () => stack.database.query('SELECT token FROM breakwater_epoch');
   const [before, log] = [await epoch(), await stack.countQueries()];

@@ -14,7 +14,7 @@ import {
   installTriggers,
   watch,
 } from '../../src/lib/index.js';
-import { keptLog } from '../support/call-apps.js';
+import { keptLog } from '../support/kept-log.js';
 import { untilTrusted } from '../support/entity-app.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
 import { atEndOfFile, freshDatabase, freshRedis, privateMysql, waitFor } from '../support/index.js';

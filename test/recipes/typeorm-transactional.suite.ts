@@ -5,7 +5,7 @@ import {
   runInTransaction,
 } from 'typeorm-transactional';
 import { BreakwaterModule, CacheService, watch } from '../../src/lib/index.js';
-import { keptLog } from '../support/call-apps.js';
+import { keptLog } from '../support/kept-log.js';
 import { entityServers, untilTrusted } from '../support/entity-app.js';
 import { startHostApp } from '../support/host-app.js';
 import { deferred } from '../support/locked-app.js';

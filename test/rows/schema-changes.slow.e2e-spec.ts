@@ -32,6 +32,7 @@ import {
   privateMysql,
   waitFor,
 } from '../support/index.js';
+import { keptLog } from '../support/kept-log.js';
 import { startPostgres } from '../support/postgres.js';
 
 const BOUND_MS = 2000;
@@ -89,7 +90,7 @@ async function start({ database, tables }, url = database.url) {
     timeoutMs: 20_000,
   });
   const warnings = [];
-  const logger = { log() {}, warn: (text) => warnings.push(text), error() {} };
+  const logger = keptLog(warnings);
   const options = { pool, keyPrefix: database.name, disable: ['hotKeys'] };
   const { app, close } = await startHostApp(
     {

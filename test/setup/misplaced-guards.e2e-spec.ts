@@ -4,7 +4,7 @@ import { Resolver } from '@nestjs/graphql';
 import { MessagePattern } from '@nestjs/microservices';
 import { Cron } from '@nestjs/schedule';
 import { LockModule, Locked, Throttle, ThrottleModule, Throttles } from '../../src/lib/index.js';
-import { keptLog } from '../support/call-apps.js';
+import { keptLog } from '../support/kept-log.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
 import { freshRedis } from '../support/index.js';
 import { HOUR_MS } from '../support/throttled-app.js';

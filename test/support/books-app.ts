@@ -17,6 +17,7 @@ import { atEndOfFile } from './cleanup.js';
 import { outboxDrained } from './freshness.js';
 import { holdNextLoad } from './hold-next-load.js';
 import { breakwaterOn, startHostApp } from './host-app.js';
+import { keptLog } from './kept-log.js';
 import {
   describeOnMariadb,
   eventually,
@@ -144,7 +145,6 @@ export async function startBooksApp({ database, redis }, declarations, given = {
     },
   };
   running.unshift(() => dataSource.destroy());
-  const record = (message) => warnings.push(String(message));
   const { app, close, http } = await startHostApp(
     {
       imports: [
@@ -159,7 +159,7 @@ export async function startBooksApp({ database, redis }, declarations, given = {
       ],
       controllers,
     },
-    { beforeInit: (host) => host.useLogger({ log() {}, warn: record, error: record }) },
+    { beforeInit: (host) => host.useLogger(keptLog(warnings)) },
   );
   running.unshift(close);
   const [caches, heartbeat] = [app.get(CacheService), app.get(Heartbeat)];

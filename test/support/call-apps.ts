@@ -8,13 +8,7 @@ import { waitFor } from '../../src/tools/rig/wait.js';
 import { RedisConnection } from '../../src/lib/index.js';
 import { atEndOfFile } from './cleanup.js';
 import { startHostApp } from './host-app.js';
-
-/** A Nest logger that keeps warnings and errors in `lines`. */
-export function keptLog() {
-  const lines = [];
-  const keep = (message) => lines.push(String(message));
-  return { lines, log: () => undefined, warn: keep, error: keep };
-}
+import { keptLog } from './kept-log.js';
 
 export const apollo = (options = {}) =>
   GraphQLModule.forRoot({
