@@ -23,7 +23,7 @@ export const COPIED_IN = {
  */
 export async function bundleCode(core, folder) {
   const bundle = await rollup({
-    input: { index: 'dist/src/lib/index.js', breakwater: 'dist/src/tools/commands/main.js' },
+    input: { index: 'dist/src/lib/index.js', breakwater: 'dist/src/tools/cli/core-main.js' },
     external: (specifier) => ![undefined, ...Object.keys(COPIED_IN)].includes(packageOf(specifier)),
     plugins: [nameThePackage(core.name), ownUrl(), nodeResolve({ exportConditions: ['node'] })],
     onwarn: failUnlessHarmless,

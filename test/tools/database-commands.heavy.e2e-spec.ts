@@ -33,7 +33,7 @@ beforeAll(async () => {
 
 /** The entry that the core package ships. */
 async function breakwater(line, DATABASE_URL) {
-  const args = [join(PACKAGE_ROOT, 'dist/src/tools/commands/main.js'), ...line.split(' ')];
+  const args = [join(PACKAGE_ROOT, 'dist/src/tools/cli/core-main.js'), ...line.split(' ')];
   return (await run(process.execPath, args, { cwd: folder, env: { DATABASE_URL } })).stdout;
 }
 

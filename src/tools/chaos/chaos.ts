@@ -2,8 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually, Stack } from '../rig/index.js';
 import type { Limits } from './checks/check-history.js';
 import { Dice } from './dice.js';
-import type { Topology } from './faults/fault.js';
-import { Scene } from './faults/scene.js';
+import { Scene, type Topology } from './faults/scene.js';
 import {
   type Blow,
   findFaults,

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { freshFolder } from '../../../test/support/index.js';
-import { loadEnvFile } from '../commands/env-file.js';
+import { loadEnvFile } from './env-file.js';
 import { parseCount } from './parse-count.js';
 
 describe('a count', () => {

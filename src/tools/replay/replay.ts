@@ -1,6 +1,6 @@
 import { describeMachine, readTrace, Stack, type Trace, zipf } from '../rig/index.js';
 import type { Figure, Scenario } from './scenario.js';
-import { SCENARIOS } from './scenarios/index.js';
+import { SCENARIOS } from './scenarios.js';
 
 /** The size of web07, the trace of a shop's product pages that the targets were set with. */
 const DEFAULT_TRACE = { length: 76_118, products: 20_484 };

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { FaultKind } from './fault.js';
+import type { FaultKind } from './scene.js';
 
 export const INSTANCE_FAULTS: FaultKind[] = [
   {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { FaultKind } from './fault.js';
+import type { FaultKind } from './scene.js';
 import { RESTORE_DATABASE } from './restore-database.js';
 
 export const MYSQL_FAULTS: FaultKind[] = [

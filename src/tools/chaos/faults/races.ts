@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Hold, PRODUCT_LOAD, rollBackKeys, saveKeys } from '../../rig/index.js';
-import type { Draw, FaultKind } from './fault.js';
-import type { Scene } from './scene.js';
+import type { Draw, FaultKind, Scene } from './scene.js';
 
 /** After the second delete, and before the instance gives the load's connection up. */
 const SLOW_LOAD_MS = 1000;

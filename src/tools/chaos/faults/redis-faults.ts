@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { FaultKind } from './fault.js';
+import type { FaultKind } from './scene.js';
 
 export const REDIS_FAULTS: FaultKind[] = [
   {

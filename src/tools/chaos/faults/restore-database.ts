@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Backup, type Tables } from '../../rig/index.js';
 import { now, type Restore, type Row, rowOf } from '../history.js';
-import type { FaultKind } from './fault.js';
-import type { Scene } from './scene.js';
+import type { FaultKind, Scene } from './scene.js';
 
 /** More than any product is changed between two restores. */
 const VERSIONS_PER_ERA = 1_000_000;

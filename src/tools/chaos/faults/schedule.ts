@@ -1,6 +1,6 @@
 import type { Dice } from '../dice.js';
 import { BROWSED_PRODUCTS } from '../users/shop.js';
-import type { Draw, FaultKind, Topology } from './fault.js';
+import type { Draw, FaultKind, Topology } from './scene.js';
 import { INSTANCE_FAULTS } from './instance-faults.js';
 import { MYSQL_FAULTS } from './mysql-faults.js';
 import { RACES } from './races.js';

@@ -3,10 +3,8 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { PACKAGE_NAME } from '../../lib/support/package-name.js';
-import { checkCommand } from './check.command.js';
+import { DATABASE_COMMANDS } from './database-commands.js';
 import { runProgram } from './run-program.js';
-import { tablesCommand } from './tables.command.js';
-import { triggersCommand } from './triggers.command.js';
 
 const { version } = createRequire(import.meta.url)(`${PACKAGE_NAME}/package.json`) as {
   version: string;
@@ -16,5 +14,5 @@ void runProgram(
   new Command('breakwater')
     .description("Sets up your app's database for Breakwater")
     .version(version),
-  [checkCommand, tablesCommand, triggersCommand],
+  DATABASE_COMMANDS,
 );

@@ -2,18 +2,16 @@ import { Console } from 'node:console';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { DataSource } from 'typeorm';
-import { queryableOf } from '../../lib/stores/database/queryable.js';
 import {
   type DatabaseSource,
   installTriggers,
   type MigrationOptions,
   triggerMigration,
   triggerSql,
-  WatchedTable,
+  type WatchedTable,
 } from '../../lib/index.js';
-import { exportsOf } from './app-files.js';
-import type { DatabaseOptions } from './database-options.js';
-import { withDatabase, withDataSource } from './with-database.js';
+import { queryableOf } from '../../lib/stores/database/queryable.js';
+import { type DatabaseOptions, declarationsIn, withDatabase, withDataSource } from './users-app.js';
 
 export interface TriggersOptions extends DatabaseOptions {
   language?: MigrationOptions['language'] | 'sql';
@@ -40,22 +38,6 @@ export async function generateTriggers(files: string[], options: TriggersOptions
   if (!dataSource) throw new Error(`A TypeORM migration in ${language} needs --data-source.`);
   const tables = await declarationsIn(files);
   return withDataSource(dataSource, (opened) => writeMigration(opened, tables, language, out));
-}
-
-export async function declarationsIn(files: string[]): Promise<Set<WatchedTable>> {
-  const exported = (await Promise.all(files.map(exportsOf))).flat();
-  // Leaving such a declaration out would drop its table's triggers.
-  const isOfAnotherCopy = (one: unknown): boolean =>
-    !(one instanceof WatchedTable) && Object(one).constructor?.name === WatchedTable.name;
-  if (exported.some(isOfAnotherCopy)) {
-    throw new Error(
-      'Your files import another copy of Breakwater than this command belongs to. Install only one ' +
-        "of nestjs-breakwater and nestjs-breakwater-core, and run `npx breakwater` in your app's folder.",
-    );
-  }
-  const tables = new Set(exported.filter((one) => one instanceof WatchedTable));
-  if (tables.size > 0) return tables;
-  throw new Error(`No watch() declaration is exported by ${files.join(', ')}.`);
 }
 
 /** Says what the triggers will change for programs that Breakwater does not run in. */
