@@ -2,6 +2,7 @@ import { Logger } from '@nestjs/common';
 import { decodeEntry, encodeEntry } from '../../src/lib/core/copies/entry-format.js';
 import { Auditor, CacheRegistry, etagOf, RedisConnection } from '../../src/lib/index.js';
 import { AuditSample } from '../../src/lib/audit/audit-sample.js';
+import { ProductsRepository } from '../../src/service/products/products.repository.js';
 import { detailOf, startApp } from '../support/app.js';
 import { closedLoop, eventually, mostInAnySecond, QueryLog, waitFor } from '../support/index.js';
 
@@ -56,21 +57,27 @@ it('reports nothing during a storm of writes through the service', async () => {
 });
 
 it('reports nothing when a write slips in between the copy and the row, at every look', async () => {
-  const { origin } = cacheOf(app);
-  const load = origin.load.bind(origin);
+  const products = app.nest.get(ProductsRepository);
+  const load = products.findByIds.bind(products);
   const suspected = () => app.nest.get(Auditor).stats().suspected;
   const before = suspected();
-  const racing = jest.spyOn(origin, 'load').mockImplementation(async (ask) => {
-    if (ask.lane === 'audit' && ask.key === '9') {
+  // A load of the product while the test is not reading it is the auditor's.
+  let reading = 0;
+  const readIt = () => (reading++, read(9).then(() => reading--));
+  const racing = jest.spyOn(products, 'findByIds').mockImplementation(async (ids) => {
+    if (reading === 0 && ids.includes('9')) {
       await app.writer.patch('/products/9').send({ name: `At ${performance.now()}` });
-      await read(9);
+      await readIt();
     }
-    return load(ask);
+    return load(ids);
   });
-  await waitFor(async () => {
-    await read(9);
-    return suspected() >= before + 3 || total('violations') > 0;
-  }).finally(() => racing.mockRestore());
+  await waitFor(
+    async () => {
+      await readIt();
+      return suspected() >= before + 3 || total('violations') > 0;
+    },
+    { intervalMs: 100 },
+  ).finally(() => racing.mockRestore());
   expect(total('violations')).toBe(0);
 });
 

@@ -66,7 +66,7 @@ it('paces made-up cursors, while known pages, first pages and products are still
 });
 
 it('keeps local copies of the products of a later page only once it is asked for again', async () => {
-  const { local } = app.nest.get(CacheRegistry).get('product');
+  const products = app.nest.get(CacheRegistry).get('product');
   const query = 'category=outdoors&after=100';
   const [id] = idsOf(
     await waitFor(async () => {
@@ -74,9 +74,9 @@ it('keeps local copies of the products of a later page only once it is asked for
       return response.status === 200 && response;
     }),
   );
-  expect(local.keys()).not.toContain(id);
+  expect(products.peekAll([id])).toBeUndefined();
   await list(query).expect(200);
-  expect(local.keys()).toContain(id);
+  expect(products.peekAll([id])).toHaveLength(1);
 });
 
 it('keeps unusual spellings of a category apart from the first pages', async () => {

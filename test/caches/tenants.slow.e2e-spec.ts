@@ -109,7 +109,8 @@ describe("a loader's cache", () => {
   it("gives no tenant's entry to a key that is spelt like its id", async () => {
     const app = await shop.start({ root });
     await tenant.run('north', () => app.value('item', '1'));
-    const [id] = app.cache().local.keys();
+    const [entry] = await shop.redis.client.keys(shop.redisKey('entry', 'item', '*'));
+    const id = /\{item:(.*)\}/s.exec(entry)[1];
 
     expect(await app.value('item', id)).toBeUndefined();
   });

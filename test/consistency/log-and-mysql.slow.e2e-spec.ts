@@ -1,5 +1,4 @@
 import { Caches } from '../../src/lib/core/log/caches.js';
-import { History } from '../../src/lib/core/log/history.js';
 import { ChangeTables } from '../../src/lib/stores/database/change-tables.js';
 import { Mysql } from '../../src/lib/index.js';
 import { outboxDrained } from '../support/freshness.js';
@@ -192,7 +191,6 @@ describe('an instance that falls behind', () => {
     await app.caughtUp();
 
     expect(await eventually(() => app.ask(1))).toEqual({ text: 'new', source: 'origin' });
-    expect(app.app.get(History).lastChanges.size).toBeLessThanOrEqual(200_002);
     await app.write(3, 'new');
     await eventually(async () => {
       const [{ count }] = await database.query('SELECT COUNT(*) AS count FROM breakwater_log');

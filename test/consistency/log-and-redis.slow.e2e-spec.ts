@@ -66,19 +66,21 @@ describe('the log, with a Redis that cannot be trusted', () => {
     const { client } = app.redis;
     await app.ask(5000);
     await Promise.all([allFromRedis(app), filterInUse(app)]);
-    // So that the old filter is not brought up to date before it is asked.
-    await app.cache.filter.stop();
     const keys = await client.keys('*');
     const dumps = await Promise.all(keys.map((key) => client.dumpBuffer(key)));
     await Promise.all([1, 5000, 5001].map((id) => app.write(id, 'new')));
     await app.caughtUp();
 
-    for (const [at, key] of keys.entries())
-      await client.restore(key, 900_000, dumps[at], 'REPLACE');
+    // So that the old filter is not brought up to date before it is asked.
+    await client.acl('SETUSER', 'default', '-setbit');
+    await client
+      .multi(keys.map((key, at) => ['restore', key, 900_000, dumps[at], 'REPLACE']))
+      .exec();
 
     expect(await askAll(app, [1, 5000, 5001])).toMatchObject(Array(3).fill({ text: 'new' }));
     app.cache.forget(['2']);
     expect(await app.ask(2)).toEqual({ text: 'old', source: 'redis' });
+    await client.acl('SETUSER', 'default', '+setbit');
     await filterInUse(app);
   });
 
@@ -100,22 +102,26 @@ describe('the log, with a Redis that cannot be trusted', () => {
   it('adds to the filter what a writer could not, without a rebuild', async () => {
     const [writer, reader] = [await start(), await start({ stalenessBoundMs })];
     await filterInUse(reader);
-    const { builds } = reader.cache.filter.stats();
+    const { builds } = reader.cache.stats().filter;
 
     await writer.write(5000, 'created');
     await reader.caughtUp();
     const { position } = reader.heartbeat.state;
-    await waitFor(() => reader.cache.filter.stats().status?.stamp.position === position);
+    await waitFor(() => reader.cache.stats().filter.status?.stamp.position === position);
 
     expect(await reader.ask(5000)).toEqual({ text: 'created', source: 'origin' });
-    expect(reader.cache.filter.stats().builds).toBe(builds);
+    expect(reader.cache.stats().filter.builds).toBe(builds);
   });
 
   it('catches up before it judges an entry from an instance that has read further', async () => {
     const ahead = await start({ stalenessBoundMs });
-    const behind = await start({ stalenessBoundMs, redis: ahead.redis });
+    const behind = await start({
+      stalenessBoundMs,
+      redis: ahead.redis,
+      disable: ['hotKeys', 'bloomFilter'],
+    });
     // From here on it beats only when a read asks for it.
-    await Promise.all([behind.heartbeat.beforeApplicationShutdown(), behind.cache.filter.stop()]);
+    await behind.heartbeat.beforeApplicationShutdown();
     await ahead.write(9, 'new');
     await ahead.caughtUp();
     await allFromRedis(ahead);

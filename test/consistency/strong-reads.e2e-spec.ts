@@ -64,16 +64,16 @@ describe('a strong read in the library', () => {
   });
 
   it('shares one heartbeat, through the gate, with the reads that arrive with it', async () => {
-    await reader.hold(5);
-    await reader.cache.filter.stop();
-    const gate = reader.app.get(Gate);
-    const before = [gate.stats().queries, reader.cache.stats().strongReads];
+    // A filter would send queries of its own through the gate.
+    const app = await startLoneApp(stores, { ...SLOW_LOG, disable: ['hotKeys', 'bloomFilter'] });
+    await app.hold(5);
+    const counts = () => [app.app.get(Gate).stats().queries, app.cache.stats().strongReads];
+    const before = counts();
 
-    const answers = await Promise.all(Array.from({ length: 50 }, () => reader.ask(5, STRONG)));
+    const answers = await Promise.all(Array.from({ length: 50 }, () => app.ask(5, STRONG)));
 
     expect(tally(answers.map(({ source }) => source))).toEqual({ local: 50 });
-    const after = [gate.stats().queries, reader.cache.stats().strongReads];
-    expect(after).toEqual([before[0] + 1, before[1] + 50]);
+    expect(counts()).toEqual([before[0] + 1, before[1] + 50]);
   });
 
   it('waits for the reload of an expired entry, which other reads get marked', async () => {

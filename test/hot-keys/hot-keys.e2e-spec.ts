@@ -12,7 +12,6 @@ async function start(env = {}, { database, redis } = {}) {
   const app = await startApp({ env: { ...PATIENT, ...env }, database, redis });
   const cache = app.nest.get(CacheRegistry).get('product');
   const epoch = () => app.nest.get(Heartbeat).state.epoch;
-  const copiedIn = (id) => cache.local.inspect(id, performance.now())?.stamp.epoch;
   return {
     ...app,
     cache,
@@ -22,7 +21,8 @@ async function start(env = {}, { database, redis } = {}) {
       await cache.getMany(ids);
       for (const id of ids) await cache.getMany(Array(reads).fill(id));
     },
-    holds: (ids) => ids.every((id) => epoch() !== undefined && copiedIn(id) === epoch()),
+    /** It loads nothing. */
+    holds: (ids) => cache.peekAll(ids) !== undefined,
   };
 }
 
@@ -41,9 +41,9 @@ describe('a fleet', () => {
     await first.cache.get('4');
     await log.reset();
     second = await start({}, first);
-    await waitFor(() => second.holds(HOT));
-    expect(second.holds(['4'])).toBe(false);
+    await waitFor(() => second.cache.stats().local.entries >= HOT.length);
     expect(Object.values(second.cache.stats().reads).filter(Boolean)).toEqual([]);
+    expect([second.holds(HOT), second.holds(['4'])]).toEqual([true, false]);
     expect(await log.loads()).toEqual([]);
     expect(detailOf(await second.reader.get('/products/1'))).toBe('local');
   });
@@ -67,7 +67,7 @@ describe('a fleet', () => {
     await log.reset();
     await empty();
     await waitFor(async () => (await entries()).every((entry) => entry && !before.includes(entry)));
-    await waitFor(() => first.holds(HOT) && second.holds(HOT));
+    await waitFor(() => first.epoch() === second.epoch() && first.holds(HOT) && second.holds(HOT));
     const loads = await log.loads();
     expect(loads.length).toBeGreaterThan(0);
     expect(loads.length).toBeLessThanOrEqual(8);

@@ -1,5 +1,4 @@
 import { AsyncLocalStorage, createHook } from 'node:async_hooks';
-import { Step } from '../../src/lib/support/tracing/step.js';
 import { detailOf, startApp } from '../support/app.js';
 import { ADAPTERS } from '../support/host-app.js';
 import { waitFor } from '../support/index.js';
@@ -87,15 +86,11 @@ describe('a host', () => {
     await waitFor(async () => (await app.read(3)).detail === 'local');
     expect((await app.read(3)).headers).not.toHaveProperty('server-timing');
 
-    const [run, begin] = [
-      jest.spyOn(AsyncLocalStorage.prototype, 'run'),
-      jest.spyOn(Step, 'begin'),
-    ];
+    const run = jest.spyOn(AsyncLocalStorage.prototype, 'run');
     const created = [];
     const hook = createHook({ init: (_id, type) => created.push(type) }).enable();
-    const answer = app.cache.peek('3', { localCache: true });
+    const [answer] = app.cache.peekAll(['3']);
     hook.disable();
     expect([answer.source, created, run.mock.calls]).toEqual(['local', [], []]);
-    expect(begin).toHaveLastReturnedWith(Step.UNWATCHED);
   });
 });

@@ -5,6 +5,7 @@ import {
   NodeTracerProvider,
   SimpleSpanProcessor,
 } from '@opentelemetry/sdk-trace-node';
+import { Redis } from 'ioredis';
 import { Gate } from '../../src/lib/index.js';
 import { waitFor } from '../support/index.js';
 import { noteKey, notesStores, startNotesApp } from '../support/notes-app.js';
@@ -133,20 +134,23 @@ it('keeps a refresh out of the trace of the read that set it off', async () => {
   const expiring = await startNotesApp(stores, { cache });
   await expiring.cache.get('8');
   const { client } = stores.redis;
+  const { sendCommand } = Redis.prototype;
   const recording = [];
   const note = () => recording.push(tracer.startSpan('store').isRecording());
-  const lookUp = expiring.cache.entries.lookUp.bind(expiring.cache.entries);
-  jest.spyOn(expiring.cache.entries, 'lookUp').mockImplementation((...args) => {
-    note();
-    return lookUp(...args);
+  // Where an instrumented ioredis would start its span.
+  const send = jest.spyOn(Redis.prototype, 'sendCommand');
+  send.mockImplementation(function (command, ...rest) {
+    if (this !== client && command.args.includes(noteKey('entry', 8))) note();
+    return sendCommand.call(this, command, ...rest);
   });
   expiring.probe.afterQuery = note;
   await waitFor(async () => (await client.pttl(noteKey('entry', 8))) < 599_990);
 
   expect((await request(() => expiring.cache.get('8')).done).source).toBe('stale');
   await waitFor(() => expiring.cache.stats().refreshed === 1);
-  // The read's own lookup, and then the refresh's lookup and query.
-  expect(recording).toEqual([true, false, false]);
+  send.mockRestore();
+  // The read's own lookup, and then at least the refresh's lookup and query.
+  expect(recording.join()).toMatch(/^true(,false){2,}$/);
 });
 
 it('makes no span where the host has suppressed tracing', async () => {

@@ -91,13 +91,12 @@ describe.each(ADAPTERS)('a cached route on %s', (adapter) => {
   });
 
   it("does not give one request's 4xx to another that shares its batch", async () => {
-    const policy = { gate: true, singleFlight: false };
-    // With its lease taken, both reads go to the gate in the same turn.
-    await redis.set(noteKey('lease', 9), 'another loader', 'PX', 60_000);
-    const refuse = () => Promise.reject(new ForbiddenException());
-    const reads = [a.cache.read('9', policy, refuse), a.cache.read('9', policy)];
+    a.probe.afterQuery = (ids) => ids.includes('9') && Promise.reject(new ForbiddenException());
 
-    expect((await Promise.allSettled(reads))[1]).toMatchObject({ value: { kind: 'found' } });
+    const reads = await Promise.allSettled([a.cache.get('9'), a.cache.get('10')]);
+
+    expect(a.probe.loads[0].keys).toEqual(['9', '10']);
+    expect(reads).toMatchObject([{ reason: { status: 403 } }, { value: { kind: 'found' } }]);
   });
 
   it('ends the waiters of a load that never returns, and the next read works', async () => {

@@ -1,13 +1,13 @@
 import pg from 'pg';
 import { ChangeTables } from '../../src/lib/stores/database/change-tables.js';
 import { unheard } from '../../src/lib/stores/database/unheard.js';
-import { CatchUp } from '../../src/lib/core/log/catch-up.js';
 import { SchemaGuard } from '../../src/lib/rows/schema-guard.js';
 import {
   BreakwaterModule,
   CacheService,
   createBreakwaterTables,
   defineCache,
+  Gate,
   Heartbeat,
   installTriggers,
   keys,
@@ -173,14 +173,16 @@ function floodTests(createDatabase) {
   });
 
   it('makes only the reads of the tables that an own write touched wait', async () => {
-    const waits = jest.spyOn(host.app.get(CatchUp), 'now');
+    // A heartbeat that a read waits for is a query at the gate.
+    const queries = () => host.app.get(Gate).stats().queries;
+    let unseen = 3;
     // The first write of a table makes the instance look up what else that can write.
     await eventually(async () => {
-      waits.mockClear();
+      const before = queries();
       for (let n = 0; n < 20; n++) await pool.query('UPDATE events SET n = 1 WHERE id = 1');
       expect(await read(items, 1)).toEqual([0, 'local']);
-      await read(items, 3);
-      expect(waits).not.toHaveBeenCalled();
+      await read(items, unseen++);
+      expect(queries()).toBe(before + 1);
     });
 
     expect(await read(events, 1)).toEqual([1, 'origin']);

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Controller, Get, Logger, Param } from '@nestjs/common';
 import { DataSource, EntitySchema, In } from 'typeorm';
 import { waitFor } from '../../src/tools/rig/index.js';
@@ -12,6 +13,7 @@ import {
   Gate,
   Heartbeat,
   Penetration,
+  RedisConnection,
   Transactions,
 } from '../../src/lib/index.js';
 import { atEndOfFile } from './cleanup.js';
@@ -131,6 +133,7 @@ export function useShop(dataSourceOptions = {}) {
         cache,
         transactions,
         gate: host.app.get(Gate),
+        leases: shop.redisKey('lease', '*', '*'),
         get: (path, headers) => host.http.get(path, headers),
         async value(name, key, options) {
           const answer = await cache(name).get(key, options);
@@ -186,18 +189,17 @@ export async function writeItem(tx, id, label, cache = 'item') {
  * Takes every slot of the gate, and frees them once `count` reads wait for a query. Those reads then
  * share a batch, however slowly their requests arrived. Gives what `read` gives.
  */
-export async function inOneBatch(app, count, read, cache = 'item') {
-  const named = app.cache(cache);
-  const asks = [named, ...named.routes].map(({ origin }) => jest.spyOn(origin, 'load'));
+export async function inOneBatch(app, count, read) {
   const { open, opened } = latch();
-  const blockers = range(4).map(() =>
-    app.gate.pass('miss', () => opened, { timeoutMs: PATIENT_MS }),
-  );
+  const blockers = Promise.allSettled(range(4).map(() => app.gate.run(() => opened)));
   await waitFor(() => app.gate.stats().running === 4);
   const reading = read();
-  await waitFor(() => asks.flatMap(({ mock }) => mock.calls).length >= count);
-  for (const spy of asks) spy.mockRestore();
+  // A read goes to the gate as soon as it has its lease. This asks on the app's own connection, so
+  // the app has had every reply that came before this one.
+  const leases = (redis) => redis.keys(app.leases);
+  await waitFor(async () => (await app.app.get(RedisConnection).run(leases)).length >= count);
+  await nextTurn();
   open();
-  await Promise.all(blockers);
+  await blockers;
   return reading;
 }
