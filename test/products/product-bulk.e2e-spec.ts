@@ -101,15 +101,26 @@ describe('PATCH', () => {
       ],
     }).expect(200);
 
-    const written = { version: 2, updatedAt: expect.any(String) };
+    const written = ({ id, sku }) => ({ id, sku, version: 2, updatedAt: expect.any(String) });
     expect(body).toEqual({
       updated: 2,
       items: [
-        { ...b, ...written, ...changed, currency: 'EUR', category: null, stock: 7 },
-        { ...a, ...written, price: '9999999999.99', description: null, images: [] },
+        { ...written(b), ...changed, currency: 'EUR', category: null, stock: 7 },
+        { ...written(a), price: '9999999999.99', description: null, images: [] },
       ],
     });
-    expect((await app.reader.get(`/products?ids=${b.id},${a.id}`)).body.items).toEqual(body.items);
+    expect((await app.reader.get(`/products?ids=${b.id},${a.id}`)).body.items).toEqual([
+      { ...b, ...body.items[0] },
+      { ...a, ...body.items[1] },
+    ]);
+  });
+
+  it('gives a small answer when only the prices of 1,000 large products change', async () => {
+    const items = drafts(1000).map((item) => ({ ...item, description: 'x'.repeat(3000) }));
+    await bulk(items).expect(200);
+    const { body, text } = await patch(items.map(({ sku }) => ({ sku, price: 5 }))).expect(200);
+    expect(text.length).toBeLessThan(200_000);
+    expect(body.items).toMatchObject(items.map(({ sku }) => ({ sku, price: '5.00', version: 2 })));
   });
 
   it('takes a bare list, an empty one, and the answer of a list route', async () => {

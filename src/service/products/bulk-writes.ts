@@ -8,14 +8,18 @@ import { skusNotFound } from './product.problems.js';
 import type { BulkPatchItem, ProductInput } from './product.schemas.js';
 import { recordChange } from './product.tables.js';
 
-export interface BulkPatchResult {
+export interface BulkResult {
+  created: number;
   updated: number;
   /** In the order sent. */
   items: Product[];
 }
 
-export interface BulkResult extends BulkPatchResult {
-  created: number;
+/** Whole products would make the answer to 1,000 new prices as large as 30 MB. */
+export interface BulkPatchResult {
+  updated: number;
+  /** In the order sent. Each has the fields that were sent, as they were stored. */
+  items: (Pick<Product, 'id' | 'sku' | 'version' | 'updatedAt'> & Partial<Product>)[];
 }
 
 export async function saveAll(tx: Transaction, inputs: ProductInput[]): Promise<BulkResult> {
@@ -58,7 +62,12 @@ export async function patchAll(
     return { id: current.id, fields };
   });
   await rows.patchMany(updates);
-  return { updated: updates.length, items: await recordSaved(tx, skus, existing) };
+  const items = (await recordSaved(tx, skus, existing)).map((product, index) => {
+    const { id, sku, version, updatedAt } = product;
+    const sent = Object.entries(product).filter(([field]) => field in patches[index]!);
+    return { id, sku, ...Object.fromEntries(sent), version, updatedAt };
+  });
+  return { updated: updates.length, items };
 }
 
 /** Somebody has edited the SKU in a fetched body, and it now names another product. */

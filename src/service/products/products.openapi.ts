@@ -23,6 +23,10 @@ import {
 } from './product.schemas.js';
 
 const draft = { sku: PLACEHOLDER.sku, name: kettle.name, price: kettle.price, stock: kettle.stock };
+const patchedFields = product
+  .partial()
+  .required({ id: true, sku: true, version: true, updatedAt: true })
+  .describe('Besides the four required fields, only those that were sent.');
 
 const skuInUse = ApiProblem(409, 'sku-in-use', 'The SKU belongs to another product.');
 const outdatedStock = ApiProblem(
@@ -98,9 +102,11 @@ export const Docs = {
     `Change some fields of up to ${MAX_BULK_ITEMS} products by SKU, all or nothing`,
     bulkWrite,
     ApiExample(bulkPatchSchema, { items: [{ sku: PLACEHOLDER.sku, price: '17.50' }] }),
-    ApiAnswer(200, z.object({ updated: z.uint32(), items: z.array(product) }), {
+    ApiAnswer(200, z.object({ updated: z.uint32(), items: z.array(patchedFields) }), {
       updated: 1,
-      items: [{ ...kettle, price: '17.50', version: 2 }],
+      items: [
+        { id: kettle.id, sku: kettle.sku, price: '17.50', version: 2, updatedAt: kettle.updatedAt },
+      ],
     }),
     ApiProblem(404, 'product-not-found', 'No product has the SKUs in `missing`.', {
       missing: ['KETTLE-9'],
