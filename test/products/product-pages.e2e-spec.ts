@@ -1,5 +1,5 @@
 import { CacheRegistry, Gate } from '../../src/lib/index.js';
-import { detailOf, expectProblem, startApp, type TestApp } from '../support/app.js';
+import { detailOf, draft, expectProblem, startApp, type TestApp } from '../support/app.js';
 import { outboxDrained, productKey } from '../support/freshness.js';
 import { eventually, QueryLog, waitFor } from '../support/index.js';
 import { idsInMysql, idsOf, idsSourceOf, LISTS, queryOf, walk } from '../support/pages.js';
@@ -139,6 +139,9 @@ describe('what a list holds', () => {
     ['search=kettle', 'search', 'sku, category or ids'],
     ['page=2', 'page', 'as after'],
     ['OFFSET=0', 'offset', 'as after'],
+    ['cursor=20', 'cursor', 'as after'],
+    ['next=20', 'next', 'as after'],
+    ['pageToken=20', 'pagetoken', 'as after'],
     ['sort=name', 'sort', 'id, price, -price'],
     ['status=sold', 'status', 'active, archived'],
     ['category=a&Category=b', 'category', 'once'],
@@ -276,6 +279,90 @@ describe('a write', () => {
     });
     expect(idsOf(page)).not.toContain(products[0].id);
   });
+});
+
+// Nothing records this plain SQL, so the page and its products disagree for as long as a test needs.
+describe.each(['newer', 'older'])('a page whose products are %s than its ids', (age) => {
+  const LISTED = [{}, {}, {}, {}, {}];
+  const SHELVES = [0, 1, 2, 3, 4, 5];
+  let shop: TestApp;
+  let shelvesUsed = 0;
+
+  /** A shelf is a category of five active products at 10 to 50, but for `changes`. */
+  const idsOn = (shelf) => LISTED.map((_, at) => shelf * 5 + at + 1);
+  function store(shelf, changes) {
+    const rows = idsOn(shelf).map((id, at) => {
+      const { price = 10 * (at + 1), category = `c${shelf}`, status = 'active' } = changes[at];
+      return [id, `S-${id}`, 'S', price, category, status];
+    });
+    const sql = 'REPLACE INTO products (id, sku, name, price, category, status) VALUES ?';
+    return shop.database.query(sql, [rows]);
+  }
+
+  beforeAll(async () => {
+    const env = { DISABLED_DEFENCES: 'hotKeys,bloomFilter', AUDIT_PER_SECOND: '0' };
+    shop = await startApp({ products: 0, env });
+    for (const shelf of SHELVES) await store(shelf, LISTED);
+  });
+
+  /** The prices on each page of a shelf, whose products' own entries hold the changes in `shown`. */
+  async function disagree(query, shown) {
+    const shelf = shelvesUsed++;
+    const pages = async () => {
+      const all = [];
+      for (let after = ''; after !== null; after = all.at(-1).body.next) {
+        all.push(await list(`category=c${shelf}&${query}&after=${after}`, shop).expect(200));
+      }
+      return all;
+    };
+    if (age === 'older') {
+      await store(shelf, shown);
+      await waitFor(
+        async () => detailOf(await list(`ids=${idsOn(shelf).join()}`, shop)) === 'local',
+      );
+      await store(shelf, LISTED);
+    } else {
+      await waitFor(async () => (await pages()).every((page) => idsSourceOf(page) === 'local'));
+      await store(shelf, shown);
+      // A new name outdates the product's entry, and no list.
+      const names = idsOn(shelf).map((id) => ({ sku: `S-${id}`, name: 'Renamed' }));
+      await shop.writer.patch('/products/bulk').send(names).expect(200);
+    }
+    return (await pages()).map(({ body }) => body.items.map(({ price }) => Number(price)));
+  }
+  const priced = (...prices) => prices.map((price) => ({ price }));
+
+  it.each([
+    ['sort=price', priced(25, 20, 5, 100, 9), [[5, 9, 20, 25, 100]]],
+    ['sort=-price', priced(25, 20, 5, 100, 9), [[100, 25, 20, 9, 5]]],
+    ['sort=price&limit=3', priced(45, 20, 5, 60, 15), [[5, 20], [60]]],
+    ['sort=-price&limit=3', priced(45, 2, 30, 60, 15), [[60, 30], [2]]],
+    ['sort=id', priced(25, 20, 5, 100, 9), [[25, 20, 5, 100, 9]]],
+    ['status=active', [{}, { status: 'archived' }, { category: 'other' }, {}, {}], [[10, 40, 50]]],
+  ])('shows only what is in order, and belongs there, with %s', async (query, shown, expected) => {
+    expect(await disagree(query, shown)).toEqual(expected);
+  });
+});
+
+it('keeps pages in order while another instance changes prices in bulk', async () => {
+  const drafts = Array.from({ length: 40 }, () => draft({ category: 'sale' }));
+  await app.writer.post('/products/bulk').send(drafts).expect(200);
+  let isRepricing = true;
+  const reprice = async () => {
+    for (let round = 1; round <= 15; round++) {
+      const prices = drafts.map(({ sku }, at) => ({ sku, price: (at * round) % 7 }));
+      await app.writer.patch('/products/bulk').send(prices).expect(200);
+    }
+  };
+  const read = async () => {
+    while (isRepricing) {
+      const { items } = (await list('category=sale&sort=price', other).expect(200)).body;
+      expect(items).toEqual(
+        items.toSorted((a, b) => a.price - b.price || Number(BigInt(a.id) - BigInt(b.id))),
+      );
+    }
+  };
+  await Promise.all([reprice().finally(() => (isRepricing = false)), read(), read()]);
 });
 
 describe('a lookup by SKU', () => {

@@ -34,7 +34,7 @@ it('finds no violation with every defence on', async () => {
   expect(history.queries.length).toBeGreaterThan(10);
 
   const lists = history.reads.filter((r) => r.list && r.seen.length > 0 && r.detail !== 'stale');
-  expect(lists.filter(({ follows }) => follows).length).toBeGreaterThan(10);
+  expect(lists.filter(({ list }) => list.after).length).toBeGreaterThan(10);
   expect(lists.filter(({ list }) => list.sku).length).toBeGreaterThan(10);
   expect(lists.filter(({ isStrong }) => isStrong).length).toBeGreaterThan(10);
   expect(

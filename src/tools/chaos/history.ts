@@ -62,8 +62,6 @@ export interface Read extends Exchange {
   detail?: string;
   seen: Sighting[];
   list?: ListQuery;
-  /** The page whose `next` was this one's `after`. */
-  follows?: Read;
   next?: string | null;
   /** Who answered for a list's ids, by `Cache-Status`. `detail` covers its products too. */
   idsFrom?: string;

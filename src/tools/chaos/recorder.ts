@@ -66,11 +66,7 @@ export class Recorder {
     ]);
   }
 
-  async readList(
-    instance: number,
-    list: ListQuery,
-    asked: Asked & Pick<Read, 'follows'> = {},
-  ): Promise<Read> {
+  async readList(instance: number, list: ListQuery, asked: Asked = {}): Promise<Read> {
     const answer = await this.ask(instance, (it) =>
       it.readList(list, asked.isStrong ? STRONG : {}),
     );
@@ -150,7 +146,7 @@ export class Recorder {
   }
 
   private noteRead(
-    request: Pick<Read, 'ids' | 'isStrong' | 'list' | 'follows' | 'next' | 'idsFrom'>,
+    request: Pick<Read, 'ids' | 'isStrong' | 'list' | 'next' | 'idsFrom'>,
     { exchange, reply }: Answer,
     seen: Sighting[],
   ): Read {

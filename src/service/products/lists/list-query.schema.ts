@@ -51,7 +51,7 @@ function optional<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
 const noSearch = optional(
   z.never('is not supported: there is no text search. Use sku, category or ids'),
 );
-const noNumberedPages = optional(
+const useAfter = optional(
   z.never('is not supported: pass the "next" of each answer as after, and use limit'),
 );
 
@@ -73,8 +73,13 @@ const parameters = z.object({
   limit: optional(wholeNumber(1, MAX_LIST_ITEMS)),
   q: noSearch,
   search: noSearch,
-  page: noNumberedPages,
-  offset: noNumberedPages,
+  page: useAfter,
+  offset: useAfter,
+  skip: useAfter,
+  cursor: useAfter,
+  next: useAfter,
+  pagetoken: useAfter,
+  page_token: useAfter,
 });
 
 const NOT_BESIDE = {

@@ -2,7 +2,7 @@ import { fold } from '../../../lib/core/log/fold.js';
 import type { Answer, Found } from '../../../lib/index.js';
 import type { ProductStatus } from '../product.entity.js';
 import type { Product } from '../product.js';
-import type { Listing } from './page.js';
+import { compareIn, type Cursor, type Listing, type Page } from './page.js';
 
 /**
  * A list and its products are separate entries, and one may show a write before the other does.
@@ -28,6 +28,19 @@ export function standingOf(listing: Listing, answer: Answer): Standing {
 
 export function hasStatus(answer: Answer, status: ProductStatus | undefined): boolean {
   return !status || (answer.kind === 'found' && listingOf(answer).status === status);
+}
+
+/**
+ * Orders a page by the prices that it shows, which may not be the prices that its ids were sorted by.
+ * A product whose price is not between the page's two cursors belongs on another page, and is left out.
+ */
+export function inShownOrder(items: Answer[], { sort, after }: Page, next?: Cursor): Answer[] {
+  const isOnPage = (place: Cursor): boolean =>
+    (!after || compareIn(sort, after, place) < 0) && (!next || compareIn(sort, place, next) <= 0);
+  return items
+    .filter((item) => item.kind === 'found')
+    .filter((item) => isOnPage(listingOf(item)))
+    .sort((a, b) => compareIn(sort, listingOf(a), listingOf(b)));
 }
 
 function listingOf(answer: Found): Required<Listing> {

@@ -28,6 +28,13 @@ export function formatCursor({ id, price }: Cursor): string {
   return price === undefined ? id : `${price}_${id}`;
 }
 
+/** Negative if `a` comes first. This is the order that `ListsRepository` asks of MySQL. */
+export function compareIn(sort: Sort, a: Cursor, b: Cursor): number {
+  const byPrice = sort === 'id' ? 0 : Number(a.price) - Number(b.price);
+  const ascending = byPrice || Number(BigInt(a.id) - BigInt(b.id));
+  return sort === '-price' ? -ascending : ascending;
+}
+
 /** Gives nothing for text that is no cursor of this order. */
 export function parseCursor(text: string, sort: Sort): Cursor | undefined {
   const [, price, rawId = text] = /^(-?(?:0|[1-9]\d{0,9})\.\d\d)_(\d+)$/.exec(text) ?? [];

@@ -5,7 +5,7 @@ import { endOfTurn } from '../../../lib/nest/support/end-of-turn.js';
 import { listBody, type ListBody } from './list-body.js';
 import { ListLimits } from './list-limits.js';
 import type { ListQuery } from './list-query.schema.js';
-import { hasStatus, standingOf } from './listed-item.js';
+import { hasStatus, inShownOrder, standingOf } from './listed-item.js';
 import { Listings } from './listings.js';
 import { formatCursor } from './page.js';
 import { WarmLists } from './warm-lists.js';
@@ -87,14 +87,15 @@ export class ProductListsService {
     );
 
     const standings = products.map((product, index) => standingOf(listings[index]!, product));
-    const items = products.filter(
+    const members = products.filter(
       (product, index) => standings[index] !== 'left' && hasStatus(product, status),
     );
-    const next =
-      listings.length > products.length ? formatCursor(listings[products.length - 1]!) : null;
+    const next = listings.length > products.length ? listings[products.length - 1] : undefined;
+    const isRepriced = query.kind === 'page' && standings.includes('repriced');
+    const items = isRepriced ? inShownOrder(members, query.page, next) : members;
     const answers = [answer, ...products];
     const agrees = standings.every((standing) => standing === 'same');
-    const body = listBody(items, `"next":${JSON.stringify(next)}`);
+    const body = listBody(items, `"next":${JSON.stringify(next ? formatCursor(next) : null)}`);
     if (from && agrees && answers.every(({ source }) => source === 'local')) {
       this.warm.keep(query, body, [
         { cache: this.products, keys: ids.slice(0, products.length), answers: products },

@@ -1,6 +1,6 @@
 import { sampleProduct } from '../../../service/database/sample-product.js';
 import type { Dice } from '../dice.js';
-import type { Listing, ListQuery, Read } from '../history.js';
+import type { Listing, ListQuery } from '../history.js';
 import { RECENT, STRONG_SHARE } from './readers.js';
 import { BROWSED_PRODUCTS, CATEGORIES, type Shop, type User } from './shop.js';
 
@@ -23,12 +23,12 @@ export const browser: User = async ({ recorder, balancer, visits }, dice) => {
     limit: PAGE_SIZE,
   };
   const isStrong = dice.chance(STRONG_SHARE);
-  let follows: Read | undefined;
+  let after: string | undefined;
   for (let left = dice.between(1, MOST_PAGES); left > 0; left--) {
-    const list = { ...query, after: follows?.next ?? undefined };
-    follows = await recorder.readList(balancer.next(), list, { isStrong, follows });
-    visits.push(follows);
-    if (!follows.next) return;
+    const read = await recorder.readList(balancer.next(), { ...query, after }, { isStrong });
+    visits.push(read);
+    if (!read.next) return;
+    after = read.next;
   }
 };
 

@@ -105,6 +105,7 @@ it('finds a duplicate and a stranger, even on a marked page', () => {
   expect(claims([], page(0, BAGS, [1, 1, 5], { detail: 'stale' }))).toEqual([
     'A page held product 1 twice.',
     'A page held product 5, which does not meet its filter.',
+    'A page held product 1 out of order, or outside its range.',
   ]);
 });
 
@@ -128,27 +129,27 @@ describe('a page by price', () => {
     expect(claims([], page(0, DOWN, [4, 5, 2, 3, 1]))).toEqual(misplaces(3));
   });
 
-  it('may have a repriced product in its old place up to the bound, and no longer', () => {
-    const [write, cheap] = [patch(4, { price: '5.00' }), product(4, 2, { price: '5.00' })];
-    expect(claims([write], page(LATE - 1, UP, [1, 2, 3, 5, cheap]))).toEqual([]);
-    expect(claims([write], page(LATE, UP, [1, 2, 3, 5, cheap]))).toEqual(misplaces(4));
-    expect(claims([write], page(11, UP, [1, 2, 3, 5, cheap], { pid: 100 }))).toEqual(misplaces(4));
-    expect(claims([write], page(LATE - 1, UP, [1, 2], { next: 'x' }))).toEqual([]);
-    expect(claims([write], page(LATE, UP, [1, 2], { next: 'x' }))).toEqual(lacks(4));
+  const [write, cheap] = [patch(4, { price: '5.00' }), product(4, 2, { price: '5.00' })];
+
+  it('never shows a new price in the old place, even if it is marked', () => {
+    expect(claims([write], page(5, UP, [cheap, 1, 2, 3, 5]))).toEqual([]);
+    expect(claims([write], page(5, UP, [1, 2, 3, 5, cheap]))).toEqual(misplaces(4));
+    expect(claims([write], page(5, UP, [1, cheap], { detail: 'stale' }))).toEqual(misplaces(4));
   });
 
-  it('starts where the page before ended', () => {
-    const first = page(0, { ...UP, limit: 2 }, [1, 2], { next: 'x' });
-    const second = (items, follows = first) =>
-      claims([], page(20, { ...UP, after: 'x' }, items, { follows }));
-    expect(second([3, 5, 4])).toEqual([]);
-    expect(second([5, 4])).toEqual(lacks(3));
-    expect(second([2, 3, 5, 4])).toEqual(misplaces(2));
+  it('may lack a product that was repriced into its range up to the bound, and no longer', () => {
+    expect(claims([write], page(LATE - 1, UP, [1, 2], { next: '20.00_2' }))).toEqual([]);
+    expect(claims([write], page(LATE, UP, [1, 2], { next: '20.00_2' }))).toEqual(lacks(4));
+  });
 
-    // After a short page, the cursor may stand for a product that was dropped from it.
-    const short = { ...first, seen: [product(1)] };
-    expect(second([5, 4], short)).toEqual([]);
-    expect(second([3, 4], short)).toEqual(lacks(5));
+  it('is held to the range from after to next', () => {
+    const range = (items) =>
+      claims([], page(0, { ...UP, after: '20.00_2' }, items, { next: '30.00_5' }));
+    expect(range([3, 5])).toEqual([]);
+    expect(range([5])).toEqual(lacks(3));
+    expect(range([3])).toEqual(lacks(5));
+    expect(range([2, 3, 5])).toEqual(misplaces(2));
+    expect(range([3, 5, 4])).toEqual(misplaces(4));
   });
 });
 

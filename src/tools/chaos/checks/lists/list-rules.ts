@@ -10,13 +10,19 @@ export function compare(a: Place, b: Place): number {
   return a[0] === b[0] ? a[1] - b[1] : a[0] - b[0];
 }
 
-export function placeOfId(id: string): Place {
-  return [0, Number(id)];
+/** A cursor is `ID`, or `PRICE_ID`. */
+export function placeOfCursor(list: ListQuery, cursor: string): Place {
+  const [id, price = ''] = cursor.split('_').reverse();
+  return placeOf(list, id!, { price });
 }
 
 /** Ties in price go by id, in the direction of the sort. */
-export function placeOf({ sort = 'id' }: ListQuery, id: string, { price }: Listing): Place {
-  if (sort === 'id') return placeOfId(id);
+export function placeOf(
+  { sort = 'id' }: ListQuery,
+  id: string,
+  { price }: Pick<Listing, 'price'>,
+): Place {
+  if (sort === 'id') return [0, Number(id)];
   const direction = sort === 'price' ? 1 : -1;
   return [direction * Number(price), direction * Number(id)];
 }
