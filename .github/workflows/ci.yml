@@ -23,9 +23,6 @@ jobs:
       options: --init
     steps:
       - uses: actions/checkout@v4
-        with:
-          # The compatibility tests build release 1 from its commit.
-          fetch-depth: 0
       # The checkout belongs to another user than the container's, and git would refuse to read it.
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: mamba-org/setup-micromamba@v2

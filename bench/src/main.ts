@@ -7,19 +7,16 @@ import { overload } from './cases/overload.js';
 import { page } from './cases/page.js';
 import { pages } from './cases/pages.js';
 import { hot, redisHits, trace } from './cases/reads.js';
-import { release1 } from './cases/release-1.js';
 import { scale } from './cases/scale.js';
 import { statements } from './cases/statements.js';
 import { strong } from './cases/strong.js';
 import { triggers } from './cases/triggers.js';
-import { upgrade } from './cases/upgrade.js';
 import { patch, put, sale } from './cases/writes.js';
 import { CONNECTIONS, HAS_WRK } from './load.js';
 import { withStack } from './with-stack.js';
 
 const CASES = [
   hot,
-  release1,
   trace,
   strong,
   page,
@@ -35,7 +32,6 @@ const CASES = [
   statements,
   pages,
   drills,
-  upgrade,
 ];
 
 interface Options {

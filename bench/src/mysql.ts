@@ -1,5 +1,4 @@
 import type { Stack } from './breakwater.js';
-import { withRelease1Stack } from './release-1.js';
 import { withStack } from './with-stack.js';
 
 /** MySQL's own defaults. The launcher turns them off for temporary data. */
@@ -18,18 +17,6 @@ export function withDurableStack<T>(
   work: (stack: Stack) => Promise<T>,
 ): Promise<T> {
   return withStack({ products, mysqlArgs: DURABLE }, work);
-}
-
-/** Two durable stacks: one with today's schema, and one with release 1's. */
-export function withBothReleases<T>(
-  products: number,
-  work: (today: Stack, old: Stack) => Promise<T>,
-): Promise<T> {
-  return withDurableStack(products, (today) =>
-    withDurableStack(0, ({ mysql }) =>
-      withRelease1Stack({ mysqlUrl: mysql.url, products }, (old) => work(today, old)),
-    ),
-  );
 }
 
 /** As the running server reports it. */

@@ -40,7 +40,7 @@ export { createBreakwaterTables } from './setup/own-tables.js';
 export { checkSchema, type SchemaReport } from './setup/check-schema.js';
 export { POSTGRES_TABLES } from './setup/postgres.migrations.js';
 export { isUnavailable } from './stores/database/errors.js';
-export { Database, Database as Mysql } from './stores/database/database.js';
+export { Database } from './stores/database/database.js';
 export type { QueryResult } from './stores/database/adapter.js';
 export type { DatabaseSource, HostPool } from './stores/database/queryable.js';
 export type { TransactionOptions } from './stores/database/transaction-runner.js';

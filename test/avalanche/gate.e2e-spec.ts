@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Gate, Mysql, RedisConnection } from '../../src/lib/index.js';
+import { Gate, Database, RedisConnection } from '../../src/lib/index.js';
 import { eventually, mostInAnySecond, waitFor } from '../support/index.js';
 import { lostConnection } from '../support/host-database.js';
 import { notesStores, startNotesApp } from '../support/notes-app.js';
@@ -31,7 +31,7 @@ describe('the gate', () => {
 
     beforeAll(async () => {
       const { app } = await startNotesApp(await notesStores());
-      [gate, mysql] = [app.get(Gate), app.get(Mysql)];
+      [gate, mysql] = [app.get(Gate), app.get(Database)];
     });
 
     it('has the server end a read that runs too long, which hanging up would not', async () => {

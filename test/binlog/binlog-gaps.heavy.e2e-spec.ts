@@ -138,14 +138,14 @@ test('a gap is shown with the outbox defence off', async () => {
   expect(app.stats().leader).toBe(true);
 });
 
-test('an upgrade goes on from the position that release 1 saved', async () => {
+test('goes on from a position that was saved before there was a leader', async () => {
   app = await startPagesApp(database, redis);
   await app.cached('1');
   await app.close();
-  const feedOfRelease1 = createHash('sha1')
+  const storedFeed = createHash('sha1')
     .update('{"table":"pages","cache":"page","keyColumn":"id"}')
     .digest('hex');
-  await database.query('UPDATE breakwater_binlog SET feed = ?', [feedOfRelease1]);
+  await database.query('UPDATE breakwater_binlog SET feed = ?', [storedFeed]);
   await database.query('DELETE FROM breakwater_binlog_leader');
   await database.query("UPDATE pages SET body = 'During the upgrade'");
 

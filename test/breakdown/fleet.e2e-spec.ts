@@ -41,20 +41,20 @@ beforeEach(async () => {
   await sql('DELETE FROM breakwater_instances');
 });
 
-it('writes nothing until the date of its row has come, and release 1 counts it meanwhile', async () => {
+it('writes nothing until the date of its row has come, and counts as live meanwhile', async () => {
   const fleets = await idleFleet();
   await age(6);
   const before = await rows();
   await census(fleets);
   expect(await rows()).toEqual(before);
-  const liveForRelease1 =
+  const live =
     'SELECT id FROM breakwater_instances WHERE seen_at > UTC_TIMESTAMP(3) - INTERVAL 5 SECOND';
-  expect(await sql(liveForRelease1)).toHaveLength(10);
+  expect(await sql(live)).toHaveLength(10);
 
   await age(9);
   await census(fleets);
   await age(6);
-  expect(await sql(liveForRelease1)).toHaveLength(10);
+  expect(await sql(live)).toHaveLength(10);
 });
 
 it('counts instances that start together, and the others count them at their next census', async () => {

@@ -1,6 +1,6 @@
 import { Caches } from '../../src/lib/core/log/caches.js';
 import { ChangeTables } from '../../src/lib/stores/database/change-tables.js';
-import { Mysql } from '../../src/lib/index.js';
+import { Database } from '../../src/lib/index.js';
 import { outboxDrained } from '../support/freshness.js';
 import { eventually, waitFor } from '../support/index.js';
 import { STRONG, startLoneApp } from '../support/log-fleet.js';
@@ -140,7 +140,7 @@ describe('a move to the log', () => {
   });
 
   it('is fenced by the tokens, so that a failover cannot make it lose a row', async () => {
-    const tables = new ChangeTables(new Mysql(stores.dataSource));
+    const tables = new ChangeTables(new Database(stores.dataSource));
     await (
       await beginWrite(1, 'new')
     )();

@@ -3,6 +3,7 @@ import { CacheRegistry, Heartbeat, invalidateEverything } from '../../src/lib/in
 import { detailOf, startApp } from '../support/app.js';
 import { productKey } from '../support/freshness.js';
 import { eventually, QueryLog, waitFor } from '../support/index.js';
+import { DataSource } from 'typeorm';
 
 /** A busy machine must not be taken for a dead Redis. */
 const PATIENT = { REDIS_TIMEOUT_MS: '10000', STALENESS_BOUND_MS: '20000' };
@@ -59,7 +60,7 @@ describe('a fleet', () => {
 
   it.each([
     ['FLUSHALL took the ranking too', () => first.redis.client.flushall()],
-    ['a new epoch', () => invalidateEverything(first.database)],
+    ['a new epoch', () => invalidateEverything(first.nest.get(DataSource))],
   ])('warms the hot set in batches after %s', async (_, empty) => {
     await first.heat(HOT);
     const entries = () => first.redis.client.mget(HOT.map((id) => productKey('entry', id)));

@@ -2,9 +2,7 @@ import { cp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from '../../src/tools/launcher/programs.js';
 import { freshDatabase, freshFolder, freshRedis } from '../support/index.js';
-import { release1Folder } from '../support/release-1.js';
 import { BLOG, copyBlog } from '../examples/blog/blog-folder.js';
-import { writeTypedProgram } from './compat-program.js';
 
 const ROOT = join(import.meta.dirname, '../..');
 const INSTALL_MS = 600_000;
@@ -101,43 +99,6 @@ describe('for the blog example', () => {
     },
     INSTALL_MS,
   );
-});
-
-// Each of these lies in a folder of the app, and so finds the package that was installed there.
-describe('for code that was written for release 1', () => {
-  let release1;
-  beforeAll(async () => {
-    release1 = await release1Folder();
-  }, INSTALL_MS);
-  afterAll(() => rm(join(app, 'old'), { recursive: true, force: true }));
-
-  it("passes the type check and the tests of that release's example, unchanged", async () => {
-    await cp(join(release1, 'examples/articles'), join(app, 'old/example'), { recursive: true });
-    await expectExampleToPass('old/example');
-  });
-
-  it('has every export, and every item of its lists', async () => {
-    const describeExports = async (path) => {
-      const source = `console.log(JSON.stringify({ ...(await import(process.argv[1])) },
-        (_name, value) => (typeof value === 'function' ? 'function' : value)))`;
-      return JSON.parse(await inApp(process.execPath, ['--input-type=module', '-e', source, path]));
-    };
-    const old = await describeExports(join(release1, 'dist/src/lib/index.js'));
-    expect(old).toMatchObject({ Cached: 'function' });
-    const wanted = Object.entries(old).map(([name, value]) => [
-      name,
-      Array.isArray(value) ? expect.arrayContaining(value) : value,
-    ]);
-    expect(await describeExports('nestjs-breakwater')).toMatchObject(Object.fromEntries(wanted));
-  });
-
-  it('has types that fit every declaration of that release', async () => {
-    const lines = await writeTypedProgram(release1, join(app, 'old/types'));
-    expect(lines).toContainEqual(expect.stringContaining("Old.Cache['getMany']"));
-    const errors = await inApp('npx', ['tsc', '-p', 'old/types']).catch(({ message }) => message);
-    const quoteLine = (_place, number) => `${lines[number - 1]}\n`;
-    expect(errors.replaceAll(/\S*program\.ts\((\d+),\d+\):/g, quoteLine)).toBe('');
-  });
 });
 
 describe('with the service, Fastify and the binlog reader taken away', () => {

@@ -12,7 +12,6 @@ import {
   startStack,
 } from '../support/index.js';
 import { parseMetrics } from '../support/metrics.js';
-import { addRelease1Instance } from '../support/release-1.js';
 import { expectText, PHONE, unreadableTexts } from './dashboard-page.js';
 
 const SECOND_KEY = 'a+second/admin+key==';
@@ -245,13 +244,5 @@ describeInBrowser('the dashboard under serve', () => {
     await log.unblock();
     stack.redis.resume();
     await expectStatus('Healthy');
-  });
-
-  it('names an instance of release 1, whose report has no log position or strong reads', async () => {
-    await addRelease1Instance(stack);
-    await expectStatus('Some instances still run release 1.');
-    await expectText(page.locator('#instances'), /not trusted\s+up\s+away\s+–/);
-    await expectText(page.locator('#read-totals'), /strong\/s\s+0\s/);
-    await expectText(page.locator('#freshness-rows'), /Log position\s+\d+\s+Pending writes\s+0\s/);
   });
 });

@@ -76,7 +76,7 @@ describe('a deduction', () => {
     }
   });
 
-  it('finds the receipt that release 1 stored for a key, with its spaces dropped', async () => {
+  it('finds an older receipt, whose key was stored without its spaces', async () => {
     const { id } = await app.create({ stock: 10 });
     const client = createHash('sha256').update(API_KEY).digest('hex').slice(0, 32);
     await app.database.query(

@@ -151,7 +151,7 @@ it.each([
 });
 
 it.each([
-  ['only keys, as release 1 does', '[{"cache":"book","keys":["1"]}]', null],
+  ['only keys', '[{"cache":"book","keys":["1"]}]', null],
   ['too many keys to list', '[]', '["book"]'],
 ])('outdates the lists of a table for a write that names %s', async (_, changes, tags) => {
   await stores.database.query(MOVE);

@@ -17,7 +17,7 @@ import {
   BreakwaterModule,
   Cached,
   InjectCache,
-  Mysql,
+  Database,
   Penetration,
 } from '../../src/lib/index.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
@@ -173,7 +173,7 @@ describe("a host's DataSource", () => {
     const replicated = await usersDataSource((url) => ({
       replication: { master: { url, poolSize: 5 }, slaves, defaultMode: 'master' },
     }));
-    expect(new Mysql(replicated).poolShare).toBe(2);
+    expect(new Database(replicated).poolShare).toBe(2);
     await expectCaching(replicated);
   });
 

@@ -10,7 +10,6 @@ import {
   runBreakwater,
   startStack,
 } from '../support/index.js';
-import { rollBack } from '../support/release-1.js';
 import { PATIENCE } from '../support/topology-fleet.js';
 
 const PAGE = readFileSync(join(import.meta.dirname, '../../docs/redis-and-mysql.md'), 'utf8');
@@ -123,6 +122,8 @@ it('migrates, seeds and rolls back with the grants for each', async () => {
   const DATABASE_URL = await accountOn(database, 'serve');
   await runBreakwater(['seed', '--count', '3'], { DATABASE_URL });
   expect(await database.query('SELECT id FROM products')).toHaveLength(3);
-  await rollBack(await accountOn(database, 'rollback', 'migrate'));
-  expect(await database.query("SHOW TABLES LIKE 'breakwater_log'")).toEqual([]);
+  await runBreakwater(['migrate', '--revert', 'CreateBaskets1798600100000'], {
+    DATABASE_URL: await accountOn(database, 'rollback', 'migrate'),
+  });
+  expect(await database.query("SHOW TABLES LIKE 'baskets'")).toEqual([]);
 });

@@ -87,8 +87,8 @@ describe("other clients' locks in MySQL", () => {
   it('let nothing of a transaction commit after its caller was told that it failed', async () => {
     const { transactions, mysql, close } = await hostDatabase(app.database.url);
     const release = await LOCKS['a locked row']();
-    const late = mysql.withConnection(500, (runner) =>
-      runner.manager.transaction(async (manager) => {
+    const late = mysql.lend(500, (connection) =>
+      connection.manager.transaction(async (manager) => {
         await manager.query("UPDATE products SET name = 'Late' WHERE id = 6");
         await manager.query(UPDATE);
       }),

@@ -1,7 +1,7 @@
 import { Logger } from '@nestjs/common';
 import { createConnection } from 'mysql2/promise';
 import { DataSource } from 'typeorm';
-import { Mysql } from '../../src/lib/index.js';
+import { Database } from '../../src/lib/index.js';
 import { TransactionRunner } from '../../src/lib/stores/database/transaction-runner.js';
 import { unheard } from '../../src/lib/stores/database/unheard.js';
 import { Clock } from '../../src/lib/support/clock.js';
@@ -14,7 +14,7 @@ export async function hostDatabase(url, options = {}) {
   const dataSource = await new DataSource({ type: 'mysql', url, ...options }).initialize();
   const close = () => dataSource.isInitialized && dataSource.destroy();
   atEndOfFile(close);
-  const mysql = new Mysql(dataSource);
+  const mysql = new Database(dataSource);
   return {
     dataSource,
     mysql,

@@ -10,7 +10,7 @@ import {
   CacheRegistry,
   CreateBreakwaterTables1766620800000,
   Heartbeat,
-  Mysql,
+  Database,
   Penetration,
   Transactions,
 } from '../../src/lib/index.js';
@@ -41,7 +41,7 @@ export async function notesStores() {
  */
 export async function startNotesApp(stores, { adapter, beforeInit, cache = {}, ...options } = {}) {
   const probe = { loads: [], afterQuery: undefined };
-  const mysql = new Mysql(stores.dataSource);
+  const mysql = new Database(stores.dataSource);
   const load = async (keys, by = 'loader') => {
     probe.loads.push({ keys, by, at: performance.now() });
     const rows = await mysql.read('SELECT id, text FROM notes WHERE id IN (?)', [keys]);

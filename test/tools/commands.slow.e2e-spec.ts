@@ -38,13 +38,13 @@ describe('the command line', () => {
     const tables = async () => (await database.query('SHOW TABLES')).flatMap(Object.values);
     await migrate();
 
-    await migrate('--revert', 'AddChangeLog1798300000000');
+    await migrate('--revert', 'CreateBaskets1798600100000');
     const reverted = await tables();
-    const { stderr } = await migrate('--revert', 'AddChangeLog1798300000000').catch(
+    const { stderr } = await migrate('--revert', 'CreateBaskets1798600100000').catch(
       (error) => error,
     );
 
-    expect(reverted).not.toContain('breakwater_log');
+    expect(reverted).not.toContain('baskets');
     expect(stderr).toMatch(/Only the newest migration can be reverted, and that is \w+\d{13}/);
     expect(await tables()).toEqual(reverted);
 

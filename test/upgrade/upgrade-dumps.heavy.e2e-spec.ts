@@ -1,4 +1,4 @@
-// Databases that an earlier version wrote, with its triggers, its log and its waiting outbox rows.
+// Databases that earlier versions wrote, with their triggers, logs and waiting outbox rows.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createConnection } from 'mysql2/promise';
@@ -17,24 +17,26 @@ import { startPostgres } from '../support/postgres.js';
 
 /** A receipt belongs to the key that made it. */
 const API_KEY = 'a-key-for-making-the-dump';
-const stored = (name) =>
-  readFileSync(join(import.meta.dirname, `upgrade-dumps/9f53b29-${name}`), 'utf8');
+/** Each dump is named after the commit that wrote it. */
+const [WITHOUT_LOG, WITH_LOG] = ['fee72d2', '9f53b29'];
+const stored = (commit, name) =>
+  readFileSync(join(import.meta.dirname, `upgrade-dumps/${commit}-${name}`), 'utf8');
 
 const LOADERS = {
-  async MySQL() {
+  async MySQL(commit) {
     const database = await freshDatabase();
     const [{ version }] = await database.query('SELECT VERSION() AS version');
     const collation = version.includes('MariaDB') ? 'utf8mb4_general_ci' : '$&';
     const session = await createConnection({ uri: database.url, multipleStatements: true });
-    await session.query(stored('mysql.sql').replaceAll('utf8mb4_0900_ai_ci', collation));
+    await session.query(stored(commit, 'mysql.sql').replaceAll('utf8mb4_0900_ai_ci', collation));
     await session.end();
     return database;
   },
-  async PostgreSQL() {
+  async PostgreSQL(commit) {
     const database = await (await startPostgres()).createDatabase();
     const session = new pg.Client(database.url);
     await session.connect();
-    await session.query(stored('postgres.sql'));
+    await session.query(stored(commit, 'postgres.sql'));
     await session.end();
     return database;
   },
@@ -43,7 +45,7 @@ const LOADERS = {
 afterEach(stopUsersApps);
 
 it.each(Object.keys(LOADERS))('caches with the old tables and triggers on %s', async (name) => {
-  const database = await LOADERS[name]();
+  const database = await LOADERS[name](WITH_LOG);
   const logText = async () => JSON.stringify(await database.query('SELECT * FROM breakwater_log'));
   expect(await logText()).toContain('ADA@EXAMPLE.COM');
   expect(await database.query('SELECT 1 FROM breakwater_outbox')).not.toEqual([]);
@@ -74,27 +76,74 @@ it.each(Object.keys(LOADERS))('caches with the old tables and triggers on %s', a
   expect(app.heartbeat.state.epochsMinted).toBe(0);
 });
 
-it("gives the service's old answers, and sells nothing twice", async () => {
-  const database = await LOADERS.MySQL();
-  for (const table of ['deduction_receipts', 'baskets']) {
-    await database.query(`UPDATE ${table} SET created_at = UTC_TIMESTAMP(3)`);
-  }
-  const products = await database.query('SELECT * FROM products');
+describe.each([WITHOUT_LOG, WITH_LOG])('the service, on the database of %s', (commit) => {
+  const recorded = JSON.parse(stored(commit, 'answers.json'));
+  let database, instance, before, migrated;
 
-  await runBreakwater(['migrate'], { DATABASE_URL: database.url });
-  const stack = await startStack({ database, env: { API_KEYS: API_KEY } });
-  await outboxDrained(database);
+  const rowsOf = (table) => database.query(`SELECT * FROM ${table} ORDER BY 1, 2`);
+  const contents = () =>
+    Promise.all(['products', 'deduction_receipts', 'breakwater_outbox'].map(rowsOf));
+  const send = (method, path, body, headers) =>
+    instance.http.send(method, path, body, { ...headers, authorization: `Bearer ${API_KEY}` });
 
-  for (const { method, path, body, headers, answer } of JSON.parse(stored('answers.json'))) {
-    const authorization = `Bearer ${API_KEY}`;
-    const reply = await stack
-      .instance()
-      .http.send(method, path, body, { ...headers, authorization });
-    expect([reply.status, reply.json(), reply.headers.etag]).toEqual([
+  async function expectRecordedAnswer({ method, path, body, headers, answer }) {
+    const reply = await send(method, path, body, headers);
+    // A problem names its request.
+    const withoutId = (text) => text.replace(/"requestId":"[^"]*"/, '');
+    expect([reply.status, withoutId(reply.text), reply.headers.etag]).toEqual([
       answer.status,
-      JSON.parse(answer.text),
+      withoutId(answer.text),
       answer.etag,
     ]);
   }
-  expect(await database.query('SELECT * FROM products')).toEqual(products);
+
+  beforeAll(async () => {
+    database = await LOADERS.MySQL(commit);
+    // The service deletes old receipts and baskets.
+    for (const table of ['deduction_receipts', ...(commit === WITH_LOG ? ['baskets'] : [])]) {
+      await database.query(`UPDATE ${table} SET created_at = UTC_TIMESTAMP(3)`);
+    }
+    before = await contents();
+    await runBreakwater(['migrate'], { DATABASE_URL: database.url });
+    migrated = await contents();
+    instance = (await startStack({ database, env: { API_KEYS: API_KEY } })).instance();
+    await outboxDrained(database);
+  });
+
+  it('keeps every product, receipt and waiting outbox row through the migrations', () => {
+    for (const rows of before) expect(rows).not.toEqual([]);
+    expect(migrated).toMatchObject(before);
+  });
+
+  it('moves the waiting rows to the log, where they outdate any copy of their products', async () => {
+    const changes = before[2].flatMap((row) => JSON.parse(row.changes));
+    const keys = changes.flatMap((change) => (change.cache === 'product' ? change.keys : []));
+    const tags = (await rowsOf('breakwater_log')).flatMap((row) => JSON.parse(row.tags));
+    expect(keys).not.toEqual([]);
+    expect(tags).toEqual(expect.arrayContaining(keys.map((id) => `product:${id}`)));
+  });
+
+  it('gives the old bodies and ETags, and sells nothing twice', async () => {
+    for (const exchange of recorded) await expectRecordedAnswer(exchange);
+    expect(await rowsOf('products')).toEqual(before[0]);
+  });
+
+  it('gives them from its cache too, and takes the old ETags in conditions', async () => {
+    const reads = recorded.filter(
+      ({ path, answer }) => /^\/products\/\d+$/.test(path) && answer.etag,
+    );
+    expect(reads).not.toEqual([]);
+    for (const read of reads) {
+      const { path, answer } = read;
+      await eventually(async () => expect((await send('GET', path)).detail).toBe('local'));
+      await expectRecordedAnswer(read);
+      expect((await send('GET', path, undefined, { 'if-none-match': answer.etag })).status).toBe(
+        304,
+      );
+      for (const status of [200, 412]) {
+        const reply = await send('PATCH', path, { name: 'New' }, { 'if-match': answer.etag });
+        expect(reply.status).toBe(status);
+      }
+    }
+  });
 });

@@ -1,4 +1,4 @@
-// An app that was written for release 1 lists only the first migration.
+// An app on MySQL that lists only the first migration. The boot runs the log's migration for it.
 import { Logger } from '@nestjs/common';
 import { DataSource } from 'typeorm';
 import {
@@ -64,7 +64,7 @@ it('boots several instances at the same moment', async () => {
   await expectToWork(apps[0], apps[3]);
 });
 
-it('lets the app list the migration later, and roll it back to the schema of release 1', async () => {
+it('lets the app list the migration later, and revert it', async () => {
   const original = await schema();
   await (await boot()).close();
   const upgraded = await schema();
@@ -74,7 +74,7 @@ it('lets the app list the migration later, and roll it back to the schema of rel
   expect(await schema()).toEqual(original);
 });
 
-it('boots, and serves nothing that was lost, each time a backup of release 1 is restored', async () => {
+it('boots, and serves nothing that was lost, each time a backup without the log is restored', async () => {
   const [{ token }] = await database.query('SELECT token FROM breakwater_epoch');
   const [first, runner] = [new FIRST[0](), (await connect(database.url)).createQueryRunner()];
   for (let boots = 0; boots < 3; boots++) {

@@ -2,10 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { API_KEY, type Stack, tally } from '../breakwater.js';
 import { breakwater, type Contender, start } from '../contenders.js';
 import { keepBusy } from '../load.js';
-import { describeDurability, withBothReleases, withDurableStack } from '../mysql.js';
-import { compare, print, type Runner, takeTurns } from '../race.js';
+import { describeDurability, withDurableStack } from '../mysql.js';
+import { compare, print, type Rates, type Runner, takeTurns } from '../race.js';
 import type { Request } from '../raw-client.js';
-import { buildRelease1 } from '../release-1.js';
 import type { Case, Settings } from '../settings.js';
 
 const PRODUCTS = 5000;
@@ -26,24 +25,23 @@ interface Writes {
   success: number;
   /** A status that is allowed, but does not count. Any other fails the run. */
   refusal?: number;
-  target: number;
 }
 
 export const sale: Case = {
   name: 'sale',
   title: '64 buyers of one product, each request with its own Idempotency-Key',
   run: (settings) =>
-    againstRelease1(async (writers) => {
-      for (const { stack } of writers)
-        await stack.database.query('UPDATE products SET stock = ?', [STOCK]);
+    withDurableStack(1, async (stack) => {
+      const writer = await startWriter(stack, breakwater('Breakwater'));
+      await stack.database.query('UPDATE products SET stock = ?', [STOCK]);
       const request = (): Request => ({
         method: 'POST',
         path: '/products/1/deductions',
         headers: { ...HEADERS, 'idempotency-key': randomUUID() },
         body: '{"quantity":1}',
       });
-      await raceWriters(writers, { request, success: 201, target: 8 }, settings);
-      for (const writer of writers) await checkLedger(writer);
+      await timeWriters([writer], { request, success: 201 }, settings);
+      await checkLedger(writer);
     }),
 };
 
@@ -51,14 +49,15 @@ export const patch: Case = {
   name: 'patch',
   title: '64 writers who PATCH one product',
   run: (settings) =>
-    againstRelease1((writers) => {
+    withDurableStack(1, async (stack) => {
+      const writer = await startWriter(stack, breakwater('Breakwater'));
       const request = (): Request => ({
         method: 'PATCH',
         path: '/products/1',
         headers: HEADERS,
         body: JSON.stringify({ name: `Kettle ${randomUUID()}` }),
       });
-      return raceWriters(writers, { request, success: 200, refusal: 409, target: 2 }, settings);
+      await timeWriters([writer], { request, success: 200, refusal: 409 }, settings);
     }),
 };
 
@@ -80,18 +79,12 @@ export const put: Case = {
     return withDurableStack(PRODUCTS, (one) =>
       withDurableStack(PRODUCTS, async (other) => {
         const writers = [await startWriter(one, breakwater('PUT')), await startWriter(other, bare)];
-        await raceWriters(writers, { request, success: 200, target: 0.75 }, settings);
+        const rates = await timeWriters(writers, { request, success: 200 }, settings);
+        compare(rates, 'PUT', bare.name, 0.75);
       }),
     );
   },
 };
-
-async function againstRelease1(work: (writers: Writer[]) => Promise<void>): Promise<void> {
-  const release1 = { ...breakwater('release 1'), script: await buildRelease1() };
-  await withBothReleases(1, async (today, old) =>
-    work([await startWriter(today, breakwater('Breakwater')), await startWriter(old, release1)]),
-  );
-}
 
 async function startWriter(stack: Stack, contender: Contender): Promise<Writer> {
   const instance = await start(stack, contender, UNLIMITED);
@@ -100,9 +93,8 @@ async function startWriter(stack: Stack, contender: Contender): Promise<Writer> 
   return { name: contender.name, instance, stack, statuses: [] };
 }
 
-/** Compares the first writer with the second. */
-async function raceWriters(writers: Writer[], writes: Writes, settings: Settings): Promise<void> {
-  const { request, success, refusal, target } = writes;
+async function timeWriters(writers: Writer[], writes: Writes, settings: Settings): Promise<Rates> {
+  const { request, success, refusal } = writes;
   const rates = await takeTurns(writers, settings, async (writer, seconds) => {
     const { samples, tookSeconds } = await keepBusy(writer.instance, request, seconds);
     const statuses = samples.map(({ status }) => status);
@@ -117,7 +109,7 @@ async function raceWriters(writers: Writer[], writes: Writes, settings: Settings
     const share = statuses.filter((status) => status === refusal).length / statuses.length;
     print(`${name}, answered ${refusal}`, `${(share * 100).toFixed(1)}%`);
   }
-  compare(rates, writers[0]!.name, writers[1]!.name, target);
+  return rates;
 }
 
 async function checkLedger({ name, stack, statuses }: Writer): Promise<void> {

@@ -63,9 +63,8 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
           'ALTER TABLE breakwater_outbox ADD tags MEDIUMTEXT /*!80023 INVISIBLE */ /*M! INVISIBLE */',
         );
       }
-      // Release 1 deletes outbox rows without logging them, so its heartbeat has to stop. Renaming
-      // this column makes that heartbeat fail. We cannot drop the column, because release 1
-      // replaces the row with three values and no column list.
+      // The heartbeat that used this column deleted outbox rows without logging them. The new name
+      // makes that heartbeat fail, if an instance still runs it.
       if (await hasColumn(runner, 'breakwater_epoch', 'redis_identity')) {
         // A restored backup may have brought back an epoch that copies in Redis still carry.
         await runner.query(`UPDATE breakwater_epoch SET token = UUID(), redis_identity = ''`);
@@ -74,8 +73,8 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
         );
       }
       if (!(await hasColumn(runner, 'breakwater_log', 'position'))) {
-        // A heartbeat of release 1 may still be running. It deletes outbox rows only while its
-        // epoch is current, so a new epoch stops it.
+        // Such a heartbeat may be under way. It deletes outbox rows only while its epoch is
+        // current, so a new epoch stops it.
         await runner.query(END_EPOCH);
         await runner.query(`
           CREATE TABLE breakwater_log (
@@ -91,16 +90,14 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
 
   down(runner: QueryRunner): Promise<void> {
     return changeSchema(runner, async () => {
-      // Drop the log first, so that this release stops moving outbox rows before release 1 relies
-      // on them.
+      // Drop the log first, so that running instances stop moving outbox rows.
       await runner.query('DROP TABLE IF EXISTS breakwater_log');
       await dropBinlogTables(runner);
       if (await hasColumn(runner, 'breakwater_outbox', 'tags')) {
         await runner.query('ALTER TABLE breakwater_outbox DROP tags');
       }
       if (!(await hasColumn(runner, 'breakwater_epoch', 'unused'))) return;
-      // Since the upgrade, no write has deleted release 1's entries from Redis. A new epoch keeps
-      // release 1 from serving them.
+      // Redis may still hold entries from before `up`, which no write has deleted since.
       await runner.query(END_EPOCH);
       await runner.query(
         'ALTER TABLE breakwater_epoch CHANGE unused redis_identity VARCHAR(64) NOT NULL',
@@ -109,10 +106,7 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
   }
 }
 
-/**
- * Safe to repeat. The saved position is not in this table. It stays in `breakwater_binlog`, which
- * release 1 uses too.
- */
+/** Safe to repeat. The saved position is not in this table, but in `breakwater_binlog`. */
 export async function createBinlogTables(runner: QueryRunner): Promise<void> {
   await runner.query(`
     CREATE TABLE IF NOT EXISTS breakwater_binlog_leader (

@@ -110,7 +110,7 @@ export async function prepareTables(database: Database): Promise<void> {
   await upgradeTables(database);
 }
 
-/** An app that was written for release 1 lists only the first migration, and must still cache. */
+/** On MySQL, the boot runs the log's migration if the app has not, as after a restore. */
 async function upgradeTables(database: Database): Promise<void> {
   if (database.dialect === 'postgres') {
     // A migration made the tables with whatever grants the schema gives.

@@ -70,7 +70,6 @@ export function dataSourceOptions({ tls, ...config }: DatabaseConfig): DataSourc
       CreateProducts1766620700000,
       CreateBreakwaterTables1766620800000,
       CreateDeductionReceipts1766620900000,
-      // Before the log, which ends release 1's trust in its cache: the indexes take a while to build.
       IndexProductLists1798200000000,
       AddChangeLog1798300000000,
       CreateBaskets1798600100000,

@@ -1,6 +1,5 @@
-import { MigrationExecutor, type DataSource, type QueryRunner } from 'typeorm';
+import { MigrationExecutor, type DataSource } from 'typeorm';
 import type { DatabaseConfig } from '../config/index.js';
-import { AddChangeLog1798300000000 } from '../../lib/index.js';
 import { connect, DatabaseError } from './data-source.js';
 import { exclusively } from './exclusively.js';
 
@@ -11,32 +10,20 @@ export function migrate(config: DatabaseConfig): Promise<string[]> {
   );
 }
 
-/**
- * Undoes the newest migration. It must be named, so that a repeat cannot undo an older one.
- *
- * The log's migration may be undone at any time, since no later one builds on it. It is all that
- * release 1 needs undone, so a rollback loses no data of the shop's.
- */
+/** Undoes the newest migration. It must be named, so that a repeat cannot undo an older one. */
 export function revert(config: DatabaseConfig, name: string): Promise<void> {
-  return withExecutor(config, async (executor, runner) => {
-    const executed = await executor.getExecutedMigrations();
-    const named = executed.find((one) => one.name.toLowerCase() === name.trim().toLowerCase());
-    const [newest] = executed;
-    if (named && named === newest) return executor.undoLastMigration();
-    if (named?.name === AddChangeLog1798300000000.name) {
-      await new AddChangeLog1798300000000().down(runner);
-      return executor.deleteMigration(named);
-    }
+  return withExecutor(config, async (executor) => {
+    const [newest] = await executor.getExecutedMigrations();
+    if (newest?.name.toLowerCase() === name.trim().toLowerCase())
+      return executor.undoLastMigration();
     const state = newest ? `that is ${newest.name}` : 'none has run';
-    throw new DatabaseError(
-      `Only the newest migration can be reverted, and ${state}. The one exception is ${AddChangeLog1798300000000.name}, if it has run.`,
-    );
+    throw new DatabaseError(`Only the newest migration can be reverted, and ${state}.`);
   });
 }
 
 async function withExecutor<T>(
   config: DatabaseConfig,
-  work: (executor: MigrationExecutor, runner: QueryRunner) => Promise<T>,
+  work: (executor: MigrationExecutor) => Promise<T>,
 ): Promise<T> {
   const dataSource = await connect(config);
   try {
@@ -44,7 +31,7 @@ async function withExecutor<T>(
       const executor = new MigrationExecutor(dataSource, runner);
       // MySQL commits at every CREATE TABLE, so a transaction would promise what it cannot keep.
       executor.transaction = 'none';
-      return work(executor, runner);
+      return work(executor);
     });
   } finally {
     await dataSource.destroy();

@@ -44,7 +44,7 @@ export class Instance extends ManagedProcess {
     this.http = new HttpClient(this.url, { apiKey: env.API_KEYS?.split(',')[0] });
   }
 
-  /** `script` runs in place of Breakwater: an older release, or a peer with the same variables. */
+  /** `script` runs in place of Breakwater: a peer that takes the same variables. */
   static async start(env: Env, proxies?: Proxies, script?: string): Promise<Instance> {
     const instance = new Instance(await freePort(), { ...QUIET_ENV, ...env }, proxies, script);
     await instance.start();

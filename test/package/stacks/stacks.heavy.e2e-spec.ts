@@ -11,7 +11,6 @@ import {
 } from '../../support/index.js';
 import { isOfABusyMachine } from '../../support/kept-log.js';
 import { startPostgres } from '../../support/postgres.js';
-import { release1Folder } from '../../support/release-1.js';
 import { build, createHost, HostApp, runInJest, runInNode } from './host-project.js';
 import { Project } from './project.js';
 import { ROOT, RUNS, STACKS } from './stacks.js';
@@ -43,10 +42,10 @@ async function freshStores(kind = 'MySQL') {
   return { redis, database, env: { DATABASE_URL: database.url, REDIS_URL: redis.url } };
 }
 
-/** Moves release 1's example to the stack of Nest 11, and then adds the core and its Redis client. */
+/** Moves the articles example to the stack of Nest 11, and then adds the core and its Redis client. */
 async function installExample(tarball) {
   const { packages } = STACKS.find(({ major }) => major === 11);
-  const source = join(await release1Folder(), 'examples/articles');
+  const source = join(ROOT, 'examples/articles');
   const project = await Project.create();
   await cp(join(source, 'tsconfig.json'), join(project.folder, 'tsconfig.json'));
   await project.copy(join(source, 'src'), 'src', (text) =>
@@ -62,7 +61,7 @@ async function installExample(tarball) {
   return { project, addedBytes: (await project.installedBytes()) - before };
 }
 
-describe("release 1's example, with only the package's name changed", () => {
+describe("the articles example, with only the package's name changed", () => {
   it('passes its own tests on Nest 11, TypeORM 0.3 and ioredis 5', async () => {
     const { project } = await example;
     expect(await project.versionOf('@nestjs/core')).toMatch(/^11\./);

@@ -32,8 +32,8 @@ export function tagsOfRow({ changes, tags }: OutboxRow): string[] {
 
 /**
  * Gives all the tags of a write. A write may name a cache's keys or its wide tag, but no table
- * rows. Writes by release 1 always do. Cached lists of those rows must still be invalidated, so
- * such a write also gets each cache's `keysOnlyTag`.
+ * rows. Cached lists of those rows must still be invalidated, so such a write also gets each
+ * cache's `keysOnlyTag`.
  */
 function completed(changes: Change[], others: string[]): string[] {
   const caches = [...changes.map(({ cache }) => cache), ...others.filter(isCacheName)];

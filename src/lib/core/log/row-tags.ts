@@ -11,10 +11,7 @@ import { hash } from 'node:crypto';
 import { wideTagOf } from './tags.js';
 import { fold } from './fold.js';
 
-/**
- * Marks a selector whose values are hashed. An instance that expects plain values finds none of its
- * selectors in the `covers` tag, so it counts the change as one to the whole table.
- */
+/** Marks a selector whose values are hashed. Older rows of the log hold plain values. */
 const HASHED = '#';
 /** 66 bits. Two values with the same hash only cost each other a reload. */
 const HASH_LENGTH = 11;

@@ -16,7 +16,7 @@ export interface LogRow extends LogPosition {
 
 export interface OutboxRow extends OutboxIdentity {
   ageMs: number;
-  /** The changed keys of each cache, as a JSON list. Release 1 writes and reads this column too. */
+  /** The changed keys of each cache, as a JSON list. */
   changes: string;
   /** A JSON list of the tags that are not keys, or the JSON object that a trigger wrote. */
   tags: string | null;
@@ -78,20 +78,12 @@ export class ChangeTables {
 
   /** Gives the id of the row. */
   async addToOutbox(transaction: Executor, changes: string, tags?: string): Promise<string> {
-    try {
-      const [sql, parameters] = this.sql.addToOutbox(changes, tags);
-      const { insertId, rows } = await transaction.execute<{ id: string }>(
-        this.database.inHome(sql),
-        parameters,
-      );
-      return insertId ?? rows[0]!.id;
-    } catch (error) {
-      if (!tags || !hasCode(error, 'ER_BAD_FIELD_ERROR')) throw error;
-      // A rollback to release 1 has removed the `tags` column, and release 1 needs only the keys.
-      // Leaving out the tags is safe: instances of this release do not trust their copies until the
-      // migration has run again, and the migration starts a new epoch.
-      return this.addToOutbox(transaction, changes);
-    }
+    const [sql, parameters] = this.sql.addToOutbox(changes, tags);
+    const { insertId, rows } = await transaction.execute<{ id: string }>(
+      this.database.inHome(sql),
+      parameters,
+    );
+    return insertId ?? rows[0]!.id;
   }
 
   /**

@@ -1,6 +1,6 @@
 import { promisify } from 'node:util';
 import type { Type } from '@nestjs/common';
-import type { DataSource, QueryRunner } from 'typeorm';
+import type { DataSource } from 'typeorm';
 import { Clock } from '../../support/clock.js';
 import { withDeadline } from '../../support/deadline.js';
 import { type Dialect, REFUSAL_MS } from './dialect.js';
@@ -26,7 +26,6 @@ import { OwnConnection } from './pool/own-connection.js';
 import { PoolMonitor } from './pool/pool-monitor.js';
 import { findHome, inHome } from './postgres/home.js';
 import { Presence } from './pool/presence.js';
-import type { StatementGuard } from './statement-guard.js';
 import { DataSourceAdapter } from './pool/data-source.adapter.js';
 import { mysql2Adapter, pgAdapter } from './pool/pool.adapter.js';
 
@@ -194,14 +193,6 @@ export class Database {
   /** Like `lend`, for work on Breakwater's own tables. Its connection has no `manager`. */
   lendUnheard<T>(ms: number, work: Work<T>): Promise<T> {
     return this.onOwn('slow', ms, (timed) => timed.write(work, 'ours'));
-  }
-
-  /** Like `lend`, but it gives TypeORM's QueryRunner. */
-  withConnection<T>(
-    ms: number,
-    work: (runner: QueryRunner, guard: StatementGuard) => Promise<T>,
-  ): Promise<T> {
-    return this.lend(ms, ({ manager }, guard) => work(manager.queryRunner!, guard));
   }
 
   /** Puts the schema of Breakwater's tables before their names, if the app needs that. */

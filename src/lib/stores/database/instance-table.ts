@@ -21,8 +21,8 @@ export interface InstanceCount {
 
 /**
  * `breakwater_instances`, where each instance records that it is alive. A row counts as live until
- * 5 s after its date. Release 1 uses the same rule, so we cannot change it. To make a row last
- * longer, an instance dates it in the future.
+ * 5 s after its date. An idle instance dates its row in the future, so that it has to write less
+ * often.
  */
 @Injectable()
 export class InstanceTable {

@@ -90,9 +90,13 @@ export function queryableOf(given: SqlSource | Queryable): Queryable {
       });
     default: {
       const dataSource = dataSourceOf(source);
-      // Release 1 took any object with TypeORM's `query`, and knew only MySQL.
-      const dialect = dataSource ? dialectOf(dataSource) : 'mysql';
-      return rowsOf(dialect, async (sql, parameters) =>
+      if (!dataSource) {
+        throw new Error(
+          'Breakwater needs a DataSource, EntityManager or QueryRunner of TypeORM, ' +
+            'or a pool or connection of mysql2 or pg.',
+        );
+      }
+      return rowsOf(dialectOf(dataSource), async (sql, parameters) =>
         source.query(await withHome(source, sql), parameters),
       );
     }

@@ -18,10 +18,7 @@ interface Purchase {
   sender: Sender;
 }
 
-/**
- * What a receipt keeps. Release 1 reads and writes the same receipts during an upgrade. It does not
- * know `archived`, and answers it as it answers `too-little`.
- */
+/** What a receipt keeps. */
 type Deduction =
   | { kind: 'deducted'; stock: number; version: number }
   | { kind: 'too-little' | 'archived'; stock: number }

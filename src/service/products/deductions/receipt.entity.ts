@@ -16,8 +16,8 @@ export class ReceiptEntity {
   quantity!: number;
 
   /**
-   * The route's outcome, with two notes. `basket` is a digest of a basket's items. Release 1 did not
-   * write `isKeyExact`, and its keys may have had spaces around them. No committed receipt has null here.
+   * The route's outcome, with two notes. `basket` is a digest of a basket's items. An older receipt
+   * lacks `isKeyExact`, and its key was stored without the spaces around it. No committed receipt has null here.
    */
   @Column({ type: 'json', nullable: true })
   outcome!: { basket?: string; isKeyExact?: true };

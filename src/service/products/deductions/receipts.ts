@@ -29,7 +29,7 @@ export const againIfKeyTaken = retry(handleWhen(isDuplicate), { maxAttempts: 2 }
 
 /**
  * Both routes keep their receipts in one table, so a key that was used on one is refused on the
- * other. No single deduction is for product 0, so release 1 refuses a basket's key too.
+ * other. A basket's receipt names product 0, which no single deduction is for.
  */
 export function purposeOfBasket(items: Item[]): Purpose {
   const lines = items.map(({ productId, quantity }) => `${productId}x${quantity}`).toSorted();
@@ -77,7 +77,7 @@ export class Receipts {
     if (key === undefined) return undefined;
     const first = this.known.get(idOf(client, storedForm(key)));
     if (first && !isFor(purpose, first)) throw keyReused();
-    // Release 1 dropped the spaces around a key. A retry of a sale that it made must not sell again.
+    // An older receipt has its key without the spaces around it. Its retry must not sell again.
     const old = this.known.get(idOf(client, key.trim()));
     const isRetryOfOld = old && !old.outcome.isKeyExact && isFor(purpose, old);
     return (first ?? (isRetryOfOld ? old : undefined))?.outcome as Outcome | undefined;

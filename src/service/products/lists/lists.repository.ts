@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Mysql } from '../../../lib/index.js';
+import { Database } from '../../../lib/index.js';
 import { PRODUCT_STATUSES } from '../product.entity.js';
 import type { Catalogue } from './catalogue.js';
 import type { Cursor, Listing, Page, Sort } from './page.js';
@@ -25,7 +25,7 @@ type Sql = [text: string, ...parameters: unknown[]];
 /** The queries behind the cached lists. Each reads only an index, and none reads a whole row. */
 @Injectable()
 export class ListsRepository {
-  constructor(private readonly mysql: Mysql) {}
+  constructor(private readonly database: Database) {}
 
   /**
    * A page starts at its cursor's place in the index, so a deep page costs what the first does. It
@@ -38,7 +38,7 @@ export class ListsRepository {
     const statuses = page.status ? [page.status] : EVERY_STATUS;
     const parts = statuses.map((status) => rangeOf(page, status));
     const union = parts.map(([text]) => `(${text})`).join(' UNION ALL ');
-    return this.mysql.read<Listing>(
+    return this.database.read<Listing>(
       `SELECT * FROM (${union}) AS ranges ORDER BY ${ORDERS[page.sort]} LIMIT ?`,
       [...parts.flatMap(([, ...parameters]) => parameters), page.limit + 1],
     );
@@ -47,7 +47,7 @@ export class ListsRepository {
   /** MySQL alone knows which spellings are one SKU. So each row says which of them it answers. */
   async bySkus(skus: string[]): Promise<Map<string, Listing[]>> {
     const one = 'SELECT ? AS asked, id, sku FROM products WHERE sku = ? AND id > 0';
-    const rows = await this.mysql.read<Listing & { asked: number | string }>(
+    const rows = await this.database.read<Listing & { asked: number | string }>(
       skus.map(() => one).join(' UNION ALL '),
       skus.flatMap((sku, index) => [index, sku]),
     );
@@ -56,7 +56,7 @@ export class ListsRepository {
 
   /** If its statistics show that categories are large, MySQL reads one index entry for each. */
   async catalogue(): Promise<Catalogue> {
-    const rows = await this.mysql.read<{ category: string | null; highestId: string }>(
+    const rows = await this.database.read<{ category: string | null; highestId: string }>(
       `SELECT category, (SELECT MAX(id) FROM products) AS highestId
        FROM (SELECT DISTINCT category FROM products LIMIT ?) AS categories`,
       [MAX_CATEGORIES + 1],

@@ -45,8 +45,8 @@ export const MYSQL_SQL: OwnSql = {
   tables: 'breakwater_outbox, breakwater_epoch, breakwater_instances, breakwater_binlog',
 
   addToOutbox: (changes, tags) => [
-    `INSERT INTO breakwater_outbox (created_at, changes${tags ? ', tags' : ''}) VALUES (${NOW}, ?)`,
-    [tags ? [changes, tags] : [changes]],
+    `INSERT INTO breakwater_outbox (created_at, changes, tags) VALUES (${NOW}, ?, ?)`,
+    [changes, tags ?? null],
   ],
   snapshot(from, logRows, outboxRows, skipped) {
     const [condition, values] = skipped ? isNotSkipped(skipped) : ['TRUE', []];
