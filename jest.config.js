@@ -29,22 +29,24 @@ const common = {
   testEnvironment: '<rootDir>/test/support/environment.js',
 };
 
-/** The test files that are named like `x.NAME.e2e-spec.ts`. */
-function group(name, { alone = false } = {}) {
+/** The test files that are named like `x.NAME.e2e-spec.ts`. The `longest` of them start first. */
+function group(name, { alone = false, longest = [] } = {}) {
   return {
     ...common,
     displayName: name,
     testRegex: `\\.${name}\\.(e2e-)?spec\\.ts$`,
-    runner: ['<rootDir>/test/support/group-runner.js', { name, alone }],
+    runner: ['<rootDir>/test/support/group-runner.js', { name, alone, longest }],
   };
 }
 
 // A test's folder says what it is about. A word in its file name says how it is run.
 const heavy = [
   // Stops servers and waits for timeouts. Runs beside one other slow file.
-  group('slow'),
+  group('slow', {
+    longest: ['binlog', 'chaos-finds', 'dashboard', 'fleet-restores', 'redis-failovers'],
+  }),
   // Installs, compiles or starts many servers. Works on a busy machine, but would starve a slow file.
-  group('heavy'),
+  group('heavy', { longest: ['contract', 'orms', 'stacks', 'docs-page'] }),
   // Measures time or load, so nothing runs beside it.
   group('alone', { alone: true }),
 ];

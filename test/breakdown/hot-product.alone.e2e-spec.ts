@@ -1,31 +1,35 @@
 import { openLoop, startStack } from '../support/index.js';
+import { PATIENT } from '../support/topology-fleet.js';
 
 const TTL_MS = 3000;
 const LIFETIMES = 5;
+const SETTINGS = {
+  'logical-expiry': { CACHE_STRATEGY: 'logical-expiry' },
+  mutex: { CACHE_STRATEGY: 'mutex' },
+  'no hot keys': { DISABLED_DEFENCES: 'hotKeys' },
+};
 
-let stack;
+const stacks = {};
 
+// All fleets start first, so that no start disturbs a fleet that is being read.
 beforeAll(async () => {
   const env = {
+    ...PATIENT,
     CACHE_TTL_MS: String(TTL_MS),
     CACHE_TTL_JITTER_MS: '0',
-    // A busy machine must not be taken for a dead Redis.
-    REDIS_TIMEOUT_MS: '10000',
     STALENESS_BOUND_MS: '20000',
   };
-  stack = await startStack({ instances: 0, env });
+  for (const [name, own] of Object.entries(SETTINGS)) {
+    stacks[name] = await startStack({ instances: 2, env: { ...env, ...own } });
+  }
 });
 
 /** Reads a product once, and then on two instances for five lifetimes. */
-async function readThroughLifetimes(id, env) {
-  await stack.removeInstances();
-  await stack.redis.call('FLUSHALL');
-  await stack.addInstances(2, env);
-  await stack.trusted();
+async function readThroughLifetimes(stack) {
   const log = await stack.countQueries();
-  expect((await stack.instance().read(id)).detail).toBe('origin');
+  expect((await stack.instance().read(1)).detail).toBe('origin');
   const samples = await openLoop({
-    send: (n) => stack.instance(n).read(id),
+    send: (n) => stack.instance(n).read(1),
     perSecond: 50,
     durationMs: LIFETIMES * TTL_MS,
   });
@@ -33,13 +37,10 @@ async function readThroughLifetimes(id, env) {
   return { details: new Set(samples.map(({ detail }) => detail)), loads: await log.loads() };
 }
 
-it.each([
-  ['logical-expiry', 1],
-  ['mutex', 2],
-])(
+it.concurrent.each(['logical-expiry', 'mutex'])(
   'under %s, no reader of a hot product waits for MySQL or gets a stale mark',
-  async (strategy, id) => {
-    const { details, loads } = await readThroughLifetimes(id, { CACHE_STRATEGY: strategy });
+  async (strategy) => {
+    const { details, loads } = await readThroughLifetimes(stacks[strategy]);
     expect(details).toEqual(new Set(['local', 'redis']));
 
     // Once a lifetime, in its last fifth, by one instance.
@@ -50,7 +51,7 @@ it.each([
   },
 );
 
-it('without hot keys, its readers do meet its expiry', async () => {
-  const { details } = await readThroughLifetimes(3, { DISABLED_DEFENCES: 'hotKeys' });
+it.concurrent('without hot keys, its readers do meet its expiry', async () => {
+  const { details } = await readThroughLifetimes(stacks['no hot keys']);
   expect(details).toContain('stale');
 });

@@ -1,4 +1,4 @@
-import { cp, readdir, readFile } from 'node:fs/promises';
+import { cp, readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { runBreakwater } from '../../src/tools/rig/index.js';
@@ -101,6 +101,21 @@ it('draws the recovery after Redis is back', () => {
     expect(queries).toBeLessThan(limit);
   }
 });
+
+it('runs a drill, however its name is spelt, on a trace saved on Windows', async () => {
+  const folder = await freshFolder();
+  const trace = join(folder, 'trace.txt');
+  const ids = Array.from({ length: 500 }, (_, n) => 5100 - n);
+  await writeFile(trace, `\uFEFF${ids.join('\r\n')}\r\n`);
+
+  const args = ['lab', '--out', folder, '--quick', 'Redis_Outage', '--trace', trace];
+  await runBreakwater(args, process.env);
+
+  expect(JSON.parse(await readFile(join(folder, 'report.json'), 'utf8'))).toMatchObject({
+    workload: expect.stringContaining('trace.txt, 500 requests'),
+    drills: [{ name: 'redis-outage', verdict: 'shown' }],
+  });
+}, 300_000);
 
 describeInBrowser('in a browser', () => {
   it.each([

@@ -70,7 +70,7 @@ export async function runInNode(project: Project, env: object): Promise<string> 
 /** Checks the types, and compiles into `built`, so that Jest finds no `.js` beside a `.ts`. */
 export async function build(project: Project): Promise<string> {
   const tsc = ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.build.json', '--outDir', 'built'];
-  const printed = await project.run(process.execPath, tsc);
+  const printed = await project.runGently(process.execPath, tsc);
   await project.write('built/module/package.json', { type: 'module' });
   return printed;
 }

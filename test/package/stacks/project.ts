@@ -25,11 +25,16 @@ export class Project {
     return stdout + stderr;
   }
 
+  /** For work that takes a whole core, so that it does not starve the test that runs beside it. */
+  runGently(command: string, args: string[]): Promise<string> {
+    return this.run('nice', ['-n', '15', command, ...args]);
+  }
+
   /** A conflict between peers fails it, whatever the developer's npm is set to. */
   install(...packages: string[]): Promise<string> {
     const strictly = ['--no-force', '--no-legacy-peer-deps', '--strict-peer-deps', '--save-exact'];
     const quickly = ['--prefer-offline', '--ignore-scripts', '--no-audit', '--no-fund'];
-    return this.run('npm', ['install', ...strictly, ...quickly, ...packages]);
+    return this.runGently('npm', ['install', ...strictly, ...quickly, ...packages]);
   }
 
   /** Copies a folder of files in, and passes the text of each through `edit`. */

@@ -1,11 +1,14 @@
 import { mostInAnySecond, openLoop, summarise, waitFor } from '../support/index.js';
+import { PATIENT } from '../support/topology-fleet.js';
 import { startFleet } from './binlog-fleet.js';
 
 const MAX_QPS = 90;
+/** A busy MySQL logs a query late, and so in another second than the one in which it was sent. */
+const MOST_IN_FLIGHT = 12;
 let fleet;
 
 beforeAll(async () => {
-  fleet = await startFleet({ proxied: true, env: { ORIGIN_MAX_QPS: String(MAX_QPS) } });
+  fleet = await startFleet({ proxied: true, env: { ...PATIENT, ORIGIN_MAX_QPS: String(MAX_QPS) } });
 });
 
 /** Ends a test's load, also when the test fails. */
@@ -214,6 +217,7 @@ describe('by emptying the cache', () => {
     done.abort();
     await load;
     await fleet.filterRejects();
-    expect(mostInAnySecond(await log.queries('load', 'scan'))).toBeLessThanOrEqual(MAX_QPS * 1.1);
+    const busiestSecond = mostInAnySecond(await log.queries('load', 'scan'));
+    expect(busiestSecond).toBeLessThanOrEqual(MAX_QPS * 1.1 + MOST_IN_FLIGHT);
   }, 300_000);
 });

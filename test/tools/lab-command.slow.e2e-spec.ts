@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from '../../src/tools/launcher/programs.js';
 import { breakwaterCommand, eventually, runBreakwater } from '../../src/tools/rig/index.js';
@@ -62,16 +62,6 @@ describe('before it starts anything', () => {
     await expectRefusal(['--charts', await traceOf('1')], /Cannot write to the folder/);
   });
 });
-
-it('runs a drill, however its name is spelt, on a trace saved on Windows', async () => {
-  const ids = Array.from({ length: 500 }, (_, n) => 5100 - n);
-  await lab('--quick', 'Redis_Outage', '--trace', await traceOf(`\uFEFF${ids.join('\r\n')}\r\n`));
-
-  expect(JSON.parse(await readFile(join(out, 'report.json'), 'utf8'))).toMatchObject({
-    workload: expect.stringContaining('trace.txt, 500 requests'),
-    drills: [{ name: 'redis-outage', verdict: 'shown' }],
-  });
-}, 300_000);
 
 it('leaves no server or instance behind after Ctrl-C', async () => {
   const command = breakwaterCommand(['lab', '--quick', 'crash', '--out', out], process.env);

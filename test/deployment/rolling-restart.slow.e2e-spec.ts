@@ -1,11 +1,11 @@
 import { openLoop, startStack, summarise, waitFor } from '../support/index.js';
-import { PATIENCE, REDIS_ONLY, servedFromRedis } from '../support/topology-fleet.js';
+import { PATIENCE, PATIENT, REDIS_ONLY, servedFromRedis } from '../support/topology-fleet.js';
 
 const PRODUCTS = 50;
 
 it('restarts instances one by one under load, with no failed request and no burst on MySQL', async () => {
   // A busy machine must cause no warning, and no refusal.
-  const env = { ...REDIS_ONLY, REDIS_TIMEOUT_MS: '5000', SLOW_READ_MS: '0', HTTP_MAX_LAG_MS: '0' };
+  const env = { ...REDIS_ONLY, ...PATIENT, SLOW_READ_MS: '0' };
   const stack = await startStack({ instances: 2, products: PRODUCTS, env });
   for (let id = 1; id <= PRODUCTS; id++) await servedFromRedis(stack.instances, id);
   const epoch = () => stack.database.query('SELECT token FROM breakwater_epoch');

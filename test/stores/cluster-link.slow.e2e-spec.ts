@@ -48,8 +48,12 @@ it('interrupts when a refresh finds that a slot has moved', async () => {
 });
 
 it("fails a frozen shard's commands at once, and keeps the other connections", async () => {
-  const connectionOfC = () => redis.link.primaryOf('c').stream;
-  const before = connectionOfC();
+  const connectionOfC = () =>
+    redis.client
+      .nodes('master')
+      .find(({ options }) => options.port === cluster.servers[1].port)
+      .client('ID');
+  const before = await connectionOfC();
   cluster.servers[0].freeze();
   await expect(get('b')).rejects.toThrow();
   await waitFor(() => redis.state === 'disconnected');
@@ -57,7 +61,7 @@ it("fails a frozen shard's commands at once, and keeps the other connections", a
   expect(await get('c')).toBeNull();
   cluster.servers[0].resume();
   await eventually(() => get('b'));
-  expect(connectionOfC()).toBe(before);
+  expect(await connectionOfC()).toBe(before);
 });
 
 it('comes back after every shard has died', async () => {

@@ -2,8 +2,7 @@ import { chunks } from '../../src/lib/support/chunks.js';
 import { compareWithMysql, rename } from '../../src/tools/scenarios/index.js';
 import { healthy } from '../support/freshness.js';
 import { idsFrom, productsLoaded, startStack, waitFor } from '../support/index.js';
-import { PATIENT, report } from './log-drills.js';
-import { entryKey, PATIENCE, servedFromRedis } from '../support/topology-fleet.js';
+import { entryKey, PATIENCE, PATIENT, servedFromRedis } from '../support/topology-fleet.js';
 
 const PRODUCTS = idsFrom(1, 3000);
 const WRITTEN = idsFrom(1, 40);
@@ -40,7 +39,7 @@ async function stopReplication(group, primary, replica) {
 }
 
 /** After the fault, a new instance reads every product. Loads by the whole fleet count. */
-async function expectLittleLoadedAgain(drill, lostIds, fault) {
+async function expectLittleLoadedAgain(lostIds, fault) {
   const log = await stack.countQueries();
   const survivor = await fault();
   const oldEntries = await Promise.all(lostIds.map((id) => survivor.call('EXISTS', entryKey(id))));
@@ -54,10 +53,9 @@ async function expectLittleLoadedAgain(drill, lostIds, fault) {
   const loadedAgain = productsLoaded(await log.loads()).length;
 
   const limit = Math.floor((MOST_LOADED * lostIds.length) / WRITTEN.length);
-  report(drill, { loadedAgain, of: PRODUCTS.length, lostWrites: lostIds.length, limit });
   expect(loadedAgain).toBeLessThanOrEqual(limit);
   expect(await compareWithMysql(stack, WRITTEN)).toMatchObject({ old: 0, new: WRITTEN.length });
-  // Or the drill would have shown nothing.
+  // Or the test would have shown nothing.
   expect(new Set(oldEntries)).toEqual(new Set([1]));
 }
 
@@ -69,7 +67,7 @@ it('loads only what changed after Redis restarts from an old snapshot', async ()
   await redis.call('SAVE');
   await write();
 
-  await expectLittleLoadedAgain('snapshot restart', WRITTEN, async () => {
+  await expectLittleLoadedAgain(WRITTEN, async () => {
     await redis.restart();
     return redis;
   });
@@ -82,7 +80,7 @@ it('loads only what changed after Sentinel promotes a replica that lagged', asyn
   await stopReplication(sentinel, primary, await sentinel.replica());
   await write();
 
-  await expectLittleLoadedAgain('Sentinel failover', WRITTEN, async () => {
+  await expectLittleLoadedAgain(WRITTEN, async () => {
     await primary.kill();
     return sentinel.replaced(primary);
   });
@@ -100,7 +98,7 @@ it("loads only what changed in one shard after a Cluster loses that shard's prim
   await stopReplication(cluster, primary, replica);
   await write();
 
-  await expectLittleLoadedAgain('Cluster failover', lostIds, async () => {
+  await expectLittleLoadedAgain(lostIds, async () => {
     await primary.kill();
     await waitFor(async () => (await replica.call('ROLE'))[0] === 'master', PATIENCE);
     for (const server of cluster.servers.filter(({ running }) => running)) {

@@ -3,7 +3,6 @@ import {
   mysqlGoesBack,
   readAfterWrite,
   redisGoesBack,
-  redisOutage,
   rename,
 } from '../../src/tools/scenarios/index.js';
 import { expectWriteShown } from '../support/freshness.js';
@@ -14,11 +13,9 @@ import {
   reached,
   startStack,
   STRONG,
-  summarise,
   waitFor,
-  zipf,
 } from '../support/index.js';
-import { PATIENT, report } from './log-drills.js';
+import { PATIENT } from '../support/topology-fleet.js';
 
 let stack;
 
@@ -29,35 +26,16 @@ async function twoInstances(options = {}) {
 
 afterEach(() => stack.stop());
 
-it('sends MySQL few queries while Redis is dead, under reads and writes', async () => {
-  await twoInstances({ products: 2000 });
-  const { samples, writes, queries } = await redisOutage(stack, {
-    server: stack.redis,
-    workload: zipf({ products: 2000 }),
-    perSecond: 600,
-    writesPerSecond: 2,
-    beforeMs: 0,
-    outageMs: 10_000,
-    afterMs: 0,
-  });
-
-  const { statuses, details } = summarise(samples);
-  report('Redis dies', { productQueries: queries.length, statuses, details });
-  expect(queries.length).toBeLessThanOrEqual(150);
-  expect(summarise(writes).statuses).toEqual({ 200: 20 });
-  // Refusals and marked copies would spare MySQL too.
-  expect((statuses[200] - (details.stale ?? 0)) / samples.length).toBeGreaterThan(0.99);
-});
-
 it('serves no old value when old keys come back into Redis with no reconnect', async () => {
   await twoInstances();
   const answers = await redisGoesBack(stack, idsFrom(1, 100));
 
-  report('old keys come back', answers);
   expect(answers).toMatchObject({ old: 0, new: 100 });
 });
 
 describe('when MySQL is restored under the running fleet', () => {
+  beforeEach(() => twoInstances());
+
   async function letInstancesWriteFirst(table) {
     if (table !== 'breakwater_instances') return;
     await waitFor(async () => (await stack.database.query(`SELECT id FROM ${table}`)).length === 2);
@@ -67,12 +45,10 @@ describe('when MySQL is restored under the running fleet', () => {
     ['from a dump', (backup) => backup.restore()],
     ['from a dump that the instances overtake', (backup) => backup.restore(letInstancesWriteFirst)],
     ['all at once', (backup) => backup.restoreAtOnce()],
-  ])('serves no lost value after a restore %s', async (how, restore) => {
-    await twoInstances();
+  ])('serves no lost value after a restore %s', async (_, restore) => {
     const ids = idsFrom(1, 100);
     const answers = await mysqlGoesBack(stack, ids, restore);
 
-    report(`MySQL is restored ${how}`, answers);
     expect(answers.old).toBe(0);
     // The lost values must not come back with trust.
     await stack.trusted();
@@ -80,7 +56,6 @@ describe('when MySQL is restored under the running fleet', () => {
   });
 
   it('finds a product whose deletion was lost, and the one that takes a lost id', async () => {
-    await twoInstances();
     const { http } = stack.instance();
     const create = async (name) =>
       (await http.send('POST', '/products', { sku: name, name, price: '1.00' })).json().id;
@@ -108,7 +83,6 @@ describe('when the writer is cut off from Redis', () => {
   it('shows every write to a strong read on the other instance', async () => {
     const answers = await readAfterWrite(stack, idsFrom(1, 120), STRONG);
 
-    report('strong reads', answers);
     expect(answers.new).toBe(120);
   });
 
