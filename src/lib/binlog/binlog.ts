@@ -1,3 +1,20 @@
+// A write by plain SQL, or by another program, does not tell the cache. But MySQL puts every commit
+// into its binlog. One instance, the leader, follows the binlog as a replica does, and invalidates
+// what has changed. If the binlog cannot say which keys those are, that is a gap, and the whole
+// cache is invalidated.
+//
+// This file starts and stops that work. A change then passes through:
+//
+//     event-stream.ts   the replication connection
+//     event-parser.ts   events become keys and gaps (with rows-event.ts and statement.ts)
+//     recorder.ts       keys and gaps become an outbox row, as for a write of the app
+//
+// Around them:
+//
+//     applier.ts        runs those three, for one connection
+//     leader.ts         chooses where to start, proves that it keeps up, and saves its position
+//     election.ts       chooses the leader, and carries its proof to the other instances
+//     binlog-server.ts  asks MySQL for its settings, and for the end of its binlog
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type BeforeApplicationShutdown,
@@ -6,21 +23,19 @@ import {
   type OnApplicationBootstrap,
   type OnModuleInit,
 } from '@nestjs/common';
-import { BinlogServer } from './mysql/binlog-server.js';
-import { UnusableBinlogError } from './mysql/binlog.errors.js';
 import { Loop } from '../support/loop.js';
 import { importPeer } from '../support/optional-peer.js';
 import { StateLog } from '../support/state-log.js';
 import { Caches } from '../core/log/caches.js';
 import { ChangeFeed, type FeedState } from '../core/penetration/change-feed.js';
 import { BEAT_PAUSE_MS } from '../core/log/timing.js';
+import { BinlogServer, UnusableBinlogError } from './binlog-server.js';
 import { BINLOG_OPTIONS, type BinlogOptions } from './binlog.options.js';
 import { Election } from './election.js';
 import { Leader } from './leader.js';
-import { Progress } from './progress.js';
 
-/** After a failure, an instance waits this long, so that another can take the lease first. */
-const STAND_ASIDE_MS = 1000;
+/** After a failure, an instance waits this long, so that another can become the leader first. */
+const RETRY_PAUSE_MS = 1000;
 const RECHECK_PAUSE_MS = 5000;
 
 export interface BinlogStats {
@@ -50,40 +65,24 @@ export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeAppli
     private readonly server: BinlogServer,
     private readonly election: Election,
     private readonly leader: Leader,
-    private readonly progress: Progress,
     private readonly feed: ChangeFeed,
     private readonly caches: Caches,
   ) {
-    // `stand` reports every failure that matters.
+    // `leadIfNeeded` reports every failure that matters.
     const ignore = (): void => undefined;
     this.loops = [
-      new Loop(BEAT_PAUSE_MS, (stopping) => this.stand(stopping), ignore),
-      new Loop(BEAT_PAUSE_MS, () => this.watch(), ignore),
+      new Loop(BEAT_PAUSE_MS, (stopping) => this.leadIfNeeded(stopping), ignore),
+      new Loop(BEAT_PAUSE_MS, () => this.watchLeader(), ignore),
     ];
   }
 
   stats(): BinlogStats {
-    const lagMs = this.usable ? this.progress.lagMs : undefined;
-    return { state: this.state(), leader: this.election.won, lagMs, ...this.leader.counts };
+    const lagMs = this.usable ? this.election.lagMs : undefined;
+    return { state: this.state(), leader: this.election.isLeader, lagMs, ...this.leader.counts };
   }
 
   async onModuleInit(): Promise<void> {
-    const { tables, mode = 'on' } = this.options;
-    for (const { cache } of tables) {
-      // Stops the boot if there is no such cache.
-      this.caches.keyParser(cache);
-      this.feed.attach(cache, () => this.state());
-    }
-    if (mode === 'off') return;
-    try {
-      await this.check();
-    } catch (cause) {
-      if (mode === 'auto') return this.report(cause);
-      throw new Error(`Cannot follow the binlog: ${(cause as Error).message}`, { cause });
-    }
-    // On the first start no position is saved, which counts as a gap. Recording the gap now stops
-    // even the first reads from using older copies. If this fails, the leader records it later.
-    await this.leader.resume().catch(() => undefined);
+    await Promise.all([this.prepare(), this.server.warnOfCascades()]);
   }
 
   onApplicationBootstrap(): void {
@@ -94,39 +93,58 @@ export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeAppli
     await Promise.all(this.loops.map((loop) => loop.stop()));
   }
 
-  private state(): FeedState {
-    if (!this.usable) return 'none';
-    return this.progress.isCurrent ? 'current' : 'behind';
+  private async prepare(): Promise<void> {
+    const { tables, mode = 'on' } = this.options;
+    for (const { cache } of tables) {
+      // Stops the boot if there is no such cache.
+      this.caches.keyParser(cache);
+      this.feed.attach(cache, () => this.state());
+    }
+    if (mode === 'off') return;
+    try {
+      await this.verify();
+    } catch (cause) {
+      if (mode === 'auto') return this.report(cause);
+      throw new Error(`Cannot follow the binlog: ${(cause as Error).message}`, { cause });
+    }
+    // On the first start no position is saved, which counts as a gap. Recording the gap now stops
+    // even the first reads from using older copies. If this fails, the leader records it later.
+    await this.leader.resume().catch(() => undefined);
   }
 
-  private async check(): Promise<void> {
-    // Imported on demand, here and in `Leader`, so that apps without a binlog never load zongji.
-    const { probe } = await importPeer('@vlasky/zongji', () => import('./mysql/event-stream.js'));
+  private state(): FeedState {
+    if (!this.usable) return 'none';
+    return this.election.isCurrent ? 'current' : 'behind';
+  }
+
+  private async verify(): Promise<void> {
+    const { probe } = await importPeer('@vlasky/zongji', () => import('./event-stream.js'));
     await probe(await this.server.check(), await this.server.head());
     this.usable = true;
     this.setupLog.working('The binlog can be followed now');
   }
 
-  private async watch(): Promise<void> {
+  private async watchLeader(): Promise<void> {
     if (!this.usable) return;
-    await this.progress.refresh();
-    const { hasLeader, isCurrent } = this.progress;
+    await this.election.refresh();
+    const { hasLeader, isCurrent } = this.election;
     if (hasLeader && isCurrent) this.linkLog.working('The binlog is followed again');
   }
 
-  private async stand(stopping: AbortSignal): Promise<void> {
+  private async leadIfNeeded(stopping: AbortSignal): Promise<void> {
     try {
       if (!this.usable) {
         await sleep(RECHECK_PAUSE_MS, undefined, { signal: stopping });
-        await this.check();
+        await this.verify();
       }
-      if (this.progress.hasLeader) return;
-      await this.election.stand(stopping, (term) => this.leader.lead(term));
+      if (this.election.hasLeader) return;
+      const term = await this.election.tryToLead(stopping);
+      if (term) await this.leader.lead(term).finally(() => term.end());
     } catch (error) {
       stopping.throwIfAborted();
       if (error instanceof UnusableBinlogError) this.usable = false;
       this.report(error);
-      await sleep(STAND_ASIDE_MS, undefined, { signal: stopping });
+      await sleep(RETRY_PAUSE_MS, undefined, { signal: stopping });
     }
   }
 

@@ -19,10 +19,11 @@ export class FollowedTables {
   /** The caches that are followed, each once. */
   readonly caches: string[];
   /**
-   * Identifies this list of tables. Each list has its own leader and position. During a deploy that
-   * adds a table, the old leader does not follow that table, so new instances must not rely on it.
+   * Identifies this list of tables, in the column `feed` of our own tables. Each list has its own
+   * leader and position. During a deploy that adds a table, the old leader does not follow that
+   * table, so new instances must not rely on it.
    */
-  readonly feed: string;
+  readonly id: string;
 
   constructor(
     @Inject(BINLOG_OPTIONS) { tables }: BinlogOptions,
@@ -39,6 +40,6 @@ export class FollowedTables {
     });
     this.caches = [...new Set(tables.map(({ cache }) => cache))];
     const described = this.mappings.map((mapping) => JSON.stringify(mapping)).toSorted();
-    this.feed = createHash('sha1').update(described.join()).digest('hex');
+    this.id = createHash('sha1').update(described.join()).digest('hex');
   }
 }

@@ -1,16 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, Logger } from '@nestjs/common';
-import { BinlogServer } from './mysql/binlog-server.js';
-import { GapError } from './mysql/binlog.errors.js';
-import type { Proof } from './mysql/leader-lease.js';
-import { gapBetween, isBefore, type Position } from './mysql/position.js';
-import { SavedPosition } from './mysql/saved-position.js';
 import { Clock } from '../support/clock.js';
 import { BEAT_PAUSE_MS } from '../core/log/timing.js';
+import type { Applier } from './applier.js';
+import { BinlogServer, gapBetween, GapError, isBefore, type Position } from './binlog-server.js';
 import type { Term } from './election.js';
+import { EventParser } from './event-parser.js';
 import { FollowedTables } from './followed-tables.js';
-import type { Follower } from './follower.js';
-import { LogReader } from './log-reader.js';
 import { Recorder } from './recorder.js';
 
 const CATCH_UP_PAUSE_MS = 10;
@@ -21,13 +17,20 @@ const SAVE_PAUSE_MS = 1000;
  */
 const BYTES_WORTH_SAVING = 64 * 1024;
 
+/** One connection to the binlog, from its opening until it fails or the term ends. */
+interface Following {
+  term: Term;
+  applier: Applier;
+  savedUpTo: Position;
+}
+
 /**
  * What the elected instance does: follow the binlog, prove that it keeps up, and save its position.
  * The head is the current end of the binlog.
  *
- *     ──── savedUpTo ───────── appliedUpTo ───────── readUpTo ───────── head
- *          a successor         the `Follower` has    the `LogReader`    MySQL has
- *          starts here         invalidated           has the keys       committed
+ *     ──── savedUpTo ───────── appliedUpTo ───────── parsedUpTo ───────── head
+ *          the next leader     the `Applier` has     the `EventParser`    MySQL has
+ *          starts here         invalidated           has the keys         committed
  */
 @Injectable()
 export class Leader {
@@ -36,7 +39,6 @@ export class Leader {
 
   constructor(
     private readonly server: BinlogServer,
-    private readonly savedPosition: SavedPosition,
     private readonly tables: FollowedTables,
     private readonly recorder: Recorder,
     private readonly clock: Clock,
@@ -63,62 +65,61 @@ export class Leader {
    * records a gap, and gives the head.
    */
   async resume(knownGap?: string): Promise<Position> {
-    const { savedPosition, server } = this;
+    const { recorder, server } = this;
     // Read the saved position first. A position in this binlog then cannot be ahead of the head.
-    const position = await savedPosition.load();
+    const position = await recorder.loadPosition();
     const head = await server.head();
     const gap = knownGap ?? (position ? gapBetween(position, head) : 'no position is saved yet');
     if (!gap) return position!;
     // If another instance moved the position first, start again. Either it has recorded the gap, or
     // the next attempt finds the gap again.
-    return (await this.recorder.skip(position, head, gap)) ? head : this.resume();
+    return (await recorder.skip(position, head, gap)) ? head : this.resume();
   }
 
-  private async follow({ ending, prove }: Term): Promise<void> {
+  private async follow(term: Term): Promise<void> {
     const { server, tables, recorder, clock } = this;
-    const { Follower } = await import('./follower.js');
+    // Imported on demand, because it loads zongji.
+    const { Applier } = await import('./applier.js');
     const source = await server.check();
-    let savedUpTo = await this.resume();
+    const savedUpTo = await this.resume();
     this.logger.log(`Following the binlog from ${savedUpTo.file}:${savedUpTo.offset}`);
-    const reader = new LogReader(source.database, tables.mappings, savedUpTo);
-    const follower = new Follower(source, reader, recorder.record.bind(recorder), clock);
-    // The follower runs by itself. Every wait checks on it and saves, even during a long catch-up.
-    const waitAndSave = async (ms: number): Promise<void> => {
-      await sleep(ms, undefined, { signal: ending }).catch(() => undefined);
-      follower.throwIfBroken();
-      savedUpTo = await this.saveIfDue(savedUpTo, follower.appliedUpTo);
-    };
+    const parser = new EventParser(source.database, tables.mappings, savedUpTo);
+    const following = { term, applier: new Applier(source, parser, recorder, clock), savedUpTo };
     try {
-      while (!ending.aborted) {
-        const proof = await this.reachHead(follower, waitAndSave, ending);
-        if (proof) prove(proof);
-        await waitAndSave(BEAT_PAUSE_MS);
+      while (!term.ending.aborted) {
+        await this.proveCurrent(following);
+        await this.waitAndSave(following, BEAT_PAUSE_MS);
       }
     } finally {
-      follower.close();
+      following.applier.close();
     }
   }
 
-  /** Reads the head and waits until it is applied. Gives no proof if the term ends first. */
-  private async reachHead(
-    follower: Follower,
-    waitAndSave: (ms: number) => Promise<void>,
-    ending: AbortSignal,
-  ): Promise<Proof | undefined> {
+  /** Reads the head, waits until it is applied, and leaves the proof for the term's next renewal. */
+  private async proveCurrent(following: Following): Promise<void> {
     const { server, clock } = this;
-    // Note this before reading the head. Afterwards, the follower may have validly passed it.
-    const { appliedUpTo } = follower;
+    const { term, applier } = following;
+    // Note this before reading the head. By the time the head arrives, the applier may be past it.
+    const { appliedUpTo } = applier;
     const at = await server.now();
     const head = await server.head();
     const gap = gapBetween(appliedUpTo, head);
     if (gap) throw new GapError(gap);
 
     const readAt = clock.now();
-    while (isBefore(follower.appliedUpTo, head)) {
-      if (ending.aborted) return undefined;
-      await waitAndSave(CATCH_UP_PAUSE_MS);
+    while (isBefore(applier.appliedUpTo, head)) {
+      if (term.ending.aborted) return;
+      await this.waitAndSave(following, CATCH_UP_PAUSE_MS);
     }
-    return { at, lagMs: Math.round(clock.now() - readAt) };
+    term.proof = { at, lagMs: Math.round(clock.now() - readAt) };
+  }
+
+  /** The applier runs by itself. Every wait looks for its failure and saves, even in a long catch-up. */
+  private async waitAndSave(following: Following, ms: number): Promise<void> {
+    const { term, applier, savedUpTo } = following;
+    await sleep(ms, undefined, { signal: term.ending }).catch(() => undefined);
+    applier.throwIfBroken();
+    following.savedUpTo = await this.saveIfDue(savedUpTo, applier.appliedUpTo);
   }
 
   /** Gives the saved position, new or unchanged. The next leader reads again from there. */
@@ -130,7 +131,7 @@ export class Leader {
       appliedUpTo.offset - savedUpTo.offset >= BYTES_WORTH_SAVING;
     if (!worthIt || now.at - this.lastSave.at < SAVE_PAUSE_MS) return savedUpTo;
     this.lastSave = now;
-    await this.savedPosition.advance(appliedUpTo);
+    await this.recorder.savePosition(appliedUpTo);
     return appliedUpTo;
   }
 }

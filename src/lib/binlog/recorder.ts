@@ -1,15 +1,14 @@
 import { Injectable, Logger } from '@nestjs/common';
 import type { Connection } from '../stores/database/adapter.js';
-import { BinlogServer } from './mysql/binlog-server.js';
-import type { Position } from './mysql/position.js';
-import { SavedPosition } from './mysql/saved-position.js';
 import { invalidateEverything } from '../stores/database/change-tables.js';
 import { Caches } from '../core/log/caches.js';
 import { Outbox } from '../core/log/outbox.js';
 import { tableTag } from '../core/log/row-tags.js';
 import { tagsOf } from '../core/log/tags.js';
+import { Database, STATEMENT_DEADLINE_MS } from '../stores/database/database.js';
+import type { Position } from './binlog-server.js';
+import type { Gap, Invalidation } from './event-parser.js';
 import { FollowedTables } from './followed-tables.js';
-import type { Batch, Gap } from './key-set.js';
 
 /**
  * Turns the changes in the binlog into recorded writes, like those of the application. A gap is
@@ -19,6 +18,9 @@ import type { Batch, Gap } from './key-set.js';
  * commit is visible, and a reader could then store the old value again. But MySQL commits in binlog
  * order, so once our row has committed, the original write has too. The row reaches every instance,
  * with or without Redis.
+ *
+ * It also saves the position from which the next leader starts. A frozen leader may wake up after
+ * another instance has taken over, so no write here relies on still being the leader.
  */
 @Injectable()
 export class Recorder {
@@ -27,22 +29,25 @@ export class Recorder {
   private readonly logger = new Logger('Binlog');
 
   constructor(
-    private readonly server: BinlogServer,
-    private readonly savedPosition: SavedPosition,
+    private readonly database: Database,
     private readonly tables: FollowedTables,
     private readonly outbox: Outbox,
     private readonly caches: Caches,
   ) {}
 
   /** Records all that changed before `upTo`, and is not recorded yet. */
-  async record(batch: Batch, upTo: Position): Promise<void> {
-    const addRow = (transaction: Connection): Promise<void> => this.addRow(transaction, batch);
-    // With a gap, save the position in the same transaction. The next leader may invalidate a few
-    // keys again, but it should not empty a cache a second time.
-    if (batch.gaps.length > 0) await this.savedPosition.advanceWith(upTo, addRow);
-    else await this.server.commit(addRow);
-    await this.caches.invalidate(batch.changes).catch(() => undefined);
-    this.report(batch, upTo);
+  async record(invalidation: Invalidation, upTo: Position): Promise<void> {
+    await this.database.lendUnheard(STATEMENT_DEADLINE_MS, (connection) => {
+      if (invalidation.gaps.length === 0) return this.addRow(connection, invalidation);
+      // With a gap, save the position in the same transaction. The next leader may invalidate a few
+      // keys again, but it should not empty a cache a second time.
+      return connection.transaction(async () => {
+        await this.addRow(connection, invalidation);
+        await connection.query(...this.advanceTo(upTo));
+      });
+    });
+    await this.caches.invalidate(invalidation.changes).catch(() => undefined);
+    this.report(invalidation, upTo);
   }
 
   /**
@@ -52,14 +57,49 @@ export class Recorder {
    */
   async skip(saved: Position | undefined, head: Position, cause: string): Promise<boolean> {
     const gaps = this.tables.caches.map((cache): Gap => ({ cache, cause }));
-    const batch = { changes: [], gaps };
-    const addRow = (transaction: Connection): Promise<void> => this.addRow(transaction, batch);
-    const skipped = await this.savedPosition.skip(saved, head, addRow);
-    if (skipped) this.report(batch, head);
+    const invalidation = { changes: [], gaps };
+    const to = [head.server, head.file, head.offset, this.tables.id];
+    const [statement, parameters] = saved
+      ? [
+          `UPDATE breakwater_binlog SET server = ?, file = ?, position = ?
+           WHERE feed = ? AND server = ? AND file = ? AND position = ?`,
+          [...to, saved.server, saved.file, saved.offset],
+        ]
+      : ['INSERT IGNORE INTO breakwater_binlog (server, file, position, feed) VALUES (?)', [to]];
+    // MySQL commits in binlog order, so every skipped transaction is visible before our row is.
+    const skipped = await this.database.lendUnheard(STATEMENT_DEADLINE_MS, (connection) =>
+      connection.transaction(async () => {
+        const { affected } = await connection.execute(statement, parameters);
+        if (affected) await this.addRow(connection, invalidation);
+        return Boolean(affected);
+      }),
+    );
+    if (skipped) this.report(invalidation, head);
     return skipped;
   }
 
-  private async addRow(transaction: Connection, { changes, gaps }: Batch): Promise<void> {
+  async loadPosition(): Promise<Position | undefined> {
+    const [row] = await this.database.reader.query<Position>(
+      'SELECT server, file, position AS `offset` FROM breakwater_binlog WHERE feed = ?',
+      [this.tables.id],
+    );
+    return row && { ...row, offset: Number(row.offset) };
+  }
+
+  /** Saves the position, unless the saved position is already further ahead. */
+  async savePosition(position: Position): Promise<void> {
+    await this.database.write(...this.advanceTo(position));
+  }
+
+  private advanceTo({ server, file, offset }: Position): [sql: string, parameters: unknown[]] {
+    return [
+      `UPDATE breakwater_binlog SET file = ?, position = ?
+       WHERE feed = ? AND server = ? AND (LENGTH(file), file, position) < (?, ?, ?)`,
+      [file, offset, this.tables.id, server, Buffer.byteLength(file), file, offset],
+    ];
+  }
+
+  private async addRow(transaction: Connection, { changes, gaps }: Invalidation): Promise<void> {
     const tags = [
       ...tagsOf(changes),
       ...changes.flatMap(({ rowTags }) => rowTags),
@@ -72,7 +112,7 @@ export class Recorder {
     if (gaps.length > 0 && !outboxId) await invalidateEverything(transaction);
   }
 
-  private report({ changes, gaps }: Batch, { file, offset }: Position): void {
+  private report({ changes, gaps }: Invalidation, { file, offset }: Position): void {
     for (const { keys } of changes) this.counts.events += keys.length;
     if (gaps.length > 0) this.counts.gaps++;
     for (const { cache, cause } of gaps) {

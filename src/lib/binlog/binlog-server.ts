@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
+import { Injectable, Logger } from '@nestjs/common';
 import type { ColumnSchema } from '@vlasky/zongji';
 import type { ConnectionOptions } from 'mysql2';
-import type { Connection } from '../../stores/database/adapter.js';
-import { type Database, STATEMENT_DEADLINE_MS } from '../../stores/database/database.js';
-import { explainRefusal, UnusableBinlogError } from './binlog.errors.js';
-import type { Position } from './position.js';
+import type { Connection } from '../stores/database/adapter.js';
+import { parentsOf, readCascades } from '../rows/catalog/cascades.js';
+import { Database, STATEMENT_DEADLINE_MS } from '../stores/database/database.js';
+import { queryableOf } from '../stores/database/queryable.js';
+import { FollowedTables, type Mapping } from './followed-tables.js';
 
 /**
  * Each setting, the values with which we cannot read the binlog, and the fix. MariaDB lacks the
@@ -25,6 +27,8 @@ const REQUIREMENTS: [variable: string, wrong: RegExp, problem: string][] = [
   ],
 ];
 
+/** The error numbers for a missing privilege. MySQL uses the first, and MariaDB uses either. */
+const ACCESS_DENIED = new Set([1227, 1045]);
 const KEY_TYPES = /^(tiny|small|medium|big)?(int|text)$|^(var)?char$/;
 
 interface Status {
@@ -34,34 +38,46 @@ interface Status {
   Binlog_Ignore_DB: string;
 }
 
-export interface KeyColumn {
-  table: string;
-  keyColumn: string;
-}
-
 /** Everything that is needed to open the binlog. */
-export interface LogSource {
+export interface BinlogSource {
   connection: ConnectionOptions;
   database: string;
-  /** The columns that `information_schema` shows, by their place in the table, counted from 1. */
+  /** The columns that `information_schema` shows, by their position in the table, counted from 1. */
   columnsOf(table: string): Promise<Map<number, ColumnSchema>>;
 }
 
+/** A point between two transactions, in one server's binlog. */
+export interface Position {
+  server: string;
+  file: string;
+  offset: number;
+}
+
+/** The server or the account is not set up for us. The message names the fix. */
+export class UnusableBinlogError extends Error {}
+
+/** Rows of any table may have changed, and the binlog cannot say which. */
+export class GapError extends Error {}
+
 /** Asks the server about its binlog, through the app's own pool. */
+@Injectable()
 export class BinlogServer {
   constructor(
     private readonly database: Database,
-    private readonly tables: KeyColumn[],
-  ) {}
+    private readonly tables: FollowedTables,
+  ) {
+    if (database.dialect === 'mysql') return;
+    throw new Error('PostgreSQL has no binlog. Remove BinlogModule, and watch() the tables.');
+  }
 
   /** Rejects with an `UnusableBinlogError` unless our tables' rows are logged in a form we read. */
-  check(): Promise<LogSource> {
+  check(): Promise<BinlogSource> {
     return this.ask(async (connection) => {
       await checkSettings(connection);
       const [row] = await connection.query<{ name: string }>('SELECT DATABASE() AS name');
       const database = row!.name;
       checkFilters((await readStatus(connection)).status, database);
-      for (const table of this.tables) await checkKeyColumn(connection, table);
+      for (const table of this.tables.mappings) await checkKeyColumn(connection, table);
       // Reuse the pool's settings, so that TLS and the login work the same way. mysql2 computes
       // `maxPacketSize` and `clientFlags` itself, and warns if it is given them.
       const { config } = connection.driver as {
@@ -74,7 +90,7 @@ export class BinlogServer {
     });
   }
 
-  /** The end of the log: every transaction committed so far lies before it. */
+  /** The end of the binlog: every transaction committed so far lies before it. */
   async head(): Promise<Position> {
     const { server, status } = await this.ask(readStatus);
     return { server, file: status.File, offset: Number(status.Position) };
@@ -86,19 +102,28 @@ export class BinlogServer {
     return (await this.database.reader.query<{ now: string }>(sql))[0]!.now;
   }
 
-  /** Runs a write that commits by itself. In the binlog, it comes after every event read so far. */
-  commit(write: (connection: Connection) => Promise<unknown>): Promise<unknown> {
-    return this.database.lendUnheard(STATEMENT_DEADLINE_MS, write);
+  /** Warns of each followed table whose rows can change without showing in the binlog. */
+  async warnOfCascades(): Promise<void> {
+    // It is only a warning, and no reason to fail a boot.
+    const cascades = await readCascades(queryableOf(this.database.source)).catch(() => []);
+    for (const table of new Set(this.tables.mappings.map((mapping) => mapping.table))) {
+      const parents = parentsOf(table, cascades);
+      if (parents.length === 0) continue;
+      new Logger('Binlog').warn(
+        `A foreign key cascades from ${parents.join(', ')} to ${table}, and the binlog does not ` +
+          'show the rows that it changes. Invalidate them in your code, or watch() the table.',
+      );
+    }
   }
 
   private async columnsOf(table: string): Promise<Map<number, ColumnSchema>> {
-    const columns = await this.database.reader.query<ColumnSchema & { place: number | string }>(
-      `SELECT ORDINAL_POSITION AS place, COLUMN_NAME, COLUMN_TYPE, COLUMN_COMMENT,
+    const columns = await this.database.reader.query<ColumnSchema & { ordinal: number | string }>(
+      `SELECT ORDINAL_POSITION AS ordinal, COLUMN_NAME, COLUMN_TYPE, COLUMN_COMMENT,
               CHARACTER_SET_NAME, COLLATION_NAME
        FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ?`,
       [table],
     );
-    return new Map(columns.map(({ place, ...column }) => [Number(place), column]));
+    return new Map(columns.map(({ ordinal, ...column }) => [Number(ordinal), column]));
   }
 
   private ask<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
@@ -144,7 +169,7 @@ function checkFilters({ Binlog_Do_DB, Binlog_Ignore_DB }: Status, database: stri
 
 async function checkKeyColumn(
   connection: Connection,
-  { table, keyColumn }: KeyColumn,
+  { table, keyColumn }: Mapping,
 ): Promise<void> {
   const [column] = await connection.query<{ type: string }>(
     `SELECT DATA_TYPE AS type FROM information_schema.COLUMNS
@@ -155,5 +180,29 @@ async function checkKeyColumn(
   throw new UnusableBinlogError(
     `there is no integer or text column ${table}.${keyColumn}. Run the migrations, or correct ` +
       '`tables` in BinlogModule.forRoot()',
+  );
+}
+
+/** Files are numbered, and `binlog.1000000` follows `binlog.999999`. */
+export function isBefore(a: Position, b: Position): boolean {
+  if (a.file === b.file) return a.offset < b.offset;
+  return a.file.length === b.file.length ? a.file < b.file : a.file.length < b.file.length;
+}
+
+/**
+ * Checks whether the binlog that now ends at `head` can still contain `position`. Returns the
+ * reason if it cannot.
+ */
+export function gapBetween(position: Position, head: Position): string | undefined {
+  if (position.server !== head.server) return 'MySQL is another server than before';
+  return isBefore(head, position) ? 'the binlog is shorter than it was' : undefined;
+}
+
+export function explainRefusal(error: unknown): unknown {
+  const { errno = 0, message } = error as NodeJS.ErrnoException;
+  if (!ACCESS_DENIED.has(errno)) return error;
+  return new UnusableBinlogError(
+    'the account may not replicate. Run: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO ' +
+      `the account (MySQL said: ${message})`,
   );
 }

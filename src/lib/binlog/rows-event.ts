@@ -1,9 +1,11 @@
-import type { RowData, UpdateRowsEvent } from '@vlasky/zongji';
+// Reads the rows in a binlog event: the values of their key column, and their tags.
+import type { DeleteRowsEvent, RowData, UpdateRowsEvent, WriteRowsEvent } from '@vlasky/zongji';
 import type { Column } from '../rows/catalog/table.js';
 import { valuesOf } from '../rows/selectors.js';
 import { tagsOfChange } from '../core/log/row-tags.js';
 import type { PlannedTable } from '../rows/watch-plan.js';
-import { findColumn, isLogged, type RowsEvent } from './row-keys.js';
+
+export type RowsEvent = WriteRowsEvent | UpdateRowsEvent | DeleteRowsEvent;
 
 /**
  * The column types that zongji decodes exactly. Others lose information: for example, it rounds a
@@ -14,10 +16,30 @@ const EXACT_TYPES =
 /** Stands for a value of any other type. An object has no tag, and always counts as changed. */
 const INEXACT = {};
 
-/** One row in the log, before or after its change. */
+/** One row in the binlog, before or after its change. */
 interface Image {
   side: 'before' | 'after';
   row: RowData;
+}
+
+export function tableOf(event: RowsEvent): string {
+  return event.tableMap[event.tableId]!.tableName;
+}
+
+/**
+ * Every value that `column` had or now has in the event's rows, or nothing if the rows were logged
+ * without it. Large integers are exact.
+ */
+export function columnValues(event: RowsEvent, column: string): string[] | undefined {
+  const found = findColumn(event, column);
+  if (!found || !isLogged(event, found.index, 'before')) return undefined;
+  const { name } = found;
+  const images =
+    event.getTypeName() === 'UpdateRows'
+      ? (event as UpdateRowsEvent).rows.flatMap(({ before, after }) => [before, after])
+      : (event.rows as RowData[]);
+  // A minimal image after an update leaves out what did not change.
+  return images.flatMap((image) => (image[name] as string | number | null)?.toString() ?? []);
 }
 
 /** The tags that the app, or a trigger, would have recorded for the event's rows. */
@@ -43,7 +65,7 @@ function imagesOf(event: RowsEvent): { before?: Image; after?: Image }[] {
 }
 
 /**
- * The same column, reading its values from the log. One that a minimal image lacks is `undefined`.
+ * The same column, reading its values from the binlog. One that a minimal image lacks is `undefined`.
  */
 function loggedColumn(event: RowsEvent, column: Column): Column {
   const found = findColumn(event, column.name);
@@ -62,4 +84,24 @@ function loggedColumn(event: RowsEvent, column: Column): Column {
       return row[name] === null || (isExact && row[name] !== undefined) ? row[name] : INEXACT;
     },
   };
+}
+
+/** The column's index in the event's rows, and its name as the binlog spells it. */
+function findColumn(event: RowsEvent, column: string): { index: number; name: string } | undefined {
+  const { columns = [] } = event.tableMap[event.tableId]!;
+  const index = columns.findIndex(({ name }) => name.toLowerCase() === column.toLowerCase());
+  return index < 0 ? undefined : { index, name: columns[index]!.name };
+}
+
+/**
+ * zongji gives null both for NULL and for a column that a minimal image left out. Only an update
+ * has two sides. For any other event, either side means its one image.
+ */
+function isLogged(event: RowsEvent, index: number, side: 'before' | 'after'): boolean {
+  const { columns_present_bitmap: first, columns_present_bitmap2: second } = event as RowsEvent & {
+    columns_present_bitmap: Buffer;
+    columns_present_bitmap2?: Buffer;
+  };
+  const bitmap = side === 'after' ? (second ?? first) : first;
+  return (bitmap[index >> 3]! & (1 << (index % 8))) !== 0;
 }

@@ -6,36 +6,56 @@ import type {
   XaPrepareEvent,
 } from '@vlasky/zongji';
 import { tryParseKey } from '../support/try-parse-key.js';
-import { GapError } from './mysql/binlog.errors.js';
+import { keysOnlyTag, MAX_TAGS_PER_CACHE, wideTagOf } from '../core/log/tags.js';
+import type { Change } from '../core/log/change.js';
+import { GapError, type Position } from './binlog-server.js';
 import type { Mapping } from './followed-tables.js';
-import { type Batch, KeySet } from './key-set.js';
-import type { Position } from './mysql/position.js';
-import { keysOnlyTag } from '../core/log/tags.js';
-import { rowTagsOf } from './row-changes.js';
-import { type RowsEvent, tableOf, columnValues } from './row-keys.js';
+import { columnValues, type RowsEvent, rowTagsOf, tableOf } from './rows-event.js';
 import { tablesChangedBy } from './statement.js';
 
 const OUTBOX = 'breakwater_outbox';
+/**
+ * With more changed keys than this, the whole cache is invalidated. That is quicker than deleting
+ * each key, and the keys need not be kept in memory.
+ */
+const MAX_KEYS_PER_CACHE = 10_000;
+
+/** Any key of this cache may have changed, and the binlog cannot say which. */
+export interface Gap {
+  cache: string;
+  cause: string;
+}
+
+/** Changed keys of one cache, and the tags of the same rows, which invalidate cached lists. */
+interface LoggedChange extends Change {
+  rowTags: string[];
+}
+
+/** What must be invalidated for some transactions. A cache is in one of the lists, never in both. */
+export interface Invalidation {
+  changes: LoggedChange[];
+  gaps: Gap[];
+}
 
 /**
  * Turns binlog events into the keys and row tags of whole transactions. If it knows the changed
  * table but not the keys, it notes a gap for that table's caches and continues. If it does not even
  * know the table, it throws a `GapError`.
  */
-export class LogReader {
-  /** The keys of the transactions before `readUpTo`, until somebody takes them. */
+export class EventParser {
+  /** The keys of the transactions before `parsedUpTo`, until somebody takes them. */
   readonly committed = new KeySet();
   private inTransaction = false;
   private readonly uncommitted = new KeySet();
   /** XA logs its rows when it prepares, and commits them any time later. */
-  private readonly prepared = new Map<string, Batch>();
+  private readonly prepared = new Map<string, Invalidation>();
   private lastPrepared = '';
 
   constructor(
     private readonly database: string,
     private readonly mappings: Mapping[],
-    /** Moves only between transactions, so that it is always a place to resume from. */
-    public readUpTo: Position,
+    /** Moves only between transactions, so that it is always safe to resume from. */
+    public parsedUpTo: Position,
   ) {}
 
   /**
@@ -46,11 +66,11 @@ export class LogReader {
     return this.mappingsOf(table).some(({ cache }) => !this.uncommitted.hasGap(cache));
   }
 
-  read(event: AnyBinlogEvent): void {
+  parse(event: AnyBinlogEvent): void {
     switch (event.getTypeName()) {
       case 'Rotate': {
         const { binlogName: file, position: offset } = event as RotateEvent;
-        this.readUpTo = { ...this.readUpTo, file, offset };
+        this.parsedUpTo = { ...this.parsedUpTo, file, offset };
         return;
       }
       case 'Gtid':
@@ -62,9 +82,9 @@ export class LogReader {
       case 'WriteRows':
       case 'UpdateRows':
       case 'DeleteRows':
-        return this.readRows(event as RowsEvent);
+        return this.parseRows(event as RowsEvent);
       case 'Query':
-        this.readQuery(event as QueryEvent);
+        this.parseQuery(event as QueryEvent);
         break;
       case 'XaPrepare':
         if ((event as XaPrepareEvent).onePhase) this.commitPrepared(this.lastPrepared);
@@ -80,13 +100,13 @@ export class LogReader {
       default:
     }
     // The server also sends artificial events that are not in the binlog. Their position is 0.
-    if (this.inTransaction || event.nextPosition <= this.readUpTo.offset) return;
-    this.readUpTo = { ...this.readUpTo, offset: event.nextPosition };
+    if (this.inTransaction || event.nextPosition <= this.parsedUpTo.offset) return;
+    this.parsedUpTo = { ...this.parsedUpTo, offset: event.nextPosition };
   }
 
-  private readRows(event: RowsEvent): void {
+  private parseRows(event: RowsEvent): void {
     const table = tableOf(event);
-    if (table === OUTBOX) return this.readOutboxRows(event);
+    if (table === OUTBOX) return this.parseOutboxRows(event);
     for (const { cache, keyColumn, parseKey, watched } of this.mappingsOf(table)) {
       const values = columnValues(event, keyColumn);
       if (values) {
@@ -110,13 +130,13 @@ export class LogReader {
   }
 
   /** A write through `Transactions` ends with an outbox row, and invalidates those keys itself. */
-  private readOutboxRows(event: RowsEvent): void {
+  private parseOutboxRows(event: RowsEvent): void {
     if (event.getTypeName() !== 'WriteRows' || this.uncommitted.isEmpty) return;
     for (const json of columnValues(event, 'changes') ?? [])
       this.uncommitted.deleteKeys(JSON.parse(json));
   }
 
-  private readQuery(event: QueryEvent): void {
+  private parseQuery(event: QueryEvent): void {
     const { query } = event;
     const [, xaVerb, xid = ''] = /^XA (END|COMMIT|ROLLBACK) (\S+)/.exec(query) ?? [];
     if (query === 'BEGIN' || query.startsWith('XA START')) this.inTransaction = true;
@@ -125,11 +145,11 @@ export class LogReader {
     else if (xaVerb === 'END') this.prepare(xid);
     else if (xaVerb === 'COMMIT') this.commitPrepared(xid);
     else if (xaVerb === 'ROLLBACK') this.prepared.delete(xid);
-    else this.readStatement(event);
+    else this.parseStatement(event);
   }
 
   /** Messages never quote the statement, because it may contain private data. */
-  private readStatement(event: QueryEvent): void {
+  private parseStatement(event: QueryEvent): void {
     const followed = this.mappings.map(({ table }) => table);
     const changed = tablesChangedBy(event, this.database, followed);
     if (changed === 'any') {
@@ -153,9 +173,67 @@ export class LogReader {
   }
 
   private commitPrepared(xid: string): void {
-    const batch = this.prepared.get(xid);
-    if (!batch) throw new GapError('an XA transaction was prepared before we began to read');
+    const invalidation = this.prepared.get(xid);
+    if (!invalidation) throw new GapError('an XA transaction was prepared before we began to read');
     this.prepared.delete(xid);
-    this.committed.add(batch);
+    this.committed.add(invalidation);
+  }
+}
+
+/** Changed keys by cache, without repeats. A cache that has a gap keeps no keys. */
+class KeySet {
+  private readonly changes = new Map<string, { keys: Set<string>; rowTags: Set<string> }>();
+  private readonly gaps = new Map<string, Gap>();
+
+  get isEmpty(): boolean {
+    return this.gaps.size === 0 && this.changes.size === 0;
+  }
+
+  hasGap(cache: string): boolean {
+    return this.gaps.has(cache);
+  }
+
+  add({ changes, gaps }: Invalidation): void {
+    for (const gap of gaps) this.addGap(gap);
+    for (const change of changes) this.addKeys(change);
+  }
+
+  addKeys({ cache, keys, rowTags }: LoggedChange): void {
+    if (this.hasGap(cache)) return;
+    const known = this.changes.get(cache) ?? { keys: new Set(), rowTags: new Set() };
+    for (const key of keys) known.keys.add(key);
+    for (const tag of rowTags) known.rowTags.add(tag);
+    if (known.rowTags.size > MAX_TAGS_PER_CACHE)
+      known.rowTags = new Set([...known.rowTags].map(wideTagOf));
+    this.changes.set(cache, known);
+    if (known.keys.size <= MAX_KEYS_PER_CACHE) return;
+    this.addGap({ cache, cause: `more than ${MAX_KEYS_PER_CACHE} rows changed at once` });
+  }
+
+  addGap(gap: Gap): void {
+    this.changes.delete(gap.cache);
+    this.gaps.set(gap.cache, gap);
+  }
+
+  /** A cache's row tags are removed only with its last key, since we do not know each tag's key. */
+  deleteKeys(changes: Change[]): void {
+    for (const { cache, keys } of changes) {
+      const known = this.changes.get(cache)?.keys;
+      for (const key of keys) known?.delete(key);
+      if (known?.size === 0) this.changes.delete(cache);
+    }
+  }
+
+  /** Leaves the set empty. */
+  take(): Invalidation {
+    const changes = [...this.changes].map(([cache, { keys, rowTags }]) => ({
+      cache,
+      keys: [...keys],
+      rowTags: [...rowTags],
+    }));
+    const gaps = [...this.gaps.values()];
+    this.changes.clear();
+    this.gaps.clear();
+    return { changes, gaps };
   }
 }
