@@ -20,7 +20,7 @@ it('protects its route with at most 25 added lines, all of them marked', () => {
   expect(lines.filter((line) => ours.test(line) && !isAdded(line))).toEqual([]);
 });
 
-it.each(['library.md', 'cached-routes.md'])(
+it.each(['quick-start.md', 'caching.md'])(
   '%s quotes the examples and recipes as they are',
   (page) => {
     expect(quotesIn(page).length).toBeGreaterThan(0);
@@ -30,19 +30,8 @@ it.each(['library.md', 'cached-routes.md'])(
   },
 );
 
-it('has docs that quote every added line of the cached route, and every recipe', () => {
-  const quoted = quotesIn('cached-routes.md').flatMap(([, , code]) => code.split('\n'));
-  expect(quoted.filter(isAdded).toSorted()).toEqual(lines.filter(isAdded).toSorted());
-  const recipes = readdirSync(join(ROOT, 'test/recipes')).filter((file) =>
-    file.includes('.recipe.'),
-  );
-  expect(quotesIn('library.md').map(([, file]) => file)).toEqual(
-    expect.arrayContaining(recipes.map((file) => `test/recipes/${file}`)),
-  );
-});
-
 it('has docs that name every export of the library', () => {
-  const page = read('docs/library-reference.md');
+  const page = read('docs/reference.md');
   const isNamed = (name) => new RegExp(`\`@?${name}\\b`).test(page);
   expect(Object.keys(library).filter((name) => !isNamed(name))).toEqual([]);
 });

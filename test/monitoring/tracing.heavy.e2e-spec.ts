@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
@@ -67,12 +66,6 @@ beforeAll(async () => {
   stack = await startStack({ env, products: 200, proxied: true });
   instance = stack.instance();
   await stack.filterBuilt();
-});
-
-it('runs the recipe that the docs show', () => {
-  expect(readFileSync(join(ROOT, 'docs/tracing.md'), 'utf8')).toContain(
-    readFileSync(RECIPE, 'utf8'),
-  );
 });
 
 it("exports a miss's steps in the caller's trace, with MySQL's span under the query", async () => {

@@ -46,7 +46,7 @@ it('holds the library, the lab and the dashboard, and nothing of their making', 
     ...page.filter((file) => file.includes('.')).map((file) => `service/dashboard/public/${file}`),
   ];
   expect(packed).toEqual(expect.arrayContaining(wanted.map((file) => `dist/src/${file}`)));
-  expect(packed).toContain('docs/library.md');
+  expect(packed).toContain('docs/quick-start.md');
   // The lab writes the guide beside its report.
   expect(packed).toEqual(expect.arrayContaining(['docs/guide/README.md', 'docs/images/crash.svg']));
   const others = packed.filter(

@@ -6,7 +6,7 @@ import { ROOT, STACKS } from './stacks.js';
 const read = (file) => readFileSync(join(ROOT, file), 'utf8');
 
 it('lists in the docs the versions that are run', () => {
-  const rows = [...read('docs/supported-versions.md').matchAll(/^\| `(\S+)` +\|(.+)\|$/gm)];
+  const rows = [...read('docs/databases.md').matchAll(/^\| `(\S+)` +\|(.+)\|$/gm)];
   expect(rows.length).toBeGreaterThan(5);
   for (const [, name, cells] of rows) {
     const listed = cells.split('|').map((cell) => cell.trim());

@@ -12,7 +12,7 @@ export const RUNS = [
   { adapter: 'Fastify', format: 'module', database: 'PostgreSQL' },
 ];
 
-/** The columns of docs/supported-versions.md. The first gives the lower bounds of the core's peers. */
+/** The versions in docs/databases.md. The first stack has the lower bounds of the core's peers. */
 export const STACKS = [
   stack('10.2.0', {
     '@nestjs/terminus': '10.0.1',

@@ -3,7 +3,7 @@ import { type Durations, requestDurations } from './durations.js';
 import { type Outcome, outcomeOfError, outcomeOfResult } from './outcome.js';
 import { SharedSpan } from './shared-span.js';
 
-/** Users' dashboards rely on these names. `docs/tracing.md` says what each covers. */
+/** Users' dashboards rely on these names. `docs/monitoring.md` says what each covers. */
 export type StepName =
   | 'throttle'
   | 'local'
