@@ -146,4 +146,14 @@ describe.each([WITHOUT_LOG, WITH_LOG])('the service, on the database of %s', (co
       }
     }
   });
+
+  it('repeats an old refusal from its receipt, although the sale would now succeed', async () => {
+    await database.query(
+      "INSERT INTO products (id, sku, name, price, stock) VALUES (999, 'NEW', 'New', 1, 5)",
+    );
+    await database.query('UPDATE products SET stock = 2000000');
+    for (const sale of recorded.filter(({ method }) => method === 'POST')) {
+      await expectRecordedAnswer(sale);
+    }
+  });
 });

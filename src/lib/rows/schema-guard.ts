@@ -237,7 +237,7 @@ const idOf = (tag: string): string => `@${hash('sha256', tag).slice(0, 32)}`;
  * They are rows of `breakwater_instances` whose id starts with `@`. Every app may already write to
  * that table, so they need no migration and no grant. Losing a row costs a new epoch, and no more.
  */
-export class FingerprintTable {
+class FingerprintTable {
   constructor(private readonly database: Database) {}
 
   /** Gives the fingerprints that are stored for these tags. */

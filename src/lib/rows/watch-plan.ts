@@ -3,9 +3,9 @@ import { type Cascade, foreignParentsOf, readCascades } from './catalog/cascades
 import { NotInSchema, type StoredTable } from './catalog/catalog.js';
 import { fullNameOf } from './catalog/postgres-facts.js';
 import { addressOf, Table } from './catalog/table.js';
+import { Selectors } from './selectors.js';
 import { TRIGGER_DIALECTS } from './triggers/installed-triggers.js';
 import type { TableSelectors, Trigger } from './triggers/trigger.js';
-import { Selectors } from './selectors.js';
 import type { WatchedTable } from './watch.js';
 
 export interface PlannedTable

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { TableTarget } from './catalog/table.js';
 import { checkOptions, oneOf } from '../support/check-options.js';
+import type { TableTarget } from './catalog/table.js';
 
 type ColumnName<Row> = keyof Row & string;
 /** A relation may be given as its row, as part of that row, or as its id. */

@@ -1,10 +1,10 @@
-import { checkOwnTables } from './own-tables.js';
-import { type DatabaseSource, queryableOf } from '../stores/database/queryable.js';
 import { readTriggers } from '../rows/triggers/installed-triggers.js';
 import type { InstalledTrigger } from '../rows/triggers/trigger.js';
 import { checkWatches, GENERATE } from '../rows/watch-checks.js';
 import { planWatches } from '../rows/watch-plan.js';
 import { watch, type WatchedTable } from '../rows/watch.js';
+import { type DatabaseSource, queryableOf } from '../stores/database/queryable.js';
+import { checkOwnTables } from './own-tables.js';
 
 export interface SchemaReport {
   /** The watched tables that were checked. */

@@ -55,7 +55,15 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
 
   up(runner: QueryRunner): Promise<void> {
     return changeSchema(runner, async () => {
-      await createBinlogTables(runner);
+      // The leader's saved position is not in this table, but in `breakwater_binlog`.
+      await runner.query(`
+        CREATE TABLE IF NOT EXISTS breakwater_binlog_leader (
+          feed VARCHAR(40) NOT NULL PRIMARY KEY,
+          holder VARCHAR(36),
+          renewed_at DATETIME(3) NOT NULL,
+          proved_at DATETIME(3),
+          lag_ms INT UNSIGNED
+        ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4`);
       if (!(await hasColumn(runner, 'breakwater_outbox', 'tags'))) {
         // The column is invisible where the server supports that, so that an INSERT without a
         // column list still works.
@@ -92,7 +100,7 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
     return changeSchema(runner, async () => {
       // Drop the log first, so that running instances stop moving outbox rows.
       await runner.query('DROP TABLE IF EXISTS breakwater_log');
-      await dropBinlogTables(runner);
+      await runner.query('DROP TABLE IF EXISTS breakwater_binlog_leader');
       if (await hasColumn(runner, 'breakwater_outbox', 'tags')) {
         await runner.query('ALTER TABLE breakwater_outbox DROP tags');
       }
@@ -104,22 +112,6 @@ export class AddChangeLog1798300000000 implements MigrationInterface {
       );
     });
   }
-}
-
-/** Safe to repeat. The saved position is not in this table, but in `breakwater_binlog`. */
-export async function createBinlogTables(runner: QueryRunner): Promise<void> {
-  await runner.query(`
-    CREATE TABLE IF NOT EXISTS breakwater_binlog_leader (
-      feed VARCHAR(40) NOT NULL PRIMARY KEY,
-      holder VARCHAR(36),
-      renewed_at DATETIME(3) NOT NULL,
-      proved_at DATETIME(3),
-      lag_ms INT UNSIGNED
-    ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4`);
-}
-
-export async function dropBinlogTables(runner: QueryRunner): Promise<void> {
-  await runner.query('DROP TABLE IF EXISTS breakwater_binlog_leader');
 }
 
 /**
@@ -154,12 +146,8 @@ export async function changeSchema(runner: QueryRunner, steps: () => Promise<voi
   }
 }
 
-export async function hasColumn(
-  runner: { query(sql: string, parameters: unknown[]): Promise<unknown[]> },
-  table: string,
-  column: string,
-): Promise<boolean> {
-  const rows = await runner.query(
+async function hasColumn(runner: QueryRunner, table: string, column: string): Promise<boolean> {
+  const rows: unknown[] = await runner.query(
     `SELECT 1 FROM information_schema.COLUMNS
      WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ? AND COLUMN_NAME = ?`,
     [table, column],

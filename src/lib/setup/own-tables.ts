@@ -1,23 +1,23 @@
 import { Logger } from '@nestjs/common';
 import type { QueryRunner } from 'typeorm';
+import { TRIGGER_DIALECTS } from '../rows/triggers/installed-triggers.js';
 import type { Connection } from '../stores/database/adapter.js';
+import { Database, DIALECTS } from '../stores/database/database.js';
+import { hasCode } from '../stores/database/errors.js';
+import type { DatabaseSource, Queryable } from '../stores/database/queryable.js';
+import { readUnwantedGrants, type UnwantedGrant } from './default-grants.js';
 import {
   AddChangeLog1798300000000,
   changeSchema,
   CreateBreakwaterTables1766620800000,
   TURN_WAIT_SECONDS,
 } from './mysql.migrations.js';
-import { Database, DIALECTS } from '../stores/database/database.js';
-import { hasCode } from '../stores/database/errors.js';
-import { readUnwantedGrants, type UnwantedGrant } from './default-grants.js';
 import { POSTGRES_TABLES } from './postgres.migrations.js';
-import type { DatabaseSource, Queryable } from '../stores/database/queryable.js';
-import { TRIGGER_DIALECTS } from '../rows/triggers/installed-triggers.js';
 
 const DEADLINE_MS = 2 * TURN_WAIT_SECONDS * 1000;
 /**
- * Checks both tables, because restoring a backup from before the upgrade brings back the old
- * outbox, but leaves the log in place.
+ * Checks both tables, because restoring a backup from before the log's migration brings back the
+ * old outbox, but leaves the log in place.
  */
 const PROBE = 'SELECT o.tags FROM breakwater_log LEFT JOIN breakwater_outbox o ON FALSE LIMIT 1';
 const OUT_OF_DATE = ['ER_NO_SUCH_TABLE', 'ER_BAD_FIELD_ERROR', 'ER_TABLEACCESS_DENIED_ERROR'];

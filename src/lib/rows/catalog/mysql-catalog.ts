@@ -106,11 +106,7 @@ export const SUPPORTED_COLLATIONS =
  * Takes a column as `information_schema` describes it. Returns undefined if its type or collation
  * is not supported.
  */
-export function spellingOf(
-  type: string,
-  collation: string | null,
-  fullType = type,
-): Spelling | undefined {
+function spellingOf(type: string, collation: string | null, fullType = type): Spelling | undefined {
   if (/^(tiny|small|medium|big)?int$/.test(type)) return INTEGER;
   if (/^(var)?binary$/.test(type)) return BYTES;
   if (type === 'date') return DATE;

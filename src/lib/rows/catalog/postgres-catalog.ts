@@ -1,3 +1,4 @@
+import { blindSpotOf, familyOf, RELATIONS } from '../../stores/database/postgres/relations.js';
 import type { Queryable } from '../../stores/database/queryable.js';
 import {
   type Catalog,
@@ -8,7 +9,6 @@ import {
   type TableAddress,
 } from './catalog.js';
 import { fullNameOf, PostgresFacts } from './postgres-facts.js';
-import { blindSpotOf, familyOf, RELATIONS } from '../../stores/database/postgres/relations.js';
 import {
   spellBytes,
   spellDate,
@@ -178,11 +178,7 @@ const SPELLINGS = new Map<string, Spelling>([
  * `type` is the column's base type, under any domains. `oddText` names a collation or an encoding
  * under which we cannot tell which texts are equal. Returns undefined for an unsupported column.
  */
-export function spellingOf(
-  type: string,
-  oddText: string | null,
-  labels: string[],
-): Spelling | undefined {
+function spellingOf(type: string, oddText: string | null, labels: string[]): Spelling | undefined {
   const spelling = SPELLINGS.get(type);
   if (spelling === TEXT && oddText) return undefined;
   return type === 'enum' ? asText(spellLabel(labels)) : spelling;

@@ -1,6 +1,6 @@
+import { familyOf, RELATIONS, UNRECORDED_LOCK } from '../../stores/database/postgres/relations.js';
 import type { Queryable } from '../../stores/database/queryable.js';
 import { type FactReader, isSimple, type SchemaFacts, type TableAddress } from './catalog.js';
-import { familyOf, RELATIONS, UNRECORDED_LOCK } from '../../stores/database/postgres/relations.js';
 
 /**
  * `xmin` is the transaction that last changed a row of the catalog. So these facts also show a

@@ -1,4 +1,5 @@
 // The statements inside a trigger. They run on MySQL 8 and on MariaDB.
+import { MAX_VALUE_LENGTH } from '../../core/log/fold.js';
 import type { Cascade } from '../catalog/cascades.js';
 import type { Column } from '../catalog/table.js';
 import {
@@ -10,7 +11,6 @@ import {
   valuesMatching,
   wideJson,
 } from './trigger.js';
-import { MAX_VALUE_LENGTH } from '../../core/log/fold.js';
 
 export const quote = (name: string): string => `\`${name.replaceAll('`', '``')}\``;
 

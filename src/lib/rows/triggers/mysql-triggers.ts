@@ -1,18 +1,6 @@
 import { invalidateEverything } from '../../stores/database/change-tables.js';
 import { hasCode } from '../../stores/database/errors.js';
 import type { Queryable } from '../../stores/database/queryable.js';
-import {
-  BREAKPOINT,
-  couldNotCreate,
-  headOf,
-  indent,
-  nameOf,
-  roleOf,
-  shortHash,
-  type TableSelectors,
-  type Trigger,
-  type TriggerDialect,
-} from './trigger.js';
 import { type Cascade, isInOtherDatabase, tablesBelow } from '../catalog/cascades.js';
 import {
   block,
@@ -26,6 +14,18 @@ import {
   valuesIn,
   withFallback,
 } from './mysql-body.js';
+import {
+  BREAKPOINT,
+  couldNotCreate,
+  headOf,
+  indent,
+  nameOf,
+  roleOf,
+  shortHash,
+  type TableSelectors,
+  type Trigger,
+  type TriggerDialect,
+} from './trigger.js';
 
 const FIXES = {
   ER_BINLOG_CREATE_ROUTINE_NEED_SUPER:
@@ -110,7 +110,7 @@ function withFix(cause: Error): never {
 
 const ROWS = { INSERT: ['NEW'], UPDATE: ['OLD', 'NEW'], DELETE: ['OLD'] };
 
-export function triggersFor(tables: TableSelectors[], cascades: Cascade[]): Trigger[] {
+function triggersFor(tables: TableSelectors[], cascades: Cascade[]): Trigger[] {
   return tables
     .flatMap((table) => [
       ...Object.entries(ROWS).map(([event, rows]) =>

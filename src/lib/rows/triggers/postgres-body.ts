@@ -1,6 +1,8 @@
 // The function that a table's triggers call, once for each statement. It adds at most one outbox
 // row.
+import { MAX_VALUE_LENGTH } from '../../core/log/fold.js';
 import { UNRECORDED_LOCK } from '../../stores/database/postgres/relations.js';
+import { OUTBOX_ID } from '../../stores/database/postgres/sql.js';
 import {
   indent,
   type Selector,
@@ -11,8 +13,6 @@ import {
   valuesMatching,
   wideJson,
 } from './trigger.js';
-import { OUTBOX_ID } from '../../stores/database/postgres/sql.js';
-import { MAX_VALUE_LENGTH } from '../../core/log/fold.js';
 
 /**
  * A longer list of values is replaced by the table's wide tag, which outdates every copy that

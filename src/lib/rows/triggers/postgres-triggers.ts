@@ -1,3 +1,8 @@
+import { HOME_SCHEMA } from '../../stores/database/postgres/home.js';
+import { blindSpotOf, familyOf, RELATIONS } from '../../stores/database/postgres/relations.js';
+import type { Queryable } from '../../stores/database/queryable.js';
+import { bodyOf, headingOf, MERGE_GUARD, OUTBOX, valuesIn } from './postgres-body.js';
+import { EVENTS, installSql, OUR_NAMES, replaceSql } from './postgres-install.js';
 import {
   BREAKPOINT,
   couldNotCreate,
@@ -8,15 +13,6 @@ import {
   type Trigger,
   type TriggerDialect,
 } from './trigger.js';
-import type { Queryable } from '../../stores/database/queryable.js';
-import {
-  blindSpotOf,
-  familyOf,
-  HOME_SCHEMA,
-  RELATIONS,
-} from '../../stores/database/postgres/relations.js';
-import { bodyOf, headingOf, MERGE_GUARD, OUTBOX, valuesIn } from './postgres-body.js';
-import { EVENTS, installSql, OUR_NAMES, replaceSql } from './postgres-install.js';
 
 const INSUFFICIENT_PRIVILEGE = '42501';
 const RIGHTS =

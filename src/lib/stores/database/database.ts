@@ -1,15 +1,19 @@
 import { promisify } from 'node:util';
 import type { Type } from '@nestjs/common';
-import type { DataSource } from 'typeorm';
 import { Clock } from '../../support/clock.js';
 import { withDeadline } from '../../support/deadline.js';
+import type { Adapter, Borrowed, Lender } from './adapter.js';
 import { type Dialect, REFUSAL_MS } from './dialect.js';
-import type { DriverConnection } from './mysql/driver-pool.js';
-import { MysqlSession } from './mysql/session.js';
-import { MYSQL_SQL } from './mysql/sql.js';
-import type { PgClient, PgPool } from './postgres/driver-pool.js';
-import { PostgresSession } from './postgres/session.js';
-import { POSTGRES_SQL } from './postgres/sql.js';
+import { hasCode } from './errors.js';
+import { MYSQL } from './mysql/session.js';
+import { DataSourceAdapter } from './pool/data-source.adapter.js';
+import { OwnConnection } from './pool/own-connection.js';
+import { PoolMonitor } from './pool/pool-monitor.js';
+import { mysql2Adapter, pgAdapter } from './pool/pool.adapter.js';
+import { Presence } from './pool/presence.js';
+import { TimedConnection, type Work } from './pool/timed-connection.js';
+import { findHome, inHome } from './postgres/home.js';
+import { POSTGRES } from './postgres/session.js';
 import {
   type DatabaseSource,
   type DialectName,
@@ -19,30 +23,8 @@ import {
   POOL_RULE,
   type Queryable,
 } from './queryable.js';
-import type { Adapter, Borrowed, Lender } from './adapter.js';
-import { hasCode } from './errors.js';
-import { TimedConnection, type Work } from './pool/timed-connection.js';
-import { OwnConnection } from './pool/own-connection.js';
-import { PoolMonitor } from './pool/pool-monitor.js';
-import { findHome, inHome } from './postgres/home.js';
-import { Presence } from './pool/presence.js';
-import { DataSourceAdapter } from './pool/data-source.adapter.js';
-import { mysql2Adapter, pgAdapter } from './pool/pool.adapter.js';
 
-export const DIALECTS: Record<DialectName, Dialect> = {
-  mysql: {
-    title: 'MySQL',
-    sql: MYSQL_SQL,
-    sessionOn: (driver) => new MysqlSession(driver),
-    isInPool: (connection, pool) => (connection as Partial<DriverConnection>).config?.pool === pool,
-  },
-  postgres: {
-    title: 'PostgreSQL',
-    sql: POSTGRES_SQL,
-    sessionOn: (driver) => new PostgresSession(driver),
-    isInPool: (connection, pool) => (pool as PgPool)._clients.includes(connection as PgClient),
-  },
-};
+export const DIALECTS: Record<DialectName, Dialect> = { mysql: MYSQL, postgres: POSTGRES };
 
 /** The server stops a read after this long, unless the read sets its own limit. */
 const READ_LIMIT_MS = 1000;
@@ -112,12 +94,6 @@ export class Database {
 
   get dialect(): DialectName {
     return this.adapter.dialect;
-  }
-
-  get dataSource(): DataSource {
-    const { dataSource } = this.adapter;
-    if (dataSource) return dataSource;
-    throw new Error('There is no DataSource, because Breakwater was given a pool or a URL.');
   }
 
   /** Whether the server refuses writes, as the old primary does during a switchover. */
@@ -226,7 +202,7 @@ export class Database {
   }
 }
 
-export function adapterOf(source: DatabaseSource): Adapter {
+function adapterOf(source: DatabaseSource): Adapter {
   if (isDataSource(source)) return new DataSourceAdapter(source);
   if (!isPool(source)) throw new Error(`Breakwater needs a TypeORM DataSource, or ${POOL_RULE}.`);
   return driverOf(source) === 'pg' ? pgAdapter(source) : mysql2Adapter(source);

@@ -23,7 +23,7 @@ export interface DriverError {
 }
 
 /** Node's own error from a socket or from DNS. A host with two addresses fails with one for each. */
-export function isSocketError(error: unknown): boolean {
+function isSocketError(error: unknown): boolean {
   const { syscall, errors } = Object(error) as { syscall?: string; errors?: unknown };
   return syscall !== undefined || (Array.isArray(errors) && errors.some(isSocketError));
 }
@@ -49,7 +49,7 @@ const MYSQL_FAILURES = new Map<string | number | undefined, Failure>([
   [1927, 'lost'],
 ]);
 
-export function mysqlFailure({ code, errno, fatal }: DriverError): Failure | undefined {
+function mysqlFailure({ code, errno, fatal }: DriverError): Failure | undefined {
   return MYSQL_FAILURES.get(code) ?? MYSQL_FAILURES.get(errno) ?? (fatal ? 'lost' : undefined);
 }
 

@@ -1,16 +1,16 @@
 import { HttpStatus, Inject, Injectable } from '@nestjs/common';
 import { ExponentialBackoff, handleWhen, retry } from 'cockatiel';
+import { Admission } from '../../support/admission.js';
 import { BreakwaterException } from '../../support/breakwater.exception.js';
 import { Clock } from '../../support/clock.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { kindOf } from '../../support/tracing/outcome.js';
 import { Step } from '../../support/tracing/step.js';
-import { Admission } from '../../support/admission.js';
 import type { Connection } from './adapter.js';
 import { Database } from './database.js';
 import { isConflict, isUnavailable } from './errors.js';
-import type { StatementGuard } from './statement-guard.js';
 import { RowQueues, type Leave } from './row-queues.js';
+import type { StatementGuard } from './statement-guard.js';
 
 export interface WriteOptions {
   /**
@@ -124,7 +124,7 @@ function notWritten(cause?: unknown): BreakwaterException {
  * row, in this process. In the database they would wait just as long, but each would hold a slot
  * that writes to other rows need.
  */
-export class WriteSlots {
+class WriteSlots {
   private readonly slots: Admission<'write'>;
   private readonly rows = new RowQueues();
 

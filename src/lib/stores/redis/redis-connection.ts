@@ -161,7 +161,7 @@ const QUIET_MS = 60_000;
  * Logs the errors that Redis replies with. Callers go on without Redis, so a missing permission or
  * a full server would otherwise go unseen. Each kind of error gets one line a minute.
  */
-export class RefusalLog {
+class RefusalLog {
   private readonly logger = new Logger('Redis');
   private readonly logged = new LRUCache<string, true>({ max: 100, ttl: QUIET_MS });
 

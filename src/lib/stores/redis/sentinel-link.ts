@@ -1,6 +1,6 @@
 import { Redis } from 'ioredis';
-import { Loop } from '../../support/loop.js';
 import { DeadlineError, withDeadline } from '../../support/deadline.js';
+import { Loop } from '../../support/loop.js';
 import { StateLog } from '../../support/state-log.js';
 import { type LinkListener, requireFirstReply, withServerName } from './link.js';
 import type { RedisAddress, RedisCredentials, SentinelTopology } from './redis.options.js';
@@ -77,7 +77,7 @@ function same(one: RedisAddress, other: Partial<RedisAddress>): boolean {
 }
 
 /** A lasting connection to one Sentinel. While it is broken, questions fail at once. */
-export class Sentinel {
+class Sentinel {
   readonly client: Redis;
   private readonly log = new StateLog('Redis');
   private readonly title: string;

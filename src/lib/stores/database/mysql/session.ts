@@ -1,5 +1,5 @@
 import type { Borrowed } from '../adapter.js';
-import { type DriverSession, ROW_WAIT_MS, type SessionSettings } from '../dialect.js';
+import { type Dialect, type DriverSession, ROW_WAIT_MS, type SessionSettings } from '../dialect.js';
 import type { StatementGuard } from '../statement-guard.js';
 import { methodOf } from '../unheard.js';
 import {
@@ -10,6 +10,7 @@ import {
   isDropped,
   send,
 } from './driver-pool.js';
+import { IS_WRITABLE, MYSQL_SQL, sessionVariable } from './sql.js';
 
 /** The flag in an OK packet's status that says a transaction is open. */
 const SERVER_STATUS_IN_TRANS = 1;
@@ -22,7 +23,14 @@ type Statement = [sql: string | { sql: string }, parameters?: unknown];
 /** Sends a statement straight to the driver, without the guard. */
 type Send = (statement: Statement) => Promise<unknown[]>;
 
-export class MysqlSession implements DriverSession {
+export const MYSQL: Dialect = {
+  title: 'MySQL',
+  sql: MYSQL_SQL,
+  sessionOn: (driver) => new MysqlSession(driver),
+  isInPool: (connection, pool) => (connection as Partial<DriverConnection>).config?.pool === pool,
+};
+
+class MysqlSession implements DriverSession {
   /**
    * Always false: mysql2 marks every error of a broken connection as fatal, so the errors show it.
    */
@@ -129,14 +137,14 @@ function endOfMainSelect(sql: string): number | undefined {
 }
 
 /** How long the server lets a statement wait for a lock, in seconds. */
-export interface LockWaits {
+interface LockWaits {
   /** For a row that another transaction has locked. */
   row: number;
   /** For a table that is being altered, or for the global read lock of a backup. */
   table: number;
 }
 
-export interface MysqlSettings extends SessionSettings {
+interface MysqlSettings extends SessionSettings {
   lockWaits: LockWaits;
 }
 
@@ -146,10 +154,7 @@ export interface MysqlSettings extends SessionSettings {
  */
 const LOCK_WAITS: LockWaits = { row: ROW_WAIT_MS / 1000, table: 1 };
 
-/** MariaDB reads the first comment and skips the second; MySQL does the opposite. */
-const variable = (name: string): string =>
-  `/*M! @@SESSION.tx_${name} */ /*!50700 @@SESSION.transaction_${name} */`;
-const ISOLATION = variable('isolation');
+const ISOLATION = sessionVariable('isolation');
 
 /**
  * Without autocommit, or with `completion_type=CHAIN`, a connection goes back to the pool inside
@@ -158,9 +163,6 @@ const ISOLATION = variable('isolation');
 const MAKE_CURRENT = `SET autocommit = 1, completion_type = 'NO_CHAIN',
   ${ISOLATION} = REPLACE(${ISOLATION}, 'UNCOMMITTED', 'COMMITTED')`;
 
-export const IS_WRITABLE = `CONCAT(@@read_only, @@innodb_read_only, ${variable('read_only')})
-  REGEXP '^(0|OFF)+$'`;
-
 const READ_SETTINGS = `SELECT
   ${IS_WRITABLE} AS writable,
   @@autocommit AND @@completion_type = 'NO_CHAIN' AND ${ISOLATION} <> 'READ-UNCOMMITTED' AS current,
@@ -168,7 +170,7 @@ const READ_SETTINGS = `SELECT
 
 type SettingsRow = Record<'writable' | 'current' | 'rowWait' | 'tableWait', number | string>;
 
-export async function readSettings(connection: DriverConnection): Promise<MysqlSettings> {
+async function readSettings(connection: DriverConnection): Promise<MysqlSettings> {
   const [row] = await send<[SettingsRow]>(connection, READ_SETTINGS);
   return {
     isReadOnly: Number(row.writable) === 0,
@@ -183,7 +185,7 @@ const preparedPools = new WeakSet<DriverPool>();
  * Runs `MAKE_CURRENT` on every new connection of the pool, because the host's loaders may use any
  * of them.
  */
-export function keepSessionsCurrent(pool: DriverPool): void {
+function keepSessionsCurrent(pool: DriverPool): void {
   if (preparedPools.has(pool)) return;
   preparedPools.add(pool);
   pool.on(pool.config.resetOnRelease ? 'acquire' : 'connection', (connection: DriverConnection) => {
@@ -196,7 +198,7 @@ export function keepSessionsCurrent(pool: DriverPool): void {
  * Shortens the session's lock waits to `LOCK_WAITS`, and returns a function that restores the
  * host's values. No statement is sent if the waits are already short enough.
  */
-export async function shortenLockWaits(
+async function shortenLockWaits(
   run: (sql: string) => Promise<unknown>,
   own: LockWaits,
 ): Promise<() => Promise<void>> {

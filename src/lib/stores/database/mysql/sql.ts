@@ -1,5 +1,11 @@
 import type { OwnSql, Skipped, Sql } from '../own-sql.js';
-import { IS_WRITABLE } from './session.js';
+
+/** MariaDB reads the first comment and skips the second; MySQL does the opposite. */
+export const sessionVariable = (name: string): string =>
+  `/*M! @@SESSION.tx_${name} */ /*!50700 @@SESSION.transaction_${name} */`;
+
+export const IS_WRITABLE = `CONCAT(@@read_only, @@innodb_read_only, ${sessionVariable('read_only')})
+  REGEXP '^(0|OFF)+$'`;
 
 const NOW = 'UTC_TIMESTAMP(3)';
 const ageOf = (column: string): string => `TIMESTAMPDIFF(MICROSECOND, ${column}, ${NOW})`;

@@ -98,7 +98,7 @@ const interceptors = new WeakMap<QueryRunner, Interceptor>();
  * Sends every statement of this one runner through `interceptor`, in place of an earlier one. Its
  * manager, repositories and query builders all end in `query`.
  */
-export function interceptRunner(given: QueryRunner, interceptor: Interceptor): void {
+function interceptRunner(given: QueryRunner, interceptor: Interceptor): void {
   const isWrapped = interceptors.has(given);
   interceptors.set(given, interceptor);
   if (isWrapped) return;

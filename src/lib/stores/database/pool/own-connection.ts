@@ -1,8 +1,8 @@
 import type { Adapter, Borrowed } from '../adapter.js';
-import { mysql2Adapter, pgAdapter } from './pool.adapter.js';
 import { isFromServer } from '../errors.js';
 import * as mysql from '../mysql/driver-pool.js';
 import * as postgres from '../postgres/driver-pool.js';
+import { mysql2Adapter, pgAdapter } from './pool.adapter.js';
 
 /** A server that has refused a login is not asked again for each strong read. */
 const REFUSAL_LASTS_MS = 100;

@@ -78,7 +78,7 @@ function poolAdapter<Client extends { release(): void }>(driver: PoolDriver<Clie
 type Send = (sql: string, parameters?: unknown[]) => Promise<QueryResult<unknown>>;
 
 /** Adds transactions to a driver's connection, as TypeORM does for its own. */
-export class PoolConnection implements Connection {
+class PoolConnection implements Connection {
   isInTransaction = false;
   private interceptor: Interceptor | undefined;
   private hasEnded = false;

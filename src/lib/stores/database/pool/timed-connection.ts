@@ -2,9 +2,9 @@ import { DeadlineError, withDeadline } from '../../../support/deadline.js';
 import type { Borrowed, Connection, Lender } from '../adapter.js';
 import { type DriverSession, ROW_WAIT_MS } from '../dialect.js';
 import { DatabaseUnavailableError, isReadOnlyRefusal, isUnavailable } from '../errors.js';
-import type { PoolMonitor } from './pool-monitor.js';
 import { StatementGuard } from '../statement-guard.js';
 import { borrowUnheard, unheard } from '../unheard.js';
+import type { PoolMonitor } from './pool-monitor.js';
 
 /**
  * A connection that fails its check makes the pool drop all its connections, so the second try

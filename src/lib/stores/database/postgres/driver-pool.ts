@@ -2,8 +2,8 @@ import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import { classWith } from '../../../support/class-with.js';
 import type { QueryResult } from '../adapter.js';
-import { methodOf } from '../unheard.js';
 import { noteConnectionError } from '../errors.js';
+import { methodOf } from '../unheard.js';
 
 export interface PgResult {
   command: string;

@@ -1,16 +1,8 @@
 // Parts of the queries that look at PostgreSQL's catalog, which every role may read.
+import { HOME_SCHEMA } from './home.js';
 
 /** The key of an advisory lock. A transaction holds it if its write found no outbox. */
 export const UNRECORDED_LOCK = 1_651_666_785;
-
-/**
- * The schema that holds Breakwater's tables, or that will once they are created. That is the one
- * which `inHome` has put before the outbox's name, if it has.
- */
-export const HOME_SCHEMA = `coalesce(
-  (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('breakwater_outbox')),
-  (SELECT oid FROM pg_namespace WHERE nspname =
-    coalesce(nullif(split_part('breakwater_outbox', '"', 2), ''), current_schema())))`;
 
 /**
  * Tables and views. `name` is the same for every app that shares the outbox, whatever its

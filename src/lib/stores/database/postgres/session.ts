@@ -1,6 +1,12 @@
 import type { Borrowed } from '../adapter.js';
 import { boundaryOf } from '../boundaries.js';
-import { type DriverSession, REFUSAL_MS, ROW_WAIT_MS, type SessionSettings } from '../dialect.js';
+import {
+  type Dialect,
+  type DriverSession,
+  REFUSAL_MS,
+  ROW_WAIT_MS,
+  type SessionSettings,
+} from '../dialect.js';
 import { type DriverError, GAVE_UP, postgresFailure } from '../errors.js';
 import type { StatementGuard } from '../statement-guard.js';
 import { methodOf } from '../unheard.js';
@@ -13,6 +19,7 @@ import {
   type PgResult,
   preparePool,
 } from './driver-pool.js';
+import { POSTGRES_SQL } from './sql.js';
 
 /** "The transaction is aborted": an earlier statement failed, and no savepoint has undone that. */
 const ABORTED = '25P02';
@@ -20,13 +27,20 @@ const INTERNAL_ERRORS = 'XX';
 /** Under a SERIALIZABLE default, the heartbeat's reads would make the host's writes fail. */
 const READ_COMMITTED = 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED';
 
+export const POSTGRES: Dialect = {
+  title: 'PostgreSQL',
+  sql: POSTGRES_SQL,
+  sessionOn: (driver) => new PostgresSession(driver),
+  isInPool: (connection, pool) => (pool as PgPool)._clients.includes(connection as PgClient),
+};
+
 /**
  * A pooler in transaction mode, such as PgBouncer, may run each transaction on a different server
  * process. A session setting could then miss our statement and affect another client's. Every limit
  * is therefore a `SET LOCAL`, which ends with its transaction. While the connection is lent, we add
  * the limits to each statement that starts a transaction.
  */
-export class PostgresSession implements DriverSession {
+class PostgresSession implements DriverSession {
   readonly keepsSettings = true;
   /**
    * True if the server has ended the session, or if the pool's `query_timeout` has given up on a
