@@ -55,7 +55,7 @@ export {
   MAX_HOT_KEYS,
 } from './hot-keys/hot-keys.js';
 export type { Ranking } from './hot-keys/ranking.js';
-export type { Refresh } from './core/breakdown/refresher.js';
+export type { Refresh } from './core/read.js';
 export { CacheRegistry } from './caches/cache-registry.js';
 export { cacheStatus } from './nest/routes/cache-status.js';
 export {
@@ -66,19 +66,21 @@ export {
   InjectCache,
   Penetration,
 } from './nest/routes/cache.decorators.js';
-export type { CacheDefinition, Strategy } from './caches/cache.definition.js';
+export type { CacheDefinition } from './caches/cache.definition.js';
+export type { Strategy } from './core/settings.js';
 export type { CacheStats } from './caches/cache-stats.js';
 export { Cache } from './caches/cache.js';
 export type { ReadOptions } from './core/read-request.js';
 export { asksForStrongRead } from './nest/routes/strong-request.js';
-export { etagOf } from './core/copies/etag.js';
+export { etagOf } from './core/copies/copy.js';
 export {
   explainAlteredEtag,
   matchesIfMatch,
   matchesIfNoneMatch,
 } from './nest/routes/etag-conditions.js';
 export { respondWithJson } from './nest/routes/respond.js';
-export type { FilterBackend, FilterOptions, KeyIndex } from './core/penetration/filter.options.js';
+export type { FilterBackend, FilterOptions } from './core/penetration/filter-build.js';
+export type { KeyIndex } from './core/penetration/existing-keys.js';
 
 export { Auditor, type AuditStats } from './audit/auditor.js';
 export { Binlog, type BinlogStats } from './binlog/binlog.js';

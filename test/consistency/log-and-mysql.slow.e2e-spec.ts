@@ -1,4 +1,4 @@
-import { Caches } from '../../src/lib/core/log/caches.js';
+import { WritePath } from '../../src/lib/core/write.js';
 import { ChangeTables } from '../../src/lib/stores/database/change-tables.js';
 import { Database } from '../../src/lib/index.js';
 import { outboxDrained } from '../support/freshness.js';
@@ -16,7 +16,7 @@ let stores, database, started;
 /** It deletes nothing, not even from its own memory, so that only the check keeps it right. */
 async function start(options) {
   const app = await startLoneApp(stores, options);
-  jest.spyOn(app.app.get(Caches), 'invalidate').mockResolvedValue();
+  jest.spyOn(app.app.get(WritePath), 'deleteCopies').mockResolvedValue();
   started.push(app);
   return app;
 }

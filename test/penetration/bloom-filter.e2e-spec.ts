@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { BloomFilter } from '../../src/lib/core/penetration/filter-store.js';
+import { FilterStore } from '../../src/lib/core/penetration/filter-store.js';
 import { buildFilter } from '../../src/lib/core/penetration/filter-build.js';
 import { RedisConnection } from '../../src/lib/stores/redis/redis-connection.js';
 import { chunks } from '../../src/lib/support/chunks.js';
@@ -25,7 +25,7 @@ describeBackends((backend, startRedis) => {
     const connection = new RedisConnection({ url: redis.url, timeoutMs: 30_000 }, 'test');
     atEndOfFile(() => connection.onApplicationShutdown());
     await waitFor(() => connection.state === 'up');
-    filter = new BloomFilter(connection, 'things');
+    filter = new FilterStore(connection, 'things');
   });
   beforeEach(() => client.flushall());
 

@@ -1,4 +1,4 @@
-import { BloomFilter } from '../../src/lib/core/penetration/filter-store.js';
+import { FilterStore } from '../../src/lib/core/penetration/filter-store.js';
 import { RedisConnection } from '../../src/lib/index.js';
 import { chunks } from '../../src/lib/support/chunks.js';
 import { detailOf, startApp } from '../support/app.js';
@@ -11,7 +11,7 @@ describeBackends((backend, startRedis) => {
       redis: await startRedis(),
       env: { BLOOM_BACKEND: backend, REDIS_TIMEOUT_MS: '10000', ...env },
     });
-    const filter = new BloomFilter(app.nest.get(RedisConnection), 'product');
+    const filter = new FilterStore(app.nest.get(RedisConnection), 'product');
     const status = () => filter.status();
     expect(await waitFor(status)).toMatchObject({ backend, count: 20 });
     return { ...app, filter, status };

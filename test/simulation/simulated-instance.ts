@@ -11,6 +11,7 @@ import { Outbox } from '../../src/lib/core/log/outbox.js';
 import { PendingWrites } from '../../src/lib/core/log/pending-writes.js';
 import { Recovery } from '../../src/lib/core/log/recovery.js';
 import { Timing } from '../../src/lib/core/log/timing.js';
+import { WritePath } from '../../src/lib/core/write.js';
 import { Transactions } from '../../src/lib/transactions/transactions.js';
 import { Switches } from '../../src/lib/support/defences.js';
 import { cacheOf, keyTagOf, PAGE_ROWS, rowTagOf } from './model-database.js';
@@ -40,7 +41,8 @@ export class SimulatedInstance {
     const { clock, database } = world;
     const timing = new Timing({});
     const switches = new Switches();
-    const caches = { keyParser: () => String, invalidate: async () => undefined };
+    const caches = { get: () => ({ parseKey: String }), find: () => undefined };
+    const deadBus = { onChange: () => undefined, publish: async () => undefined };
     const tables = {
       pageRows: PAGE_ROWS,
       addToOutbox: async (open, ...row) => open.insert(...row),
@@ -53,11 +55,15 @@ export class SimulatedInstance {
     // The check gets views of its own, so that a rule can be taken from it alone.
     const [checkedHistory, checkedPending] = [history, pending].map((part) => Object.create(part));
     const freshness = new Freshness(checkedHistory, checkedPending, timing, clock, switches);
-    const mover = new Mover(tables, history, caches, timing);
+    const runner = { run: (work) => this.inTransaction(work) };
+    const outbox = new Outbox(tables, switches);
+    const writes = new WritePath(runner, outbox, pending, caches, deadBus, switches);
+    const mover = new Mover(tables, history, writes, timing);
     const recovery = new Recovery(tables, history, pending, freshness, clock);
     const handover = new Handover(tables, history, clock);
     const parts = [history, pending, freshness, mover, recovery, handover];
-    const runner = { run: (work) => this.inTransaction(work) };
+    const shared = { freshness, clock, memory: new Memory() };
+    const local = new LocalCache({ localMaxBytes: 1e6, localTtlMs: Infinity }, shared);
     Object.assign(this, {
       pending,
       checkedHistory,
@@ -66,18 +72,9 @@ export class SimulatedInstance {
       recovery,
       handover,
       heartbeat: new Heartbeat(tables, ...parts, timing, clock),
-      transactions: new Transactions(
-        runner,
-        {},
-        new Outbox(tables, switches),
-        pending,
-        {},
-        caches,
-        {},
-        switches,
-      ),
-      local: new LocalCache({ localMaxBytes: 1e6, localTtlMs: Infinity }, freshness, new Memory()),
-      flights: new SingleFlight({ tagsOf, timeoutMs: 700 }, freshness, new Memory()),
+      transactions: new Transactions(writes, {}, outbox, pending, {}, caches, {}),
+      local,
+      flights: new SingleFlight({ tagsOf, timeoutMs: 700 }, local, shared),
     });
     removeRule?.(this);
   }
@@ -112,14 +109,14 @@ export class SimulatedInstance {
     const local = this.local.fresh(key, reader);
     if (local) return local.answer;
     const flight = this.flights.join(key, reader);
-    const shared = await flight?.landing;
+    const shared = await flight?.result;
     if (shared && this.flights.suits(shared, reader, flight)) return shared.answer;
-    return (await this.flights.start(key, () => this.fly(key, reader)).landing).answer;
+    return (await this.flights.start(key, () => this.fly(key, reader)).result).answer;
   }
 
   async load(key) {
-    const provenance = this.freshness.beforeQuery(tagsOf(key));
-    return { ...provenance, ...(await this.query(key)) };
+    const stamped = this.freshness.beforeQuery(tagsOf(key));
+    return { ...stamped, ...(await this.query(key)) };
   }
 
   async query(key) {
@@ -136,7 +133,7 @@ export class SimulatedInstance {
     if (!passes) await this.ask(() => (this.world.redis[key] = copy));
     this.local.keep(key, copy, reader.at);
     const answer = passes ? hit(copy, 'redis') : { ...copy.content, source: 'origin' };
-    return { answer, provenance: copy, query: passes ? undefined : copy };
+    return { answer, stamped: copy, query: passes ? undefined : copy };
   }
 
   private async inTransaction(work) {

@@ -24,7 +24,7 @@ export class AuditSample {
     private readonly cache: Cache,
     redis: RedisConnection,
   ) {
-    this.inRedis = new RedisSweep(redis, cache.entries.name);
+    this.inRedis = new RedisSweep(redis, cache.path.entries.name);
   }
 
   /** Right after a write there is no copy to check, so the keys wait until `dueAt`. */

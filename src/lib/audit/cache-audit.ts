@@ -2,6 +2,7 @@ import type { Freshness } from '../core/log/freshness.js';
 import type { Timing } from '../core/log/timing.js';
 import type { Cache } from '../caches/cache.js';
 import { type Content, type Copy, isSame } from '../core/copies/copy.js';
+import { backgroundRead, EVERY_DEFENCE } from '../core/read-request.js';
 import type { AuditSample } from './audit-sample.js';
 
 const SUSPECTS_PER_TURN = 200;
@@ -53,7 +54,9 @@ export class CacheAudit {
     // Read the copies first and the database second. If they differ, the copy is then the older
     // one.
     const loaded = await Promise.all(
-      [...served.keys()].map((key) => cache.origin.load({ key, lane: 'audit' })),
+      [...served.keys()].map((key) =>
+        cache.path.throughGate(backgroundRead('audit', key, EVERY_DEFENCE, freshness.reader())),
+      ),
     );
     const dueAt = freshness.reader().at + timing.boundMs;
     for (const [index, [key, copies]] of [...served].entries()) {
@@ -96,7 +99,7 @@ export class CacheAudit {
     const reader = this.freshness.reader();
     const local = this.cache.local.inspect(key, reader.at);
     const copies: Served[] = local ? [{ id: local, content: local.content }] : [];
-    const lookup = await this.cache.entries.lookUp(key, reader);
+    const lookup = await this.cache.path.entries.lookUp(key, reader);
     if (lookup.kind === 'current' && reader.at < lookup.copy.freshUntil) {
       copies.push({ id: lookup.fill, content: lookup.copy.content });
     }

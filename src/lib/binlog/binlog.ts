@@ -26,8 +26,8 @@ import {
 import { Loop } from '../support/loop.js';
 import { importPeer } from '../support/optional-peer.js';
 import { StateLog } from '../support/state-log.js';
-import { Caches } from '../core/log/caches.js';
-import { ChangeFeed, type FeedState } from '../core/penetration/change-feed.js';
+import { CacheRegistry } from '../caches/cache-registry.js';
+import { ChangeFeed, type FeedState } from '../core/penetration/existing-keys.js';
 import { BEAT_PAUSE_MS } from '../core/log/timing.js';
 import { BinlogServer, UnusableBinlogError } from './binlog-server.js';
 import { BINLOG_OPTIONS, type BinlogOptions } from './binlog.options.js';
@@ -66,7 +66,7 @@ export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeAppli
     private readonly election: Election,
     private readonly leader: Leader,
     private readonly feed: ChangeFeed,
-    private readonly caches: Caches,
+    private readonly caches: CacheRegistry,
   ) {
     // `leadIfNeeded` reports every failure that matters.
     const ignore = (): void => undefined;
@@ -97,7 +97,7 @@ export class Binlog implements OnModuleInit, OnApplicationBootstrap, BeforeAppli
     const { tables, mode = 'on' } = this.options;
     for (const { cache } of tables) {
       // Stops the boot if there is no such cache.
-      this.caches.keyParser(cache);
+      this.caches.get(cache);
       this.feed.attach(cache, () => this.state());
     }
     if (mode === 'off') return;

@@ -6,8 +6,7 @@ import type {
   XaPrepareEvent,
 } from '@vlasky/zongji';
 import { tryParseKey } from '../support/try-parse-key.js';
-import { keysOnlyTag, MAX_TAGS_PER_CACHE, wideTagOf } from '../core/log/tags.js';
-import type { Change } from '../core/log/change.js';
+import { keysOnlyTag, MAX_TAGS_PER_CACHE, wideTagOf, type Change } from '../core/log/tags.js';
 import { GapError, type Position } from './binlog-server.js';
 import type { Mapping } from './followed-tables.js';
 import { columnValues, type RowsEvent, rowTagsOf, tableOf } from './rows-event.js';

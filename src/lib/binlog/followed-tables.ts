@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { Inject, Injectable } from '@nestjs/common';
-import { Caches } from '../core/log/caches.js';
+import { CacheRegistry } from '../caches/cache-registry.js';
 import { tableTag } from '../core/log/row-tags.js';
 import type { PlannedTable } from '../rows/watch-plan.js';
 import { WatchedTables } from '../rows/watched-tables.js';
@@ -27,11 +27,11 @@ export class FollowedTables {
 
   constructor(
     @Inject(BINLOG_OPTIONS) { tables }: BinlogOptions,
-    caches: Caches,
+    caches: CacheRegistry,
     declared: WatchedTables,
   ) {
     this.mappings = tables.map(({ table, cache, keyColumn = 'id' }) => {
-      const parseKey = (raw: string): string => caches.keyParser(cache)(raw);
+      const parseKey = (raw: string): string => caches.get(cache).parseKey(raw);
       const watched = (): PlannedTable | undefined =>
         [...(declared.plan?.tables.values() ?? [])].find(
           ({ name }) => tableTag(name) === tableTag(table),

@@ -1,7 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
 import type { Connection } from '../stores/database/adapter.js';
 import { invalidateEverything } from '../stores/database/change-tables.js';
-import { Caches } from '../core/log/caches.js';
+import { WritePath } from '../core/write.js';
 import { Outbox } from '../core/log/outbox.js';
 import { tableTag } from '../core/log/row-tags.js';
 import { tagsOf } from '../core/log/tags.js';
@@ -32,7 +32,7 @@ export class Recorder {
     private readonly database: Database,
     private readonly tables: FollowedTables,
     private readonly outbox: Outbox,
-    private readonly caches: Caches,
+    private readonly writes: WritePath,
   ) {}
 
   /** Records all that changed before `upTo`, and is not recorded yet. */
@@ -46,7 +46,7 @@ export class Recorder {
         await connection.query(...this.advanceTo(upTo));
       });
     });
-    await this.caches.invalidate(invalidation.changes).catch(() => undefined);
+    await this.writes.deleteCopies(invalidation.changes).catch(() => undefined);
     this.report(invalidation, upTo);
   }
 

@@ -1,68 +1,36 @@
-import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
-import { CatchUp } from '../core/log/catch-up.js';
-import { ChangeFeed } from '../core/penetration/change-feed.js';
-import { Freshness } from '../core/log/freshness.js';
-import { History } from '../core/log/history.js';
-import { WatchedTables } from '../rows/watched-tables.js';
-import { RedisConnection } from '../stores/redis/redis-connection.js';
-import { Clock } from '../support/clock.js';
-import { Switches } from '../support/defences.js';
-import { BREAKWATER_OPTIONS } from '../support/options-token.js';
-import { Fallback } from '../core/avalanche/stale-fallback.js';
-import { Gate } from '../core/avalanche/gate.js';
-import { LocalCache } from '../core/avalanche/local-cache.js';
-import { Memory, type MemoryOptions } from '../core/copies/memory.js';
+import { Injectable } from '@nestjs/common';
+import { keyOfEntry } from '../core/copies/entry-id.js';
+import { BloomFilter } from '../core/penetration/bloom-filter.js';
+import { ChangeFeed, ExistingKeys } from '../core/penetration/existing-keys.js';
+import { ReadPath } from '../core/read.js';
+import { Shared } from '../core/shared.js';
 import { HotKeys } from '../hot-keys/hot-keys.js';
-import { SharedRankings } from '../hot-keys/shared-rankings.js';
-import { Warmer } from '../hot-keys/warmer.js';
-import { Leases } from '../core/breakdown/lease.js';
-import { Refresher } from '../core/breakdown/refresher.js';
-import { SingleFlight } from '../core/breakdown/single-flight.js';
+import { WatchedTables } from '../rows/watched-tables.js';
+import { SlowReads } from '../support/tracing/slow-reads.js';
+import { AppOrigin, keyPagesOf } from './app-origin.js';
 import { Build } from './build.js';
 import type { CacheSettings, RouteSource } from './cache.definition.js';
-import type { LoadCounts } from './cache-stats.js';
 import { Cache } from './cache.js';
 import { Callers } from './callers.js';
-import { EntryReader } from '../core/copies/entry-reader.js';
-import { EntryStore } from '../core/copies/entries.js';
-import { byEntryId } from '../core/copies/entry-id.js';
-import { Filler } from '../core/filler.js';
 import { LoadScopes } from './load-scope.js';
-import { Origin } from './origin.js';
-import { Packer } from './packer.js';
 import { Misses } from './misses.js';
-import { BloomFilter } from '../core/penetration/filter-store.js';
-import { FilterKeeper } from '../core/penetration/filter-keeper.js';
-import { KeyFilter } from '../core/penetration/bloom-filter.js';
-import { KeySource } from '../core/penetration/existing-keys.js';
-import { ReadPath } from '../core/read.js';
-import { SlowReads } from '../support/tracing/slow-reads.js';
+import { keepingWaiver, Packer } from './packer.js';
 
-/** Puts the parts of a cache together. It is the only place that knows them all. */
+/** Puts a cache together: the core's read path, and the features that stand beside it. */
 @Injectable()
-export class CacheFactory implements OnApplicationShutdown {
-  private readonly memory: Memory;
-
+export class CacheFactory {
   constructor(
-    @Inject(BREAKWATER_OPTIONS) options: MemoryOptions,
-    private readonly redis: RedisConnection,
-    private readonly gate: Gate,
-    private readonly history: History,
-    private readonly freshness: Freshness,
-    private readonly catchUp: CatchUp,
+    private readonly shared: Shared,
     private readonly feed: ChangeFeed,
     private readonly tables: WatchedTables,
     private readonly scopes: LoadScopes,
     private readonly callers: Callers,
     private readonly build: Build,
     private readonly slowReads: SlowReads,
-    private readonly clock: Clock,
-    private readonly switches: Switches,
-  ) {
-    this.memory = new Memory(options.localTotalBytes);
-  }
+  ) {}
 
   create<T>(settings: CacheSettings<T>): Cache<T> {
+    this.shared.gate.enlist(settings.name, settings.newKeysPerSecond);
     return this.assemble(settings, this.createFilter(settings));
   }
 
@@ -83,94 +51,48 @@ export class CacheFactory implements OnApplicationShutdown {
     return own;
   }
 
-  onApplicationShutdown(): void {
-    this.memory.release();
+  private assemble<T>(given: CacheSettings<T>, filter: BloomFilter | undefined): Cache<T> {
+    const { shared, scopes, callers, slowReads } = this;
+    const settings = {
+      ...byEntryId(given),
+      timeoutMs: given.timeoutMs === Infinity ? shared.gate.timeoutMs : given.timeoutMs,
+      entriesName: this.build.entriesName(given),
+    };
+    const misses = new Misses(settings.tagsOf, shared);
+    const packer = new Packer(settings, this.tables, shared.switches);
+    const origin = new AppOrigin(settings, scopes, packer, misses);
+    const path = new ReadPath(settings, origin, filter, shared);
+    const hotKeys = new HotKeys(settings, path, shared);
+    const parts = { path, origin, misses, filter, hotKeys, shared, scopes, callers, slowReads };
+    return new Cache(settings, parts);
   }
 
-  private assemble<T>(given: CacheSettings<T>, filter: KeyFilter | undefined): Cache<T> {
-    const timeoutMs = given.timeoutMs === Infinity ? this.gate.timeoutMs : given.timeoutMs;
-    const settings = byEntryId({ ...given, timeoutMs });
-    const { redis, gate, freshness, catchUp, scopes, clock, switches, memory } = this;
-    const { name } = settings;
-    const local = new LocalCache(settings, freshness, memory);
-    const misses = new Misses(settings.tagsOf, local, freshness, memory);
-    const flights = new SingleFlight(settings, freshness, memory);
-    const entriesName = this.build.entriesName(settings);
-    const leases = new Leases(redis, settings, entriesName, clock, switches, memory);
-    const queriedAt = (fill: string): number => leases.queriedAt(fill);
-    const entries = new EntryStore(
-      settings,
-      new EntryReader(redis, entriesName),
-      queriedAt,
-      catchUp,
-      clock,
-    );
-    const packer = new Packer(settings, this.tables, switches);
-    const origin = new Origin(settings, gate, scopes, packer, switches);
-    const filler = new Filler(settings, origin, leases, freshness, catchUp);
-    const refresher = new Refresher(settings, entries, leases, filler, freshness);
-    const path = new ReadPath(
-      settings.timeoutMs,
-      local,
-      flights,
-      entries,
-      refresher,
-      filter,
-      leases,
-      filler,
-      new Fallback(local, freshness, switches),
-      misses,
-      freshness,
-      catchUp,
-      clock,
-    );
-    const warmer = new Warmer(settings, entries, refresher, path, freshness, switches);
-    const hotKeys = new HotKeys(settings, warmer, new SharedRankings(redis, name), clock);
-    const loadCounts = (): LoadCounts => ({
-      ...path.counts,
-      keysLoaded: origin.keysLoaded,
-      flightsJoined: flights.joined,
-      fillsRefused: leases.fillsRefused,
-      refreshed: refresher.loaded,
-    });
-    return new Cache(
-      settings,
-      local,
-      flights,
-      entries,
-      filter,
-      path,
-      origin,
-      misses,
-      hotKeys,
-      loadCounts,
-      freshness,
-      scopes,
-      this.callers,
-      this.slowReads,
-      switches,
-    );
-  }
-
-  private createFilter(settings: CacheSettings): KeyFilter | undefined {
+  private createFilter(settings: CacheSettings): BloomFilter | undefined {
     const { name, keys, filter: options, dependsOn, tagsOf } = settings;
     if (!keys) return undefined;
-    const { history, freshness, catchUp } = this;
-    const bloom = new BloomFilter(this.redis, this.build.filterName(settings));
-    const source = new KeySource(
-      name,
-      keys,
-      dependsOn === undefined,
-      this.gate,
-      this.scopes,
-      history,
-      this.feed,
-    );
-    const keeper = new FilterKeeper(options, bloom, source, freshness, catchUp);
+    const index = { page: keyPagesOf(keys, this.scopes), highest: keys.highest?.bind(keys) };
+    const existing = new ExistingKeys(name, index, !dependsOn, this.feed, this.shared);
     const tagsOfAbsent = (key: string): string[] => [
       ...tagsOf(key),
       ...this.tables.tagsOf(dependsOn?.(key, undefined) ?? []),
     ];
-    return new KeyFilter(tagsOfAbsent, bloom, source, keeper, catchUp);
+    const filterName = this.build.filterName(settings);
+    return new BloomFilter(filterName, options, existing, tagsOfAbsent, this.shared);
   }
+}
+
+/** The same settings, for the read path, which gives their functions entry ids in place of keys. */
+function byEntryId<T>(settings: CacheSettings<T>): CacheSettings<T> {
+  const { tagsOf, dependsOn, load } = settings;
+  return {
+    ...settings,
+    tagsOf: (id) => tagsOf(keyOfEntry(id)),
+    dependsOn:
+      dependsOn && keepingWaiver(dependsOn, (id, value) => dependsOn(keyOfEntry(id), value)),
+    // A loader sees no caller, so its value depends on the key alone. One query serves all tenants.
+    async load(ids) {
+      const values = await load([...new Set(ids.map(keyOfEntry))]);
+      return new Map(ids.map((id) => [id, values.get(keyOfEntry(id))]));
+    },
+  };
 }

@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import type { Caches } from '../core/write.js';
 import type { Cache } from './cache.js';
 
 /** Nest prints a token that it cannot resolve. So the token is the call that the app is missing. */
@@ -12,7 +13,7 @@ export function cacheOfToken(token: unknown): string | undefined {
 
 /** Every cache that was declared, by name. */
 @Injectable()
-export class CacheRegistry {
+export class CacheRegistry implements Caches {
   private readonly caches = new Map<string, Cache>();
 
   add(cache: Cache): void {

@@ -1,8 +1,8 @@
 import type { LocalCache } from '../core/avalanche/local-cache.js';
 import type { Source } from '../core/copies/copy.js';
-import type { FilterStats } from '../core/penetration/filter-keeper.js';
+import type { FilterStats } from '../core/penetration/bloom-filter.js';
 
-export interface LoadCounts {
+export interface CacheStats {
   keysLoaded: number;
   /** How many keys the same reads would have loaded from the database if Redis had been down. */
   loadsWithoutRedis: number;
@@ -10,9 +10,6 @@ export interface LoadCounts {
   leaseWaits: number;
   fillsRefused: number;
   refreshed: number;
-}
-
-export interface CacheStats extends LoadCounts {
   /** Reads by the layer that answered them. */
   reads: Record<Source | 'failed', number>;
   /** How many of those reads were strong. */

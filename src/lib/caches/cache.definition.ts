@@ -1,60 +1,16 @@
 import { BadRequestException, type HttpException, NotFoundException } from '@nestjs/common';
 import { z } from 'zod';
-import { CONSISTENCIES, type Consistency } from '../core/log/reader.js';
+import { CONSISTENCIES } from '../core/log/reader.js';
 import type { Dependency } from '../rows/watch.js';
 import { tagsOfTextKey } from '../core/log/spellings.js';
 import { isCacheName } from '../core/log/tags.js';
 import { aFunction, checkOptions, numberFrom, oneOf } from '../support/check-options.js';
 import { type Codec, JSON_CODEC } from './values/codec.js';
 import { createLoader, type Load } from './loader.js';
-import type { FilterOptions, KeyIndex } from '../core/penetration/filter.options.js';
-import { EVERY_DEFENCE, type ReadDefences } from '../core/read-request.js';
-
-export type Strategy = 'mutex' | 'logical-expiry';
-
-/** What every kind of cache may set. */
-export interface CacheTuning {
-  /**
-   * Keeps the entries across deploys. Raise it when the stored shape, or what it depends on,
-   * changes. By default, any change to the app's code or entities starts new entries.
-   */
-  version?: number;
-  /**
-   * How long a read waits for its value. A load that takes longer is still stored. Default: the
-   * `timeoutMs` of `forRoot`, or no limit.
-   */
-  timeoutMs?: number;
-  /**
-   * What happens when an entry has expired. With `mutex`, readers wait for the reload. With
-   * `logical-expiry` (default), they get the old value, marked as stale, while it is reloaded.
-   */
-  strategy?: Strategy;
-  /** By default, routes and code that serves a GET read `bounded`, and other code `strong`. */
-  consistency?: Consistency;
-  /** An entry in Redis is fresh for this long (default 5 min), plus a random part of the jitter. */
-  ttlMs?: number;
-  /** Default: two fifths of `ttlMs`. */
-  ttlJitterMs?: number;
-  /** Default 30 s. */
-  localTtlMs?: number;
-  /** Default 1 min, or `ttlMs` if that is shorter. */
-  absentTtlMs?: number;
-  /** How long after it expires a copy may still be served, marked as stale. Default 10 min. */
-  graceMs?: number;
-  /** The limit of this cache's local copies, within `localTotalBytes`. Default 32 MiB. */
-  localMaxBytes?: number;
-  /** A larger value is not stored in Redis. Default 1 MiB. */
-  maxEntryBytes?: number;
-  /**
-   * Limits the loads of keys that clients can invent and that no Bloom filter can rule out, such as
-   * the cursors of a list. Each instance sends at most this many queries a second for keys that
-   * have no copy, not even an outdated one. Further reads wait, and get a 503 if the cache has a
-   * `timeoutMs`. By default only the gate's limits apply.
-   */
-  newKeysPerSecond?: number;
-  /** Defences to switch off, as `{ localCache: false }`. A route's decorators override them. */
-  defences?: Partial<ReadDefences>;
-}
+import type { KeyIndex } from '../core/penetration/existing-keys.js';
+import type { FilterOptions } from '../core/penetration/filter-build.js';
+import { EVERY_DEFENCE } from '../core/read-request.js';
+import type { CacheTuning, ReadSettings } from '../core/settings.js';
 
 export interface CacheDefinition<T = unknown> extends CacheTuning {
   /**
@@ -85,29 +41,20 @@ export interface RouteSource {
   handler: object;
 }
 
-type WithoutDefault = 'keys' | 'serialize' | 'dependsOn' | 'newKeysPerSecond' | 'version';
-
-export type CacheSettings<T = unknown> = Required<
-  Omit<CacheDefinition<T>, 'load' | WithoutDefault>
-> &
-  Pick<CacheDefinition<T>, WithoutDefault> & {
-    name: string;
-    load: Load;
-    /**
-     * What the loader can load in one query. `nothing` means that the cache has no loader, and each
-     * caller supplies the function that loads its value.
-     */
-    loads: 'batches' | 'one-key' | 'nothing';
-    /** Whether `defineCache` made it. If so, its routes are answered by its loader. */
-    isDefined: boolean;
-    /** Set if these are the entries of one route. */
-    route?: RouteSource;
-    /** The app's functions that make the values and list the keys. `Build` reads their text. */
-    sources: { values: readonly unknown[]; keys?: unknown };
-    codec: Codec;
-    /** Gives the tags that every copy of the key begins with. The key's own tag is the first. */
-    tagsOf: (key: string) => string[];
-  };
+export interface CacheSettings<T = unknown>
+  extends
+    Omit<ReadSettings, 'entriesName'>,
+    Required<Pick<CacheDefinition<T>, 'parseKey' | 'notFound' | 'filter'>>,
+    Pick<CacheDefinition<T>, 'keys' | 'serialize' | 'dependsOn'> {
+  load: Load;
+  /** Whether `defineCache` made it. If so, its routes are answered by its loader. */
+  isDefined: boolean;
+  /** Set if these are the entries of one route. */
+  route?: RouteSource;
+  /** The app's functions that make the values and list the keys. `Build` reads their text. */
+  sources: { values: readonly unknown[]; keys?: unknown };
+  codec: Codec;
+}
 
 export const MAX_KEY_LENGTH = 200;
 const RATE_RULE = 'a number between 0 and 1';

@@ -1,24 +1,12 @@
 import type { BeforeApplicationShutdown, OnApplicationBootstrap } from '@nestjs/common';
+import type { LocalCache } from '../core/avalanche/local-cache.js';
+import { type Answer, type Found, toContent } from '../core/copies/copy.js';
+import type { Entries } from '../core/copies/entries.js';
+import { entryIdOf, keyOfEntry } from '../core/copies/entry-id.js';
+import { isOutage, NotCacheable } from '../core/errors.js';
 import type { Freshness } from '../core/log/freshness.js';
 import type { Consistency } from '../core/log/reader.js';
-import type { Switches } from '../support/defences.js';
-import { Step } from '../support/tracing/step.js';
-import type { LocalCache } from '../core/avalanche/local-cache.js';
-import type { HotKeys } from '../hot-keys/hot-keys.js';
-import type { SingleFlight } from '../core/breakdown/single-flight.js';
-import { type CacheStats, type LoadCounts, noReads, withRoute } from './cache-stats.js';
-import type { CacheSettings } from './cache.definition.js';
-import { audienceOf, type Callers } from './callers.js';
-import { type Answer, type Found, toContent } from '../core/copies/copy.js';
-import type { EntryStore } from '../core/copies/entries.js';
-import { entryIdOf, keyOfEntry } from '../core/copies/entry-id.js';
-import type { LoadScope, LoadScopes } from './load-scope.js';
-import { NotCacheable } from '../core/not-cacheable.js';
-import type { Origin } from './origin.js';
-import type { Miss, Misses } from './misses.js';
-import { isOutage } from '../core/errors.js';
-import type { KeyFilter } from '../core/penetration/bloom-filter.js';
-import type { ReadPath } from '../core/read.js';
+import type { BloomFilter } from '../core/penetration/bloom-filter.js';
 import {
   alone,
   checkedConsistency,
@@ -27,44 +15,66 @@ import {
   type ReadPolicy,
   resolvePolicy,
 } from '../core/read-request.js';
-import type { Handler, Read } from '../core/old-read.js';
+import type { ReadPath } from '../core/read.js';
+import type { Shared } from '../core/shared.js';
+import type { HotKeys } from '../hot-keys/hot-keys.js';
 import type { SlowReads } from '../support/tracing/slow-reads.js';
+import { Step } from '../support/tracing/step.js';
+import type { AppOrigin, AppRead } from './app-origin.js';
+import { type CacheStats, noReads, withRoute } from './cache-stats.js';
+import type { CacheSettings } from './cache.definition.js';
+import { audienceOf, type Callers } from './callers.js';
+import type { Handler, LoadScope, LoadScopes } from './load-scope.js';
+import type { Miss, Misses } from './misses.js';
 
-type Arrival = Pick<Read, 'policy' | 'reader' | 'outer'>;
+export interface CacheParts {
+  path: ReadPath;
+  origin: AppOrigin;
+  misses: Misses;
+  filter: BloomFilter | undefined;
+  hotKeys: HotKeys;
+  shared: Shared;
+  scopes: LoadScopes;
+  callers: Callers;
+  slowReads: SlowReads;
+}
 
-/** One named cache. Routes reach it through `@Cached`, and other code through `@InjectCache`. */
+/**
+ * The one machine under every way to cache. It works out who is calling, and what that caller must
+ * see, and then hands the read to `core/read.ts`.
+ */
 export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplicationShutdown {
   readonly name: string;
   readonly parseKey: (raw: string) => string;
-  /** A read-only view of the local copies. Using it does not change the order of eviction. */
-  readonly local: Pick<LocalCache, 'inspect' | 'keys'>;
+  readonly path: ReadPath;
+  readonly filter: BloomFilter | undefined;
+  readonly hotKeys: HotKeys;
+  readonly local: LocalCache;
   /** The entries of those of its routes that have their own. */
   readonly routes: Cache[] = [];
+  private readonly freshness: Freshness;
   private readonly everyDefence: ReadPolicy;
   private strongReads = 0;
   private readonly reads = noReads();
 
   constructor(
     readonly settings: CacheSettings<T>,
-    private readonly localCache: LocalCache,
-    private readonly flights: SingleFlight,
-    readonly entries: EntryStore,
-    readonly filter: KeyFilter | undefined,
-    private readonly path: ReadPath,
-    readonly origin: Pick<Origin, 'load'>,
-    private readonly misses: Misses,
-    readonly hotKeys: HotKeys,
-    private readonly loadCounts: () => LoadCounts,
-    private readonly freshness: Freshness,
-    private readonly scopes: LoadScopes,
-    private readonly callers: Callers,
-    private readonly slowReads: SlowReads,
-    private readonly switches: Switches,
+    private readonly parts: CacheParts,
   ) {
     this.name = settings.name;
     this.parseKey = settings.parseKey;
-    this.local = localCache;
-    this.everyDefence = resolvePolicy({ ...EVERY_DEFENCE, ...settings.defences }, switches);
+    this.path = parts.path;
+    this.filter = parts.filter;
+    this.hotKeys = parts.hotKeys;
+    this.local = parts.path.local;
+    this.freshness = parts.shared.freshness;
+    const defences = { ...EVERY_DEFENCE, ...settings.defences };
+    this.everyDefence = resolvePolicy(defences, parts.shared.switches);
+  }
+
+  /** Its entries in Redis, and those of its routes. */
+  get allEntries(): Entries[] {
+    return [this, ...this.routes].map(({ path }) => path.entries);
   }
 
   /**
@@ -98,7 +108,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     // The key of a cached call holds the tenant already.
     if (loads === 'nothing' && !route) return entryIdOf(key);
     try {
-      return entryIdOf(key, audienceOf(this.callers.tenant()));
+      return entryIdOf(key, audienceOf(this.parts.callers.tenant()));
     } catch {
       // The app's `tenant` function may throw outside a request, as in a job or in another loader.
       // Such a caller gets what the loader finds with no tenant, which is all that it ever finds.
@@ -106,11 +116,11 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     }
   }
 
-  /** The first step of a read: a synchronous lookup in the local cache. */
+  /** Step 1 of `core/read.ts`, without a promise. Most reads end here. */
   peek(id: string, policy: ReadPolicy, now?: number): Answer | undefined {
     if (!this.answersAtOnce(policy)) return undefined;
     const step = Step.begin('local', this.name);
-    const answer = this.localCache.fresh(id, this.freshness.clientReader('bounded', now))?.answer;
+    const answer = this.local.fresh(id, this.freshness.clientReader('bounded', now))?.answer;
     step.end(answer ? 'hit' : 'miss');
     if (answer) this.count(id, answer, policy);
     return answer;
@@ -118,11 +128,11 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   /** Like `peek`, for several parsed keys. It counts as a read only if all of them are there. */
   peekAll(keys: string[]): Answer[] | undefined {
-    if (this.scopes.current || !this.answersAtOnce(this.everyDefence)) return undefined;
+    if (this.parts.scopes.current || !this.answersAtOnce(this.everyDefence)) return undefined;
     const step = Step.begin('local', this.name);
     const reader = this.freshness.clientReader('bounded');
     const ids = keys.map((key) => this.entryIdFor(key));
-    const answers = ids.map((id) => this.localCache.fresh(id, reader)?.answer);
+    const answers = ids.map((id) => this.local.fresh(id, reader)?.answer);
     const hasAll = answers.every((answer) => answer !== undefined);
     step.end(hasAll ? 'hit' : 'miss');
     if (!hasAll) return undefined;
@@ -130,29 +140,30 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     return answers;
   }
 
-  /** The steps of a read that follow `peek`. */
-  async read(id: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
+  /** A read that `peek` could not answer. */
+  async read(id: string, policy: ReadPolicy, given?: Handler): Promise<Answer> {
     const { loads, route } = this.settings;
-    const outer = this.scopes.current;
+    const { origin, scopes, callers, slowReads, misses } = this.parts;
+    const handler = given ?? origin.loaderAsHandler(id);
+    const outer = scopes.current;
     try {
-      const arrival = outer ? this.inside(outer, policy) : this.fromClient(policy, handler);
+      const caller = outer ? this.inside(outer, policy) : this.fromClient(policy, handler);
       // Ask now, because the load may begin after the request has ended.
-      const callerBeganAt = handler && this.callers.beganAt(handler, outer);
-      const landing = await this.slowReads.watch(
+      const callerBeganAt = handler && callers.beganAt(handler, outer);
+      const result = await slowReads.watch(
         // The key of a cached call is made from its arguments. They may be secret, so omit it.
         { cache: this.name, key: loads === 'nothing' && !route ? undefined : keyOfEntry(id) },
-        (trace) => this.path.read({ key: id, handler, trace, callerBeganAt, ...arrival }),
+        (trace) => this.path.read({ id, handler, trace, callerBeganAt, ...caller }),
         ({ answer }) => answer.source,
       );
-      outer?.inherit(landing);
-      this.count(id, landing.answer, policy);
-      return landing.answer;
+      outer?.inherit(result);
+      this.count(id, result.answer, policy);
+      return result.answer;
     } catch (error) {
+      // This very load may have shown that the loader needs its caller's tenant.
+      if (!handler && !isOutage(error) && origin.loaderAsHandler(id)) return this.read(id, policy);
       outer?.noteFailedRead(this.name, error);
-      if (error instanceof NotCacheable) {
-        this.misses.noteNotCacheable(id, error.reason);
-        this.flights.noteNotCacheable(id);
-      }
+      if (error instanceof NotCacheable) misses.noteNotCacheable(id, error.reason);
       // An error of the app's own, such as a 404, is what the origin answered.
       this.reads[isOutage(error) ? 'failed' : 'origin']++;
       throw error;
@@ -162,7 +173,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   /** Why this instance last had to load the key. Nothing if it is not among the last thousand. */
   whyMissed(rawKey: string): Miss | undefined {
     const id = this.entryIdFor(this.parseKey(rawKey));
-    return [this, ...this.routes].map(({ misses }) => misses.of(id)).find(Boolean);
+    return [this, ...this.routes].map(({ parts }) => parts.misses.of(id)).find(Boolean);
   }
 
   /**
@@ -171,7 +182,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
    */
   lastKnown(key: string): T | undefined {
     const { at } = this.freshness.reader();
-    const content = this.localCache.lastKnown(this.entryIdFor(key), at)?.content;
+    const content = this.local.lastKnown(this.entryIdFor(key), at)?.content;
     return content?.kind === 'found' ? this.decode(content) : undefined;
   }
 
@@ -182,27 +193,32 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   forget(keys: string[]): void {
     for (const key of keys) {
       const id = entryIdOf(key);
-      this.localCache.delete(id);
-      this.flights.detach(id);
-      this.misses.noteInvalidated(id);
+      this.local.delete(id);
+      this.path.flights.detach(id);
+      this.parts.misses.noteInvalidated(id);
     }
     for (const route of this.routes) route.forget(keys);
   }
 
   /** The counts include those of its routes. */
   stats(): CacheStats {
-    const own = {
+    const { path } = this;
+    const own: CacheStats = {
       reads: { ...this.reads },
       strongReads: this.strongReads,
-      local: this.localCache.stats(),
+      local: this.local.stats(),
       filter: this.filter?.stats(),
-      ...this.loadCounts(),
+      keysLoaded: this.parts.origin.keysLoaded,
+      loadsWithoutRedis: path.local.loadsWithoutRedis,
+      flightsJoined: path.flights.joined,
+      ...path.leases.counts,
+      refreshed: path.refreshed,
     };
     return this.routes.reduce((sum, route) => withRoute(sum, route.stats()), own);
   }
 
   async onApplicationBootstrap(): Promise<void> {
-    const { switches } = this;
+    const { switches } = this.parts.shared;
     if (!switches.isOn('cache')) return;
     if (this.everyDefence.bloomFilter) await this.filter?.start();
     if (switches.isOn('hotKeys') && this.settings.loads !== 'nothing') this.hotKeys.start();
@@ -226,7 +242,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   private async getWith(policy: ReadPolicy, rawKey: string, handler?: Handler): Promise<Answer> {
     const id = this.entryIdFor(this.parseKey(rawKey));
-    const local = this.scopes.current ? undefined : this.peek(id, policy);
+    const local = this.parts.scopes.current ? undefined : this.peek(id, policy);
     if (local) return local;
     const reading = this.read(id, policy, handler);
     return handler ? reading : reading.catch((error: unknown) => this.answerUncached(error));
@@ -246,11 +262,14 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
    * A caller inside a transaction holds a connection, and perhaps locks. Another reader's load may
    * be waiting for those, so this caller must not wait for that load.
    */
-  private fromClient(policy: ReadPolicy, handler: Handler | undefined): Arrival {
+  private fromClient(
+    policy: ReadPolicy,
+    handler: Handler | undefined,
+  ): Pick<AppRead, 'policy' | 'reader' | 'outer'> {
     const consistency = this.consistencyOf(policy);
     if (consistency === 'strong') this.strongReads++;
     return {
-      policy: handler && this.callers.mayBeInTransaction ? alone(policy) : policy,
+      policy: handler && this.parts.callers.mayBeInTransaction ? alone(policy) : policy,
       reader: this.freshness.requestReader(consistency, policy.beganAt),
     };
   }
@@ -264,13 +283,16 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
    * It never waits for another reader's flight or lease, because that reader may be waiting for
    * this load's slot at the gate.
    */
-  private inside(outer: LoadScope, policy: ReadPolicy): Arrival {
+  private inside(
+    outer: LoadScope,
+    policy: ReadPolicy,
+  ): Pick<AppRead, 'policy' | 'reader' | 'outer'> {
     const reader = this.freshness.requestReader('strong', outer.beganAt);
     return { policy: alone(policy), reader, outer };
   }
 
   private consistencyOf(policy: ReadPolicy): Consistency {
-    if (this.callers.readsStrongly) return 'strong';
+    if (this.parts.callers.readsStrongly) return 'strong';
     return policy.consistency ?? this.settings.consistency;
   }
 

@@ -4,8 +4,7 @@ import { HostStatements } from '../host/host-statements.js';
 import { currentRequest, requestBeganAt } from '../host/requests.js';
 import { Ambient } from '../support/ambient.js';
 import { BREAKWATER_OPTIONS } from '../support/options-token.js';
-import type { LoadScope } from './load-scope.js';
-import type { Handler } from '../core/old-read.js';
+import type { Handler, LoadScope } from './load-scope.js';
 import { CallKey } from './call-key.js';
 
 /** What every read must know about the code that is calling, whichever way it came to a cache. */

@@ -1,7 +1,7 @@
 import type { InjectionToken } from '@nestjs/common';
 import type { Dependency } from '../rows/watch.js';
-import type { CacheTuning } from './cache.definition.js';
-import type { FilterOptions } from '../core/penetration/filter.options.js';
+import type { CacheTuning } from '../core/settings.js';
+import type { FilterOptions } from '../core/penetration/filter-build.js';
 import type { AsJson } from './values/as-json.js';
 import type { KeyType } from './keys.js';
 

@@ -11,8 +11,8 @@ import { Ambient } from '../support/ambient.js';
 import { Clock } from '../support/clock.js';
 import { OnceLog } from '../support/once-log.js';
 import { BREAKWATER_OPTIONS } from '../support/options-token.js';
-import type { Slot } from '../core/avalanche/slot.js';
-import type { Landing } from '../core/breakdown/single-flight.js';
+import type { Slot } from '../core/avalanche/gate.js';
+import type { StampedAnswer } from '../core/copies/copy.js';
 import { isOutage, type OriginUnavailableException } from '../core/errors.js';
 
 /** Stops loads that read each other's caches in a cycle. */
@@ -63,12 +63,12 @@ export class LoadScope {
   }
 
   /** Adopts the tags, the expiry and any stale mark of a value that was read from another cache. */
-  inherit({ answer, provenance }: Landing): void {
+  inherit({ answer, stamped }: StampedAnswer): void {
     if (answer.source === 'stale') {
       this.staleBecause = answer.reason === 'origin-busy' ? answer.reason : 'origin-failed';
     }
-    this.freshUntil = Math.min(this.freshUntil, provenance.freshUntil ?? Infinity);
-    this.dependOn(provenance.tags);
+    this.freshUntil = Math.min(this.freshUntil, stamped.freshUntil ?? Infinity);
+    this.dependOn(stamped.tags);
     this.hasReadCache = true;
   }
 
@@ -92,6 +92,15 @@ export class LoadScope {
     const lost = heard.map(({ error }) => error).find(isConnectionFailure);
     return lost ? DatabaseUnavailableError.from(lost) : (this.outage ?? thrown);
   }
+}
+
+/** A route's handler or a decorated method: a way to load one key, for one caller. */
+export interface Handler {
+  (scope: LoadScope): Promise<unknown>;
+  /** Set if what it returns is right for this caller only. */
+  unsharedBecause?: string;
+  /** Set if its caller can hand it data that is not in its key, as through a closure. */
+  seesMoreThanKey?: boolean;
 }
 
 /** Keeps track of which load, if any, the calling code is running in, and tells it what is heard. */

@@ -1,9 +1,9 @@
+import type { Copy, Lookup } from '../core/copies/copy.js';
+import { bytesOf, type Shelf } from '../core/copies/memory.js';
 import type { Freshness } from '../core/log/freshness.js';
 import type { Reader } from '../core/log/reader.js';
-import type { LocalCache } from '../core/avalanche/local-cache.js';
-import { bytesOf, type Memory, type Shelf } from '../core/copies/memory.js';
-import type { Copy } from '../core/copies/copy.js';
-import type { Lookup } from '../core/copies/entries.js';
+import type { Read } from '../core/read-request.js';
+import type { Shared } from '../core/shared.js';
 
 const REMEMBERED_KEYS = 1000;
 const MISS_BYTES = 80;
@@ -26,13 +26,13 @@ export class Misses {
   private readonly last: Shelf<Miss>;
   /** Recently invalidated keys. Their copies were deleted, so nothing else shows why they miss. */
   private readonly invalidated: Shelf<true>;
+  private readonly freshness: Freshness;
 
   constructor(
     private readonly tagsOf: (key: string) => string[],
-    private readonly local: LocalCache,
-    private readonly freshness: Freshness,
-    memory: Memory,
+    { freshness, memory }: Shared,
   ) {
+    this.freshness = freshness;
     this.last = memory.shelf({ maxItems: REMEMBERED_KEYS });
     this.invalidated = memory.shelf({ maxItems: REMEMBERED_KEYS });
   }
@@ -49,17 +49,18 @@ export class Misses {
     this.last.set(key, { reason: 'not-cacheable', cause }, MISS_BYTES + bytesOf(cause));
   }
 
-  /** For a read that is about to load its key. */
-  note(key: string, reader: Reader, lookup: Lookup): void {
-    this.last.set(key, this.explain(key, reader, lookup), MISS_BYTES);
-    this.invalidated.delete(key);
+  /** For a read that is about to load its key. Background work has no flight, and is no miss. */
+  note(read: Read): void {
+    const lookup = read.flight?.lookup;
+    if (!lookup) return;
+    this.last.set(read.id, this.explain(read, lookup), MISS_BYTES);
+    this.invalidated.delete(read.id);
   }
 
-  private explain(key: string, reader: Reader, lookup: Lookup): Miss {
+  private explain({ id: key, reader, oldCopy }: Read, lookup: Lookup): Miss {
     if (!this.freshness.trusts(reader)) return { reason: 'no-trust' };
     if (lookup.kind === 'current') return { reason: 'expired' };
-    const copy = lookup.copy ?? this.local.lastKnown(key, reader.at);
-    const failure = copy && this.whyItFails(copy, reader);
+    const failure = oldCopy && this.whyItFails(oldCopy, reader);
     if (failure) return failure;
     if (this.invalidated.peek(key)) return { reason: 'changed', tag: this.tagsOf(key)[0]! };
     if (lookup.kind === 'unreachable') return { reason: 'redis-unreachable' };

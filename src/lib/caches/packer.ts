@@ -4,10 +4,11 @@ import { anyTagOf, isWide } from '../core/log/tags.js';
 import { Switches } from '../support/defences.js';
 import { OnceLog } from '../support/once-log.js';
 import type { CacheSettings } from './cache.definition.js';
-import { type Content, toContent } from '../core/copies/copy.js';
+import { toContent } from '../core/copies/copy.js';
 import { isBytes } from './values/codec.js';
+import type { Loaded } from '../core/origin.js';
 import type { LoadScope } from './load-scope.js';
-import { NotCacheable } from '../core/not-cacheable.js';
+import { NotCacheable } from '../core/errors.js';
 
 /**
  * A copy with more tags than this depends on whole tables and caches instead. That keeps the copy
@@ -22,12 +23,6 @@ export interface Value {
   loaded: unknown;
   /** After the cache's `serialize`. */
   serialized: unknown;
-}
-
-/** A loaded value in the form in which it is stored, with all that it depends on. */
-export interface Packed extends Pick<LoadScope, 'freshUntil' | 'staleBecause'> {
-  content: Content;
-  tags: string[];
 }
 
 /** Turns a loaded value into its stored form, whether a handler or the loader returned it. */
@@ -52,7 +47,7 @@ export class Packer {
   }
 
   /** Throws `NotCacheable` for a value that cannot be cached correctly. */
-  pack(key: string, value: Value | undefined, scope: LoadScope): Packed {
+  pack(key: string, value: Value | undefined, scope: LoadScope): Loaded {
     const { name, dependsOn, codec, tagsOf } = this.settings;
     try {
       if (scope.privateBecause) throw new Error(scope.privateBecause);

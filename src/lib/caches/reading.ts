@@ -1,8 +1,7 @@
 import { wideTagOf } from '../core/log/tags.js';
-import { OriginUnavailableException } from '../core/errors.js';
+import { NotCacheable, OriginUnavailableException } from '../core/errors.js';
 import type { Cache } from './cache.js';
 import type { Answer, Source } from '../core/copies/copy.js';
-import { NotCacheable } from '../core/not-cacheable.js';
 import type { ReadOptions } from '../core/read-request.js';
 
 export interface ValueOptions extends Pick<ReadOptions, 'consistency'> {

@@ -1,5 +1,52 @@
-import { CONSISTENCIES, type Consistency } from './log/reader.js';
+import { Step } from '../support/tracing/step.js';
+import type { Slot } from './avalanche/gate.js';
+import type { Copy, Lookup } from './copies/copy.js';
+import { CONSISTENCIES, type Consistency, type Reader } from './log/reader.js';
 import type { Switches } from '../support/defences.js';
+
+/**
+ * All the reads of one request share a deadline of this many times `timeoutMs`. It is a little more
+ * than one read may take, so that the last read still has time to find a copy.
+ */
+const REQUEST_SHARE = 1.1;
+
+/** One read of one key, on its way along the read path. */
+export interface Read {
+  /** The key, and the caller's tenant if it has one. See `copies/entry-id.ts`. */
+  readonly id: string;
+  /** Which defences it uses. */
+  readonly policy: ReadPolicy;
+  /** Which writes it must see. */
+  readonly reader: Reader;
+  readonly trace: Step;
+  /** Set if the caller's own code loads the value, as a decorated method does, and not a loader. */
+  readonly handler?: object;
+  /** From when the caller may have been reading rows that its `handler` puts into the value. */
+  readonly callerBeganAt?: number;
+  /** Set if this read is made inside another load. */
+  readonly outer?: { slot?: Slot };
+  /** Set if no client waits for it. It names the read's queue at the gate. */
+  readonly background?: 'background' | 'audit';
+  /** The flight that it has started or joined. */
+  flight?: { detached: boolean; lookup?: Lookup };
+  /** The copy that its load replaces. */
+  oldCopy?: Copy;
+}
+
+export function backgroundRead(
+  background: NonNullable<Read['background']>,
+  id: string,
+  policy: ReadPolicy,
+  reader: Reader,
+): Read {
+  return { id, policy, reader, trace: Step.UNWATCHED, background };
+}
+
+/** How long the read may take. `timeoutMs` is `Infinity` unless the app has set it. */
+export function timeLeftMs({ policy: { beganAt } }: Read, timeoutMs: number, now: number): number {
+  const usedMs = beganAt === undefined ? 0 : now - beganAt;
+  return Math.min(timeoutMs, Math.max(1, Math.round(timeoutMs * REQUEST_SHARE - usedMs)));
+}
 
 /** Defences against reads of keys that do not exist. */
 export interface PenetrationDefences {

@@ -1,203 +1,234 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { CatchUp } from './log/catch-up.js';
-import type { Freshness } from './log/freshness.js';
+import { withDeadline } from '../support/deadline.js';
+import { OnceLog } from '../support/once-log.js';
+import { untraced } from '../support/tracing/untraced.js';
+import { Batches } from './avalanche/batches.js';
+import type { Queue, Slot } from './avalanche/gate.js';
+import { lifetimeWithJitter } from './avalanche/jitter.js';
+import { LocalCache } from './avalanche/local-cache.js';
+import { markedStale, StaleFallback } from './avalanche/stale-fallback.js';
+import { type Lease, Leases } from './breakdown/lease.js';
+import { type Flight, SingleFlight } from './breakdown/single-flight.js';
+import { type Copy, hit, RULED_OUT, stale, type StampedAnswer } from './copies/copy.js';
+import { Entries } from './copies/entries.js';
+import { isOutage, NotCacheable, OriginUnavailableException } from './errors.js';
 import { isStrong } from './log/reader.js';
-import type { Clock } from '../support/clock.js';
-import { ifDoneWithin, withDeadline } from '../support/deadline.js';
-import { kindOf } from '../support/tracing/outcome.js';
-import { type Fallback, marked } from './avalanche/stale-fallback.js';
-import type { LocalCache } from './avalanche/local-cache.js';
-import type { Lease, Leases } from './breakdown/lease.js';
-import type { Refresher } from './breakdown/refresher.js';
-import type { Flight, Landing, SingleFlight } from './breakdown/single-flight.js';
-import { type Copy, hit, RULED_OUT, stale } from './copies/copy.js';
-import type { EntryStore } from './copies/entries.js';
-import type { Filler } from './filler.js';
-import type { Misses } from '../caches/misses.js';
-import { isOutage, OriginUnavailableException } from './errors.js';
-import type { KeyFilter } from './penetration/bloom-filter.js';
-import type { Read } from './old-read.js';
+import type { Loaded, Origin, Results } from './origin.js';
+import type { BloomFilter } from './penetration/bloom-filter.js';
+import { backgroundRead, type Read, type ReadPolicy, timeLeftMs } from './read-request.js';
+import type { ReadSettings } from './settings.js';
+import type { Shared } from './shared.js';
+
+/** `skipped` means that another load is running, Redis is down, or the instance has no trust. */
+export type Refresh = 'loaded' | 'absent' | 'fresh' | 'skipped' | 'failed';
 
 /**
- * A reader waits for the lease for this share of its deadline, or for 300 ms if it has none. After
- * that, each instance runs the query itself.
- */
-const LEASE_WAIT_SHARE = 3 / 7;
-const LEASE_WAIT_MS = 300;
-/**
- * All the reads of one request share a deadline of this many times `timeoutMs`. It is a little more
- * than one read may take, so that the last read still has time to find a copy.
- */
-const REQUEST_SHARE = 1.1;
-/**
- * A reader waits for Redis to store its loaded value, but only until this long before its deadline.
- */
-const FILL_MARGIN_MS = 20;
-/** If a flight's value is too old for some of its readers, they share one more flight. */
-const MAX_JOINS = 2;
-
-/**
- * What happens when the local cache does not answer at once:
+ * The read path of one cache. A read ends at the first step that can answer it:
  *
- *     strong reads: heartbeat → local cache
- *     one flight per key: Redis → Bloom filter → lease → gate → database, or else a stale copy
+ *     1 memory   this process's own copy                     avalanche/local-cache.ts
+ *     2 flight   readers of one key share the steps below    breakdown/single-flight.ts
+ *     3 Redis    the entry that all instances share          copies/entries.ts
+ *     4 filter   a key that was never created is absent      penetration/bloom-filter.ts
+ *     5 lease    one instance loads, and the others wait     breakdown/lease.ts
+ *     6 stamp    note how far the log of writes was read     log/stamp.ts
+ *     7 gate     wait for a turn at the database             avalanche/gate.ts
+ *     8 query    run the app's loader                        origin.ts
+ *     9 fill     store the copy in Redis and in memory       breakdown/lease.ts
+ *
+ * No copy is believed because it exists. Steps 1 to 4 each run *the check* (`log/freshness.ts`): a
+ * copy passes only if the log shows no write to it after its stamp. An instance has *trust* while
+ * its heartbeat has read that log recently. `write.ts` shows how a write gets there.
  */
 export class ReadPath {
-  readonly counts = { leaseWaits: 0, loadsWithoutRedis: 0 };
+  readonly local: LocalCache;
+  readonly flights: SingleFlight;
+  readonly entries: Entries;
+  readonly leases: Leases;
+  readonly batches: Batches;
+  refreshed = 0;
+  private readonly fallback: StaleFallback;
+  private readonly refreshing = new Set<string>();
+  private readonly log = new OnceLog('Cache');
   /** Of the last copy that was loaded or served. The next one probably depends on the same tables. */
   private lastTags: readonly string[] | undefined;
 
   constructor(
-    private readonly timeoutMs: number,
-    private readonly local: LocalCache,
-    private readonly flights: SingleFlight,
-    private readonly entries: EntryStore,
-    private readonly refresher: Refresher,
-    private readonly filter: KeyFilter | undefined,
-    private readonly leases: Leases,
-    private readonly filler: Filler,
-    private readonly fallback: Fallback,
-    private readonly misses: Misses,
-    private readonly freshness: Freshness,
-    private readonly catchUp: CatchUp,
-    private readonly clock: Clock,
-  ) {}
+    private readonly settings: ReadSettings,
+    private readonly origin: Origin,
+    private readonly filter: BloomFilter | undefined,
+    private readonly shared: Shared,
+  ) {
+    this.local = new LocalCache(settings, shared);
+    this.flights = new SingleFlight(settings, this.local, shared);
+    this.entries = new Entries(settings, shared);
+    this.leases = new Leases(settings, this.entries, shared);
+    this.batches = new Batches(settings, shared);
+    this.fallback = new StaleFallback(this.local, shared);
+  }
 
-  /** Ends with data, marked stale data, the app's own error, or a 503. */
-  read(read: Read): Promise<Landing> {
-    const { beganAt } = read.policy;
-    const usedMs = beganAt === undefined ? 0 : this.clock.now() - beganAt;
-    const leftMs = Math.min(
-      this.timeoutMs,
-      Math.max(1, Math.round(this.timeoutMs * REQUEST_SHARE - usedMs)),
-    );
-    return withDeadline(this.answer(read), leftMs, 'The read').catch((error: unknown) =>
+  /** If the database fails or the deadline passes, it gives a copy marked as stale, or a 503. */
+  read(read: Read): Promise<StampedAnswer> {
+    const leftMs = timeLeftMs(read, this.settings.timeoutMs, this.shared.clock.now());
+    return withDeadline(this.fromMemory(read), leftMs, 'The read').catch((error: unknown) =>
       this.fallback.answer(read, error),
     );
   }
 
-  private async answer(read: Read): Promise<Landing> {
-    const { key, policy, reader, trace } = read;
-    const likelyTags = this.local.lastKnown(key, reader.at)?.tags ?? this.lastTags;
-    const isBehind = this.freshness.isBehind(reader, likelyTags);
-    if (isBehind) await trace.time('heartbeat', () => this.catchUp.beforeRead());
-    const local =
-      (isBehind || isStrong(reader)) && policy.localCache && this.local.fresh(key, reader);
-    if (local) return { answer: local.answer, provenance: local };
+  private async fromMemory(read: Read): Promise<StampedAnswer> {
+    const { id, policy, reader } = read;
+    const { freshness, catchUp } = this.shared;
+    // A strong read, or a read after this instance's own write, needs the newest part of the log.
+    const likelyTags = this.local.lastKnown(id, reader.at)?.tags ?? this.lastTags;
+    if (freshness.isBehind(reader, likelyTags)) await catchUp.beforeRead(read.trace);
 
-    if (!this.flights.isWorthSharing(key)) return this.start(read, false);
-    return this.share(read, policy.singleFlight ? MAX_JOINS : 0);
+    // 1. Memory. Most hits never get here, because `Cache.peek` does this step without a promise.
+    const copy = policy.localCache && this.local.fresh(id, reader);
+    return copy ? { answer: copy.answer, stamped: copy } : this.inFlight(read);
   }
 
-  private async share(read: Read, joinsLeft: number): Promise<Landing> {
-    const { key, policy, reader, trace } = read;
-    const flight = joinsLeft > 0 ? this.flights.join(key, reader, this.clock.now()) : undefined;
-    if (!flight) return this.start(read, policy.lease);
-    read.flight = flight;
-
-    let next: Promise<Landing> | undefined;
-    const tryNext = (): Promise<Landing> => (next ??= this.share(read, joinsLeft - 1));
-    const joining = trace.begin('flight').linkTo(flight.trace);
-    const shared = joining.endWith(flight.landing).then(
-      (landing) => (this.takes(read, landing, flight) ? landing : tryNext()),
-      (error: unknown) => {
-        if (isOutage(error)) throw error;
-        // Any other error may apply only to the caller that started the flight.
-        return (next ??= this.start(read, false));
-      },
-    );
-    if (this.timeoutMs < Infinity) return shared;
-    // No deadline ends this wait, and the flight may be stuck on something of its own caller's.
-    const inTime = await ifDoneWithin(shared, flight.lateAt - this.clock.now());
-    if (inTime) return inTime;
-    // A timer can fire a little early, and the next try must not join this flight again.
-    flight.lateAt = -Infinity;
-    return Promise.race([shared, tryNext()]);
+  inFlight(read: Read): Promise<StampedAnswer> {
+    // 2. Flight. Only the first reader of the key goes on. The others get its answer.
+    return this.flights.share(read, (flight) => this.fromRedis(read, flight));
   }
 
-  private takes({ policy, reader }: Read, landing: Landing, flight: Flight): boolean {
-    const { answer } = landing;
-    const isExpired = answer.source === 'stale' && answer.reason === 'expired';
-    return !(isExpired && policy.waitsIfExpired) && this.flights.suits(landing, reader, flight);
-  }
-
-  private start(read: Read, waitsForLease: boolean): Promise<Landing> {
-    const { key, reader } = read;
-    const likelyTags = this.local.lastKnown(key, reader.at)?.tags;
-    const fly = (flight: Flight): Promise<Landing> => this.fly(read, flight, waitsForLease);
-    read.flight = this.flights.start(key, fly, likelyTags);
-    return read.flight.landing;
-  }
-
-  private async fly(read: Read, flight: Flight, waitsForLease: boolean): Promise<Landing> {
-    const { key, policy, reader, trace } = read;
-    flight.trace = trace;
-    const held = policy.localCache ? this.local.withinEntryLifetime(key, reader) : undefined;
-    if (!held) this.counts.loadsWithoutRedis++;
-    const filter = policy.bloomFilter && this.filter;
+  private async fromRedis(read: Read, flight: Flight): Promise<StampedAnswer> {
+    const { id, policy, reader, trace } = read;
+    const { freshness, clock } = this.shared;
+    const ifRedisIsDown = this.local.inPlaceOfRedis(read);
 
     for (let waits = 0; ; waits++) {
-      const lookup = await trace.time('redis', () => this.entries.lookUp(key, reader), kindOf);
-      flight.lookup = lookup;
+      // 3. Redis.
+      const lookup = (flight.lookup = await this.entries.lookUp(id, reader, trace));
       if (lookup.kind === 'unreachable') {
-        return held ? this.serve(read, flight, held, 'local') : this.load(read, flight);
+        return ifRedisIsDown ? this.serve(read, ifRedisIsDown, 'local') : this.fromDatabase(read);
       }
       // Without trust, nothing from Redis can pass the check, and our own stamp may be old.
-      if (!this.freshness.trusts(reader)) return this.load(read, flight);
-
+      if (!freshness.trusts(reader)) return this.fromDatabase(read);
       if (lookup.kind === 'current') {
         const { copy } = lookup;
-        if (this.clock.now() < copy.freshUntil) return this.serve(read, flight, copy, 'redis');
-        const expired = !isStrong(reader) && !policy.waitsIfExpired && stale(copy, 'expired');
-        if (expired && this.refresher.takesOver(key, policy)) {
-          return { answer: expired, provenance: copy };
-        }
+        if (clock.now() < copy.freshUntil) return this.serve(read, copy, 'redis');
+        const expired = this.serveWhileRefreshing(read, copy);
+        if (expired) return expired;
       }
 
-      const absence = filter && (await trace.time('bloom', () => filter.rulesOut(key, reader)));
-      if (absence) return { answer: RULED_OUT, provenance: absence };
+      // 4. Bloom filter.
+      const absence = policy.bloomFilter && this.filter && (await this.filter.rulesOut(read));
+      if (absence) return { answer: RULED_OUT, stamped: absence };
 
-      const claim = await trace.time('lease', () => this.leases.take(key, lookup.fill), kindOf);
-      if (claim.kind === 'granted') return this.load(read, flight, claim);
-      // If an earlier flight of this instance has used up the wait, the load is a slow one.
-      const waitMs =
-        this.timeoutMs === Infinity ? LEASE_WAIT_MS : this.timeoutMs * LEASE_WAIT_SHARE;
-      const leftMs = Math.min(reader.at, flight.firstBeganAt) + waitMs - this.clock.now();
-      const mayWait = claim.kind === 'taken' && waitsForLease && leftMs > 0;
-      const { tags } = lookup.copy ?? flight.began;
-      if (!mayWait || !this.freshness.acceptsOthersLoad(tags, reader))
-        return this.load(read, flight);
-      if (waits === 0) this.counts.leaseWaits++;
-      await trace.time('lease-wait', () => sleep(Math.min(5 * 2 ** waits, 200, leftMs)));
+      // 5. Lease. If another instance has it, wait a moment, and then look in Redis again.
+      const lease = await this.leases.take(read, lookup.fill);
+      if (lease.kind === 'granted') return this.fromDatabase(read, lease);
+      const hasWaited = lease.kind === 'taken' && (await this.leases.wait(read, flight, waits));
+      if (!hasWaited) return this.fromDatabase(read);
     }
   }
 
-  private serve(read: Read, flight: Flight, copy: Copy, layer: 'local' | 'redis'): Landing {
-    this.keep(read, flight, copy);
-    return { answer: hit(copy, layer), provenance: copy };
+  /** Only the holder of the lease stores its value in Redis. */
+  private async fromDatabase(read: Read, lease?: Lease): Promise<StampedAnswer> {
+    const { id, policy, reader, callerBeganAt } = read;
+    const { settings, leases, local } = this;
+    const { freshness, catchUp } = this.shared;
+    read.oldCopy ??= read.flight?.lookup?.copy ?? local.lastKnown(id, reader.at);
+    const likelyTags = read.oldCopy?.tags ?? settings.tagsOf(id);
+    if (lease) await catchUp.beforeFill(likelyTags, read.trace);
+
+    // 6. Stamp. It is taken BEFORE the query, so a slow load cannot pass off an old value as new:
+    //
+    //     reader:  stamp 41, read v1 ............................. fill v1, with stamp 41
+    //     writer:                     commit v2, delete the lease, log row 42
+    //
+    // Redis refuses that fill, because the lease is gone. Even if that delete was lost, the copy
+    // fails the check: row 42 names its key, and comes after its stamp.
+    const before = freshness.beforeQuery(likelyTags);
+    // A handler may use rows that its request read earlier. Its copy must be as old as they are.
+    const { stamp, queriedAt } =
+      callerBeganAt === undefined ? before : freshness.asOf(callerBeganAt);
+
+    const loaded = await leases.holding(lease, this.throughGate(read)); // Steps 7 and 8.
+    const { content, tags, staleBecause } = loaded;
+    const lifetime = lifetimeWithJitter(loaded, before.queriedAt, settings, policy.jitter);
+    const copy: Copy = { content, tags, stamp, queriedAt, ...lifetime };
+    if (staleBecause) {
+      // It was made from another cache's stale value. Other instances may need the old entry.
+      void leases.giveBack(lease, 'keep entry');
+      return markedStale(copy, new OriginUnavailableException(staleBecause));
+    }
+
+    // 9. Fill. A key that has no row is stored too, as an *absent marker*.
+    const isWanted = content.kind === 'found' || policy.cacheAbsent;
+    const fill = await leases.fill(read, lease, isWanted ? copy : undefined);
+    if (!isWanted) local.delete(id);
+    else if (fill !== 'refused') this.keepInMemory(read, copy);
+    const answer = { ...content, source: 'origin', stored: fill === 'stored' } as const;
+    return { answer, stamped: copy, query: { ...before, tags } };
   }
 
-  private async load(read: Read, flight: Flight, lease?: Lease): Promise<Landing> {
-    const { key, reader } = read;
-    const lookup = flight.lookup!;
-    this.misses.note(key, reader, lookup);
-    const old = lookup.copy ?? this.local.lastKnown(key, reader.at);
-    const { copy, query, staleBecause, filling } = await this.filler.load(read, 'miss', lease, old);
-    if (staleBecause) return marked(copy, new OriginUnavailableException(staleBecause));
-
-    const leftMs = reader.at + this.timeoutMs - FILL_MARGIN_MS - this.clock.now();
-    const fill = await withDeadline(filling, Math.max(1, Math.round(leftMs)), 'The fill').catch(
-      () => 'not-stored',
-    );
-    if (fill === 'unwanted') this.local.delete(key);
-    else if (fill !== 'refused') this.keep(read, flight, copy);
-    const answer = { ...copy.content, source: 'origin', stored: fill === 'stored' } as const;
-    return { answer, provenance: copy, query };
+  /** Misses that arrive together form a batch, which takes one turn and sends one query. */
+  throughGate(read: Read): Promise<Loaded> {
+    const { name: cache, timeoutMs } = this.settings;
+    const sender = { cache, timeoutMs, lender: read.outer?.slot, isCallers: Boolean(read.handler) };
+    const queue = this.queueFor(read);
+    return this.batches.join(read, queue, (batch) => {
+      // 7. Gate. When it is the batch's turn, the gate calls `query`.
+      // 8. Query.
+      const query = (slot?: Slot): Promise<Results> => this.origin.query(batch.close(), slot);
+      return queue ? this.shared.gate.pass(queue, query, sender) : query();
+    });
   }
 
-  private keep({ key, policy }: Read, flight: Flight, copy: Copy): void {
+  private queueFor({ background, policy, oldCopy }: Read): Queue | undefined {
+    if (background || !policy.gate) return background;
+    return !oldCopy && this.settings.newKeysPerSecond !== undefined ? 'newKey' : 'miss';
+  }
+
+  private serve(read: Read, copy: Copy, layer: 'local' | 'redis'): StampedAnswer {
+    this.keepInMemory(read, copy);
+    return { answer: hit(copy, layer), stamped: copy };
+  }
+
+  /** A flight is detached when its key is invalidated. Its copy may then be older than the write. */
+  private keepInMemory({ id, policy, flight }: Read, copy: Copy): void {
     this.lastTags = copy.tags;
     const isWanted = policy.localCache && policy.keepLocally !== false;
-    if (isWanted && !flight.detached) this.local.keep(key, copy, this.clock.now());
+    if (isWanted && flight && !flight.detached) this.local.keep(id, copy, this.shared.clock.now());
+  }
+
+  /** *Logical expiry*: an expired entry is served, marked as stale, while it is loaded again. */
+  private serveWhileRefreshing(read: Read, copy: Copy): StampedAnswer | undefined {
+    const { id, policy, reader } = read;
+    const waits = this.settings.strategy === 'mutex' || policy.waitsIfExpired || isStrong(reader);
+    const answer = !waits && stale(copy, 'expired');
+    if (!answer) return undefined;
+    // If the key no longer exists, its entry is deleted. The next reader stores the absent marker.
+    void untraced(() => this.refresh(id, { ...policy, cacheAbsent: false }, 0));
+    return { answer, stamped: copy };
+  }
+
+  /** Steps 3 and 5 to 9 in the background, unless the entry has more than `minFreshMs` left. */
+  async refresh(id: string, policy: ReadPolicy, minFreshMs: number): Promise<Refresh> {
+    if (this.refreshing.has(id)) return 'skipped';
+    this.refreshing.add(id);
+    const { freshness } = this.shared;
+    const read = backgroundRead('background', id, policy, freshness.reader());
+    try {
+      const lookup = await this.entries.lookUp(id, read.reader);
+      if (lookup.kind === 'unreachable' || !freshness.trusts(read.reader)) return 'skipped';
+      const freshMs = lookup.kind === 'current' ? lookup.copy.freshUntil - read.reader.at : 0;
+      if (freshMs > minFreshMs) return 'fresh';
+      const lease = await this.leases.take(read, lookup.fill);
+      if (lease.kind !== 'granted') return 'skipped';
+
+      const { answer } = await this.fromDatabase({ ...read, oldCopy: lookup.copy }, lease);
+      if (answer.source !== 'origin') return 'failed';
+      if (answer.kind === 'found' && !answer.stored) return 'skipped';
+      this.refreshed++;
+      return answer.kind === 'found' ? 'loaded' : 'absent';
+    } catch (error) {
+      // No caller sees this error. The gate has logged an outage, and the origin a refused value.
+      const isLogged = isOutage(error) || error instanceof NotCacheable;
+      if (!isLogged) this.log.warn(`A refresh of "${this.settings.name}" failed.`, error);
+      return 'failed';
+    } finally {
+      this.refreshing.delete(id);
+    }
   }
 }

@@ -1,15 +1,16 @@
 import { chunks } from '../support/chunks.js';
 import type { Clock } from '../support/clock.js';
 import { Loop } from '../support/loop.js';
-import type { CacheSettings } from '../caches/cache.definition.js';
 import { entryIdOf } from '../core/copies/entry-id.js';
-import type { Refresh } from '../core/breakdown/refresher.js';
+import type { ReadPath, Refresh } from '../core/read.js';
+import type { ReadSettings } from '../core/settings.js';
+import type { Shared } from '../core/shared.js';
 import { merge, type Ranking } from './ranking.js';
 import { ReadSample } from './read-sample.js';
 import { RecentReads } from './recent-reads.js';
-import type { SharedRankings } from './shared-rankings.js';
+import { SharedRankings } from './shared-rankings.js';
 import { TopKeys } from './top-keys.js';
-import type { Warmer } from './warmer.js';
+import { Warmer } from './warmer.js';
 
 export const MAX_HOT_KEYS = 100;
 const SAMPLE_SIZE = 2048;
@@ -48,14 +49,19 @@ export class HotKeys {
   private others: Ranking | undefined;
   private countedAt: number;
   private readonly loops: Loop[];
+  private readonly warmer: Warmer;
+  private readonly rankings: SharedRankings;
+  private readonly clock: Clock;
 
   constructor(
-    private readonly settings: CacheSettings,
-    private readonly warmer: Warmer,
-    private readonly shared: SharedRankings,
-    private readonly clock: Clock,
+    private readonly settings: ReadSettings & { parseKey: (raw: string) => string },
+    path: ReadPath,
+    shared: Shared,
   ) {
-    this.countedAt = clock.now();
+    this.warmer = new Warmer(settings, path, shared);
+    this.rankings = new SharedRankings(shared.redis, settings.name);
+    this.clock = shared.clock;
+    this.countedAt = this.clock.now();
     // The warmer must run several times in the last fifth of an entry's TTL, even if that is 1 s.
     const tickMs = Math.min(250, Math.max(20, settings.ttlMs / 20));
     // Errors are ignored, because the Redis connection and the gate already log their failures.
@@ -63,11 +69,11 @@ export class HotKeys {
     this.loops = [
       new Loop(tickMs, async () => this.count(), ignore),
       new Loop(EXCHANGE_PAUSE_MS, () => this.exchange(), ignore),
-      new Loop(tickMs, () => warmer.keepWarm(this.hotSet()), ignore),
+      new Loop(tickMs, () => this.warmer.keepWarm(this.hotSet()), ignore),
     ];
   }
 
-  /** Loads the keys (by default the hot ones) at background priority, and counts each outcome. */
+  /** Loads the keys (by default the hot ones) at background priority, and counts each result. */
   async warm(rawKeys?: string[]): Promise<Record<Refresh, number>> {
     const keys = new Set(
       rawKeys?.map((key) => entryIdOf(this.settings.parseKey(key))) ??
@@ -76,7 +82,7 @@ export class HotKeys {
     const counts = { loaded: 0, fresh: 0, absent: 0, skipped: 0, failed: 0 };
     for (const some of chunks([...keys], MAX_HOT_KEYS)) {
       const warmed = await Promise.all(some.map((key) => this.warmer.warm(key)));
-      for (const { outcome } of warmed) counts[outcome]++;
+      for (const { result } of warmed) counts[result]++;
     }
     return counts;
   }
@@ -119,7 +125,7 @@ export class HotKeys {
   }
 
   private async exchange(): Promise<void> {
-    this.others = await this.shared.exchange(this.own.ranking).catch(() => undefined);
+    this.others = await this.rankings.exchange(this.own.ranking).catch(() => undefined);
   }
 }
 

@@ -1,11 +1,9 @@
 import type { Freshness } from '../core/log/freshness.js';
-import type { Switches } from '../support/defences.js';
-import { Step } from '../support/tracing/step.js';
-import type { CacheSettings } from '../caches/cache.definition.js';
-import type { EntryStore } from '../core/copies/entries.js';
-import type { ReadPath } from '../core/read.js';
 import { EVERY_DEFENCE, type ReadPolicy, resolvePolicy } from '../core/read-request.js';
-import type { Refresh, Refresher } from '../core/breakdown/refresher.js';
+import type { ReadPath, Refresh } from '../core/read.js';
+import type { ReadSettings } from '../core/settings.js';
+import type { Shared } from '../core/shared.js';
+import { Step } from '../support/tracing/step.js';
 
 const MAX_RETRY_PAUSE_MS = 1000;
 /** A key is checked at least this often, because Redis may lose an entry without notice. */
@@ -19,17 +17,16 @@ const MAX_PAUSE_MS = 5000;
 export class Warmer {
   private dueAt = new Map<string, number>();
   private epoch: string | undefined;
+  private readonly freshness: Freshness;
   private readonly leadMs: number;
   private readonly policy: ReadPolicy;
 
   constructor(
-    private readonly settings: CacheSettings,
-    private readonly entries: EntryStore,
-    private readonly refresher: Refresher,
+    private readonly settings: Pick<ReadSettings, 'ttlMs'>,
     private readonly path: ReadPath,
-    private readonly freshness: Freshness,
-    switches: Switches,
+    { freshness, switches }: Shared,
   ) {
+    this.freshness = freshness;
     this.leadMs = settings.ttlMs / 5;
     // Store no absent marker for a key that does not exist, since no reader asked for it.
     this.policy = resolvePolicy({ ...EVERY_DEFENCE, cacheAbsent: false }, switches);
@@ -48,35 +45,35 @@ export class Warmer {
   }
 
   /** Loads the key unless more than a fifth of its TTL is left, and says when to check it again. */
-  async warm(key: string): Promise<{ outcome: Refresh; dueAt: number }> {
+  async warm(key: string): Promise<{ result: Refresh; dueAt: number }> {
     const { ttlMs } = this.settings;
     const now = this.freshness.reader().at;
     // A write may replace the entry with one of less jitter, but none expires before `now + ttlMs`.
     const latest = now + Math.min(ttlMs - this.leadMs, MAX_PAUSE_MS);
 
     let found = await this.lookUp(key);
-    if (found === 'absent') return { outcome: 'absent', dueAt: latest };
-    let outcome: Refresh = 'fresh';
+    if (found === 'absent') return { result: 'absent', dueAt: latest };
+    let result: Refresh = 'fresh';
     if (!found) {
-      outcome = await this.refresher.refresh(key, this.policy, this.leadMs);
-      if (outcome === 'absent') return { outcome, dueAt: latest };
+      result = await this.path.refresh(key, this.policy, this.leadMs);
+      if (result === 'absent') return { result, dueAt: latest };
       found = await this.lookUp(key);
     }
     if (!found || found === 'absent') {
-      return { outcome, dueAt: now + Math.min(this.leadMs / 4, MAX_RETRY_PAUSE_MS) };
+      return { result, dueAt: now + Math.min(this.leadMs / 4, MAX_RETRY_PAUSE_MS) };
     }
-    // Make the local copy through the read path. Only its flights are told about invalidations.
+    // Make the local copy in a flight, because only flights are told about invalidations.
     const reader = this.freshness.reader();
     await this.path
-      .read({ key, policy: this.policy, reader, trace: Step.UNWATCHED })
+      .inFlight({ id: key, policy: this.policy, reader, trace: Step.UNWATCHED })
       .catch(() => undefined);
-    return { outcome, dueAt: Math.min(found.lastFifthAt, latest) };
+    return { result, dueAt: Math.min(found.lastFifthAt, latest) };
   }
 
   /** Gives nothing if the key needs a load. */
   private async lookUp(key: string): Promise<{ lastFifthAt: number } | 'absent' | undefined> {
     const reader = this.freshness.reader();
-    const lookup = await this.entries.lookUp(key, reader);
+    const lookup = await this.path.entries.lookUp(key, reader);
     if (lookup.kind !== 'current') return undefined;
     if (lookup.copy.content.kind === 'absent') return 'absent';
     const lastFifthAt = lookup.copy.freshUntil - this.leadMs;

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { CacheRegistry } from '../caches/cache-registry.js';
-import type { Change } from '../core/log/change.js';
+import type { Change } from '../core/log/tags.js';
 import type { RowChange } from '../rows/selectors.js';
 import type { WatchedTable } from '../rows/watch.js';
 import { Transaction } from '../transactions/transaction.js';
@@ -65,7 +65,7 @@ export class TestTransactions implements Public<Transactions> {
     const savepoints = new Savepoints(connection);
     const tx = new Transaction(
       connection,
-      { keyParser },
+      { get: (name) => ({ parseKey: keyParser(name) }) },
       { tagsOfChange },
       this.ambient,
       savepoints,

@@ -1,8 +1,7 @@
 import type { Connection, QueryResult } from '../stores/database/adapter.js';
 import type { Part, Savepoints } from '../stores/database/savepoints.js';
 import type { Ambient } from '../support/ambient.js';
-import type { Caches } from '../core/log/caches.js';
-import type { Change } from '../core/log/change.js';
+import type { Change } from '../core/log/tags.js';
 import type { WatchedTable } from '../rows/watch.js';
 import type { WatchedTables } from '../rows/watched-tables.js';
 
@@ -10,6 +9,11 @@ import type { WatchedTables } from '../rows/watched-tables.js';
 export interface NamedCache<Key> {
   readonly name: string;
   readonly key: { format(key: Key): string };
+}
+
+/** Finds a cache by its name, and throws if there is none. */
+export interface KeyParsers {
+  get(name: string): { parseKey: (raw: string) => string };
 }
 
 /**
@@ -24,7 +28,7 @@ export class Transaction {
 
   constructor(
     readonly connection: Connection,
-    private readonly caches: Pick<Caches, 'keyParser'>,
+    private readonly caches: KeyParsers,
     private readonly tables: Pick<WatchedTables, 'tagsOfChange'>,
     private readonly ambient: Ambient<Transaction>,
     private readonly savepoints: Savepoints,
@@ -60,7 +64,7 @@ export class Transaction {
   invalidate(cache: string | NamedCache<unknown>, ...keys: unknown[]): void {
     const { name, key } =
       typeof cache === 'string' ? { name: cache, key: { format: String } } : cache;
-    const parseKey = this.caches.keyParser(name);
+    const { parseKey } = this.caches.get(name);
     this.addChange({ cache: name, keys: keys.map((one) => parseKey(key.format(one))) });
   }
 

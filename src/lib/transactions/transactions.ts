@@ -1,35 +1,23 @@
-import { HttpStatus, Injectable } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import type { Connection } from '../stores/database/adapter.js';
 import { Savepoints } from '../stores/database/savepoints.js';
-import {
-  type TransactionOptions,
-  TransactionRunner,
-} from '../stores/database/transaction-runner.js';
+import type { TransactionOptions } from '../stores/database/transaction-runner.js';
 import type { HostTransaction } from '../host/hearing.js';
 import { HostStatements } from '../host/host-statements.js';
 import { Ambient } from '../support/ambient.js';
-import { BreakwaterException } from '../support/breakwater.exception.js';
-import { Switches } from '../support/defences.js';
-import { Step } from '../support/tracing/step.js';
-import { Caches } from '../core/log/caches.js';
-import type { Change } from '../core/log/change.js';
-import { Outbox, type Recorded } from '../core/log/outbox.js';
-import { PendingWrites } from '../core/log/pending-writes.js';
+import { CacheRegistry } from '../caches/cache-registry.js';
+import { tagsOfWrite, WritePath, type Written } from '../core/write.js';
+import { Outbox } from '../core/log/outbox.js';
+import { type EndCommit, PendingWrites } from '../core/log/pending-writes.js';
 import { OwnWrites } from '../rows/own-writes.js';
 import { WatchedTables } from '../rows/watched-tables.js';
-import { tagsOf } from '../core/log/tags.js';
 import { Transaction } from './transaction.js';
 
 type Work<T> = (tx: Transaction) => Promise<T>;
-type EndCommit = ReturnType<PendingWrites['beginCommit']>;
 
 /**
- * The write path:
- *
- *     transaction { change the rows; add an outbox row } → COMMIT → invalidate → respond
- *
- * The invalidation makes the write visible within milliseconds. The outbox row provides the
- * guarantee: every instance reads it, even if this process crashes or Redis fails.
+ * How an app writes. A new transaction takes the steps of `core/write.ts`. This class adds what
+ * happens inside a transaction that is already open, whether Breakwater or the app opened it.
  */
 @Injectable()
 export class Transactions {
@@ -37,14 +25,13 @@ export class Transactions {
   private readonly savepoints = new WeakMap<Connection, Savepoints>();
 
   constructor(
-    private readonly runner: TransactionRunner,
+    private readonly writes: WritePath,
     private readonly statements: HostStatements,
     private readonly outbox: Outbox,
     private readonly pending: PendingWrites,
     private readonly ownWrites: OwnWrites,
-    private readonly caches: Caches,
+    private readonly caches: CacheRegistry,
     private readonly tables: WatchedTables,
-    private readonly switches: Switches,
   ) {}
 
   /** Whether the caller is inside a transaction that Breakwater can see. */
@@ -63,33 +50,13 @@ export class Transactions {
     const outer = this.ambient.find((tx) => tx.isOpen);
     if (outer) return outer.transaction(work);
 
-    // An attempt that fails after adding its outbox row must still end its pending write.
-    let endCommit: EndCommit | undefined;
-    const commit = await this.runner
-      .run(async (connection) => {
-        endCommit?.('unknown');
-        const savepoints = new Savepoints(connection);
-        this.savepoints.set(connection, savepoints);
-        const tx = new Transaction(connection, this.caches, this.tables, this.ambient, savepoints);
-        const value = await tx.enter(work);
-        endCommit = this.pending.beginCommit(await this.record(tx));
-        return { value, changes: tx.changes };
-      }, options)
-      .catch((error: unknown) => {
-        endCommit?.('unknown');
-        throw error;
-      });
-    endCommit?.(commit.kind);
-
-    await this.invalidate(commit.result.changes);
-    if (commit.kind === 'committed') return commit.result.value;
-    throw new BreakwaterException(
-      HttpStatus.SERVICE_UNAVAILABLE,
-      'commit-unknown',
-      'The database did not confirm the commit. The write may or may not have been applied.',
-      1,
-      commit.cause,
-    );
+    const { value } = await this.writes.write(async (connection) => {
+      const savepoints = new Savepoints(connection);
+      this.savepoints.set(connection, savepoints);
+      const tx = new Transaction(connection, this.caches, this.tables, this.ambient, savepoints);
+      return { value: await tx.enter(work), ...this.writtenBy(tx) };
+    }, options);
+    return value;
   }
 
   /**
@@ -151,26 +118,19 @@ export class Transactions {
   private async recordWithin(host: HostTransaction, tx: Transaction): Promise<void> {
     // The pending write gets no outbox id, because the host may still roll back to an earlier
     // savepoint. The missing row would then look like a write that the database had lost.
-    const { tags } = await this.record(tx);
+    const { tags } = await this.outbox.add(tx.connection, tagsOfWrite(this.writtenBy(tx)));
     let endCommit: EndCommit | undefined;
     host.beforeCommit.push(async () => {
       endCommit = this.pending.beginCommit({ tags });
     });
     host.afterEnd.push((ending) => {
       endCommit?.('unknown');
-      return ending === 'commit' ? this.invalidate(tx.changes) : undefined;
+      return ending === 'commit' ? this.writes.firstDelete(tx.changes) : undefined;
     });
   }
 
-  private async record({ connection, changes, rowTags }: Transaction): Promise<Recorded> {
-    const recorded = await this.outbox.add(connection, [...tagsOf(changes), ...rowTags]);
+  private writtenBy({ connection, changes, rowTags }: Transaction): Written {
     if (rowTags.size > 0) this.ownWrites.noteRecorded(connection, rowTags);
-    return recorded;
-  }
-
-  /** A failure here never fails the write. */
-  private async invalidate(changes: Change[]): Promise<void> {
-    if (!this.switches.isOn('invalidation')) return;
-    await Step.time('invalidate', () => this.caches.invalidate(changes)).catch(() => undefined);
+    return { changes, rowTags };
   }
 }

@@ -1,62 +1,112 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import type { Slot } from './slot.js';
+import { OnceLog } from '../../support/once-log.js';
+import type { Step } from '../../support/tracing/step.js';
+import { isOutage } from '../errors.js';
+import type { Loaded, Results } from '../origin.js';
+import type { Read } from '../read-request.js';
+import type { ReadSettings } from '../settings.js';
+import type { Shared } from '../shared.js';
+import type { Queue } from './gate.js';
 
+export const MAX_BATCH_KEYS = 500;
 /** Under load, a batch waits this long to collect more keys. A single miss is sent at once. */
 const GATHER_MS = 5;
 
-export interface Batch<Ask, Result> {
-  readonly asks: Ask[];
-  readonly result: Promise<Result>;
+/** Takes a batch through the gate, and to the database. */
+type Send = (batch: Batch) => Promise<Results>;
+
+/**
+ * Reads that share one query. It keeps collecting them while it waits at the gate, so a lower rate
+ * of queries gives larger batches.
+ */
+export class Batch {
+  isOpen = true;
+  results!: Promise<Results>;
+  readonly reads: Read[] = [];
+  private readonly waits: Step[] = [];
+
+  add(read: Read): Step {
+    const atGate = read.trace.begin('gate');
+    this.reads.push(read);
+    this.waits.push(atGate);
+    return atGate;
+  }
+
+  /** Call it just before the query. A read that joined later could get a row from before it began. */
+  close(): Read[] {
+    this.isOpen = false;
+    for (const atGate of this.waits) atGate.end();
+    return this.reads;
+  }
 }
 
-/** Collects the misses that arrive together, so that they share one query. */
-export class Batches<Ask, Result> {
-  private readonly gathering = new Map<unknown, Batch<Ask, Result>>();
-  private inFlight = 0;
+/** Collects the misses of one cache that arrive together, so that they share one query. */
+export class Batches {
+  private readonly maxKeys: number;
+  /** The newest batch of each group. Only reads of the same group share one. */
+  private readonly newest = new Map<unknown, Batch>();
+  private running = 0;
   private lastSize = 0;
+  private readonly log = new OnceLog('Cache');
 
-  /** `admit` waits at the gate on behalf of a batch's first request, and then calls `send`. */
   constructor(
-    private readonly admit: (first: Ask, send: (slot?: Slot) => Promise<Result>) => Promise<Result>,
-    private readonly query: (asks: Ask[], slot?: Slot) => Promise<Result>,
-  ) {}
+    private readonly settings: Pick<ReadSettings, 'name' | 'loads'>,
+    { switches }: Pick<Shared, 'switches'>,
+  ) {
+    const isOn = settings.loads === 'batches' && switches.isOn('batching') && switches.isOn('gate');
+    this.maxKeys = isOn ? MAX_BATCH_KEYS : 1;
+  }
 
-  /** Only requests of the same group share a batch. */
-  join(group: unknown, maxSize: number, ask: Ask): Batch<Ask, Result> {
-    if (maxSize === 1) {
-      return { asks: [ask], result: this.admit(ask, (slot) => this.send([ask], slot)) };
+  /** Adds the read to a batch, and gives its value. If the batch is a new one, `send` sends it. */
+  join(read: Read, queue: Queue | undefined, send: Send): Promise<Loaded> {
+    // Reads inside a load are batched only with each other. Other reads may be waiting for that
+    // load's slot, so sharing a batch with them could deadlock.
+    const group = read.outer ?? queue;
+    return this.load(read, send, group, read.handler || !queue ? 1 : this.maxKeys);
+  }
+
+  private async load(read: Read, send: Send, group: unknown, maxKeys: number): Promise<Loaded> {
+    const newest = maxKeys > 1 ? this.newest.get(group) : undefined;
+    const batch = newest?.isOpen && newest.reads.length < maxKeys ? newest : new Batch();
+    const atGate = batch.add(read);
+    if (batch !== newest) {
+      batch.results = maxKeys > 1 ? this.gatherAndSend(batch, send, group) : send(batch);
     }
-    const open = this.gathering.get(group);
-    const batch = open && open.asks.length < maxSize ? open : this.open(group, ask);
-    batch.asks.push(ask);
-    return batch;
-  }
 
-  private open(group: unknown, first: Ask): Batch<Ask, Result> {
-    const asks: Ask[] = [];
-    const close = (): void => {
-      if (this.gathering.get(group) === batch) this.gathering.delete(group);
-    };
-    // A batch keeps collecting keys while it waits at the gate, so a lower rate gives larger
-    // batches. It closes when it is sent. A key that joined later could get a row that was read
-    // before its request arrived.
-    const send = (slot?: Slot): Promise<Result> => {
-      close();
-      return this.send(asks, slot);
-    };
-    const gathered = this.inFlight > 0 || this.lastSize > 1 ? sleep(GATHER_MS) : nextTurn();
-    const batch = { asks, result: gathered.then(() => this.admit(first, send)).finally(close) };
-    this.gathering.set(group, batch);
-    return batch;
-  }
-
-  private async send(asks: Ask[], slot?: Slot): Promise<Result> {
-    this.lastSize = asks.length;
-    this.inFlight++;
+    const { reads } = batch;
+    let results: Results;
     try {
-      return await this.query(asks, slot);
+      results = await atGate.endWith(batch.results);
+    } catch (error) {
+      if (reads.length === 1 || isOutage(error)) throw error;
+      // Log the error here. If all the retries below succeed, nobody else will see it.
+      this.log.warn(`The loader of "${this.settings.name}" failed for a batch of keys.`, error);
+      // One key can fail a whole query. Halving the batch finds it, and serves the others.
+      if (reads.every(({ id }) => id === read.id)) throw error;
+      return this.load(read, send, batch, Math.floor(reads.length / 2));
+    }
+
+    try {
+      return results.valueFor(read);
+    } catch (notCacheable) {
+      // Load the key again alone. The value may be a stream, which only one caller can read. Or
+      // another key of the batch may be the reason why it cannot be cached.
+      if (reads.length > 1) return this.load(read, send, undefined, 1);
+      throw notCacheable;
+    }
+  }
+
+  private async gatherAndSend(batch: Batch, send: Send, group: unknown): Promise<Results> {
+    const isUnderLoad = this.lastSize > 1 || this.running > 0;
+    this.newest.set(group, batch);
+    await (isUnderLoad ? sleep(GATHER_MS) : nextTurn());
+    this.running++;
+    try {
+      return await send(batch);
     } finally {
-      this.inFlight--;
+      this.lastSize = batch.reads.length;
+      this.running--;
+      if (this.newest.get(group) === batch) this.newest.delete(group);
     }
   }
 }

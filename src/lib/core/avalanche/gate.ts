@@ -1,20 +1,13 @@
 import { Inject, Injectable } from '@nestjs/common';
-import {
-  CircuitState,
-  ConsecutiveBreaker,
-  circuitBreaker,
-  handleWhen,
-  isBrokenCircuitError,
-} from 'cockatiel';
-import { Database, STATEMENT_DEADLINE_MS } from '../../stores/database/database.js';
+import { Database } from '../../stores/database/database.js';
 import { Admission } from '../../support/admission.js';
 import { Clock } from '../../support/clock.js';
-import { DeadlineError, ifDoneWithin, withDeadline } from '../../support/deadline.js';
+import { ifDoneWithin, withDeadline } from '../../support/deadline.js';
 import { Switches } from '../../support/defences.js';
 import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
 import { StateLog } from '../../support/state-log.js';
 import type { Step } from '../../support/tracing/step.js';
-import { LoadScopes } from '../../caches/load-scope.js';
+import { Turns } from '../../support/turns.js';
 import {
   asUnavailable,
   isDatabaseFailure,
@@ -22,20 +15,20 @@ import {
   OriginUnavailableException,
 } from '../errors.js';
 import { SlowReads } from '../../support/tracing/slow-reads.js';
+import { CircuitBreaker } from './circuit-breaker.js';
 import { Fleet } from './fleet.js';
-import { Slot } from './slot.js';
 
 /** A query that never ends must not keep its slot for ever. */
 const GIVE_UP_MS = 30_000;
-/** The waits in `LANES` suit this deadline. They grow with a longer one, and have no end without one. */
+/** The waits in `QUEUES` suit this deadline. They grow with a longer one, and have no end without one. */
 const SHORT_DEADLINE_MS = 700;
 
 /**
- * Each kind of query waits in its own queue, called a lane. Background work lets reads go first,
+ * Each kind of query waits in its own queue. Background work lets reads go first,
  * but only for `yieldMs`. A Bloom filter's rebuild must get through a flood of reads for missing
  * keys, because the new filter is what stops that flood.
  */
-const LANES = {
+const QUEUES = {
   // Misses of a decorated method cannot share a query, so many may be waiting.
   miss: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 2048 },
   // The first load of a key, in a cache with `newKeysPerSecond`. A client may have invented it.
@@ -52,7 +45,33 @@ const LANES = {
   audit: { yieldMs: 250, maxWaitMs: 3000, maxWaiting: 256 },
 } as const;
 
-export type Lane = keyof typeof LANES;
+export type Queue = keyof typeof QUEUES;
+
+/**
+ * A load's slot at the gate. A load that reads another cache lends its slot to that read's query.
+ * Otherwise such loads could hold every slot while each waits for a second one: a deadlock.
+ */
+export class Slot {
+  /** False once the load, and every query that borrowed the slot, has ended. */
+  isHeld = true;
+  private readonly borrowers = new Turns();
+
+  /** The borrowers take turns, since one slot stands for one connection. */
+  lend<T>(query: () => Promise<T>): Promise<T> {
+    return this.borrowers.take(query);
+  }
+
+  /** Call it when the load has ended. A borrower that the load gave up on may still be running. */
+  async release(): Promise<void> {
+    await this.borrowers.allDone();
+    this.isHeld = false;
+  }
+}
+
+/** Says which load, if any, the calling code is running in. */
+export abstract class Loads {
+  abstract readonly current: { slot?: Slot } | undefined;
+}
 
 /** Describes who sends a query. */
 export interface Sender {
@@ -107,24 +126,21 @@ export class Gate {
   private readonly maxQps: number;
   private readonly slots: number;
   private readonly callersTakeSlots: boolean;
-  private readonly admission: Admission<Lane>;
+  private readonly admission: Admission<Queue>;
   /** One cache may use all slots but one, so that its slow queries cannot block other caches. */
-  private readonly shares = new Map<string | undefined, Admission<Lane>>();
-  private readonly newKeyPaces = new Map<string | undefined, Admission<Lane>>();
+  private readonly shares = new Map<string | undefined, Admission<Queue>>();
+  private readonly newKeyPaces = new Map<string | undefined, Admission<Queue>>();
   private readonly counts = { queries: 0, failed: 0, refused: 0 };
   private runningWithoutSlot = 0;
   private readonly log = new StateLog('Gate');
-  private readonly breaker = circuitBreaker(handleWhen(isDatabaseFailure), {
-    breaker: new ConsecutiveBreaker(5),
-    halfOpenAfter: 500,
-  });
+  private readonly breaker = new CircuitBreaker();
 
   constructor(
     @Inject(BREAKWATER_OPTIONS) options: GateOptions,
     private readonly database: Database,
     private readonly clock: Clock,
     private readonly fleet: Fleet,
-    private readonly scopes: LoadScopes,
+    private readonly loads: Loads,
     private readonly slowReads: SlowReads,
     private readonly switches: Switches,
   ) {
@@ -132,21 +148,22 @@ export class Gate {
     this.maxQps = options.originMaxQps ?? Infinity;
     this.slots = options.originMaxConcurrency ?? database.poolShare;
     this.callersTakeSlots = options.originMaxConcurrency !== undefined;
-    this.admission = new Admission(LANES, this.slots, clock, () => this.maxQps / fleet.size);
+    this.admission = new Admission(QUEUES, this.slots, clock, () => this.maxQps / fleet.size);
   }
 
+  /** Gives a cache its share of the slots. */
   enlist(cache: string, newKeysPerSecond?: number): void {
     const { slots, clock } = this;
-    this.shares.set(cache, new Admission(LANES, Math.max(1, slots - 1), clock));
+    this.shares.set(cache, new Admission(QUEUES, Math.max(1, slots - 1), clock));
     if (newKeysPerSecond === undefined) return;
-    const pace = new Admission(LANES, Infinity, clock, () => newKeysPerSecond, 1000);
+    const pace = new Admission(QUEUES, Infinity, clock, () => newKeysPerSecond, 1000);
     this.newKeyPaces.set(cache, pace);
   }
 
   /** Runs a read that has no cache. It ends with its result, its own error, or a 503. */
   async run<T>(query: () => Promise<T>): Promise<T> {
     // Inside a load, the query counts as part of that load, which has already passed the gate.
-    if (this.scopes.current?.slot?.isHeld) return query();
+    if (this.loads.current?.slot?.isHeld) return query();
     return this.slowReads.watch(
       {},
       (trace) => this.runInTime(query, trace),
@@ -155,22 +172,17 @@ export class Gate {
   }
 
   /** The query keeps its slot until it ends, even if its readers have stopped waiting. */
-  pass<T>(lane: Lane, query: (slot?: Slot) => Promise<T>, sender: Sender = {}): Promise<T> {
+  pass<T>(queue: Queue, query: (slot?: Slot) => Promise<T>, sender: Sender = {}): Promise<T> {
     const { cache, timeoutMs = this.timeoutMs, isCallers, lender } = sender;
-    const giveUpMs = Math.max(GIVE_UP_MS, 2 * timeoutMs);
-    const sendNow = (slot?: Slot): Promise<T> =>
-      withDeadline(this.unlessAway(query, slot), giveUpMs, 'The load');
-    if (!this.switches.isOn('gate')) return sendNow();
-    const send = (slot?: Slot): Promise<T> =>
-      timeoutMs === Infinity ? sendNow(slot) : this.pastBreaker(() => sendNow(slot));
-
-    const maxWaitMs = LANES[lane].maxWaitMs * Math.max(1, timeoutMs / SHORT_DEADLINE_MS);
+    if (!this.switches.isOn('gate')) return this.sendNow(query, timeoutMs);
+    const maxWaitMs = QUEUES[queue].maxWaitMs * Math.max(1, timeoutMs / SHORT_DEADLINE_MS);
     const giveUpAt = this.clock.now() + maxWaitMs;
-    const pace = lane === 'newKey' ? this.newKeyPaces.get(cache) : undefined;
+    const pace = queue === 'newKey' ? this.newKeyPaces.get(cache) : undefined;
+
     if (isCallers && !this.callersTakeSlots) {
       return this.through([pace, this.admission], 'caller', giveUpAt, () => {
         this.runningWithoutSlot++;
-        return send(lender).finally(() => this.runningWithoutSlot--);
+        return this.send(() => query(lender), timeoutMs).finally(() => this.runningWithoutSlot--);
       });
     }
 
@@ -178,28 +190,26 @@ export class Gate {
     return new Promise((resolve, reject) => {
       const inSlot = async (): Promise<void> => {
         const slot = new Slot();
-        const sent = send(slot).then(resolve, reject);
-        await (giveUpMs === Infinity ? ifDoneWithin(sent, GIVE_UP_MS) : sent);
+        const sent = this.send(() => query(slot), timeoutMs).then(resolve, reject);
+        await (timeoutMs === Infinity ? ifDoneWithin(sent, GIVE_UP_MS) : sent);
         await slot.release();
       };
       const share = this.shares.size > 1 ? this.shares.get(cache) : undefined;
       const admitted = lender?.isHeld
         ? lender.lend(() => this.through([this.admission], 'lent', giveUpAt, inSlot))
-        : this.through([pace, share, this.admission], lane, giveUpAt, inSlot);
+        : this.through([pace, share, this.admission], queue, giveUpAt, inSlot);
       admitted.catch(reject);
     });
   }
 
   stats(): GateStats {
-    const { state } = this.breaker;
-    const notClosed = state === CircuitState.HalfOpen ? 'half-open' : 'open';
-    const queues = [this.admission, ...this.shares.values(), ...this.newKeyPaces.values()];
+    const limits = [this.admission, ...this.shares.values(), ...this.newKeyPaces.values()];
     return {
-      breaker: state === CircuitState.Closed ? 'closed' : notClosed,
+      breaker: this.breaker.state,
       maxQps: this.maxQps,
       instances: this.fleet.size,
       running: this.admission.running + this.runningWithoutSlot,
-      waiting: queues.reduce((sum, { waiting }) => sum + waiting, 0),
+      waiting: limits.reduce((sum, { waiting }) => sum + waiting, 0),
       ...this.counts,
     };
   }
@@ -219,13 +229,22 @@ export class Gate {
     }
   }
 
-  private async unlessAway<T>(query: (slot?: Slot) => Promise<T>, slot?: Slot): Promise<T> {
-    const { presence } = this.database;
+  /** Only a read with a deadline may be refused, so only that passes the breaker. */
+  private send<T>(query: () => Promise<T>, timeoutMs: number): Promise<T> {
+    if (timeoutMs === Infinity) return this.sendNow(query, timeoutMs);
+    return this.breaker.run(() => this.sendNow(query, timeoutMs));
+  }
+
+  private sendNow<T>(query: () => Promise<T>, timeoutMs: number): Promise<T> {
+    return withDeadline(this.unlessAway(query), Math.max(GIVE_UP_MS, 2 * timeoutMs), 'The load');
+  }
+
+  private async unlessAway<T>(query: () => Promise<T>): Promise<T> {
     try {
       // Without this, a read with no deadline would wait for a frozen database for ever.
-      const result = await presence.unlessAway(() => {
+      const result = await this.database.presence.unlessAway(() => {
         this.counts.queries++;
-        return query(slot);
+        return query();
       });
       this.log.working('Reads from the database work again');
       return result;
@@ -238,42 +257,24 @@ export class Gate {
     }
   }
 
-  /** Enters each queue in turn, and keeps its place in all of them until the work has ended. */
+  /** Passes each limit in turn, and counts against all of them until the work has ended. */
   private async through<T>(
-    queues: (Admission<Lane> | undefined)[],
-    lane: Lane,
+    limits: (Admission<Queue> | undefined)[],
+    queue: Queue,
     giveUpAt: number,
     work: () => Promise<T>,
   ): Promise<T> {
-    const [queue, ...rest] = queues.filter((one) => one !== undefined);
-    if (!queue) return work();
+    const [limit, ...rest] = limits.filter((one) => one !== undefined);
+    if (!limit) return work();
     const leftMs = Math.max(1, Math.round(giveUpAt - this.clock.now()));
-    if ((await queue.enter(lane, leftMs)) === 'refused') {
+    if ((await limit.enter(queue, leftMs)) === 'refused') {
       this.counts.refused++;
       throw new OriginUnavailableException('origin-busy');
     }
     try {
-      return await this.through(rest, lane, giveUpAt, work);
+      return await this.through(rest, queue, giveUpAt, work);
     } finally {
-      if (!('needsNoSlot' in LANES[lane])) queue.leave();
-    }
-  }
-
-  private async pastBreaker<T>(send: () => Promise<T>): Promise<T> {
-    // While the breaker tests the database with one query (its probe), cockatiel would make other
-    // queries wait. Refuse them instead, so that their readers get a stale copy at once.
-    if (this.breaker.state === CircuitState.HalfOpen)
-      throw asUnavailable(new Error('The database is being probed'));
-    let running: Promise<T> | undefined;
-    try {
-      // `Database.read` always ends before this deadline. A query that runs longer is a slow query
-      // of the app. If it is the breaker's probe, the breaker must not keep waiting for it.
-      return await this.breaker.execute(() =>
-        withDeadline((running = send()), STATEMENT_DEADLINE_MS + 50, 'The load'),
-      );
-    } catch (error) {
-      if (running && error instanceof DeadlineError) return running;
-      throw isBrokenCircuitError(error) && !running ? asUnavailable(error) : error;
+      if (!('needsNoSlot' in QUEUES[queue])) limit.leave();
     }
   }
 }

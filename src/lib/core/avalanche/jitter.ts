@@ -1,15 +1,15 @@
-import type { CacheSettings } from '../../caches/cache.definition.js';
 import type { Copy } from '../copies/copy.js';
+import type { ReadSettings } from '../settings.js';
 
 /**
  * Gives the lifetime of newly loaded content. Random jitter stops values that were loaded together
  * from expiring together. Content that was built from other caches' values expires no later than
  * the first of those values.
  */
-export function lifetimeOf(
+export function lifetimeWithJitter(
   { content, freshUntil: latest }: Pick<Copy, 'content' | 'freshUntil'>,
   loadedAt: number,
-  settings: CacheSettings,
+  settings: ReadSettings,
   jitter: boolean,
 ): Pick<Copy, 'freshUntil' | 'usableUntil'> {
   if (content.kind === 'absent') {

@@ -1,8 +1,10 @@
 import type { Freshness } from '../log/freshness.js';
 import type { Reader } from '../log/reader.js';
-import type { CacheSettings } from '../../caches/cache.definition.js';
 import { type Answer, type Copy, hit } from '../copies/copy.js';
-import { bytesOf, type Memory, type Shelf } from '../copies/memory.js';
+import { bytesOf, type Shelf } from '../copies/memory.js';
+import type { Read } from '../read-request.js';
+import type { ReadSettings } from '../settings.js';
+import type { Shared } from '../shared.js';
 
 /** The approximate memory that a copy uses in addition to its text. */
 const OVERHEAD_BYTES = 400;
@@ -18,39 +20,45 @@ export interface LocalCopy extends Copy {
 
 /** The copies in this process. An expired copy is kept as a fallback until it is evicted. */
 export class LocalCache {
+  /** How many keys the reads so far would have loaded if Redis had been down. */
+  loadsWithoutRedis = 0;
+  private readonly freshness: Freshness;
   private readonly found: Shelf<LocalCopy>;
   private readonly absent: Shelf<LocalCopy>;
 
   constructor(
-    private readonly settings: CacheSettings,
-    private readonly freshness: Freshness,
-    memory: Memory,
+    private readonly settings: Pick<ReadSettings, 'localMaxBytes' | 'localTtlMs'>,
+    { freshness, memory }: Pick<Shared, 'freshness' | 'memory'>,
   ) {
+    this.freshness = freshness;
     this.found = memory.shelf({ maxBytes: settings.localMaxBytes });
     this.absent = memory.shelf({ maxItems: MAX_ABSENT_MARKERS });
   }
 
   /** The copy, if it may be served unmarked. */
-  fresh(key: string, reader: Reader): LocalCopy | undefined {
-    const copy = this.found.get(key) ?? this.absent.get(key);
+  fresh(id: string, reader: Reader): LocalCopy | undefined {
+    const copy = this.found.get(id) ?? this.absent.get(id);
     return copy && this.passes(copy, copy.askRedisAt, reader) ? copy : undefined;
   }
 
   /** The copy that `fresh` would give, without counting as a use of it. */
-  inspect(key: string, now: number): Copy | undefined {
-    const copy = this.peek(key);
+  inspect(id: string, now: number): Copy | undefined {
+    const copy = this.peek(id);
     const reader = this.freshness.clientReader('bounded', now);
     return copy && this.passes(copy, copy.askRedisAt, reader) ? copy : undefined;
   }
 
-  /** The copy, if it passes the check and the entry that it came from would still be fresh. */
-  withinEntryLifetime(key: string, reader: Reader): Copy | undefined {
-    const copy = this.peek(key);
-    return copy && this.passes(copy, copy.freshUntil, reader) ? copy : undefined;
+  /** The copy to serve if Redis is down: it passes the check, and its entry would still be fresh. */
+  inPlaceOfRedis({ id, policy, reader }: Read): Copy | undefined {
+    const copy = policy.localCache && this.peek(id);
+    if (copy && this.passes(copy, copy.freshUntil, reader)) return copy;
+    this.loadsWithoutRedis++;
+    return undefined;
   }
 
-  lastKnown(key: string, now: number): Copy | undefined {
-    const copy = this.peek(key);
+  /** The copy, even if it is outdated, until its grace period ends. */
+  lastKnown(id: string, now: number): Copy | undefined {
+    const copy = this.peek(id);
     return copy && now < copy.usableUntil ? copy : undefined;
   }
 
@@ -59,11 +67,11 @@ export class LocalCache {
   }
 
   /** The copy keeps the lifetime that it came with. */
-  keep(key: string, copy: Copy, now: number): void {
+  keep(id: string, copy: Copy, now: number): void {
     const { content, freshUntil, usableUntil, stamp, tags, queriedAt } = copy;
     const [here, other] =
       content.kind === 'found' ? [this.found, this.absent] : [this.absent, this.found];
-    other.delete(key);
+    other.delete(id);
     // Field by field, so that all copies have one shape in V8, which keeps a hit fast.
     const local = {
       content,
@@ -76,12 +84,12 @@ export class LocalCache {
       answer: hit(copy, 'local'),
       askRedisAt: Math.min(freshUntil, now + this.settings.localTtlMs),
     };
-    here.set(key, local, sizeOf(copy));
+    here.set(id, local, sizeOf(copy));
   }
 
-  delete(key: string): void {
-    this.found.delete(key);
-    this.absent.delete(key);
+  delete(id: string): void {
+    this.found.delete(id);
+    this.absent.delete(id);
   }
 
   stats(): { entries: number; bytes: number; absentMarkers: number } {
@@ -89,8 +97,8 @@ export class LocalCache {
     return { entries, bytes, absentMarkers: this.absent.size };
   }
 
-  private peek(key: string): LocalCopy | undefined {
-    return this.found.peek(key) ?? this.absent.peek(key);
+  private peek(id: string): LocalCopy | undefined {
+    return this.found.peek(id) ?? this.absent.peek(id);
   }
 
   private passes(copy: LocalCopy, until: number, reader: Reader): boolean {

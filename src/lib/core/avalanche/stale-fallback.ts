@@ -1,33 +1,34 @@
-import type { Freshness } from '../log/freshness.js';
-import type { Switches } from '../../support/defences.js';
-import type { Landing } from '../breakdown/single-flight.js';
-import { type Copy, stale } from '../copies/copy.js';
-import type { Read } from '../old-read.js';
-import type { LocalCache } from './local-cache.js';
+import { type Copy, stale, type StampedAnswer } from '../copies/copy.js';
 import { asUnavailable, isOutage, type OriginUnavailableException } from '../errors.js';
+import type { Read } from '../read-request.js';
+import type { Shared } from '../shared.js';
+import type { LocalCache } from './local-cache.js';
 
 /** What a read gets when the database fails it: the last known copy, marked as stale, or a 503. */
-export class Fallback {
+export class StaleFallback {
   constructor(
     private readonly local: LocalCache,
-    private readonly freshness: Freshness,
-    private readonly switches: Switches,
+    private readonly shared: Shared,
   ) {}
 
   /** An error of the app's own goes to the caller as it is. */
-  answer({ key, reader, flight }: Read, error: unknown): Landing {
+  answer({ id, reader, flight }: Read, error: unknown): StampedAnswer {
     if (!isOutage(error)) throw error;
+    const { freshness, switches } = this.shared;
     const inRedis = flight?.detached ? undefined : flight?.lookup?.copy;
     // A copy that may be old is better than nothing. One that we know to be wrong is not.
-    const copy = [this.local.lastKnown(key, reader.at), inRedis].find(
-      (known) => known && this.freshness.check(known, reader) !== 'changed',
+    const copy = [this.local.lastKnown(id, reader.at), inRedis].find(
+      (known) => known && freshness.check(known, reader) !== 'changed',
     );
-    return marked(this.switches.isOn('serveStale') ? copy : undefined, asUnavailable(error));
+    return markedStale(switches.isOn('serveStale') ? copy : undefined, asUnavailable(error));
   }
 }
 
-export function marked(copy: Copy | undefined, unavailable: OriginUnavailableException): Landing {
+export function markedStale(
+  copy: Copy | undefined,
+  unavailable: OriginUnavailableException,
+): StampedAnswer {
   const answer = stale(copy, unavailable.reason);
-  if (copy && answer) return { answer, provenance: copy };
+  if (copy && answer) return { answer, stamped: copy };
   throw unavailable;
 }

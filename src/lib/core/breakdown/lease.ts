@@ -1,16 +1,27 @@
 import { randomUUID } from 'node:crypto';
-import type { RedisConnection } from '../../stores/redis/redis-connection.js';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Script } from '../../stores/redis/script.js';
-import type { Clock } from '../../support/clock.js';
-import type { Switches } from '../../support/defences.js';
-import type { Memory, Shelf } from '../copies/memory.js';
-import type { CacheSettings } from '../../caches/cache.definition.js';
+import { withDeadline } from '../../support/deadline.js';
+import { OnceLog } from '../../support/once-log.js';
+import { kindOf } from '../../support/tracing/outcome.js';
 import type { Copy } from '../copies/copy.js';
-import { encodeEntry } from '../copies/entry-format.js';
-import { CURRENT_VALUE, type EntryKeys, entryKeys } from '../copies/entry-keys.js';
+import { CURRENT_VALUE, type Entries, type EntryKeys } from '../copies/entries.js';
+import { NotCacheable } from '../errors.js';
+import type { Read } from '../read-request.js';
+import type { ReadSettings } from '../settings.js';
+import type { Shared } from '../shared.js';
+import type { Flight } from './single-flight.js';
 
 /** How long a lease lasts. It expires only if its holder dies, because a slow load renews it. */
 const LEASE_MS = 2000;
+/**
+ * A reader waits for another instance's load for this share of its deadline, or for 300 ms if it
+ * has none. After that, each instance runs the query itself.
+ */
+const WAIT_SHARE = 3 / 7;
+const WAIT_MS = 300;
+/** A reader waits for Redis to store its value, but only until this long before its deadline. */
+const FILL_MARGIN_MS = 20;
 
 const TAKE = new Script<0 | 1>(`
 -- KEYS: entry, absent marker, lease. ARGV: the fill that the reader saw, token, lease ms
@@ -42,13 +53,12 @@ return 1`);
 /** The right to store one key, once. */
 export interface Lease {
   kind: 'granted';
-  key: string;
   keys: EntryKeys;
   token: string;
 }
 
-export type Claim = Lease | { kind: 'taken' } | { kind: 'unavailable' };
-export type Fill = 'stored' | 'refused' | 'not-stored';
+/** `refused`: the lease was gone. `unwanted`: there was nothing to store. */
+export type Fill = 'stored' | 'refused' | 'not-stored' | 'unwanted';
 
 /**
  * Leases, after Nishtala et al., "Scaling Memcache at Facebook". One reader at a time holds a key's
@@ -58,84 +68,110 @@ export type Fill = 'stored' | 'refused' | 'not-stored';
  *     writer:                     commit v2, delete entry and lease
  *
  * The delete can be lost, and a trigger cannot send one. The old value is then stored, but its stamp
- * is older than the write, so it fails the check in `changes/freshness.ts`.
+ * is older than the write, so it fails the check in `log/freshness.ts`.
  */
 export class Leases {
-  fillsRefused = 0;
-  private readonly checksToken: boolean;
-  private readonly ownQueries: Shelf<number>;
+  readonly counts = { leaseWaits: 0, fillsRefused: 0 };
+  private readonly log = new OnceLog('Cache');
 
   constructor(
-    private readonly redis: RedisConnection,
-    private readonly settings: Pick<CacheSettings, 'tagsOf'>,
-    private readonly entriesName: () => string,
-    private readonly clock: Clock,
-    switches: Switches,
-    memory: Memory,
-  ) {
-    this.ownQueries = memory.shelf({ maxItems: 1000 });
-    this.checksToken = switches.isOn('leaseCheck');
-  }
+    private readonly settings: ReadSettings,
+    private readonly entries: Entries,
+    private readonly shared: Shared,
+  ) {}
 
   /** Grants the lease if it is free and the entry is still the one that the reader saw. */
-  async take(key: string, seenFill: string): Promise<Claim> {
+  take({ id, trace }: Read, seenFill: string): Promise<Lease | { kind: 'taken' | 'unavailable' }> {
     const token = randomUUID().replaceAll('-', '');
-    const keys = entryKeys(this.redis, this.entriesName(), key);
-    try {
-      const granted = await this.redis.eval(TAKE, keys, [seenFill, token, LEASE_MS]);
-      return granted ? { kind: 'granted', key, keys, token } : { kind: 'taken' };
-    } catch {
-      return { kind: 'unavailable' };
-    }
+    const keys = this.entries.keysOf(id);
+    const take = (): ReturnType<Leases['take']> =>
+      this.shared.redis.eval(TAKE, keys, [seenFill, token, LEASE_MS]).then(
+        (granted) => (granted ? { kind: 'granted', keys, token } : { kind: 'taken' }),
+        () => ({ kind: 'unavailable' }),
+      );
+    return trace.time('lease', take, kindOf);
   }
 
-  /** Keeps the lease while a load runs, however long that takes. */
+  /** Gives the holder of the lease some time to fill. False if the reader should load instead. */
+  async wait({ reader, trace }: Read, flight: Flight, waits: number): Promise<boolean> {
+    const { timeoutMs } = this.settings;
+    const { clock, freshness } = this.shared;
+    const waitMs = timeoutMs === Infinity ? WAIT_MS : timeoutMs * WAIT_SHARE;
+    // If an earlier flight of this instance has used up the wait, the load is a slow one.
+    const leftMs = Math.min(reader.at, flight.firstBeganAt) + waitMs - clock.now();
+    const { tags } = flight.lookup?.copy ?? flight.began;
+    if (!flight.waitsForLease || leftMs <= 0 || !freshness.acceptsOthersLoad(tags, reader)) {
+      return false;
+    }
+    if (waits === 0) this.counts.leaseWaits++;
+    await trace.time('lease-wait', () => sleep(Math.min(5 * 2 ** waits, 200, leftMs)));
+    return true;
+  }
+
+  /** Keeps the lease while a load runs, however long that takes. Gives it back if the load fails. */
   async holding<T>(lease: Lease | undefined, loading: Promise<T>): Promise<T> {
     if (!lease) return loading;
+    const { redis } = this.shared;
     const renew = (): void =>
-      void this.redis.eval(RENEW, lease.keys, [lease.token, LEASE_MS]).catch(() => undefined);
+      void redis.eval(RENEW, lease.keys, [lease.token, LEASE_MS]).catch(() => undefined);
     const renewal = setInterval(renew, LEASE_MS / 2).unref();
     try {
       return await loading;
+    } catch (error) {
+      // If the new value cannot be cached, nothing will replace the old entry. Remove that entry,
+      // or it would be served until its grace period ends.
+      void this.giveBack(lease, error instanceof NotCacheable ? 'remove entry' : 'keep entry');
+      throw error;
     } finally {
       clearInterval(renewal);
     }
   }
 
-  async fill({ key, keys, token }: Lease, copy: Copy): Promise<Fill> {
-    const { content, freshUntil, usableUntil, stamp, queriedAt } = copy;
-    this.ownQueries.set(token, queriedAt);
-    const graceMs = Math.round(usableUntil - freshUntil);
-    // The first tags are those of the key, which every reader knows.
-    const tags = copy.tags.slice(this.settings.tagsOf(key).length);
+  /** Stores the copy if the lease is still ours, and ends the lease. It never rejects. */
+  fill(read: Read, lease: Lease | undefined, copy: Copy | undefined): Promise<Fill> {
+    const filling = read.trace.time('fill', () => this.store(read.id, lease, copy), String);
+    if (read.background) return filling;
+    const endsAt = read.reader.at + this.settings.timeoutMs - FILL_MARGIN_MS;
+    const leftMs = Math.max(1, Math.round(endsAt - this.shared.clock.now()));
+    return withDeadline(filling, leftMs, 'The fill').catch(() => 'not-stored');
+  }
+
+  /** Releases the lease, so that the next reader need not wait. If this fails, the lease expires. */
+  async giveBack(lease: Lease | undefined, entry: 'keep entry' | 'remove entry'): Promise<void> {
+    if (!lease) return;
+    const args = [lease.token, entry === 'keep entry' ? 0 : 1];
+    await this.shared.redis.eval(GIVE_BACK, lease.keys, args).catch(() => undefined);
+  }
+
+  private async store(id: string, lease: Lease | undefined, copy: Copy | undefined): Promise<Fill> {
+    if (!copy || !this.fitsInRedis(copy) || !lease) {
+      await this.giveBack(lease, 'remove entry');
+      return copy ? 'not-stored' : 'unwanted';
+    }
+    const { redis, clock, switches } = this.shared;
     const args = [
-      this.checksToken ? token : '',
-      content.kind === 'found' ? 1 : 2,
-      encodeEntry({ fill: token, stamp, graceMs, content, tags }),
-      Math.max(1, Math.ceil(usableUntil - this.clock.now())),
+      switches.isOn('leaseCheck') ? lease.token : '',
+      copy.content.kind === 'found' ? 1 : 2,
+      this.entries.textOf(id, lease.token, copy),
+      Math.max(1, Math.ceil(copy.usableUntil - clock.now())),
     ];
     try {
-      if (await this.redis.eval(FILL, keys, args)) return 'stored';
+      if (await redis.eval(FILL, lease.keys, args)) return 'stored';
     } catch {
       return 'not-stored';
     }
-    this.fillsRefused++;
+    this.counts.fillsRefused++;
     return 'refused';
   }
 
-  /**
-   * Gives the time at which this instance began an entry's query, if it stored that entry recently.
-   * Right after this instance writes a key, only such entries can be proved to include the write.
-   */
-  queriedAt(fill: string): number {
-    return this.ownQueries.peek(fill) ?? -Infinity;
-  }
-
-  /**
-   * Releases the lease, so that the next reader need not wait. If this fails, the lease expires.
-   */
-  async giveBack({ keys, token }: Lease, entry: 'keep entry' | 'remove entry'): Promise<void> {
-    const args = [token, entry === 'keep entry' ? 0 : 1];
-    await this.redis.eval(GIVE_BACK, keys, args).catch(() => undefined);
+  /** A very large command would time out, and that drops the Redis connection of every cache. */
+  private fitsInRedis({ content }: Copy): boolean {
+    const { name, maxEntryBytes } = this.settings;
+    if (content.kind === 'absent' || Buffer.byteLength(content.body) <= maxEntryBytes) return true;
+    this.log.warn(
+      `A value of "${name}" is larger than its maxEntryBytes (${maxEntryBytes}), so it is not ` +
+        'stored in Redis. Each instance keeps its own copy, if that fits in localMaxBytes.',
+    );
+    return false;
   }
 }

@@ -12,9 +12,9 @@ describe('SingleFlight', () => {
   const logRow = (position, ...tags) => ({ position, token: 't', tags: JSON.stringify(tags) });
 
   const start = (key) => {
-    let land;
-    const flight = flights.start(key, () => new Promise((resolve) => (land = resolve)));
-    return { flight, land };
+    let end;
+    const flight = flights.start(key, () => new Promise((resolve) => (end = resolve)));
+    return { flight, end };
   };
   const join = (key, at) => flights.join(key, freshness.reader('bounded', at));
 
@@ -27,38 +27,38 @@ describe('SingleFlight', () => {
     freshness.extendTrust(0);
     flights = new SingleFlight(
       { tagsOf: (key) => [`note:${key}`], timeoutMs: 700 },
-      freshness,
-      new Memory(),
+      { lastKnown: () => undefined },
+      { freshness, clock, memory: new Memory() },
     );
   });
 
-  it('shares a flight with readers of its key until it lands', async () => {
-    const { flight, land } = start('7');
+  it('shares a flight with readers of its key until it ends', async () => {
+    const { flight, end } = start('7');
 
     expect(join('7', 1)).toBe(flight);
     expect(join('8', 1)).toBeUndefined();
-    land();
-    await flight.landing;
+    end();
+    await flight.result;
     expect(join('7', 2)).toBeUndefined();
   });
 
   it('does not share a flight, or its answer, once the log shows a later write of its key', () => {
     const { flight } = start('7');
-    const landing = { answer: { source: 'origin' }, provenance: flight.began };
+    const result = { answer: { source: 'origin' }, stamped: flight.began };
     const reader = freshness.reader('bounded', 1);
-    expect(flights.suits(landing, reader, flight)).toBe(true);
+    expect(flights.suits(result, reader, flight)).toBe(true);
 
     history.follow('epoch', [logRow(2, 'note:7')]);
 
     expect(join('7', 1)).toBeUndefined();
-    expect(flights.suits(landing, reader, flight)).toBe(false);
+    expect(flights.suits(result, reader, flight)).toBe(false);
   });
 
   it('gives a reader that has joined the loaded value, unless that has tags it did not check', () => {
     const { flight } = start('7');
     const loaded = (...tags) => {
       const query = { ...flight.began, tags };
-      return { answer: { source: 'origin' }, provenance: query, query };
+      return { answer: { source: 'origin' }, stamped: query, query };
     };
     const reader = freshness.reader('bounded', 1);
 
@@ -70,10 +70,10 @@ describe('SingleFlight', () => {
 
   it('gives a marked answer to no strong reader', () => {
     const { flight } = start('7');
-    const landing = { answer: { source: 'stale' }, provenance: flight.began };
+    const result = { answer: { source: 'stale' }, stamped: flight.began };
 
-    expect(flights.suits(landing, freshness.reader('bounded'), flight)).toBe(true);
-    expect(flights.suits(landing, freshness.reader('strong'), flight)).toBe(false);
+    expect(flights.suits(result, freshness.reader('bounded'), flight)).toBe(true);
+    expect(flights.suits(result, freshness.reader('strong'), flight)).toBe(false);
   });
 
   it('detaches every flight of a key, and the old ones do not end the next', async () => {
@@ -83,8 +83,8 @@ describe('SingleFlight', () => {
     expect(old.map(({ flight }) => flight.detached)).toEqual([true, true]);
     expect(join('7', 1)).toBeUndefined();
     const next = start('7');
-    old[0].land();
-    await old[0].flight.landing;
+    old[0].end();
+    await old[0].flight.result;
     expect(join('7', 1)).toBe(next.flight);
   });
 

@@ -5,7 +5,7 @@ import {
   type OnApplicationBootstrap,
 } from '@nestjs/common';
 import type { Redis } from 'ioredis';
-import type { Change } from '../log/change.js';
+import type { Change } from '../log/tags.js';
 import { createSubscriber, RedisConnection } from '../../stores/redis/redis-connection.js';
 import { withDeadline } from '../../support/deadline.js';
 import { Loop } from '../../support/loop.js';

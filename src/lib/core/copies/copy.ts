@@ -1,5 +1,5 @@
-import type { Provenance } from '../log/freshness.js';
-import { etagOf } from './etag.js';
+import { hash } from 'node:crypto';
+import type { Stamped } from '../log/freshness.js';
 
 /** A value in its serialised form, so that a hit does not have to parse or serialise anything. */
 export interface Found {
@@ -19,13 +19,18 @@ export function toContent(body: string | undefined): Content {
   return body === undefined ? ABSENT : { kind: 'found', body, etag: etagOf(body) };
 }
 
+/** A strong ETag. It comes from the body, so it changes even when a version column does not. */
+export function etagOf(body: string): string {
+  return `"${hash('sha256', body, 'base64url').slice(0, 27)}"`;
+}
+
 export function isSame(a: Content, b: Content): boolean {
   return a.kind === 'found' && b.kind === 'found' ? a.etag === b.etag : a.kind === b.kind;
 }
 
 export type StaleReason = 'expired' | 'origin-busy' | 'origin-failed';
 
-/** The outcome of a read, and which layer gave it. Times are those of `Clock`. */
+/** What a read gives, and which layer gave it. Times are those of `Clock`. */
 export type Answer =
   | (Found & { source: 'local' | 'redis'; freshUntil: number })
   | (Absent & { source: 'absent'; freshUntil: number })
@@ -41,11 +46,30 @@ export const RULED_OUT: Answer = { kind: 'absent', source: 'bloom' };
  * Content with its lifetime. It is fresh until `freshUntil`. After that it may be served only
  * marked as stale, until `usableUntil`.
  */
-export interface Copy extends Provenance {
+export interface Copy extends Stamped {
   content: Content;
   freshUntil: number;
   usableUntil: number;
 }
+
+/** An answer, with what the check needs in order to give it to another reader too. */
+export interface StampedAnswer {
+  answer: Answer;
+  stamped: Stamped & Partial<Pick<Copy, 'freshUntil'>>;
+  /** If the value was just loaded: the stamp and time of its query. Those of `stamped` may be older. */
+  query?: Stamped;
+}
+
+/**
+ * What Redis held for a key. `fill` is the hex token, if any, at the start of the stored value.
+ * `Leases.take` uses it to see whether the entry has been replaced since this lookup.
+ */
+export type Lookup =
+  /** It has passed the check. It may still have expired. */
+  | { kind: 'current'; copy: Copy; fill: string }
+  /** `copy` is there if Redis held one that did not pass. */
+  | { kind: 'miss'; copy?: Copy; fill: string }
+  | { kind: 'unreachable'; copy?: undefined };
 
 export function hit({ content, freshUntil }: Copy, layer: 'local' | 'redis'): Answer {
   if (content.kind === 'absent') return { kind: 'absent', source: 'absent', freshUntil };

@@ -1,45 +1,120 @@
-import type { CatchUp } from '../log/catch-up.js';
+import { Script } from '../../stores/redis/script.js';
+import { kindOf } from '../../support/tracing/outcome.js';
+import { Step } from '../../support/tracing/step.js';
 import type { Reader } from '../log/reader.js';
-import type { Clock } from '../../support/clock.js';
-import type { CacheSettings } from '../../caches/cache.definition.js';
-import type { Copy } from './copy.js';
-import { decodeEntry } from './entry-format.js';
-import type { EntryReader } from './entry-reader.js';
+import type { ReadSettings } from '../settings.js';
+import type { Shared } from '../shared.js';
+import type { Copy, Lookup } from './copy.js';
+import { decodeEntry, encodeEntry } from './entry-format.js';
+import { entryIdOf } from './entry-id.js';
+import type { Shelf } from './memory.js';
 
 /**
- * What Redis held for a key. `fill` is the hex token, if any, at the start of the stored value.
- * `Leases.take` uses it to see whether the entry has been replaced since this lookup.
+ * A script is sent once this many keys are waiting. The number is small, so that Redis can run one
+ * script while this process collects the keys for the next.
  */
-export type Lookup =
-  /** It has passed the check. It may still have expired. */
-  | { kind: 'current'; copy: Copy; fill: string }
-  /** `copy` is there if Redis held one that did not pass. */
-  | { kind: 'miss'; copy?: Copy; fill: string }
-  | { kind: 'unreachable'; copy?: undefined };
+const ENOUGH_KEYS = 16;
+
+export type EntryKeys = [entry: string, absent: string, lease: string];
+
+/** The value is '' if Redis has none. */
+type Reply = [value: string, ttlMs: number];
+
+/**
+ * A Lua function that gives the entry, or else the absent marker, together with its Redis key. A
+ * Redis key that does not hold a string is treated as missing.
+ */
+export const CURRENT_VALUE = `
+local function currentValue(entryAt)
+  for i = entryAt, entryAt + 1 do
+    local value = redis.pcall('GET', KEYS[i])
+    if type(value) == 'string' then return value, KEYS[i] end
+  end
+  return ''
+end`;
+
+const LOOK_UP = new Script<Reply[]>(
+  `
+-- KEYS: an entry and its absent marker, the next entry and its marker, ...
+${CURRENT_VALUE}
+local replies = {}
+for entryAt = 1, #KEYS, 2 do
+  local value, key = currentValue(entryAt)
+  replies[#replies + 1] = { value, key and redis.call('PTTL', key) or 0 }
+end
+return replies`,
+  { pipelined: false },
+);
+
+interface Question {
+  id: string;
+  answer: (reply?: Reply) => void;
+}
 
 /**
  * One cache's entries and absent markers in Redis. Redis is not trusted: it may have missed a
  * delete, or gone back to a snapshot. So every entry is checked against the log as it is read.
  */
-export class EntryStore {
-  constructor(
-    private readonly settings: CacheSettings,
-    private readonly values: EntryReader,
-    private readonly queriedAt: (fill: string) => number,
-    private readonly catchUp: CatchUp,
-    private readonly clock: Clock,
-  ) {}
+export class Entries {
+  private readonly asked: Question[] = [];
+  /** One script cannot read keys of different Cluster slots. */
+  private oneByOne: boolean;
+  /**
+   * When this instance began the query of each entry that it stored recently. Right after it writes
+   * a key, only such entries can be proved to include the write.
+   */
+  private readonly ownQueries: Shelf<number>;
 
-  /** The name that the entries have in Redis. */
-  get name(): string {
-    return this.values.name();
+  constructor(
+    private readonly settings: ReadSettings,
+    private readonly shared: Shared,
+  ) {
+    this.oneByOne = shared.redis.isCluster;
+    this.ownQueries = shared.memory.shelf({ maxItems: 1000 });
   }
 
-  async lookUp(key: string, reader: Reader): Promise<Lookup> {
-    const askedAt = this.clock.now();
-    const held = await this.values.read(key);
-    if (!held) return { kind: 'unreachable' };
-    const [value, ttlMs] = held;
+  get name(): string {
+    return this.settings.entriesName();
+  }
+
+  /** The braces put the three Redis keys in the same Cluster slot, so that one script can use all. */
+  keysOf(id: string): EntryKeys {
+    const { redis } = this.shared;
+    const slot = `{${this.name}:${id}}`;
+    return [
+      redis.cacheKey('entry', slot),
+      redis.cacheKey('absent', slot),
+      redis.cacheKey('lease', slot),
+    ];
+  }
+
+  lookUp(id: string, reader: Reader, trace = Step.UNWATCHED): Promise<Lookup> {
+    return trace.time('redis', () => this.readAndCheck(id, reader), kindOf);
+  }
+
+  /** The text that stores the copy under the lease `token`. */
+  textOf(id: string, token: string, copy: Copy): string {
+    const { content, freshUntil, usableUntil, stamp, queriedAt } = copy;
+    this.ownQueries.set(token, queriedAt);
+    const graceMs = Math.round(usableUntil - freshUntil);
+    // The first tags are those of the key, which every reader knows.
+    const tags = copy.tags.slice(this.settings.tagsOf(id).length);
+    return encodeEntry({ fill: token, stamp, graceMs, content, tags });
+  }
+
+  /** Deletes the entry, the absent marker and the lease of each key. */
+  async delete(keys: string[]): Promise<void> {
+    // One command for each key, because a sharded Redis refuses a command that spans its slots.
+    await this.shared.redis.run((client) =>
+      Promise.all(keys.map((key) => client.del(this.keysOf(entryIdOf(key))))),
+    );
+  }
+
+  private async readAndCheck(id: string, reader: Reader): Promise<Lookup> {
+    const askedAt = this.shared.clock.now();
+    const reply = await this.ask(id);
+    if (!reply) return { kind: 'unreachable' };
+    const [value, ttlMs] = reply;
     const entry = ttlMs > 0 && decodeEntry(value);
     if (!entry) return { kind: 'miss', fill: /^[0-9a-f]*/.exec(value)![0] };
 
@@ -51,10 +126,39 @@ export class EntryStore {
       freshUntil: usableUntil - entry.graceMs,
       usableUntil,
       stamp: entry.stamp,
-      tags: [...this.settings.tagsOf(key), ...entry.tags],
-      queriedAt: this.queriedAt(entry.fill),
+      tags: [...this.settings.tagsOf(id), ...entry.tags],
+      queriedAt: this.ownQueries.peek(entry.fill) ?? -Infinity,
     };
-    const passes = await this.catchUp.passes(copy, reader);
+    const passes = await this.shared.catchUp.passes(copy, reader);
     return { kind: passes ? 'current' : 'miss', copy, fill: entry.fill };
+  }
+
+  /** Keys that are asked for together share one script. Gives nothing if Redis does not answer. */
+  private ask(id: string): Promise<Reply | undefined> {
+    return new Promise((answer) => {
+      if (this.oneByOne) return void this.send([{ id, answer }]);
+      const count = this.asked.push({ id, answer });
+      const sendAll = (): void => void this.send(this.asked.splice(0));
+      if (count === 1) setImmediate(sendAll);
+      // Wait one tick, so that the remaining keys of a `getMany` join the same script.
+      else if (count === ENOUGH_KEYS) process.nextTick(sendAll);
+    });
+  }
+
+  private async send(questions: Question[]): Promise<void> {
+    if (questions.length === 0) return;
+    const keys = questions.flatMap(({ id }) => this.keysOf(id).slice(0, 2));
+    try {
+      const replies = await this.shared.redis.eval(LOOK_UP, keys);
+      questions.forEach(({ answer }, index) => answer(replies[index]));
+    } catch (error) {
+      // Some hosted Redis services look like a single server, but are a Cluster internally.
+      const hasSlots = questions.length > 1 && /^(ERR )?CROSSSLOT/.test((error as Error).message);
+      this.oneByOne ||= hasSlots;
+      for (const question of questions) {
+        if (hasSlots) void this.send([question]);
+        else question.answer();
+      }
+    }
   }
 }

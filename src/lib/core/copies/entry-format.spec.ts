@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { decodeEntry, encodeEntry } from './entry-format.js';
-import { etagOf } from './etag.js';
+import { etagOf } from './copy.js';
 
 const entryOf = (value) => {
   const body = JSON.stringify(value);

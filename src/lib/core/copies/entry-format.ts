@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { decodeStamp, encodeStamp, type Stamp } from '../log/stamp.js';
-import { ABSENT, type Content } from './copy.js';
-import { etagOf } from './etag.js';
+import { ABSENT, type Content, etagOf } from './copy.js';
 
 /**
  * What Redis holds for a key: one line, `fill stamp graceMs etag`, and then the body. The line ends

@@ -2,8 +2,6 @@
 // that key: the key, and then its audience, if it has one. Memory, Redis, flights and leases go by
 // entry ids, so no value crosses audiences. Tags, loaders and the Bloom filter go by keys, so one
 // write reaches the entries of every audience.
-import type { CacheSettings } from '../../caches/cache.definition.js';
-import { keepingWaiver } from '../../caches/packer.js';
 
 const SEPARATOR = '\x1f';
 
@@ -15,20 +13,4 @@ export function entryIdOf(key: string, audience = ''): string {
 export function keyOfEntry(id: string): string {
   const end = id.lastIndexOf(SEPARATOR);
   return end < 0 ? id : id.slice(0, end);
-}
-
-/** The same settings, for the read path, which gives their functions entry ids in place of keys. */
-export function byEntryId<T>(settings: CacheSettings<T>): CacheSettings<T> {
-  const { tagsOf, dependsOn, load } = settings;
-  return {
-    ...settings,
-    tagsOf: (id) => tagsOf(keyOfEntry(id)),
-    dependsOn:
-      dependsOn && keepingWaiver(dependsOn, (id, value) => dependsOn(keyOfEntry(id), value)),
-    // A loader sees no caller, so its value depends on the key alone. One query serves all tenants.
-    async load(ids) {
-      const values = await load([...new Set(ids.map(keyOfEntry))]);
-      return new Map(ids.map((id) => [id, values.get(keyOfEntry(id))]));
-    },
-  };
 }

@@ -1,8 +1,12 @@
+import { Injectable } from '@nestjs/common';
+import { isUnavailable } from '../../stores/database/errors.js';
 import { withDeadline } from '../../support/deadline.js';
 import { SharedRun } from '../../support/shared-run.js';
 import type { Step } from '../../support/tracing/step.js';
-import type { Freshness, Provenance } from './freshness.js';
-import type { PendingWrites } from './pending-writes.js';
+import { Gate } from '../avalanche/gate.js';
+import { Freshness, type Stamped } from './freshness.js';
+import { Heartbeat } from './heartbeat.js';
+import { PendingWrites } from './pending-writes.js';
 import type { Reader } from './reader.js';
 
 /** A read that can go on without catching up waits no longer than this for it. */
@@ -10,23 +14,18 @@ const OPTIONAL_WAIT_MS = 100;
 const TURNS_TO_GATHER = 2;
 
 /** Heartbeats that reads ask for, between the regular ones. All reads that wait share one. */
+@Injectable()
 export class CatchUp {
-  private readonly shared: SharedRun;
+  // Clients that the last heartbeat answered often send their next read one turn of the event loop
+  // later. Waiting for them lets them share this heartbeat.
+  private readonly shared = new SharedRun(() => this.beat(), TURNS_TO_GATHER);
 
-  /**
-   * Clients can trigger `beat`, so it must send its query through the gate. `isFailing` tells
-   * whether the last heartbeat could not read the log.
-   */
   constructor(
-    beat: () => Promise<void>,
-    private readonly isFailing: () => boolean,
+    private readonly gate: Gate,
+    private readonly heartbeat: Heartbeat,
     private readonly freshness: Freshness,
     private readonly pending: PendingWrites,
-  ) {
-    // Clients that the last heartbeat answered often send their next read one turn of the event
-    // loop later. Waiting for them lets them share this heartbeat.
-    this.shared = new SharedRun(() => beat().catch(() => undefined), TURNS_TO_GATHER);
-  }
+  ) {}
 
   /**
    * Resolves after a heartbeat that began after this call. If that failed or was refused, the
@@ -40,16 +39,17 @@ export class CatchUp {
    * Like `now`, but while heartbeats fail, the read goes on at once and loads its value. They may be
    * waiting for a lock, behind a migration that waits for this reader's own transaction.
    */
-  async beforeRead(): Promise<void> {
-    if (!this.isFailing()) await this.now();
+  async beforeRead(trace: Step): Promise<void> {
+    const isFailing = this.heartbeat.state.mysql === 'down';
+    await trace.time('heartbeat', async () => (isFailing ? undefined : this.now()));
   }
 
   /**
    * Runs the check. If the copy's stamp is ahead of this instance, it catches up and checks again.
    */
-  async passes(copy: Provenance, reader: Reader): Promise<boolean> {
-    const verdict = this.freshness.check(copy, reader);
-    if (verdict !== 'ahead') return verdict === 'current';
+  async passes(copy: Stamped, reader: Reader): Promise<boolean> {
+    const result = this.freshness.check(copy, reader);
+    if (result !== 'ahead') return result === 'current';
     await this.ifQuick();
     return this.freshness.check(copy, reader) === 'current';
   }
@@ -62,6 +62,16 @@ export class CatchUp {
   async beforeFill(tags: readonly string[], trace: Step): Promise<void> {
     if (!tags.some((tag) => this.pending.mayBeLogged(tag))) return;
     await trace.time('heartbeat', () => this.ifQuick());
+  }
+
+  /** Clients can cause these heartbeats, so they pass the gate. */
+  private beat(): Promise<void> {
+    // A heartbeat can fail on a healthy database, and must not open the gate's breaker then.
+    const beat = (): Promise<void> =>
+      this.heartbeat.beat().catch((error: unknown) => {
+        if (isUnavailable(error)) throw error;
+      });
+    return this.gate.pass('catchUp', beat).catch(() => undefined);
   }
 
   private ifQuick(): Promise<void> {

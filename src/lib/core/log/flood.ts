@@ -5,10 +5,9 @@
 //     Freshness   has no trust for what depends on them, since their writes are not being read
 //     Mover       logs their wide tags, so that the other subjects' tags stay in `History`
 import type { OutboxRow } from '../../stores/database/change-tables.js';
-import type { Change } from './change.js';
+import { type Change, subjectOf, wideTagOf } from './tags.js';
 import { tagsOfRow } from './outbox.js';
 import { tableTag, type TriggerRow } from './row-tags.js';
-import { subjectOf, wideTagOf } from './tags.js';
 
 /** Hashing and indexing more values than this would hold up the app's requests. */
 const MAX_VALUES = 50_000;

@@ -14,8 +14,8 @@ const PAST_STAMPS = 1000;
 /** Parsing more statements than this would take a read longer than waiting for a heartbeat. */
 const MAX_POSSIBLE_WRITES = 16;
 
-/** Where a copy comes from. It is all that the check needs to know about the copy. */
-export interface Provenance {
+/** All that the check needs to know about a copy. */
+export interface Stamped {
   stamp: Stamp;
   /**
    * What the copy depends on. A write to a wider tag, such as the cache's wide tag, also counts.
@@ -35,7 +35,7 @@ export interface Provenance {
  * - `ahead`: it comes from an instance that has read more of the log. Catch up and ask again.
  * - `unproven`: this instance cannot tell. It is a miss, and may be served marked.
  */
-export type Verdict = 'current' | 'changed' | 'ahead' | 'unproven';
+export type CheckResult = 'current' | 'changed' | 'ahead' | 'unproven';
 
 /**
  * Decides whether a copy is current. Other comments call this "the check". Every copy goes through
@@ -134,12 +134,12 @@ export class Freshness {
   /**
    * Call it before the query. A stamp taken afterwards could include a write that the query missed.
    */
-  beforeQuery(tags: readonly string[]): Provenance {
+  beforeQuery(tags: readonly string[]): Stamped {
     return { stamp: this.history.stamp, tags, queriedAt: this.clock.now() };
   }
 
   /** What `beforeQuery` would have given at an earlier time. */
-  asOf(time: number): Omit<Provenance, 'tags'> {
+  asOf(time: number): Omit<Stamped, 'tags'> {
     const stamp = this.pastStamps.findLast(({ at }) => at <= time)?.stamp ?? NO_STAMP;
     return { stamp, queriedAt: time };
   }
@@ -154,7 +154,7 @@ export class Freshness {
     return this.provedAt >= reader.since || (!this.trustRunsOut && this.provedAt > -Infinity);
   }
 
-  check({ stamp, tags, queriedAt }: Provenance, asking: Reader): Verdict {
+  check({ stamp, tags, queriedAt }: Stamped, asking: Reader): CheckResult {
     const reader = readerOf(tags, asking);
     const { history, pending } = this;
     const checked = this.checksTags ? tags : [];
@@ -176,7 +176,7 @@ export class Freshness {
    * The check for a local copy. It skips the tags if this instance has learnt of no write since the
    * copy last passed.
    */
-  recheck(copy: Provenance, reader: Reader): boolean {
+  recheck(copy: Stamped, reader: Reader): boolean {
     const version = this.history.version + this.pending.version + this.schema.version;
     if (copy.passedUnder === version && this.knowsSchema(reader)) {
       const knowsOwnWrites = this.provedAt >= this.wroteAt;

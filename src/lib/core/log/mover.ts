@@ -4,7 +4,7 @@ import type { LogPosition } from '../../stores/database/own-sql.js';
 import { toAsciiJson } from '../../support/ascii-json.js';
 import { chunks } from '../../support/chunks.js';
 import { StateLog } from '../../support/state-log.js';
-import { Caches } from './caches.js';
+import { WritePath } from '../write.js';
 import { collapse, isFlood, subjectsOfFlood } from './flood.js';
 import { History } from './history.js';
 import { changesOf, condense } from './tags.js';
@@ -42,7 +42,7 @@ export class Mover {
   constructor(
     private readonly tables: ChangeTables,
     private readonly history: History,
-    private readonly caches: Caches,
+    private readonly writes: WritePath,
     private readonly timing: Timing,
   ) {}
 
@@ -103,9 +103,7 @@ export class Mover {
       if (!last) return undefined;
     }
     if (rows.length > 0) await this.tables.removeFromOutbox(rows, last);
-    // Correctness rests on the log, so this delete may fail. It is not awaited, because a slow
-    // Redis must not delay the next move.
-    this.caches.invalidate(changesOf(tags)).catch(() => undefined);
+    this.writes.delayedSecondDelete(changesOf(tags));
     await (this.history.lastPlain > 0 ? this.prunePlain(last) : this.prune());
     return last;
   }

@@ -4,10 +4,8 @@ import { ChangeTables, type OutboxRow } from '../../stores/database/change-table
 import { toAsciiJson } from '../../support/ascii-json.js';
 import { Switches } from '../../support/defences.js';
 import { Step } from '../../support/tracing/step.js';
-import type { Change } from './change.js';
-import { tagsOfTriggerRow, type TriggerRow, withoutPlain } from './row-tags.js';
-import { tagsOfOtherSpellings } from './spellings.js';
 import {
+  type Change,
   changesOf,
   condense,
   isCacheName,
@@ -16,6 +14,8 @@ import {
   keysOnlyTag,
   tagsOf,
 } from './tags.js';
+import { tagsOfTriggerRow, type TriggerRow, withoutPlain } from './row-tags.js';
+import { tagsOfOtherSpellings } from './spellings.js';
 
 /** What a transaction changed, and the outbox row that says so. */
 export interface Recorded {

@@ -13,6 +13,8 @@ import { Timing } from './timing.js';
  */
 const MAX_OWN_WRITES = 10_000;
 
+export type EndCommit = (ending: 'committed' | 'unknown') => void;
+
 interface PendingWrite {
   tags: string[];
   /** When it is logged, it will be after this position. */
@@ -79,7 +81,7 @@ export class PendingWrites {
   }
 
   /** Call it just before COMMIT, and call what it returns as soon as COMMIT has ended. */
-  beginCommit({ tags, outboxId }: Recorded): (outcome: 'committed' | 'unknown') => void {
+  beginCommit({ tags, outboxId }: Recorded): EndCommit {
     if (tags.length === 0) return () => undefined;
     const began = (this.lastOwnCommitAt = this.clock.now());
     const write: OwnWrite = {
@@ -96,11 +98,11 @@ export class PendingWrites {
       this.own.delete(oldest);
       this.unindex(oldest);
     }
-    return (outcome) => {
+    return (ending) => {
       // A query that began during the COMMIT may have missed the write.
       write.seenAt = this.lastOwnCommitAt = this.clock.now();
       write.ended = true;
-      if (outcome === 'committed') write.outboxId = outboxId;
+      if (ending === 'committed') write.outboxId = outboxId;
     };
   }
 

@@ -8,9 +8,8 @@
 // Nobody can say which keys equal `Łódź`. So its write outdates every copy with a text key, and its
 // copy is outdated by every write to the cache.
 import { digitsOf } from '../../support/digits-of.js';
-import type { Change } from './change.js';
+import { type Change, keyTag } from './tags.js';
 import { fold } from './fold.js';
-import { keyTag } from './tags.js';
 
 /**
  * Gives nothing if `fold` cannot tell. It is in lower case, so that most keys are their own common

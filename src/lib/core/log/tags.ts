@@ -1,7 +1,7 @@
 // A tag names something that can change. `product:7` is one key of the cache `product`. The bare
 // name `product` is that cache's wide tag: a change to it outdates every copy in the cache.
-// Tables have tags too, which start with `@`: see `rows/row-tags.ts`.
-import { type Change, regroup } from './change.js';
+// Tables have tags too, which start with `@`: see `row-tags.ts`.
+import { chunks } from '../../support/chunks.js';
 
 /** Past this many tags of one cache, reloading the cache costs less than naming them all. */
 export const MAX_TAGS_PER_CACHE = 20_000;
@@ -52,6 +52,25 @@ export function isKeyTag(tag: string): boolean {
 
 export function isWide(tag: string): boolean {
   return !tag.includes(':');
+}
+
+/** Keys of one cache whose rows were created, changed or deleted. */
+export interface Change {
+  cache: string;
+  keys: string[];
+}
+
+/** One change for each cache, without repeats, cut into pieces of at most `size` keys. */
+export function regroup(changes: Change[], size = Infinity): Change[] {
+  const byCache = new Map<string, Set<string>>();
+  for (const { cache, keys } of changes) {
+    const known = byCache.get(cache) ?? new Set();
+    for (const key of keys) known.add(key);
+    byCache.set(cache, known);
+  }
+  return [...byCache].flatMap(([cache, keys]) =>
+    chunks([...keys], size).map((piece) => ({ cache, keys: piece })),
+  );
 }
 
 export function tagsOf(changes: Change[]): string[] {

@@ -1,15 +1,43 @@
-import type { ChangeFeed } from './change-feed.js';
+import { Injectable } from '@nestjs/common';
+import { digitsOf } from '../../support/digits-of.js';
+import type { Gate, Slot } from '../avalanche/gate.js';
 import type { History } from '../log/history.js';
 import type { Stamp } from '../log/stamp.js';
 import { changesOf } from '../log/tags.js';
-import { digitsOf } from '../../support/digits-of.js';
-import { withoutContext } from '../../support/without-context.js';
-import type { Gate } from '../avalanche/gate.js';
-import type { LoadScope, LoadScopes } from '../../caches/load-scope.js';
-import type { KeyIndex } from './filter.options.js';
+import type { Shared } from '../shared.js';
 
 const KEYS_PER_PAGE = 5000;
 const TAGS_PER_STEP = 250;
+
+/** How a cache lists the keys that exist. */
+export interface KeyIndex {
+  /** The next keys, in any fixed order, spelt as `parseKey` spells them. */
+  page(after: string | undefined, limit: number): Promise<string[]>;
+  /**
+   * For integer keys that only grow: the highest one. With it, rows that plain SQL inserts are
+   * found at once, and not only after the next rebuild.
+   */
+  highest?(): Promise<string | undefined>;
+}
+
+/** `KeyIndex.page`, run as a load that has this slot at the gate. */
+export type KeyPage = (after: string | undefined, limit: number, slot?: Slot) => Promise<string[]>;
+
+export type FeedState = 'none' | 'current' | 'behind';
+
+/** Whether something, such as the binlog, tells a cache of rows that plain SQL changed. */
+@Injectable()
+export class ChangeFeed {
+  private readonly feeds = new Map<string, () => FeedState>();
+
+  attach(cache: string, state: () => FeedState): void {
+    this.feeds.set(cache, state);
+  }
+
+  stateOf(cache: string): FeedState {
+    return this.feeds.get(cache)?.() ?? 'none';
+  }
+}
 
 /** Keys that the log names, and the stamp of a filter that has added them. */
 export interface LoggedKeys {
@@ -18,20 +46,23 @@ export interface LoggedKeys {
 }
 
 /** Where a Bloom filter learns which keys exist: a scan of the table, and from then on the log. */
-export class KeySource {
+export class ExistingKeys {
   /** The highest key in the database. It is 0 if unknown, or if a change feed reports new rows. */
   private highest = 0n;
+  private readonly gate: Gate;
+  private readonly history: History;
 
   constructor(
     readonly cache: string,
-    private readonly index: KeyIndex,
+    private readonly index: Pick<KeyIndex, 'highest'> & { page: KeyPage },
     /** False if new rows are logged by their column values, which do not reveal the cache key. */
     private readonly logNamesKeys: boolean,
-    private readonly gate: Gate,
-    private readonly scopes: LoadScopes,
-    private readonly history: History,
     private readonly feed: ChangeFeed,
-  ) {}
+    { gate, history }: Shared,
+  ) {
+    this.gate = gate;
+    this.history = history;
+  }
 
   /** A scan that begins now sees every key that was logged up to this stamp. */
   get stamp(): Stamp {
@@ -42,7 +73,9 @@ export class KeySource {
     let after: string | undefined;
     for (;;) {
       stopping?.throwIfAborted();
-      const page = await this.pageAfter(after);
+      const page: string[] = await this.gate.pass('background', (slot) =>
+        this.index.page(after, KEYS_PER_PAGE, slot),
+      );
       if (page.length === 0) return;
       yield page;
       after = page.at(-1);
@@ -93,23 +126,5 @@ export class KeySource {
     const isNeeded = this.index.highest && this.feed.stateOf(this.cache) === 'none';
     const highest = isNeeded && (await this.gate.pass('background', () => this.index.highest!()));
     this.highest = BigInt(highest || 0);
-  }
-
-  /**
-   * Runs outside the caller's async context, as a loader does. Otherwise a tenant filter, or the
-   * ORM's own cache, could leave keys out. So could whatever keeps a value out of the cache, such as
-   * a replica, row-level security or a caught error. The filter would then hide rows that exist.
-   */
-  private async pageAfter(after: string | undefined): Promise<string[]> {
-    const page = async (scope: LoadScope): Promise<[string[], LoadScope]> => [
-      await this.index.page(after, KEYS_PER_PAGE),
-      scope,
-    ];
-    const [keys, { privateBecause }] = await this.gate.pass('background', (slot) =>
-      withoutContext(() => this.scopes.run(undefined, slot, page)),
-    );
-    if (privateBecause)
-      throw new Error(`the list of keys may lack some, because ${privateBecause}`);
-    return keys;
   }
 }

@@ -2,17 +2,27 @@ import { randomUUID } from 'node:crypto';
 import { encodeStamp } from '../log/stamp.js';
 import type { Script } from '../../stores/redis/script.js';
 import { chunks } from '../../support/chunks.js';
-import { asFiltered, type BloomFilter } from './filter-store.js';
+import { asFiltered, type FilterStore } from './filter-store.js';
 import { ABANDON, CLAIM, CREATE, FEED, RENEW, SWAP } from './filter-store.scripts.js';
-import type { FilterOptions } from './filter.options.js';
-import type { KeySource } from './existing-keys.js';
+import type { ExistingKeys } from './existing-keys.js';
 
 const LOCK_MS = 5000;
 /** With this many keys, one script blocks Redis for only a few milliseconds. */
 const KEYS_PER_SCRIPT = 250;
 const MIN_CAPACITY = 10_000;
 
-export type BuildOutcome = { kind: 'built'; keys: number } | { kind: 'busy' };
+export type FilterBackend = 'bitmap' | 'redis-bloom';
+
+export interface FilterOptions {
+  /** `bitmap` (default) works on any Redis. `redis-bloom` needs the `BF.*` commands. */
+  backend?: FilterBackend;
+  /** The false positive rate when the filter is full. Default 0.001. */
+  falsePositiveRate?: number;
+  /** A rebuild is the only way for a filter to forget deleted keys. Default 1 h. */
+  rebuildEveryMs?: number;
+}
+
+export type BuildResult = { kind: 'built'; keys: number } | { kind: 'busy' };
 
 /** The standard formulas for a Bloom filter's optimal size, rounded up to whole bytes. */
 function sizeFor(capacity: number, rate: number): { bits: number; hashes: number } {
@@ -25,11 +35,11 @@ function sizeFor(capacity: number, rate: number): { bits: number; hashes: number
  * key is either committed in time to be scanned, or is logged after the stamp.
  */
 export async function buildFilter(
-  filter: BloomFilter,
-  source: Pick<KeySource, 'stamp' | 'pages' | 'loggedAfter'>,
+  filter: FilterStore,
+  source: Pick<ExistingKeys, 'stamp' | 'pages' | 'loggedAfter'>,
   { backend, falsePositiveRate: rate }: Omit<Required<FilterOptions>, 'rebuildEveryMs'>,
   stopping?: AbortSignal,
-): Promise<BuildOutcome> {
+): Promise<BuildResult> {
   const token = randomUUID();
   let steps = 0;
   const step = async (script: Script<0 | 1>, ...args: (string | number)[]): Promise<void> => {

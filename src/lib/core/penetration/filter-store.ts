@@ -15,7 +15,7 @@ export interface FilterStatus {
   ageMs: number;
 }
 
-export type Verdict = { kind: 'maybe' } | { kind: 'not-added'; stamp: Stamp; last: string };
+export type FilterAnswer = { kind: 'maybe' } | { kind: 'not-added'; stamp: Stamp; last: string };
 
 /** A filter holds common spellings. Otherwise it would hide the row `Ann` from a request for `ann`. */
 export function asFiltered(keys: string[]): string[] {
@@ -23,7 +23,7 @@ export function asFiltered(keys: string[]): string[] {
 }
 
 /** One cache's Bloom filter in Redis. If the filter is missing or damaged, it answers "maybe". */
-export class BloomFilter {
+export class FilterStore {
   private readonly keys: string[];
 
   constructor(
@@ -38,7 +38,7 @@ export class BloomFilter {
     return this.redis.client.status === 'ready';
   }
 
-  async ask(key: string): Promise<Verdict> {
+  async ask(key: string): Promise<FilterAnswer> {
     const [text = '', last = ''] =
       (await this.eval(LACKS, asFiltered([key])).catch(() => null)) ?? [];
     const stamp = decodeStamp(text);

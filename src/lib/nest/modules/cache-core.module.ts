@@ -2,21 +2,22 @@ import { Global, Module } from '@nestjs/common';
 import { DiscoveryModule, ModulesContainer } from '@nestjs/core';
 import { Auditor } from '../../audit/auditor.js';
 import { Fleet } from '../../core/avalanche/fleet.js';
-import { Gate } from '../../core/avalanche/gate.js';
+import { Gate, Loads } from '../../core/avalanche/gate.js';
 import { Build } from '../../caches/build.js';
 import { Bus } from '../../core/copies/bus.js';
 import { CacheFactory } from '../../caches/cache-factory.js';
 import { Callers } from '../../caches/callers.js';
-import { Invalidator } from '../../core/write.js';
+import { Caches, WritePath } from '../../core/write.js';
 import { LoadScopes } from '../../caches/load-scope.js';
 import { SlowReads } from '../../support/tracing/slow-reads.js';
 import { CacheService } from '../../caches/cache.service.js';
 import { Calls } from '../../caches/calls.js';
 import { DefinedCaches } from '../../caches/defined-caches.js';
 import { LoaderReads } from '../../caches/loader-reads.js';
-import { Caches } from '../../core/log/caches.js';
+import { CacheRegistry } from '../../caches/cache-registry.js';
+import { Shared } from '../../core/shared.js';
 import { CatchUp } from '../../core/log/catch-up.js';
-import { ChangeFeed } from '../../core/penetration/change-feed.js';
+import { ChangeFeed } from '../../core/penetration/existing-keys.js';
 import { Freshness } from '../../core/log/freshness.js';
 import { Handover } from '../../core/log/handover.js';
 import { Heartbeat } from '../../core/log/heartbeat.js';
@@ -32,7 +33,6 @@ import { Timing } from '../../core/log/timing.js';
 import { Transactions } from '../../transactions/transactions.js';
 import { ChangeTables } from '../../stores/database/change-tables.js';
 import { InstanceTable } from '../../stores/database/instance-table.js';
-import { isUnavailable } from '../../stores/database/errors.js';
 import { Database } from '../../stores/database/database.js';
 import { openPool } from '../../stores/database/open-pool.js';
 import { TransactionRunner } from '../../stores/database/transaction-runner.js';
@@ -71,12 +71,14 @@ const SERVICES = [
   ChangeFeed,
 
   Bus,
-  Invalidator,
+  WritePath,
   Fleet,
   LoadScopes,
   Callers,
   SlowReads,
   Gate,
+  CatchUp,
+  Shared,
   CacheFactory,
   DefinedCaches,
   Calls,
@@ -86,21 +88,6 @@ const SERVICES = [
 
   CacheBoot,
 ];
-
-function createCatchUp(
-  gate: Gate,
-  heartbeat: Heartbeat,
-  freshness: Freshness,
-  pending: PendingWrites,
-): CatchUp {
-  // A heartbeat can fail on a healthy database, and must not open the gate's breaker then.
-  const beat = (): Promise<void> =>
-    heartbeat.beat().catch((error: unknown) => {
-      if (isUnavailable(error)) throw error;
-    });
-  const isFailing = (): boolean => heartbeat.state.mysql === 'down';
-  return new CatchUp(() => gate.pass('catchUp', beat), isFailing, freshness, pending);
-}
 
 /** The classes are listed now, before a lazily loaded module can join them in some instances only. */
 function createBuild(
@@ -147,14 +134,10 @@ async function createDatabase({ dataSource, pool, url }: BreakwaterOptions): Pro
       inject: [BREAKWATER_OPTIONS, ModulesContainer, Database],
       useFactory: createBuild,
     },
-    { provide: Caches, useExisting: Invalidator },
-    {
-      provide: CatchUp,
-      inject: [Gate, Heartbeat, Freshness, PendingWrites],
-      useFactory: createCatchUp,
-    },
+    { provide: Caches, useExisting: CacheRegistry },
+    { provide: Loads, useExisting: LoadScopes },
     ...SERVICES,
   ],
-  exports: [Database, Caches, ...SERVICES],
+  exports: [Database, ...SERVICES],
 })
 export class CacheCoreModule {}

@@ -15,8 +15,8 @@ import { endOfTurn } from '../support/end-of-turn.js';
 import type { HttpRequest, HttpResponse } from '../../support/http.js';
 import { imported } from '../support/wiring.js';
 import { type CachedRoute, CachedRoutes, type RouteRead } from './cached-routes.js';
-import { NotCacheable } from '../../core/not-cacheable.js';
-import type { Handler } from '../../core/old-read.js';
+import { NotCacheable } from '../../core/errors.js';
+import type { Handler } from '../../caches/load-scope.js';
 import { UnmetClass } from '../../caches/values/exact-codec.js';
 import { respondUncached, respondWithValue } from './respond.js';
 

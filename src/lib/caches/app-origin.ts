@@ -1,0 +1,125 @@
+import type { Slot } from '../core/avalanche/gate.js';
+import { keyOfEntry } from '../core/copies/entry-id.js';
+import { NotCacheable } from '../core/errors.js';
+import type { Loaded, Origin, Results } from '../core/origin.js';
+import type { KeyIndex, KeyPage } from '../core/penetration/existing-keys.js';
+import type { Read } from '../core/read-request.js';
+import { OnceLog } from '../support/once-log.js';
+import { Step } from '../support/tracing/step.js';
+import { withoutContext } from '../support/without-context.js';
+import type { CacheSettings } from './cache.definition.js';
+import type { Handler, LoadScope, LoadScopes } from './load-scope.js';
+import type { Misses } from './misses.js';
+import type { Packer, Value } from './packer.js';
+
+/** A read, with the two fields that the core only carries. */
+export interface AppRead extends Read {
+  readonly handler?: Handler;
+  readonly outer?: LoadScope;
+}
+
+/**
+ * Runs the app's code for a miss. It runs in a `LoadScope`, which hears its statements, and the
+ * `Packer` then decides from those whether the value may be stored.
+ */
+export class AppOrigin implements Origin {
+  keysLoaded = 0;
+  /** Set once the loader has looked for the tenant in the async context. */
+  private needsTenant = false;
+  private readonly log = new OnceLog('Cache');
+
+  constructor(
+    private readonly settings: CacheSettings,
+    private readonly scopes: LoadScopes,
+    private readonly packer: Packer,
+    private readonly misses: Misses,
+  ) {}
+
+  /**
+   * A loader that looks for the tenant and finds none may give no rows, or those of every tenant.
+   * So for a caller with a tenant, it must run as a handler does: alone, in that caller's context.
+   */
+  loaderAsHandler(id: string): Handler | undefined {
+    if (!this.needsTenant || keyOfEntry(id) === id) return undefined;
+    return async () => (await this.settings.load([id])).get(id);
+  }
+
+  query(reads: AppRead[], slot: Slot | undefined): Promise<Results> {
+    for (const read of reads) this.misses.note(read);
+    const steps = reads.map(({ trace }) => trace.begin('query'));
+    const run = (): Promise<Results> => Step.leaderOf(steps).run(() => this.load(reads, slot));
+    // A handler runs alone, in its caller's async context. The loader is shared by all callers, so
+    // it runs outside that context, where it sees no caller's tenant or transaction.
+    const results = reads[0]!.handler ? run() : withoutContext(run);
+    for (const step of steps) void step.endWith(results);
+    return results;
+  }
+
+  private async load(reads: AppRead[], slot: Slot | undefined): Promise<Results> {
+    const { outer, handler, background } = reads[0]!;
+    const ids = [...new Set(reads.filter((read) => !this.needsCaller(read)).map(({ id }) => id))];
+    if (background !== 'audit') this.keysLoaded += ids.length;
+    const began = performance.now();
+    const results = await this.scopes
+      .run(outer, slot, async (scope): Promise<Results> => {
+        scope.isInCallersContext = handler !== undefined;
+        const values = await this.packer.serialize(
+          handler ? new Map([[ids[0]!, await handler(scope)]]) : await this.runLoader(ids, scope),
+        );
+        return { valueFor: (read: AppRead) => this.pack(read, values.get(read.id), scope) };
+      })
+      .catch(NotCacheable.rethrowWithoutValue);
+    if (!background) this.warnIfSlow(performance.now() - began);
+    return results;
+  }
+
+  private async runLoader(ids: string[], scope: LoadScope): Promise<Map<string, unknown>> {
+    try {
+      return ids.length > 0 ? await this.settings.load(ids) : new Map();
+    } finally {
+      this.needsTenant ||= scope.lacksTenant;
+    }
+  }
+
+  private pack(read: AppRead, value: Value | undefined, scope: LoadScope): Loaded {
+    const { name } = this.settings;
+    // `Cache.read` then reads again, with `loaderAsHandler`.
+    if (this.needsCaller(read))
+      throw new NotCacheable(name, 'its loader needs a caller', undefined);
+    const unshared = read.handler?.unsharedBecause;
+    if (unshared) throw new NotCacheable(name, unshared, value?.serialized);
+    return this.packer.pack(read.id, value, scope);
+  }
+
+  private needsCaller({ id, handler }: AppRead): boolean {
+    return !handler && this.loaderAsHandler(id) !== undefined;
+  }
+
+  private warnIfSlow(tookMs: number): void {
+    const { name, timeoutMs } = this.settings;
+    if (tookMs <= timeoutMs) return;
+    this.log.warn(
+      `A load of "${name}" took longer than the ${timeoutMs} ms that its readers wait. ` +
+        'It is stored for later readers. If such loads are normal, raise timeoutMs.',
+    );
+  }
+}
+
+/**
+ * Lists keys outside the caller's async context, as a loader runs. Otherwise a tenant filter, or the
+ * ORM's own cache, could leave keys out. So could whatever keeps a value out of the cache, such as
+ * a replica, row-level security or a caught error. The Bloom filter would then hide rows that exist.
+ */
+export function keyPagesOf(index: KeyIndex, scopes: LoadScopes): KeyPage {
+  return async (after, limit, slot) => {
+    const [keys, { privateBecause }] = await withoutContext(() =>
+      scopes.run(
+        undefined,
+        slot,
+        async (scope) => [await index.page(after, limit), scope] as const,
+      ),
+    );
+    if (!privateBecause) return keys;
+    throw new Error(`the list of keys may lack some, because ${privateBecause}`);
+  };
+}
