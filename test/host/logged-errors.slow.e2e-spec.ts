@@ -2,8 +2,7 @@
 import { Logger } from '@nestjs/common';
 import mariadb from 'mariadb';
 import { DataSource, EntitySchema } from 'typeorm';
-import { OnceLog } from '../../src/lib/support/once-log.js';
-import { StateLog } from '../../src/lib/support/state-log.js';
+import { OnceLog, StateLog } from '../../src/lib/support/logs.js';
 import { startApp } from '../support/app.js';
 import { atEndOfFile, freshDatabase } from '../support/index.js';
 import { poolOn, USERS } from '../support/pool-app.js';

@@ -1,6 +1,6 @@
 import type { Cache } from '../caches/cache.js';
 import { keyOfEntry } from '../core/copies/entry-id.js';
-import { tryParseKey } from '../support/try-parse-key.js';
+import { tryParseKey } from '../support/key-text.js';
 import type { RedisConnection } from '../stores/redis/redis-connection.js';
 import { RedisSweep } from './redis-sweep.js';
 

@@ -24,8 +24,8 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { Loop } from '../support/loop.js';
-import { importPeer } from '../support/optional-peer.js';
-import { StateLog } from '../support/state-log.js';
+import { importPeer } from '../support/packages.js';
+import { StateLog } from '../support/logs.js';
 import { CacheRegistry } from '../caches/cache-registry.js';
 import { ChangeFeed, type FeedState } from '../core/penetration/existing-keys.js';
 import { BEAT_PAUSE_MS } from '../core/log/timing.js';

@@ -5,7 +5,7 @@ import type {
   RotateEvent,
   XaPrepareEvent,
 } from '@vlasky/zongji';
-import { tryParseKey } from '../support/try-parse-key.js';
+import { tryParseKey } from '../support/key-text.js';
 import { keysOnlyTag, MAX_TAGS_PER_CACHE, wideTagOf, type Change } from '../core/log/tags.js';
 import { GapError, type Position } from './binlog-server.js';
 import type { Mapping } from './followed-tables.js';

@@ -4,7 +4,7 @@ import { NotCacheable } from '../core/errors.js';
 import type { Loaded, Origin, Results } from '../core/origin.js';
 import type { KeyIndex, KeyPage } from '../core/penetration/existing-keys.js';
 import type { Read } from '../core/read-request.js';
-import { OnceLog } from '../support/once-log.js';
+import { OnceLog } from '../support/logs.js';
 import { Step } from '../support/tracing/step.js';
 import { withoutContext } from '../support/without-context.js';
 import type { CacheSettings } from './cache.definition.js';

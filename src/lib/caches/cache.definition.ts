@@ -4,7 +4,7 @@ import { CONSISTENCIES } from '../core/log/reader.js';
 import type { Dependency } from '../rows/watch.js';
 import { tagsOfTextKey } from '../core/log/spellings.js';
 import { isCacheName } from '../core/log/tags.js';
-import { aFunction, checkOptions, numberFrom, oneOf } from '../support/check-options.js';
+import { aFunction, checkOptions, numberFrom, oneOf } from '../support/options.js';
 import { type Codec, JSON_CODEC } from './values/codec.js';
 import { createLoader, type Load } from './loader.js';
 import type { KeyIndex } from '../core/penetration/existing-keys.js';

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { Dependency } from '../rows/watch.js';
-import { OnceLog } from '../support/once-log.js';
+import { OnceLog } from '../support/logs.js';
 import { digest } from './build.js';
 import type { Cache } from './cache.js';
 import { Callers } from './callers.js';

@@ -3,7 +3,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { HostStatements } from '../host/host-statements.js';
 import { currentRequest, requestBeganAt } from '../host/requests.js';
 import { Ambient } from '../support/ambient.js';
-import { BREAKWATER_OPTIONS } from '../support/options-token.js';
+import { BREAKWATER_OPTIONS } from '../support/options.js';
 import type { Handler, LoadScope } from './load-scope.js';
 import { CallKey } from './call-key.js';
 

@@ -1,5 +1,5 @@
 import { commonSpelling } from '../core/log/spellings.js';
-import { OnceLog } from '../support/once-log.js';
+import { OnceLog } from '../support/logs.js';
 import type { Load } from './loader.js';
 import type { DefinedCache } from './define-cache.js';
 

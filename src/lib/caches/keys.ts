@@ -1,5 +1,5 @@
 import { BadRequestException } from '@nestjs/common';
-import { digitsOf } from '../support/digits-of.js';
+import { digitsOf } from '../support/key-text.js';
 import { MAX_KEY_LENGTH } from './cache.definition.js';
 
 /** How a cache's keys are written as text. Both functions throw a 400 for a malformed key. */

@@ -4,7 +4,7 @@ import { apartFromLoads } from '../host/async-contexts.js';
 import { HostStatements } from '../host/host-statements.js';
 import { chunks } from '../support/chunks.js';
 import { Clock } from '../support/clock.js';
-import { BREAKWATER_OPTIONS } from '../support/options-token.js';
+import { BREAKWATER_OPTIONS } from '../support/options.js';
 import type { CacheTuning } from '../core/settings.js';
 import type { Cache } from './cache.js';
 import { type Answer, toContent } from '../core/copies/copy.js';

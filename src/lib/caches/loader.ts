@@ -1,6 +1,6 @@
 import { safeKey } from '../support/safe-errors.js';
-import { StateLog } from '../support/state-log.js';
-import { tryParseKey } from '../support/try-parse-key.js';
+import { StateLog } from '../support/logs.js';
+import { tryParseKey } from '../support/key-text.js';
 
 /** Gives the values of the keys that exist, spelt as they were asked for. */
 export type Load = (keys: string[]) => Promise<Map<string, unknown>>;

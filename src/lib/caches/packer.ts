@@ -2,7 +2,7 @@ import { VIEWS_TAG, type WatchedTables } from '../rows/watched-tables.js';
 import type { Dependency } from '../rows/watch.js';
 import { anyTagOf, isWide } from '../core/log/tags.js';
 import { Switches } from '../support/defences.js';
-import { OnceLog } from '../support/once-log.js';
+import { OnceLog } from '../support/logs.js';
 import type { CacheSettings } from './cache.definition.js';
 import { toContent } from '../core/copies/copy.js';
 import { isBytes } from './values/codec.js';

@@ -2,7 +2,7 @@ import { HttpStatus } from '@nestjs/common';
 import { DatabaseUnavailableError, isLost } from '../stores/database/errors.js';
 import { BreakwaterException } from '../support/breakwater.exception.js';
 import { DeadlineError } from '../support/deadline.js';
-import { ExpectedError } from '../support/tracing/outcome.js';
+import { ExpectedError } from '../support/tracing/step.js';
 
 const MESSAGES = {
   'origin-busy': 'The database has more reads waiting than it can take.',

@@ -1,6 +1,6 @@
 import { withDeadline } from '../support/deadline.js';
-import { OnceLog } from '../support/once-log.js';
-import { untraced } from '../support/tracing/untraced.js';
+import { OnceLog } from '../support/logs.js';
+import { untraced } from '../support/without-context.js';
 import { Batches } from './avalanche/batches.js';
 import type { Queue, Slot } from './avalanche/gate.js';
 import { lifetimeWithJitter } from './avalanche/jitter.js';

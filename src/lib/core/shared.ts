@@ -2,7 +2,7 @@ import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { RedisConnection } from '../stores/redis/redis-connection.js';
 import { Clock } from '../support/clock.js';
 import { Switches } from '../support/defences.js';
-import { BREAKWATER_OPTIONS } from '../support/options-token.js';
+import { BREAKWATER_OPTIONS } from '../support/options.js';
 import { Gate } from './avalanche/gate.js';
 import { Memory, type MemoryOptions } from './copies/memory.js';
 import { CatchUp } from './log/catch-up.js';

@@ -9,7 +9,7 @@ import {
 } from '../stores/database/boundaries.js';
 import type { DialectName } from '../stores/database/queryable.js';
 import { commitNeverSent } from '../stores/database/statement-guard.js';
-import { untraced } from '../support/tracing/untraced.js';
+import { untraced } from '../support/without-context.js';
 import { currentRequest, type HostRequest } from './requests.js';
 import { isPlainSelect } from './sql/glance.js';
 

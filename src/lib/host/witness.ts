@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { Database } from '../stores/database/database.js';
-import { BREAKWATER_OPTIONS } from '../support/options-token.js';
+import { BREAKWATER_OPTIONS } from '../support/options.js';
 import { hearLoadedDrivers } from './drivers/find-drivers.js';
 import type { Statement, Step, Wait } from './hearing.js';
 import { HostStatements } from './host-statements.js';

@@ -8,7 +8,7 @@ import { Relations } from '../host/relations.js';
 import { currentRequest, type HostRequest } from '../host/requests.js';
 import type { Meaning } from '../host/sql/meaning.js';
 import { withDeadline } from '../support/deadline.js';
-import { OnceLog } from '../support/once-log.js';
+import { OnceLog } from '../support/logs.js';
 import { Freshness } from '../core/log/freshness.js';
 import { Outbox } from '../core/log/outbox.js';
 import { wideTagOf } from '../core/log/tags.js';

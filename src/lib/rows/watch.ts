@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { checkOptions, oneOf } from '../support/check-options.js';
+import { checkOptions, oneOf } from '../support/options.js';
 import type { TableTarget } from './catalog/table.js';
 
 type ColumnName<Row> = keyof Row & string;

@@ -13,10 +13,8 @@ export interface LaneRules {
 interface Waiter {
   turnAt: number;
   slots: 0 | 1;
-  settle(outcome: Outcome): void;
+  settle(result: 'admitted' | 'refused'): void;
 }
-
-type Outcome = 'admitted' | 'refused';
 
 /**
  * Admits work to a fixed number of slots at a limited rate, with one short queue for each lane.
@@ -47,7 +45,7 @@ export class Admission<Lane extends string> {
    * Whoever is admitted holds a slot, and must `leave`. A waiter with no limit on its wait is never
    * refused, however long the queue is.
    */
-  enter(lane: Lane, maxWaitMs = this.lanes[lane].maxWaitMs): Promise<Outcome> {
+  enter(lane: Lane, maxWaitMs = this.lanes[lane].maxWaitMs): Promise<'admitted' | 'refused'> {
     const { yieldMs, maxWaiting, needsNoSlot } = this.lanes[lane];
     const queue = this.queues.get(lane) ?? new Set();
     this.queues.set(lane, queue);
@@ -57,10 +55,10 @@ export class Admission<Lane extends string> {
       const waiter: Waiter = {
         turnAt: this.clock.now() + yieldMs,
         slots: needsNoSlot ? 0 : 1,
-        settle: (outcome) => {
+        settle: (result) => {
           queue.delete(waiter);
           clearTimeout(timer);
-          resolve(outcome);
+          resolve(result);
         },
       };
       queue.add(waiter);

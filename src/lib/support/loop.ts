@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ifDoneWithin } from './deadline.js';
-import { untraced } from './tracing/untraced.js';
+import { untraced } from './without-context.js';
 
 const STOP_WAIT_MS = 2000;
 

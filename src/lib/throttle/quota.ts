@@ -1,6 +1,6 @@
 import type { RedisConnection } from '../stores/redis/redis-connection.js';
 import type { Clock } from '../support/clock.js';
-import type { StateLog } from '../support/state-log.js';
+import type { StateLog } from '../support/logs.js';
 import { type Grant, SCRIPTS } from './algorithms.js';
 import type { Policy } from './throttle.options.js';
 

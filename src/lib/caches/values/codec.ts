@@ -1,7 +1,7 @@
 import { Stream } from 'node:stream';
 import { types } from 'node:util';
 import { StreamableFile } from '@nestjs/common';
-import { OnceLog } from '../../support/once-log.js';
+import { OnceLog } from '../../support/logs.js';
 import { hidesFields } from './hidden-fields.js';
 import { extraPropertyOf, kindOf } from './object-kind.js';
 

@@ -1,4 +1,4 @@
-import { requiredCopiesOf } from '../../support/loaded-packages.js';
+import { requiredCopiesOf } from '../../support/packages.js';
 
 /** Where class-transformer keeps what `@Exclude()` has said. It has no public way to ask. */
 interface Decorators {

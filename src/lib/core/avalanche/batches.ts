@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { OnceLog } from '../../support/once-log.js';
+import { OnceLog } from '../../support/logs.js';
 import type { Step } from '../../support/tracing/step.js';
 import { isOutage } from '../errors.js';
 import type { Loaded, Results } from '../origin.js';

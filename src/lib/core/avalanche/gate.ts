@@ -4,8 +4,8 @@ import { Admission } from '../../support/admission.js';
 import { Clock } from '../../support/clock.js';
 import { ifDoneWithin, withDeadline } from '../../support/deadline.js';
 import { Switches } from '../../support/defences.js';
-import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
-import { StateLog } from '../../support/state-log.js';
+import { BREAKWATER_OPTIONS } from '../../support/options.js';
+import { StateLog } from '../../support/logs.js';
 import type { Step } from '../../support/tracing/step.js';
 import { Turns } from '../../support/turns.js';
 import {

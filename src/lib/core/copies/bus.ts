@@ -9,7 +9,7 @@ import type { Change } from '../log/tags.js';
 import { createSubscriber, RedisConnection } from '../../stores/redis/redis-connection.js';
 import { withDeadline } from '../../support/deadline.js';
 import { Loop } from '../../support/loop.js';
-import { StateLog } from '../../support/state-log.js';
+import { StateLog } from '../../support/logs.js';
 
 const RENEW_PAUSE_MS = 250;
 const SUBSCRIBE_DEADLINE_MS = 1000;

@@ -1,6 +1,5 @@
 import { Script } from '../../stores/redis/script.js';
-import { kindOf } from '../../support/tracing/outcome.js';
-import { Step } from '../../support/tracing/step.js';
+import { kindOf, Step } from '../../support/tracing/step.js';
 import type { Reader } from '../log/reader.js';
 import type { ReadSettings } from '../settings.js';
 import type { Shared } from '../shared.js';

@@ -11,8 +11,8 @@ import {
 } from '../../stores/database/change-tables.js';
 import { Clock } from '../../support/clock.js';
 import { Loop } from '../../support/loop.js';
-import { SharedRun } from '../../support/shared-run.js';
-import { StateLog } from '../../support/state-log.js';
+import { SharedRun } from '../../support/turns.js';
+import { StateLog } from '../../support/logs.js';
 import { isFlood, subjectsOfFlood } from './flood.js';
 import { Freshness } from './freshness.js';
 import { Handover } from './handover.js';

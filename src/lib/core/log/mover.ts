@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { ChangeTables, type LogRow, type OutboxRow } from '../../stores/database/change-tables.js';
 import type { LogPosition } from '../../stores/database/own-sql.js';
-import { toAsciiJson } from '../../support/ascii-json.js';
+import { toAsciiJson } from './outbox.js';
 import { chunks } from '../../support/chunks.js';
-import { StateLog } from '../../support/state-log.js';
+import { StateLog } from '../../support/logs.js';
 import { WritePath } from '../write.js';
 import { collapse, isFlood, subjectsOfFlood } from './flood.js';
 import { History } from './history.js';

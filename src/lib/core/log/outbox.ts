@@ -1,7 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { Executor } from '../../stores/database/adapter.js';
 import { ChangeTables, type OutboxRow } from '../../stores/database/change-tables.js';
-import { toAsciiJson } from '../../support/ascii-json.js';
 import { Switches } from '../../support/defences.js';
 import { Step } from '../../support/tracing/step.js';
 import {
@@ -68,4 +67,12 @@ export class Outbox {
     );
     return { tags, outboxId };
   }
+}
+
+/** JSON that any character set can carry. A `latin1` connection would store `日本` as other text. */
+export function toAsciiJson(value: unknown): string {
+  return JSON.stringify(value).replace(
+    /[\u0080-\uffff]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 }

@@ -7,7 +7,7 @@
 //
 // Nobody can say which keys equal `Łódź`. So its write outdates every copy with a text key, and its
 // copy is outdated by every write to the cache.
-import { digitsOf } from '../../support/digits-of.js';
+import { digitsOf } from '../../support/key-text.js';
 import { type Change, keyTag } from './tags.js';
 import { fold } from './fold.js';
 

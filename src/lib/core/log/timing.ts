@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
+import { BREAKWATER_OPTIONS } from '../../support/options.js';
 
 export const BEAT_PAUSE_MS = 200;
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
 import { Loop } from '../../support/loop.js';
-import { StateLog } from '../../support/state-log.js';
+import { StateLog } from '../../support/logs.js';
 import { keyOfEntry } from '../copies/entry-id.js';
 import type { Stamped } from '../log/freshness.js';
 import type { Stamp } from '../log/stamp.js';

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { digitsOf } from '../../support/digits-of.js';
+import { digitsOf } from '../../support/key-text.js';
 import type { Gate, Slot } from '../avalanche/gate.js';
 import type { History } from '../log/history.js';
 import type { Stamp } from '../log/stamp.js';

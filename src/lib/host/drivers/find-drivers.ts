@@ -3,7 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Borrowed } from '../../stores/database/adapter.js';
 import type { DialectName } from '../../stores/database/queryable.js';
-import { requiredFiles } from '../../support/loaded-packages.js';
+import { requiredFiles } from '../../support/packages.js';
 import { hearMariadb } from './mariadb.js';
 import { hearMysql2 } from './mysql2.js';
 import { hearPg } from './pg.js';

@@ -1,4 +1,4 @@
-import { copiesOf } from '../../support/loaded-packages.js';
+import { copiesOf } from '../../support/packages.js';
 import { wrap } from '../drivers/wrap.js';
 import { currentLoad } from './loads.js';
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { copiesOf, type Exports, requiredCopiesOf } from '../../support/loaded-packages.js';
+import { copiesOf, type Exports, requiredCopiesOf } from '../../support/packages.js';
 import { wrap } from '../drivers/wrap.js';
 import { currentLoad, hasTenant, type Load } from './loads.js';
 

@@ -1,7 +1,7 @@
 import type { Dependency } from '../../rows/watch.js';
 import type { CallSettings } from '../../caches/calls.js';
 import type { ValueOptions } from '../../caches/reading.js';
-import { OnceLog } from '../../support/once-log.js';
+import { OnceLog } from '../../support/logs.js';
 
 const CACHEABLE = Symbol('Cacheable');
 

@@ -25,7 +25,7 @@ import { GuardChecks } from './guard-checks.js';
 import { RedisConnection } from '../../stores/redis/redis-connection.js';
 import { Clock } from '../../support/clock.js';
 import { Switches } from '../../support/defences.js';
-import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
+import { BREAKWATER_OPTIONS } from '../../support/options.js';
 
 /**
  * What caches, locks and throttles share. Each cache imports this module too. So a forgotten

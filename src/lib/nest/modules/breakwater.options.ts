@@ -15,7 +15,7 @@ import { withOrmTenant } from '../../host/orms/orms.js';
 import type { CallerContextOptions } from '../../host/async-contexts.js';
 import type { WitnessOptions } from '../../host/witness.js';
 import type { RedisOptions } from '../../stores/redis/redis.options.js';
-import { aFunction, checkOptions, numberFrom, oneOf } from '../../support/check-options.js';
+import { aFunction, checkOptions, numberFrom, oneOf } from '../../support/options.js';
 import { DEFENCES, type Defence } from '../../support/defences.js';
 import type { ServerTimingOptions } from '../../monitoring/server-timing.js';
 

@@ -16,7 +16,7 @@ import { bypassOrmCache } from '../../host/orms/typeorm.js';
 import { prepareTables } from '../../setup/own-tables.js';
 import { HostStatements } from '../../host/host-statements.js';
 import { watchOrms } from '../../host/orms/orms.js';
-import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
+import { BREAKWATER_OPTIONS } from '../../support/options.js';
 import { bindCacheableMethods } from '../methods/cacheable-methods.js';
 import { addressOf } from '../../rows/catalog/table.js';
 import { singleton } from '../support/wiring.js';

@@ -40,7 +40,7 @@ import { HostStatements } from '../../host/host-statements.js';
 import { Places } from '../../host/places.js';
 import { Relations } from '../../host/relations.js';
 import { Witness } from '../../host/witness.js';
-import { BREAKWATER_OPTIONS } from '../../support/options-token.js';
+import { BREAKWATER_OPTIONS } from '../../support/options.js';
 import { BaseModule } from './base.module.js';
 import type { BreakwaterOptions } from './breakwater.options.js';
 import { CacheBoot } from './cache-boot.js';

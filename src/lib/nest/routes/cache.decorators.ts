@@ -1,7 +1,7 @@
 import { Inject, SetMetadata, UseInterceptors } from '@nestjs/common';
 import { z } from 'zod';
 import type { DefinedCache } from '../../caches/define-cache.js';
-import { checkOptions } from '../../support/check-options.js';
+import { checkOptions } from '../../support/options.js';
 import type { KeySource } from '../../support/http.js';
 import { markOnce } from '../support/wiring.js';
 import { CacheInterceptor } from './cache.interceptor.js';

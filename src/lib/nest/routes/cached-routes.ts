@@ -8,7 +8,7 @@ import {
   type KeySource,
   readKey,
 } from '../../support/http.js';
-import { OnceLog } from '../../support/once-log.js';
+import { OnceLog } from '../../support/logs.js';
 import { markedProviderMethods, type MarkedRoute, markedRoutes } from '../support/wiring.js';
 import { CacheFactory } from '../../caches/cache-factory.js';
 import { CacheRegistry } from '../../caches/cache-registry.js';

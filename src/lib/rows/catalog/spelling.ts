@@ -1,5 +1,5 @@
 import { isUint8Array } from 'node:util/types';
-import { digitsOf } from '../../support/digits-of.js';
+import { digitsOf } from '../../support/key-text.js';
 
 /**
  * How the values of a column are written as text. The app and the triggers must get the same text.

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { importPeer } from '../../support/optional-peer.js';
+import { importPeer } from '../../support/packages.js';
 import type { HostPool } from './queryable.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;

@@ -4,7 +4,7 @@ import { CircuitState, ConsecutiveBreaker, circuitBreaker, handleType } from 'co
 import type { Redis } from 'ioredis';
 import { LRUCache } from 'lru-cache';
 import { DeadlineError, withDeadline } from '../../support/deadline.js';
-import { StateLog } from '../../support/state-log.js';
+import { StateLog } from '../../support/logs.js';
 import { ClusterLink } from './cluster-link.js';
 import type { Link, LinkListener, RedisClient } from './link.js';
 import type { RedisOptions } from './redis.options.js';

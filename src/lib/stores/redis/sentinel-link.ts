@@ -1,7 +1,7 @@
 import { Redis } from 'ioredis';
 import { DeadlineError, withDeadline } from '../../support/deadline.js';
 import { Loop } from '../../support/loop.js';
-import { StateLog } from '../../support/state-log.js';
+import { StateLog } from '../../support/logs.js';
 import { type LinkListener, requireFirstReply, withServerName } from './link.js';
 import type { RedisAddress, RedisCredentials, SentinelTopology } from './redis.options.js';
 import { ServerLink, serverOptions } from './server-link.js';

@@ -6,8 +6,13 @@ import {
   trace,
   TraceFlags,
 } from '@opentelemetry/api';
-import type { Outcome } from './outcome.js';
-import { SUPPRESSED } from './untraced.js';
+import { SUPPRESSED } from '../without-context.js';
+
+/** How a step ended. The name is never an error's message, which may quote a row or a password. */
+export interface StepEnd {
+  name: string;
+  isFailure: boolean;
+}
 
 /** The spans that are still open, by parent span and then by step and cache. */
 const openSpans = new WeakMap<Span, Map<string, SharedSpan>>();
@@ -80,7 +85,7 @@ export class SharedSpan {
     this.span.addLink({ context: other.span.spanContext() });
   }
 
-  leave(now: number, outcome?: Outcome): void {
+  leave(now: number, outcome?: StepEnd): void {
     this.lastEnd = now;
     if (outcome) this.outcomes.add(outcome.name);
     if (outcome?.isFailure) {

@@ -1,10 +1,9 @@
 import { Inject, Injectable, Logger } from '@nestjs/common';
 import { Clock } from '../clock.js';
-import { BREAKWATER_OPTIONS } from '../options-token.js';
+import { BREAKWATER_OPTIONS } from '../options.js';
 import { safeKey } from '../safe-errors.js';
 import { Durations } from './durations.js';
-import { outcomeOfError } from './outcome.js';
-import { Step } from './step.js';
+import { outcomeOfError, Step } from './step.js';
 
 /**
  * In an outage every read is slow. So each step is logged as the slowest only once in this time.

@@ -1,7 +1,9 @@
+// Times the steps of a read or a write. Read `shared-span.ts` next for traces, `durations.ts` for
+// `Server-Timing`, and `slow-reads.ts` for the log of slow reads.
+import { HttpException, HttpStatus } from '@nestjs/common';
 import { context } from '@opentelemetry/api';
 import { type Durations, requestDurations } from './durations.js';
-import { type Outcome, outcomeOfError, outcomeOfResult } from './outcome.js';
-import { SharedSpan } from './shared-span.js';
+import { type StepEnd, SharedSpan } from './shared-span.js';
 
 /** Users' dashboards rely on these names. `docs/monitoring.md` says what each covers. */
 export type StepName =
@@ -121,7 +123,7 @@ export class Step {
     if (this.isRunning) this.finish(outcomeOfError(error));
   }
 
-  private finish(outcome: Outcome | undefined): void {
+  private finish(outcome: StepEnd | undefined): void {
     this.isRunning = false;
     const now = performance.now();
     for (const each of this.durations) each.end(this.name, now);
@@ -137,3 +139,29 @@ function cover<T>(step: Step, work: () => Promise<T>, describe?: Describe<T>): P
     throw error;
   }
 }
+
+/** Results that mean that a store failed, although nothing was thrown. */
+const FAILED_RESULTS = new Set(['unreachable', 'unavailable', 'unknown']);
+
+/** Thrown to leave the usual path, and not because something went wrong. */
+export abstract class ExpectedError extends Error {
+  abstract readonly code: string;
+}
+
+function outcomeOfResult(name: string): StepEnd {
+  return { name, isFailure: FAILED_RESULTS.has(name) };
+}
+
+/** A 404, a 409 or a 429 is a correct answer, so it does not count as a failure. */
+export function outcomeOfError(error: unknown): StepEnd {
+  const status = error instanceof HttpException ? error.getStatus() : undefined;
+  const isRefusal = status !== undefined && status < HttpStatus.INTERNAL_SERVER_ERROR;
+  const { code, constructor } = Object(error) as { code?: unknown; constructor?: { name: string } };
+  return {
+    name: typeof code === 'string' ? code : (constructor?.name ?? 'Error'),
+    isFailure: !isRefusal && !(error instanceof ExpectedError),
+  };
+}
+
+/** Describes a result by its `kind`. */
+export const kindOf = ({ kind }: { kind: string }): string => kind;

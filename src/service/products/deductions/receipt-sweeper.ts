@@ -2,7 +2,7 @@ import { Injectable, Logger } from '@nestjs/common';
 import { Interval } from '@nestjs/schedule';
 import { Transactions } from '../../../lib/index.js';
 import { safeMessage } from '../../../lib/support/safe-errors.js';
-import { untraced } from '../../../lib/support/tracing/untraced.js';
+import { untraced } from '../../../lib/support/without-context.js';
 import { BASKET_KEPT_DAYS } from './basket.entity.js';
 
 const SWEEP_EVERY_MS = 60_000;

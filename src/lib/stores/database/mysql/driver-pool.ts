@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { EventEmitter } from 'node:events';
-import { classWith } from '../../../support/class-with.js';
+import { classWith } from '../queryable.js';
 import type { QueryResult } from '../adapter.js';
 
 /** The parts of mysql2's pool that we use. It has no public way to list its connections. */

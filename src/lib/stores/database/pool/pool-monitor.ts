@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
 import type { Clock } from '../../../support/clock.js';
-import { StateLog } from '../../../support/state-log.js';
+import { StateLog } from '../../../support/logs.js';
 import type { Borrowed, Lender } from '../adapter.js';
 import type { Dialect, DriverSession } from '../dialect.js';
 

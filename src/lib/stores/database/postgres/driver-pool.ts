@@ -1,6 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
-import { classWith } from '../../../support/class-with.js';
+import { classWith } from '../queryable.js';
 import type { QueryResult } from '../adapter.js';
 import { noteConnectionError } from '../errors.js';
 import { methodOf } from '../unheard.js';

@@ -1,5 +1,10 @@
 import { z } from 'zod';
 
+/**
+ * Injects the checked options of `forRoot`. Each class declares the type of the part that it reads.
+ */
+export const BREAKWATER_OPTIONS = Symbol('BreakwaterOptions');
+
 /** Throws an error that lists every wrong option, and what each must be. That stops the boot. */
 export function checkOptions(subject: string, schema: z.ZodType, options: unknown): void {
   const { error } = schema.safeParse(options);

@@ -1,5 +1,5 @@
 import { Logger } from '@nestjs/common';
-import { StateLog } from './state-log.js';
+import { StateLog } from './logs.js';
 
 it('logs one warning and one all-clear, however successes and failures alternate', () => {
   jest.useFakeTimers();

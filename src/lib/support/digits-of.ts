@@ -1,4 +1,0 @@
-/** The canonical form of a whole number: ` +007` gives `7`. Gives nothing for any other text. */
-export function digitsOf(text: string): string | undefined {
-  return /^\s*[+-]?\d{1,30}\s*$/.test(text) ? BigInt(text).toString() : undefined;
-}
