@@ -27,7 +27,8 @@ describe('the dashboard', () => {
     ['get', '/demo'],
     ['put', '/demo/traffic'],
     ['put', '/demo/scan'],
-    ['put', '/demo/frozen'],
+    ['put', '/demo/redis-frozen'],
+    ['put', '/demo/mysql-frozen'],
     ['post', '/demo/flush'],
   ])('has no %s %s outside the demo', async (method, path) => {
     await http[method](path).auth('a-key-for-admins-only', { type: 'bearer' }).expect(404);

@@ -1,6 +1,6 @@
 import { describeInBrowser, freshPage } from '../support/browser.js';
 import { API_KEY, eventually, openLoop, startStack } from '../support/index.js';
-import { expectText, PHONE, unreadableTexts } from './dashboard-page.js';
+import { coveredTexts, expectText, PHONE, unreadableTexts } from './dashboard-page.js';
 
 const SOME = String.raw`[\d.]*[1-9][\d.]* reads/s \([\d.]+%\)`;
 const STALE_AND_FAILING = `Stale: ${SOME}. Failing: ${SOME}.`;
@@ -65,6 +65,8 @@ describeInBrowser('the dashboard of a fleet', () => {
     await whileReading(cachedAndCold, async () => {
       await expectStatus(`MySQL is away. ${STALE_AND_FAILING}`);
       await expectMark('MySQL away');
+      // Product 1 has half of the reads. The other half fail.
+      await expectText(page.locator('#hot'), /take (4[5-9]|5[0-4])\.\d% of product reads/);
       expect(await unreadableTexts(page)).toEqual([]);
     });
     await expectText(page.locator('#database'), /headroom\s+unknown[^]*no forecast/);
@@ -94,7 +96,7 @@ describeInBrowser('the dashboard of a fleet', () => {
     }
     // An outage that left the data alone is no flush.
     await expectStatus('Healthy');
-    expect(await page.locator('.flush').count()).toBe(0);
+    expect(await page.locator('.plot .flush').count()).toBe(0);
   });
 
   it('hears of a FLUSHALL by hand while cut off from Redis, and marks it once', async () => {
@@ -106,13 +108,14 @@ describeInBrowser('the dashboard of a fleet', () => {
         await stack.redis.call('FLUSHALL');
         await expectStatus('Some instances cannot reach Redis. .* Redis was flushed.*');
         await expectMark('Redis flushed');
+        expect(await coveredTexts(page)).toEqual([]);
         expect(await unreadableTexts(page)).toEqual([]);
 
         shown.proxies.redis.restore();
         await expectStatus('Redis was flushed, or lost its data. No read is stale or failing.');
       },
     );
-    expect(await page.locator('#reads-chart .flush').count()).toBe(1);
+    expect(await page.locator('#reads-chart .plot .flush').count()).toBe(1);
   });
 
   it('has met no error, but for the one 404 that tells it that this is no demo', () => {

@@ -16,3 +16,23 @@ export const unreadableTexts = (page) =>
       return box.width > 0 && (isCut || box.left < frame.left || box.right > frame.right);
     })
     .map((node) => node.textContent)`);
+
+/** The pairs of texts in the charts that cover each other. */
+export const coveredTexts = (page) =>
+  page.evaluate(() => {
+    const texts = [...document.querySelectorAll('.chart, .chart *')]
+      .flatMap((node) => [...node.childNodes].filter((child) => child instanceof Text))
+      .map((text) => {
+        const range = new Range();
+        range.selectNode(text);
+        return { text: text.data, box: range.getBoundingClientRect() };
+      });
+    const overlap = (a, b) =>
+      a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    return texts.flatMap((a, at) =>
+      texts
+        .slice(at + 1)
+        .filter((b) => overlap(a.box, b.box))
+        .map((b) => [a.text, b.text]),
+    );
+  });

@@ -1,3 +1,4 @@
+import { Redis } from 'ioredis';
 import { freePort, isPortFree } from '../../src/tools/launcher/ports.js';
 import { blockLog } from '../support/blocked-log.js';
 import { describeInBrowser, freshPage, overflowsSideways } from '../support/browser.js';
@@ -12,7 +13,7 @@ import {
   startStack,
 } from '../support/index.js';
 import { parseMetrics } from '../support/metrics.js';
-import { expectText, PHONE, unreadableTexts } from './dashboard-page.js';
+import { coveredTexts, expectText, PHONE, unreadableTexts } from './dashboard-page.js';
 
 const SECOND_KEY = 'a+second/admin+key==';
 const MARKUP = `<img src=x onerror="document.title='owned'"> ${'long'.repeat(30)}`;
@@ -42,7 +43,9 @@ describeInBrowser("the demo's dashboard", () => {
   });
 
   it('keeps its buttons behind the key', async () => {
-    const reply = await http.send('PUT', '/demo/frozen', undefined, { authorization: 'Bearer no' });
+    const reply = await http.send('PUT', '/demo/redis-frozen', undefined, {
+      authorization: 'Bearer no',
+    });
     expect(reply.status).toBe(401);
   });
 
@@ -97,6 +100,45 @@ describeInBrowser("the demo's dashboard", () => {
     await expectText(page.locator('#reads-chart'), 'Redis flushed');
   });
 
+  it.each([PHONE.width, 1280])(
+    'names every mark of every chart legibly at %i px',
+    async (width) => {
+      await page.setViewportSize({ ...PHONE, width });
+      await press('Freeze Redis');
+      await expectStatus('Redis is away');
+      await press('Resume Redis');
+      await expectStatus(/^(?!Redis is away)/);
+      await press('Flush Redis');
+      await expectStatus('Redis was flushed');
+
+      expect(await coveredTexts(page)).toEqual([]);
+      // `innerText` leaves out what is hidden.
+      const charts = await page.locator('.chart').allInnerTexts();
+      for (const chart of charts) expect(chart).toMatch(/Redis away[^]*Redis flushed/);
+      expect(charts[1]).toContain('Budget');
+    },
+  );
+
+  it('explains a forecast that is below the present load', async () => {
+    await press('Stop traffic');
+    // Without Redis, product 1 would still be a hit, and a strong read would still cost a heartbeat.
+    await eventually(async () => {
+      await http.get('/products/1', { 'cache-control': 'no-cache' });
+      expect(await page.locator('#database').innerText()).toMatch(
+        /queries\/s\s+[1-9][^]*at most 0 queries\/s\. That is less than now.*strong reads/,
+      );
+    });
+    await press('Send traffic');
+  });
+
+  it('shows MySQL frozen, and the recovery', async () => {
+    await press('Freeze MySQL');
+    await expectStatus(/MySQL is away.*Stale: [1-9]/);
+    await expectText(page.locator('#reads-chart'), 'MySQL away');
+    await press('Resume MySQL');
+    await expectStatus('Healthy');
+  });
+
   it('fits a phone, in light and in dark', async () => {
     await page.setViewportSize({ width: 360, height: 740 });
     const backgrounds = new Set();
@@ -108,7 +150,7 @@ describeInBrowser("the demo's dashboard", () => {
     expect(backgrounds.size).toBe(2);
   });
 
-  it.each([360, PHONE.width, 820, 1120])('cuts no text at %i px', async (width) => {
+  it.each([360, PHONE.width, 820, 1020, 1120, 1280])('cuts no text at %i px', async (width) => {
     await page.setViewportSize({ ...PHONE, width });
     await expectText(page.locator('#hot-keys'), MARKUP);
     expect(await unreadableTexts(page)).toEqual([]);
@@ -141,6 +183,16 @@ describeInBrowser("the demo's dashboard", () => {
     expect(errors).toEqual([]);
   });
 
+  it('says that a slow Redis has not confirmed a flush', async () => {
+    const redis = new Redis(demo.stores.REDIS_URL);
+    atEndOfFile(() => redis.disconnect());
+    await redis.call('CLIENT', 'PAUSE', 60_000, 'WRITE');
+    await press('Flush Redis');
+    await expectText(page.locator('#demo-error'), /^Redis is slow/).finally(() =>
+      redis.call('CLIENT', 'UNPAUSE').finally(() => redis.disconnect()),
+    );
+  });
+
   it('explains why a frozen Redis cannot be flushed', async () => {
     await press('Freeze Redis');
     await page.getByRole('button', { name: 'Resume Redis' }).waitFor();
@@ -148,8 +200,9 @@ describeInBrowser("the demo's dashboard", () => {
     await expectText(page.locator('#demo-error'), 'Resume it');
   });
 
-  it('stops everything on Ctrl-C, with Redis frozen and traffic running', async () => {
-    expect((await http.send('GET', '/demo')).json()).toMatchObject({ frozen: true, traffic: true });
+  it('stops everything on Ctrl-C, with both stores frozen and traffic running', async () => {
+    const state = (await http.send('PUT', '/demo/mysql-frozen')).json();
+    expect(state).toMatchObject({ 'redis-frozen': true, 'mysql-frozen': true, traffic: true });
     process.kill(demo.pid, 'SIGINT');
     expect(await demo.exited).toBe(0);
     expect(await Promise.all(demo.ports.map((port) => isPortFree(port)))).toEqual([
@@ -190,6 +243,8 @@ describeInBrowser('the dashboard under serve', () => {
     await expectText(page.locator('#key-error'), 'ADMIN_KEYS');
     await enter('钥匙');
     await expectText(page.locator('#key-error'), 'ASCII');
+    await enter('k'.repeat(20_000));
+    await expectText(page.locator('#key-error'), 'too long');
     await enter(` Bearer ${API_KEY} `);
     await expectStatus('Healthy');
 

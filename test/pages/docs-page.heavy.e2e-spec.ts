@@ -43,6 +43,12 @@ describeInBrowser('the API page', () => {
     return block;
   }
 
+  async function enter(block, name, value) {
+    const field = block.getByPlaceholder(name, { exact: true });
+    await field.fill(value);
+    await field.blur();
+  }
+
   /** Presses Execute, and gives the status and the body that the page shows. */
   async function execute(block) {
     const shown = block.locator('.live-responses-table tbody');
@@ -128,12 +134,59 @@ describeInBrowser('the API page', () => {
   ])('fills in nothing that clashes with %s', async (name, value) => {
     const { page } = await visit();
     const block = await open(page, operationAt('get', '/products'));
-    const field = block.getByPlaceholder(name, { exact: true });
-    await field.fill(value);
-    await field.blur();
+    await enter(block, name, value);
     const sent = page.waitForRequest(`${app.url}/products?${name}=${encodeURIComponent(value)}`);
     expect(await execute(block)).toMatch(/^200/);
     await sent;
+  });
+
+  describe('from one request to the next', () => {
+    const SAMPLE = '/products?sku=SAMPLE-KETTLE';
+    const sample = async () => (await app.reader.get(SAMPLE).expect(200)).body.items[0];
+    const openAt = (method, path) => open(watched.page, operationAt(method, path));
+
+    beforeEach(async () => {
+      const old = await sample();
+      if (old) await app.writer.delete(`/products/${old.id}`).expect(204);
+      await authorize((await visit()).page);
+    });
+
+    it('cancels the basket that was checked out, even after a reload', async () => {
+      const sold = await execute(await openAt('post', '/deductions'));
+      const [, id] = /^201.*?"id": "(.+?)"/s.exec(sold);
+      await watched.page.goto(app.url);
+      await authorize(watched.page);
+
+      expect(await execute(await openAt('delete', '/deductions/{id}'))).toMatch(/^204/);
+      expect(watched.requests.at(-1)).toBe(`${app.url}/deductions/${id}`);
+      expect((await sample()).stock).toBe(40);
+    });
+
+    it('takes a current If-Match, and refuses it once it is old', async () => {
+      const block = await openAt('patch', '/products/{id}');
+      const [, etag] = /etag: (".+?")/.exec(await execute(block));
+      await enter(block, 'If-Match', etag);
+      expect(await execute(block)).toMatch(/^200/);
+      expect(await execute(block)).toMatch(/^412/);
+    });
+
+    it('sells once for a repeated Idempotency-Key', async () => {
+      const block = await openAt('post', '/products/{id}/deductions');
+      await enter(block, 'Idempotency-Key', 'order-1');
+      for (let time = 0; time < 2; time++)
+        expect(await execute(block)).toMatch(/^201.*"stock": 38/s);
+      expect((await sample()).stock).toBe(38);
+    });
+
+    it('sells all the stock once, until the example of PUT fills it again', async () => {
+      const block = await openAt('post', '/products/{id}/deductions');
+      await block.locator('textarea').fill('{"quantity": 40}');
+      await block.locator('textarea').blur();
+      expect(await execute(block)).toMatch(/^201.*"stock": 0/s);
+      expect(await execute(block)).toMatch(/^409.*insufficient-stock/s);
+      expect(await execute(await openAt('put', '/products/{id}'))).toMatch(/^200/);
+      expect(await execute(block)).toMatch(/^201/);
+    });
   });
 });
 

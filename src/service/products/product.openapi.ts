@@ -7,17 +7,17 @@ import { PRODUCT_STATUSES } from './product.entity.js';
 import type { Product } from './product.js';
 
 /**
- * For the examples of writes, so that each works in any order and however often it is sent. The page
+ * For the examples of writes, so that they work in any order and change no real product. The page
  * gives them real values: see `http/docs/public/placeholders.js`.
  */
 export const PLACEHOLDER = {
-  /** Of a product that exists, is active, and has 40 in stock. */
+  /** Of the sample product, which starts with 40 in stock. */
   id: '{{sampleId}}',
   /** Of the same product. */
   sku: '{{sampleSku}}',
   /** No product has it. */
   newSku: '{{newSku}}',
-  /** Of a basket that has not been cancelled. */
+  /** Of the basket that the reader last checked out. */
   deductionId: '{{deductionId}}',
 };
 

@@ -9,7 +9,7 @@ import { type RedisServer, startRedis } from '../launcher/redis-server.js';
 /** What a demo owns: its folder, which outlasts it, and its private servers, which do not. */
 export class DemoStores {
   redis?: RedisServer;
-  private mysql?: MysqlServer;
+  mysql?: MysqlServer;
 
   private constructor(
     private readonly folder: string,

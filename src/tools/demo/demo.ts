@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { type Config, type Environment, readConfig } from '../../service/config/index.js';
-import { DemoModule } from './controls/demo.module.js';
+import { DemoModule } from './demo-controls.js';
 import { migrate } from '../../service/database/migrate.js';
 import { seed } from '../../service/database/seed.js';
 import { serve } from '../../service/serve.js';
@@ -41,9 +41,9 @@ export async function runDemo({ count, data }: DemoOptions, given: Environment):
     const config = readConfig(env);
     await migrate(config.database);
     if (needsMysql) await seed(config.database, count, progress('Seeding', count));
-    // The dashboard's buttons send load and break Redis, so both stores must be our own.
-    const { redis } = stores;
-    const controls = needsMysql && redis ? [DemoModule.on({ redis, products: count })] : [];
+    // The dashboard's buttons send load and break the stores, so both must be our own.
+    const { mysql, redis } = stores;
+    const controls = mysql && redis ? [DemoModule.on({ mysql, redis, products: count })] : [];
     const url = await serve(config, controls, () => stores.close());
     console.log(
       welcome({

@@ -1,5 +1,6 @@
 const STORED_KEY = 'breakwater-key';
 const TIMEOUT_MS = 5000;
+const MAX_KEY_LENGTH = 4096;
 
 /** The service answered, and said no. Any other error of `call` means that it did not answer. */
 export class Refusal extends Error {
@@ -14,16 +15,17 @@ export const keepKey = (key) => sessionStorage.setItem(STORED_KEY, key);
 export const forgetKey = () => sessionStorage.removeItem(STORED_KEY);
 
 export async function call(method, path, key = storedKey()) {
-  // `fetch` would fail on such a header as if the service were down.
+  // `fetch` would fail on such headers as if the service were down.
   if (!/^[!-~]+$/.test(key)) throw new Refusal(401, 'A key is plain ASCII, without spaces.');
+  if (key.length > MAX_KEY_LENGTH) throw new Refusal(401, 'That is too long to be a key.');
   const response = await fetch(path, {
     method,
     headers: { authorization: `Bearer ${key}` },
     signal: AbortSignal.timeout(TIMEOUT_MS),
   });
-  // It may come from a proxy in front of a service that is down.
-  if (response.status >= 500) throw new Error(`${path} answered ${response.status}`);
-  const body = await response.json();
-  if (!response.ok) throw new Refusal(response.status, body.detail);
-  return body;
+  if (response.ok) return response.json();
+  // Any other kind of error comes from a proxy, in front of a service that is down.
+  const isOurs = response.headers.get('content-type')?.startsWith('application/problem+json');
+  if (!isOurs) throw new Error(`${path} answered ${response.status}`);
+  throw new Refusal(response.status, (await response.json()).detail);
 }

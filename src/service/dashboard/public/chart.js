@@ -5,6 +5,8 @@ import { SPAN_MS } from './timeline.js';
 /**
  * Draws the last minute. Each of `series` is `{ className, valueOf }`, and with `floorOf` it is an
  * area above that floor. `limit` is a dashed line, `{ value, label }`, that is always in view.
+ *
+ * The plot holds no text, since events can be close together. A legend below it names the marks.
  */
 export function drawChart(id, timeline, { label, series, format, limit }) {
   const values = series.flatMap(({ valueOf }) => timeline.runs(valueOf).flat());
@@ -24,13 +26,16 @@ export function drawChart(id, timeline, { label, series, format, limit }) {
       }),
   );
   const box = { viewBox: '0 0 100 100', preserveAspectRatio: 'none' };
+  const marks = [
+    ...(limit ? [limitLine(limit, top)] : []),
+    ...outages(timeline),
+    ...flushes(timeline),
+  ];
   const plot = element(
     'div',
     'plot',
     shape('svg', { ...box, role: 'img', 'aria-label': `${label}, over the last minute` }, ...paths),
-    ...outages(timeline),
-    ...timeline.flushes().map(flushLine),
-    ...(limit ? [limitLine(limit, top)] : []),
+    ...marks.map(draw),
   );
   const axis = (className, ...labels) =>
     element('div', className, ...labels.map((text) => element('span', '', text)));
@@ -39,7 +44,14 @@ export function drawChart(id, timeline, { label, series, format, limit }) {
     axis('y-axis', format(top), format(top / 2), '0'),
     plot,
     axis('x-axis', `${SPAN_MS / 1000} s ago`, label, 'now'),
+    legend(marks),
   );
+}
+
+// A mark is `{ label, className, place }`. `place` holds its `left`, `width` or `top`, from 0 to 1.
+
+function limitLine({ value, label }, top) {
+  return { label, className: 'limit', place: { top: 1 - value / top } };
 }
 
 /** A band for each time that a store was away, for the whole fleet or for a part of it. */
@@ -51,26 +63,32 @@ function outages(timeline) {
   return kinds.flatMap(({ store, extent, label }) =>
     timeline
       .runs((stats) => cutOff(stats)[store] === extent || null)
+      .filter((run) => run.at(-1).x > 0)
       .map((run) => {
-        const band = element('div', `outage of-${store.toLowerCase()}`, element('span', '', label));
-        const from = Math.max(0, run[0].x);
-        band.style.left = `${from * 100}%`;
-        band.style.width = `${Math.max(0, run.at(-1).x - from) * 100}%`;
-        return band;
+        const left = Math.max(0, run[0].x);
+        const className = `outage of-${store.toLowerCase()} for-${extent}`;
+        return { label, className, place: { left, width: run.at(-1).x - left } };
       }),
   );
 }
 
-function flushLine(x) {
-  const line = element('div', 'flush', element('span', '', 'Redis flushed'));
-  line.style.left = `${x * 100}%`;
-  return line;
+function flushes(timeline) {
+  return timeline
+    .flushes()
+    .map((left) => ({ label: 'Redis flushed', className: 'flush', place: { left } }));
 }
 
-function limitLine({ value, label }, top) {
-  const line = element('div', 'limit', label);
-  line.style.top = `${100 - (value / top) * 100}%`;
-  return line;
+function draw({ className, place }) {
+  const node = element('div', className);
+  for (const [side, fraction] of Object.entries(place)) node.style[side] = `${fraction * 100}%`;
+  return node;
+}
+
+function legend(marks) {
+  const kinds = new Map(marks.map(({ label, className }) => [label, className]));
+  const entry = ([label, className]) =>
+    element('li', '', element('span', 'swatch', element('span', className)), label);
+  return element('ul', 'legend', ...[...kinds].map(entry));
 }
 
 /** To a number whose half also reads well on an axis. */

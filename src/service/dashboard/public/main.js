@@ -1,4 +1,4 @@
-import { call } from './api.js';
+import { call, Refusal } from './api.js';
 import { refreshDemo } from './demo.js';
 import { byId } from './dom.js';
 import { clearOldNotices } from './notices.js';
@@ -51,7 +51,8 @@ for (;;) {
     }
     main.classList.add('outdated');
     const effect = main.hidden ? '' : 'The figures below are old.';
-    say('The service does not answer. Trying again.', 'bad', effect);
+    const cause = error instanceof Refusal ? error.message : 'The service does not answer.';
+    say(`${cause} Trying again.`, 'bad', effect);
   }
   await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
 }

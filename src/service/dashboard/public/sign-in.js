@@ -1,4 +1,4 @@
-import { call, forgetKey, keepKey, storedKey } from './api.js';
+import { call, forgetKey, keepKey, Refusal, storedKey } from './api.js';
 import { byId, fill } from './dom.js';
 import { showNotice } from './notices.js';
 
@@ -27,7 +27,7 @@ async function tryKey(key) {
     keepKey(key);
     fill('link-error');
   } catch (error) {
-    if (error.status !== 401) throw error;
+    if (!(error instanceof Refusal) || error.status >= 500) throw error;
     if (storedKey() === null) fill('key-error', error.message);
     else showNotice('link-error', 'The key in that link is wrong. You are still signed in.');
   }

@@ -13,7 +13,8 @@ A product API whose cache stays right. [The dashboard](/dashboard) shows the cac
 **Reads are public. Writes need a key:** press Authorize and paste it. ${KEY_SOURCE}
 
 **The examples leave your products alone.** When you press Execute, this page replaces a value such as
-\`{{sampleId}}\` with a real one. For that it creates or resets a product with the SKU \`SAMPLE-KETTLE\`.
+\`{{sampleId}}\` with a real one. For that it creates a product with the SKU \`SAMPLE-KETTLE\`, which keeps
+your changes. When it is sold out, the example of PUT fills its stock again. \`{{deductionId}}\` is your last basket.
 In another client, put in a value of your own.
 
 **Errors** are \`application/problem+json\`, and each route lists its own by the last part of \`type\`. Any request can also get

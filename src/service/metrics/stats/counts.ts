@@ -14,6 +14,7 @@ const COUNTERS = [
   'queriesRefused',
   'keysLoaded',
   'loadsWithoutRedis',
+  'productsNotServed',
 ] as const;
 
 /** Counters that only rise, or their rates. Either kind adds up across instances. */
@@ -27,6 +28,7 @@ export function countsOf({ caches, gate, throttles, routes }: Readings): Counts 
   const productReads = routes.filter(
     ({ method, route }) => method === 'GET' && route.startsWith('/products'),
   );
+  const { absent, bloom, failed } = caches.product!.reads;
   return {
     ...(Object.fromEntries(layers) as Record<Layer, number>),
     strongReads: total(({ strongReads }) => strongReads),
@@ -35,14 +37,14 @@ export function countsOf({ caches, gate, throttles, routes }: Readings): Counts 
     queriesRefused: gate.refused,
     keysLoaded: total(({ keysLoaded }) => keysLoaded),
     loadsWithoutRedis: total(({ loadsWithoutRedis }) => loadsWithoutRedis),
+    productsNotServed: absent + bloom + failed,
     latency: addHistograms(productReads.map(({ histogram }) => histogram)),
   };
 }
 
-/** During an upgrade, the report of an older instance may lack a counter. */
 export function addCounts(all: Counts[]): Counts {
   return build(
-    (name) => all.reduce((sum, counts) => sum + (counts[name] ?? 0), 0),
+    (name) => all.reduce((sum, counts) => sum + counts[name], 0),
     addHistograms(all.map(({ latency }) => latency)),
   );
 }

@@ -3,7 +3,7 @@ import { hostname } from 'node:os';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { Interval } from '@nestjs/schedule';
-import { Cache, type HeartbeatState, InjectCache, type Ranking } from '../../../lib/index.js';
+import { Cache, InjectCache, type Ranking } from '../../../lib/index.js';
 import { Instruments, type Readings } from '../instruments.js';
 import { type Counts, countsOf, ratesBetween } from './counts.js';
 import { type Flush, FlushWatch } from './flush-watch.js';
@@ -12,14 +12,13 @@ const SAMPLE_EVERY_MS = 500;
 const SAMPLES_KEPT = 4;
 const NAMED_KEYS = 10;
 
-type LogFields = 'position' | 'pendingWrites';
-
 /** What one instance tells the others. */
-export interface Report extends Pick<Readings, 'gate' | 'redis' | 'binlog' | 'audit'> {
+export interface Report extends Pick<
+  Readings,
+  'gate' | 'heartbeat' | 'redis' | 'binlog' | 'audit'
+> {
   name: string;
   uptimeSeconds: number;
-  /** During an upgrade, instances of release 1 report too. They have no change log. */
-  heartbeat: Omit<HeartbeatState, LogFields> & Partial<Pick<HeartbeatState, LogFields>>;
   perSecond: Counts;
   sinceStart: Counts;
   filter: { count: number; capacity: number } | undefined;
@@ -62,6 +61,7 @@ export class Reporter implements OnModuleInit {
     const oldest = this.samples[0]!;
     // A few reads in an instance's first milliseconds are no high rate.
     const seconds = Math.max(1, (performance.now() - oldest.at) / 1000);
+    const perSecond = ratesBetween(oldest.counts, sinceStart, seconds);
     const status = caches.product!.filter?.status;
     const ranking = this.cache.hotKeys.recent.ranking();
     const hottest = ranking.rates.slice(0, NAMED_KEYS);
@@ -69,11 +69,12 @@ export class Reporter implements OnModuleInit {
     return {
       name: address ? `${hostname()}:${address.port}` : hostname(),
       uptimeSeconds: Math.floor(process.uptime()),
-      perSecond: ratesBetween(oldest.counts, sinceStart, seconds),
+      perSecond,
       sinceStart,
       filter: status && { count: status.count, capacity: status.capacity },
       lastFlush: this.flushes.lastFlush,
-      ranking,
+      // The cache ranks only the reads that gave a product. A share here is of all reads.
+      ranking: { ...ranking, total: ranking.total + perSecond.productsNotServed },
       names: Object.fromEntries(hottest.map(([id]) => [id, this.cache.lastKnown(id)?.name])),
       gate,
       heartbeat,

@@ -57,8 +57,7 @@ export interface InstanceStats {
   readsPerSecond: number;
   /** Whether it has read the change log within the staleness bound. That needs no Redis. */
   trusted: boolean;
-  /** Null for an instance of release 1, which has no change log. */
-  logPosition: number | null;
+  logPosition: number;
   redis: RedisState;
   mysql: HeartbeatState['mysql'];
   gateBreaker: GateStats['breaker'];

@@ -130,7 +130,7 @@ function instance(report: Report): InstanceStats {
     uptimeSeconds,
     readsPerSecond: reads(perSecond).count,
     trusted: heartbeat.trusted,
-    logPosition: heartbeat.position ?? null,
+    logPosition: heartbeat.position,
     redis,
     mysql: heartbeat.mysql,
     gateBreaker: gate.breaker,

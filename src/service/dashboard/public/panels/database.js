@@ -24,13 +24,18 @@ export function showDatabase({ database, instances }, timeline) {
   showForecast(database, cutOff({ instances }).Redis === 'all');
 }
 
-function showForecast({ headroom, withoutRedis }, redisIsAway) {
+function showForecast({ qps, headroom, withoutRedis }, redisIsAway) {
   fill('without-redis-title', redisIsAway ? 'While Redis is away' : 'If Redis vanished now');
   if (headroom === null) {
     return fill('without-redis', 'There is no forecast while MySQL cannot be read.');
   }
   const { keysPerSecond, maxQps, minKeysPerQuery } = withoutRedis;
   const batches = minKeysPerQuery > 1 ? ` of ${count(minKeysPerQuery)} or more keys` : '';
+  // After a flush, a read loads its key again to refill Redis. Without Redis, its local copy would do.
+  const isBelow = Math.round(maxQps) < Math.round(qps);
+  const whyBelow = redisIsAway
+    ? ' The other queries are for audits and strong reads.'
+    : ' That is less than now, since it leaves out refills of Redis, audits and strong reads.';
   fill(
     'without-redis',
     'About ',
@@ -38,5 +43,6 @@ function showForecast({ headroom, withoutRedis }, redisIsAway) {
     ` have no usable local copy and ${redisIsAway ? 'reach' : 'would reach'} MySQL, in at most `,
     element('strong', '', `${count(maxQps)} queries/s`),
     `${batches}.`,
+    isBelow ? whyBelow : '',
   );
 }

@@ -1,6 +1,6 @@
 import { byId, fill } from '../dom.js';
 import { count, percent } from '../format.js';
-import { cutOff, runsRelease1 } from '../stores.js';
+import { cutOff } from '../stores.js';
 
 /** How long a flush is news. Its mark stays on the charts. */
 const FLUSH_NEWS_MS = 10_000;
@@ -51,7 +51,6 @@ function storeFaults({ instances, database }) {
   // Without MySQL the rest goes without saying.
   if (away.MySQL !== 'none') return faults;
 
-  if (instances.some(runsRelease1)) return [...faults, 'Some instances still run release 1.'];
   if (instances.some(({ trusted }) => !trusted)) return [...faults, 'The cache is not trusted.'];
   if (database.headroom === null) return [...faults, 'Queries to MySQL are failing.'];
   if (away.Redis === 'none') return [];

@@ -1,4 +1,4 @@
-import { fillPlaceholders } from './placeholders.js';
+import { fillPlaceholders, rememberBasket } from './placeholders.js';
 
 const prefersDark = matchMedia('(prefers-color-scheme: dark)');
 const followTheme = () =>
@@ -14,4 +14,5 @@ window.ui = window.SwaggerUIBundle({
   // Some of its colours are too faint to read.
   syntaxHighlight: false,
   requestInterceptor: fillPlaceholders,
+  responseInterceptor: rememberBasket,
 });

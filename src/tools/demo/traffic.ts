@@ -1,4 +1,4 @@
-import { HttpClient, openLoop } from '../../rig/index.js';
+import { HttpClient, openLoop } from '../rig/index.js';
 
 /** A forgotten tab should not keep a laptop warm. */
 const MAX_DURATION_MS = 10 * 60_000;
@@ -10,18 +10,19 @@ export class Traffic {
   private stopping: AbortController | undefined;
 
   constructor(
+    private readonly url: () => string,
     private readonly perSecond: number,
     private readonly nextId: () => string,
   ) {}
 
-  get running(): boolean {
+  get isOn(): boolean {
     return this.stopping !== undefined;
   }
 
-  start(url: string): void {
+  turnOn(): void {
     if (this.stopping) return;
     const stopping = (this.stopping = new AbortController());
-    const client = new HttpClient(url);
+    const client = new HttpClient(this.url());
     let inFlight = 0;
     const send = async (): Promise<{ status: number }> => {
       if (inFlight >= MAX_IN_FLIGHT) return { status: 0 };
@@ -39,7 +40,7 @@ export class Traffic {
     });
   }
 
-  stop(): void {
+  turnOff(): void {
     this.stopping?.abort();
     this.stopping = undefined;
   }
