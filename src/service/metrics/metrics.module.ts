@@ -1,8 +1,8 @@
 import { Module } from '@nestjs/common';
 import { AuthModule } from '../auth/auth.module.js';
-import { MetricsController } from './prometheus/metrics.controller.js';
-import { Instruments } from './instruments.js';
+import { MetricsController } from './metrics.controller.js';
 import { RequestTimes } from './request-times.js';
+import { Instruments } from './stats/counts.js';
 import { FleetReports } from './stats/fleet-reports.js';
 import { FlushWatch } from './stats/flush-watch.js';
 import { Reporter } from './stats/reporter.js';

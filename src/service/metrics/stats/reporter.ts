@@ -4,8 +4,7 @@ import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { Interval } from '@nestjs/schedule';
 import { Cache, InjectCache, type Ranking } from '../../../lib/index.js';
-import { Instruments, type Readings } from '../instruments.js';
-import { type Counts, countsOf, ratesBetween } from './counts.js';
+import { type Counts, countsOf, Instruments, ratesBetween, type Readings } from './counts.js';
 import { type Flush, FlushWatch } from './flush-watch.js';
 
 const SAMPLE_EVERY_MS = 500;

@@ -3,8 +3,7 @@ import { ApiBearerAuth, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swa
 import { RequiresKey } from '../../auth/requires-key.js';
 import { CONFIG, type Config } from '../../config/index.js';
 import { FleetReports } from './fleet-reports.js';
-import type { Stats } from './stats.js';
-import { summarise } from './summarise.js';
+import { type Stats, summarise } from './stats.js';
 
 @ApiTags('admin')
 @ApiBearerAuth()

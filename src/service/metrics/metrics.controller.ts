@@ -1,11 +1,52 @@
-import { Counter, type Metric } from 'prom-client';
-import type { Refusals } from '../../http/limits/refusals.js';
-import { BUCKETS_MS } from '../latency.js';
-import type { RequestTimes, RouteTimes } from '../request-times.js';
+import { Controller, Get, Header, Inject, Req } from '@nestjs/common';
+import {
+  ApiBearerAuth,
+  ApiOkResponse,
+  ApiOperation,
+  ApiProduces,
+  ApiSecurity,
+  ApiTags,
+} from '@nestjs/swagger';
+import type { FastifyRequest } from 'fastify';
+import { Counter, type Metric, prometheusContentType, Registry } from 'prom-client';
+import { ApiKeys } from '../auth/api-keys.js';
+import { CONFIG, type Config } from '../config/index.js';
+import { Refusals } from '../http/limits/refusals.js';
+import { BreakwaterMetrics } from '../../lib/index.js';
+import { RequestTimes, type RouteTimes } from './request-times.js';
+import { BUCKETS_MS } from './latency.js';
 
-/** The service's own series. Nothing is counted twice: each scrape copies the plain counters. */
-export function httpMetrics({ routes }: RequestTimes, refusals: Refusals): Metric[] {
-  return [refused(refusals), answered(routes), durations(routes)];
+@ApiTags('monitoring')
+@Controller('metrics')
+export class MetricsController {
+  private readonly registry = new Registry();
+
+  constructor(
+    @Inject(CONFIG) private readonly config: Config,
+    private readonly keys: ApiKeys,
+    library: BreakwaterMetrics,
+    times: RequestTimes,
+    refusals: Refusals,
+  ) {
+    library.addTo(this.registry);
+    // Nothing is counted twice: each scrape copies the service's plain counters.
+    const own = [refused(refusals), answered(times.routes), durations(times.routes)];
+    for (const metric of own) this.registry.registerMetric(metric);
+  }
+
+  @Get()
+  @Header('Content-Type', prometheusContentType)
+  @Header('Cache-Control', 'no-store')
+  @ApiOperation({ summary: "This instance's metrics, for Prometheus" })
+  @ApiProduces('text/plain')
+  @ApiOkResponse({ description: 'Public, unless METRICS_KEYS is set.' })
+  // The empty requirement makes the key optional.
+  @ApiSecurity({})
+  @ApiBearerAuth()
+  scrape(@Req() request: FastifyRequest): Promise<string> {
+    if (this.config.metricsKeys.length > 0) this.keys.require(request, 'scraper');
+    return this.registry.metrics();
+  }
 }
 
 function refused(refusals: Refusals): Metric {
