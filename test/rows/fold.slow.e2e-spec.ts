@@ -1,4 +1,4 @@
-import { fold } from '../../src/lib/core/log/fold.js';
+import { fold } from '../../src/lib/core/log/spellings.js';
 import { SUPPORTED_COLLATIONS } from '../../src/lib/rows/catalog/mysql-catalog.js';
 import { describeOnBothServers } from '../support/books-app.js';
 

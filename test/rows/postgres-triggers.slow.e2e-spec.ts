@@ -1,6 +1,6 @@
 import { valueTag } from '../../src/lib/core/log/row-tags.js';
 import { DataSource, EntitySchema } from 'typeorm';
-import { fold } from '../../src/lib/core/log/fold.js';
+import { fold } from '../../src/lib/core/log/spellings.js';
 import { POSTGRES_TABLES } from '../../src/lib/setup/postgres.migrations.js';
 import { queryableOf } from '../../src/lib/stores/database/queryable.js';
 import { readTriggers } from '../../src/lib/rows/triggers/installed-triggers.js';

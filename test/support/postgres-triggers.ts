@@ -1,7 +1,7 @@
 // Looks at PostgreSQL's triggers through the outbox, with no app running to empty it.
 import pg from 'pg';
 import { tagsOfRow } from '../../src/lib/core/log/outbox.js';
-import { fold } from '../../src/lib/core/log/fold.js';
+import { fold } from '../../src/lib/core/log/spellings.js';
 import { tableTag, valueTag } from '../../src/lib/core/log/row-tags.js';
 import { WatchedTables } from '../../src/lib/rows/watched-tables.js';
 import { POSTGRES_TABLES } from '../../src/lib/setup/postgres.migrations.js';

@@ -4,9 +4,14 @@ import { Timing } from '../core/log/timing.js';
 import { Database, type DatabaseRead, readListeners } from '../stores/database/database.js';
 import { DatabaseUnavailableError, isConnectionFailure } from '../stores/database/errors.js';
 import { type CallerContextOptions, CallerContexts } from '../host/async-contexts.js';
-import type { Wait } from '../host/hearing.js';
+import type { ConnectionWait } from '../host/hearing.js';
 import { HostStatements } from '../host/host-statements.js';
-import { NotForOthers, type Sighting, type Sources, Witness } from '../host/witness.js';
+import {
+  NotForOthers,
+  type SentStatement,
+  type ValueSources,
+  LoadInspector,
+} from '../host/load-inspector.js';
 import { Ambient } from '../support/ambient.js';
 import { Clock } from '../support/clock.js';
 import { OnceLog } from '../support/logs.js';
@@ -35,13 +40,13 @@ export class LoadScope {
   lacksTenant = false;
   /** The tables that the `dependsOn` of a method has named. It stays unset for `() => []`. */
   declaredTables: Set<string> | undefined;
-  readonly sightings: Sighting[] = [];
-  readonly waits: Wait[] = [];
+  readonly sent: SentStatement[] = [];
+  readonly waits: ConnectionWait[] = [];
   hasReadCache = false;
   /** Set if `Database.read`, or a read of another cache, has met an outage in this load. */
   outage: unknown;
   /** What the statements read. It is set when the load has ended. */
-  sources: Sources | undefined;
+  sources: ValueSources | undefined;
   /** If the load has read the clock, its values expire at this time. */
   clockLastsUntil = Infinity;
   readonly depth: number;
@@ -88,7 +93,7 @@ export class LoadScope {
   explain(thrown: unknown): unknown {
     // The load has coped, perhaps by asking another server, and this is its answer to the client.
     if (thrown instanceof HttpException && thrown.getStatus() < 500) return thrown;
-    const heard = [...this.waits, ...this.sightings.map(({ statement }) => statement)];
+    const heard = [...this.waits, ...this.sent.map(({ statement }) => statement)];
     const lost = heard.map(({ error }) => error).find(isConnectionFailure);
     return lost ? DatabaseUnavailableError.from(lost) : (this.outage ?? thrown);
   }
@@ -112,9 +117,9 @@ export class LoadScopes implements OnApplicationShutdown {
   private readonly noteRead = ({ source, select: sql, parameters, rows }: DatabaseRead): void => {
     const { current } = this;
     if (!current) return;
-    const statement: Sighting['statement'] = { sql, parameters, outcome: 'running' };
-    const place = source === this.database.source ? 'primary' : undefined;
-    current.sightings.push({ statement, place });
+    const statement: SentStatement['statement'] = { sql, parameters, outcome: 'running' };
+    const facts = source === this.database.source ? 'primary' : undefined;
+    current.sent.push({ statement, facts });
     rows.then(
       () => (statement.outcome = 'succeeded'),
       (error: unknown) => {
@@ -128,7 +133,7 @@ export class LoadScopes implements OnApplicationShutdown {
     @Inject(BREAKWATER_OPTIONS) options: CallerContextOptions,
     statements: HostStatements,
     private readonly database: Database,
-    private readonly witness: Witness,
+    private readonly inspector: LoadInspector,
     private readonly tables: WatchedTables,
     private readonly timing: Timing,
     private readonly clock: Clock,
@@ -138,7 +143,7 @@ export class LoadScopes implements OnApplicationShutdown {
       isInLoad: () => this.current !== undefined,
       sending: (statement) => {
         const { current } = this;
-        return current && !statement.isSetUp ? witness.note(current, statement) : undefined;
+        return current && !statement.isSetUp ? inspector.note(current, statement) : undefined;
       },
       waiting: (wait) => void this.current?.waits.push(wait),
     });
@@ -185,7 +190,7 @@ export class LoadScopes implements OnApplicationShutdown {
 
   private async examine(scope: LoadScope): Promise<void> {
     try {
-      scope.sources = await this.witness.sourcesOf(scope, this.tables.plan?.tables);
+      scope.sources = await this.inspector.sourcesOf(scope, this.tables.plan?.tables);
       if (scope.sources.readsClock) scope.clockLastsUntil = scope.beganAt + this.timing.boundMs;
     } catch (error) {
       scope.privateBecause =

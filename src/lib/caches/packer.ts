@@ -75,7 +75,7 @@ export class Packer {
   private tagsOfUndeclared(declared: Set<string>, scope: LoadScope): string[] {
     const { sources } = scope;
     if (!sources) return [];
-    if (declared.size > 0 && scope.sightings.length === 0 && !scope.hasReadCache) {
+    if (declared.size > 0 && scope.sent.length === 0 && !scope.hasReadCache) {
       throw new Error(
         'it depends on rows, but sent no statement through pg, mysql2 or mariadb. Read the rows ' +
           'inside it, and not from a memo. Give Prisma a driver adapter',

@@ -2,7 +2,6 @@
 // tenant, a user or a language. Nothing else shows that, so we listen to `getStore` itself.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { isOwnStorage } from '../support/ambient.js';
-import { commonSteps, covers, type Path, viewOf } from './store-view.js';
 
 /**
  * Packages whose storages cannot change an answer. Tracers and loggers only label their output. An
@@ -37,7 +36,12 @@ const HARMLESS_SYMBOL = /^(CLS_ID$|TRANSACTION_CLS_KEY)/;
 /** An `AsyncLocalStorage`, or a namespace of the older package cls-hooked. */
 type Storage = object;
 /** Returns what the reader gets in place of `value`. Only cls-hooked's `get` starts with a path. */
-type Listen = (storage: Storage, path: Path, value: unknown, getStore: () => unknown) => unknown;
+type OnGetStore = (
+  storage: Storage,
+  path: StorePath,
+  value: unknown,
+  getStore: () => unknown,
+) => unknown;
 
 export interface CallerContextOptions {
   /** What this function reads from a storage is harmless, because its result is in every key. */
@@ -51,7 +55,7 @@ export interface CallerContextOptions {
 }
 
 /** The part of a load that its reads of a context change. */
-export interface ContextReader {
+export interface ContextUse {
   readonly isInCallersContext: boolean;
   privateBecause: string | undefined;
   lacksTenant: boolean;
@@ -60,14 +64,14 @@ export interface ContextReader {
 /** Kept on the prototype, because a test runner loads this file again for each test file. */
 const LISTENERS = Symbol.for('breakwater.getStore');
 
-const WHOLE_STORE: Path = [];
+const WHOLE_STORE: StorePath = [];
 
 const ofHarmlessPackages = new WeakSet<Storage>();
 /** While this is set, reads go to it, and count for no load. */
-let apart: Listen | undefined;
+let apart: OnGetStore | undefined;
 
 /** Runs a function of the app's options. What it reads counts for no load. */
-export function apartFromLoads<T>(work: () => T, listen: Listen = (_, __, value) => value): T {
+export function apartFromLoads<T>(work: () => T, listen: OnGetStore = (_, __, value) => value): T {
   const outer = apart;
   apart = listen;
   try {
@@ -79,8 +83,8 @@ export function apartFromLoads<T>(work: () => T, listen: Listen = (_, __, value)
 
 /** Stops the storing of a value whose load has read its caller's async context. */
 export class CallerContexts {
-  private readonly joined = new Set<Set<Listen>>();
-  private readonly listen: Listen = (storage, path, value, getStore) => {
+  private readonly joined = new Set<Set<OnGetStore>>();
+  private readonly listen: OnGetStore = (storage, path, value, getStore) => {
     if (isOwnStorage(storage)) return value;
     if (apart) return apart(storage, path, value, getStore);
     const load = ofHarmlessPackages.has(storage) ? undefined : this.currentLoad();
@@ -89,7 +93,7 @@ export class CallerContexts {
 
   constructor(
     private readonly options: CallerContextOptions,
-    private readonly currentLoad: () => ContextReader | undefined,
+    private readonly currentLoad: () => ContextUse | undefined,
   ) {}
 
   start(): void {
@@ -114,8 +118,8 @@ export class CallerContexts {
   }
 
   private noteRead(
-    load: ContextReader,
-    ...[storage, path, value, getStore]: Parameters<Listen>
+    load: ContextUse,
+    ...[storage, path, value, getStore]: Parameters<OnGetStore>
   ): unknown {
     const { tenant, harmlessContexts = [] } = this.options;
     const inKey = partsReadBy(tenant, storage);
@@ -148,9 +152,9 @@ export class CallerContexts {
 }
 
 /** The parts of the caller's store that an option names: a storage, or a function that reads one. */
-function partsReadBy(option: Storage | undefined, storage: Storage): Path[] {
+function partsReadBy(option: Storage | undefined, storage: Storage): StorePath[] {
   if (typeof option !== 'function') return option === storage ? [[]] : [];
-  const paths: Path[] = [];
+  const paths: StorePath[] = [];
   try {
     apartFromLoads(option as () => unknown, (read, path, value) =>
       read === storage ? viewOf(value, path, (one) => paths.push(one) > 0) : value,
@@ -159,7 +163,7 @@ function partsReadBy(option: Storage | undefined, storage: Storage): Path[] {
     // It may refuse to run outside a request. It has read its storage by then.
   }
   // To reach `user.tenantId` it has passed `user`, but the rest of the user is not in its result.
-  const leadsTo = (path: Path, other: Path): boolean =>
+  const leadsTo = (path: StorePath, other: StorePath): boolean =>
     other.length > path.length && commonSteps(path, other) === path.length;
   return paths.filter((path) => !paths.some((other) => leadsTo(path, other)));
 }
@@ -173,10 +177,10 @@ function nameOf(step: unknown): string {
   return typeof name === 'string' ? `"${name}" from ` : '';
 }
 
-function listenersOn(prototype: object, method: string): Set<Listen> {
-  const existing = Reflect.get(prototype, LISTENERS) as Set<Listen> | undefined;
+function listenersOn(prototype: object, method: string): Set<OnGetStore> {
+  const existing = Reflect.get(prototype, LISTENERS) as Set<OnGetStore> | undefined;
   if (existing) return existing;
-  const listeners = new Set<Listen>();
+  const listeners = new Set<OnGetStore>();
   Object.defineProperty(prototype, LISTENERS, { value: listeners });
   const original = Reflect.get(prototype, method) as (this: Storage, key?: string) => unknown;
   Reflect.set(prototype, method, function read(this: Storage, key?: string): unknown {
@@ -196,4 +200,61 @@ function callerOf(entry: () => unknown): string {
   Error.captureStackTrace(holder, entry);
   Error.stackTraceLimit = stackTraceLimit;
   return /([^()\s]+:\d+:\d+)\)?$/.exec(String(holder.stack))?.[1] ?? 'an unknown place';
+}
+
+// One store often holds a tenant, a user and a language. To learn which of them some code reads, we
+// give that code a view of the store in place of the store itself.
+
+/** The way to a part of a store, as `['user', 'tenantId']`. The store itself has the empty path. */
+type StorePath = readonly unknown[];
+
+/** Is told of each read. Returns whether it also wants to know what is read inside that part. */
+type OnRead = (path: StorePath) => boolean;
+
+/** The last step of a path that lists an object's fields, as `{ ...user }` does. */
+const EVERY_FIELD = Symbol('every field');
+
+/** Works as `value` does, but tells `onRead` of each read. A list counts as one value. */
+function viewOf(value: unknown, path: StorePath, onRead: OnRead): unknown {
+  if (!onRead(path) || typeof value !== 'object' || !value || Array.isArray(value)) return value;
+  const afterReading = <T>(step: unknown, result: T): T => (onRead([...path, step]), result);
+  // The target is empty, because a proxy of a frozen object may not give views of its fields.
+  return new Proxy(
+    {},
+    {
+      get(_, name) {
+        const member: unknown = Reflect.get(value, name);
+        // `await` looks for `then` on every object.
+        if (name === 'constructor' || (name === 'then' && !member)) return member;
+        const isMethod = typeof member === 'function' && !Object.hasOwn(value, name);
+        if (!isMethod) return viewOf(member, [...path, name], onRead);
+        return (...args: unknown[]) => {
+          const steps = name === 'get' || name === 'has' ? args : [name, ...args];
+          return viewOf(member.apply(value, args), [...path, ...steps], onRead);
+        };
+      },
+      has: (_, name) => afterReading(name, name in value),
+      ownKeys: () => afterReading(EVERY_FIELD, Reflect.ownKeys(value)),
+      getOwnPropertyDescriptor(_, name) {
+        const own = Reflect.getOwnPropertyDescriptor(value, name);
+        return afterReading(name, own && { ...own, configurable: true });
+      },
+      getPrototypeOf: () => Reflect.getPrototypeOf(value),
+      set: (_, name, member) => Reflect.set(value, name, member),
+      deleteProperty: (_, name) => Reflect.deleteProperty(value, name),
+    },
+  );
+}
+
+/** How many steps the two paths have in common, from their start. */
+function commonSteps(one: StorePath, other: StorePath): number {
+  let steps = 0;
+  while (steps < Math.min(one.length, other.length) && one[steps] === other[steps]) steps++;
+  return steps;
+}
+
+/** Whether code that has read `part` knows all that lies at `path`. */
+function covers(part: StorePath, path: StorePath): boolean {
+  const steps = commonSteps(part, path);
+  return steps === part.length || part[steps] === EVERY_FIELD;
 }

@@ -1,6 +1,16 @@
 // Breakwater hears every statement of this process where it enters a driver, as OpenTelemetry does.
 // So each ORM is heard in the same way, on whatever pool it keeps. The files in `drivers/` wrap the
-// drivers' methods, and report here. This is the only place that knows about transactions.
+// drivers' methods, and report here. This is the only file that knows about transactions.
+//
+// Read `load-inspector.ts` next: it decides from what was heard whether a value may be stored.
+//
+//     host-statements.ts    starts and stops the hearing for one app
+//     sql/parser.ts         what the text of a statement reads and writes
+//     connection-probe.ts   which server and database a connection is on
+//     relations.ts          whether a name is a table or a view
+//     async-contexts.ts     whether a load has read its caller's tenant or user
+//     orms/orms.ts          ORMs that answer a read with no statement
+//     requests.ts           the HTTP request that the calling code serves
 import type { Executor, QueryResult } from '../stores/database/adapter.js';
 import {
   type Boundary,
@@ -52,18 +62,19 @@ export class Statement {
   ) {}
 }
 
-type Ending = 'commit' | 'rollback';
-export type Step = () => Promise<void>;
+type TransactionEnd = 'commit' | 'rollback';
+/** Work of ours that must end before a statement of the app is sent. */
+export type Task = () => Promise<void>;
 
 /** A transaction of the app, whichever ORM opened it. */
 export class HostTransaction {
   /** They run before COMMIT is sent. If one fails, the transaction is rolled back. */
-  readonly beforeCommit: Step[] = [];
+  readonly beforeCommit: Task[] = [];
   /**
    * They must not reject. `commit` means that the transaction may have committed: the reply to a
    * COMMIT can be lost.
    */
-  readonly afterEnd: ((ending: Ending) => Promise<void> | void)[] = [];
+  readonly afterEnd: ((ending: TransactionEnd) => Promise<void> | void)[] = [];
 
   /** The wide tags of the tables whose changes the app's own code has recorded in it. */
   recorded: Set<string> | undefined;
@@ -73,30 +84,30 @@ export class HostTransaction {
 }
 
 /** A request for a connection. If it fails or never ends, a statement is missing from its load. */
-export type Wait = Pick<Statement, 'outcome' | 'error'>;
+export type ConnectionWait = Pick<Statement, 'outcome' | 'error'>;
 
-export interface Listener {
+export interface StatementListener {
   /** Whether the calling code is a load. A plain read from anywhere else is not reported. */
   isInLoad?(): boolean;
-  /** Called in the sender's async context. The statement waits for the step, if one is given. */
-  sending?(statement: Statement): Step | undefined;
+  /** Called in the sender's async context. The statement waits for the task, if one is given. */
+  sending?(statement: Statement): Task | undefined;
   /**
    * Called for a statement that may have written. Its sender gets the result only after the
    * promise, if one is given. That must not reject.
    */
   mayHaveWritten?(statement: Statement): Promise<void> | undefined;
   /** Called in the sender's async context, for a statement that has no connection yet. */
-  waiting?(wait: Wait): void;
+  waiting?(wait: ConnectionWait): void;
   /** Called when a statement has succeeded. */
   answered?(session: Session): void;
 }
 
-const listeners = new Set<Listener>();
+const listeners = new Set<StatementListener>();
 const sessions = new WeakMap<object, Session>();
 let isInHooks = false;
 
 /** Gives a function that stops the listening. */
-export function listen(listener: Listener): () => void {
+export function listen(listener: StatementListener): () => void {
   listeners.add(listener);
   return () => void listeners.delete(listener);
 }
@@ -116,7 +127,7 @@ export function isInLoad(): boolean {
   return false;
 }
 
-export function reportWait(outcome: Wait['outcome'], error?: unknown): Wait {
+export function reportWait(outcome: ConnectionWait['outcome'], error?: unknown): ConnectionWait {
   const wait = { outcome, error };
   for (const listener of listeners) listener.waiting?.(wait);
   return wait;
@@ -150,7 +161,7 @@ export class Session implements Executor {
   /** A BEGIN that was sent, and has not ended. */
   opening: Statement | undefined;
   private isSettingUp = true;
-  /** Set while a statement waits for a step. Later statements wait too, so that none overtakes it. */
+  /** Set while a statement waits for a task. Later statements wait too, so that none overtakes it. */
   private waiting: Promise<void> | undefined;
 
   constructor(
@@ -202,24 +213,24 @@ export class Session implements Executor {
    * Gives nothing if the driver may send the statement at once, which is the usual case. Otherwise
    * the driver passes the result to `inTurn`.
    */
-  stepsBefore(statement: Statement): Step[] | undefined {
-    let steps: Step[] | undefined = this.waiting && [];
+  tasksBefore(statement: Statement): Task[] | undefined {
+    let tasks: Task[] | undefined = this.waiting && [];
     for (const listener of listeners) {
-      const step = listener.sending?.(statement);
-      if (step) (steps ??= []).push(step);
+      const task = listener.sending?.(statement);
+      if (task) (tasks ??= []).push(task);
     }
     const { transaction } = this;
     if (transaction?.beforeCommit.length && statement.boundary === 'commit') {
-      (steps ??= []).push(() => this.prepareCommit(transaction));
+      (tasks ??= []).push(() => this.prepareCommit(transaction));
     }
-    return steps;
+    return tasks;
   }
 
-  /** Runs the steps and then `send`, after all that waits already. */
-  inTurn(steps: Step[], send: () => void, fail: (error: unknown) => void): void {
+  /** Runs the tasks and then `send`, after all that waits already. */
+  inTurn(tasks: Task[], send: () => void, fail: (error: unknown) => void): void {
     const turn: Promise<void> = (this.waiting ?? Promise.resolve()).then(async () => {
       try {
-        for (const step of steps) await step();
+        for (const task of tasks) await task();
         send();
       } catch (error) {
         fail(error);
@@ -291,7 +302,7 @@ export class Session implements Executor {
 
   private async prepareCommit({ beforeCommit }: HostTransaction): Promise<void> {
     try {
-      for (const step of beforeCommit.splice(0)) await step();
+      for (const task of beforeCommit.splice(0)) await task();
     } catch (error) {
       // The sender is told that its COMMIT failed, and may take the transaction to be over.
       await this.execute('ROLLBACK').catch(() => undefined);
@@ -301,12 +312,12 @@ export class Session implements Executor {
     }
   }
 
-  private endTransaction(ending: Ending): Promise<unknown> | undefined {
+  private endTransaction(ending: TransactionEnd): Promise<unknown> | undefined {
     const { transaction } = this;
     if (!transaction) return undefined;
     this.transaction = undefined;
     const waits = transaction.afterEnd
-      .map((step) => step(ending))
+      .map((task) => task(ending))
       .filter((wait) => wait !== undefined);
     return waits.length > 0 ? Promise.all(waits) : undefined;
   }

@@ -8,7 +8,7 @@ import {
   type HostTransaction,
   knownSessionOf,
   listen,
-  type Listener,
+  type StatementListener,
   type Session,
   type Statement,
 } from './hearing.js';
@@ -21,7 +21,9 @@ import { loadParser, type Parser } from './sql/parser.js';
 export class HostStatements implements OnApplicationShutdown {
   /** Every connection that has sent a BEGIN. Deleting one for each transaction would make garbage. */
   private readonly withTransactions = new Set<Session>();
-  private readonly listeners: Listener[] = [{ sending: (statement) => this.noteBegin(statement) }];
+  private readonly listeners: StatementListener[] = [
+    { sending: (statement) => this.noteBegin(statement) },
+  ];
   private stops: (() => void)[] = [];
   private parser: Parser | undefined;
 
@@ -54,7 +56,7 @@ export class HostStatements implements OnApplicationShutdown {
   }
 
   /** The listener is called from `start` until the app shuts down. */
-  add(listener: Listener): void {
+  add(listener: StatementListener): void {
     this.listeners.push(listener);
   }
 

@@ -5,7 +5,7 @@ import type { DialectName } from '../stores/database/queryable.js';
 import { RELATIONS } from '../stores/database/postgres/relations.js';
 import { Clock } from '../support/clock.js';
 import { withoutContext } from '../support/without-context.js';
-import type { TableName } from './sql/meaning.js';
+import type { TableName } from './sql/tree.js';
 
 const ANSWER_LASTS_MS = 5000;
 

@@ -16,7 +16,7 @@ export interface HostRequest {
   hasQueried: boolean;
 }
 
-interface Exchange {
+interface RequestContext {
   request: HostRequest;
   response: ServerResponse;
   /** Set inside a GraphQL resolver. */
@@ -30,7 +30,7 @@ interface Unfollowed {
 }
 
 /** What we use of Nest's HTTP adapter. */
-interface Adapter {
+interface HttpAdapter {
   getType(): string;
   getInstance<Server>(): Server;
 }
@@ -39,22 +39,22 @@ interface Express {
   handle(message: IncomingMessage, response: ServerResponse, done?: unknown): void;
 }
 
-type Hook = (
+type OnRequestHook = (
   request: { raw: IncomingMessage },
   reply: { raw: ServerResponse },
   done: () => void,
 ) => void;
 
 interface Fastify {
-  addHook(name: 'onRequest', hook: Hook): void;
+  addHook(name: 'onRequest', hook: OnRequestHook): void;
   after(callback: () => void): void;
-  [internal: symbol]: { onRequest?: Hook[] };
+  [internal: symbol]: { onRequest?: OnRequestHook[] };
 }
 
 /** How long a handler whose client has left keeps its context, at least. */
 const HANDLER_GOES_ON_MS = 60_000;
 
-const exchanges = ownStorage<Exchange>();
+const contexts = ownStorage<RequestContext>();
 let openRequests = 0;
 /** Those of the app that last began to follow its requests. */
 let unfollowed: Unfollowed | undefined;
@@ -68,17 +68,17 @@ class FollowedRequest implements HostRequest {
   ) {}
 
   get onlyReads(): boolean {
-    const exchange = exchanges.getStore();
-    return (exchange?.request === this ? exchange.isQuery : undefined) ?? this.isGet;
+    const context = contexts.getStore();
+    return (context?.request === this ? context.isQuery : undefined) ?? this.isGet;
   }
 }
 
 /** The request that the calling code serves. Nothing in a job, or in a message handler. */
 export function currentRequest(): HostRequest | undefined {
-  const exchange = exchanges.getStore();
+  const context = contexts.getStore();
   // A timer or a connection that a request has started keeps its async context for good. A request
   // whose client has left is not over yet: its handler goes on until it has answered.
-  return exchange && !exchange.response.writableEnded ? exchange.request : undefined;
+  return context && !context.response.writableEnded ? context.request : undefined;
 }
 
 /**
@@ -91,8 +91,8 @@ export function requestBeganAt(): number | undefined {
 
 /** Runs a GraphQL resolver. Inside it, the kind of its operation decides `onlyReads`. */
 export function inOperation<Result>(isQuery: boolean, resolve: () => Result): Result {
-  const exchange = exchanges.getStore();
-  return exchange ? exchanges.run({ ...exchange, isQuery }, resolve) : resolve();
+  const context = contexts.getStore();
+  return context ? contexts.run({ ...context, isQuery }, resolve) : resolve();
 }
 
 /** Gives each HTTP request of the app an async context, for `currentRequest`. */
@@ -114,7 +114,7 @@ export class HostRequests {
   }
 
   /** Call it before the routes are registered. */
-  attachTo(adapter: Adapter): void {
+  attachTo(adapter: HttpAdapter): void {
     if (adapter.getType() === 'fastify') {
       addFirstHook(adapter.getInstance<Fastify>(), (request, reply, done) =>
         this.enter(request.raw, reply.raw, done),
@@ -135,23 +135,23 @@ export class HostRequests {
       return serve();
     }
     const isGet = message.method === 'GET' || message.method === 'HEAD';
-    const exchange = { request: new FollowedRequest(isGet, this.clock.now()), response };
+    const context = { request: new FollowedRequest(isGet, this.clock.now()), response };
     if (!isGet) {
       // The body's events come in the context of the connection. A body parser that does not
       // restore its caller's context would go on from there.
       const emit = message.emit.bind(message) as (...event: unknown[]) => boolean;
-      message.emit = (...event: unknown[]): boolean => exchanges.run(exchange, emit, ...event);
+      message.emit = (...event: unknown[]): boolean => contexts.run(context, emit, ...event);
     }
     openRequests++;
     response.on('close', noteClose);
-    exchanges.run(exchange, serve);
+    contexts.run(context, serve);
   }
 }
 
 function noteClose(this: ServerResponse): void {
   const end = (): void => {
     // Before Node 24, a storage that is enabled slows down every promise, those of jobs too.
-    if (--openRequests === 0) exchanges.disable();
+    if (--openRequests === 0) contexts.disable();
   };
   if (this.writableEnded) end();
   else setTimeout(end, HANDLER_GOES_ON_MS).unref();
@@ -161,7 +161,7 @@ function noteClose(this: ServerResponse): void {
  * Fastify runs hooks in the order in which they were added, and Nest adds the one that runs all
  * middleware before any module exists. There is no public way to go in front of it.
  */
-function addFirstHook(fastify: Fastify, hook: Hook): void {
+function addFirstHook(fastify: Fastify, hook: OnRequestHook): void {
   fastify.addHook('onRequest', hook);
   fastify.after(() => {
     const key = Object.getOwnPropertySymbols(fastify).find(

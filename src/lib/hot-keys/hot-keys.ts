@@ -1,3 +1,9 @@
+// Finds the keys that are read most, and refreshes them before their readers see them expire:
+//
+//     read → sample ⇢ sketch and top keys ⇢ sum over the fleet ⇢ refresh
+//            ranking.ts                     shared-rankings.ts   warmer.ts
+//
+// Only the first step runs in a request. Read `ranking.ts` next.
 import { chunks } from '../support/chunks.js';
 import type { Clock } from '../support/clock.js';
 import { Loop } from '../support/loop.js';
@@ -5,11 +11,8 @@ import { entryIdOf } from '../core/copies/entry-id.js';
 import type { ReadPath, Refresh } from '../core/read.js';
 import type { ReadSettings } from '../core/settings.js';
 import type { Shared } from '../core/shared.js';
-import { merge, type Ranking } from './ranking.js';
-import { ReadSample } from './read-sample.js';
-import { RecentReads } from './recent-reads.js';
+import { merge, type Ranking, ReadSample, RecentReads, TopKeys } from './ranking.js';
 import { SharedRankings } from './shared-rankings.js';
-import { TopKeys } from './top-keys.js';
 import { Warmer } from './warmer.js';
 
 export const MAX_HOT_KEYS = 100;
@@ -34,13 +37,7 @@ export interface HotKeyStats {
   keys: HotKey[];
 }
 
-/**
- * Finds the keys that are read most, and refreshes them before their readers see them expire:
- *
- *     read → sample ⇢ sketch and top keys ⇢ sum over the fleet ⇢ warmer
- *
- * Only the first step runs in a request.
- */
+/** The hot keys of one cache. */
 export class HotKeys {
   readonly sample = new ReadSample(SAMPLE_SIZE);
   /** This instance's reads of the last few seconds. They are used for display, not for warming. */
@@ -87,13 +84,8 @@ export class HotKeys {
     return counts;
   }
 
-  /** The ranking of this instance's reads only. */
-  get ranking(): Ranking {
-    return this.own.ranking;
-  }
-
   stats(): HotKeyStats {
-    const rankings = this.others ? [this.ranking, this.others] : [this.ranking];
+    const rankings = this.others ? [this.own.ranking, this.others] : [this.own.ranking];
     return { scope: this.others ? 'fleet' : 'instance', ...describeRankings(rankings) };
   }
 

@@ -14,7 +14,7 @@ import { addressOf, CATALOGS } from './catalog/table.js';
 import { Clock } from '../support/clock.js';
 import { Loop } from '../support/loop.js';
 import { OnceLog, StateLog } from '../support/logs.js';
-import { SharedRun } from '../support/turns.js';
+import { SharedRun } from '../support/one-at-a-time.js';
 import { Freshness } from '../core/log/freshness.js';
 import { Heartbeat } from '../core/log/heartbeat.js';
 import { Outbox } from '../core/log/outbox.js';

@@ -3,7 +3,7 @@ import { mostInAnySecond } from '../../../test/support/index.js';
 import { Admission } from './admission.js';
 
 describe('Admission', () => {
-  const lanes = {
+  const queues = {
     miss: { yieldMs: 0, maxWaitMs: 400, maxWaiting: 100 },
     background: { yieldMs: 250, maxWaitMs: 3000, maxWaiting: 100 },
   };
@@ -15,7 +15,7 @@ describe('Admission', () => {
   it('lets no second exceed the rate by more than its small burst, whatever the arrivals', () =>
     fc.assert(
       fc.asyncProperty(fc.array(fc.nat(30), { minLength: 200, maxLength: 300 }), async (gapsMs) => {
-        const admission = new Admission(lanes, 4, clock, () => 40);
+        const admission = new Admission(queues, 4, clock, () => 40);
         const admitted = [];
         const query = () => {
           admitted.push({ atMs: Date.now() });
@@ -34,10 +34,10 @@ describe('Admission', () => {
     ));
 
   it('lets readers pass background work, but not for ever', async () => {
-    const admission = new Admission(lanes, 1, clock);
+    const admission = new Admission(queues, 1, clock);
     const order = [];
-    const enter = (lane, name) =>
-      admission.enter(lane).then(() => {
+    const enter = (queue, name) =>
+      admission.enter(queue).then(() => {
         order.push(name);
         admission.leave();
       });
@@ -54,14 +54,14 @@ describe('Admission', () => {
   });
 
   it('refuses at once when the queue is full', async () => {
-    const admission = new Admission(lanes, 0, clock);
+    const admission = new Admission(queues, 0, clock);
     for (let count = 0; count < 100; count++) void admission.enter('miss');
 
     expect(await admission.enter('miss')).toBe('refused');
   });
 
   it('goes on to the next waiter after one that waited too long', async () => {
-    const admission = new Admission(lanes, 1, clock);
+    const admission = new Admission(queues, 1, clock);
     await admission.enter('miss');
     const tooLong = admission.enter('miss');
     await jest.advanceTimersByTimeAsync(300);

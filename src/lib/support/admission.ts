@@ -1,8 +1,8 @@
 import type { Clock } from './clock.js';
 import { startTimer } from './deadline.js';
 
-export interface LaneRules {
-  /** For this long after it arrives, a waiter lets later arrivals from other lanes go first. */
+export interface QueueRules {
+  /** For this long after it arrives, a waiter lets later arrivals in other queues go first. */
   yieldMs: number;
   maxWaitMs: number;
   maxWaiting: number;
@@ -17,19 +17,19 @@ interface Waiter {
 }
 
 /**
- * Admits work to a fixed number of slots at a limited rate, with one short queue for each lane.
+ * Admits work to a fixed number of slots at a limited rate, with a short queue for each kind of work.
  * cockatiel's bulkhead is not used, because it cannot limit the wait, and its queue stalls at an
  * entry that was cancelled.
  */
-export class Admission<Lane extends string> {
+export class Admission<Queue extends string> {
   running = 0;
-  private readonly queues = new Map<Lane, Set<Waiter>>();
+  private readonly queues = new Map<Queue, Set<Waiter>>();
   /** When the rate next allows a query, if no time was saved up. */
   private nextAt = -Infinity;
   private wakeUp: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly lanes: Record<Lane, LaneRules>,
+    private readonly rules: Record<Queue, QueueRules>,
     private readonly slots: number,
     private readonly clock: Clock,
     private readonly perSecond: () => number = () => Infinity,
@@ -45,10 +45,10 @@ export class Admission<Lane extends string> {
    * Whoever is admitted holds a slot, and must `leave`. A waiter with no limit on its wait is never
    * refused, however long the queue is.
    */
-  enter(lane: Lane, maxWaitMs = this.lanes[lane].maxWaitMs): Promise<'admitted' | 'refused'> {
-    const { yieldMs, maxWaiting, needsNoSlot } = this.lanes[lane];
-    const queue = this.queues.get(lane) ?? new Set();
-    this.queues.set(lane, queue);
+  enter(name: Queue, maxWaitMs = this.rules[name].maxWaitMs): Promise<'admitted' | 'refused'> {
+    const { yieldMs, maxWaiting, needsNoSlot } = this.rules[name];
+    const queue = this.queues.get(name) ?? new Set();
+    this.queues.set(name, queue);
     if (queue.size >= maxWaiting && maxWaitMs < Infinity) return Promise.resolve('refused');
     return new Promise((resolve) => {
       const timer = startTimer(() => waiter.settle('refused'), maxWaitMs);

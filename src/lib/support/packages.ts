@@ -11,18 +11,18 @@ export function requiredFiles(seen = new Set<string>()): [path: string, module: 
 }
 
 /** The classes that a package exports. A version of the package may lack one. */
-export type Exports = Record<string, { prototype?: object } | undefined>;
+export type ExportedClasses = Record<string, { prototype?: object } | undefined>;
 
 /** What each loaded copy of the CommonJS file whose path ends in `file` exports. */
-export function requiredCopiesOf<Exported = Exports>(file: string): Exported[] {
+export function requiredCopiesOf<Exported = ExportedClasses>(file: string): Exported[] {
   return requiredFiles()
     .filter(([path]) => path.endsWith(`/${file}`))
     .map(([, { exports }]) => exports as Exported);
 }
 
 /** Node has no list of the loaded ES modules. So we also import the package, if it is installed. */
-export async function copiesOf(specifier: string, file: string): Promise<Exports[]> {
-  const imported = (await import(specifier).catch(() => undefined)) as Exports | undefined;
+export async function copiesOf(specifier: string, file: string): Promise<ExportedClasses[]> {
+  const imported = (await import(specifier).catch(() => undefined)) as ExportedClasses | undefined;
   return [...requiredCopiesOf(file), ...(imported ? [imported] : [])];
 }
 

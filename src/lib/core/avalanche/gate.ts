@@ -7,7 +7,7 @@ import { Switches } from '../../support/defences.js';
 import { BREAKWATER_OPTIONS } from '../../support/options.js';
 import { StateLog } from '../../support/logs.js';
 import type { Step } from '../../support/tracing/step.js';
-import { Turns } from '../../support/turns.js';
+import { OneAtATime } from '../../support/one-at-a-time.js';
 import {
   asUnavailable,
   isDatabaseFailure,
@@ -54,11 +54,11 @@ export type Queue = keyof typeof QUEUES;
 export class Slot {
   /** False once the load, and every query that borrowed the slot, has ended. */
   isHeld = true;
-  private readonly borrowers = new Turns();
+  private readonly borrowers = new OneAtATime();
 
   /** The borrowers take turns, since one slot stands for one connection. */
   lend<T>(query: () => Promise<T>): Promise<T> {
-    return this.borrowers.take(query);
+    return this.borrowers.run(query);
   }
 
   /** Call it when the load has ended. A borrower that the load gave up on may still be running. */

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { isUnavailable } from '../../stores/database/errors.js';
 import { withDeadline } from '../../support/deadline.js';
-import { SharedRun } from '../../support/turns.js';
+import { SharedRun } from '../../support/one-at-a-time.js';
 import type { Step } from '../../support/tracing/step.js';
 import { Gate } from '../avalanche/gate.js';
 import { Freshness, type Stamped } from './freshness.js';

@@ -7,7 +7,7 @@
 import type { OutboxRow } from '../../stores/database/change-tables.js';
 import { type Change, subjectOf, wideTagOf } from './tags.js';
 import { tagsOfRow } from './outbox.js';
-import { tableTag, type TriggerRow } from './row-tags.js';
+import { tableTag, type TriggerValues } from './row-tags.js';
 
 /** Hashing and indexing more values than this would hold up the app's requests. */
 const MAX_VALUES = 50_000;
@@ -48,7 +48,7 @@ export function collapse(rows: OutboxRow[], flooded: string[]): string[] {
 
 /** What a row is about, and how many keys or values it holds of each subject. */
 function contentOf({ changes, tags }: OutboxRow): { subject: string; values: number }[] {
-  const others = JSON.parse(tags ?? '[]') as string[] | TriggerRow;
+  const others = JSON.parse(tags ?? '[]') as string[] | TriggerValues;
   if (!Array.isArray(others)) {
     const values = Object.values(others.values).reduce((sum, { length }) => sum + length, 0);
     return [{ subject: tableTag(others.table), values }];

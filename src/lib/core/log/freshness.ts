@@ -1,3 +1,11 @@
+// The log tells every instance of every write, so that none serves a copy that a write has outdated:
+//
+//     write ──► outbox ──► log ────► heartbeat ────► memory ───────────► the check
+//               outbox.ts  mover.ts  heartbeat.ts    history.ts          this file
+//                                                    pending-writes.ts
+//
+// Begin with `check` below, and read `heartbeat.ts` next. `tags.ts` says how a write names what it
+// changed. `flood.ts`, `recovery.ts` and `handover.ts` are for imports, restores and restarts.
 import { Injectable } from '@nestjs/common';
 import { Clock } from '../../support/clock.js';
 import { Switches } from '../../support/defences.js';
@@ -24,7 +32,8 @@ export interface Stamped {
   /** When this instance began the copy's query, or -Infinity if another instance did. */
   queriedAt: number;
   /**
-   * The sum of the versions of the history, the pending writes and the schema when the copy last passed the check.
+   * The sum of the versions of the history, the pending writes and the schema when the copy last
+   * passed the check.
    */
   passedUnder?: number;
 }

@@ -31,7 +31,7 @@ const ANSWER_WAIT_MS = 2000;
 export class Handover {
   /** Until then, this instance must have no trust, and add no row that others take as proof. */
   isDone = false;
-  private arrival: { at: number; epoch: string; position: number } | undefined;
+  private start: { at: number; epoch: string; position: number } | undefined;
   private answering: Promise<unknown> | undefined;
 
   constructor(
@@ -40,17 +40,17 @@ export class Handover {
     private readonly clock: Clock,
   ) {}
 
-  /** Takes the next step. Call it after each reading of the log, until `isDone`. */
+  /** Takes the next step. Call it after each read of the log, until `isDone`. */
   async proceed(): Promise<void> {
     const { epoch, stamp } = this.history;
-    const arrival = (this.arrival ??= { at: this.clock.now(), epoch, position: stamp.position });
+    const start = (this.start ??= { at: this.clock.now(), epoch, position: stamp.position });
     if (this.saysNobodyRuns) {
       this.isDone = await this.append();
-    } else if (epoch !== arrival.epoch || (stamp.position > arrival.position && !this.isAsking)) {
+    } else if (epoch !== start.epoch || (stamp.position > start.position && !this.isAsking)) {
       this.isDone = true;
     } else if (!this.isAsking) {
       await this.append(STARTING);
-    } else if (this.clock.now() - arrival.at >= ANSWER_WAIT_MS) {
+    } else if (this.clock.now() - start.at >= ANSWER_WAIT_MS) {
       await this.tables.changeEpoch();
       this.isDone = true;
       new Logger('Trust').log(

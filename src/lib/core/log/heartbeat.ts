@@ -11,7 +11,7 @@ import {
 } from '../../stores/database/change-tables.js';
 import { Clock } from '../../support/clock.js';
 import { Loop } from '../../support/loop.js';
-import { SharedRun } from '../../support/turns.js';
+import { SharedRun } from '../../support/one-at-a-time.js';
 import { StateLog } from '../../support/logs.js';
 import { isFlood, subjectsOfFlood } from './flood.js';
 import { Freshness } from './freshness.js';

@@ -1,7 +1,6 @@
 import { type LogRow, newToken } from '../../stores/database/change-tables.js';
 import type { LogPosition } from '../../stores/database/own-sql.js';
-import { Coverage } from './coverage.js';
-import { isPlain, withoutPlain } from './row-tags.js';
+import { Coverage, isUnhashed, withoutUnhashed } from './row-tags.js';
 import { NO_STAMP, type Stamp } from './stamp.js';
 import { anyTagOf, isWide, wideTagOf } from './tags.js';
 
@@ -28,14 +27,14 @@ const PAST_EPOCHS = 100;
  * for as long as the tokens, so that a busy one does not cause misses in them.
  */
 export class History {
-  /** The newest place in the log that this instance has read. */
+  /** The newest position in the log that this instance has read. */
   stamp = NO_STAMP;
   /** The database's epoch. The stamp has another one while stamps are private. */
   epoch = NO_STAMP.epoch;
   /** Increases whenever the result of one of the methods below may have changed. */
   version = 0;
   /** The position of the last row that holds values of columns in plain text, or 0. */
-  lastPlain = 0;
+  lastUnhashed = 0;
   readonly coverage = new Coverage();
   private readonly rows = new Map<number, { token: string; tags: string[] }>();
   private readonly lastChanges = new Map<string, number>();
@@ -144,16 +143,16 @@ export class History {
   reset(): void {
     this.forgetBefore(0);
     this.pastEpochs = [];
-    this.lastPlain = 0;
+    this.lastUnhashed = 0;
     this.epoch = NO_STAMP.epoch;
     this.moveTo(NO_STAMP);
   }
 
   private append({ position, token, tags: json }: LogRow): void {
     const stored = JSON.parse(json) as string[];
-    const hasPlain = stored.some(isPlain);
-    const tags = hasPlain ? withoutPlain(stored) : stored;
-    if (hasPlain) this.lastPlain = position;
+    const hasUnhashed = stored.some(isUnhashed);
+    const tags = hasUnhashed ? withoutUnhashed(stored) : stored;
+    if (hasUnhashed) this.lastUnhashed = position;
     // The rows in between were pruned before we read them.
     if (position !== this.stamp.position + 1 || this.rows.size === 0) this.forgetBefore(position);
     this.rows.set(position, { token, tags });

@@ -56,7 +56,7 @@ export class Mover {
     if (isYoungerThan(PACE_MS, newest)) return;
     const { secondDeleteDelayMs } = this.timing;
     const due = outbox.filter((row) => !isYoungerThan(secondDeleteDelayMs, row));
-    if (due.length > 0 || this.history.lastPlain > 0) this.start(() => this.move(due, newest));
+    if (due.length > 0 || this.history.lastUnhashed > 0) this.start(() => this.move(due, newest));
   }
 
   /**
@@ -104,7 +104,7 @@ export class Mover {
     }
     if (rows.length > 0) await this.tables.removeFromOutbox(rows, last);
     this.writes.delayedSecondDelete(changesOf(tags));
-    await (this.history.lastPlain > 0 ? this.prunePlain(last) : this.prune());
+    await (this.history.lastUnhashed > 0 ? this.pruneUnhashed(last) : this.prune());
     return last;
   }
 
@@ -112,9 +112,9 @@ export class Mover {
    * Deletes the rows that hold values in plain text, which could stay for years in a quiet log. The
    * log must never be empty, so the move has added a row, even if it had no tags for it.
    */
-  private async prunePlain(added: LogPosition): Promise<void> {
+  private async pruneUnhashed(added: LogPosition): Promise<void> {
     await this.tables.pruneLog(added);
-    if (this.history.lastPlain < added.position) this.history.lastPlain = 0;
+    if (this.history.lastUnhashed < added.position) this.history.lastUnhashed = 0;
   }
 
   /**

@@ -13,20 +13,20 @@ import {
   keysOnlyTag,
   tagsOf,
 } from './tags.js';
-import { tagsOfTriggerRow, type TriggerRow, withoutPlain } from './row-tags.js';
+import { tagsOfTrigger, type TriggerValues, withoutUnhashed } from './row-tags.js';
 import { tagsOfOtherSpellings } from './spellings.js';
 
 /** What a transaction changed, and the outbox row that says so. */
-export interface Recorded {
+export interface RecordedWrite {
   tags: string[];
   /** Missing if nothing changed, or the `outbox` defence is off. */
   outboxId?: string;
 }
 
 export function tagsOfRow({ changes, tags }: OutboxRow): string[] {
-  const others = JSON.parse(tags ?? '[]') as string[] | TriggerRow;
-  if (!Array.isArray(others)) return tagsOfTriggerRow(others);
-  return completed(JSON.parse(changes) as Change[], withoutPlain(others));
+  const others = JSON.parse(tags ?? '[]') as string[] | TriggerValues;
+  if (!Array.isArray(others)) return tagsOfTrigger(others);
+  return completed(JSON.parse(changes) as Change[], withoutUnhashed(others));
 }
 
 /**
@@ -52,7 +52,7 @@ export class Outbox {
     private readonly switches: Switches,
   ) {}
 
-  async add(transaction: Executor, given: string[]): Promise<Recorded> {
+  async add(transaction: Executor, given: string[]): Promise<RecordedWrite> {
     const condensed = condense(given);
     const changes = changesOf(condensed);
     const others = condensed.filter((tag) => !isKeyTag(tag));

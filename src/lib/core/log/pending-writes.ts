@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import type { OutboxRow } from '../../stores/database/change-tables.js';
 import { Clock } from '../../support/clock.js';
 import { History } from './history.js';
-import { type Recorded, tagsOfRow } from './outbox.js';
+import { type RecordedWrite, tagsOfRow } from './outbox.js';
 import type { Reader } from './reader.js';
 import { anyTagOf, subjectOf } from './tags.js';
 import { Timing } from './timing.js';
@@ -81,7 +81,7 @@ export class PendingWrites {
   }
 
   /** Call it just before COMMIT, and call what it returns as soon as COMMIT has ended. */
-  beginCommit({ tags, outboxId }: Recorded): EndCommit {
+  beginCommit({ tags, outboxId }: RecordedWrite): EndCommit {
     if (tags.length === 0) return () => undefined;
     const began = (this.lastOwnCommitAt = this.clock.now());
     const write: OwnWrite = {

@@ -8,8 +8,8 @@
 // A column may hold an email address or a token, and tags are kept in the log and in Redis. So a
 // tag holds only a hash of the value.
 import { hash } from 'node:crypto';
-import { wideTagOf } from './tags.js';
-import { fold } from './fold.js';
+import { isOfTable, wideTagOf } from './tags.js';
+import { fold } from './spellings.js';
 
 /** Marks a selector whose values are hashed. Older rows of the log hold plain values. */
 const HASHED = '#';
@@ -20,7 +20,7 @@ const HASH_LENGTH = 11;
 export type SelectorValues = Map<string, string[]>;
 
 /** What a trigger writes to the outbox. Values are UTF-8 in hex, which any connection can carry. */
-export interface TriggerRow {
+export interface TriggerValues {
   table: string;
   values: Record<string, (string | null)[]>;
 }
@@ -52,7 +52,7 @@ export function tagsOfChange(table: string, values: SelectorValues): string[] {
   return [...new Set(tags), [`${tableTag(table)}:covers`, ...covered.toSorted()].join(' ')];
 }
 
-export function tagsOfTriggerRow({ table, values }: TriggerRow): string[] {
+export function tagsOfTrigger({ table, values }: TriggerValues): string[] {
   const decode = (hex: string | null): string[] =>
     hex === null ? [] : [Buffer.from(hex, 'hex').toString()];
   const entries = Object.entries(values).map(
@@ -62,22 +62,56 @@ export function tagsOfTriggerRow({ table, values }: TriggerRow): string[] {
 }
 
 /** The selectors that a `covers` tag lists. Nothing for any other tag. */
-export function coveredBy(tag: string): string[] | undefined {
+function coveredBy(tag: string): string[] | undefined {
   return /^@[^:]+:covers( |$)/.test(tag) ? tag.split(' ').slice(1) : undefined;
 }
 
 /** The selector of a value's tag. Nothing for any other tag. */
-export function selectorOf(tag: string): string | undefined {
+function selectorOf(tag: string): string | undefined {
   return /^@[^:]+:([^ =]+)=/.exec(tag)?.[1];
 }
 
 /** Whether the tag was stored by an earlier version, which did not hash the values. */
-export function isPlain(tag: string): boolean {
+export function isUnhashed(tag: string): boolean {
   const selector = selectorOf(tag) ?? coveredBy(tag)?.[0];
   return selector !== undefined && !selector.startsWith(HASHED);
 }
 
-/** No copy depends on a plain tag, so each one counts as a change to its whole table. */
-export function withoutPlain(tags: string[]): string[] {
-  return [...new Set(tags.map((tag) => (isPlain(tag) ? wideTagOf(tag) : tag)))];
+/** No copy depends on an unhashed tag, so each one counts as a change to its whole table. */
+export function withoutUnhashed(tags: string[]): string[] {
+  return [...new Set(tags.map((tag) => (isUnhashed(tag) ? wideTagOf(tag) : tag)))];
+}
+
+/**
+ * A change is tagged only for the selectors that its writer knew about. A later deploy may add
+ * another selector:
+ *
+ *     old trigger:  @articles:#id=…, @articles:covers #id
+ *     new list:     depends on @articles:#author=…. Was that article by that author? Nobody said.
+ *
+ * So that list must treat `covers #id` like the table's wide tag. This class remembers the different
+ * `covers` tags that each table has had. There are only a few.
+ */
+export class Coverage {
+  private readonly byTable = new Map<string, Map<string, string[]>>();
+
+  note(tags: readonly string[]): void {
+    for (const tag of tags) {
+      const selectors = isOfTable(tag) && coveredBy(tag);
+      if (!selectors) continue;
+      const table = wideTagOf(tag);
+      this.byTable.set(table, (this.byTable.get(table) ?? new Map()).set(tag, selectors));
+    }
+  }
+
+  /** The tags that a write may name in place of this one. */
+  widerThan(tag: string): string[] {
+    const wide = wideTagOf(tag);
+    const selector = isOfTable(tag) && selectorOf(tag);
+    if (!selector) return [wide];
+    const lacking = [...(this.byTable.get(wide) ?? [])].filter(
+      ([, all]) => !all.includes(selector),
+    );
+    return [wide, ...lacking.map(([covers]) => covers)];
+  }
 }

@@ -1,8 +1,8 @@
 import type { LogPosition } from '../../stores/database/own-sql.js';
 
 /**
- * The place in the log that an instance had reached when it began a load. The loaded value reflects
- * every change up to that place. It may or may not reflect the later ones.
+ * The position in the log that an instance had reached when it began a load. The loaded value reflects
+ * every change up to that position. It may or may not reflect the later ones.
  */
 export interface Stamp extends Readonly<LogPosition> {
   /** A token in the database. When it is replaced, every copy from before is outdated. */

@@ -1,3 +1,5 @@
+// Finds the database drivers that the app has loaded, and wraps them so that they report to
+// `../hearing.ts`. Each driver has a file. Read `pg.ts` next, which is the simplest.
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';

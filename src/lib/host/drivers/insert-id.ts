@@ -1,7 +1,7 @@
 // `UPDATE counters SET n = LAST_INSERT_ID(n + 1)` makes MySQL report the new value as `insertId`. If
 // the statement fires a trigger, as ours on a watched table, the server forgets to. The session's
 // LAST_INSERT_ID() is still right, so we ask for it, and put it into the result.
-import type { Session, Statement, Step } from '../hearing.js';
+import type { Session, Statement, Task } from '../hearing.js';
 
 const SETS_ID = /LAST_INSERT_ID\s*\(\s*[^\s)]/i;
 const READS_ID = /LAST_INSERT_ID\s*\(\s*\)|@@(SESSION\.)?(IDENTITY|LAST_INSERT_ID)/i;
@@ -21,7 +21,7 @@ export function setsInsertId({ sql, isPlain }: Statement): boolean {
  */
 export function sendKeepingId(
   { sql, session }: Statement,
-  steps: Step[],
+  tasks: Task[],
   send: () => void,
   fail: (error: unknown) => void,
 ): (result?: unknown) => Promise<void> {
@@ -30,7 +30,7 @@ export function sendKeepingId(
   const note = async (): Promise<void> => {
     before = await idOf(session, isMarked ? MARK : '');
   };
-  session.inTurn([...steps, note], send, fail);
+  session.inTurn([...tasks, note], send, fail);
 
   let end: (result: unknown) => void;
   const ended = new Promise<unknown>((resolve) => (end = resolve));

@@ -10,7 +10,7 @@ import { answerAfter, type Callback, hearPool, inCallersContext, wrap } from './
 const SENDERS = ['query', 'changeTransaction', 'prepareExecute', 'executePromise', 'batch'];
 
 /** The parts of the driver's inner connection that we use. */
-interface Connection {
+interface MariadbConnection {
   info: { status: number };
   isValid(): boolean;
   query(given: Given, resolve: Callback, reject: Callback): void;
@@ -25,7 +25,7 @@ interface Given {
 /** The methods call each other with the same object, which must be heard only once. */
 const heard = new WeakSet<Given>();
 
-const driver: Driver<Connection> = {
+const driver: Driver<MariadbConnection> = {
   dialect: 'mysql',
   execute: (connection, sql, values) =>
     new Promise((resolve, reject) => {
@@ -47,9 +47,9 @@ export function hearMariadb(exported: object): void {
   const pool = prototypeMadeBy(() => createPool!({}), 'getConnection');
   if (pool) hearPool(pool, 'getConnection');
   if (!connection) return;
-  for (const name of SENDERS) wrap<Connection>(connection, name, (send) => sender(send));
+  for (const name of SENDERS) wrap<MariadbConnection>(connection, name, (send) => sender(send));
   for (const name of ['reset', 'changeUser']) {
-    wrap<Connection>(
+    wrap<MariadbConnection>(
       connection,
       name,
       (reset) =>
@@ -61,7 +61,7 @@ export function hearMariadb(exported: object): void {
   }
 }
 
-function sender(send: Callback): (this: Connection, ...args: unknown[]) => unknown {
+function sender(send: Callback): (this: MariadbConnection, ...args: unknown[]) => unknown {
   return function (...args) {
     const given = args[0] as Given;
     if (heard.has(given) || typeof given.sql !== 'string') return send.apply(this, args);
@@ -78,7 +78,7 @@ function sender(send: Callback): (this: Connection, ...args: unknown[]) => unkno
     const fail: Callback = (error) =>
       answerAfter(session.fail(statement, error), () => reject!(error));
     const start = (): unknown => send.call(this, ...args.slice(0, -2), succeed, fail);
-    const steps = session.stepsBefore(statement);
+    const tasks = session.tasksBefore(statement);
     if (setsInsertId(statement)) {
       const mendAndSucceed: Callback = (...results) =>
         answerAfter(mend(results[0]), () => succeed(...results));
@@ -88,14 +88,14 @@ function sender(send: Callback): (this: Connection, ...args: unknown[]) => unkno
       };
       const startMending = (): unknown =>
         send.call(this, ...args.slice(0, -2), mendAndSucceed, giveUp);
-      const mend = sendKeepingId(statement, steps ?? [], startMending, giveUp);
+      const mend = sendKeepingId(statement, tasks ?? [], startMending, giveUp);
       return undefined;
     }
-    return steps ? session.inTurn(steps, start, fail) : start();
+    return tasks ? session.inTurn(tasks, start, fail) : start();
   };
 }
 
-function isInTransaction({ info }: Connection): boolean {
+function isInTransaction({ info }: MariadbConnection): boolean {
   return (info.status & IN_TRANSACTION) !== 0;
 }
 

@@ -1,7 +1,7 @@
 import { errorMonitor, type EventEmitter } from 'node:events';
 import { mysqlResult } from '../../stores/database/mysql/driver-pool.js';
 import { unheard } from '../../stores/database/unheard.js';
-import { type Driver, reportWait, sessionOf, type Statement, type Step } from '../hearing.js';
+import { type Driver, reportWait, sessionOf, type Statement, type Task } from '../hearing.js';
 import { sendKeepingId, setsInsertId } from './insert-id.js';
 import { answerAfter, type Callback, inCallersContext, wrap } from './wrap.js';
 
@@ -9,7 +9,7 @@ import { answerAfter, type Callback, inCallersContext, wrap } from './wrap.js';
 export const IN_TRANSACTION = 1;
 
 /** The parts of mysql2's connection that we use. */
-interface Connection {
+interface Mysql2Connection {
   config: { queryFormat?: unknown };
   stream: { destroyed: boolean };
   _closing: boolean;
@@ -32,7 +32,7 @@ let given: unknown;
 /** Set while we send a statement of our own. */
 let isOurs = false;
 
-const driver: Driver<Connection> = {
+const driver: Driver<Mysql2Connection> = {
   dialect: 'mysql',
   execute: (connection, sql, values) =>
     new Promise((resolve, reject) => {
@@ -46,8 +46,12 @@ const driver: Driver<Connection> = {
       const options = { sql, values, rowsAsArray: false, nestTables: false, typeCast: asText };
       isOurs = true;
       try {
-        // Past the guard that a loan puts on the connection itself.
-        (Object.getPrototypeOf(connection) as Connection).query.call(connection, options, done);
+        // Past the `StatementGuard`, which wraps the connection itself while it is borrowed.
+        (Object.getPrototypeOf(connection) as Mysql2Connection).query.call(
+          connection,
+          options,
+          done,
+        );
       } finally {
         isOurs = false;
       }
@@ -57,7 +61,7 @@ const driver: Driver<Connection> = {
 
 export function hearMysql2(prototype: object): void {
   for (const name of ['query', 'execute']) {
-    wrap<Connection>(
+    wrap<Mysql2Connection>(
       prototype,
       name,
       (send) =>
@@ -76,7 +80,7 @@ export function hearMysql2(prototype: object): void {
     );
   }
 
-  wrap<Connection>(
+  wrap<Mysql2Connection>(
     prototype,
     'addCommand',
     (add) =>
@@ -87,25 +91,25 @@ export function hearMysql2(prototype: object): void {
         if (isOurs || unheard.has(this)) return add.call(this, command);
         const session = sessionOf(this, driver);
         const sql = command.sql ?? command.statement?.query;
-        let steps: Step[] | undefined;
+        let tasks: Task[] | undefined;
         let settingId: Statement | undefined;
         if (sql === undefined) {
           if (/^(ResetConnection|ChangeUser)$/.test(command.constructor.name)) session.noteReset();
-          if (session.isWaiting) steps = [];
+          if (session.isWaiting) tasks = [];
         } else {
           const statement = session.begin(textOf(this, command, text, sql), command.values);
           if (statement) hearEnd(command, statement);
-          steps = statement && session.stepsBefore(statement);
+          tasks = statement && session.tasksBefore(statement);
           if (statement && command.onResult && setsInsertId(statement)) settingId = statement;
         }
-        if (!steps && !settingId) return add.call(this, command);
+        if (!tasks && !settingId) return add.call(this, command);
         const send = (): void => {
           if (driver.isClosed(this)) throw closed();
           add.call(this, command);
         };
         const refuse = (error: unknown): void => fail(command, error);
-        if (settingId) passResult(command, sendKeepingId(settingId, steps ?? [], send, refuse));
-        else session.inTurn(steps!, send, refuse);
+        if (settingId) passResult(command, sendKeepingId(settingId, tasks ?? [], send, refuse));
+        else session.inTurn(tasks!, send, refuse);
         return command;
       },
   );
@@ -116,7 +120,7 @@ export function hearMysql2(prototype: object): void {
  * and so is parsed only once. That is safe unless a value can be SQL or a name.
  */
 function textOf(
-  { config }: Connection,
+  { config }: Mysql2Connection,
   { values }: Command,
   text: unknown,
   formatted: string,
@@ -152,7 +156,7 @@ function hearEnd(command: Command, statement: Statement): void {
     if ('statement' in command) {
       command.once('end', () => {
         if (command.statement) return;
-        void session.fail(statement, (session.connection as Connection)._fatalError);
+        void session.fail(statement, (session.connection as Mysql2Connection)._fatalError);
       });
     }
     return;

@@ -57,9 +57,9 @@ function send(
   statement: Statement,
 ): unknown {
   const { session } = statement;
-  const steps = session.stepsBefore(statement);
+  const tasks = session.tasksBefore(statement);
   const sendInTurn = (fail: Callback): void => {
-    if (steps) session.inTurn(steps, () => void query.apply(client, args), fail);
+    if (tasks) session.inTurn(tasks, () => void query.apply(client, args), fail);
     else query.apply(client, args);
   };
 
@@ -79,9 +79,9 @@ function send(
     return sendInTurn(done);
   }
 
-  const result = steps
+  const result = tasks
     ? new Promise((resolve, reject) => {
-        session.inTurn(steps, () => resolve(query.apply(client, args)), reject);
+        session.inTurn(tasks, () => resolve(query.apply(client, args)), reject);
       })
     : (query.apply(client, args) as Promise<unknown>);
   return result.then(

@@ -1,21 +1,21 @@
 /** One run of a loader, a handler or a cached method. */
-export interface Load {
+export interface RunningLoad {
   /** Setting a reason keeps the load's value out of the cache. */
   privateBecause: string | undefined;
 }
 
-/** What the hooks in the ORMs need to know of one Breakwater module. */
-export interface App {
-  currentLoad(): Load | undefined;
+/** What the wrappers in the ORMs need to know of one Breakwater module. */
+export interface HostApp {
+  currentLoad(): RunningLoad | undefined;
   /** Whether its keys hold a tenant. */
   hasTenant: boolean;
 }
 
-/** An ORM is hooked once for the whole process, in which several apps may run. */
-export const apps = new Set<App>();
+/** An ORM is wrapped once for the whole process, in which several apps may run. */
+export const apps = new Set<HostApp>();
 
 /** The load that the calling code runs in, if any. */
-export function currentLoad(): Load | undefined {
+export function currentLoad(): RunningLoad | undefined {
   for (const app of apps) {
     const load = app.currentLoad();
     if (load) return load;
@@ -23,6 +23,6 @@ export function currentLoad(): Load | undefined {
   return undefined;
 }
 
-export function hasTenant(load: Load): boolean {
+export function hasTenant(load: RunningLoad): boolean {
   return [...apps].some((app) => app.hasTenant && app.currentLoad() === load);
 }

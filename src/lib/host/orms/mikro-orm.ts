@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { copiesOf, type Exports, requiredCopiesOf } from '../../support/packages.js';
+import { copiesOf, type ExportedClasses, requiredCopiesOf } from '../../support/packages.js';
 import { wrap } from '../drivers/wrap.js';
-import { currentLoad, hasTenant, type Load } from './loads.js';
+import { currentLoad, hasTenant, type RunningLoad } from './loads.js';
 
 const ENTRY_FILE = '@mikro-orm/core/index.js';
 
@@ -24,7 +24,7 @@ interface RequestContexts {
 
 const requestContexts = new Set<RequestContexts>();
 /** The entities that each load has read from the database, and the managers that it has forked. */
-const made = new WeakMap<Load, WeakSet<object>>();
+const made = new WeakMap<RunningLoad, WeakSet<object>>();
 /** By the configuration, which a manager shares with its forks. */
 const globalManagers = new WeakMap<object, EntityManager>();
 
@@ -32,7 +32,7 @@ export function isMikroOrmLoaded(): boolean {
   return requiredCopiesOf(ENTRY_FILE).length > 0;
 }
 
-export async function hookMikroOrm(): Promise<void> {
+export async function wrapMikroOrm(): Promise<void> {
   for (const copy of await copiesOf('@mikro-orm/core', ENTRY_FILE)) {
     if (copy.RequestContext) requestContexts.add(copy.RequestContext as RequestContexts);
     refuseEarlierEntities(copy);
@@ -52,7 +52,7 @@ export async function hookMikroOrm(): Promise<void> {
  * of its own. But its caller may go on to change an entity that it got, and `flush()` would then
  * save nothing. So the load runs as it would without us, and its value is not stored.
  */
-function refuseEarlierEntities({ UnitOfWork, IdentityMap }: Exports): void {
+function refuseEarlierEntities({ UnitOfWork, IdentityMap }: ExportedClasses): void {
   wrap(UnitOfWork?.prototype, 'register', (original) => {
     return function (...args) {
       const [entity, , options] = args as [Entity, unknown, { loaded?: boolean }?];
@@ -77,7 +77,7 @@ function refuseEarlierEntities({ UnitOfWork, IdentityMap }: Exports): void {
 }
 
 /** Middleware often gives a request's manager the filter or the schema of that request's tenant. */
-function refuseCallersFilters({ EntityManager }: Exports): void {
+function refuseCallersFilters({ EntityManager }: ExportedClasses): void {
   wrap<EntityManager>(EntityManager?.prototype, 'getContext', (original) => {
     return function (...args) {
       if (this.global) globalManagers.set(this.config, this);
@@ -125,7 +125,7 @@ function differsByCaller(manager: EntityManager): boolean {
 }
 
 /** MikroORM's result cache knows nothing of writes. In a load it is neither read nor filled. */
-function bypassResultCache({ EntityManager }: Exports): void {
+function bypassResultCache({ EntityManager }: ExportedClasses): void {
   wrap(EntityManager?.prototype, 'tryCache', (original) => {
     return function (...args) {
       return currentLoad() ? Promise.resolve(undefined) : original.apply(this, args);

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { currentLoad, type Load } from './loads.js';
+import { currentLoad, type RunningLoad } from './loads.js';
 
 /** Where Prisma looks for a tracer: under its own major version first, and then under the last name. */
 const VERSIONED_GLOBALS = ['V6_PRISMA_INSTRUMENTATION', 'V7_PRISMA_INSTRUMENTATION'];
@@ -18,11 +18,11 @@ const NO_TRACER = {
   runInChildSpan: (_span: unknown, work: () => unknown): unknown => work(),
 };
 
-let isHooked = false;
+let isWrapped = false;
 /** The event loop turn that each load's operations are waiting for. */
-const turns = new WeakMap<Load, Promise<void>>();
+const turns = new WeakMap<RunningLoad, Promise<void>>();
 /** Who has handed Prisma an operation in this tick. `undefined` stands for code outside any load. */
-const sendersOfTick = new Set<Load | undefined>();
+const sendersOfTick = new Set<RunningLoad | undefined>();
 
 /**
  * Prisma collects the `findUnique` calls of one tick, and all the calls in a transaction. It sends
@@ -36,9 +36,9 @@ const sendersOfTick = new Set<Load | undefined>();
  * interface is the one place where every client lets us do that, with no code in the app. A tracer of
  * the app's own keeps working, whether it was set before ours or is set later.
  */
-export function hookPrisma(): void {
-  if (isHooked) return;
-  isHooked = true;
+export function wrapPrisma(): void {
+  if (isWrapped) return;
+  isWrapped = true;
   for (const name of VERSIONED_GLOBALS) standInFor(name);
   standInFor(COMMON_GLOBAL, NO_TRACER);
 }
@@ -74,7 +74,7 @@ function keepingLoadsApart(tracer: Tracer): Tracer {
  * Node runs all the ticks and promises that one `setImmediate` starts before it runs the next. The
  * calls of one load share a turn, so Prisma still sends those together.
  */
-function turnOf(load: Load): Promise<void> {
+function turnOf(load: RunningLoad): Promise<void> {
   const turn = turns.get(load) ?? nextTurn().then(() => void turns.delete(load));
   turns.set(load, turn);
   return turn;
@@ -84,7 +84,7 @@ function turnOf(load: Load): Promise<void> {
  * A client extension runs inside the operation. If it waits for something, callers can meet in one
  * tick after all. Prisma serializes an operation just before it collects it, so we see that here.
  */
-function noteSender(sender: Load | undefined): void {
+function noteSender(sender: RunningLoad | undefined): void {
   if (sendersOfTick.size === 0) process.nextTick(() => sendersOfTick.clear());
   if (sendersOfTick.has(sender) || sendersOfTick.add(sender).size === 1) return;
   for (const load of sendersOfTick) {

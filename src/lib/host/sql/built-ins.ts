@@ -1,5 +1,5 @@
 import type { DialectName } from '../../stores/database/queryable.js';
-import { type Part, wordsOf } from './tree.js';
+import { type SqlPart, wordsOf } from './tree.js';
 
 /**
  * - `pure`: its arguments determine its result.
@@ -7,7 +7,7 @@ import { type Part, wordsOf } from './tree.js';
  * - `effect`: it changes something, but no table.
  * - `write`: it may change a table.
  */
-export type Nature = 'pure' | 'clock' | 'session' | 'chance' | 'effect' | 'write';
+export type FunctionKind = 'pure' | 'clock' | 'session' | 'chance' | 'effect' | 'write';
 
 // What a server declares about a function is no guide: json_agg is only STABLE, and an IMMUTABLE
 // function can read a table. So these are lists. `name/1` is the function with one argument.
@@ -32,7 +32,7 @@ const GEOMETRY = `
   st_isvalid st_latitude st_length st_longitude st_makeenvelope st_makepoint st_overlaps
   st_pointfromtext st_setsrid st_srid st_touches st_transform st_union st_within st_x st_y`;
 
-const MYSQL: Record<Nature, string> = {
+const MYSQL: Record<FunctionKind, string> = {
   pure: `${PURE_IN_BOTH} ${GEOMETRY}
     coalesce nullif ifnull isnull if nvl nvl2 greatest least interval row values default
     any some all group_concat rollup_group_item rollup_sum_switcher std sleep truncate log2 conv bin oct hex unhex
@@ -63,7 +63,7 @@ const MYSQL: Record<Nature, string> = {
   write: 'nextval setval',
 };
 
-const POSTGRES: Record<Nature, string> = {
+const POSTGRES: Record<FunctionKind, string> = {
   pure: `${PURE_IN_BOTH} ${GEOMETRY}
     array_agg string_agg bool_and bool_or every mode corr covar_pop covar_samp regr_slope
     regr_intercept regr_r2 regr_count range_agg xmlagg num_nulls num_nonnulls pg_typeof pg_sleep
@@ -115,10 +115,10 @@ const POSTGRES: Record<Nature, string> = {
 const NATURES = { mysql: byName(MYSQL), postgres: byName(POSTGRES) };
 
 /** Undefined for a function that is not a built-in, which may read and write anything. */
-export function natureOf(
-  { schema, name, argumentCount, isQuoted }: Extract<Part, { type: 'call' }>,
+export function kindOfFunction(
+  { schema, name, argumentCount, isQuoted }: Extract<SqlPart, { type: 'call' }>,
   dialect: DialectName,
-): Nature | undefined {
+): FunctionKind | undefined {
   if (isQuoted) return undefined;
   if (schema !== undefined && (dialect !== 'postgres' || schema !== 'pg_catalog')) return undefined;
   const key = dialect === 'mysql' ? name.toLowerCase() : name;
@@ -129,10 +129,10 @@ function forJsonAndJsonb(endings: string): string {
   return endings.replace(/\w+/g, 'json_$& jsonb_$&');
 }
 
-function byName(lists: Record<Nature, string>): Map<string, Nature> {
+function byName(lists: Record<FunctionKind, string>): Map<string, FunctionKind> {
   return new Map(
-    Object.entries(lists).flatMap(([nature, names]) =>
-      [...wordsOf(names)].map((name) => [name, nature as Nature] as const),
+    Object.entries(lists).flatMap(([kind, names]) =>
+      [...wordsOf(names)].map((name) => [name, kind as FunctionKind] as const),
     ),
   );
 }

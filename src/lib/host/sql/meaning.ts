@@ -1,8 +1,6 @@
 import type { DialectName } from '../../stores/database/queryable.js';
-import { natureOf } from './built-ins.js';
-import type { Part, Statement, TableName } from './tree.js';
-
-export type { TableName } from './tree.js';
+import { kindOfFunction } from './built-ins.js';
+import { isSameTable, type ParsedStatement, type SqlPart, type TableName } from './tree.js';
 
 /**
  * What the text of one message to the server reads and writes. Names are as the server resolves
@@ -34,17 +32,17 @@ export function unparsed(): Meaning {
   return { kind: 'unparsed', reads: [], writes: [], writesMore: true, readsClock: false };
 }
 
-export function meaningOfStatements(statements: Statement[], dialect: DialectName): Meaning {
+export function meaningOfStatements(statements: ParsedStatement[], dialect: DialectName): Meaning {
   const meaning: Meaning = { ...unparsed(), kind: kindOf(statements), writesMore: false };
   for (const { parts } of statements) addAll(parts, []);
   return meaning;
 
   /** `ctes` are the names that mean a CTE here, and so hide a table of the same name. */
-  function addAll(parts: Part[], ctes: string[]): void {
+  function addAll(parts: SqlPart[], ctes: string[]): void {
     for (const part of parts) add(part, ctes);
   }
 
-  function add(part: Part, ctes: string[]): void {
+  function add(part: SqlPart, ctes: string[]): void {
     switch (part.type) {
       case 'read':
         if (isCte(part.table, ctes) || meaning.reads.some((one) => isSameTable(one, part.table)))
@@ -71,7 +69,7 @@ export function meaningOfStatements(statements: Statement[], dialect: DialectNam
     }
   }
 
-  function addWrite({ table, how }: Extract<Part, { type: 'write' }>): void {
+  function addWrite({ table, how }: Extract<SqlPart, { type: 'write' }>): void {
     let write = meaning.writes.find((one) => isSameTable(one.table, table));
     if (!write) meaning.writes.push((write = { table, removes: false, truncates: false }));
     write.removes ||= how !== 'change';
@@ -83,7 +81,7 @@ export function meaningOfStatements(statements: Statement[], dialect: DialectNam
    * RECURSIVE it sees itself too, and on PostgreSQL also those after it.
    */
   function addWith(
-    { recursive, ctes, body }: Extract<Part, { type: 'with' }>,
+    { recursive, ctes, body }: Extract<SqlPart, { type: 'with' }>,
     outer: string[],
   ): void {
     const names = ctes.map(({ name }) => name);
@@ -94,22 +92,22 @@ export function meaningOfStatements(statements: Statement[], dialect: DialectNam
     addAll(body, [...outer, ...names]);
   }
 
-  function addCall(call: Extract<Part, { type: 'call' }>): void {
-    const nature = natureOf(call, dialect);
+  function addCall(call: Extract<SqlPart, { type: 'call' }>): void {
+    const kind = kindOfFunction(call, dialect);
     const words = `${call.name}()`;
-    if (nature === undefined) {
+    if (kind === undefined) {
       meaning.writesMore = true;
       meaning.unpredictable ??= `the function ${call.schema ? `${call.schema}.` : ''}${words}`;
-    } else if (nature === 'effect' || nature === 'write') {
-      add({ type: 'effect', writesMore: nature === 'write' }, []);
+    } else if (kind === 'effect' || kind === 'write') {
+      add({ type: 'effect', writesMore: kind === 'write' }, []);
       meaning.unpredictable ??= words;
-    } else if (nature !== 'pure') {
-      add({ type: 'varies', by: nature, words }, []);
+    } else if (kind !== 'pure') {
+      add({ type: 'varies', by: kind, words }, []);
     }
   }
 }
 
-function kindOf(statements: Statement[]): Meaning['kind'] {
+function kindOf(statements: ParsedStatement[]): Meaning['kind'] {
   if (statements.length === 1 && statements[0]?.type === 'query') return 'read';
   const onlyTransaction = statements.every(({ type }) => type === 'transaction');
   return statements.length > 0 && onlyTransaction ? 'transaction' : 'other';
@@ -117,8 +115,4 @@ function kindOf(statements: Statement[]): Meaning['kind'] {
 
 function isCte({ schema, name }: TableName, ctes: string[]): boolean {
   return schema === undefined && ctes.includes(name);
-}
-
-export function isSameTable(one: TableName, other: TableName): boolean {
-  return one.name === other.name && one.schema === other.schema;
 }

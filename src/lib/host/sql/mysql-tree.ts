@@ -1,15 +1,15 @@
 import { LRUCache } from 'lru-cache';
-import { isSameTable } from './meaning.js';
 import { respell } from './mysql-text.js';
 import { loadSqlparser } from './mysql-wasm.js';
 import {
   ANY_WRITE,
   EFFECT,
-  type Part,
+  isSameTable,
+  type SqlPart,
   partFinder,
   qualified,
   refuse,
-  type Statement,
+  type ParsedStatement,
   type TableName,
   type ToStatements,
   wordsOf,
@@ -21,20 +21,20 @@ interface Identifier {
   quote_style?: string;
 }
 type Name = { Identifier: Identifier }[];
-interface Table {
+interface TableNode {
   name: Name;
   alias?: { name: Identifier };
   args?: unknown;
 }
 interface Joined {
-  relation: { Table?: Table; NestedJoin?: { table_with_joins: Joined } };
+  relation: { Table?: TableNode; NestedJoin?: { table_with_joins: Joined } };
   joins?: Joined[];
 }
 interface Query {
   with?: { recursive: boolean; cte_tables: { alias: { name: Identifier }; query: Query }[] };
   locks: unknown[];
 }
-interface Call {
+interface CallNode {
   name: Name;
   args: { List?: { args: unknown[] }; Subquery?: unknown };
 }
@@ -52,7 +52,7 @@ interface Delete {
 const MAX_RESPELT_LENGTH = 64 * 1024;
 
 /** Statements whose first words say all that we ask. The parser lacks many of their forms. */
-const BY_FIRST_WORDS: [RegExp, Statement][] = [
+const BY_FIRST_WORDS: [RegExp, ParsedStatement][] = [
   [
     /^(BEGIN( WORK)?$|(START TRANSACTION|SET TRANSACTION|COMMIT|ROLLBACK|SAVEPOINT|RELEASE)\b)/i,
     { type: 'transaction', parts: [] },
@@ -71,7 +71,7 @@ const BY_FIRST_WORDS: [RegExp, Statement][] = [
 export async function loadMysql(): Promise<ToStatements> {
   const parse = await loadSqlparser();
   // Many ORMs write values into the text. Without its values, a statement is seldom new.
-  const recent = new LRUCache<string, Statement>({
+  const recent = new LRUCache<string, ParsedStatement>({
     max: 1000,
     maxSize: 1024 * 1024,
     sizeCalculation: (_, text) => text.length,
@@ -112,7 +112,7 @@ const BARE_FUNCTIONS = wordsOf(`
 /** The parser takes any word for a name. If it did so with one of these, it has lost its way. */
 const LEADS_TO_A_TABLE = wordsOf('from join straight_join select table union into update');
 
-const partsOf: (tree: unknown) => Part[] = partFinder(PLAIN, {
+const partsOf: (tree: unknown) => SqlPart[] = partFinder(PLAIN, {
   ...Object.fromEntries([...LEAVES].map((leaf) => [leaf, () => []])),
 
   Query: query,
@@ -141,7 +141,7 @@ const partsOf: (tree: unknown) => Part[] = partFinder(PLAIN, {
   op: (operator: unknown) => (operator === 'Assignment' ? [EFFECT] : []),
 });
 
-function query({ with: clause, locks, ...rest }: Query): Part[] {
+function query({ with: clause, locks, ...rest }: Query): SqlPart[] {
   const body = [...partsOf(rest), ...(locks.length > 0 ? [EFFECT] : [])];
   if (!clause) return body;
   const ctes = clause.cte_tables.map((cte) => ({
@@ -151,7 +151,7 @@ function query({ with: clause, locks, ...rest }: Query): Part[] {
   return [{ type: 'with', recursive: clause.recursive, ctes, body }];
 }
 
-function table({ name, args, ...rest }: Table): Part[] {
+function table({ name, args, ...rest }: TableNode): SqlPart[] {
   if (args) refuse('a function as a table');
   const { value, quote_style: quote } = name[0]!.Identifier;
   const isDual = name.length === 1 && !quote && value.toLowerCase() === 'dual';
@@ -165,12 +165,12 @@ function insert({
 }: {
   table: { TableName: Name };
   replace_into: boolean;
-}): Part[] {
+}): SqlPart[] {
   const how = replaces ? 'remove' : 'change';
   return [{ type: 'write', table: nameOf(name), how }, ...partsOf(rest)];
 }
 
-function update(node: Update): Part[] {
+function update(node: Update): SqlPart[] {
   const tables = tablesIn([node.table]);
   // A column with no table in front may belong to any of them.
   const targets = node.assignments.flatMap(({ target: { ColumnName: column } }) =>
@@ -180,7 +180,7 @@ function update(node: Update): Part[] {
 }
 
 /** `DELETE FROM a`, `DELETE a FROM a JOIN b`, or `DELETE FROM a USING a JOIN b`. */
-function remove({ tables: listed, from, using, ...rest }: Delete): Part[] {
+function remove({ tables: listed, from, using, ...rest }: Delete): SqlPart[] {
   const sources = using ?? from.WithFromKeyword;
   const tables = tablesIn(sources);
   const names = using ? tablesIn(from.WithFromKeyword).map(({ name }) => name) : listed;
@@ -189,7 +189,7 @@ function remove({ tables: listed, from, using, ...rest }: Delete): Part[] {
 }
 
 /** The parts of a statement that writes `targets`, which are nodes of its `tree`. */
-function writing(targets: Table[], how: 'change' | 'remove', tree: unknown): Part[] {
+function writing(targets: TableNode[], how: 'change' | 'remove', tree: unknown): SqlPart[] {
   const parts = partsOf(tree);
   for (const target of new Set(targets)) {
     const table = nameOf(target.name);
@@ -200,7 +200,7 @@ function writing(targets: Table[], how: 'change' | 'remove', tree: unknown): Par
   return parts;
 }
 
-function tablesIn(sources: Joined[]): Table[] {
+function tablesIn(sources: Joined[]): TableNode[] {
   return sources.flatMap(({ relation, joins = [] }) => [
     ...(relation.Table ? [relation.Table] : []),
     ...(relation.NestedJoin ? tablesIn([relation.NestedJoin.table_with_joins]) : []),
@@ -209,7 +209,7 @@ function tablesIn(sources: Joined[]): Table[] {
 }
 
 /** Whether the case of an alias matters depends on the server, so this ignores it. */
-function meantBy(name: Name, tables: Table[]): Table[] {
+function meantBy(name: Name, tables: TableNode[]): TableNode[] {
   const wanted = nameOf(name).name.toLowerCase();
   const found = tables.filter(
     (one) => (one.alias?.name.value ?? nameOf(one.name).name).toLowerCase() === wanted,
@@ -217,13 +217,13 @@ function meantBy(name: Name, tables: Table[]): Table[] {
   return found.length > 0 ? found : refuse('the target of a write');
 }
 
-function call({ name, ...rest }: Call): Part[] {
+function call({ name, ...rest }: CallNode): SqlPart[] {
   const argumentCount = rest.args.List?.args.length ?? Number(Boolean(rest.args.Subquery));
   const isQuoted = Boolean(name[0]!.Identifier.quote_style);
   return [{ type: 'call', ...nameOf(name), argumentCount, isQuoted }, ...partsOf(rest)];
 }
 
-function identifier(node: Identifier): Part[] {
+function identifier(node: Identifier): SqlPart[] {
   const { value, quote_style: quote } = checkName(node);
   if (quote) return [];
   if (value.startsWith('@'))

@@ -5,10 +5,10 @@ import { dirname, join } from 'node:path';
 // Node's types leave WebAssembly out.
 declare const WebAssembly: {
   compile(bytes: Uint8Array): Promise<object>;
-  Instance: new (module: object, imports: object) => { exports: Exports };
+  Instance: new (module: object, imports: object) => { exports: WasmExports };
 };
 
-interface Exports {
+interface WasmExports {
   memory: { buffer: ArrayBuffer };
   parse_sql(...dialectAndText: number[]): [treeIndex: number, errorIndex: number, failed: number];
   __wbindgen_malloc(size: number, alignment: number): number;
@@ -32,7 +32,7 @@ export async function loadSqlparser(): Promise<(sql: string) => unknown> {
   const main = createRequire(import.meta.url).resolve('@guanmingchiu/sqlparser-ts');
   const file = join(dirname(main), '../wasm/sqlparser_rs_wasm_bg.wasm');
   const module = await WebAssembly.compile(await readFile(file));
-  let idle: Exports | undefined = start(module);
+  let idle: WasmExports | undefined = start(module);
 
   return (sql) => {
     const wasm = idle ?? start(module);
@@ -47,7 +47,7 @@ export async function loadSqlparser(): Promise<(sql: string) => unknown> {
   };
 }
 
-function start(module: object): Exports {
+function start(module: object): WasmExports {
   const set = (target: Record<string, unknown>, key: string, value: unknown): void => {
     // Positions in the text are most of the tree, and nothing reads them.
     if (key !== 'span' && value !== undefined) target[key] = value;
@@ -85,7 +85,7 @@ function start(module: object): Exports {
 }
 
 /** The parser frees the copy. */
-function copyIn(wasm: Exports, text: string): [at: number, length: number] {
+function copyIn(wasm: WasmExports, text: string): [at: number, length: number] {
   const length = Buffer.byteLength(text);
   const at = wasm.__wbindgen_malloc(length, 1);
   Buffer.from(wasm.memory.buffer, at, length).write(text);

@@ -1,7 +1,8 @@
 import type { DialectName } from '../../stores/database/queryable.js';
 import { isPlainSelect } from './glance.js';
-import type { Meaning, TableName } from './meaning.js';
+import type { Meaning } from './meaning.js';
 import { loadParser } from './parser.js';
+import type { TableName } from './tree.js';
 
 type Cases = [sql: string, summary: string][];
 

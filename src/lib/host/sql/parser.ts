@@ -1,3 +1,5 @@
+// Finds what the text of a statement reads and writes. Each dialect's parser gives the small tree of
+// `tree.ts`. Read `meaning.ts` next: it has the rules. `glance.ts` spares most statements the parser.
 import { LRUCache } from 'lru-cache';
 import type { DialectName } from '../../stores/database/queryable.js';
 import { type Meaning, meaningOfStatements, unparsed } from './meaning.js';

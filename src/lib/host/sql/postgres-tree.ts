@@ -4,11 +4,11 @@ import {
   ANY_WRITE,
   EFFECT,
   MAX_NESTING,
-  type Part,
+  type SqlPart,
   partFinder,
   qualified,
   refuse,
-  type Statement,
+  type ParsedStatement,
   type TableName,
   type ToStatements,
   wordsOf,
@@ -52,7 +52,7 @@ const WITHOUT_WRITES = wordsOf(`
 /** They limit how long a transaction takes, and change no result. */
 const TIMEOUTS = wordsOf('statement_timeout lock_timeout idle_in_transaction_session_timeout');
 
-function statementOf(node: Pg.Node): Statement {
+function statementOf(node: Pg.Node): ParsedStatement {
   if ('SelectStmt' in node) return { type: 'query', parts: partsOf(node) };
   if (controlsTransaction(node)) return { type: 'transaction', parts: [] };
   const [type = ''] = Object.keys(node);
@@ -68,7 +68,7 @@ function controlsTransaction(node: Pg.Node): boolean {
   return kind === 'VAR_SET_MULTI' ? name === 'TRANSACTION' : isLocal && TIMEOUTS.has(name);
 }
 
-const partsOf: (tree: unknown) => Part[] = partFinder(PLAIN, {
+const partsOf: (tree: unknown) => SqlPart[] = partFinder(PLAIN, {
   SelectStmt: select,
   // The two sides of a UNION come with no node type. Those of a join have one.
   larg: side,
@@ -116,18 +116,18 @@ const partsOf: (tree: unknown) => Part[] = partFinder(PLAIN, {
     namesTheClock(sval?.sval ?? '') ? [{ type: 'varies', by: 'clock', words: 'a date' }] : [],
 });
 
-function select({ withClause, ...rest }: Pg.SelectStmt): Part[] {
+function select({ withClause, ...rest }: Pg.SelectStmt): SqlPart[] {
   return under(withClause, partsOf(rest));
 }
 
-function side(node: Pg.SelectStmt | Pg.Node): Part[] {
+function side(node: Pg.SelectStmt | Pg.Node): SqlPart[] {
   return 'op' in node ? select(node) : partsOf(node);
 }
 
 function write(
   { relation, withClause, ...rest }: { relation?: Pg.RangeVar; withClause?: Pg.WithClause },
-  how: Extract<Part, { type: 'write' }>['how'],
-): Part[] {
+  how: Extract<SqlPart, { type: 'write' }>['how'],
+): SqlPart[] {
   return under(withClause, [{ type: 'write', table: nameOf(relation!), how }, ...partsOf(rest)]);
 }
 
@@ -135,7 +135,7 @@ function deletes(when: Pg.Node): boolean {
   return 'MergeWhenClause' in when && when.MergeWhenClause.commandType === 'CMD_DELETE';
 }
 
-function under(clause: Pg.WithClause | undefined, body: Part[]): Part[] {
+function under(clause: Pg.WithClause | undefined, body: SqlPart[]): SqlPart[] {
   if (!clause) return body;
   const ctes = (clause.ctes ?? []).map((node) => {
     const cte = (node as { CommonTableExpr: Pg.CommonTableExpr }).CommonTableExpr;
@@ -145,14 +145,14 @@ function under(clause: Pg.WithClause | undefined, body: Part[]): Part[] {
 }
 
 /** `OPERATOR(app.+)` runs a function of the app. */
-function operator({ name: names }: Pg.A_Expr): Part[] {
+function operator({ name: names }: Pg.A_Expr): SqlPart[] {
   const name = qualified(textsOf(names));
   const isBuiltIn = name.schema === undefined || name.schema === 'pg_catalog';
   return isBuiltIn ? [] : [{ type: 'call', ...name, argumentCount: 2 }];
 }
 
 /** `'users'::regclass` reads the catalog. A `regconfig` only names a language for a text search. */
-function catalogLookup({ typeName }: Pg.TypeCast): Part[] {
+function catalogLookup({ typeName }: Pg.TypeCast): SqlPart[] {
   const type = textsOf(typeName?.names).at(-1) ?? '';
   const looksUp = /^reg(class|type|proc|procedure|oper|operator|namespace|role)$/.test(type);
   return looksUp ? [{ type: 'varies', by: 'chance', words: `a cast to ${type}` }] : [];

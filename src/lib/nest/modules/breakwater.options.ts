@@ -13,7 +13,7 @@ import { URL_RULE } from '../../stores/database/open-pool.js';
 import type { WriteOptions } from '../../stores/database/transaction-runner.js';
 import { withOrmTenant } from '../../host/orms/orms.js';
 import type { CallerContextOptions } from '../../host/async-contexts.js';
-import type { WitnessOptions } from '../../host/witness.js';
+import type { LoadInspectorOptions } from '../../host/load-inspector.js';
 import type { RedisOptions } from '../../stores/redis/redis.options.js';
 import { aFunction, checkOptions, numberFrom, oneOf } from '../../support/options.js';
 import { DEFENCES, type Defence } from '../../support/defences.js';
@@ -32,7 +32,7 @@ export interface BreakwaterOptions
     BuildOptions,
     CallerOptions,
     CallerContextOptions,
-    WitnessOptions,
+    LoadInspectorOptions,
     SlowReadOptions,
     ServerTimingOptions {
   redis: RedisOptions;

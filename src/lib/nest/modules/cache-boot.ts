@@ -12,10 +12,9 @@ import { DefinedCaches } from '../../caches/defined-caches.js';
 import { SchemaGuard } from '../../rows/schema-guard.js';
 import { WatchedTables } from '../../rows/watched-tables.js';
 import { Database } from '../../stores/database/database.js';
-import { bypassOrmCache } from '../../host/orms/typeorm.js';
 import { prepareTables } from '../../setup/own-tables.js';
 import { HostStatements } from '../../host/host-statements.js';
-import { watchOrms } from '../../host/orms/orms.js';
+import { wrapOrms } from '../../host/orms/orms.js';
 import { BREAKWATER_OPTIONS } from '../../support/options.js';
 import { bindCacheableMethods } from '../methods/cacheable-methods.js';
 import { addressOf } from '../../rows/catalog/table.js';
@@ -27,8 +26,7 @@ import { singleton } from '../support/wiring.js';
  */
 @Injectable()
 export class CacheBoot implements OnApplicationShutdown {
-  private restoreOrmCache: (() => void) | undefined;
-  private stopWatchingOrms: (() => void) | undefined;
+  private leaveOrms: (() => void) | undefined;
 
   constructor(
     @Inject(BREAKWATER_OPTIONS) private readonly options: CallerOptions,
@@ -53,16 +51,15 @@ export class CacheBoot implements OnApplicationShutdown {
 
     await this.statements.start();
     this.scopes.start();
-    this.stopWatchingOrms = await watchOrms(() => this.scopes.current, this.options);
-    this.restoreOrmCache = bypassOrmCache(
+    this.leaveOrms = await wrapOrms(
+      () => this.scopes.current,
+      this.options,
       database.adapter.dataSource,
-      () => this.scopes.current !== undefined,
     );
   }
 
   onApplicationShutdown(): void {
-    this.restoreOrmCache?.();
-    this.stopWatchingOrms?.();
+    this.leaveOrms?.();
   }
 
   private async checkTables(): Promise<void> {

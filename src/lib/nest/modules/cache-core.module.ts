@@ -37,9 +37,9 @@ import { Database } from '../../stores/database/database.js';
 import { openPool } from '../../stores/database/open-pool.js';
 import { TransactionRunner } from '../../stores/database/transaction-runner.js';
 import { HostStatements } from '../../host/host-statements.js';
-import { Places } from '../../host/places.js';
+import { ConnectionProbe } from '../../host/connection-probe.js';
 import { Relations } from '../../host/relations.js';
-import { Witness } from '../../host/witness.js';
+import { LoadInspector } from '../../host/load-inspector.js';
 import { BREAKWATER_OPTIONS } from '../../support/options.js';
 import { BaseModule } from './base.module.js';
 import type { BreakwaterOptions } from './breakwater.options.js';
@@ -51,9 +51,9 @@ const SERVICES = [
   TransactionRunner,
 
   HostStatements,
-  Places,
+  ConnectionProbe,
   Relations,
-  Witness,
+  LoadInspector,
 
   Timing,
   History,

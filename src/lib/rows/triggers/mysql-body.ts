@@ -1,5 +1,5 @@
 // The statements inside a trigger. They run on MySQL 8 and on MariaDB.
-import { MAX_VALUE_LENGTH } from '../../core/log/fold.js';
+import { MAX_VALUE_LENGTH } from '../../core/log/spellings.js';
 import type { Cascade } from '../catalog/cascades.js';
 import type { Column } from '../catalog/table.js';
 import {

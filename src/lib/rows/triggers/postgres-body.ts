@@ -1,6 +1,6 @@
 // The function that a table's triggers call, once for each statement. It adds at most one outbox
 // row.
-import { MAX_VALUE_LENGTH } from '../../core/log/fold.js';
+import { MAX_VALUE_LENGTH } from '../../core/log/spellings.js';
 import { UNRECORDED_LOCK } from '../../stores/database/postgres/relations.js';
 import { OUTBOX_ID } from '../../stores/database/postgres/sql.js';
 import {

@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { ownStorage } from '../../support/ambient.js';
 import { withDeadline } from '../../support/deadline.js';
-import { Turns } from '../../support/turns.js';
+import { OneAtATime } from '../../support/one-at-a-time.js';
 import type { Connection, Interceptor } from './adapter.js';
 import { boundaryOf, savepointOf } from './boundaries.js';
 
@@ -104,7 +104,7 @@ export class Savepoints implements Interceptor {
   /** For each savepoint of the app's, the parts that were running beside it, and their `sent` then. */
   private readonly besideApps = new Map<string, [Part, number][]>();
   private readonly waiting = new Set<WaitingStatement>();
-  private readonly changes = new Turns();
+  private readonly changes = new OneAtATime();
   private changesDue = 0;
   private names = 0;
   private unanswered = 0;
@@ -264,7 +264,7 @@ export class Savepoints implements Interceptor {
   private change(step: () => Promise<void>): Promise<void> {
     this.changesDue++;
     return this.changes
-      .take(() => this.as(OWN, step))
+      .run(() => this.as(OWN, step))
       .finally(() => {
         this.changesDue--;
         this.advance();

@@ -15,7 +15,7 @@ export interface SlowReadOptions {
   slowReadMs?: number;
 }
 
-export interface WatchedRead {
+export interface TimedRead {
   /** Missing for a query that only passes the gate. */
   cache?: string;
   /** Missing if it must not be logged. */
@@ -38,7 +38,7 @@ export class SlowReads {
 
   /** Runs `work` as the step `read`, which `work` divides into further steps. */
   watch<T>(
-    read: WatchedRead,
+    read: TimedRead,
     work: (trace: Step) => Promise<T>,
     describe: (result: T) => string,
   ): Promise<T> {
@@ -60,7 +60,7 @@ export class SlowReads {
     return reading;
   }
 
-  private log(read: WatchedRead, durations: Durations, outcome: string): void {
+  private log(read: TimedRead, durations: Durations, outcome: string): void {
     const [whole, ...steps] = durations.list(performance.now());
     const tookMs = whole![1];
     // Time that belongs to no step was spent waiting for the event loop.
@@ -86,7 +86,7 @@ export class SlowReads {
   }
 }
 
-function subjectOf({ cache, key }: WatchedRead): string {
+function subjectOf({ cache, key }: TimedRead): string {
   if (cache === undefined) return 'An uncached read';
   if (key === undefined) return `A read of "${cache}"`;
   return `A read of "${cache}", key ${safeKey(key)},`;

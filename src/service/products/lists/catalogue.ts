@@ -1,4 +1,4 @@
-import { fold } from '../../../lib/core/log/fold.js';
+import { fold } from '../../../lib/core/log/spellings.js';
 import { lowerAscii } from '../product.js';
 import type { Page } from './page.js';
 

@@ -1,4 +1,4 @@
-import { fold } from '../../../lib/core/log/fold.js';
+import { fold } from '../../../lib/core/log/spellings.js';
 import type { Answer, Found } from '../../../lib/index.js';
 import type { ProductStatus } from '../product.entity.js';
 import type { Product } from '../product.js';

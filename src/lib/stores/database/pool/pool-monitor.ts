@@ -15,7 +15,7 @@ const PAUSE_BETWEEN_DROPS_MS = 250;
 /**
  * Keeps the pools that Breakwater borrows from connected to the primary, and checks that their
  * sessions read current rows. The app's pool is among them only once the app has used `Database` or
- * `Transactions`. Until then we leave it alone: `Witness` stores nothing from a wrong connection.
+ * `Transactions`. Until then we leave it alone: `LoadInspector` stores nothing from a wrong connection.
  *
  * In a switchover, the old primary becomes read-only and keeps its connections. Some time later,
  * the host name points to the new primary, but only a new connection looks the name up. So we keep

@@ -2,37 +2,38 @@ import { Inject, Injectable } from '@nestjs/common';
 import { Database } from '../stores/database/database.js';
 import { BREAKWATER_OPTIONS } from '../support/options.js';
 import { hearLoadedDrivers } from './drivers/find-drivers.js';
-import type { Statement, Step, Wait } from './hearing.js';
+import type { Statement, Task, ConnectionWait } from './hearing.js';
 import { HostStatements } from './host-statements.js';
-import { type Place, Places } from './places.js';
+import { type ConnectionFacts, ConnectionProbe } from './connection-probe.js';
 import { type Relation, Relations } from './relations.js';
-import type { Meaning, TableName } from './sql/meaning.js';
+import type { Meaning } from './sql/meaning.js';
 import { namesTheClock } from './sql/postgres-tree.js';
+import type { TableName } from './sql/tree.js';
 
 /** Views on views are followed this far. */
 const MAX_VIEW_DEPTH = 10;
 const SEARCH_EVERY_MS = 1000;
 
-export interface WitnessOptions {
+export interface LoadInspectorOptions {
   /** Tables that a cached value may read although they are not watched, because they never change. */
   unchangingTables?: readonly string[];
 }
 
-/** A statement that a load sent, with the place that its connection gave before it. */
-export interface Sighting {
+/** A statement that a load sent, with what its connection said about itself before it. */
+export interface SentStatement {
   statement: Pick<Statement, 'sql' | 'parameters' | 'outcome'> & Partial<Statement>;
   /** `primary` for `Database.read`, which checks its connection itself. */
-  place: Place | 'primary' | undefined;
+  facts: ConnectionFacts | 'primary' | undefined;
 }
 
 /** All that was heard of one load. */
-export interface Seen {
-  readonly sightings: Sighting[];
-  readonly waits: Wait[];
+export interface HeardInLoad {
+  readonly sent: SentStatement[];
+  readonly waits: ConnectionWait[];
 }
 
 /** What a load's statements show about its value. */
-export interface Sources {
+export interface ValueSources {
   /** The tables that it read, apart from those that never change. */
   tables: Set<string>;
   readsView: boolean;
@@ -52,50 +53,50 @@ export class NotForOthers extends Error {}
  * to every caller.
  */
 @Injectable()
-export class Witness {
+export class LoadInspector {
   private readonly unchanging: Set<string>;
 
   constructor(
-    @Inject(BREAKWATER_OPTIONS) { unchangingTables = [] }: WitnessOptions,
+    @Inject(BREAKWATER_OPTIONS) { unchangingTables = [] }: LoadInspectorOptions,
     private readonly database: Database,
     private readonly statements: HostStatements,
-    private readonly places: Places,
+    private readonly probe: ConnectionProbe,
     private readonly relations: Relations,
   ) {
     this.unchanging = new Set(unchangingTables.map((name) => name.trim().toLowerCase()));
   }
 
   /**
-   * Adds a statement that is about to be sent. Gives the step that asks its connection where it
+   * Adds a statement that is about to be sent. Gives the task that asks its connection where it
    * is, if that is due and changes nothing for the app.
    */
-  note({ sightings }: Seen, statement: Statement): Step | undefined {
+  note({ sent }: HeardInLoad, statement: Statement): Task | undefined {
     const { session, sql } = statement;
-    const sighting: Sighting = { statement, place: this.places.of(session) };
-    const isFirst = (): boolean => sightings.every((one) => one.statement.session !== session);
+    const entry: SentStatement = { statement, facts: this.probe.of(session) };
+    const isFirst = (): boolean => sent.every((one) => one.statement.session !== session);
     const mayAsk = (): boolean => {
       const { kind, ofSession } = this.statements.meaningOf(sql);
       // Our question would change what FOUND_ROWS() or SHOW WARNINGS says of the statement before.
       return kind === 'read' ? !ofSession : kind !== 'other' && isFirst();
     };
-    const asks = this.places.isDue(statement) && mayAsk();
-    sightings.push(sighting);
+    const asks = this.probe.isDue(statement) && mayAsk();
+    sent.push(entry);
     if (!asks && !session.isWaiting) return undefined;
     return async () => {
-      if (asks) await this.places.ask(session);
-      sighting.place = this.places.of(session);
+      if (asks) await this.probe.ask(session);
+      entry.facts = this.probe.of(session);
     };
   }
 
   /** Call it when the load has ended. Throws `NotForOthers` if its value must not be shared. */
-  async sourcesOf({ sightings, waits }: Seen, watched: WatchedNames): Promise<Sources> {
+  async sourcesOf({ sent, waits }: HeardInLoad, watched: WatchedNames): Promise<ValueSources> {
     // An ORM may load its driver only when it first connects. The next load is then heard.
-    if (sightings.length === 0) hearLoadedDrivers(SEARCH_EVERY_MS);
-    const sources: Sources = { tables: new Set(), readsView: false, readsClock: false };
-    const own = new Set<unknown>(sightings.map(({ statement }) => statement));
+    if (sent.length === 0) hearLoadedDrivers(SEARCH_EVERY_MS);
+    const sources: ValueSources = { tables: new Set(), readsView: false, readsClock: false };
+    const own = new Set<unknown>(sent.map(({ statement }) => statement));
     for (const wait of waits) requireSoundRun(wait, own);
-    for (const { statement } of sightings) requireSoundRun(statement, own);
-    for (const { statement, place } of sightings) {
+    for (const { statement } of sent) requireSoundRun(statement, own);
+    for (const { statement, facts } of sent) {
       const meaning = this.statements.meaningOf(statement.sql);
       if (meaning.kind === 'transaction') {
         if (/\bUNCOMMITTED\b/i.test(statement.sql)) refuse('it read uncommitted rows');
@@ -104,7 +105,7 @@ export class Witness {
       if (meaning.kind === 'other')
         refuse('it sent a statement that writes, locks or sets something');
       if (meaning.ofSession) refuseSession(meaning.ofSession);
-      if (place !== 'primary') await this.requirePrimary(place, meaning);
+      if (facts !== 'primary') await this.requirePrimary(facts, meaning);
       sources.readsClock ||=
         this.database.dialect === 'postgres' && namesClock(statement.parameters);
       await this.addReads(sources, meaning, watched, 0);
@@ -112,23 +113,26 @@ export class Witness {
     return sources;
   }
 
-  private async requirePrimary(place: Place | undefined, meaning: Meaning): Promise<void> {
-    if (!place) refuse('it used a connection that did not say which server it is on');
-    if (place.flaw) refuse(`it used a connection that ${place.flaw}`);
-    const primary = await this.places.primaryFor(place);
+  private async requirePrimary(
+    facts: ConnectionFacts | undefined,
+    meaning: Meaning,
+  ): Promise<void> {
+    if (!facts) refuse('it used a connection that did not say which server it is on');
+    if (facts.flaw) refuse(`it used a connection that ${facts.flaw}`);
+    const primary = await this.probe.primaryFor(facts);
     // On MySQL a statement can name a table of any database, so only bare names need the right one.
-    const isElsewhere = this.database.dialect === 'postgres' && place.database !== primary.database;
-    if (place.server !== primary.server || isElsewhere) {
+    const isElsewhere = this.database.dialect === 'postgres' && facts.database !== primary.database;
+    if (facts.server !== primary.server || isElsewhere) {
       refuse("it read from a replica, or from another database than Breakwater's");
     }
     const usesPath = meaning.kind === 'unparsed' || meaning.reads.some(({ schema }) => !schema);
-    if (usesPath && place.path !== primary.path) {
+    if (usesPath && facts.path !== primary.path) {
       refuse("it used a connection whose search_path or default database is not Breakwater's");
     }
   }
 
   private async addReads(
-    sources: Sources,
+    sources: ValueSources,
     meaning: Meaning,
     watched: WatchedNames,
     depth: number,
@@ -174,7 +178,7 @@ export class Witness {
 
 /** A transaction from before the load can hold uncommitted rows, or an old snapshot. */
 function requireSoundRun(
-  { outcome, transaction }: Wait & Partial<Statement>,
+  { outcome, transaction }: ConnectionWait & Partial<Statement>,
   own: Set<unknown>,
 ): void {
   if (outcome === 'failed') refuse('one of its statements failed, and the error was caught');

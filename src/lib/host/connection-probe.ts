@@ -11,7 +11,7 @@ const ANSWER_LASTS_MS = 5000;
 const PRIMARY_LASTS_MS = 1000;
 
 /** Where a connection reads, in the server's own words. Every value is text. */
-export interface Place {
+export interface ConnectionFacts {
   /** Tells one running server from every other, its replicas included. */
   server: string;
   database: string;
@@ -41,8 +41,8 @@ const ASK: Record<DialectName, string> = {
          THEN 'has temporary tables' ELSE '' END AS flaw`,
 };
 
-interface Answer {
-  place: Place;
+interface Reply {
+  facts: ConnectionFacts;
   at: number;
   /** `Session.changes` when it was asked. */
   changes: number;
@@ -52,10 +52,10 @@ interface Answer {
 
 /** Asks each connection that a load uses where it is, and compares that with Breakwater's own. */
 @Injectable()
-export class Places {
-  private readonly answers = new WeakMap<Session, Answer>();
-  private primary: { place: Place; at: number } | undefined;
-  private askingPrimary: Promise<Place> | undefined;
+export class ConnectionProbe {
+  private readonly replies = new WeakMap<Session, Reply>();
+  private primary: { facts: ConnectionFacts; at: number } | undefined;
+  private askingPrimary: Promise<ConnectionFacts> | undefined;
 
   constructor(
     private readonly database: Database,
@@ -66,8 +66,8 @@ export class Places {
   }
 
   /** Gives nothing if the session has not answered. */
-  of(session: Session): Place | undefined {
-    return this.answers.get(session)?.place;
+  of(session: Session): ConnectionFacts | undefined {
+    return this.replies.get(session)?.facts;
   }
 
   /**
@@ -77,21 +77,21 @@ export class Places {
   isDue(statement: Statement): boolean {
     const { session } = statement;
     if (session.transaction || (session.opening ?? statement) !== statement) return false;
-    const last = this.answers.get(session);
+    const last = this.replies.get(session);
     return last?.changes !== session.changes || this.clock.now() - last.at > ANSWER_LASTS_MS;
   }
 
   /** It never rejects. If the connection fails, the app's own statement will show that. */
   async ask(session: Session): Promise<void> {
-    const [last, at, { changes }] = [this.answers.get(session), this.clock.now(), session];
-    this.answers.delete(session);
+    const [last, at, { changes }] = [this.replies.get(session), this.clock.now(), session];
+    this.replies.delete(session);
     try {
       // MySQL's reply to a SELECT does not show whether a transaction was open before hearing began.
       if (!session.hasStatus && session.dialect === 'mysql') await session.execute('DO 0');
-      const place = (await session.execute<Place>(ASK[session.dialect])).rows[0]!;
-      const usual = last?.usual ?? (session.hasLateSetting ? 'unknown' : place.settings);
-      if (place.settings !== usual) place.flaw ||= 'has had its role or time zone changed';
-      this.answers.set(session, { place, at, changes, usual });
+      const facts = (await session.execute<ConnectionFacts>(ASK[session.dialect])).rows[0]!;
+      const usual = last?.usual ?? (session.hasLateSetting ? 'unknown' : facts.settings);
+      if (facts.settings !== usual) facts.flaw ||= 'has had its role or time zone changed';
+      this.replies.set(session, { facts, at, changes, usual });
     } catch {
       // Without an answer, nothing that is read on this connection is stored.
     }
@@ -101,25 +101,25 @@ export class Places {
   private noteAnswer(session: Session): void {
     const { database, primary } = this;
     if (!database.presence.isInDoubt) return;
-    const place = this.of(session);
-    const isOnPrimary = place && (!primary || place.server === primary.place.server);
+    const facts = this.of(session);
+    const isOnPrimary = facts && (!primary || facts.server === primary.facts.server);
     if (isOnPrimary || database.owns(session.connection)) database.presence.noteAnswer();
   }
 
-  /** Breakwater's own place. It is asked again at once if `seen` is another, as after a failover. */
-  async primaryFor(seen: Place): Promise<Place> {
+  /** Of Breakwater's own connection. It asks again if `seen` names another server, as after a failover. */
+  async primaryFor(seen: ConnectionFacts): Promise<ConnectionFacts> {
     const { primary } = this;
-    if (primary?.place.server !== seen.server) return this.askPrimary();
+    if (primary?.facts.server !== seen.server) return this.askPrimary();
     if (this.clock.now() - primary.at > PRIMARY_LASTS_MS) this.askPrimary().catch(() => undefined);
-    return primary.place;
+    return primary.facts;
   }
 
-  askPrimary(): Promise<Place> {
+  askPrimary(): Promise<ConnectionFacts> {
     return (this.askingPrimary ??= withoutContext(async () => {
       const { reader } = this.database;
-      const [place] = await reader.query<Place>(ASK[reader.dialect]);
-      this.primary = { place: place!, at: this.clock.now() };
-      return place!;
+      const [facts] = await reader.query<ConnectionFacts>(ASK[reader.dialect]);
+      this.primary = { facts: facts!, at: this.clock.now() };
+      return facts!;
     }).finally(() => (this.askingPrimary = undefined)));
   }
 }

@@ -1,9 +1,14 @@
 import fc from 'fast-check';
-import { CountMinSketch } from './count-min-sketch.js';
-import { aged, merge, MEMORY_MS, RANKED_KEYS } from './ranking.js';
-import { ReadSample } from './read-sample.js';
-import { RecentReads } from './recent-reads.js';
-import { TopKeys } from './top-keys.js';
+import {
+  CountMinSketch,
+  aged,
+  merge,
+  MEMORY_MS,
+  RANKED_KEYS,
+  ReadSample,
+  RecentReads,
+  TopKeys,
+} from './ranking.js';
 
 const times = (count, make) => Array.from({ length: count }, (_, n) => make(n));
 
