@@ -18,13 +18,13 @@ export {
   triggerSql,
 } from './setup/trigger-migration.js';
 export { replaceTriggers } from './rows/triggers/installed-triggers.js';
-export type { AsJson } from './caches/values/as-json.js';
+export type { AsJson } from './caches/values/codec.js';
 export { CacheService, type OneOff } from './caches/cache.service.js';
 export { type CacheSpec, defineCache, DefinedCache } from './caches/define-cache.js';
 export { keys, type KeyType } from './caches/keys.js';
 export type { Reading, ValueOptions } from './caches/reading.js';
 export type { Miss } from './caches/misses.js';
-export { Cacheable, type CacheableOptions } from './nest/methods/cacheable.decorator.js';
+export { Cacheable, type CacheableOptions } from './nest/cacheable.js';
 
 export { RedisConnection, type RedisState } from './stores/redis/redis-connection.js';
 export { Script } from './stores/redis/script.js';
@@ -57,7 +57,7 @@ export {
 export type { Ranking } from './hot-keys/ranking.js';
 export type { Refresh } from './core/read.js';
 export { CacheRegistry } from './caches/cache-registry.js';
-export { cacheStatus } from './nest/routes/cache-status.js';
+export { cacheStatus } from './nest/routes/headers.js';
 export {
   Avalanche,
   Breakdown,
@@ -66,18 +66,14 @@ export {
   InjectCache,
   Penetration,
 } from './nest/routes/cache.decorators.js';
-export type { CacheDefinition } from './caches/cache.definition.js';
+export type { CacheDefinition } from './caches/named-cache.js';
 export type { Strategy } from './core/settings.js';
 export type { CacheStats } from './caches/cache-stats.js';
 export { Cache } from './caches/cache.js';
 export type { ReadOptions } from './core/read-request.js';
-export { asksForStrongRead } from './nest/routes/strong-request.js';
+export { asksForStrongRead } from './nest/routes/headers.js';
 export { etagOf } from './core/copies/copy.js';
-export {
-  explainAlteredEtag,
-  matchesIfMatch,
-  matchesIfNoneMatch,
-} from './nest/routes/etag-conditions.js';
+export { explainAlteredEtag, matchesIfMatch, matchesIfNoneMatch } from './nest/routes/headers.js';
 export { respondWithJson } from './nest/routes/respond.js';
 export type { FilterBackend, FilterOptions } from './core/penetration/filter-build.js';
 export type { KeyIndex } from './core/penetration/existing-keys.js';

@@ -17,6 +17,7 @@ import {
   type ThrottleOptions,
 } from '../lib/index.js';
 import { MetricsModule } from './metrics/metrics.module.js';
+import { productCache } from './products/product.cache.js';
 import { ProductsModule } from './products/products.module.js';
 
 export type ExtraModules = NonNullable<ModuleMetadata['imports']>;
@@ -69,7 +70,7 @@ export class AppModule {
         }),
         BinlogModule.forRoot({
           mode: config.binlog,
-          tables: [{ table: 'products', cache: 'product' }],
+          tables: [{ table: 'products', cache: productCache.name }],
         }),
         ProductsModule.forRoot(config),
         AdminModule,

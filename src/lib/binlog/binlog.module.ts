@@ -1,6 +1,6 @@
 import { ConfigurableModuleBuilder, Global, Module } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { startFirst } from '../nest/support/start-first.js';
+import { startFirst } from '../nest/wiring.js';
 import { CacheCoreModule } from '../nest/modules/cache-core.module.js';
 import { Binlog } from './binlog.js';
 import { BINLOG_OPTIONS, type BinlogOptions } from './binlog.options.js';

@@ -2,12 +2,12 @@ import type { Slot } from '../core/avalanche/gate.js';
 import { keyOfEntry } from '../core/copies/entry-id.js';
 import { NotCacheable } from '../core/errors.js';
 import type { Loaded, Origin, Results } from '../core/origin.js';
-import type { KeyIndex, KeyPage } from '../core/penetration/existing-keys.js';
+import type { KeyIndex } from '../core/penetration/existing-keys.js';
 import type { Read } from '../core/read-request.js';
 import { OnceLog } from '../support/logs.js';
 import { Step } from '../support/tracing/step.js';
 import { withoutContext } from '../support/without-context.js';
-import type { CacheSettings } from './cache.definition.js';
+import type { CacheSettings } from './cache-settings.js';
 import type { Handler, LoadScope, LoadScopes } from './load-scope.js';
 import type { Misses } from './misses.js';
 import type { Packer, Value } from './packer.js';
@@ -110,7 +110,7 @@ export class AppOrigin implements Origin {
  * ORM's own cache, could leave keys out. So could whatever keeps a value out of the cache, such as
  * a replica, row-level security or a caught error. The Bloom filter would then hide rows that exist.
  */
-export function keyPagesOf(index: KeyIndex, scopes: LoadScopes): KeyPage {
+export function keyPagesOf(index: KeyIndex, scopes: LoadScopes): KeyIndex['page'] {
   return async (after, limit, slot) => {
     const [keys, { privateBecause }] = await withoutContext(() =>
       scopes.run(

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import type { OnApplicationBootstrap } from '@nestjs/common';
 import type { Database } from '../stores/database/database.js';
 import { AppFiles } from './app-files.js';
-import type { CacheSettings } from './cache.definition.js';
+import type { CacheSettings } from './cache-settings.js';
 import { sourceOf } from './values/object-kind.js';
 
 export interface BuildOptions {

@@ -9,7 +9,7 @@ import { WatchedTables } from '../rows/watched-tables.js';
 import { SlowReads } from '../support/tracing/slow-reads.js';
 import { AppOrigin, keyPagesOf } from './app-origin.js';
 import { Build } from './build.js';
-import type { CacheSettings, RouteSource } from './cache.definition.js';
+import type { CacheSettings, RouteSource } from './cache-settings.js';
 import { Cache } from './cache.js';
 import { Callers } from './callers.js';
 import { LoadScopes } from './load-scope.js';
@@ -29,7 +29,7 @@ export class CacheFactory {
     private readonly slowReads: SlowReads,
   ) {}
 
-  create<T>(settings: CacheSettings<T>): Cache<T> {
+  create(settings: CacheSettings): Cache {
     this.shared.gate.enlist(settings.name, settings.newKeysPerSecond);
     return this.assemble(settings, this.createFilter(settings));
   }
@@ -51,7 +51,7 @@ export class CacheFactory {
     return own;
   }
 
-  private assemble<T>(given: CacheSettings<T>, filter: BloomFilter | undefined): Cache<T> {
+  private assemble(given: CacheSettings, filter: BloomFilter | undefined): Cache {
     const { shared, scopes, callers, slowReads } = this;
     const settings = {
       ...byEntryId(given),
@@ -70,8 +70,8 @@ export class CacheFactory {
   private createFilter(settings: CacheSettings): BloomFilter | undefined {
     const { name, keys, filter: options, dependsOn, tagsOf } = settings;
     if (!keys) return undefined;
-    const index = { page: keyPagesOf(keys, this.scopes), highest: keys.highest?.bind(keys) };
-    const existing = new ExistingKeys(name, index, !dependsOn, this.feed, this.shared);
+    const index = { ...keys, page: keyPagesOf(keys, this.scopes) };
+    const existing = new ExistingKeys(name, index, namesNoRows(dependsOn), this.feed, this.shared);
     const tagsOfAbsent = (key: string): string[] => [
       ...tagsOf(key),
       ...this.tables.tagsOf(dependsOn?.(key, undefined) ?? []),
@@ -81,8 +81,17 @@ export class CacheFactory {
   }
 }
 
+/** True for `() => []`. Only `tx.invalidate` then outdates the cache, and it names each key. */
+function namesNoRows(dependsOn: CacheSettings['dependsOn']): boolean {
+  try {
+    return dependsOn?.length === 0 && dependsOn('0', undefined).length === 0;
+  } catch {
+    return false;
+  }
+}
+
 /** The same settings, for the read path, which gives their functions entry ids in place of keys. */
-function byEntryId<T>(settings: CacheSettings<T>): CacheSettings<T> {
+function byEntryId(settings: CacheSettings): CacheSettings {
   const { tagsOf, dependsOn, load } = settings;
   return {
     ...settings,

@@ -7,7 +7,7 @@ import { Callers } from './callers.js';
 import { sourceOf } from './values/object-kind.js';
 import type { Miss } from './misses.js';
 import type { ReadOptions } from '../core/read-request.js';
-import { type Call, Calls, type CallSettings } from './calls.js';
+import { type CachedCall, CachedCalls, type CallSettings } from './cached-calls.js';
 import type { DefinedCache } from './define-cache.js';
 import { DefinedCaches } from './defined-caches.js';
 import { LoaderReads } from './loader-reads.js';
@@ -35,7 +35,7 @@ export class CacheService {
 
   constructor(
     private readonly caches: DefinedCaches,
-    private readonly calls: Calls,
+    private readonly calls: CachedCalls,
     private readonly callers: Callers,
     private readonly reads: LoaderReads,
   ) {}
@@ -86,7 +86,7 @@ export class CacheService {
       throw new Error(`getOrLoad("${name}") needs dependsOn, a function.`);
     // Two places in the code may use one name. Neither must get what the other has loaded.
     const place = settings.version === undefined ? this.placeOf(load) : undefined;
-    const call: Call<Value> = {
+    const call: CachedCall<Value> = {
       key: () => [key, place],
       load: () => load(),
       dependsOn,
@@ -121,7 +121,7 @@ export class CacheService {
   ): Promise<Reading<Value | undefined>>[] {
     const own = this.caches.of(cache);
     const texts = keys.map((key) => cache.key.format(key));
-    return this.reads.each(own, cache.spec, texts, options).map(async (answering) => {
+    return this.reads.each(own, texts, options).map(async (answering) => {
       const reading = await readingOf(own, answering, undefined);
       return { ...reading, value: (reading.value ?? undefined) as Value | undefined };
     });

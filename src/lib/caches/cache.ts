@@ -22,7 +22,7 @@ import type { SlowReads } from '../support/tracing/slow-reads.js';
 import { Step } from '../support/tracing/step.js';
 import type { AppOrigin, AppRead } from './app-origin.js';
 import { type CacheStats, noReads, withRoute } from './cache-stats.js';
-import type { CacheSettings } from './cache.definition.js';
+import type { CacheSettings } from './cache-settings.js';
 import { audienceOf, type Callers } from './callers.js';
 import type { Handler, LoadScope, LoadScopes } from './load-scope.js';
 import type { Miss, Misses } from './misses.js';
@@ -42,6 +42,12 @@ export interface CacheParts {
 /**
  * The one machine under every way to cache. It works out who is calling, and what that caller must
  * see, and then hands the read to `core/read.ts`.
+ *
+ *     defineCache, forFeature({ name })    defined-caches.ts, named-cache.ts
+ *     @Cacheable, getOrLoad                cached-calls.ts
+ *     @Cached                              ../nest/routes/
+ *
+ * Each of those makes `CacheSettings`, and `cache-factory.ts` builds a `Cache` from them.
  */
 export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplicationShutdown {
   readonly name: string;
@@ -58,7 +64,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   private readonly reads = noReads();
 
   constructor(
-    readonly settings: CacheSettings<T>,
+    readonly settings: CacheSettings,
     private readonly parts: CacheParts,
   ) {
     this.name = settings.name;

@@ -1,8 +1,7 @@
 import type { InjectionToken } from '@nestjs/common';
 import type { Dependency } from '../rows/watch.js';
-import type { CacheTuning } from '../core/settings.js';
-import type { FilterOptions } from '../core/penetration/filter-build.js';
-import type { AsJson } from './values/as-json.js';
+import type { CacheOptions } from './cache-settings.js';
+import type { AsJson } from './values/codec.js';
 import type { KeyType } from './keys.js';
 
 /**
@@ -18,6 +17,7 @@ type Injected<Tokens extends readonly unknown[]> = {
 };
 
 type Absent = null | undefined;
+type Integer = number | bigint | string;
 
 /** A value has exactly one loader. It runs outside the caller's async context. */
 type Loader<Key, Value, Services extends unknown[]> =
@@ -38,12 +38,13 @@ type Loader<Key, Value, Services extends unknown[]> =
       load?: never;
     };
 
-export type CacheSpec<
-  Key,
-  Value,
-  Stored,
-  Tokens extends readonly InjectionToken[],
-> = CacheTuning & {
+/** What `with` may change. */
+type Tuning = Omit<CacheOptions, 'serialize' | 'notFound'>;
+
+export type CacheSpec<Key, Value, Stored, Tokens extends readonly InjectionToken[]> = Omit<
+  CacheOptions,
+  'serialize'
+> & {
   /** It is part of the cache's Redis keys, tags and metrics. */
   name: string;
   key: KeyType<Key>;
@@ -63,8 +64,14 @@ export type CacheSpec<
     limit: number,
     ...services: Injected<Tokens>
   ): Promise<Key[]>;
-  filter?: FilterOptions;
+  /**
+   * For whole numbers that only grow: the highest key. With it, the Bloom filter lets rows that
+   * plain SQL inserts through at once, and not only after its next rebuild.
+   */
+  highestKey?(this: void, ...services: Injected<Tokens>): Promise<Integer | Absent>;
 } & Loader<Key, Value, Injected<Tokens>>;
+
+export type AnySpec = CacheSpec<unknown, unknown, unknown, InjectionToken[]>;
 
 /** A cache's name, key and value, for the compiler to check. `defineCache` makes one. */
 export class DefinedCache<Key = unknown, Value = unknown> {
@@ -73,11 +80,23 @@ export class DefinedCache<Key = unknown, Value = unknown> {
   readonly name: string;
   readonly key: KeyType<Key>;
 
-  constructor(readonly spec: CacheSpec<unknown, unknown, unknown, InjectionToken[]>) {
+  /** The cache as `defineCache` gave it, before any `with`. */
+  readonly original: DefinedCache;
+
+  constructor(
+    readonly spec: AnySpec,
+    original?: DefinedCache,
+  ) {
+    this.original = original ?? (this as DefinedCache);
     this.name = spec.name;
     this.key = spec.key as KeyType<Key>;
     const mistake = mistakeIn(spec);
     if (mistake) throw new Error(`defineCache({ name: '${spec.name}' }) ${mistake}.`);
+  }
+
+  /** The same cache with other options, such as those from the app's configuration. For `forFeature`. */
+  with(tuning: Tuning): DefinedCache<Key, Value> {
+    return new DefinedCache({ ...this.spec, ...tuning }, this.original);
   }
 }
 
@@ -91,10 +110,10 @@ export function defineCache<
   Stored = Value,
   const Tokens extends readonly InjectionToken[] = [],
 >(spec: CacheSpec<Key, Value, Stored, Tokens>): DefinedCache<Key, AsJson<Awaited<Stored>>> {
-  return new DefinedCache(spec as unknown as DefinedCache['spec']);
+  return new DefinedCache(spec as unknown as AnySpec);
 }
 
-function mistakeIn(spec: DefinedCache['spec']): string | undefined {
+function mistakeIn(spec: AnySpec): string | undefined {
   if (typeof spec.name !== 'string') return 'needs a name';
   if (typeof spec.key?.parse !== 'function')
     return 'needs a key, such as keys.integer or keys.text';
@@ -105,6 +124,7 @@ function mistakeIn(spec: DefinedCache['spec']): string | undefined {
   if (spec.inject?.some((token) => token === undefined)) {
     return 'has undefined in inject. Its file and that of the provider probably import each other';
   }
+  if (spec.highestKey && !spec.listKeys) return 'needs listKeys, if it has highestKey';
   if (spec.listKeys && spec.key.isText) {
     return 'cannot have listKeys with a text key: the filter would hide a row that is asked for in another letter case';
   }

@@ -1,6 +1,7 @@
 import { BadRequestException } from '@nestjs/common';
 import { digitsOf } from '../support/key-text.js';
-import { MAX_KEY_LENGTH } from './cache.definition.js';
+
+export const MAX_KEY_LENGTH = 200;
 
 /** How a cache's keys are written as text. Both functions throw a 400 for a malformed key. */
 export interface KeyType<Key> {

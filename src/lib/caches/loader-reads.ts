@@ -5,18 +5,14 @@ import { HostStatements } from '../host/host-statements.js';
 import { chunks } from '../support/chunks.js';
 import { Clock } from '../support/clock.js';
 import { BREAKWATER_OPTIONS } from '../support/options.js';
-import type { CacheTuning } from '../core/settings.js';
 import type { Cache } from './cache.js';
 import { type Answer, toContent } from '../core/copies/copy.js';
 import { LoadScopes } from './load-scope.js';
 import { NotCacheable } from '../core/errors.js';
 import { MAX_BATCH_KEYS } from '../core/avalanche/batches.js';
 import type { ReadOptions } from '../core/read-request.js';
-import { type CallerOptions, Calls } from './calls.js';
+import { type CallerOptions, CachedCalls } from './cached-calls.js';
 import { mayDependOn } from './reading.js';
-
-/** What the app itself has said about a cache. */
-type Declared = Pick<CacheTuning, 'consistency'>;
 
 /**
  * The app's own code reads a loader's cache through this. Unlike a route, such code may be about to
@@ -26,7 +22,7 @@ type Declared = Pick<CacheTuning, 'consistency'>;
 export class LoaderReads {
   constructor(
     @Inject(BREAKWATER_OPTIONS) private readonly options: CallerOptions,
-    private readonly calls: Calls,
+    private readonly calls: CachedCalls,
     private readonly statements: HostStatements,
     private readonly ownWrites: OwnWrites,
     private readonly scopes: LoadScopes,
@@ -34,13 +30,10 @@ export class LoaderReads {
   ) {}
 
   /** One answer for each key. */
-  each(
-    cache: Cache,
-    declared: Declared,
-    rawKeys: string[],
-    given?: ReadOptions,
-  ): Promise<Answer>[] {
-    const consistency = this.calls.consistencyFor(given?.consistency ?? declared.consistency);
+  each(cache: Cache, rawKeys: string[], given?: ReadOptions): Promise<Answer>[] {
+    const consistency = this.calls.consistencyFor(
+      given?.consistency ?? cache.settings.chosenConsistency,
+    );
     const options = { ...given, consistency };
     const read = (key: string): Promise<Answer> => cache.get(key, options);
     const { current } = this.scopes;
@@ -64,11 +57,11 @@ export class LoaderReads {
   }
 
   /** What `@InjectCache` gives. A cache that is declared as `bounded` has accepted old values. */
-  forInjection<T>(cache: Cache<T>, declared: Declared): Cache<T> {
-    if (declared.consistency === 'bounded') return cache;
+  forInjection(cache: Cache): Cache {
+    if (cache.settings.chosenConsistency === 'bounded') return cache;
     const reads: Pick<Cache, 'get' | 'getMany'> = {
-      get: async (key, options) => this.each(cache, declared, [key], options)[0]!,
-      getMany: async (keys, options) => Promise.all(this.each(cache, declared, keys, options)),
+      get: async (key, options) => this.each(cache, [key], options)[0]!,
+      getMany: async (keys, options) => Promise.all(this.each(cache, keys, options)),
     };
     return new Proxy(cache, {
       get: (_, name) => Reflect.get(Object.hasOwn(reads, name) ? reads : cache, name),

@@ -3,7 +3,7 @@ import type { Dependency } from '../rows/watch.js';
 import { anyTagOf, isWide } from '../core/log/tags.js';
 import { Switches } from '../support/defences.js';
 import { OnceLog } from '../support/logs.js';
-import type { CacheSettings } from './cache.definition.js';
+import type { CacheSettings } from './cache-settings.js';
 import { toContent } from '../core/copies/copy.js';
 import { isBytes } from './values/codec.js';
 import type { Loaded } from '../core/origin.js';

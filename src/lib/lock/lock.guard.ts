@@ -22,8 +22,8 @@ import {
   Optional,
 } from '@nestjs/common';
 import { lastValueFrom, Observable, of, takeWhile } from 'rxjs';
-import { type Call, callOf, refusalFor } from '../nest/calls/call.js';
-import { imported } from '../nest/support/wiring.js';
+import { type Call, callOf, refusalFor } from '../nest/outside-http.js';
+import { imported } from '../nest/wiring.js';
 import { announceRetry, BreakwaterException } from '../support/breakwater.exception.js';
 import { Switches } from '../support/defences.js';
 import type { HttpRequest, HttpResponse } from '../support/http.js';

@@ -2,7 +2,7 @@ import { ConfigurableModuleBuilder, Global, Module } from '@nestjs/common';
 import { RedisConnection } from '../stores/redis/redis-connection.js';
 import { Clock } from '../support/clock.js';
 import { Switches } from '../support/defences.js';
-import { imported } from '../nest/support/wiring.js';
+import { imported } from '../nest/wiring.js';
 import { LOCK_OPTIONS, type LockOptions } from './lock.options.js';
 import { Locks } from './locks.js';
 

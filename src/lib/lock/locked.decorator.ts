@@ -7,8 +7,8 @@ import {
   type ExecutionContext,
 } from '@nestjs/common';
 import type { HttpRequest } from '../support/http.js';
-import { rpcRefusalFilter } from '../nest/calls/call.js';
-import { markOnce } from '../nest/support/wiring.js';
+import { rpcRefusalFilter } from '../nest/outside-http.js';
+import { markOnce } from '../nest/wiring.js';
 import { LockGuard, LockInterceptor, signalOf } from './lock.guard.js';
 import { LOCKED, type LockedMetadata, type LockedOptions } from './lock.options.js';
 

@@ -9,21 +9,22 @@ import {
 } from '@nestjs/common';
 import { MODULE_METADATA } from '@nestjs/common/constants.js';
 import { DiscoveryModule, DiscoveryService, ModulesContainer } from '@nestjs/core';
+import { BinlogModule } from '../binlog/binlog.module.js';
 import { BINLOG_OPTIONS } from '../binlog/binlog.options.js';
 import { LOCK_OPTIONS } from '../lock/lock.options.js';
 import { Locks } from '../lock/locks.js';
-import { THROTTLE_OPTIONS } from '../throttle/throttle.options.js';
-import { Throttles } from '../throttle/throttles.js';
+import { marksOf } from '../nest/cacheable.js';
 import { BaseModule } from '../nest/modules/base.module.js';
-import { BinlogModule } from '../binlog/binlog.module.js';
-import { BreakwaterModule } from '../nest/modules/breakwater.module.js';
+import {
+  BreakwaterModule,
+  type CacheFeature,
+  type Declaration,
+} from '../nest/modules/breakwater.module.js';
 import { GIVEN_OPTIONS } from '../nest/modules/breakwater.options.js';
 import { CacheCoreModule } from '../nest/modules/cache-core.module.js';
-import type { CacheFeature, Declaration } from '../nest/modules/cache-feature.js';
-import { expectUncached } from './expect-uncached.js';
-import { STAND_INS } from './stand-ins.js';
-import { TestLocks } from './test-locks.js';
-import { TestThrottles } from './test-throttles.js';
+import { THROTTLE_OPTIONS } from '../throttle/throttle.options.js';
+import { Throttles } from '../throttle/throttles.js';
+import { STAND_INS, TestLocks, TestThrottles } from './stand-ins.js';
 
 /**
  * What we need of `TestingModuleBuilder`, so that the library does not import `@nestjs/testing`.
@@ -98,4 +99,19 @@ class ReplacementModule {}
 
 function tokenOf(provider: Provider): InjectionToken {
   return 'provide' in provider ? provider.provide : provider;
+}
+
+/**
+ * Stops the warning that a `@Cacheable` method logs when it has no cache. This goes by class,
+ * because most unit tests never call `init()`, and before that the instances may not exist yet.
+ */
+function expectUncached(discovery: DiscoveryService): void {
+  const wrappers = [...discovery.getControllers(), ...discovery.getProviders()];
+  for (const target of wrappers.flatMap(({ metatype, instance }) => [
+    metatype?.prototype,
+    instance,
+  ])) {
+    if (typeof target !== 'object' || target === null) continue;
+    for (const [, mark] of marksOf(target)) mark.onUnbound = () => undefined;
+  }
 }

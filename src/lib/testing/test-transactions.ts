@@ -8,7 +8,9 @@ import type { Transactions } from '../transactions/transactions.js';
 import type { Connection } from '../stores/database/adapter.js';
 import { Savepoints } from '../stores/database/savepoints.js';
 import { Ambient } from '../support/ambient.js';
-import type { Public } from './public.js';
+
+/** A class without its private members. A stand-in that implements it cannot miss a new method. */
+export type Public<Class> = { [Name in keyof Class]: Class[Name] };
 
 type Work<T> = (tx: Transaction) => T | Promise<T>;
 

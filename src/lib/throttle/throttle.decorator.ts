@@ -1,6 +1,6 @@
 import { UseFilters, UseGuards, applyDecorators } from '@nestjs/common';
-import { rpcRefusalFilter } from '../nest/calls/call.js';
-import { markOnce } from '../nest/support/wiring.js';
+import { rpcRefusalFilter } from '../nest/outside-http.js';
+import { markOnce } from '../nest/wiring.js';
 import { ThrottleGuard } from './throttle.guard.js';
 import { THROTTLED } from './throttles.js';
 

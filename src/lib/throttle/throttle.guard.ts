@@ -17,8 +17,8 @@ import {
 } from '@nestjs/common';
 import type { HttpRequest, HttpResponse } from '../support/http.js';
 import { Switches } from '../support/defences.js';
-import { type Call, callOf, refusalFor } from '../nest/calls/call.js';
-import { imported } from '../nest/support/wiring.js';
+import { type Call, callOf, refusalFor } from '../nest/outside-http.js';
+import { imported } from '../nest/wiring.js';
 import { type RequestThrottle, Throttles } from './throttles.js';
 
 @Injectable()

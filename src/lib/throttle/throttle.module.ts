@@ -2,7 +2,7 @@ import { ConfigurableModuleBuilder, Global, Module } from '@nestjs/common';
 import { RedisConnection } from '../stores/redis/redis-connection.js';
 import { Clock } from '../support/clock.js';
 import { Switches } from '../support/defences.js';
-import { imported } from '../nest/support/wiring.js';
+import { imported } from '../nest/wiring.js';
 import { THROTTLE_OPTIONS, type ThrottleOptions } from './throttle.options.js';
 import { Throttles } from './throttles.js';
 

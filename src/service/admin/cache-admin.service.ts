@@ -10,11 +10,12 @@ import {
   type Refresh,
   Transactions,
 } from '../../lib/index.js';
+import { productCache } from '../products/product.cache.js';
 
 @Injectable()
 export class CacheAdminService {
   constructor(
-    @InjectCache('product') private readonly cache: Cache,
+    @InjectCache(productCache) private readonly cache: Cache,
     private readonly transactions: Transactions,
     private readonly heartbeat: Heartbeat,
     private readonly redis: RedisConnection,
@@ -27,7 +28,7 @@ export class CacheAdminService {
 
   /** As a write does it, with an outbox row, so that it holds with Redis down. */
   invalidate(id: string): Promise<void> {
-    return this.transactions.run(async (tx) => tx.invalidate('product', id));
+    return this.transactions.run(async (tx) => tx.invalidate(productCache, id));
   }
 
   invalidateAll(): Promise<void> {

@@ -1,9 +1,10 @@
 import { watch, type Transaction } from '../../lib/index.js';
+import { productCache } from './product.cache.js';
 import { ProductEntity } from './product.entity.js';
 import type { Product } from './product.js';
 
 /** The service records its own writes, with `recordChange`. The binlog records plain SQL. */
-const recorded = { recordedBy: 'app', caches: ['product'] } as const;
+const recorded = { recordedBy: 'app', caches: [productCache.name] } as const;
 
 // Each says how reads find rows, and which columns can move a row into, out of or within the result.
 // None names the stock or the name, so a sale or a new name outdates no list.
@@ -31,7 +32,7 @@ export type ProductChange =
 /** Outdates the product's own entry, and each list that it enters or leaves. Read `before` under its row lock. */
 export function recordChange(tx: Transaction, { before, after }: ProductChange): void {
   // A new id needs this too: to join the Bloom filter, and to clear an absent marker.
-  tx.invalidate('product', (after ?? before).id);
+  tx.invalidate(productCache, (after ?? before).id);
   // A change that is recorded for one declaration counts for all declarations of the table.
   if (!before) tx.inserted(productsInIdOrder, listedColumns(after));
   else if (!after) tx.deleted(productsInIdOrder, listedColumns(before));

@@ -39,6 +39,7 @@ import { ListDocs } from './lists/lists.openapi.js';
 import { ProductListsService, type ProductList } from './lists/product-lists.service.js';
 import { type Preconditions, refusePreconditions } from './product-changes.js';
 import { parseProductId, productId } from './product-id.js';
+import { productCache } from './product.cache.js';
 import type { Product } from './product.js';
 import { ListedProducts, WrittenProduct } from './product.responses.js';
 import {
@@ -63,9 +64,13 @@ export class ProductsController {
     private readonly deductions: DeductionsService,
   ) {}
 
+  /**
+   * Every defence is on by default. They are named here so that you can find them, and switch one
+   * off. A miss runs the cache's loader, so this handler runs only if the whole cache is off.
+   */
   @Get(':id')
   @Throttle('read')
-  @Cached('product', { sameAsLoader: true })
+  @Cached(productCache)
   @Penetration({ bloomFilter: true, cacheAbsent: true })
   @Breakdown({ singleFlight: true, lease: true })
   @Avalanche({ jitter: true, localCache: true, gate: true })

@@ -1,4 +1,5 @@
 import { type DynamicModule, Module } from '@nestjs/common';
+import { BreakwaterModule } from '../../lib/index.js';
 import { AuthModule } from '../auth/auth.module.js';
 import type { Config } from '../config/index.js';
 import { BasketsController } from './deductions/baskets.controller.js';
@@ -7,17 +8,24 @@ import { DeductionsService } from './deductions/deductions.service.js';
 import { ReceiptSweeper } from './deductions/receipt-sweeper.js';
 import { ListsModule } from './lists/lists.module.js';
 import { productCache } from './product.cache.js';
-import { ProductsRepositoryModule } from './products-repository.module.js';
 import { ProductsController } from './products.controller.js';
+import { ProductsRepository } from './products.repository.js';
 import { ProductsService } from './products.service.js';
 
 @Module({
-  imports: [AuthModule, ProductsRepositoryModule, productCache],
+  imports: [AuthModule],
   controllers: [ProductsController, BasketsController],
-  providers: [ProductsService, DeductionsService, BasketsService, ReceiptSweeper],
+  providers: [
+    ProductsService,
+    ProductsRepository,
+    DeductionsService,
+    BasketsService,
+    ReceiptSweeper,
+  ],
 })
 export class ProductsModule {
   static forRoot(config: Config): DynamicModule {
-    return { module: ProductsModule, imports: [ListsModule.forRoot(config)] };
+    const cache = BreakwaterModule.forFeature([productCache.with(config.cache)]);
+    return { module: ProductsModule, imports: [cache, ListsModule.forRoot(config)] };
   }
 }

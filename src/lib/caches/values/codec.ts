@@ -2,7 +2,7 @@ import { Stream } from 'node:stream';
 import { types } from 'node:util';
 import { StreamableFile } from '@nestjs/common';
 import { OnceLog } from '../../support/logs.js';
-import { hidesFields } from './hidden-fields.js';
+import { requiredCopiesOf } from '../../support/packages.js';
 import { extraPropertyOf, kindOf } from './object-kind.js';
 
 /** Turns a value into the text that is stored, and back. */
@@ -90,3 +90,50 @@ export function isBytes(value: unknown): boolean {
     [StreamableFile, Stream, ReadableStream, Blob].some((type) => value instanceof type)
   );
 }
+
+/** Where class-transformer keeps what `@Exclude()` has said. It has no public way to ask. */
+interface Decorators {
+  getStrategy(type: unknown): string;
+  getExcludedMetadatas(type: unknown): { options?: { toClassOnly?: boolean } }[];
+}
+
+const STORAGE_FILE = 'class-transformer/cjs/storage.js';
+
+const known = new WeakMap<object, boolean>();
+
+/** Whether Nest's serialiser, or the app's own `instanceToPlain`, would hide a field of this class. */
+function hidesFields(type: object): boolean {
+  let hides = known.get(type);
+  if (hides === undefined) {
+    hides = requiredCopiesOf<{ defaultMetadataStorage: Decorators }>(STORAGE_FILE).some(
+      ({ defaultMetadataStorage: decorators }) =>
+        decorators.getStrategy(type) === 'excludeAll' ||
+        decorators.getExcludedMetadatas(type).some(({ options }) => !options?.toClassOnly),
+    );
+    known.set(type, hides);
+  }
+  return hides;
+}
+
+/** A field that holds a promise is a lazy relation. */
+type Dropped = undefined | symbol | ((...args: never[]) => unknown) | PromiseLike<unknown>;
+
+/**
+ * The type of a value after `JSON.stringify` and `JSON.parse`: a `Date` is a string, and
+ * methods and lazy relations are gone.
+ */
+export type AsJson<T> = T extends { toJSON(): infer Json }
+  ? AsJson<Json>
+  : T extends readonly unknown[]
+    ? { [Index in keyof T]: AsJson<T[Index]> }
+    : T extends ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>
+      ? T
+      : T extends object
+        ? Fields<T>
+        : T;
+
+type Fields<T> = {
+  [
+    Name in keyof T as T[Name] extends null ? Name : T[Name] extends Dropped | null ? never : Name
+  ]: AsJson<T[Name]>;
+};

@@ -10,18 +10,13 @@ const KEYS_PER_PAGE = 5000;
 const TAGS_PER_STEP = 250;
 
 /** How a cache lists the keys that exist. */
-export interface KeyIndex {
-  /** The next keys, in any fixed order, spelt as `parseKey` spells them. */
-  page(after: string | undefined, limit: number): Promise<string[]>;
-  /**
-   * For integer keys that only grow: the highest one. With it, rows that plain SQL inserts are
-   * found at once, and not only after the next rebuild.
-   */
-  highest?(): Promise<string | undefined>;
+export interface KeyIndex<Key = unknown> {
+  /** The next keys, in any fixed order. The query has this slot at the gate. */
+  page: (after: Key | undefined, limit: number, slot?: Slot) => Promise<Key[]>;
+  /** For whole numbers that only grow: the highest one. */
+  highest?: () => Promise<number | bigint | string | null | undefined>;
+  textOf: (key: Key) => string;
 }
-
-/** `KeyIndex.page`, run as a load that has this slot at the gate. */
-export type KeyPage = (after: string | undefined, limit: number, slot?: Slot) => Promise<string[]>;
 
 export type FeedState = 'none' | 'current' | 'behind';
 
@@ -54,7 +49,7 @@ export class ExistingKeys {
 
   constructor(
     readonly cache: string,
-    private readonly index: Pick<KeyIndex, 'highest'> & { page: KeyPage },
+    private readonly index: KeyIndex,
     /** False if new rows are logged by their column values, which do not reveal the cache key. */
     private readonly logNamesKeys: boolean,
     private readonly feed: ChangeFeed,
@@ -70,14 +65,14 @@ export class ExistingKeys {
   }
 
   async *pages(stopping?: AbortSignal): AsyncIterable<string[]> {
-    let after: string | undefined;
+    let after: unknown;
     for (;;) {
       stopping?.throwIfAborted();
-      const page: string[] = await this.gate.pass('background', (slot) =>
+      const page: unknown[] = await this.gate.pass('background', (slot) =>
         this.index.page(after, KEYS_PER_PAGE, slot),
       );
       if (page.length === 0) return;
-      yield page;
+      yield page.map(this.index.textOf);
       after = page.at(-1);
     }
   }

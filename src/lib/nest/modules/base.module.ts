@@ -13,13 +13,12 @@ import { type BreakwaterOptions, checkedOptions, GIVEN_OPTIONS } from './breakwa
 import { cacheOfToken, CacheRegistry } from '../../caches/cache-registry.js';
 import { HostRequests } from '../../host/requests.js';
 import { CACHED, CachedRoutes } from '../routes/cached-routes.js';
-import { bindCacheableMethods, hasCacheableMethods } from '../methods/cacheable-methods.js';
-import { followGraphqlOperations } from '../methods/graphql-operations.js';
+import { bindCacheableMethods, hasCacheableMethods } from '../cacheable.js';
+import { followGraphqlOperations } from '../graphql-operations.js';
 import { BreakwaterHealthIndicator } from '../../monitoring/breakwater.health.js';
 import { BreakwaterMetrics } from '../../monitoring/breakwater.metrics.js';
 import { addServerTiming } from '../../monitoring/server-timing.js';
-import { startFirst } from '../support/start-first.js';
-import { markedRoutes } from '../support/wiring.js';
+import { startFirst, markedRoutes } from '../wiring.js';
 import { CacheBoot } from './cache-boot.js';
 import { GuardChecks } from './guard-checks.js';
 import { RedisConnection } from '../../stores/redis/redis-connection.js';

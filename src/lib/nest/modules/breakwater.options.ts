@@ -6,7 +6,7 @@ import type { GateOptions } from '../../core/avalanche/gate.js';
 import type { MemoryOptions } from '../../core/copies/memory.js';
 import type { BuildOptions } from '../../caches/build.js';
 import type { SlowReadOptions } from '../../support/tracing/slow-reads.js';
-import type { CallerOptions } from '../../caches/calls.js';
+import type { CallerOptions } from '../../caches/cached-calls.js';
 import type { TimingOptions } from '../../core/log/timing.js';
 import { type HostPool, isDataSource, isPool, POOL_RULE } from '../../stores/database/queryable.js';
 import { URL_RULE } from '../../stores/database/open-pool.js';

@@ -7,7 +7,7 @@ import {
 import { DiscoveryService, ModuleRef } from '@nestjs/core';
 import { CacheRegistry } from '../../caches/cache-registry.js';
 import { LoadScopes } from '../../caches/load-scope.js';
-import { type CallerOptions, Calls } from '../../caches/calls.js';
+import { type CallerOptions, CachedCalls } from '../../caches/cached-calls.js';
 import { DefinedCaches } from '../../caches/defined-caches.js';
 import { SchemaGuard } from '../../rows/schema-guard.js';
 import { WatchedTables } from '../../rows/watched-tables.js';
@@ -16,9 +16,9 @@ import { prepareTables } from '../../setup/own-tables.js';
 import { HostStatements } from '../../host/host-statements.js';
 import { wrapOrms } from '../../host/orms/orms.js';
 import { BREAKWATER_OPTIONS } from '../../support/options.js';
-import { bindCacheableMethods } from '../methods/cacheable-methods.js';
+import { bindCacheableMethods } from '../cacheable.js';
 import { addressOf } from '../../rows/catalog/table.js';
-import { singleton } from '../support/wiring.js';
+import { singleton } from '../wiring.js';
 
 /**
  * The steps of the boot that need the database. The steps that must be undone at shutdown come
@@ -38,7 +38,7 @@ export class CacheBoot implements OnApplicationShutdown {
     private readonly schema: SchemaGuard,
     private readonly registry: CacheRegistry,
     private readonly defined: DefinedCaches,
-    private readonly calls: Calls,
+    private readonly calls: CachedCalls,
     private readonly scopes: LoadScopes,
   ) {}
 

@@ -11,7 +11,7 @@ import { Caches, WritePath } from '../../core/write.js';
 import { LoadScopes } from '../../caches/load-scope.js';
 import { SlowReads } from '../../support/tracing/slow-reads.js';
 import { CacheService } from '../../caches/cache.service.js';
-import { Calls } from '../../caches/calls.js';
+import { CachedCalls } from '../../caches/cached-calls.js';
 import { DefinedCaches } from '../../caches/defined-caches.js';
 import { LoaderReads } from '../../caches/loader-reads.js';
 import { CacheRegistry } from '../../caches/cache-registry.js';
@@ -81,7 +81,7 @@ const SERVICES = [
   Shared,
   CacheFactory,
   DefinedCaches,
-  Calls,
+  CachedCalls,
   LoaderReads,
   CacheService,
   Auditor,

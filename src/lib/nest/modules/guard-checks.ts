@@ -8,10 +8,10 @@ import {
   kindOfControllerMethod,
   kindOfProviderMethod,
   runsOnFields,
-} from '../calls/handler-kind.js';
+} from '../handler-kind.js';
 import { LockGuard } from '../../lock/lock.guard.js';
 import { LOCKED, type LockedMetadata } from '../../lock/lock.options.js';
-import { imported, markedProviderMethods, markedRoutes } from '../support/wiring.js';
+import { imported, markedProviderMethods, markedRoutes } from '../wiring.js';
 
 interface Decorator {
   name: string;

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { DefinedCache } from '../../caches/define-cache.js';
 import { checkOptions } from '../../support/options.js';
 import type { KeySource } from '../../support/http.js';
-import { markOnce } from '../support/wiring.js';
+import { markOnce } from '../wiring.js';
 import { CacheInterceptor } from './cache.interceptor.js';
 import { cacheToken } from '../../caches/cache-registry.js';
 import { AVALANCHE, BREAKDOWN, CACHED, type CachedMark, PENETRATION } from './cached-routes.js';
@@ -97,7 +97,7 @@ function defending(
   return SetMetadata(mark, Object.fromEntries(names.map((name) => [name, given[name] ?? true])));
 }
 
-/** Injects the `Cache` that `BreakwaterModule.forFeature` declared under this name. */
-export function InjectCache(name: string): PropertyDecorator & ParameterDecorator {
-  return Inject(cacheToken(name));
+/** Injects the `Cache` that `BreakwaterModule.forFeature` declared. It gives stored bytes, where `CacheService` gives values. */
+export function InjectCache(cache: string | DefinedCache): PropertyDecorator & ParameterDecorator {
+  return Inject(cacheToken(typeof cache === 'string' ? cache : cache.name));
 }

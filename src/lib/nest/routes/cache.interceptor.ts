@@ -11,14 +11,13 @@ import {
 import { catchError, defer, from, lastValueFrom, Observable } from 'rxjs';
 import { announceRetry } from '../../support/breakwater.exception.js';
 import { Clock } from '../../support/clock.js';
-import { endOfTurn } from '../support/end-of-turn.js';
+import { endOfTurn, respondUncached, respondWithValue } from './respond.js';
 import type { HttpRequest, HttpResponse } from '../../support/http.js';
-import { imported } from '../support/wiring.js';
+import { imported } from '../wiring.js';
 import { type CachedRoute, CachedRoutes, type RouteRead } from './cached-routes.js';
 import { NotCacheable } from '../../core/errors.js';
 import type { Handler } from '../../caches/load-scope.js';
 import { UnmetClass } from '../../caches/values/exact-codec.js';
-import { respondUncached, respondWithValue } from './respond.js';
 
 /** Hands a `@Cached` route to its cache. A miss runs the cache's loader, or else the handler. */
 @Injectable()

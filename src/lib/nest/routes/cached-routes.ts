@@ -9,7 +9,7 @@ import {
   readKey,
 } from '../../support/http.js';
 import { OnceLog } from '../../support/logs.js';
-import { markedProviderMethods, type MarkedRoute, markedRoutes } from '../support/wiring.js';
+import { markedProviderMethods, type MarkedRoute, markedRoutes } from '../wiring.js';
 import { CacheFactory } from '../../caches/cache-factory.js';
 import { CacheRegistry } from '../../caches/cache-registry.js';
 import type { Cache } from '../../caches/cache.js';
@@ -33,7 +33,7 @@ import {
   pathsOf,
 } from './route-checks.js';
 import { inputOutsideKey, inputsOf } from './route-inputs.js';
-import { asksForStrongRead } from './strong-request.js';
+import { asksForStrongRead } from './headers.js';
 
 export const CACHED = Symbol('Cached');
 export const PENETRATION = Symbol('Penetration');
@@ -43,7 +43,7 @@ const DEFENCE_MARKS = [PENETRATION, BREAKDOWN, AVALANCHE];
 
 type Marked = MarkedRoute<CachedMark>;
 /** What a miss of a route runs. */
-type Source = 'loader' | 'handler';
+type FilledBy = 'loader' | 'handler';
 
 export interface CachedMark extends ReadOptions {
   cache: string;
@@ -135,7 +135,7 @@ export class CachedRoutes {
   private resolve(marked: Marked, all: Marked[]): CachedRoute | undefined {
     const { name, handler, mark } = marked;
     const named = this.caches.get(mark.cache, name);
-    const source = mark.sameAsLoader || named.settings.isDefined ? 'loader' : 'handler';
+    const source = mark.sameAsLoader ? 'loader' : named.settings.routesRun;
     const policy = this.policyOf(marked, named, source);
     const paths = pathsOf(marked, this.app, this.modules);
     checkHandler(marked);
@@ -176,7 +176,7 @@ export class CachedRoutes {
   private entriesOf(
     { name, handler }: Marked,
     cache: Cache,
-    source: Source,
+    source: FilledBy,
     isIntercepted: boolean,
   ): Cache {
     const isExact = isIntercepted && !cache.settings.serialize;
@@ -219,7 +219,7 @@ export class CachedRoutes {
   }
 
   /** Every defence that the cache has, unless the route's decorators say otherwise. */
-  private policyOf({ name, handler, mark }: Marked, cache: Cache, source: Source): ReadPolicy {
+  private policyOf({ name, handler, mark }: Marked, cache: Cache, source: FilledBy): ReadPolicy {
     // The filter lists the loader's keys. A handler may answer for others too, such as `me`.
     const bloomFilter = Boolean(cache.filter) && source === 'loader';
     const asked: Partial<ReadDefences> = Object.assign(
@@ -229,7 +229,7 @@ export class CachedRoutes {
     if (asked.bloomFilter && !cache.filter) {
       throw new Error(
         `${name} asks for a Bloom filter, but the cache "${cache.name}" cannot list its keys. ` +
-          'Give it `keys`, or use @Penetration({ bloomFilter: false }).',
+          'Give it `listKeys` (or `keys`, if it is declared by name), or use @Penetration({ bloomFilter: false }).',
       );
     }
     const { consistency, keepLocally } = mark;
@@ -244,7 +244,7 @@ function exactRouteCodec(): Codec {
 }
 
 /** Gives the reason, if there is one, why the route would get another route's answers. */
-function rivalOf(route: Marked, all: Marked[], source: Source): string | undefined {
+function rivalOf(route: Marked, all: Marked[], source: FilledBy): string | undefined {
   const rivals = all.filter(
     (other) =>
       other !== route &&

@@ -1,10 +1,15 @@
+import { setImmediate } from 'node:timers/promises';
 import { HttpStatus } from '@nestjs/common';
+import type { Answer, Found } from '../../core/copies/copy.js';
 import { BreakwaterException } from '../../support/breakwater.exception.js';
 import type { HttpRequest, HttpResponse } from '../../support/http.js';
-import type { Answer, Found } from '../../core/copies/copy.js';
-import { describeAnswer } from './cache-status.js';
+import {
+  describeAnswer,
+  explainAlteredEtag,
+  matchesIfMatch,
+  matchesIfNoneMatch,
+} from './headers.js';
 import type { CachedRoute } from './cached-routes.js';
-import { explainAlteredEtag, matchesIfMatch, matchesIfNoneMatch } from './etag-conditions.js';
 
 export const JSON_TYPE = 'application/json; charset=utf-8';
 
@@ -94,4 +99,15 @@ function announce(
   if (route.cacheControl) response.header('cache-control', route.cacheControl);
   if (answer.kind === 'absent') throw route.cache.settings.notFound(key);
   return answer;
+}
+
+let turn: Promise<void> | undefined;
+
+/**
+ * Resolves once this turn of the event loop has read every socket that was ready. The responses
+ * that wait here are then written together, which is cheaper than alternating reads and writes. A
+ * single request is not delayed, because the turn ends right after it.
+ */
+export function endOfTurn(): Promise<void> {
+  return (turn ??= setImmediate().then(() => (turn = undefined)));
 }

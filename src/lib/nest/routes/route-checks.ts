@@ -15,7 +15,7 @@ import {
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import type { ApplicationConfig, ModulesContainer } from '@nestjs/core';
 import type { KeySource } from '../../support/http.js';
-import type { MarkedRoute } from '../support/wiring.js';
+import type { MarkedRoute } from '../wiring.js';
 import type { Cache } from '../../caches/cache.js';
 
 type Route = MarkedRoute<unknown>;

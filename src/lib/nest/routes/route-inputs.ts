@@ -4,7 +4,7 @@ import { ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { ExecutionContextHost } from '@nestjs/core/helpers/execution-context-host.js';
 import type { HttpRequest, HttpResponse, KeySource } from '../../support/http.js';
-import type { MarkedRoute } from '../support/wiring.js';
+import type { MarkedRoute } from '../wiring.js';
 
 /** Gives the values that a handler takes from this request. */
 export type Inputs = (request: HttpRequest, response: HttpResponse) => unknown[];

@@ -1,7 +1,13 @@
 import { Injectable } from '@nestjs/common';
 import { type Answer, Cache, InjectCache, type ReadOptions } from '../../../lib/index.js';
 import { canBeRuledOut, type Catalogue, PageFilter } from './catalogue.js';
-import { pageKey } from './list.caches.js';
+import {
+  catalogueCache,
+  firstPageCache,
+  laterPageCache,
+  pageKey,
+  skuCache,
+} from './list.caches.js';
 import type { Listing, Page } from './page.js';
 
 /** Which products a list has, and the cache's answer that says so. */
@@ -21,10 +27,10 @@ export class Listings {
   private last: { filter: PageFilter; etag: string } | undefined;
 
   constructor(
-    @InjectCache('page') private readonly firstPages: Cache<Listing[]>,
-    @InjectCache('later-page') private readonly laterPages: Cache<Listing[]>,
-    @InjectCache('sku') private readonly skus: Cache<Listing[]>,
-    @InjectCache('catalogue') private readonly catalogue: Cache<Catalogue>,
+    @InjectCache(firstPageCache) private readonly firstPages: Cache<Listing[]>,
+    @InjectCache(laterPageCache) private readonly laterPages: Cache<Listing[]>,
+    @InjectCache(skuCache) private readonly skus: Cache<Listing[]>,
+    @InjectCache(catalogueCache) private readonly catalogue: Cache<Catalogue>,
   ) {}
 
   withSku(sku: string, options: ReadOptions): Promise<Listed> {

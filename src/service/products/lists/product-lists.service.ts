@@ -1,7 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Cache, cacheStatus, InjectCache, type ReadOptions } from '../../../lib/index.js';
-import { endOfTurn } from '../../../lib/nest/support/end-of-turn.js';
+import { endOfTurn } from '../../../lib/nest/routes/respond.js';
+import { productCache } from '../product.cache.js';
 import { listBody, type ListBody } from './list-body.js';
 import { ListLimits } from './list-limits.js';
 import type { ListQuery } from './list-query.schema.js';
@@ -34,7 +35,7 @@ export class ProductListsService {
   private readonly warm = new WarmLists();
 
   constructor(
-    @InjectCache('product') private readonly products: Cache,
+    @InjectCache(productCache) private readonly products: Cache,
     private readonly listings: Listings,
     private readonly limits: ListLimits,
   ) {}

@@ -8,7 +8,7 @@ import {
   Logger,
 } from '@nestjs/common';
 import { type Observable, throwError } from 'rxjs';
-import { BreakwaterException } from '../../support/breakwater.exception.js';
+import { BreakwaterException } from '../support/breakwater.exception.js';
 import { isEventHandler } from './handler-kind.js';
 
 /** One run of a GraphQL resolver, or of a microservice's message or event handler. */

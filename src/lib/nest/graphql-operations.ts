@@ -1,5 +1,5 @@
 import type { DiscoveryService } from '@nestjs/core';
-import { inOperation } from '../../host/requests.js';
+import { inOperation } from '../host/requests.js';
 
 /** What we use of graphql-js. The library does not depend on it, or on @nestjs/graphql. */
 interface Schema {

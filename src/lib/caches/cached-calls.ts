@@ -3,7 +3,6 @@ import type { Consistency } from '../core/log/reader.js';
 import { OwnWrites } from '../rows/own-writes.js';
 import type { Dependency } from '../rows/watch.js';
 import { WatchedTables } from '../rows/watched-tables.js';
-import { keyTag } from '../core/log/tags.js';
 import { Transactions } from '../transactions/transactions.js';
 import { Database } from '../stores/database/database.js';
 import { apartFromLoads } from '../host/async-contexts.js';
@@ -15,13 +14,12 @@ import { BREAKWATER_OPTIONS } from '../support/options.js';
 import { CacheFactory } from './cache-factory.js';
 import { CacheRegistry } from './cache-registry.js';
 import type { CacheTuning } from '../core/settings.js';
-import { withDefaults } from './cache.definition.js';
+import { withDefaults } from './cache-settings.js';
 import type { Cache } from './cache.js';
 import { type Handler, type LoadScope, LoadScopes } from './load-scope.js';
 import { declaredTables } from './packer.js';
-import { CallKey } from './call-key.js';
+import { CallKey, isPlainData, leftOutOf } from './call-key.js';
 import { exactCodec, UnmetClass } from './values/exact-codec.js';
-import { isPlainData, leftOutOf } from './left-out.js';
 import { mayDependOn, readingOf, valueOf, type ValueOptions } from './reading.js';
 
 /** A method that calls itself is cached this many levels deep, and runs uncached below. */
@@ -40,7 +38,7 @@ export interface CallSettings extends Omit<CacheTuning, 'strategy'> {
 }
 
 /** One call of a decorated method, or of `getOrLoad`. */
-export interface Call<Value> extends ValueOptions {
+export interface CachedCall<Value> extends ValueOptions {
   key(): unknown;
   /** The method's arguments, if a `key` function chooses among them. */
   args?: readonly unknown[];
@@ -53,7 +51,7 @@ export interface Call<Value> extends ValueOptions {
 
 /** Caches whose values are loaded by their callers, each in its own async context. */
 @Injectable()
-export class Calls {
+export class CachedCalls {
   private readonly log = new OnceLog('Cache');
 
   constructor(
@@ -72,15 +70,10 @@ export class Calls {
 
   /** `sources` are the app's functions that make its values. */
   createCache(name: string, { classes = [], ...tuning }: CallSettings, sources: unknown[]): Cache {
-    const load = (): Promise<never> =>
-      Promise.reject(new Error(`Only its callers can load "${name}".`));
     const cache = this.factory.create({
       // No refresh can run without a caller, so readers wait for an entry that has expired.
-      ...withDefaults(name, { ...tuning, load, strategy: 'mutex' }),
-      loads: 'nothing',
+      ...withDefaults(name, { ...tuning, strategy: 'mutex' }),
       sources: { values: sources },
-      // No write names the key of a call, in any spelling.
-      tagsOf: (key) => [keyTag(name, key)],
       codec: exactCodec([...classes, ...this.database.entityClasses]),
     });
     this.registry.add(cache);
@@ -96,7 +89,7 @@ export class Calls {
     return asked ?? (currentRequest()?.onlyReads ? 'bounded' : 'strong');
   }
 
-  async run<Value>(cache: Cache, call: Call<Value>): Promise<Value> {
+  async run<Value>(cache: Cache, call: CachedCall<Value>): Promise<Value> {
     const options = { consistency: this.consistencyFor(call.consistency) };
     const leftOut = call.args && !currentRequest() ? leftOutOf(call.key(), call.args) : [];
     const key = this.isBypassed() ? undefined : this.keyOf(cache, call, leftOut);
@@ -131,7 +124,7 @@ export class Calls {
   }
 
   /** A load that makes this call still has to depend on what the call read. */
-  runUncached<Value>(call: Call<Value>): Promise<Value> {
+  runUncached<Value>(call: CachedCall<Value>): Promise<Value> {
     const { current } = this.scopes;
     return current ? this.loadIn(current, call) : call.load();
   }
@@ -139,7 +132,7 @@ export class Calls {
   /** Gives nothing if no key can safely distinguish this call from others. */
   private keyOf(
     cache: Cache,
-    call: Pick<Call<unknown>, 'key'>,
+    call: Pick<CachedCall<unknown>, 'key'>,
     leftOut: unknown[],
   ): CallKey | undefined {
     const { tenant } = this.options;
@@ -185,7 +178,7 @@ export class Calls {
 
   private async loadIn<Value>(
     scope: LoadScope,
-    call: Call<Value>,
+    call: CachedCall<Value>,
     keyAsCalled?: unknown,
   ): Promise<Value> {
     const value = await call.load(keyAsCalled);

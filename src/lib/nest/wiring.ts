@@ -1,6 +1,11 @@
 import { types } from 'node:util';
 import { type InjectionToken, Scope, type Type } from '@nestjs/common';
-import { type DiscoveryService, MetadataScanner, type ModuleRef } from '@nestjs/core';
+import {
+  type DiscoveryService,
+  MetadataScanner,
+  type ModuleRef,
+  type ModulesContainer,
+} from '@nestjs/core';
 
 export interface MarkedRoute<Mark> {
   /** `ProductsController.replace`, for messages. */
@@ -114,4 +119,16 @@ export function imported<T>(provider: T | undefined, user: string, module: strin
   throw new Error(
     `${user} needs ${module}. Add ${module}.forRoot(…) to your root module's imports.`,
   );
+}
+
+/**
+ * Runs a module's `onModuleInit` before the host's hooks, which may already use a cache. Nest
+ * initialises first the module with the greatest `distance` from the root. Since version 11 it
+ * gives every global module this distance, so only Nest 10 needs the call. Call it in the module's
+ * constructor.
+ */
+export function startFirst(type: Type, modules: ModulesContainer): void {
+  for (const module of modules.values()) {
+    if (module.metatype === type) module.distance = Number.MAX_VALUE;
+  }
 }
