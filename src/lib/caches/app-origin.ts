@@ -4,7 +4,6 @@ import { NotCacheable } from '../core/errors.js';
 import type { Loaded, Origin, Results } from '../core/origin.js';
 import type { KeyIndex } from '../core/penetration/existing-keys.js';
 import type { Read } from '../core/read-request.js';
-import { OnceLog } from '../support/logs.js';
 import { Step } from '../support/tracing/step.js';
 import { withoutContext } from '../support/without-context.js';
 import type { CacheSettings } from './cache-settings.js';
@@ -26,7 +25,6 @@ export class AppOrigin implements Origin {
   keysLoaded = 0;
   /** Set once the loader has looked for the tenant in the async context. */
   private needsTenant = false;
-  private readonly log = new OnceLog('Cache');
 
   constructor(
     private readonly settings: CacheSettings,
@@ -35,17 +33,26 @@ export class AppOrigin implements Origin {
     private readonly misses: Misses,
   ) {}
 
+  noteMiss(read: Read): void {
+    this.misses.note(read);
+  }
+
+  needsCaller({ id, handler }: Read): boolean {
+    return this.needsTenant && !handler && keyOfEntry(id) !== id;
+  }
+
   /**
    * A loader that looks for the tenant and finds none may give no rows, or those of every tenant.
    * So for a caller with a tenant, it must run as a handler does: alone, in that caller's context.
    */
-  loaderAsHandler(id: string): Handler | undefined {
-    if (!this.needsTenant || keyOfEntry(id) === id) return undefined;
-    return async () => (await this.settings.load([id])).get(id);
+  forCaller(read: Read): Read {
+    const { id, background } = read;
+    const { name, load } = this.settings;
+    if (background) throw new NotCacheable(name, 'its loader needs a caller', undefined);
+    return { ...read, handler: async () => (await load([id])).get(id) };
   }
 
   query(reads: AppRead[], slot: Slot | undefined): Promise<Results> {
-    for (const read of reads) this.misses.note(read);
     const steps = reads.map(({ trace }) => trace.begin('query'));
     const run = (): Promise<Results> => Step.leaderOf(steps).run(() => this.load(reads, slot));
     // A handler runs alone, in its caller's async context. The loader is shared by all callers, so
@@ -55,12 +62,11 @@ export class AppOrigin implements Origin {
     return results;
   }
 
-  private async load(reads: AppRead[], slot: Slot | undefined): Promise<Results> {
+  private load(reads: AppRead[], slot: Slot | undefined): Promise<Results> {
     const { outer, handler, background } = reads[0]!;
-    const ids = [...new Set(reads.filter((read) => !this.needsCaller(read)).map(({ id }) => id))];
+    const ids = [...new Set(reads.map(({ id }) => id))];
     if (background !== 'audit') this.keysLoaded += ids.length;
-    const began = performance.now();
-    const results = await this.scopes
+    return this.scopes
       .run(outer, slot, async (scope): Promise<Results> => {
         scope.isInCallersContext = handler !== undefined;
         const values = await this.packer.serialize(
@@ -69,13 +75,11 @@ export class AppOrigin implements Origin {
         return { valueFor: (read: AppRead) => this.pack(read, values.get(read.id), scope) };
       })
       .catch(NotCacheable.rethrowWithoutValue);
-    if (!background) this.warnIfSlow(performance.now() - began);
-    return results;
   }
 
   private async runLoader(ids: string[], scope: LoadScope): Promise<Map<string, unknown>> {
     try {
-      return ids.length > 0 ? await this.settings.load(ids) : new Map();
+      return await this.settings.load(ids);
     } finally {
       this.needsTenant ||= scope.lacksTenant;
     }
@@ -83,25 +87,9 @@ export class AppOrigin implements Origin {
 
   private pack(read: AppRead, value: Value | undefined, scope: LoadScope): Loaded {
     const { name } = this.settings;
-    // `Cache.read` then reads again, with `loaderAsHandler`.
-    if (this.needsCaller(read))
-      throw new NotCacheable(name, 'its loader needs a caller', undefined);
     const unshared = read.handler?.unsharedBecause;
     if (unshared) throw new NotCacheable(name, unshared, value?.serialized);
     return this.packer.pack(read.id, value, scope);
-  }
-
-  private needsCaller({ id, handler }: AppRead): boolean {
-    return !handler && this.loaderAsHandler(id) !== undefined;
-  }
-
-  private warnIfSlow(tookMs: number): void {
-    const { name, timeoutMs } = this.settings;
-    if (tookMs <= timeoutMs) return;
-    this.log.warn(
-      `A load of "${name}" took longer than the ${timeoutMs} ms that its readers wait. ` +
-        'It is stored for later readers. If such loads are normal, raise timeoutMs.',
-    );
   }
 }
 

@@ -147,10 +147,9 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   }
 
   /** A read that `peek` could not answer. */
-  async read(id: string, policy: ReadPolicy, given?: Handler): Promise<Answer> {
+  async read(id: string, policy: ReadPolicy, handler?: Handler): Promise<Answer> {
     const { loads, route } = this.settings;
-    const { origin, scopes, callers, slowReads, misses } = this.parts;
-    const handler = given ?? origin.loaderAsHandler(id);
+    const { scopes, callers, slowReads, misses } = this.parts;
     const outer = scopes.current;
     try {
       const caller = outer ? this.inside(outer, policy) : this.fromClient(policy, handler);
@@ -166,8 +165,6 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
       this.count(id, result.answer, policy);
       return result.answer;
     } catch (error) {
-      // This very load may have shown that the loader needs its caller's tenant.
-      if (!handler && !isOutage(error) && origin.loaderAsHandler(id)) return this.read(id, policy);
       outer?.noteFailedRead(this.name, error);
       if (error instanceof NotCacheable) misses.noteNotCacheable(id, error.reason);
       // An error of the app's own, such as a 404, is what the origin answered.

@@ -8,6 +8,12 @@ import type { Read } from './read-request.js';
  * core needs to know no more. `caches/app-origin.ts` runs that code, and decides what may be stored.
  */
 export interface Origin {
+  /** Called once for each read that is about to load its key. */
+  noteMiss(read: Read): void;
+  /** True if the loader has turned out to need the async context of this read's caller. */
+  needsCaller(read: Read): boolean;
+  /** The same read, with the loader as its `handler`. Throws if the read has no caller. */
+  forCaller(read: Read): Read;
   /** Loads the keys of these reads, in one query. */
   query(reads: Read[], slot: Slot | undefined): Promise<Results>;
 }

@@ -61,7 +61,7 @@ export class ReadPath {
     this.flights = new SingleFlight(settings, this.local, shared);
     this.entries = new Entries(settings, shared);
     this.leases = new Leases(settings, this.entries, shared);
-    this.batches = new Batches(settings, shared);
+    this.batches = new Batches(settings, origin, shared);
     this.fallback = new StaleFallback(this.local, shared);
   }
 
@@ -78,14 +78,14 @@ export class ReadPath {
     const { freshness, catchUp } = this.shared;
     // A strong read, or a read after this instance's own write, needs the newest part of the log.
     const likelyTags = this.local.lastKnown(id, reader.at)?.tags ?? this.lastTags;
-    if (freshness.isBehind(reader, likelyTags)) await catchUp.beforeRead(read.trace);
+    const isBehind = freshness.isBehind(reader, likelyTags);
+    if (isBehind) await catchUp.beforeRead(read.trace);
 
-    // 1. Memory. Most hits never get here, because `Cache.peek` does this step without a promise.
-    const copy = policy.localCache && this.local.fresh(id, reader);
-    return copy ? { answer: copy.answer, stamped: copy } : this.inFlight(read);
-  }
+    // 1. Memory. For all other reads, `Cache.peek` has done this step already, without a promise.
+    const copy =
+      (isBehind || isStrong(reader)) && policy.localCache && this.local.fresh(id, reader);
+    if (copy) return { answer: copy.answer, stamped: copy };
 
-  inFlight(read: Read): Promise<StampedAnswer> {
     // 2. Flight. Only the first reader of the key goes on. The others get its answer.
     return this.flights.share(read, (flight) => this.fromRedis(read, flight));
   }
@@ -165,9 +165,10 @@ export class ReadPath {
   /** Misses that arrive together form a batch, which takes one turn and sends one query. */
   throughGate(read: Read): Promise<Loaded> {
     const { name: cache, timeoutMs } = this.settings;
-    const sender = { cache, timeoutMs, lender: read.outer?.slot, isCallers: Boolean(read.handler) };
     const queue = this.queueFor(read);
     return this.batches.join(read, queue, (batch) => {
+      const isCallers = Boolean(batch.reads[0]!.handler);
+      const sender = { cache, timeoutMs, lender: read.outer?.slot, isCallers };
       // 7. Gate. When it is the batch's turn, the gate calls `query`.
       // 8. Query.
       const query = (slot?: Slot): Promise<Results> => this.origin.query(batch.close(), slot);

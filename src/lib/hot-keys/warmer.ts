@@ -65,7 +65,7 @@ export class Warmer {
     // Make the local copy in a flight, because only flights are told about invalidations.
     const reader = this.freshness.reader();
     await this.path
-      .inFlight({ id: key, policy: this.policy, reader, trace: Step.UNWATCHED })
+      .read({ id: key, policy: this.policy, reader, trace: Step.UNWATCHED })
       .catch(() => undefined);
     return { result, dueAt: Math.min(found.lastFifthAt, latest) };
   }

@@ -124,7 +124,7 @@ async function upgradeTables(database: Database): Promise<void> {
     await database.lendUnheard(DEADLINE_MS, (connection) => migration.up(asRunner(connection)));
   } catch (cause) {
     return new Logger('Breakwater').warn(
-      `Nothing is cached, because Breakwater's tables are out of date, and it could not change them (${(cause as Error).message}). ` +
+      `Nothing is cached, and writes through Transactions fail, because Breakwater's tables are out of date, and it could not change them (${(cause as Error).message}). ` +
         `Add ${migration.name} to your DataSource's migrations and run them. ` +
         'If you have, grant this account SELECT, INSERT and DELETE on breakwater_log.',
     );

@@ -6,7 +6,7 @@ import type { HostTransaction } from '../host/hearing.js';
 import { HostStatements } from '../host/host-statements.js';
 import { Ambient } from '../support/ambient.js';
 import { CacheRegistry } from '../caches/cache-registry.js';
-import { tagsOfWrite, WritePath, type Written } from '../core/write.js';
+import { tagsOfWrite, WritePath } from '../core/write.js';
 import { Outbox } from '../core/log/outbox.js';
 import { type EndCommit, PendingWrites } from '../core/log/pending-writes.js';
 import { OwnWrites } from '../rows/own-writes.js';
@@ -54,7 +54,9 @@ export class Transactions {
       const savepoints = new Savepoints(connection);
       this.savepoints.set(connection, savepoints);
       const tx = new Transaction(connection, this.caches, this.tables, this.ambient, savepoints);
-      return { value: await tx.enter(work), ...this.writtenBy(tx) };
+      const value = await tx.enter(work);
+      this.noteRecorded(tx);
+      return { value, changes: tx.changes, rowTags: tx.rowTags };
     }, options);
     return value;
   }
@@ -118,7 +120,9 @@ export class Transactions {
   private async recordWithin(host: HostTransaction, tx: Transaction): Promise<void> {
     // The pending write gets no outbox id, because the host may still roll back to an earlier
     // savepoint. The missing row would then look like a write that the database had lost.
-    const { tags } = await this.outbox.add(tx.connection, tagsOfWrite(this.writtenBy(tx)));
+    const { tags } = await this.outbox.add(tx.connection, tagsOfWrite(tx));
+    // Only now, because the host may catch a failure of that INSERT, and still commit its rows.
+    this.noteRecorded(tx);
     let endCommit: EndCommit | undefined;
     host.beforeCommit.push(async () => {
       endCommit = this.pending.beginCommit({ tags });
@@ -129,8 +133,7 @@ export class Transactions {
     });
   }
 
-  private writtenBy({ connection, changes, rowTags }: Transaction): Written {
+  private noteRecorded({ connection, rowTags }: Transaction): void {
     if (rowTags.size > 0) this.ownWrites.noteRecorded(connection, rowTags);
-    return { changes, rowTags };
   }
 }

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promi
 import { OnceLog } from '../../support/logs.js';
 import type { Step } from '../../support/tracing/step.js';
 import { isOutage } from '../errors.js';
-import type { Loaded, Results } from '../origin.js';
+import type { Loaded, Origin, Results } from '../origin.js';
 import type { Read } from '../read-request.js';
 import type { ReadSettings } from '../settings.js';
 import type { Shared } from '../shared.js';
@@ -50,7 +50,8 @@ export class Batches {
   private readonly log = new OnceLog('Cache');
 
   constructor(
-    private readonly settings: Pick<ReadSettings, 'name' | 'loads'>,
+    private readonly settings: Pick<ReadSettings, 'name' | 'loads' | 'timeoutMs'>,
+    private readonly origin: Origin,
     { switches }: Pick<Shared, 'switches'>,
   ) {
     const isOn = settings.loads === 'batches' && switches.isOn('batching') && switches.isOn('gate');
@@ -58,14 +59,22 @@ export class Batches {
   }
 
   /** Adds the read to a batch, and gives its value. If the batch is a new one, `send` sends it. */
-  join(read: Read, queue: Queue | undefined, send: Send): Promise<Loaded> {
+  async join(read: Read, queue: Queue | undefined, send: Send): Promise<Loaded> {
+    this.origin.noteMiss(read);
+    const beganAt = performance.now();
     // Reads inside a load are batched only with each other. Other reads may be waiting for that
     // load's slot, so sharing a batch with them could deadlock.
     const group = read.outer ?? queue;
-    return this.load(read, send, group, read.handler || !queue ? 1 : this.maxKeys);
+    const loaded = await this.load(read, send, group, read.handler || !queue ? 1 : this.maxKeys);
+    if (!read.background) this.warnIfSlow(performance.now() - beganAt);
+    return loaded;
   }
 
   private async load(read: Read, send: Send, group: unknown, maxKeys: number): Promise<Loaded> {
+    const { origin } = this;
+    const again = (): Promise<Loaded> => this.load(read, send, undefined, 1);
+    if (origin.needsCaller(read)) return this.load(origin.forCaller(read), send, undefined, 1);
+
     const newest = maxKeys > 1 ? this.newest.get(group) : undefined;
     const batch = newest?.isOpen && newest.reads.length < maxKeys ? newest : new Batch();
     const atGate = batch.add(read);
@@ -78,7 +87,9 @@ export class Batches {
     try {
       results = await atGate.endWith(batch.results);
     } catch (error) {
-      if (reads.length === 1 || isOutage(error)) throw error;
+      if (isOutage(error)) throw error;
+      if (origin.needsCaller(read)) return again();
+      if (reads.length === 1) throw error;
       // Log the error here. If all the retries below succeed, nobody else will see it.
       this.log.warn(`The loader of "${this.settings.name}" failed for a batch of keys.`, error);
       // One key can fail a whole query. Halving the batch finds it, and serves the others.
@@ -86,12 +97,13 @@ export class Batches {
       return this.load(read, send, batch, Math.floor(reads.length / 2));
     }
 
+    if (origin.needsCaller(read)) return again();
     try {
       return results.valueFor(read);
     } catch (notCacheable) {
       // Load the key again alone. The value may be a stream, which only one caller can read. Or
       // another key of the batch may be the reason why it cannot be cached.
-      if (reads.length > 1) return this.load(read, send, undefined, 1);
+      if (reads.length > 1) return again();
       throw notCacheable;
     }
   }
@@ -108,5 +120,14 @@ export class Batches {
       this.running--;
       if (this.newest.get(group) === batch) this.newest.delete(group);
     }
+  }
+
+  private warnIfSlow(tookMs: number): void {
+    const { name, timeoutMs } = this.settings;
+    if (tookMs <= timeoutMs) return;
+    this.log.warn(
+      `A load of "${name}" took longer than the ${timeoutMs} ms that its readers wait. ` +
+        'It is stored for later readers. If such loads are normal, raise timeoutMs.',
+    );
   }
 }
