@@ -1,34 +1,22 @@
 export { BreakwaterModule } from './nest/modules/breakwater.module.js';
 export type { BreakwaterOptions } from './nest/modules/breakwater.options.js';
 export { BreakwaterException } from './support/breakwater.exception.js';
-export { DEFENCES, type Defence } from './support/defences.js';
-export type { HttpRequest, KeySource } from './support/http.js';
+export { DEFENCES } from './support/defences.js';
+export type { HttpRequest } from './support/http.js';
 
-export {
-  type Condition,
-  type Dependency,
-  watch,
-  WatchedTable,
-  type WatchOptions,
-} from './rows/watch.js';
-export {
-  installTriggers,
-  type MigrationOptions,
-  triggerMigration,
-  triggerSql,
-} from './setup/trigger-migration.js';
+export { type Dependency, watch, WatchedTable } from './rows/watch.js';
+export { installTriggers, triggerMigration, triggerSql } from './setup/trigger-migration.js';
 export { replaceTriggers } from './rows/triggers/installed-triggers.js';
 export type { AsJson } from './caches/values/codec.js';
-export { CacheService, type OneOff } from './caches/cache.service.js';
-export { type CacheSpec, defineCache, DefinedCache } from './caches/define-cache.js';
+export { CacheService } from './caches/cache.service.js';
+export { defineCache, DefinedCache } from './caches/define-cache.js';
 export { keys, type KeyType } from './caches/keys.js';
-export type { Reading, ValueOptions } from './caches/reading.js';
+export type { Reading } from './caches/reading.js';
 export type { Miss } from './caches/misses.js';
-export { Cacheable, type CacheableOptions } from './nest/cacheable.js';
+export { Cacheable } from './nest/cacheable.js';
 
-export { RedisConnection, type RedisState } from './stores/redis/redis-connection.js';
+export { RedisConnection } from './stores/redis/redis-connection.js';
 export { Script } from './stores/redis/script.js';
-export type { RedisAddress, RedisCredentials, RedisOptions } from './stores/redis/redis.options.js';
 
 export { AddChangeLog1798300000000 } from './setup/mysql.migrations.js';
 export { CreateBreakwaterTables1766620800000 } from './setup/mysql.migrations.js';
@@ -42,32 +30,21 @@ export { POSTGRES_TABLES } from './setup/postgres.migrations.js';
 export { isUnavailable } from './stores/database/errors.js';
 export { Database } from './stores/database/database.js';
 export type { QueryResult } from './stores/database/adapter.js';
-export type { DatabaseSource, HostPool } from './stores/database/queryable.js';
-export type { TransactionOptions } from './stores/database/transaction-runner.js';
 
-export type { Answer, Found, Source } from './core/copies/copy.js';
-export { Fleet, type FleetMember } from './core/avalanche/fleet.js';
+export type { Answer, Found } from './core/copies/copy.js';
+export { Fleet } from './core/avalanche/fleet.js';
 export { Gate, type GateStats } from './core/avalanche/gate.js';
-export {
-  describeRankings,
-  type HotKey,
-  type HotKeyStats,
-  MAX_HOT_KEYS,
-} from './hot-keys/hot-keys.js';
-export type { Ranking } from './hot-keys/ranking.js';
-export type { Refresh } from './core/read.js';
+export { describeRankings, MAX_HOT_KEYS } from './hot-keys/hot-keys.js';
 export { CacheRegistry } from './caches/cache-registry.js';
 export { cacheStatus } from './nest/routes/headers.js';
 export {
   Avalanche,
   Breakdown,
   Cached,
-  type CachedOptions,
   InjectCache,
   Penetration,
 } from './nest/routes/cache.decorators.js';
 export type { CacheDefinition } from './caches/named-cache.js';
-export type { Strategy } from './core/settings.js';
 export type { CacheStats } from './caches/cache-stats.js';
 export { Cache } from './caches/cache.js';
 export type { ReadOptions } from './core/read-request.js';
@@ -75,29 +52,22 @@ export { asksForStrongRead } from './nest/routes/headers.js';
 export { etagOf } from './core/copies/copy.js';
 export { explainAlteredEtag, matchesIfMatch, matchesIfNoneMatch } from './nest/routes/headers.js';
 export { respondWithJson } from './nest/routes/respond.js';
-export type { FilterBackend, FilterOptions } from './core/penetration/filter-build.js';
-export type { KeyIndex } from './core/penetration/existing-keys.js';
 
 export { Auditor, type AuditStats } from './audit/auditor.js';
 export { Binlog, type BinlogStats } from './binlog/binlog.js';
 export { BinlogModule } from './binlog/binlog.module.js';
-export type { BinlogOptions, FollowedTable } from './binlog/binlog.options.js';
+export type { BinlogOptions } from './binlog/binlog.options.js';
 export { enableFastPath } from './fast-path/fast-path.js';
 
 export { invalidateEverything } from './stores/database/change-tables.js';
-export { CONSISTENCIES, type Consistency } from './core/log/reader.js';
+export { CONSISTENCIES } from './core/log/reader.js';
 export { Heartbeat, type HeartbeatState } from './core/log/heartbeat.js';
 export type { Transaction } from './transactions/transaction.js';
 export { Transactions } from './transactions/transactions.js';
 
 export { LockGuard } from './lock/lock.guard.js';
 export { LockModule } from './lock/lock.module.js';
-export type {
-  LockedOptions,
-  LockOptions,
-  LockPolicy,
-  NamedLockPolicy,
-} from './lock/lock.options.js';
+export type { LockOptions } from './lock/lock.options.js';
 export { LockSignal, Locked } from './lock/locked.decorator.js';
 export { Locks, type LockStats } from './lock/locks.js';
 
@@ -109,9 +79,7 @@ export {
   MAX_SLIDING_WINDOW_LIMIT,
   MAX_THROTTLE_LIMIT,
   THROTTLE_ALGORITHMS,
-  type ThrottleAlgorithm,
   type ThrottleOptions,
-  type ThrottlePolicy,
 } from './throttle/throttle.options.js';
 
 export {
@@ -119,7 +87,7 @@ export {
   forOlderTerminus,
   type HealthReport,
 } from './monitoring/breakwater.health.js';
-export { BreakwaterMetrics, type MetricsRegistry } from './monitoring/breakwater.metrics.js';
+export { BreakwaterMetrics } from './monitoring/breakwater.metrics.js';
 
 export { BreakwaterTestingModule } from './testing/breakwater-testing.module.js';
 export { type RecordedRow, TestTransactions } from './testing/test-transactions.js';

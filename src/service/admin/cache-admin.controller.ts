@@ -12,7 +12,8 @@ import {
 import { ApiTags } from '@nestjs/swagger';
 import { RequiresKey } from '../auth/requires-key.js';
 import { valid } from '../http/validation.js';
-import type { HotKeyStats, Refresh } from '../../lib/index.js';
+import type { HotKeyStats } from '../../lib/hot-keys/hot-keys.js';
+import type { Refresh } from '../../lib/core/read.js';
 import { productId } from '../products/product-id.js';
 import { Docs } from './cache-admin.openapi.js';
 import {

@@ -1,7 +1,9 @@
 import { ApiBearerAuth, ApiParam, ApiQuery, ApiResponse } from '@nestjs/swagger';
 import { z } from 'zod';
 import { ApiAnswer, ApiExample, ApiProblem, ApiTransaction, route } from '../http/openapi.js';
-import { MAX_HOT_KEYS, type HotKeyStats, type Refresh } from '../../lib/index.js';
+import { MAX_HOT_KEYS } from '../../lib/index.js';
+import type { HotKeyStats } from '../../lib/hot-keys/hot-keys.js';
+import type { Refresh } from '../../lib/core/read.js';
 import { MAX_WARM_UP_IDS, warmUpSchema } from './cache-admin.schemas.js';
 
 const share = z.number().min(0).max(1);

@@ -3,13 +3,13 @@ import {
   BreakwaterException,
   Cache,
   Heartbeat,
-  type HotKeyStats,
   InjectCache,
   invalidateEverything,
   RedisConnection,
-  type Refresh,
   Transactions,
 } from '../../lib/index.js';
+import type { HotKeyStats } from '../../lib/hot-keys/hot-keys.js';
+import type { Refresh } from '../../lib/core/read.js';
 import { productCache } from '../products/product.cache.js';
 
 @Injectable()

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { RedisAddress, RedisOptions } from '../../lib/index.js';
+import type { RedisAddress, RedisOptions } from '../../lib/stores/redis/redis.options.js';
 import { caFile, hostOf, integer, list, onOrOff, refuse, variable } from './variables.js';
 
 export interface RedisConfig {

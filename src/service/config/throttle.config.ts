@@ -3,8 +3,8 @@ import {
   MAX_SLIDING_WINDOW_LIMIT,
   MAX_THROTTLE_LIMIT,
   THROTTLE_ALGORITHMS,
-  type ThrottlePolicy,
 } from '../../lib/index.js';
+import type { ThrottlePolicy } from '../../lib/throttle/throttle.options.js';
 import { choice, integer, refuse } from './variables.js';
 
 /** In the default window, 20,000 reads and 1,000 writes a second: about what one instance can do. */

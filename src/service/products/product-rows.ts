@@ -1,5 +1,5 @@
 import { In, type EntityManager } from 'typeorm';
-import type { TransactionOptions } from '../../lib/index.js';
+import type { TransactionOptions } from '../../lib/stores/database/transaction-runner.js';
 import { Step } from '../../lib/support/tracing/step.js';
 import { ProductEntity } from './product.entity.js';
 import { skuKey, toProduct, type Product, type ProductRow } from './product.js';

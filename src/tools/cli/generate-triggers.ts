@@ -3,14 +3,13 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { DataSource } from 'typeorm';
 import {
-  type DatabaseSource,
   installTriggers,
-  type MigrationOptions,
   triggerMigration,
   triggerSql,
   type WatchedTable,
 } from '../../lib/index.js';
-import { queryableOf } from '../../lib/stores/database/queryable.js';
+import { type DatabaseSource, queryableOf } from '../../lib/stores/database/queryable.js';
+import type { MigrationOptions } from '../../lib/setup/trigger-migration.js';
 import { type DatabaseOptions, declarationsIn, withDatabase, withDataSource } from './users-app.js';
 
 export interface TriggersOptions extends DatabaseOptions {

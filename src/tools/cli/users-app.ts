@@ -2,7 +2,8 @@
 import { existsSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import type { DataSource } from 'typeorm';
-import { type DatabaseSource, WatchedTable } from '../../lib/index.js';
+import { WatchedTable } from '../../lib/index.js';
+import type { DatabaseSource } from '../../lib/stores/database/queryable.js';
 import { openPool } from '../../lib/stores/database/open-pool.js';
 
 export interface DatabaseOptions {

@@ -1,4 +1,4 @@
-import type { Defence } from '../../lib/index.js';
+import type { Defence } from '../../lib/support/defences.js';
 
 /** A name as it stands inside a sentence, and what it means. */
 export type Entry = readonly [name: string, meaning: string];

@@ -1,4 +1,4 @@
-import type { Defence } from '../../lib/index.js';
+import type { Defence } from '../../lib/support/defences.js';
 import { type Env, Stack, type Workload } from '../rig/index.js';
 
 export interface LabSettings {

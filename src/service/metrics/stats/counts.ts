@@ -11,10 +11,10 @@ import {
   Heartbeat,
   type HeartbeatState,
   RedisConnection,
-  type RedisState,
   Throttles,
   type ThrottleStats,
 } from '../../../lib/index.js';
+import type { RedisState } from '../../../lib/stores/redis/redis-connection.js';
 import { addHistograms } from '../latency.js';
 import { RequestTimes, type RouteTimes } from '../request-times.js';
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
-import { Fleet, type FleetMember, Heartbeat } from '../../../lib/index.js';
+import { Fleet, Heartbeat } from '../../../lib/index.js';
+import type { FleetMember } from '../../../lib/core/avalanche/fleet.js';
 import { type Report, Reporter } from './reporter.js';
 import { ReportsInRedis } from './reports-in-redis.js';
 

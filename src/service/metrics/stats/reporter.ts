@@ -3,7 +3,8 @@ import { hostname } from 'node:os';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { Interval } from '@nestjs/schedule';
-import { Cache, InjectCache, type Ranking } from '../../../lib/index.js';
+import { Cache, InjectCache } from '../../../lib/index.js';
+import type { Ranking } from '../../../lib/hot-keys/ranking.js';
 import { type Counts, countsOf, Instruments, ratesBetween, type Readings } from './counts.js';
 import { type Flush, FlushWatch } from './flush-watch.js';
 

@@ -1,6 +1,7 @@
 import { type BeforeApplicationShutdown, Injectable } from '@nestjs/common';
 import { Interval } from '@nestjs/schedule';
-import { Fleet, type FleetMember, RedisConnection, Script } from '../../../lib/index.js';
+import { Fleet, RedisConnection, Script } from '../../../lib/index.js';
+import type { FleetMember } from '../../../lib/core/avalanche/fleet.js';
 import { type Report, Reporter } from './reporter.js';
 
 const CHECK_IN_EVERY_MS = 500;

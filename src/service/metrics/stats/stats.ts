@@ -1,10 +1,6 @@
-import {
-  describeRankings,
-  type GateStats,
-  type HeartbeatState,
-  type HotKeyStats,
-  type RedisState,
-} from '../../../lib/index.js';
+import { describeRankings, type GateStats, type HeartbeatState } from '../../../lib/index.js';
+import type { HotKeyStats } from '../../../lib/hot-keys/hot-keys.js';
+import type { RedisState } from '../../../lib/stores/redis/redis-connection.js';
 import { quantileMs } from '../latency.js';
 import type { Flush } from './flush-watch.js';
 import { addCounts, type Counts, type Layer, LAYERS } from './counts.js';

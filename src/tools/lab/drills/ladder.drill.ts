@@ -1,4 +1,4 @@
-import type { Defence } from '../../../lib/index.js';
+import type { Defence } from '../../../lib/support/defences.js';
 import { tabulate } from '../charts/chart.js';
 import { checkOf, type Drill } from '../drill.js';
 import { figure } from '../format.js';
