@@ -88,7 +88,7 @@ describe('the boot stops, naming the fix and leaving nothing open,', () => {
     ['an unknown cache', cachedByName('usr'), /"usr" for Users.find. Declare it with/],
     ['a defence alone', [Get(':name'), Avalanche()], /Users.find .* Add @Cached/],
     ['two caches', [Get(':name'), byName(), byName()], /twice. Keep one/],
-    ['a filter with no keys', [Get(':name'), byName(), Penetration()], /Give it `keys`/],
+    ['a filter with no keys', [Get(':name'), byName(), Penetration()], /Give it `listKeys`/],
     ['a POST', [Post(':name'), byName()], /not a @Get\(\) route/],
     ['a key that the path lacks', [Get(':name'), Cached('user')], /:id, which its path lacks/],
     ['a key that one path lacks', [Get([':name', 'me']), byName()], /which its path lacks/],
