@@ -34,7 +34,7 @@ it('finds no violation with every defence on', async () => {
   }
 });
 
-it('finds none when MySQL is restored', async () => {
+it('finds no violation when MySQL is restored', async () => {
   const until: ChaosOptions['until'] = ({ restores }) => restores.length > 0;
   const { history, violations } = await chaos({ faults: ['restore-database'], minutes: 3, until });
 

@@ -13,7 +13,7 @@ export function copyBlog(folder: string): Promise<void> {
 
 /**
  * A copy of the blog. Its packages are links to this checkout's, which saves an install.
- * `package.e2e-spec.ts` tries the blog on the real tarball.
+ * `test/package` tries the blog on the real tarball.
  */
 export async function linkedBlog(): Promise<string> {
   const folder = await freshFolder();

@@ -1,4 +1,4 @@
-// What the docs and the core's manifest say of versions must be what stacks.e2e-spec.ts runs.
+// What the docs and the core's manifest say of versions must be what the test of the stacks runs.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT, STACKS } from './stacks.js';
