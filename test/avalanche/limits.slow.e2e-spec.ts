@@ -1,9 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { Injectable, NotFoundException } from '@nestjs/common';
 import { Cacheable, CacheRegistry, defineCache, Gate, keys, watch } from '../../src/lib/index.js';
-import { Book, bookStores, startBooksApp, stopBooksApps } from '../support/books-app.js';
-import { waitFor } from '../support/index.js';
-import { latch, range } from '../support/shop-app.js';
+import { Book, bookStores, startBooksApp } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
+import { latch, range, waitFor } from '../support/index.js';
 
 const books = watch(Book, { by: ['id'] });
 const STOCK = 'SELECT stock FROM books WHERE id = ?';
@@ -20,7 +20,7 @@ const aSecondHasPassed = (since) => performance.now() - since > 1100;
 let stores;
 beforeAll(async () => (stores = await bookStores([books])));
 afterEach(async () => {
-  await stopBooksApps();
+  await stopApps();
   await stores.redis.client.flushall();
 });
 
@@ -218,7 +218,7 @@ describe('by default', () => {
     await waitFor(() => app.loads.begun > begun);
     let isStopped = false;
 
-    void stopBooksApps().then(() => (isStopped = true));
+    void stopApps().then(() => (isStopped = true));
 
     await waitFor(() => isStopped).finally(finish);
   });

@@ -1,8 +1,7 @@
 import { CacheRegistry } from '../../src/lib/index.js';
 import { detailOf, startApp, type TestApp } from '../support/app.js';
-import { eventually, QueryLog, waitFor } from '../support/index.js';
+import { eventually, latch, QueryLog, waitFor } from '../support/index.js';
 import { idsOf, idsSourceOf } from '../support/pages.js';
-import { latch } from '../support/shop-app.js';
 
 const PER_SECOND = 5;
 let app: TestApp;

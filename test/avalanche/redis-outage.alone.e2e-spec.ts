@@ -1,6 +1,5 @@
 import { redisOutage } from '../../src/tools/scenarios/index.js';
-import { startStack, summarise, zipf } from '../support/index.js';
-import { PATIENT } from '../support/topology-fleet.js';
+import { PATIENT, startStack, summarise, zipf } from '../support/index.js';
 
 it('sends MySQL few queries while Redis is dead, under reads and writes', async () => {
   const stack = await startStack({ instances: 2, products: 2000, env: PATIENT });

@@ -1,6 +1,6 @@
 import { ADAPTERS } from '../support/host-app.js';
-import { waitFor } from '../support/index.js';
-import { cachedGet, latch, range, useShop } from '../support/shop-app.js';
+import { latch, range, waitFor } from '../support/index.js';
+import { cachedGet, useShop } from '../support/shop-app.js';
 
 const shop = useShop();
 

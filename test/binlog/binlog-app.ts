@@ -1,23 +1,19 @@
 import { createPool } from 'mysql2/promise';
 import { DataSource } from 'typeorm';
 import {
-  AddChangeLog1798300000000,
   Binlog,
   BinlogModule,
   BreakwaterModule,
   CacheRegistry,
-  CreateBreakwaterTables1766620800000,
   Heartbeat,
 } from '../../src/lib/index.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
+import { connectAndMigrate } from '../support/host-database.js';
 import { atEndOfFile, eventually, freshDatabase, waitFor } from '../support/index.js';
 
 export async function pagesDatabase(server) {
   const database = await freshDatabase(server);
-  const migrations = [CreateBreakwaterTables1766620800000, AddChangeLog1798300000000];
-  const dataSource = new DataSource({ type: 'mysql', url: database.url, migrations });
-  await (await dataSource.initialize()).runMigrations();
-  await dataSource.destroy();
+  await (await connectAndMigrate(database.url)).destroy();
   await database.query(
     'CREATE TABLE pages (id INT PRIMARY KEY, slug VARCHAR(40) UNIQUE, body TEXT)',
   );

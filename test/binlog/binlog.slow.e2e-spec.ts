@@ -1,5 +1,4 @@
-import { mostInAnySecond, openLoop, summarise, waitFor } from '../support/index.js';
-import { PATIENT } from '../support/topology-fleet.js';
+import { mostInAnySecond, openLoop, PATIENT, summarise, waitFor } from '../support/index.js';
 import { startFleet } from './binlog-fleet.js';
 
 const MAX_QPS = 90;

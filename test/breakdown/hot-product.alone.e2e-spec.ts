@@ -1,5 +1,4 @@
-import { openLoop, startStack } from '../support/index.js';
-import { PATIENT } from '../support/topology-fleet.js';
+import { openLoop, PATIENT, startStack } from '../support/index.js';
 
 const TTL_MS = 3000;
 const LIFETIMES = 5;

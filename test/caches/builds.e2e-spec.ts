@@ -1,7 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { DataSource, EntitySchema } from 'typeorm';
 import { Cacheable, defineCache, keys, watch } from '../../src/lib/index.js';
-import { bookStores, startBooksApp, stopBooksApps } from '../support/books-app.js';
+import { bookStores, startBooksApp } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
 import { waitFor } from '../support/index.js';
 
 const books = watch('books', { by: ['id'] });
@@ -18,7 +19,7 @@ beforeEach(async () => {
   stores = await bookStores([books]);
   runs = 0;
 });
-afterEach(stopBooksApps);
+afterEach(stopApps);
 
 /** Every instance has a `Finder.find` with the same text. What it calls is a provider. */
 async function start({ finder = everything, columns = STOCK, version, ...options } = {}) {

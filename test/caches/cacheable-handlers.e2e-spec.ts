@@ -21,10 +21,10 @@ import {
   ThrottleModule,
   watch,
 } from '../../src/lib/index.js';
-import { apollo, startGraphqlApp, startMicroservice } from '../support/call-apps.js';
-import { entityServers, untilTrusted } from '../support/entity-app.js';
-import { startHostApp } from '../support/host-app.js';
-import { HOUR_MS } from '../support/throttled-app.js';
+import { apollo, startGraphqlApp, startMicroservice } from '../support/transports.js';
+import { startHostApp, untilTrusted } from '../support/host-app.js';
+import { entityServers } from '../support/host-database.js';
+import { HOUR_MS } from '../support/index.js';
 import { controllerOf } from '../support/users-app.js';
 
 @Entity()

@@ -3,7 +3,8 @@ import { Controller, Get, Inject, Injectable, Param } from '@nestjs/common';
 import { instanceToPlain } from 'class-transformer';
 import { DataSource } from 'typeorm';
 import { Cacheable, CacheRegistry, watch } from '../../src/lib/index.js';
-import { Book, bookStores, startBooksApp, stopBooksApps } from '../support/books-app.js';
+import { Book, bookStores, startBooksApp } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
 
 const books = watch(Book, { by: ['genre'] });
 const timeoutMs = 20_000;
@@ -52,7 +53,7 @@ class Library {
 
 let stores;
 beforeEach(async () => (stores = await bookStores([books])));
-afterEach(stopBooksApps);
+afterEach(stopApps);
 
 async function start({ providers = [], ...options } = {}) {
   const app = await startBooksApp(stores, [books], {

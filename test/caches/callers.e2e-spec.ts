@@ -15,11 +15,11 @@ import {
   keys,
   watch,
 } from '../../src/lib/index.js';
-import { apollo } from '../support/call-apps.js';
+import { apollo } from '../support/transports.js';
+import { entityServers } from '../support/host-database.js';
 import { keptLog } from '../support/kept-log.js';
-import { entityServers, untilTrusted } from '../support/entity-app.js';
 import { outboxDrained } from '../support/freshness.js';
-import { startHostApp } from '../support/host-app.js';
+import { startHostApp, untilTrusted } from '../support/host-app.js';
 import { eventually, waitFor } from '../support/index.js';
 
 @Entity()

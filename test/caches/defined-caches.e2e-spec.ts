@@ -7,17 +7,10 @@ import {
   keys,
   watch,
 } from '../../src/lib/index.js';
-import {
-  Book,
-  bookStores,
-  BY_GENRE,
-  listOf,
-  startBooksApp,
-  stopBooksApps,
-  STRONG,
-} from '../support/books-app.js';
+import { Book, bookStores, BY_GENRE, listOf, startBooksApp } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
 import { lostConnection } from '../support/host-database.js';
-import { eventually, freshProxy, waitFor } from '../support/index.js';
+import { eventually, freshProxy, STRONG, waitFor } from '../support/index.js';
 
 const books = watch(Book, { by: ['id', 'genre'] });
 const bookSpec = {
@@ -36,7 +29,7 @@ const book = defineCache(bookSpec);
 let stores;
 
 beforeEach(async () => (stores = await bookStores([books])));
-afterEach(stopBooksApps);
+afterEach(stopApps);
 
 const start = (caches, options) => startBooksApp(stores, [books, ...caches], options);
 const constant = (name, value, more) =>

@@ -1,14 +1,15 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { Cacheable, CacheRegistry } from '../../src/lib/index.js';
-import { bookStores, startBooksApp, stopBooksApps } from '../support/books-app.js';
+import { bookStores, startBooksApp } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
 
 const MIB = 2 ** 20;
 const times = (count) => Array.from({ length: count }, (_, index) => index);
 
 let stores;
 beforeEach(async () => (stores = await bookStores([])));
-afterEach(stopBooksApps);
+afterEach(stopApps);
 
 /** An app with `count` decorated methods, which all return `make(key)`. */
 async function start(count, make, options) {

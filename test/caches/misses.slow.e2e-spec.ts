@@ -1,11 +1,10 @@
 import { MoreThan } from 'typeorm';
 import { Heartbeat, invalidateEverything, RedisConnection } from '../../src/lib/index.js';
-import { eventually, freshProxy, waitFor } from '../support/index.js';
-import { Item, range, useShop } from '../support/shop-app.js';
+import { eventually, freshProxy, range, STRONG, waitFor } from '../support/index.js';
+import { Item, useShop } from '../support/shop-app.js';
 
 // TypeORM's own cache is on for every query of this file.
 const shop = useShop({ cache: { alwaysEnabled: true, duration: 600_000 } });
-const STRONG = { consistency: 'strong' };
 
 afterEach(() => shop.dataSource.queryResultCache.clear());
 

@@ -1,8 +1,8 @@
 import { BreakwaterModule, installTriggers, watch } from '../../src/lib/index.js';
 import { ADAPTERS } from '../support/host-app.js';
 import { lostConnection } from '../support/host-database.js';
-import { waitFor } from '../support/index.js';
-import { cachedGet, Item, latch, range, useShop } from '../support/shop-app.js';
+import { latch, range, waitFor } from '../support/index.js';
+import { cachedGet, Item, useShop } from '../support/shop-app.js';
 
 const shop = useShop();
 const byKey = (loadOne) => async (ids) =>

@@ -1,9 +1,8 @@
 import { BreakwaterModule, CacheService, defineCache, keys } from '../../src/lib/index.js';
-import { waitFor } from '../support/index.js';
+import { STRONG, waitFor } from '../support/index.js';
 import { cachedGet, PATIENT_MS, useShop } from '../support/shop-app.js';
 
 const shop = useShop();
-const STRONG = { consistency: 'strong' };
 const define = (name, key, loader) =>
   defineCache({ name, key, ...loader, dependsOn: () => [], timeoutMs: PATIENT_MS });
 const labelOf = async (id) => (await shop.find(id))?.label;

@@ -4,7 +4,8 @@ import { instanceToPlain } from 'class-transformer';
 import Decimal from 'decimal.js';
 import { AfterLoad, Column, Entity, ManyToOne, PrimaryColumn } from 'typeorm';
 import { Cacheable, defineCache, keys } from '../../src/lib/index.js';
-import { Book, bookStores, Shelf, startBooksApp, stopBooksApps } from '../support/books-app.js';
+import { Book, bookStores, Shelf, startBooksApp } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
 
 @Entity('books')
 class Stock {
@@ -87,7 +88,7 @@ beforeAll(async () => {
   [first, second] = [await start(), await start()];
   ({ warnings } = first);
 });
-afterAll(stopBooksApps);
+afterAll(stopApps);
 beforeEach(() => {
   key++;
   first.source.runs = second.source.runs = warnings.length = 0;

@@ -9,13 +9,13 @@ import { expectWriteShown } from '../support/freshness.js';
 import {
   Backup,
   idsFrom,
+  PATIENT,
   PRODUCT_LOAD,
   reached,
   startStack,
   STRONG,
   waitFor,
 } from '../support/index.js';
-import { PATIENT } from '../support/topology-fleet.js';
 
 let stack;
 

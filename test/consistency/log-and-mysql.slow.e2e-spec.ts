@@ -2,8 +2,8 @@ import { WritePath } from '../../src/lib/core/write.js';
 import { ChangeTables } from '../../src/lib/stores/database/change-tables.js';
 import { Database } from '../../src/lib/index.js';
 import { outboxDrained } from '../support/freshness.js';
-import { eventually, waitFor } from '../support/index.js';
-import { STRONG, startLoneApp } from '../support/log-fleet.js';
+import { eventually, STRONG, waitFor } from '../support/index.js';
+import { startLoneApp } from './lone-app.js';
 import { noteKey, notesStores } from '../support/notes-app.js';
 
 const APPEND = /INSERT INTO breakwater_log/;

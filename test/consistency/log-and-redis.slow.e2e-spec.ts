@@ -3,8 +3,8 @@ import { connect } from 'node:net';
 import { Logger } from '@nestjs/common';
 import { RedisConnection } from '../../src/lib/index.js';
 import { Clock } from '../../src/lib/support/clock.js';
-import { eventually, freshProxy, freshRedis, waitFor } from '../support/index.js';
-import { STRONG, startLoneApp } from '../support/log-fleet.js';
+import { eventually, freshProxy, freshRedis, STRONG, waitFor } from '../support/index.js';
+import { startLoneApp } from './lone-app.js';
 import { noteKey, notesStores } from '../support/notes-app.js';
 
 const IDS = [1, 2, 3, 4, 5];

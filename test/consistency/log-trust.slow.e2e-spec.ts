@@ -3,15 +3,9 @@ import { Freshness } from '../../src/lib/core/log/freshness.js';
 import { Clock } from '../../src/lib/support/clock.js';
 import { createBreakwaterTables, installTriggers } from '../../src/lib/index.js';
 import { outboxDrained } from '../support/freshness.js';
+import { stopApps, warnings } from '../support/host-app.js';
 import { eventually, freshDatabase, freshRedis, privateMysql, waitFor } from '../support/index.js';
-import {
-  poolOn,
-  startUsersApp,
-  stopUsersApps,
-  USERS,
-  users,
-  warnings,
-} from '../support/pool-app.js';
+import { poolOn, startPoolApp, USERS, users } from '../support/pool-app.js';
 import { startPostgres } from '../support/postgres.js';
 
 const TABLES = ['users', 'breakwater_outbox', 'breakwater_log', 'breakwater_epoch'];
@@ -37,7 +31,7 @@ const SERVERS = {
 let database, redis;
 
 async function start(url = database.url) {
-  const app = await startUsersApp(url, redis);
+  const app = await startPoolApp(url, redis);
   await app.trusted();
   return app;
 }
@@ -72,7 +66,7 @@ async function writeAndRead(app) {
   await outboxDrained(database);
 }
 
-afterEach(stopUsersApps);
+afterEach(stopApps);
 
 describe.each(Object.keys(SERVERS))('on %s', (name) => {
   const { launch, create, setReadOnly, failOver, listTables } = SERVERS[name];
@@ -147,7 +141,7 @@ describe.each(Object.keys(SERVERS))('on %s', (name) => {
       const loads = [freshness.beforeQuery([]), freshness.asOf(app.app.get(Clock).now())];
       expect(loads.map(({ stamp }) => stamp.epoch)).not.toContain(epoch);
       expect(await app.ask(1)).toEqual(['good', 'origin']);
-      const late = await startUsersApp(database.url, redis);
+      const late = await startPoolApp(database.url, redis);
       expect(await late.ask(1)).toEqual(['good', 'origin']);
       expect(late.heartbeat.state.trusted).toBe(false);
       expect(warnings.join()).toContain(`not trusted: ${name} is read-only`);
@@ -166,7 +160,7 @@ describe.each(Object.keys(SERVERS))('on %s', (name) => {
       for (const table of new Set(['users', ...tables])) await database.query(`${how} ${table}`);
     };
     await empty('TRUNCATE TABLE');
-    const app = await startUsersApp(database.url, redis);
+    const app = await startPoolApp(database.url, redis);
     await database.query("INSERT INTO users VALUES (1, 'first')");
     await app.trusted();
     await app.warm(1);

@@ -1,8 +1,14 @@
 import { chunks } from '../../src/lib/support/chunks.js';
 import { compareWithMysql, rename } from '../../src/tools/scenarios/index.js';
-import { healthy } from '../support/freshness.js';
-import { idsFrom, productsLoaded, startStack, waitFor } from '../support/index.js';
-import { entryKey, PATIENCE, PATIENT, servedFromRedis } from '../support/topology-fleet.js';
+import { entryKey, healthy, servedFromRedis } from '../support/freshness.js';
+import {
+  idsFrom,
+  PATIENCE,
+  PATIENT,
+  productsLoaded,
+  startStack,
+  waitFor,
+} from '../support/index.js';
 
 const PRODUCTS = idsFrom(1, 3000);
 const WRITTEN = idsFrom(1, 40);

@@ -3,8 +3,8 @@ import { Avalanche, BreakwaterModule, Cached, Gate } from '../../src/lib/index.j
 import { Clock } from '../../src/lib/support/clock.js';
 import { detailOf, startApp } from '../support/app.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
-import { eventually, freshRedis, tally, waitFor } from '../support/index.js';
-import { STRONG, startLoneApp } from '../support/log-fleet.js';
+import { eventually, freshRedis, STRONG, tally, waitFor } from '../support/index.js';
+import { startLoneApp } from './lone-app.js';
 import { notesStores } from '../support/notes-app.js';
 
 // Writes stay in the outbox, and nothing but a strong read has to see them.

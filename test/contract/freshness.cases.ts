@@ -1,5 +1,4 @@
-import { holdNextLoad } from '../support/hold-next-load.js';
-import { reached, waitFor } from '../support/index.js';
+import { holdNextLoad, reached, waitFor } from '../support/index.js';
 import { type Fleet, STRONG } from './fleet.js';
 
 /** Promises 2 to 5: no stale refill, no lost invalidation, never silently stale, no false 404. */

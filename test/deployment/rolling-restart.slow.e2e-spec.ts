@@ -1,5 +1,13 @@
-import { openLoop, startStack, summarise, waitFor } from '../support/index.js';
-import { PATIENCE, PATIENT, REDIS_ONLY, servedFromRedis } from '../support/topology-fleet.js';
+import { servedFromRedis } from '../support/freshness.js';
+import {
+  openLoop,
+  PATIENCE,
+  PATIENT,
+  REDIS_ONLY,
+  startStack,
+  summarise,
+  waitFor,
+} from '../support/index.js';
 
 const PRODUCTS = 50;
 

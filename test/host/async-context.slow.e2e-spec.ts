@@ -1,8 +1,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { UseInterceptors } from '@nestjs/common';
 import { ADAPTERS } from '../support/host-app.js';
-import { waitFor } from '../support/index.js';
-import { cachedGet, Item, latch, useShop } from '../support/shop-app.js';
+import { latch, waitFor } from '../support/index.js';
+import { cachedGet, Item, useShop } from '../support/shop-app.js';
 
 const shop = useShop();
 

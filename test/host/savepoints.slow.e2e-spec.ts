@@ -15,9 +15,8 @@ import {
   Transactions,
 } from '../../src/lib/index.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
-import { atEndOfFile, freshDatabase, freshRedis } from '../support/index.js';
+import { atEndOfFile, freshDatabase, freshRedis, latch } from '../support/index.js';
 import { startPostgres } from '../support/postgres.js';
-import { latch } from '../support/shop-app.js';
 
 const UNDO = new Error('Undo');
 const insert = (sender, id) => sender.query(`INSERT INTO notes VALUES (${id})`);

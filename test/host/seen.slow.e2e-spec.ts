@@ -15,8 +15,7 @@ import {
   watch,
 } from '../../src/lib/index.js';
 import { keptLog } from '../support/kept-log.js';
-import { untilTrusted } from '../support/entity-app.js';
-import { breakwaterOn, startHostApp } from '../support/host-app.js';
+import { breakwaterOn, startHostApp, untilTrusted } from '../support/host-app.js';
 import { atEndOfFile, freshDatabase, freshRedis, privateMysql, waitFor } from '../support/index.js';
 import { startPostgres } from '../support/postgres.js';
 
@@ -123,7 +122,7 @@ describe.each(Object.entries(SERVERS))('on %s', (serverName, server) => {
         ],
         controllers: [Titles],
       },
-      { beforeInit: (started) => started.useLogger(logger) },
+      { logger },
     ));
     await untilTrusted(app);
   });

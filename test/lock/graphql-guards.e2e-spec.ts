@@ -20,11 +20,10 @@ import {
   Throttle,
   ThrottleModule,
 } from '../../src/lib/index.js';
-import { apollo, startGraphqlApp } from '../support/call-apps.js';
+import { apollo, startGraphqlApp } from '../support/transports.js';
 import { breakwaterOn } from '../support/host-app.js';
-import { freshRedis, waitFor } from '../support/index.js';
-import { deferred, lockKeys } from '../support/locked-app.js';
-import { HOUR_MS } from '../support/throttled-app.js';
+import { freshRedis, HOUR_MS, latch, waitFor } from '../support/index.js';
+import { lockKeys } from './locked-app.js';
 
 const steps = {};
 const guard = { canActivate: () => steps.guard() };
@@ -133,14 +132,14 @@ afterEach(() => waitFor(async () => (await lockKeys(redis)).length === 0));
 
 describe('@Locked()', () => {
   it('refuses a second mutation of the same key, and no other', async () => {
-    const [entered, finished] = [deferred(), deferred()];
-    steps.handler = () => (entered.resolve(), finished.promise);
+    const [entered, finished] = [latch(), latch()];
+    steps.handler = () => (entered.open(), finished.opened);
     const first = host.ask('mutation { write(id: 7) }');
-    await entered.promise;
+    await entered.opened;
     steps.handler = () => 'done';
 
     const { data, errors } = await host.ask('mutation { same: write(id: 7) other: write(id: 8) }');
-    finished.resolve('first');
+    finished.open('first');
     expect(await first).toEqual({ data: { write: 'first' } });
     expect(data).toEqual({ same: null, other: 'done' });
     expect(errors.map(({ extensions }) => extensions)).toEqual([

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { Logger } from '@nestjs/common';
 import { whileFull } from '../support/host-app.js';
 import { TcpProxy, atEndOfFile, eventually, freshRedis, waitFor } from '../support/index.js';
-import { lockKeys, startLockedApp } from '../support/locked-app.js';
+import { lockKeys, startLockedApp } from './locked-app.js';
 
 const LEADER = { name: 'leader', waitMs: 0, maxHoldMs: Infinity };
 const aborted = (signal) => (signal.aborted ? Promise.resolve() : once(signal, 'abort'));

@@ -3,8 +3,8 @@ import { request } from 'node:http';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { BadRequestException, ForbiddenException } from '@nestjs/common';
 import { ADAPTERS } from '../support/host-app.js';
-import { eventually, freshRedis } from '../support/index.js';
-import { deferred, lockKeys, startLockedApp } from '../support/locked-app.js';
+import { eventually, freshRedis, latch } from '../support/index.js';
+import { lockKeys, startLockedApp } from './locked-app.js';
 
 let redis;
 beforeAll(async () => (redis = await freshRedis()));
@@ -23,10 +23,10 @@ describe.each(ADAPTERS)('@Locked() on %s', (adapter) => {
 
   /** A client that can hang up. `hangUp` returns when the server has noticed. */
   function fickleClient(meanwhile = () => undefined) {
-    const reached = deferred();
+    const reached = latch();
     let outgoing;
     one.steps.interceptor = (response) => {
-      reached.resolve({ closed: once(response.raw ?? response, 'close') });
+      reached.open({ closed: once(response.raw ?? response, 'close') });
       return meanwhile();
     };
     return {
@@ -35,7 +35,7 @@ describe.each(ADAPTERS)('@Locked() on %s', (adapter) => {
         outgoing.on('error', () => undefined).end();
       },
       async hangUp() {
-        const { closed } = await reached.promise;
+        const { closed } = await reached.opened;
         outgoing.destroy();
         await closed;
         // A release would have been sent by now, and this is answered after it.
@@ -124,14 +124,14 @@ describe.each(ADAPTERS)('@Locked() on %s', (adapter) => {
   });
 
   it('does not run the handler unlocked when the client hung up during an outer interceptor', async () => {
-    const verdict = deferred();
-    const client = fickleClient(() => verdict.promise);
+    const verdict = latch();
+    const client = fickleClient(() => verdict.opened);
     one.steps.handler = jest.fn();
     client.send('/item/7');
     await client.hangUp();
     await expectNoLockLeft();
 
-    verdict.resolve(true);
+    verdict.open(true);
     await nextTurn();
     expect(one.steps.handler).not.toHaveBeenCalled();
   });

@@ -9,11 +9,10 @@ import {
   Throttle,
   ThrottleModule,
 } from '../../src/lib/index.js';
-import { startMicroservice } from '../support/call-apps.js';
+import { startMicroservice } from '../support/transports.js';
 import { breakwaterOn, whileFull } from '../support/host-app.js';
-import { freshRedis, waitFor } from '../support/index.js';
-import { deferred, lockKeys } from '../support/locked-app.js';
-import { HOUR_MS } from '../support/throttled-app.js';
+import { freshRedis, HOUR_MS, latch, waitFor } from '../support/index.js';
+import { lockKeys } from './locked-app.js';
 
 const steps = {};
 const guard = { canActivate: () => steps.guard() };
@@ -115,10 +114,10 @@ it('boots without a warning', () => expect(service.log).toEqual([]));
 
 describe('@Locked()', () => {
   it('refuses a second message of the same key, in any spelling, and no other', async () => {
-    const [entered, finished] = [deferred(), deferred()];
-    steps.handler = () => (entered.resolve(), finished.promise);
+    const [entered, finished] = [latch(), latch()];
+    steps.handler = () => (entered.open(), finished.opened);
     const first = send('write', { id: 7 });
-    await entered.promise;
+    await entered.opened;
     steps.handler = () => 'done';
 
     await expect(send('write', { id: '007' })).rejects.toEqual({
@@ -130,7 +129,7 @@ describe('@Locked()', () => {
     });
     expect(await outcomeOf('write', 7)).toBe('lock-busy');
     expect(await send('write', { id: 8 })).toBe('done');
-    finished.resolve('first');
+    finished.open('first');
     expect(await first).toBe('first');
   });
 
@@ -180,21 +179,21 @@ describe('@Locked()', () => {
 
   it('gives back the lock of an endless stream whose caller has gone', async () => {
     steps.handler = () => interval(5);
-    const [client, received] = [service.connect(), deferred()];
-    client.send('write', { id: 7 }).subscribe({ next: received.resolve, error: () => undefined });
-    await received.promise;
+    const [client, received] = [service.connect(), latch()];
+    client.send('write', { id: 7 }).subscribe({ next: received.open, error: () => undefined });
+    await received.opened;
     expect(await held()).toBe(1);
     await client.close();
     await waitFor(async () => (await held()) === 0);
   });
 
   it('keeps the lock while a handler runs on after a timeout', async () => {
-    const finished = deferred();
-    steps.handler = () => finished.promise;
+    const finished = latch();
+    steps.handler = () => finished.opened;
     await expect(send('impatient', { id: 7 })).rejects.toMatchObject({ status: 'error' });
     await waitFor(held);
     expect(await outcomeOf('write', { id: 7 })).toBe('lock-busy');
-    finished.resolve();
+    finished.open();
   });
 
   it('lets the events of one key take turns', async () => {
@@ -210,10 +209,10 @@ describe('@Locked()', () => {
   });
 
   it('gives each handler of one event the signal of its own lock', async () => {
-    const [signals, both] = [[], deferred()];
+    const [signals, both] = [[], latch()];
     steps.bothLocked = () => {
-      if (service.app.get(Locks).stats().item.held === 2) both.resolve();
-      return both.promise;
+      if (service.app.get(Locks).stats().item.held === 2) both.open();
+      return both.opened;
     };
     steps.handler = (signal) => signals.push(signal);
     service.client.emit('moved', { from: 1, to: 2 });

@@ -3,7 +3,7 @@ import { FilterStore } from '../../src/lib/core/penetration/filter-store.js';
 import { buildFilter } from '../../src/lib/core/penetration/filter-build.js';
 import { RedisConnection } from '../../src/lib/stores/redis/redis-connection.js';
 import { chunks } from '../../src/lib/support/chunks.js';
-import { describeBackends } from '../support/bloom-backends.js';
+import { describeBackends } from './bloom-backends.js';
 import { whileFull } from '../support/host-app.js';
 import { atEndOfFile, waitFor } from '../support/index.js';
 

@@ -2,7 +2,7 @@ import { FilterStore } from '../../src/lib/core/penetration/filter-store.js';
 import { RedisConnection } from '../../src/lib/index.js';
 import { chunks } from '../../src/lib/support/chunks.js';
 import { detailOf, startApp } from '../support/app.js';
-import { describeBackends } from '../support/bloom-backends.js';
+import { describeBackends } from './bloom-backends.js';
 import { eventually, waitFor } from '../support/index.js';
 
 describeBackends((backend, startRedis) => {

@@ -1,8 +1,8 @@
 import { LockModule, Locks, ThrottleModule } from '../../src/lib/index.js';
-import { apollo, startGraphqlApp } from '../support/call-apps.js';
-import { entityServers, untilTrusted } from '../support/entity-app.js';
-import { eventually } from '../support/index.js';
-import { HOUR_MS } from '../support/throttled-app.js';
+import { apollo, startGraphqlApp } from '../support/transports.js';
+import { untilTrusted } from '../support/host-app.js';
+import { entityServers } from '../support/host-database.js';
+import { eventually, HOUR_MS } from '../support/index.js';
 import { Book, books, BooksModule } from './graphql.recipe.js';
 
 let servers, host;

@@ -3,7 +3,8 @@ import {
   CreateBreakwaterTables1766620800000,
   installTriggers,
 } from '../../src/lib/index.js';
-import { connect, startBooksApp, stopBooksApps } from '../support/books-app.js';
+import { connectToBooks, startBooksApp } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
 import { eventually, freshDatabase, freshRedis } from '../support/index.js';
 import { cheapest, cheapestIds, ranking } from './list.recipe.js';
 import { brands, itemCache, items } from './relation.recipe.js';
@@ -19,7 +20,7 @@ let app, manager;
 beforeEach(async () => {
   const [database, redis] = await Promise.all([freshDatabase(), freshRedis()]);
   const migrations = [CreateBreakwaterTables1766620800000, AddChangeLog1798300000000];
-  const setUp = await connect(database.url, {
+  const setUp = await connectToBooks(database.url, {
     entities,
     synchronize: true,
     migrations,
@@ -38,7 +39,7 @@ beforeEach(async () => {
   });
   ({ manager } = app.dataSource);
 });
-afterEach(stopBooksApps);
+afterEach(stopApps);
 
 it('caches a relation: a new name for a brand reloads only the items of that brand', async () => {
   await app.warm(itemCache, 1, 2, 99);

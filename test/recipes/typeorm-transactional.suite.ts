@@ -5,10 +5,10 @@ import {
   runInTransaction,
 } from 'typeorm-transactional';
 import { BreakwaterModule, CacheService, watch } from '../../src/lib/index.js';
+import { entityServers } from '../support/host-database.js';
+import { latch } from '../support/index.js';
 import { keptLog } from '../support/kept-log.js';
-import { entityServers, untilTrusted } from '../support/entity-app.js';
-import { startHostApp } from '../support/host-app.js';
-import { deferred } from '../support/locked-app.js';
+import { startHostApp, untilTrusted } from '../support/host-app.js';
 import {
   Task,
   taskById,
@@ -36,7 +36,7 @@ export function describeRecipeOn(storageDriver) {
     addTransactionalDataSource(servers.dataSource);
     const { app } = await startHostApp(
       { imports: [...servers.imports, TasksModule, BreakwaterModule.forFeature([notes])] },
-      { beforeInit: (created) => created.useLogger(logger) },
+      { logger },
     );
     await untilTrusted(app);
     [caches, service] = [app.get(CacheService), app.get(TasksService)];
@@ -86,31 +86,31 @@ export function describeRecipeOn(storageDriver) {
   });
 
   it('stores nothing from an old snapshot', async () => {
-    const [hasSnapshot, hasCommitted] = [deferred(), deferred()];
+    const [hasSnapshot, hasCommitted] = [latch(), latch()];
     const reader = runInTransaction(async () => {
       await servers.dataSource.manager.count(Task);
-      hasSnapshot.resolve();
-      await hasCommitted.promise;
+      hasSnapshot.open();
+      await hasCommitted.opened;
       return read();
     });
-    await hasSnapshot.promise;
+    await hasSnapshot.opened;
     await service.assign(id, bob);
-    hasCommitted.resolve();
+    hasCommitted.open();
 
     expect(await reader).toEqual(withAnn());
     expect(await read()).toEqual(withBob());
   });
 
   it('does not keep what others loaded before the commit', async () => {
-    const [hasWritten, mayCommit] = [deferred(), deferred()];
+    const [hasWritten, mayCommit] = [latch(), latch()];
     const writer = runInTransaction(async () => {
       await service.assign(id, bob);
-      hasWritten.resolve();
-      await mayCommit.promise;
+      hasWritten.open();
+      await mayCommit.opened;
     });
-    await hasWritten.promise;
+    await hasWritten.opened;
     expect(await read()).toEqual(withAnn());
-    mayCommit.resolve();
+    mayCommit.open();
     await writer;
     expect(await read()).toEqual(withBob());
   });

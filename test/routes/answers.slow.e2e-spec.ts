@@ -18,8 +18,9 @@ import {
 import { REQUEST } from '@nestjs/core';
 import { instanceToPlain } from 'class-transformer';
 import { BreakwaterModule, enableFastPath } from '../../src/lib/index.js';
-import { ADAPTERS } from '../support/host-app.js';
-import { cachedGet, controllerWith, inOneBatch, range, useShop } from '../support/shop-app.js';
+import { ADAPTERS, controllerWith } from '../support/host-app.js';
+import { range } from '../support/index.js';
+import { cachedGet, inOneBatch, useShop } from '../support/shop-app.js';
 
 const shop = useShop();
 const seen = ({ status, text, headers }) => [

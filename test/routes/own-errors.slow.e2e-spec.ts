@@ -1,8 +1,8 @@
 import { Catch, Get, GoneException } from '@nestjs/common';
 import { EntityNotFoundError } from 'typeorm';
 import { ADAPTERS } from '../support/host-app.js';
-import { waitFor } from '../support/index.js';
-import { cachedGet, inOneBatch, Item, latch, range, useShop } from '../support/shop-app.js';
+import { latch, range, waitFor } from '../support/index.js';
+import { cachedGet, inOneBatch, Item, useShop } from '../support/shop-app.js';
 
 const shop = useShop();
 const labelled = (ids) => Object.fromEntries(ids.map((id) => [id, 'a']));

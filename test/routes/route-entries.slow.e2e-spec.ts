@@ -20,9 +20,9 @@ import {
   keys,
   Penetration,
 } from '../../src/lib/index.js';
-import { ADAPTERS } from '../support/host-app.js';
-import { waitFor } from '../support/index.js';
-import { cachedGet, controllerWith, inOneBatch, range, useShop } from '../support/shop-app.js';
+import { ADAPTERS, controllerWith } from '../support/host-app.js';
+import { range, waitFor } from '../support/index.js';
+import { cachedGet, inOneBatch, useShop } from '../support/shop-app.js';
 
 const shop = useShop();
 const labelled = (ids, label) => Object.fromEntries(ids.map((id) => [id, label]));

@@ -13,18 +13,18 @@ import {
   Book,
   bookStores,
   BY_GENRE,
-  connect,
+  connectToBooks,
   listOf,
   startBooksApp,
-  stopBooksApps,
 } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
 
 const books = watch(Book, { by: ['genre'] });
 const spec = { name: 'book', key: keys.integer, loadOne: async () => 1, dependsOn: () => [] };
 let stores;
 
 beforeEach(async () => (stores = await bookStores([books])));
-afterEach(stopBooksApps);
+afterEach(stopApps);
 
 /** An account with these rights on the test's database. */
 async function accountWith(rights) {
@@ -121,7 +121,7 @@ describe('the boot goes on, and names the fix for a table that is not cached,', 
 });
 
 it('names the setting for an account that may not create triggers while the binlog is on', async () => {
-  const dataSource = await connect(await accountWith('ALL'));
+  const dataSource = await connectToBooks(await accountWith('ALL'));
 
   await expect(installTriggers(dataSource, [watch('reviews')])).rejects.toThrow(
     /log_bin_trust_function_creators = 1/,

@@ -1,6 +1,7 @@
 import { EntitySchema } from 'typeorm';
 import { installTriggers, watch } from '../../src/lib/index.js';
-import { bookStores, connect, listOf, startBooksApp, stopBooksApps } from '../support/books-app.js';
+import { bookStores, connectToBooks, listOf, startBooksApp } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
 import { freshDatabase } from '../support/index.js';
 
 const Word = new EntitySchema({
@@ -23,10 +24,10 @@ let stores, setUp;
 
 beforeEach(async () => {
   stores = await bookStores([]);
-  setUp = await connect(stores.database.url, { entities, synchronize: true });
+  setUp = await connectToBooks(stores.database.url, { entities, synchronize: true });
   await setUp.query("INSERT INTO word (id, text, code) VALUES (1, 'ant', 'a-1')");
 });
-afterEach(stopBooksApps);
+afterEach(stopApps);
 
 it('counts a soft delete as a change, whichever columns are named', async () => {
   const words = watch(Word, { by: ['text'], onlyWhenChanged: ['id'] });

@@ -4,9 +4,10 @@ import mysql from 'mysql2/promise';
 import { Session } from '../../src/lib/host/hearing.js';
 import { createBreakwaterTables, installTriggers, triggerSql, watch } from '../../src/lib/index.js';
 import { describeOnBothServers } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
 import { otherClient } from '../support/host-database.js';
 import { atEndOfFile, freshRedis, waitFor } from '../support/index.js';
-import { poolOn, startUsersApp, stopUsersApps, USERS, users } from '../support/pool-app.js';
+import { poolOn, startPoolApp, USERS, users } from '../support/pool-app.js';
 import { startPostgres } from '../support/postgres.js';
 import { sessionOn, watchedDatabase } from '../support/postgres-triggers.js';
 
@@ -16,7 +17,7 @@ const WRITES = [
   'DELETE FROM posts',
 ];
 
-afterEach(stopUsersApps);
+afterEach(stopApps);
 
 describeOnBothServers('a writer', (freshDatabase) => {
   let database, pool, sql;
@@ -140,7 +141,7 @@ describeOnBothServers('a writer', (freshDatabase) => {
         return results.map((result) => ({ ...result }));
       }
       const expected = await withoutMending(() => reportsOf('plain'));
-      await startUsersApp(database.url, await freshRedis());
+      await startPoolApp(database.url, await freshRedis());
 
       expect(await reportsOf('watched')).toEqual(expected);
     });

@@ -15,15 +15,9 @@ import {
   triggerSql,
   watch,
 } from '../../src/lib/index.js';
+import { stopApps, warnings } from '../support/host-app.js';
 import { atEndOfFile, eventually, freshDatabase, freshRedis } from '../support/index.js';
-import {
-  poolOn,
-  startUsersApp,
-  stopUsersApps,
-  USERS,
-  users,
-  warnings,
-} from '../support/pool-app.js';
+import { poolOn, startPoolApp, USERS, users } from '../support/pool-app.js';
 import { startPostgres } from '../support/postgres.js';
 import { sessionOn } from '../support/postgres-triggers.js';
 
@@ -31,7 +25,7 @@ const ADA = "INSERT INTO users VALUES (1, 'ada')";
 let postgres;
 
 beforeAll(async () => (postgres = await startPostgres()));
-afterEach(stopUsersApps);
+afterEach(stopApps);
 
 async function migrate({ url }) {
   const pool = poolOn(url);
@@ -55,7 +49,7 @@ describe.each([
 ])('on %s', (_, createDatabase) => {
   it('an app boots before its migrations, calls through, and caches once they have run', async () => {
     const database = await createDatabase();
-    const app = await startUsersApp(database.url, await freshRedis());
+    const app = await startPoolApp(database.url, await freshRedis());
     expect(warnings).toContainEqual(expect.stringMatching(/missing.*npx breakwater tables/));
 
     for (const sql of [USERS, ADA]) await database.query(sql);
@@ -70,7 +64,7 @@ describe.each([
     'breakwater_outbox, breakwater_log, breakwater_epoch, breakwater_instances',
   ])('writes go on without %s, and nothing is stale afterwards', async (tables) => {
     const database = await withUsers(await createDatabase(), ADA);
-    const app = await startUsersApp(database.url, await freshRedis());
+    const app = await startPoolApp(database.url, await freshRedis());
     await app.warm(1);
 
     await database.query(`DROP TABLE ${tables}`);
@@ -92,7 +86,7 @@ describe('on PostgreSQL', () => {
     await database.query('DROP TABLE breakwater_outbox');
     await writer.query("BEGIN; UPDATE users SET email = 'bea'");
     await createBreakwaterTables(sessionOn(database.url));
-    const app = await startUsersApp(database.url, await freshRedis());
+    const app = await startPoolApp(database.url, await freshRedis());
     await app.warm(1);
 
     await writer.query('COMMIT');
@@ -110,11 +104,11 @@ describe('on PostgreSQL', () => {
         ]);
       const redis = await freshRedis();
       const source = await withUsers(await postgres.createDatabase(), ADA);
-      await (await startUsersApp(source.url, redis)).close();
+      await (await startPoolApp(source.url, redis)).close();
       await source.query("UPDATE users SET email = 'bea'");
       const { stdout: dump } = await tool('pg_dump', source, '--data-only', ...flags);
       const target = await withUsers(await postgres.createDatabase());
-      const app = await startUsersApp(target.url, redis);
+      const app = await startPoolApp(target.url, redis);
       await eventually(async () => expect((await app.ask(1))[1]).not.toBe('origin'));
 
       const loading = tool('psql', target, '-X', '--set=ON_ERROR_STOP=1');
@@ -146,7 +140,7 @@ describe('on PostgreSQL', () => {
       atEndOfFile(() => dataSource.destroy());
       const table = { name: '"Shop".users', watched: watch('Shop.users', { by: ['id'] }) };
       const given = { pool: undefined, dataSource, table };
-      const app = await startUsersApp(database.url, await freshRedis(), given);
+      const app = await startPoolApp(database.url, await freshRedis(), given);
 
       await dataSource.runMigrations();
       await database.query(await triggerSql(dataSource, [table.watched]));

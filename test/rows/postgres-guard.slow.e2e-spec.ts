@@ -4,12 +4,11 @@ import {
   CacheService,
   createBreakwaterTables,
   defineCache,
-  Heartbeat,
   installTriggers,
   keys,
   watch,
 } from '../../src/lib/index.js';
-import { breakwaterOn, startHostApp } from '../support/host-app.js';
+import { breakwaterOn, startHostApp, untilTrusted } from '../support/host-app.js';
 import { atEndOfFile, eventually, freshRedis, waitFor } from '../support/index.js';
 import { startPostgres } from '../support/postgres.js';
 
@@ -58,9 +57,9 @@ beforeEach(async () => {
     {
       imports: [breakwaterOn(redis, options), BreakwaterModule.forFeature([ofShop, orders])],
     },
-    { beforeInit: (app) => app.useLogger(logger) },
+    { logger },
   );
-  await waitFor(() => host.app.get(Heartbeat).state.trusted);
+  await untilTrusted(host.app);
   await cached(1);
 });
 

@@ -1,13 +1,7 @@
 // Only the outbox may hold the values of watched columns.
 import { watch } from '../../src/lib/index.js';
-import {
-  Book,
-  bookStores,
-  BY_GENRE,
-  listOf,
-  startBooksApp,
-  stopBooksApps,
-} from '../support/books-app.js';
+import { Book, bookStores, BY_GENRE, listOf, startBooksApp } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
 import { eventually } from '../support/index.js';
 
 const EMAIL = 'ada@example.com';
@@ -35,7 +29,7 @@ async function start(recordedBy) {
 const logText = async () =>
   JSON.stringify(await stores.database.query('SELECT tags FROM breakwater_log'));
 
-afterEach(stopBooksApps);
+afterEach(stopApps);
 
 it.each([undefined, 'app'])('keeps them out of the log and Redis (recordedBy: %s)', async (by) => {
   const { app, books, list, own } = await start(by);

@@ -1,13 +1,6 @@
 import { BreakwaterModule, watch } from '../../src/lib/index.js';
-import {
-  Book,
-  bookStores,
-  BY_GENRE,
-  listOf,
-  Shelf,
-  startBooksApp,
-  stopBooksApps,
-} from '../support/books-app.js';
+import { Book, bookStores, BY_GENRE, listOf, Shelf, startBooksApp } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
 
 const recordedBy = 'app';
 const books = watch(Book, { by: ['genre', 'shelf'], recordedBy, caches: ['book'] });
@@ -35,7 +28,7 @@ beforeEach(async () => {
   for (const instance of [app, other]) await instance.warm(byGenre, 'crime', 'poetry', 'travel');
   app.warnings.length = 0;
 });
-afterEach(stopBooksApps);
+afterEach(stopApps);
 
 const write = (sql, record) =>
   app.transactions.run(async (tx) => (await tx.manager.query(sql), record(tx)));

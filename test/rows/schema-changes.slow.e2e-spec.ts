@@ -15,13 +15,12 @@ import {
   checkSchema,
   createBreakwaterTables,
   defineCache,
-  Heartbeat,
   installTriggers,
   keys,
   Transactions,
   watch,
 } from '../../src/lib/index.js';
-import { breakwaterOn, startHostApp } from '../support/host-app.js';
+import { breakwaterOn, startHostApp, untilTrusted } from '../support/host-app.js';
 import {
   atEndOfFile,
   describeOnMariadb,
@@ -99,10 +98,10 @@ async function start({ database, tables }, url = database.url) {
         BreakwaterModule.forFeature([ids, ...tables.values()]),
       ],
     },
-    { beforeInit: (host) => host.useLogger(logger) },
+    { logger },
   );
   running.push(close);
-  await waitFor(() => app.get(Heartbeat).state.trusted);
+  await untilTrusted(app);
   const read = (key) => app.get(CacheService).read(ids, key, { consistency: 'strong' });
   return {
     app,

@@ -6,8 +6,8 @@ import {
   describeOnBothServers,
   listOf,
   startBooksApp,
-  stopBooksApps,
 } from '../support/books-app.js';
+import { stopApps } from '../support/host-app.js';
 import { otherClient } from '../support/host-database.js';
 import { eventually } from '../support/index.js';
 
@@ -41,7 +41,7 @@ describeOnBothServers('triggers', (freshDatabase) => {
     sql = await otherClient(stores.database.url);
     await app.warm(byGenre, 'crime', 'poetry', 'travel');
   });
-  afterEach(stopBooksApps);
+  afterEach(stopApps);
 
   it.each([
     ["INSERT INTO books (id, genre_name) VALUES (4, 'CRÍME')", [1, 3, 4], []],

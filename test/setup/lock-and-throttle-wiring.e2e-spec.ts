@@ -11,8 +11,7 @@ import {
   Throttles,
 } from '../../src/lib/index.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
-import { freshRedis, waitFor } from '../support/index.js';
-import { HOUR_MS } from '../support/throttled-app.js';
+import { freshRedis, HOUR_MS, waitFor } from '../support/index.js';
 
 let redis;
 beforeAll(async () => (redis = await freshRedis()));

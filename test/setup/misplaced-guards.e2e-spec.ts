@@ -6,8 +6,7 @@ import { Cron } from '@nestjs/schedule';
 import { LockModule, Locked, Throttle, ThrottleModule, Throttles } from '../../src/lib/index.js';
 import { keptLog } from '../support/kept-log.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
-import { freshRedis } from '../support/index.js';
-import { HOUR_MS } from '../support/throttled-app.js';
+import { freshRedis, HOUR_MS } from '../support/index.js';
 
 let redis;
 beforeAll(async () => (redis = await freshRedis()));
@@ -34,7 +33,7 @@ async function boot(metadata, imports = []) {
   const logger = keptLog();
   const { app } = await startHostApp(
     { imports: [breakwaterOn(redis), ...imports], ...metadata },
-    { beforeInit: (created) => created.useLogger(logger) },
+    { logger },
   );
   return { app, log: logger.lines };
 }

@@ -1,12 +1,5 @@
-import { eventually, startStack, waitFor } from '../support/index.js';
-import {
-  entryKey,
-  PATIENCE,
-  readingDuring,
-  REDIS_ONLY,
-  renameForGood,
-  servedFromRedis,
-} from '../support/topology-fleet.js';
+import { entryKey, readingDuring, renameForGood, servedFromRedis } from '../support/freshness.js';
+import { eventually, PATIENCE, REDIS_ONLY, startStack, waitFor } from '../support/index.js';
 
 let stack, cluster, instances;
 

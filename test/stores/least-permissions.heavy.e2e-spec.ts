@@ -7,10 +7,10 @@ import {
   eventually,
   freshDatabase,
   freshFolder,
+  PATIENCE,
   runBreakwater,
   startStack,
 } from '../support/index.js';
-import { PATIENCE } from '../support/topology-fleet.js';
 
 const PAGE = readFileSync(join(import.meta.dirname, '../../docs/redis-and-mysql.md'), 'utf8');
 const block = (name) =>

@@ -1,12 +1,5 @@
-import { startStack, waitFor } from '../support/index.js';
-import {
-  entryKey,
-  PATIENCE,
-  readingDuring,
-  REDIS_ONLY,
-  renameForGood,
-  servedFromRedis,
-} from '../support/topology-fleet.js';
+import { entryKey, readingDuring, renameForGood, servedFromRedis } from '../support/freshness.js';
+import { PATIENCE, REDIS_ONLY, startStack, waitFor } from '../support/index.js';
 
 /** A fleet whose replica still holds product 7 as it was before it was named "New". */
 async function withLaggingReplica() {

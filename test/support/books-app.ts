@@ -2,10 +2,8 @@ import { Exclude } from 'class-transformer';
 import { Column, DataSource, Entity, ManyToOne, PrimaryColumn } from 'typeorm';
 import { SchemaGuard } from '../../src/lib/rows/schema-guard.js';
 import {
-  AddChangeLog1798300000000,
   BreakwaterModule,
   CacheService,
-  CreateBreakwaterTables1766620800000,
   defineCache,
   Heartbeat,
   installTriggers,
@@ -13,21 +11,20 @@ import {
   Transactions,
   WatchedTable,
 } from '../../src/lib/index.js';
-import { atEndOfFile } from './cleanup.js';
 import { outboxDrained } from './freshness.js';
-import { holdNextLoad } from './hold-next-load.js';
-import { breakwaterOn, startHostApp } from './host-app.js';
+import { breakwaterOn, startHostApp, stopWithApps, untilTrusted, warnings } from './host-app.js';
+import { connect, MIGRATIONS } from './host-database.js';
 import { keptLog } from './kept-log.js';
 import {
   describeOnMariadb,
   eventually,
   freshDatabase,
   freshRedis,
+  holdNextLoad,
   privateMariadb,
+  STRONG,
   waitFor,
 } from './index.js';
-
-export const STRONG = { consistency: 'strong' };
 
 @Entity('shelves')
 export class Shelf {
@@ -69,24 +66,17 @@ export function describeOnBothServers(name, tests) {
   });
 }
 
-export async function connect(url, options = {}) {
-  const dataSource = new DataSource({
-    type: 'mysql',
-    url,
-    charset: 'utf8mb4',
-    entities: [Shelf, Book],
-    ...options,
-  });
-  atEndOfFile(() => dataSource.isInitialized && dataSource.destroy());
-  return dataSource.initialize();
-}
+export const connectToBooks = (url, options) =>
+  connect(url, { charset: 'utf8mb4', entities: [Shelf, Book], ...options });
 
 /** Books 1 and 3 are crime and book 2 is poetry. Books 1 and 2 each have a shelf and a review. */
 export async function bookStores(declarations, given) {
   const database = given ?? (await freshDatabase());
   for (const statement of SCHEMA) await database.query(statement);
-  const migrations = [CreateBreakwaterTables1766620800000, AddChangeLog1798300000000];
-  const dataSource = await connect(database.url, { migrations, migrationsRun: true });
+  const dataSource = await connectToBooks(database.url, {
+    migrations: MIGRATIONS,
+    migrationsRun: true,
+  });
   await installTriggers(
     dataSource,
     declarations.filter((one) => one instanceof WatchedTable),
@@ -112,16 +102,6 @@ export function listOf(name, sql, dependsOn, options = {}) {
 
 export const BY_GENRE = 'SELECT id FROM books WHERE genre_name = ? ORDER BY id';
 
-const running = [];
-/** Of all instances together, since Nest has one logger for the whole process. */
-const warnings = [];
-
-/** Call it after each test, so that the instances of earlier tests do not load the machine. */
-export async function stopBooksApps() {
-  for (const stop of running.splice(0)) await stop();
-  warnings.length = 0;
-}
-
 /** One instance, with a DataSource of its own. A loader that injects `PROBE` can be counted and held. */
 export async function startBooksApp({ database, redis }, declarations, given = {}) {
   const {
@@ -144,7 +124,7 @@ export async function startBooksApp({ database, redis }, declarations, given = {
       return rows;
     },
   };
-  running.unshift(() => dataSource.destroy());
+  stopWithApps(() => dataSource.destroy());
   const { app, close, http } = await startHostApp(
     {
       imports: [
@@ -159,11 +139,11 @@ export async function startBooksApp({ database, redis }, declarations, given = {
       ],
       controllers,
     },
-    { beforeInit: (host) => host.useLogger(keptLog(warnings)) },
+    { logger: keptLog(warnings) },
   );
-  running.unshift(close);
+  stopWithApps(close);
   const [caches, heartbeat] = [app.get(CacheService), app.get(Heartbeat)];
-  await waitFor(() => heartbeat.state.trusted);
+  await untilTrusted(app);
   const settle = async () => {
     await eventually(() => app.get(SchemaGuard).check());
     await outboxDrained(database);

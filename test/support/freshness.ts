@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
-import { eventually, waitFor } from '../../src/tools/rig/index.js';
+import { eventually, openLoop, summarise, waitFor } from '../../src/tools/rig/index.js';
 import { atEndOfFile } from './cleanup.js';
+import { PATIENCE } from './stack.js';
 
 export const BOUND_MS = 2000;
 
@@ -59,4 +61,32 @@ export async function expectWriteShown(instances, id, name) {
     });
     expect({ status: reply.status, name: reply.json().name }).toEqual({ status: 200, name });
   }
+}
+
+export const entryKey = (id) => productKey('entry', id);
+
+export function servedFromRedis(instances, id) {
+  const from = (one) => waitFor(async () => (await one.read(id)).detail === 'redis', PATIENCE);
+  return Promise.all(instances.map(from));
+}
+
+/** Renames a product, and returns once nothing but the log can keep the old name away. */
+export async function renameForGood(stack, id, name) {
+  expect((await stack.instance().patch(id, { name })).status).toBe(200);
+  await sleep(BOUND_MS);
+  await outboxDrained(stack.database);
+}
+
+/** Reads a product while `work` runs. Gives the statuses, and the names that came unmarked. */
+export async function readingDuring(instances, id, work) {
+  const done = new AbortController();
+  const names = new Set();
+  const send = async (index) => {
+    const reply = await instances[index % instances.length].read(id);
+    if (reply.status === 200 && reply.detail !== 'stale') names.add(reply.json().name);
+    return reply;
+  };
+  const load = openLoop({ perSecond: 30, signal: done.signal, send });
+  await work().finally(() => done.abort());
+  return { statuses: Object.keys(summarise(await load).statuses), names: [...names] };
 }

@@ -1,11 +1,9 @@
-import { Module } from '@nestjs/common';
+import { Controller, Module, Param } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
-import { HttpClient } from '../../src/tools/rig/index.js';
-import { waitFor } from '../../src/tools/rig/wait.js';
-import { BreakwaterModule } from '../../src/lib/nest/modules/breakwater.module.js';
-import { RedisConnection } from '../../src/lib/stores/redis/redis-connection.js';
+import { BreakwaterModule, Heartbeat, RedisConnection } from '../../src/lib/index.js';
+import { HttpClient, waitFor } from '../../src/tools/rig/index.js';
 import { atEndOfFile } from './cleanup.js';
 
 export const ADAPTERS = ['fastify', 'express'];
@@ -33,7 +31,7 @@ export function breakwaterOn({ url }, { redisTimeoutMs = 10_000, ...options } = 
 /** Somebody else's small Nest app, in this process, with no filter or pipe of the service. */
 export async function startHostApp(
   metadata,
-  { adapter = 'fastify', trustProxy = false, beforeInit } = {},
+  { adapter = 'fastify', trustProxy = false, logger, beforeInit } = {},
 ) {
   @Module(metadata)
   class HostModule {}
@@ -48,6 +46,7 @@ export async function startHostApp(
   let closing;
   const close = () => (closing ??= app.close());
   atEndOfFile(close);
+  if (logger) app.useLogger(logger);
   beforeInit?.(app);
   await app.listen(0, '127.0.0.1');
 
@@ -57,6 +56,42 @@ export async function startHostApp(
   const redisIsUp = () => waitFor(() => app.get(RedisConnection).run((redis) => redis.ping()));
   await redisIsUp();
   return { app, url, http: client, close, redisIsUp };
+}
+
+/** Until the first heartbeat, an app caches nothing. */
+export const untilTrusted = (app) => waitFor(() => app.get(Heartbeat).state.trusted);
+
+const running = [];
+/** Of all the apps of a test together, since Nest has one logger for the whole process. */
+export const warnings = [];
+
+/** Gives `stopApps` something to stop. What was given last is stopped first. */
+export const stopWithApps = (stop) => void running.unshift(stop);
+
+/** Call it after each test, so that the apps of earlier tests do not load the machine. */
+export async function stopApps() {
+  for (const stop of running.splice(0)) await stop();
+  warnings.length = 0;
+}
+
+/**
+ * A controller with one method for each `{ on, takes, handle }`. By default it takes `:id`.
+ * Decorators are listed as they would be written, from the top down.
+ */
+export function controllerWith(methods, onClass = [Controller()]) {
+  class Shop {}
+  for (const [name, { on, takes = [Param('id')], handle }] of Object.entries(methods)) {
+    Shop.prototype[name] = { [name]: (...inputs) => handle(...inputs) }[name];
+    takes.forEach((decorate, index) => decorate(Shop.prototype, name, index));
+    Reflect.decorate(
+      on,
+      Shop.prototype,
+      name,
+      Object.getOwnPropertyDescriptor(Shop.prototype, name),
+    );
+  }
+  Reflect.decorate(onClass, Shop);
+  return Shop;
 }
 
 /** Runs `work` while Redis refuses every write for lack of memory. */

@@ -1,19 +1,72 @@
 import { Logger } from '@nestjs/common';
+import { TypeOrmModule } from '@nestjs/typeorm';
 import { createConnection } from 'mysql2/promise';
 import { DataSource } from 'typeorm';
-import { Database } from '../../src/lib/index.js';
+import {
+  AddChangeLog1798300000000,
+  CreateBreakwaterTables1766620800000,
+  Database,
+  installTriggers,
+} from '../../src/lib/index.js';
 import { TransactionRunner } from '../../src/lib/stores/database/transaction-runner.js';
 import { unheard } from '../../src/lib/stores/database/unheard.js';
 import { Clock } from '../../src/lib/support/clock.js';
-import { atEndOfFile } from './cleanup.js';
-import { LIMITS } from './host-app.js';
+import { breakwaterOn, LIMITS } from './host-app.js';
+import { atEndOfFile, freshDatabase, freshRedis, waitFor } from './index.js';
+
+export const MIGRATIONS = [CreateBreakwaterTables1766620800000, AddChangeLog1798300000000];
+
+/** A host's own DataSource on MySQL. */
+export function connect(url, options = {}) {
+  const dataSource = new DataSource({ type: 'mysql', url, ...options });
+  atEndOfFile(() => dataSource.isInitialized && dataSource.destroy());
+  return dataSource.initialize();
+}
+
+/** Also creates Breakwater's tables. */
+export const connectAndMigrate = (url, options) =>
+  connect(url, { migrations: MIGRATIONS, migrationsRun: true, ...options });
+
+/**
+ * A new database with the entities' tables and the watched tables' triggers, and a new Redis.
+ * `imports` connects an app to both, and `selects` counts the DataSource's reads of a table.
+ */
+export async function entityServers(entities, watched) {
+  const [database, redis] = await Promise.all([freshDatabase(), freshRedis()]);
+  const statements = [];
+  const dataSource = await connectAndMigrate(database.url, { entities, synchronize: true });
+  await installTriggers(dataSource, watched);
+  dataSource.subscribers.push({ beforeQuery: ({ query }) => void statements.push(query) });
+
+  const imports = [
+    TypeOrmModule.forRootAsync({
+      useFactory: () => ({ type: 'mysql' }),
+      dataSourceFactory: async () => dataSource,
+    }),
+    // The auditor and hot keys read rows in the background, and the tests count reads and warnings.
+    breakwaterOn(redis, { dataSource, auditPerSecond: 0, slowReadMs: 0, disable: ['hotKeys'] }),
+  ];
+  const selects = (table) =>
+    statements.filter((sql) => sql.startsWith('SELECT') && sql.includes(`FROM \`${table}\``))
+      .length;
+
+  /** Repeats `read` until it runs no query on the table, and gives its result. */
+  async function hit(table, read) {
+    const { value } = await waitFor(async () => {
+      const before = selects(table);
+      const result = await read();
+      return selects(table) === before && { value: result };
+    });
+    return value;
+  }
+  return { database, dataSource, imports, selects, hit };
+}
 
 /** The library's way to MySQL, on a DataSource that has none of the service's settings. */
 export async function hostDatabase(url, options = {}) {
   Logger.overrideLogger(['error']);
-  const dataSource = await new DataSource({ type: 'mysql', url, ...options }).initialize();
+  const dataSource = await connect(url, options);
   const close = () => dataSource.isInitialized && dataSource.destroy();
-  atEndOfFile(close);
   const mysql = new Database(dataSource);
   return {
     dataSource,

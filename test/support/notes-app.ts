@@ -1,38 +1,27 @@
 import { Controller, Get, NotFoundException, Param } from '@nestjs/common';
-import { DataSource } from 'typeorm';
-import { waitFor } from '../../src/tools/rig/index.js';
 import {
-  AddChangeLog1798300000000,
   Avalanche,
   Breakdown,
   BreakwaterModule,
   Cached,
   CacheRegistry,
-  CreateBreakwaterTables1766620800000,
   Heartbeat,
   Database,
   Penetration,
   Transactions,
 } from '../../src/lib/index.js';
-import { atEndOfFile } from './cleanup.js';
-import { holdNextLoad } from './hold-next-load.js';
-import { breakwaterOn, LIMITS, startHostApp } from './host-app.js';
-import { freshDatabase, freshRedis } from './servers.js';
+import { breakwaterOn, LIMITS, startHostApp, untilTrusted } from './host-app.js';
+import { connectAndMigrate } from './host-database.js';
+import { freshDatabase, freshRedis, holdNextLoad } from './index.js';
 
 /** A Redis, and a database with notes 1 to 1000, each saying "old". */
-export async function notesStores() {
+export async function notesStores(optionsFor = (url) => ({ url })) {
   const [database, redis] = await Promise.all([freshDatabase(), freshRedis()]);
   await database.query('CREATE TABLE notes (id INT PRIMARY KEY, text VARCHAR(100) NOT NULL)');
   const rows = Array.from({ length: 1000 }, (_, index) => [index + 1, 'old']);
   await database.query('INSERT INTO notes VALUES ?', [rows]);
-  const dataSource = await new DataSource({
-    type: 'mysql',
-    url: database.url,
-    migrations: [CreateBreakwaterTables1766620800000, AddChangeLog1798300000000],
-    migrationsRun: true,
-  }).initialize();
-  atEndOfFile(() => dataSource.destroy());
-  return { database, redis, dataSource };
+  const { url, ...options } = optionsFor(database.url);
+  return { database, redis, dataSource: await connectAndMigrate(url, options) };
 }
 
 /**
@@ -86,7 +75,7 @@ export async function startNotesApp(stores, { adapter, beforeInit, cache = {}, .
     { adapter, beforeInit },
   );
   const heartbeat = host.app.get(Heartbeat);
-  await waitFor(() => heartbeat.state.trusted);
+  await untilTrusted(host.app);
   const transactions = host.app.get(Transactions);
   return {
     ...host,

@@ -11,8 +11,8 @@ import {
   Transactions,
   watch,
 } from '../../src/lib/index.js';
-import { breakwaterOn, startHostApp } from './host-app.js';
-import { waitFor } from './index.js';
+import { breakwaterOn, startHostApp, stopWithApps, untilTrusted, warnings } from './host-app.js';
+import { STRONG, waitFor } from './index.js';
 
 export const USERS = 'CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(100) NOT NULL)';
 export const users = watch('users', { by: ['id', 'email'] });
@@ -23,20 +23,11 @@ export function poolOn(url) {
   return new pg.Pool({ connectionString: url }).on('error', () => undefined);
 }
 
-const running = [];
-/** Of all instances together, since Nest has one logger for the whole process. */
-export const warnings = [];
-
-export async function stopUsersApps() {
-  for (const stop of running.splice(0)) await stop();
-  warnings.length = 0;
-}
-
 /** It does not wait for trust. */
-export async function startUsersApp(url, redis, given = {}) {
+export async function startPoolApp(url, redis, given = {}) {
   const { table = { name: 'users', watched: users }, ...options } = given;
   const pool = poolOn(url);
-  running.unshift(() => pool.end());
+  stopWithApps(() => pool.end());
   const email = defineCache({
     name: 'email',
     key: keys.text,
@@ -55,15 +46,13 @@ export async function startUsersApp(url, redis, given = {}) {
         BreakwaterModule.forFeature([table.watched, email]),
       ],
     },
-    { beforeInit: (host) => host.useLogger({ log() {}, warn: record, error: record }) },
+    { logger: { log() {}, warn: record, error: record } },
   );
-  running.unshift(close);
+  stopWithApps(close);
   const heartbeat = app.get(Heartbeat);
   /** A strong read, as `[value, source]`. */
   const ask = async (id) => {
-    const { value, source } = await app
-      .get(CacheService)
-      .read(email, String(id), { consistency: 'strong' });
+    const { value, source } = await app.get(CacheService).read(email, String(id), STRONG);
     return [value, source];
   };
   return {
@@ -73,7 +62,7 @@ export async function startUsersApp(url, redis, given = {}) {
     schema: app.get(SchemaGuard),
     ask,
     transactions: app.get(Transactions),
-    trusted: () => waitFor(() => heartbeat.state.trusted),
+    trusted: () => untilTrusted(app),
     /** Reads until the key is a hit. */
     warm: (id) => waitFor(async () => (await ask(id))[1] === 'local'),
   };

@@ -1,24 +1,28 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Controller, Get, Logger, Param } from '@nestjs/common';
-import { DataSource, EntitySchema, In } from 'typeorm';
-import { waitFor } from '../../src/tools/rig/index.js';
+import { Get } from '@nestjs/common';
+import { EntitySchema, In } from 'typeorm';
 import {
-  AddChangeLog1798300000000,
   Avalanche,
   Breakdown,
   BreakwaterModule,
   Cached,
   CacheRegistry,
-  CreateBreakwaterTables1766620800000,
   Gate,
-  Heartbeat,
   Penetration,
   RedisConnection,
   Transactions,
 } from '../../src/lib/index.js';
-import { atEndOfFile } from './cleanup.js';
-import { breakwaterOn, LIMITS, startHostApp } from './host-app.js';
-import { freshDatabase, freshRedis } from './servers.js';
+import {
+  breakwaterOn,
+  controllerWith,
+  LIMITS,
+  startHostApp,
+  stopApps,
+  stopWithApps,
+  untilTrusted,
+} from './host-app.js';
+import { connect, MIGRATIONS } from './host-database.js';
+import { freshDatabase, freshRedis, latch, range, waitFor } from './index.js';
 
 export const Item = new EntitySchema({
   name: 'items',
@@ -27,16 +31,6 @@ export const Item = new EntitySchema({
 
 /** Long enough that no read gives up on a busy machine. */
 export const PATIENT_MS = 20_000;
-
-/** A promise that the test resolves, to force an order of events. */
-export function latch() {
-  let open;
-  const opened = new Promise((resolve) => (open = resolve));
-  return { open, opened };
-}
-
-export const range = (count, from = 0) =>
-  Array.from({ length: count }, (_, index) => String(from + index));
 
 /** The decorators of a cached route, from the top down. */
 export const cachedGet = (path, cache, options) => [
@@ -47,29 +41,11 @@ export const cachedGet = (path, cache, options) => [
   Avalanche(),
 ];
 
-/** A controller with one method for each `{ on, takes, handle }`. By default it takes `:id`. */
-export function controllerWith(methods, onClass = [Controller()]) {
-  class Shop {}
-  for (const [name, { on, takes = [Param('id')], handle }] of Object.entries(methods)) {
-    Shop.prototype[name] = { [name]: (...inputs) => handle(...inputs) }[name];
-    takes.forEach((decorate, index) => decorate(Shop.prototype, name, index));
-    Reflect.decorate(
-      on,
-      Shop.prototype,
-      name,
-      Object.getOwnPropertyDescriptor(Shop.prototype, name),
-    );
-  }
-  Reflect.decorate(onClass, Shop);
-  return Shop;
-}
-
 /**
  * Call it at the top of a test file. Each test starts with no items, an empty log and no entries in
  * Redis, and the apps that it starts end with it. The table's character set refuses emoji.
  */
 export function useShop(dataSourceOptions = {}) {
-  const running = [];
   let tests = 0;
   // On a busy machine, the heartbeat and the Redis link may add warnings of their own.
   const record = (...parts) => {
@@ -116,16 +92,10 @@ export function useShop(dataSourceOptions = {}) {
           ...module,
           imports: [base, ...features, ...(module.imports ?? [])],
         },
-        {
-          adapter,
-          beforeInit: (app) => {
-            Logger.overrideLogger({ log: () => undefined, warn: record, error: record });
-            beforeInit?.(app);
-          },
-        },
+        { adapter, beforeInit, logger: { log() {}, warn: record, error: record } },
       );
-      running.push(host);
-      await waitFor(() => host.app.get(Heartbeat).state.trusted);
+      stopWithApps(host.close);
+      await untilTrusted(host.app);
       const cache = (name = 'item') => host.app.get(CacheRegistry).get(name);
       const transactions = host.app.get(Transactions);
       return {
@@ -155,21 +125,18 @@ export function useShop(dataSourceOptions = {}) {
     await shop.database.query(
       'CREATE TABLE items (id VARCHAR(50) PRIMARY KEY, label VARCHAR(100)) CHARSET=utf8mb3',
     );
-    shop.dataSource = await new DataSource({
-      type: 'mysql',
-      url: shop.database.url,
+    shop.dataSource = await connect(shop.database.url, {
       charset: 'utf8mb4',
       entities: [Item],
-      migrations: [CreateBreakwaterTables1766620800000, AddChangeLog1798300000000],
+      migrations: MIGRATIONS,
       ...dataSourceOptions,
-    }).initialize();
-    atEndOfFile(() => shop.dataSource.destroy());
+    });
     await shop.dataSource.queryResultCache?.synchronize();
     await shop.dataSource.runMigrations();
   });
 
   afterEach(async () => {
-    await Promise.all(running.splice(0).map((host) => host.close()));
+    await stopApps();
     for (const table of ['items', 'breakwater_outbox']) {
       await shop.database.query(`DELETE FROM ${table}`);
     }

@@ -24,3 +24,14 @@ export async function startStack(
   atEndOfFile(() => stack.stop());
   return stack;
 }
+
+export const PATIENCE = { timeoutMs: 60_000, intervalMs: 50 };
+
+/** A busy machine must not be taken for a dead Redis, or for an overloaded instance. */
+export const PATIENT = { REDIS_TIMEOUT_MS: '5000', HTTP_MAX_LAG_MS: '0' };
+
+/**
+ * With no local copies, every read that misses in Redis shows it. A frozen Redis gets half of a
+ * read's 700 ms, which leaves the other half for MySQL.
+ */
+export const REDIS_ONLY = { ...PATIENT, CACHE_LOCAL_TTL_MS: '0', REDIS_TIMEOUT_MS: '350' };

@@ -1,7 +1,7 @@
 import { THROTTLE_ALGORITHMS } from '../../src/lib/index.js';
 import { ADAPTERS } from '../support/host-app.js';
-import { freshRedis, waitFor } from '../support/index.js';
-import { HOUR_MS, countAdmitted, startThrottledApp } from '../support/throttled-app.js';
+import { freshRedis, HOUR_MS, waitFor } from '../support/index.js';
+import { countAdmitted, startThrottledApp } from './throttled-app.js';
 
 let redis;
 beforeAll(async () => (redis = await freshRedis()));

@@ -2,8 +2,8 @@ import { Logger } from '@nestjs/common';
 import { THROTTLE_ALGORITHMS } from '../../src/lib/index.js';
 import { REMEMBERED_CLIENTS } from '../../src/lib/throttle/clients.js';
 import { ADAPTERS, whileFull } from '../support/host-app.js';
-import { TcpProxy, atEndOfFile, freshRedis, waitFor } from '../support/index.js';
-import { HOUR_MS, countAdmitted, isAdmitted, startThrottledApp } from '../support/throttled-app.js';
+import { atEndOfFile, freshRedis, HOUR_MS, TcpProxy, waitFor } from '../support/index.js';
+import { countAdmitted, isAdmitted, startThrottledApp } from './throttled-app.js';
 
 const policies = Object.fromEntries(
   THROTTLE_ALGORITHMS.map((algorithm) => [algorithm, { algorithm, limit: 5, windowMs: HOUR_MS }]),

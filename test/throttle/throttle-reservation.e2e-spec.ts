@@ -1,6 +1,6 @@
 import { Clock } from '../../src/lib/support/clock.js';
-import { freshRedis, waitFor } from '../support/index.js';
-import { HOUR_MS, isAdmitted, startThrottledApp } from '../support/throttled-app.js';
+import { freshRedis, HOUR_MS, waitFor } from '../support/index.js';
+import { isAdmitted, startThrottledApp } from './throttled-app.js';
 
 const policies = {
   huge: { limit: 1_200_000, windowMs: 60_000 },

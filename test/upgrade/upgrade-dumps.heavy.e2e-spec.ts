@@ -5,6 +5,7 @@ import { createConnection } from 'mysql2/promise';
 import pg from 'pg';
 import { createBreakwaterTables, installTriggers } from '../../src/lib/index.js';
 import { outboxDrained } from '../support/freshness.js';
+import { stopApps } from '../support/host-app.js';
 import {
   eventually,
   freshDatabase,
@@ -12,7 +13,7 @@ import {
   runBreakwater,
   startStack,
 } from '../support/index.js';
-import { poolOn, startUsersApp, stopUsersApps, users } from '../support/pool-app.js';
+import { poolOn, startPoolApp, users } from '../support/pool-app.js';
 import { startPostgres } from '../support/postgres.js';
 
 /** A receipt belongs to the key that made it. */
@@ -42,7 +43,7 @@ const LOADERS = {
   },
 };
 
-afterEach(stopUsersApps);
+afterEach(stopApps);
 
 it.each(Object.keys(LOADERS))('caches with the old tables and triggers on %s', async (name) => {
   const database = await LOADERS[name](WITH_LOG);
@@ -50,7 +51,7 @@ it.each(Object.keys(LOADERS))('caches with the old tables and triggers on %s', a
   expect(await logText()).toContain('ADA@EXAMPLE.COM');
   expect(await database.query('SELECT 1 FROM breakwater_outbox')).not.toEqual([]);
 
-  const app = await startUsersApp(database.url, await freshRedis());
+  const app = await startPoolApp(database.url, await freshRedis());
   await app.trusted();
   const emails = await Promise.all([1, 2, 3].map(async (id) => (await app.ask(id))[0]));
   expect(emails).toEqual(['ada@example.com', 'waiting@example.com', undefined]);

@@ -4,7 +4,8 @@ import {
   Propagation,
   runInTransaction,
 } from 'typeorm-transactional';
-import { latch, range, useShop, writeItem } from '../support/shop-app.js';
+import { latch, range } from '../support/index.js';
+import { useShop, writeItem } from '../support/shop-app.js';
 
 const shop = useShop();
 const UNDO = new Error('Undo');

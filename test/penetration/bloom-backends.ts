@@ -1,4 +1,4 @@
-import { freshRedis, type TestRedis } from './servers.js';
+import { freshRedis, type TestRedis } from '../support/servers.js';
 
 /** The path of `redisbloom.so`. The tests' servers read no configuration that could load it. */
 const MODULE = process.env.TEST_BLOOM_MODULE;

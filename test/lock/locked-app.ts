@@ -1,7 +1,8 @@
 import { BadRequestException, Controller, Param, Put, UseInterceptors } from '@nestjs/common';
 import { timeout } from 'rxjs';
 import { LockModule, LockSignal, Locked, Locks } from '../../src/lib/index.js';
-import { breakwaterOn, startHostApp } from './host-app.js';
+import { breakwaterOn, startHostApp } from '../support/host-app.js';
+import { latch } from '../support/index.js';
 
 const LOCKS = {
   // Far longer than any test, so that a lock which is gone was released and did not expire.
@@ -14,11 +15,6 @@ const LOCKS = {
 function parseKey(raw) {
   if (!/^\d+$/.test(raw)) throw new BadRequestException('Not an id');
   return BigInt(raw).toString();
-}
-
-export function deferred() {
-  let resolve;
-  return { promise: new Promise((given) => (resolve = given)), resolve };
 }
 
 /** `PUT /LOCK/:id`. A test decides what its outer interceptor, pipe and handler do, through `steps`. */
@@ -65,16 +61,16 @@ export async function startLockedApp(redis, { breakwater, ...options } = {}) {
 
   /** Sends a request, and returns once its handler is running. That ends on `finish()`. */
   async function begin(path, send = put) {
-    const [entered, finished] = [deferred(), deferred()];
+    const [entered, finished] = [latch(), latch()];
     steps.handler = (signal) => {
       steps.handler = () => 'done';
-      entered.resolve(signal);
-      return finished.promise;
+      entered.open(signal);
+      return finished.opened;
     };
     const reply = send(path);
-    const signal = await entered.promise;
+    const signal = await entered.opened;
     const finish = () => {
-      finished.resolve('committed');
+      finished.open('committed');
       return reply;
     };
     return { signal, reply, finish };

@@ -21,8 +21,7 @@ export const apollo = (options = {}) =>
 /** An app on Express whose `imports` hold a `GraphQLModule`. `ask` gives the response's body. */
 export async function startGraphqlApp(metadata) {
   const logger = keptLog();
-  const beforeInit = (app) => app.useLogger(logger);
-  const host = await startHostApp(metadata, { adapter: 'express', trustProxy: true, beforeInit });
+  const host = await startHostApp(metadata, { adapter: 'express', trustProxy: true, logger });
   const ask = async (query, headers) =>
     (await host.http.send('POST', '/graphql', { query }, headers)).json();
   return { ...host, ask, log: logger.lines };

@@ -1,8 +1,6 @@
 import { Controller, Get } from '@nestjs/common';
 import { Throttle, ThrottleModule, Throttles } from '../../src/lib/index.js';
-import { breakwaterOn, startHostApp } from './host-app.js';
-
-export const HOUR_MS = 3_600_000;
+import { breakwaterOn, startHostApp } from '../support/host-app.js';
 
 /** One route, `/NAME`, for each policy. A request's client is its `x-client` header. */
 export async function startThrottledApp(redis, policies, { breakwater, ...options } = {}) {

@@ -1,10 +1,7 @@
-import { DataSource } from 'typeorm';
-import { atEndOfFile } from './cleanup.js';
-import { BOUND_MS, outboxDrained } from './freshness.js';
-import { eventually, freshProxy, freshRedis, waitFor } from './index.js';
-import { startNotesApp } from './notes-app.js';
-
-export const STRONG = { consistency: 'strong' };
+import { BOUND_MS, outboxDrained } from '../support/freshness.js';
+import { connect } from '../support/host-database.js';
+import { eventually, freshProxy, freshRedis, waitFor } from '../support/index.js';
+import { startNotesApp } from '../support/notes-app.js';
 
 /**
  * The notes app, with a link to MySQL of its own, as `proxy`. Unless it is given a Redis, it gets one
@@ -12,8 +9,7 @@ export const STRONG = { consistency: 'strong' };
  */
 export async function startLoneApp(stores, { redis, charset, ...options } = {}) {
   const proxy = await freshProxy(stores.database.url);
-  const dataSource = await new DataSource({ type: 'mysql', url: proxy.url, charset }).initialize();
-  atEndOfFile(() => dataSource.destroy());
+  const dataSource = await connect(proxy.url, { charset });
   redis ??= await freshRedis();
   const app = await startNotesApp({ dataSource, redis }, options);
   /** The note's text, `undefined` if it is absent, and which layer answered. */
