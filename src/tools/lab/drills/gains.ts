@@ -1,23 +1,30 @@
 import type { MixFigures } from './mixed-workload.js';
 
-type Figures = Omit<MixFigures, 'reads'>;
+type Counts = Pick<MixFigures, 'queries' | 'stale'>;
 
 /** A change counts when it is both this share of the larger figure and this much. Less is noise. */
-const FIGURES = [
-  { key: 'queries', share: 0.1, least: 20, down: 'fewer queries', up: 'more queries' },
-  { key: 'errors', share: 0.5, least: 5, down: 'fewer errors', up: 'more errors' },
-  { key: 'p99Ms', share: 0.5, least: 20, down: 'lower p99', up: 'higher p99' },
-  { key: 'stale', share: 0.5, least: 3, down: 'fewer stale answers', up: 'more stale answers' },
-] as const;
+const QUERIES = { key: 'queries', share: 0.1, least: 20 } as const;
+const STALE = { key: 'stale', share: 0.5, least: 3 } as const;
 
-/** What a rung gains over the one below it, and what it costs. */
-export function describeGain(below: Figures, rung: Figures): string {
-  const changed = FIGURES.filter(({ key, share, least }) => {
-    const change = Math.abs(rung[key] - below[key]);
+/** Errors and p99 are not here. Each rung is run once, and those two vary too much between runs. */
+const EFFECTS = {
+  'fewer queries': { ...QUERIES, sign: -1 },
+  'more queries': { ...QUERIES, sign: 1 },
+  'fewer stale answers': { ...STALE, sign: -1 },
+  'more stale answers': { ...STALE, sign: 1 },
+};
+
+export type Effect = keyof typeof EFFECTS;
+
+/**
+ * What a rung changed, compared with the one below it. Only the effects that its defence can cause
+ * are named, because any other change is chance.
+ */
+export function describeGain(below: Counts, rung: Counts, possible: Effect[]): string {
+  const seen = possible.filter((effect) => {
+    const { key, share, least, sign } = EFFECTS[effect];
+    const change = sign * (rung[key] - below[key]);
     return change >= least && change >= share * Math.max(rung[key], below[key]);
   });
-  const gains = changed.filter(({ key }) => rung[key] < below[key]).map(({ down }) => down);
-  const costs = changed.filter(({ key }) => rung[key] > below[key]).map(({ up }) => up);
-  const gained = gains.join(', ') || 'gains nothing here';
-  return costs.length > 0 ? `${gained}; ${costs.join(', ')}` : gained;
+  return seen.join(', ') || 'no clear change here';
 }

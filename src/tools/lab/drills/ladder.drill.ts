@@ -4,35 +4,49 @@ import { checkOf, type Drill } from '../drill.js';
 import { figure } from '../format.js';
 import type { Variant } from '../lab.js';
 import { requireFewErrors } from '../../scenarios/index.js';
-import { describeGain } from './gains.js';
+import { describeGain, type Effect } from './gains.js';
 import { MIX, mixedWorkload } from './mixed-workload.js';
 
 const TTL_MS = 3500;
 const JITTER_MS = 2000;
 
-type Rungs = Record<string, Defence[]>;
+/** The defences that a rung switches on, and what they can do to this workload's figures. */
+type Rungs = Record<string, { adds: Defence[]; effects: Effect[] }>;
+
+const SAVES: Effect[] = ['fewer queries'];
+const CACHES: Effect[] = ['fewer queries', 'more stale answers'];
+const INVALIDATES: Effect[] = ['fewer stale answers', 'more queries'];
 
 const RUNGS: Rungs = {
-  'No cache': [],
-  '+ Redis with a TTL': ['cache'],
-  '+ Delete after a write': ['invalidation'],
-  '+ Absent markers': ['cacheAbsent'],
-  '+ Bloom filter': ['bloomFilter'],
-  '+ Single flight': ['singleFlight'],
-  '+ Lease': ['lease', 'leaseCheck'],
-  '+ Outbox and log': ['outbox', 'logCheck', 'heartbeat'],
-  '+ Jitter': ['jitter'],
-  '+ Local cache': ['localCache'],
-  '+ Gate': ['gate', 'batching', 'serveStale'],
-  '+ Hot-key refresh': ['hotKeys'],
+  'No cache': { adds: [], effects: [] },
+  '+ Redis with a TTL': { adds: ['cache'], effects: CACHES },
+  '+ Delete after a write': { adds: ['invalidation'], effects: INVALIDATES },
+  '+ Absent markers': { adds: ['cacheAbsent'], effects: SAVES },
+  '+ Bloom filter': { adds: ['bloomFilter'], effects: SAVES },
+  '+ Single flight': { adds: ['singleFlight'], effects: SAVES },
+  '+ Lease': { adds: ['lease', 'leaseCheck'], effects: SAVES },
+  '+ Outbox and log': { adds: ['outbox', 'logCheck', 'heartbeat'], effects: INVALIDATES },
+  '+ Jitter': { adds: ['jitter'], effects: SAVES },
+  '+ Local cache': { adds: ['localCache'], effects: SAVES },
+  '+ Gate': { adds: ['gate', 'batching', 'serveStale'], effects: SAVES },
+  '+ Hot-key refresh': { adds: ['hotKeys'], effects: SAVES },
 };
 
 const QUICK_RUNGS: Rungs = {
-  'No cache': [],
-  '+ Redis with a TTL': ['cache'],
-  '+ Invalidation': ['invalidation', 'leaseCheck', 'outbox', 'logCheck', 'heartbeat'],
-  '+ Penetration, breakdown': ['cacheAbsent', 'bloomFilter', 'singleFlight', 'lease', 'hotKeys'],
-  '+ Avalanche': ['jitter', 'localCache', 'gate', 'batching', 'serveStale'],
+  'No cache': { adds: [], effects: [] },
+  '+ Redis with a TTL': { adds: ['cache'], effects: CACHES },
+  '+ Invalidation': {
+    adds: ['invalidation', 'leaseCheck', 'outbox', 'logCheck', 'heartbeat'],
+    effects: INVALIDATES,
+  },
+  '+ Penetration, breakdown': {
+    adds: ['cacheAbsent', 'bloomFilter', 'singleFlight', 'lease', 'hotKeys'],
+    effects: SAVES,
+  },
+  '+ Avalanche': {
+    adds: ['jitter', 'localCache', 'gate', 'batching', 'serveStale'],
+    effects: SAVES,
+  },
 };
 
 export const ladder: Drill = {
@@ -53,17 +67,18 @@ export const ladder: Drill = {
       STALENESS_BOUND_MS: String(MIX.boundMs),
       SECOND_DELETE_DELAY_MS: '200',
     };
+    const rungs = lab.size(RUNGS, QUICK_RUNGS);
     const trials = await lab.compare(
       { instances: 2, proxied: true, env },
-      variantsOf(lab.size(RUNGS, QUICK_RUNGS)),
+      variantsOf(rungs),
       (stack) => mixedWorkload(stack, lab.settings, load),
     );
 
-    const rungs = trials.map((rung, n) => ({
+    const rows = trials.map((rung, n) => ({
       ...rung,
-      note: n > 0 ? describeGain(trials[n - 1]!, rung) : undefined,
+      note: n > 0 ? describeGain(trials[n - 1]!, rung, rungs[rung.label]!.effects) : undefined,
     }));
-    const table = tabulate(rungs, {
+    const table = tabulate(rows, {
       queries: 'MySQL queries',
       errors: 'Errors',
       p99Ms: 'p99, ms',
@@ -80,8 +95,9 @@ export const ladder: Drill = {
         `it together. Redis is cut off for ${MIX.outageMs} ms. MySQL’s replies take ` +
         `${MIX.mysqlDelayMs} ms more, its budget is ${load.budget} queries a second, and entries last ` +
         `${TTL_MS / 1000} s on average. An answer is stale if it is unmarked and lacks a write ` +
-        `confirmed over ${MIX.boundMs / 1000} s earlier. A rung that gains nothing here guards ` +
-        'against a failure that this mix lacks, or that a lower rung already stops.',
+        `confirmed over ${MIX.boundMs / 1000} s earlier. A rung with no clear change guards ` +
+        'against a failure that this mix lacks, or that a lower rung already stops. Each rung ' +
+        'is run once, so its errors and its p99 may differ from the next rung’s by chance.',
       table,
       charts: [
         {
@@ -107,7 +123,7 @@ export const ladder: Drill = {
             `With only Redis and a TTL, ${n} of ${figure(top.reads)} reads got an old value.`,
         }),
       ],
-      alsoExplain: Object.values(RUNGS).flat(),
+      alsoExplain: Object.values(RUNGS).flatMap(({ adds }) => adds),
     };
   },
 };
@@ -117,7 +133,7 @@ function variantsOf(rungs: Rungs): Variant[] {
   return Object.keys(rungs).map((label, n) => {
     const off = Object.values(rungs)
       .slice(n + 1)
-      .flat();
+      .flatMap(({ adds }) => adds);
     // Jitter is added to the TTL. It should not gain merely by keeping entries longer.
     const ttlMs = off.includes('jitter') ? TTL_MS : TTL_MS - JITTER_MS / 2;
     return { label, off, env: { CACHE_TTL_MS: String(ttlMs) } };
