@@ -4,6 +4,7 @@
 const packages = (...names) => `(^|/)node_modules/(@types/)?(${names.join('|')})/`;
 
 const ORMS_AND_DRIVERS = packages('typeorm', '@nestjs/typeorm', 'mysql2', 'mariadb', 'pg');
+const DRAWING = '^src/tools/lab/(charts/render-chart|report/page)\\.ts$';
 
 /** A folder of the library may import from itself and from the folders below it, and no other. */
 function layer(folder, below) {
@@ -36,6 +37,13 @@ const RULES = [
     comment: 'The tools start and test the service. The service does not know them.',
     from: { path: '^src/service/' },
     to: { path: '^src/tools/' },
+  },
+  {
+    name: 'charts-are-loaded-late',
+    comment:
+      'These packages are large. Load the lab’s page with import(), when it is time to draw.',
+    from: { pathNot: DRAWING },
+    to: { path: [DRAWING, packages('@observablehq/plot', 'linkedom')], dynamic: false },
   },
   {
     name: 'core-knows-no-database-driver',

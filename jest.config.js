@@ -7,6 +7,11 @@ const ESM_PACKAGES = [
   'devalue',
   'path-to-regexp',
   'set-cookie-parser',
+  // For the lab's report.
+  'marked',
+  '@observablehq|d3[\\w-]*|delaunator|internmap|isoformat|robust-predicates',
+  'boolbase|css-select|css-what|cssomnom|dom-serializer|domelementtype|domhandler|domutils',
+  'entities|htmlparser2|nth-check',
 ];
 
 const swc = {

@@ -5,6 +5,7 @@ import { runBreakwater } from '../../src/tools/rig/index.js';
 import { describeInBrowser, freshPage, overflowsSideways } from '../support/browser.js';
 import { freshFolder } from '../support/cleanup.js';
 import { ensureBuilt } from '../support/stack.js';
+import { GROUND, ILLEGIBLE_TEXTS } from './chart-checks.js';
 
 const GUIDE = join(import.meta.dirname, '../../docs/guide');
 const DRILLS = [
@@ -22,19 +23,6 @@ const DRILLS = [
   'ladder',
 ];
 
-/** The texts that stick out of their chart, or lie on another text. */
-const MISPLACED_TEXTS = `[...document.querySelectorAll('svg')].flatMap((svg) => {
-  const frame = svg.getBoundingClientRect();
-  const texts = frame.width > 0 ? [...svg.querySelectorAll('text')] : [];
-  const overlap = (a, b) =>
-    a.left < b.right && b.left < a.right && a.top + 4 < b.bottom && b.top + 4 < a.bottom;
-  return texts.filter((text) => {
-    const box = text.getBoundingClientRect();
-    return box.left < frame.left || box.right > frame.right || box.bottom > frame.bottom ||
-      texts.some((other) => other !== text && overlap(box, other.getBoundingClientRect()));
-  }).map((text) => text.textContent);
-})`;
-const GROUND = `getComputedStyle(document.querySelector('.ground')).fill`;
 const SHOWN_IMAGES = `[...document.images].filter((it) => it.naturalWidth > 0).map((it) => it.src)`;
 const LOCAL_LINKS = `[...document.links].filter((it) => it.protocol === 'file:').map((it) => it.href)`;
 const PHONE = { width: 390, height: 800 };
@@ -65,6 +53,14 @@ it('shows every failure with its defence off, and none with it on', () => {
 it('records the command and the machine', () => {
   expect(report.command).toContain('breakwater lab --quick');
   expect(report.machine).toMatch(/\d+ cores.*node \d+.*(mysql|mariadb) \d+.*(redis|valkey) \d+/);
+});
+
+it('records for each drill how busy the machine was, and how to run it again', () => {
+  for (const { name, otherWork, rerun } of report.drills) {
+    expect(otherWork).toBeGreaterThanOrEqual(0);
+    expect(otherWork).toBeLessThan(1);
+    expect(rerun).toContain(`breakwater lab ${name} --quick`);
+  }
 });
 
 it('draws exactly the charts that the guide shows', async () => {
@@ -131,11 +127,11 @@ describeInBrowser('in a browser', () => {
 
     for (const { name, charts, table } of report.drills) {
       const section = page.locator(`section#${name}`);
-      expect(await section.locator('svg:visible').count()).toBe(charts.length);
+      expect(await section.locator('.chart:visible').count()).toBe(charts.length);
       await section.locator('summary').press('Enter');
       expect(await section.getByRole('rowheader').count()).toBe(table.rows.length);
     }
-    expect(await page.evaluate(MISPLACED_TEXTS)).toEqual([]);
+    expect(await page.evaluate(ILLEGIBLE_TEXTS)).toEqual([]);
     expect(await page.evaluate(GROUND)).toBe(ground);
     expect(await overflowsSideways(page)).toBe(false);
     expect(requests).toEqual([url]);
@@ -196,7 +192,7 @@ describeInBrowser('in a browser', () => {
       await page.goto(pathToFileURL(join(out, 'charts', file)).href);
 
       expect(await page.evaluate(`document.querySelector('parsererror')`)).toBeNull();
-      expect(await page.evaluate(MISPLACED_TEXTS)).toEqual([]);
+      expect(await page.evaluate(ILLEGIBLE_TEXTS)).toEqual([]);
       expect(await page.evaluate(GROUND)).toBe('rgb(21, 27, 35)');
     }
   });

@@ -5,7 +5,7 @@ import { DEFENCES } from '../../lib/support/defences.js';
 import { findName } from '../../service/config/variables.js';
 import type { ChaosOptions } from '../chaos/chaos.js';
 import type { DemoOptions } from '../demo/demo.js';
-import type { LabOptions } from '../lab/lab.options.js';
+import type { LabOptions } from '../lab/run-lab.js';
 import { parseCount } from './parse-count.js';
 
 /** A chaos run keeps its history in memory. For more, run several seeds. */

@@ -1,21 +1,30 @@
 import { access, constants, mkdir } from 'node:fs/promises';
-import { resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
+import { describeMachine, readTrace, watchOtherWork, zipf } from '../rig/index.js';
 import type { Drill } from './drill.js';
 import { chooseDrills } from './drills/index.js';
 import { figure } from './format.js';
-import { Lab } from './lab.js';
-import { type LabOptions, settingsOf } from './lab.options.js';
-import { writeCharts, writeReport } from './report/files.js';
+import { Lab, type LabSettings } from './lab.js';
 import {
   conclusion,
   type DrillResult,
   judge,
   notShown,
   type Outcome,
+  renderOutcome,
   type Report,
 } from './report/report.js';
-import { renderOutcome } from './report/terminal.js';
-import { describeMachine } from '../rig/index.js';
+
+/** Every id up to a trace's highest is seeded, at about 1 KB each. */
+const MOST_PRODUCTS = 1_000_000;
+
+export interface LabOptions {
+  quick: boolean;
+  seed: number;
+  trace?: string;
+  out: string;
+  charts?: string;
+}
 
 /**
  * Tells whether every drill showed its failure and its cure. Ctrl-C needs no handler: no server or
@@ -37,7 +46,7 @@ export async function runLab(
   try {
     const machine = describeMachine(lab.stores);
     console.log(`${machine}\n`);
-    const results = await runDrills(lab, drills);
+    const results = await runDrills(lab, drills, options);
     const report: Report = {
       ...invocation,
       startedAt: started.toUTCString(),
@@ -46,6 +55,8 @@ export async function runLab(
       machine,
       drills: results,
     };
+    // The library that draws the charts is large, so it is loaded only now.
+    const { writeCharts, writeReport } = await import('./report/page.js');
     const page = await writeReport(report, options.out);
     if (options.charts !== undefined) await writeCharts(report, options.charts);
     console.log(`${conclusion(report)}\nTook ${report.seconds} s. Report: ${resolve(page)}`);
@@ -56,14 +67,14 @@ export async function runLab(
 }
 
 /** A quick run is mostly waiting, so it works through the list from both ends at once. */
-async function runDrills(lab: Lab, drills: Drill[]): Promise<DrillResult[]> {
+async function runDrills(lab: Lab, drills: Drill[], options: LabOptions): Promise<DrillResult[]> {
   const waiting = [...drills];
   const results = new Map<Drill, DrillResult>();
   const work = async (on: Lab, end: 'shift' | 'pop'): Promise<void> => {
     for (let drill = waiting[end](); drill; drill = waiting[end]()) {
-      const result = await runDrill(on, drill);
+      const result = await runDrill(on, drill, options);
       results.set(drill, result);
-      const heading = `[${results.size}/${drills.length}] ${drill.title} (${result.seconds} s)`;
+      const heading = `[${results.size}/${drills.length}] ${drill.title} (${drill.name}, ${result.seconds} s)`;
       console.log(`\n${heading}\n${renderOutcome(result)}\n`);
     }
   };
@@ -74,16 +85,33 @@ async function runDrills(lab: Lab, drills: Drill[]): Promise<DrillResult[]> {
 }
 
 /** A drill that breaks is reported, and the others still run. */
-async function runDrill(lab: Lab, drill: Drill): Promise<DrillResult> {
+async function runDrill(lab: Lab, drill: Drill, options: LabOptions): Promise<DrillResult> {
   const started = new Date();
   lab.onTrial = (label) => console.log(`${drill.name}: ${label}…`);
-  const outcome = await drill.run(lab).then(judge, ({ message }: Error): Outcome => ({
-    kind: 'broken',
-    verdict: 'could not run',
-    error: message,
-  }));
+  const otherWork = watchOtherWork();
+  const finding = await drill.run(lab).catch((error: Error) => error);
   const { name, title, problem, guide } = drill;
-  return { name, title, problem, guide, seconds: secondsSince(started), ...outcome };
+  const conditions = {
+    seconds: secondsSince(started),
+    otherWork: otherWork(),
+    rerun: commandFor(name, options),
+  };
+  const outcome: Outcome =
+    'checks' in finding
+      ? judge(finding, conditions)
+      : { kind: 'broken', verdict: 'could not run', error: finding.message };
+  return { name, title, problem, guide, ...conditions, ...outcome };
+}
+
+/** The command that runs one drill on the same workload, in the way that this run was started. */
+function commandFor(name: string, { quick, seed, trace }: LabOptions): string {
+  const lab = process.env.npm_lifecycle_event === 'lab' ? 'npm run lab --' : 'npx breakwater lab';
+  const flags = [
+    quick && '--quick',
+    seed !== 1 && `--seed ${seed}`,
+    trace !== undefined && `--trace ${JSON.stringify(trace)}`,
+  ];
+  return [lab, name, ...flags.filter(Boolean)].join(' ');
 }
 
 async function prepareFolder(folder: string): Promise<void> {
@@ -97,4 +125,31 @@ async function prepareFolder(folder: string): Promise<void> {
 
 function secondsSince(start: Date): number {
   return Math.round((Date.now() - start.getTime()) / 1000);
+}
+
+/** Reads the trace, if there is one, so that a bad one is refused before anything starts. */
+async function settingsOf({ quick, seed, trace }: LabOptions): Promise<LabSettings> {
+  const products = quick ? 5000 : 10_000;
+  if (trace === undefined) {
+    const workloadName = `Zipf over ${figure(products)} products, seed ${seed}`;
+    const workload: LabSettings['workload'] = () => Promise.resolve(zipf({ products, seed }));
+    return { quick, seed, products, workload, workloadName };
+  }
+
+  const { highestId, length } = await readTrace(trace).catch((cause: Error) => {
+    throw new Error(`Cannot use the trace ${trace}: ${cause.message}`, { cause });
+  });
+  if (highestId > MOST_PRODUCTS) {
+    throw new Error(
+      `Cannot use the trace ${trace}: it has ids above ${figure(MOST_PRODUCTS)}, and the lab ` +
+        'seeds a product for every id up to the highest. Number them from 1.',
+    );
+  }
+  return {
+    quick,
+    seed,
+    products: Math.max(products, highestId),
+    workload: () => readTrace(trace),
+    workloadName: `${basename(trace)}, ${figure(length)} requests, seed ${seed}`,
+  };
 }

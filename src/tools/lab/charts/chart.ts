@@ -7,6 +7,7 @@ export interface Row {
   label: string;
   tone: Tone;
   values: number[];
+  /** What the row's defence changed, compared with the row above. */
   note?: string;
 }
 

@@ -3,7 +3,7 @@ import { checkOf } from '../drill.js';
 import { mostInAnySecond } from '../../rig/query-log.js';
 import { seriesOf, tabulate } from './chart.js';
 import { peakOf, perSecond } from './curve.js';
-import { renderChart, WIDE } from './render-chart.js';
+import { renderChart } from './render-chart.js';
 
 const eventsAt = (times) => times.toSorted((a, b) => a - b).map((atMs) => ({ atMs }));
 
@@ -30,7 +30,7 @@ it('gives the chart, the table and the check one peak for a short burst', () => 
   const check = checkOf(trial, trial, 'loads', { ...words, limit: 150 });
   const titles = { name: '', title: '', subtitle: '', xLabel: '' };
   const series = seriesOf([trial], 'loads');
-  const svg = renderChart({ kind: 'lines', ...titles, series, limit: check.limit }, WIDE);
+  const svg = renderChart({ kind: 'lines', ...titles, series, limit: check.limit });
 
   expect(tabulate([trial], { loads: 'Loads' }).rows[0].values).toEqual([400]);
   expect(check.off.value).toBe(400);

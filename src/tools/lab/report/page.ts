@@ -1,16 +1,45 @@
-import type { Chart, Table } from '../charts/chart.js';
-import { NARROW, renderChart, WIDE } from '../charts/render-chart.js';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Table } from '../charts/chart.js';
+import { renderChart } from '../charts/render-chart.js';
 import { type Check, type Finding, verdictOf } from '../drill.js';
 import { capitalise, escape, figure } from '../format.js';
 import { type Entry, REMEDIES, TERMS } from '../glossary.js';
 import { htmlDocument } from './document.js';
-import { conclusion, describeCheck, type DrillResult, type Report } from './report.js';
+import { writeGuide } from './guide.js';
+import {
+  conclusion,
+  describeCheck,
+  type DrillResult,
+  type Report,
+  wasBusy,
+  whyRerun,
+} from './report.js';
+
+/** Returns the page's path. */
+export async function writeReport(report: Report, folder: string): Promise<string> {
+  const page = join(folder, 'report.html');
+  await writeFile(join(folder, 'report.json'), `${JSON.stringify(report)}\n`);
+  await writeFile(page, renderPage(report));
+  await writeGuide(join(folder, 'guide'));
+  return page;
+}
+
+/** Each chart as a file that names the machine it was measured on. */
+export async function writeCharts({ drills, machine }: Report, folder: string): Promise<void> {
+  for (const drill of drills.filter((each) => each.kind === 'measured')) {
+    const footer = wasBusy(drill) ? `${machine}. The machine was busy with other work.` : machine;
+    for (const chart of drill.charts) {
+      await writeFile(join(folder, `${chart.name}.svg`), renderChart(chart, footer));
+    }
+  }
+}
 
 /** One file, with no script and nothing to fetch. */
 export function renderPage(report: Report): string {
   const contents = report.drills.map(
-    ({ name, title, verdict }) =>
-      `<li><a href="#${escape(name)}">${escape(title)}</a> ${badge(verdict)}</li>`,
+    (drill) =>
+      `<li><a href="#${escape(drill.name)}">${heading(drill)}</a> ${badge(drill.verdict)}</li>`,
   );
   const body = `<h1>Breakwater lab</h1>
 <p class="lead">${escape(conclusion(report))}</p>
@@ -25,9 +54,16 @@ ${conditions(report)}`;
   return htmlDocument('Breakwater lab', body);
 }
 
+/** The name is the one that the command takes, and that the guide gives. */
+function heading({ title, name }: DrillResult): string {
+  return `${escape(title)} <small>${escape(name)}</small>`;
+}
+
 function section(drill: DrillResult): string {
-  return `<section id="${escape(drill.name)}"><h2>${escape(drill.title)}</h2>
+  const why = whyRerun(drill);
+  return `<section id="${escape(drill.name)}"><h2>${heading(drill)}</h2>
 <p class="problem">${escape(drill.problem)}</p>
+${why ? `<p class="rerun">${escape(why)} <code>${escape(drill.rerun)}</code></p>` : ''}
 ${drill.kind === 'broken' ? `<pre>${escape(drill.error)}</pre>` : finding(drill)}
 <p><a href="guide/${escape(drill.guide)}.html">Read about it in the guide</a></p></section>`;
 }
@@ -35,21 +71,15 @@ ${drill.kind === 'broken' ? `<pre>${escape(drill.error)}</pre>` : finding(drill)
 function finding({ checks, charts, alsoExplain = [], method, table: figures }: Finding): string {
   const defences = new Set([...checks.map(({ defence }) => defence), ...alsoExplain]);
   return `<ul class="checks">${checks.map(check).join('')}</ul>
-${charts.map(picture).join('')}
+${charts.map((chart) => `<figure>${renderChart(chart)}</figure>`).join('')}
 ${explain([...defences].map((defence) => REMEDIES[defence]))}
 <details><summary>How it was measured, and all figures</summary>
 <p>${escape(method)}</p><div class="scrolls">${table(figures)}</div></details>`;
 }
 
-/** Drawn twice, since a wide chart scaled down to a phone would be unreadable. */
-function picture(chart: Chart): string {
-  return `<figure class="wide">${renderChart(chart, WIDE)}</figure>
-<figure class="narrow">${renderChart(chart, NARROW)}</figure>`;
-}
-
 function check(each: Check): string {
-  const heading = `<strong>${escape(each.figure)}</strong> ${badge(verdictOf(each))}`;
-  return `<li>${heading}<p>${escape(describeCheck(each))}</p></li>`;
+  const name = `<strong>${escape(each.figure)}</strong> ${badge(verdictOf(each))}`;
+  return `<li>${name}<p>${escape(describeCheck(each))}</p></li>`;
 }
 
 function explain(entries: Entry[]): string {

@@ -1,12 +1,14 @@
-import { renderChart, WIDE } from '../charts/render-chart.js';
+import { renderChart } from '../charts/render-chart.js';
 import { renderPage } from './page.js';
-import { conclusion, describeCheck, judge, notShown } from './report.js';
-import { renderOutcome } from './terminal.js';
+import { conclusion, describeCheck, judge, notShown, renderOutcome } from './report.js';
 
-function reportOf(off, on, text = 'plain') {
-  const table = { columns: [text], rows: [{ label: text, tone: 'off', values: [0], note: text }] };
+function reportOf(off, on, { text = 'plain', otherWork = 0 } = {}) {
+  const table = {
+    columns: [text],
+    rows: [{ label: text, tone: 'off', values: [0], note: `${text} gain` }],
+  };
   const terms = { figure: text, limit: 1, failure: text, defence: 'gate' };
-  const outcome = judge({
+  const finding = {
     method: text,
     table,
     charts: [{ kind: 'bars', name: 'chart', title: text, subtitle: text, ...table }],
@@ -14,10 +16,10 @@ function reportOf(off, on, text = 'plain') {
       { ...terms, off: { label: text, value: 9 }, on: { label: text, value: 0 } },
       { ...terms, off: { label: text, value: off }, on: { label: text, value: on } },
     ],
-  });
-  const drills = [
-    { name: 'drill', title: text, problem: text, guide: text, seconds: 1, ...outcome },
-  ];
+  };
+  const about = { name: 'crash', title: `A ${text} title`, problem: text, guide: text };
+  const run = { seconds: 1, otherWork, rerun: `${text} lab crash` };
+  const drills = [{ ...about, ...run, ...judge(finding, run) }];
   const conditions = {
     command: text,
     version: text,
@@ -41,7 +43,7 @@ it.each([
   const report = reportOf(off, on);
 
   expect(notShown(report)).toHaveLength(1);
-  expect(conclusion(report)).toBe(`Not shown in this run: drill (${verdict}).`);
+  expect(conclusion(report)).toBe(`Not shown in this run: “A plain title” (crash: ${verdict}).`);
   expect(renderOutcome(report.drills[0])).toContain(verdict);
   expect(renderPage(report)).toContain(`<span class="badge bad">${verdict}</span>`);
 });
@@ -59,16 +61,49 @@ it.each([
   expect(describeCheck(check)).toBe(`It broke. ${words}`);
 });
 
+it('heads a drill with the names that the headline uses', () => {
+  const page = renderPage(reportOf(5, 2));
+
+  expect(page).toMatch(/<li><a href="#crash">A plain title <small>crash<\/small>/);
+  expect(page).toMatch(/<h2>A plain title <small>crash<\/small>/);
+});
+
+describe('on a busy machine', () => {
+  const shownBy = (report) => [renderPage(report), renderOutcome(report.drills[0])];
+
+  it('says so, and how to run the drill again', () => {
+    const report = reportOf(2, 1, { otherWork: 0.8 });
+
+    expect(conclusion(report)).toContain('The machine was busy with other work during 1 of 1');
+    for (const text of shownBy(report)) expect(text).toMatch(/busy[^]* 80% [^]*plain lab crash/);
+  });
+
+  it('puts no difference between two rows down to a defence', () => {
+    for (const text of shownBy(reportOf(2, 1, { otherWork: 0.8 }))) {
+      expect(text).not.toContain('plain gain');
+    }
+  });
+
+  it('does neither if the other work was little', () => {
+    for (const text of shownBy(reportOf(2, 1, { otherWork: 0.1 }))) {
+      expect(text).not.toContain('busy');
+      expect(text).toContain('plain gain');
+    }
+  });
+});
+
+it('tells how to run a drill again that did not show its failure', () => {
+  expect(renderOutcome(reportOf(0, 0).drills[0])).toContain('plain lab crash');
+});
+
 it('keeps text as text, in the page and in a chart', () => {
-  const report = reportOf(2, 1, '<img>"&');
+  const report = reportOf(2, 1, { text: '<img>"&' });
   report.drills.push({ ...report.drills[0], kind: 'broken', error: '<img>' });
 
-  for (const markup of [
-    renderPage(report),
-    renderChart(report.drills[0].charts[0], WIDE, '<img>'),
-  ]) {
+  for (const markup of [renderPage(report), renderChart(report.drills[0].charts[0], '<img>')]) {
     expect(markup).not.toContain('<img');
     expect(markup).toContain('&#60;img&#62;&#34;&#38;');
+    expect(markup).toContain('&lt;img&gt;"&amp;');
   }
 });
 
