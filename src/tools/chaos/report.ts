@@ -1,9 +1,16 @@
 import { describeMachine, mostInAnySecond, tally } from '../rig/index.js';
 import { type ChaosOptions, LIMITS, type Run, runChaos } from './chaos.js';
 import { checkHistory } from './checks/check-history.js';
-import { groupBy } from './checks/group-by.js';
+import {
+  groupBy,
+  type Fault,
+  isList,
+  now,
+  outcomeOf,
+  type Read,
+  type Violation,
+} from './history.js';
 import { describeEvent, seconds } from './describe-event.js';
-import { type Fault, isList, now, outcomeOf, type Read, type Violation } from './history.js';
 
 const LEAST_ANSWERED = 0.95;
 /** A list that a write has changed has no copy to fall back on while MySQL is away. */

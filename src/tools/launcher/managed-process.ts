@@ -1,12 +1,14 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { leaveWill } from './last-will.js';
-import { untilStopped } from './until-stopped.js';
 
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 30_000;
 const KEPT_LOG_CHARACTERS = 1_000_000;
+const FREEZE_TIMEOUT_MS = 1000;
+const NEVER_NOTIFIED = new Int32Array(new SharedArrayBuffer(4));
 
 export interface Command {
   file: string;
@@ -108,5 +110,19 @@ export abstract class ManagedProcess {
         resolve(code);
       });
     });
+  }
+}
+
+/**
+ * Blocks until a SIGSTOP has taken effect. Linux gives the signal to one thread, which then stops
+ * the others. On a busy machine, those can answer requests until that thread gets its turn.
+ */
+function untilStopped(pid: number): void {
+  const file = `/proc/${pid}/status`;
+  const giveUpAt = performance.now() + FREEZE_TIMEOUT_MS;
+  // Our child's file stays even if it dies, until our event loop has run again.
+  while (existsSync(file) && performance.now() < giveUpAt) {
+    if (/^State:\s+[TZ]/m.test(readFileSync(file, 'utf8'))) return;
+    Atomics.wait(NEVER_NOTIFIED, 0, 0, 1);
   }
 }

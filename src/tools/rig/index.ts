@@ -23,7 +23,6 @@ export * from './query-log.js';
 export * from './redis-keys.js';
 export * from './sentinel-group.js';
 export * from './stack.js';
-export * from './summary.js';
 export * from './tcp-proxy.js';
 export * from './wait.js';
 export * from './workload.js';

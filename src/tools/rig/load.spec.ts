@@ -2,8 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freshFolder } from '../../../test/support/index.js';
-import { closedLoop, openLoop } from './load.js';
-import { summarise, tally } from './summary.js';
+import { closedLoop, openLoop, summarise, tally } from './load.js';
 import { readTrace, zipf } from './workload.js';
 
 const take = (workload, length) => Array.from({ length }, () => workload.next());

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Backup, rollBackKeys, saveKeys, type Stack, waitFor } from '../rig/index.js';
-import { type Answers, countAnswers, judge, type Saw } from './answers.js';
+import { type Answers, countAnswers, judge, type Saw } from './subject.js';
 import { BOUND_MS, rename } from './watch.js';
 
 /**

@@ -1,4 +1,3 @@
-export * from './answers.js';
 export * from './back-in-time.js';
 export * from './crash.js';
 export * from './read-after-write.js';

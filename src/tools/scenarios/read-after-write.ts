@@ -1,6 +1,12 @@
 import type { RequestHeaders } from '../rig/index.js';
-import { type Answers, countAnswers, judge, type Saw } from './answers.js';
-import { requireAnswers, type Subject } from './subject.js';
+import {
+  type Answers,
+  countAnswers,
+  judge,
+  type Saw,
+  requireAnswers,
+  type Subject,
+} from './subject.js';
 import { rename } from './watch.js';
 
 /**

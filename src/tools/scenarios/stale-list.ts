@@ -1,5 +1,5 @@
 import { type Reply, type Stack, waitFor } from '../rig/index.js';
-import { judgeBy } from './answers.js';
+import { judgeBy } from './subject.js';
 import { type Staleness, watchAnswers } from './watch.js';
 
 /**

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { openLoop, type Reply } from '../rig/index.js';
-import { judge, type Saw } from './answers.js';
-import { type Member, requireAnswers } from './subject.js';
+import { judge, type Saw, type Member, requireAnswers } from './subject.js';
 
 /** An unmarked answer must reflect every write older than this. */
 export const BOUND_MS = 2000;

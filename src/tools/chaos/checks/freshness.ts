@@ -7,8 +7,8 @@ import {
   type Span,
   type Violation,
   type Write,
+  groupBy,
 } from '../history.js';
-import { groupBy } from './group-by.js';
 import { effectsOf, undoing } from './restores.js';
 import { DELETED, type Proof, timelineOf } from './timeline.js';
 

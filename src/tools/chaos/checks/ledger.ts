@@ -1,6 +1,12 @@
-import { type History, outcomeOf, type Row, type Violation, type Write } from '../history.js';
+import {
+  type History,
+  outcomeOf,
+  type Row,
+  type Violation,
+  type Write,
+  groupBy,
+} from '../history.js';
 import { mayHaveDeleted } from './freshness.js';
-import { groupBy } from './group-by.js';
 import { type Era, erasOf } from './restores.js';
 import { DELETED, timelineOf } from './timeline.js';
 

@@ -1,5 +1,11 @@
-import type { History, Restore, Row, Span, Write } from '../history.js';
-import { groupBy } from './group-by.js';
+import {
+  type History,
+  type Restore,
+  type Row,
+  type Span,
+  type Write,
+  groupBy,
+} from '../history.js';
 
 /** The time between two restores. Within it the database only goes forward. */
 export interface Era extends Pick<History, 'reads' | 'writes' | 'rows' | 'finalRows'> {

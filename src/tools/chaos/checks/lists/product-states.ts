@@ -8,9 +8,9 @@ import {
   type Row,
   type Span,
   type Write,
+  groupBy,
 } from '../../history.js';
 import { absencesOf, touchesAny, windowOf, writesByProcess } from '../freshness.js';
-import { groupBy } from '../group-by.js';
 import { effectsOf } from '../restores.js';
 import { DELETED, type Timeline, timelineOf } from '../timeline.js';
 import { alters, meets } from './list-rules.js';
