@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { renderChart } from '../../src/tools/lab/charts/render-chart.js';
 import { describeInBrowser, freshPage } from '../support/browser.js';
 import { GROUND, ILLEGIBLE_TEXTS } from './chart-checks.js';
 
@@ -27,5 +28,21 @@ describeInBrowser('the guide’s charts', () => {
     expect(await page.evaluate(ILLEGIBLE_TEXTS)).toEqual([]);
     expect(await page.evaluate(GROUND)).toBe(ground);
     expect(await page.evaluate(COLOURS_OF_TEXT)).toEqual(inks);
+  });
+
+  it.each([50, 100, 110, 120])('keep a limit of 100 legible under a peak of %d', async (peak) => {
+    const chart = renderChart({
+      kind: 'lines',
+      title: 'Loads',
+      subtitle: 'Per second',
+      xLabel: 'seconds',
+      series: [{ label: 'One TTL', tone: 'off', points: [0, peak, 0].map((y, x) => [x, y]) }],
+      limit: 100,
+      span: { label: 'first expiry', from: 0.5, to: 0.5 },
+    });
+    const { page } = await freshPage();
+    await page.setContent(chart);
+
+    expect(await page.evaluate(ILLEGIBLE_TEXTS)).toEqual([]);
   });
 });

@@ -108,6 +108,8 @@ function drawLines({ series, limit, span, xLabel }: LineChart): Block[] {
   const highest = Math.max(1, limit ?? 0, ...series.map(({ points }) => peakOf(points)));
   const limits = limit === undefined ? [] : [limit];
   const limitText = (value: number): string => `failure above ${figure(value)}`;
+  // Above a limit near the top, its text would run into the name of the period.
+  const dy = (limit ?? 0) > 0.9 * highest ? 12 : -10;
   const lines = plot(250, {
     ...timeAxis(xLabel),
     // Room for the longest figure on the axis.
@@ -119,7 +121,7 @@ function drawLines({ series, limit, span, xLabel }: LineChart): Block[] {
         Plot.line(points, { stroke: colourOf(tone), strokeWidth: 2.5 }),
       ),
       Plot.ruleY(limits, DASHED),
-      Plot.text(limits, { y: Number, text: limitText, ...FROM_LEFT, ...HALO, dx: 4, dy: -10 }),
+      Plot.text(limits, { y: Number, text: limitText, ...FROM_LEFT, ...HALO, dx: 4, dy }),
     ],
   });
   return [legend(names), lines];
