@@ -320,7 +320,7 @@ describe.each(Object.entries(SERVERS))('on %s', (serverName, server) => {
       const load = async () => [user.getStore(), await query('SELECT title FROM posts')];
 
       expect(await refusalOf(load)).toMatch(
-        /async context \(at .*seen\.e2e-spec.*harmlessContexts/,
+        /async context \(at .*seen\..*e2e-spec.*harmlessContexts/,
       );
     });
 

@@ -1,4 +1,4 @@
-// Compares cached copies with the database in the background, and invalidates those that stay wrong.
+// Compares copies with the database in the background, and invalidates those that stay wrong.
 // Read `audit-sample.ts` next: it chooses the keys.
 import { setTimeout as sleep } from 'node:timers/promises';
 import {

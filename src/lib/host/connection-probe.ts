@@ -41,7 +41,7 @@ const ASK: Record<DialectName, string> = {
          THEN 'has temporary tables' ELSE '' END AS flaw`,
 };
 
-interface Reply {
+interface Probed {
   facts: ConnectionFacts;
   at: number;
   /** `Session.changes` when it was asked. */
@@ -53,7 +53,7 @@ interface Reply {
 /** Asks each connection that a load uses where it is, and compares that with Breakwater's own. */
 @Injectable()
 export class ConnectionProbe {
-  private readonly replies = new WeakMap<Session, Reply>();
+  private readonly probed = new WeakMap<Session, Probed>();
   private primary: { facts: ConnectionFacts; at: number } | undefined;
   private askingPrimary: Promise<ConnectionFacts> | undefined;
 
@@ -67,7 +67,7 @@ export class ConnectionProbe {
 
   /** Gives nothing if the session has not answered. */
   of(session: Session): ConnectionFacts | undefined {
-    return this.replies.get(session)?.facts;
+    return this.probed.get(session)?.facts;
   }
 
   /**
@@ -77,21 +77,21 @@ export class ConnectionProbe {
   isDue(statement: Statement): boolean {
     const { session } = statement;
     if (session.transaction || (session.opening ?? statement) !== statement) return false;
-    const last = this.replies.get(session);
+    const last = this.probed.get(session);
     return last?.changes !== session.changes || this.clock.now() - last.at > ANSWER_LASTS_MS;
   }
 
   /** It never rejects. If the connection fails, the app's own statement will show that. */
   async ask(session: Session): Promise<void> {
-    const [last, at, { changes }] = [this.replies.get(session), this.clock.now(), session];
-    this.replies.delete(session);
+    const [last, at, { changes }] = [this.probed.get(session), this.clock.now(), session];
+    this.probed.delete(session);
     try {
       // MySQL's reply to a SELECT does not show whether a transaction was open before hearing began.
       if (!session.hasStatus && session.dialect === 'mysql') await session.execute('DO 0');
       const facts = (await session.execute<ConnectionFacts>(ASK[session.dialect])).rows[0]!;
       const usual = last?.usual ?? (session.hasLateSetting ? 'unknown' : facts.settings);
       if (facts.settings !== usual) facts.flaw ||= 'has had its role or time zone changed';
-      this.replies.set(session, { facts, at, changes, usual });
+      this.probed.set(session, { facts, at, changes, usual });
     } catch {
       // Without an answer, nothing that is read on this connection is stored.
     }

@@ -1,4 +1,4 @@
-// The log tells every instance of every write, so that none serves a copy that a write has outdated:
+// The log tells every instance of every write, so that each can tell which copies are outdated:
 //
 //     write ──► outbox ──► log ────► heartbeat ────► memory ───────────► the check
 //               outbox.ts  mover.ts  heartbeat.ts    history.ts          this file
