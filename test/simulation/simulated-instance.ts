@@ -17,7 +17,7 @@ import { Switches } from '../../src/lib/support/defences.js';
 import { cacheOf, keyTagOf, PAGE_ROWS, rowTagOf } from './model-database.js';
 
 export const tagsOf = (key) => [keyTagOf(key), rowTagOf(key)];
-const FOREVER = { freshUntil: Infinity, usableUntil: Infinity };
+const FOREVER = { expiresAt: Infinity, usableUntil: Infinity };
 const STATEMENTS =
   'snapshot firstPage appendToLog removeFromOutbox pruneLog changeEpoch startAgain';
 

@@ -56,11 +56,11 @@ export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdow
   private readonly perSecond: number;
   private readonly counts = { checked: 0, suspected: 0, violations: 0, repaired: 0 };
   private readonly logger = new Logger('Auditor');
-  private readonly log = new StateLog('Auditor');
+  private readonly warnings = new StateLog('Auditor');
   private readonly loop = new Loop(
     0,
     (stopping) => this.round(stopping),
-    (error) => this.log.broken('The audit is failing', error),
+    (error) => this.warnings.broken('The audit is failing', error),
   );
   private audits: CacheAudit[] = [];
   private turns = 0;
@@ -110,7 +110,7 @@ export class Auditor implements OnApplicationBootstrap, BeforeApplicationShutdow
     for (let tries = 0; tries < this.audits.length; tries++) {
       if ((await this.takeTurn()) > 0) break;
     }
-    this.log.working('The audit works again');
+    this.warnings.working('The audit works again');
   }
 
   /** Gives the number of keys that it checked. */
@@ -225,8 +225,8 @@ class CacheAudit {
     const local = this.cache.local.inspect(key, reader.at);
     const copies: Served[] = local ? [{ id: local, content: local.content }] : [];
     const lookup = await this.cache.path.entries.lookUp(key, reader);
-    if (lookup.kind === 'current' && reader.at < lookup.copy.freshUntil) {
-      copies.push({ id: lookup.fill, content: lookup.copy.content });
+    if (lookup.kind === 'current' && reader.at < lookup.copy.expiresAt) {
+      copies.push({ id: lookup.fillId, content: lookup.copy.content });
     }
     return copies;
   }

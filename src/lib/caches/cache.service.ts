@@ -31,7 +31,7 @@ export interface OneOff<Value> extends CallSettings, ValueOptions {
 export class CacheService {
   private readonly oneOffs = new Map<string, Cache>();
   private readonly places = new Map<string, string>();
-  private readonly log = new OnceLog('Cache');
+  private readonly logger = new OnceLog('Cache');
 
   constructor(
     private readonly caches: DefinedCaches,
@@ -98,7 +98,7 @@ export class CacheService {
     }
     const cache = this.oneOffs.get(name);
     if (cache) return this.calls.run(cache, call);
-    this.log.warn(
+    this.logger.warn(
       `getOrLoad caches under ${MAX_ONE_OFF_NAMES} names at most. Put what varies in \`key\`.`,
     );
     return this.calls.runUncached(call);

@@ -52,7 +52,7 @@ export interface CachedCall<Value> extends ValueOptions {
 /** Caches whose values are loaded by their callers, each in its own async context. */
 @Injectable()
 export class CachedCalls {
-  private readonly log = new OnceLog('Cache');
+  private readonly logger = new OnceLog('Cache');
 
   constructor(
     @Inject(BREAKWATER_OPTIONS) private readonly options: CallerOptions,
@@ -138,7 +138,7 @@ export class CachedCalls {
     const { tenant } = this.options;
     const uncached = `Calls of "${cache.name}" are not cached`;
     if (!leftOut.every(isPlainData)) {
-      this.log.warn(
+      this.logger.warn(
         `${uncached} outside an HTTP request, because \`key\` leaves out an argument that is not ` +
           'plain data, and that may have been read before a write. Pass its id instead, and read ' +
           'it inside the method.',
@@ -150,7 +150,7 @@ export class CachedCalls {
       if (tenant) parts.push(tenant());
     } catch {
       // It may work only in a request. The method must still work in a job, or in a loader.
-      this.log.warn(`${uncached} for a caller for whom the \`tenant\` function throws.`);
+      this.logger.warn(`${uncached} for a caller for whom the \`tenant\` function throws.`);
       return undefined;
     }
     // A plain object may be a row too. As part of the key, it can be as old as it likes.
@@ -158,7 +158,7 @@ export class CachedCalls {
     try {
       return new CallKey(parts);
     } catch {
-      this.log.warn(
+      this.logger.warn(
         `${uncached}, because an argument is not plain data. Give it a \`key\` function.`,
       );
       return undefined;

@@ -87,14 +87,14 @@ function loaderOf(
   services: Services,
   textOf: (key: unknown) => string,
 ): CacheSettings['load'] {
-  const log = new OnceLog('Cache');
+  const logger = new OnceLog('Cache');
   return async (asked) => {
     const keys = asked.map((text) => spec.key.parse(text));
     if (!spec.load) return new Map([[asked[0]!, await spec.loadOne(keys[0], ...services())]]);
     const rows = [...(await spec.load(keys, ...services()))];
     const values = new Map(rows.map(([one, value]) => [textOf(one), value]));
     if (spec.key.isText && hasOtherSpelling(asked, values)) {
-      log.warn(
+      logger.warn(
         `The loader of "${spec.name}" returned a row under another spelling of a key, so that key ` +
           'is absent. If the two are one key, return the row under the key as it was asked for.',
       );

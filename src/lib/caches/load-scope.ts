@@ -29,7 +29,7 @@ export class LoadScope {
   /** Further tags that the loaded values depend on. */
   readonly tags = new Set<string>();
   /** The earliest expiry of the values that the load read from other caches. */
-  freshUntil = Infinity;
+  expiresAt = Infinity;
   /** Set if it read a value that was marked stale. Its own values are then marked too. */
   staleBecause: OriginUnavailableException['reason'] | undefined;
   /** Set if the loaded values are correct only for this load's caller, and must not be cached. */
@@ -72,7 +72,7 @@ export class LoadScope {
     if (answer.source === 'stale') {
       this.staleBecause = answer.reason === 'origin-busy' ? answer.reason : 'origin-failed';
     }
-    this.freshUntil = Math.min(this.freshUntil, stamped.freshUntil ?? Infinity);
+    this.expiresAt = Math.min(this.expiresAt, stamped.expiresAt ?? Infinity);
     this.dependOn(stamped.tags);
     this.hasReadCache = true;
   }
@@ -113,7 +113,7 @@ export interface Handler {
 export class LoadScopes implements OnApplicationShutdown {
   private readonly ambient = new Ambient<LoadScope>();
   private readonly contexts: CallerContexts;
-  private readonly log = new OnceLog('Cache');
+  private readonly logger = new OnceLog('Cache');
   private readonly noteRead = ({ source, select: sql, parameters, rows }: DatabaseRead): void => {
     const { current } = this;
     if (!current) return;
@@ -164,7 +164,7 @@ export class LoadScopes implements OnApplicationShutdown {
     scope.family.hasRing ||= scope.depth > MAX_DEPTH;
     if (scope.family.hasRing) {
       // Log it too, because the readers may have stopped waiting and would not see the error.
-      this.log.warn(RING);
+      this.logger.warn(RING);
       throw new Error(RING);
     }
     this.contexts.hearNamespaces();

@@ -27,7 +27,7 @@ export interface Value {
 
 /** Turns a loaded value into its stored form, whether a handler or the loader returned it. */
 export class Packer {
-  private readonly log = new OnceLog('Cache');
+  private readonly logger = new OnceLog('Cache');
 
   constructor(
     private readonly settings: CacheSettings,
@@ -61,12 +61,12 @@ export class Packer {
       return {
         content,
         tags: [...tagsOf(key), ...(this.switches.isOn('dependencies') ? limited(tags) : [])],
-        freshUntil: Math.min(scope.freshUntil, declared ? scope.clockLastsUntil : Infinity),
+        expiresAt: Math.min(scope.expiresAt, declared ? scope.clockLastsUntil : Infinity),
         staleBecause: scope.staleBecause,
       };
     } catch (error) {
       const refusal = new NotCacheable(name, (error as Error).message, value?.serialized);
-      this.log.warn(refusal.message);
+      this.logger.warn(refusal.message);
       throw refusal;
     }
   }

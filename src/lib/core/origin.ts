@@ -29,7 +29,7 @@ export interface Loaded {
   /** What it depends on. The tag of its own key is the first. */
   tags: string[];
   /** It must expire by then, because it was made from the clock, or from other caches' values. */
-  freshUntil: number;
+  expiresAt: number;
   /** Set if one of those values was marked as stale. */
   staleBecause: OriginUnavailableException['reason'] | undefined;
 }

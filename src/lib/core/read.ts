@@ -30,9 +30,9 @@ export type Refresh = 'loaded' | 'absent' | 'fresh' | 'skipped' | 'failed';
  *     4 filter   a key that was never created is absent      penetration/bloom-filter.ts
  *     5 lease    one instance loads, and the others wait     breakdown/lease.ts
  *     6 stamp    note how far the log of writes was read     log/stamp.ts
- *     7 gate     wait for a turn at the database             avalanche/gate.ts
+ *     7 gate     join a batch, and wait for its turn         avalanche/gate.ts
  *     8 query    run the app's loader                        origin.ts
- *     9 fill     store the copy in Redis and in memory       breakdown/lease.ts
+ *     9 fill     store the copy, with jitter on its TTL      breakdown/lease.ts
  *
  * No copy is believed because it exists. Steps 1 to 4 each run *the check* (`log/freshness.ts`): a
  * copy passes only if the log shows no write to it after its stamp. An instance has *trust* while
@@ -47,7 +47,7 @@ export class ReadPath {
   refreshed = 0;
   private readonly fallback: StaleFallback;
   private readonly refreshing = new Set<string>();
-  private readonly log = new OnceLog('Cache');
+  private readonly logger = new OnceLog('Cache');
   /** Of the last copy that was loaded or served. The next one probably depends on the same tables. */
   private lastTags: readonly string[] | undefined;
 
@@ -81,7 +81,8 @@ export class ReadPath {
     const isBehind = freshness.isBehind(reader, likelyTags);
     if (isBehind) await catchUp.beforeRead(read.trace);
 
-    // 1. Memory. For all other reads, `Cache.peek` has done this step already, without a promise.
+    // 1. Memory. An ordinary read has looked there already, synchronously: see `peek` in
+    // `caches/cache.ts`. Only a read that needed the log first looks now.
     const copy =
       (isBehind || isStrong(reader)) && policy.localCache && this.local.fresh(id, reader);
     if (copy) return { answer: copy.answer, stamped: copy };
@@ -105,7 +106,7 @@ export class ReadPath {
       if (!freshness.trusts(reader)) return this.fromDatabase(read);
       if (lookup.kind === 'current') {
         const { copy } = lookup;
-        if (clock.now() < copy.freshUntil) return this.serve(read, copy, 'redis');
+        if (clock.now() < copy.expiresAt) return this.serve(read, copy, 'redis');
         const expired = this.serveWhileRefreshing(read, copy);
         if (expired) return expired;
       }
@@ -115,7 +116,7 @@ export class ReadPath {
       if (absence) return { answer: RULED_OUT, stamped: absence };
 
       // 5. Lease. If another instance has it, wait a moment, and then look in Redis again.
-      const lease = await this.leases.take(read, lookup.fill);
+      const lease = await this.leases.take(read, lookup.fillId);
       if (lease.kind === 'granted') return this.fromDatabase(read, lease);
       const hasWaited = lease.kind === 'taken' && (await this.leases.wait(read, flight, waits));
       if (!hasWaited) return this.fromDatabase(read);
@@ -129,6 +130,7 @@ export class ReadPath {
     const { freshness, catchUp } = this.shared;
     read.oldCopy ??= read.flight?.lookup?.copy ?? local.lastKnown(id, reader.at);
     const likelyTags = read.oldCopy?.tags ?? settings.tagsOf(id);
+    // Read the newest part of the log, if a recent write would outdate the copy as soon as it is made.
     if (lease) await catchUp.beforeFill(likelyTags, read.trace);
 
     // 6. Stamp. It is taken BEFORE the query, so a slow load cannot pass off an old value as new:
@@ -139,7 +141,7 @@ export class ReadPath {
     // Redis refuses that fill, because the lease is gone. Even if that delete was lost, the copy
     // fails the check: row 42 names its key, and comes after its stamp.
     const before = freshness.beforeQuery(likelyTags);
-    // A handler may use rows that its request read earlier. Its copy must be as old as they are.
+    // A handler may use rows that its request read earlier. So it gets the stamp of that request's start.
     const { stamp, queriedAt } =
       callerBeganAt === undefined ? before : freshness.asOf(callerBeganAt);
 
@@ -213,9 +215,9 @@ export class ReadPath {
     try {
       const lookup = await this.entries.lookUp(id, read.reader);
       if (lookup.kind === 'unreachable' || !freshness.trusts(read.reader)) return 'skipped';
-      const freshMs = lookup.kind === 'current' ? lookup.copy.freshUntil - read.reader.at : 0;
+      const freshMs = lookup.kind === 'current' ? lookup.copy.expiresAt - read.reader.at : 0;
       if (freshMs > minFreshMs) return 'fresh';
-      const lease = await this.leases.take(read, lookup.fill);
+      const lease = await this.leases.take(read, lookup.fillId);
       if (lease.kind !== 'granted') return 'skipped';
 
       const { answer } = await this.fromDatabase({ ...read, oldCopy: lookup.copy }, lease);
@@ -226,7 +228,7 @@ export class ReadPath {
     } catch (error) {
       // No caller sees this error. The gate has logged an outage, and the origin a refused value.
       const isLogged = isOutage(error) || error instanceof NotCacheable;
-      if (!isLogged) this.log.warn(`A refresh of "${this.settings.name}" failed.`, error);
+      if (!isLogged) this.logger.warn(`A refresh of "${this.settings.name}" failed.`, error);
       return 'failed';
     } finally {
       this.refreshing.delete(id);

@@ -22,7 +22,7 @@ export interface CacheTuning {
   strategy?: Strategy;
   /** By default, routes and code that serves a GET read `bounded`, and other code `strong`. */
   consistency?: Consistency;
-  /** An entry in Redis is fresh for this long (default 5 min), plus a random part of the jitter. */
+  /** An entry in Redis expires after this long (default 5 min), plus a random part of the jitter. */
   ttlMs?: number;
   /** Default: two fifths of `ttlMs`. */
   ttlJitterMs?: number;

@@ -76,7 +76,7 @@ export class Warmer {
     const lookup = await this.path.entries.lookUp(key, reader);
     if (lookup.kind !== 'current') return undefined;
     if (lookup.copy.content.kind === 'absent') return 'absent';
-    const lastFifthAt = lookup.copy.freshUntil - this.leadMs;
+    const lastFifthAt = lookup.copy.expiresAt - this.leadMs;
     return lastFifthAt > reader.at ? { lastFifthAt } : undefined;
   }
 }

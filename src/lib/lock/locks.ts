@@ -41,7 +41,7 @@ export class Locks {
   private readonly holds = new Set<RenewedHold>();
   private readonly store: RedisLocks;
   private readonly shared: SharedHolds;
-  private readonly log = new StateLog('Locks');
+  private readonly logger = new StateLog('Locks');
   private readonly lossLog = new StateLog('Locks');
   private closed = false;
 
@@ -140,7 +140,7 @@ export class Locks {
   }
 
   private startHold(lock: Lock, inRedis: RedisLock, askedAt: number): Hold {
-    this.log.working('Locks can be taken again');
+    this.logger.working('Locks can be taken again');
     const counters = this.countersOf(lock.name);
     const hold = new RenewedHold(lock, inRedis, askedAt, this.clock);
     void hold.ended.then((ending) => {
@@ -158,7 +158,7 @@ export class Locks {
   }
 
   private withoutRedis(lock: Lock, cause: unknown): Hold {
-    this.log.broken('Locks cannot be taken', cause);
+    this.logger.broken('Locks cannot be taken', cause);
     const counters = this.countersOf(lock.name);
     if (lock.withoutRedis === 'refuse') {
       counters.unavailable++;

@@ -41,7 +41,7 @@ export interface CacheableMark {
   onUnbound: () => void;
 }
 
-const log = new OnceLog('Cache');
+const logger = new OnceLog('Cache');
 
 /** Caches what an async method of a provider or a controller returns, by its arguments. */
 export function Cacheable<Method extends AsyncMethod>(
@@ -54,7 +54,7 @@ export function Cacheable<Method extends AsyncMethod>(
       throw new Error(`@Cacheable() on ${described} needs dependsOn, a function.`);
     }
     const onUnbound = (): void =>
-      log.warn(
+      logger.warn(
         `${described} has @Cacheable(), but is not cached: Breakwater has not booted with this ` +
           'object as a provider. In a unit test, import BreakwaterTestingModule.',
       );

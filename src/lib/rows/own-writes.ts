@@ -55,7 +55,7 @@ class TransactionNotes {
 export class OwnWrites {
   /** A session keeps its entry, because deleting one for each transaction makes much garbage. */
   private readonly open = new Map<Session, TransactionNotes | undefined>();
-  private readonly log = new OnceLog('Writes');
+  private readonly logger = new OnceLog('Writes');
 
   constructor(
     private readonly database: Database,
@@ -161,7 +161,7 @@ export class OwnWrites {
 
   private async recordWhole(connection: Executor, tables: PlannedTable[]): Promise<void> {
     for (const { name } of tables) {
-      this.log.warn(
+      this.logger.warn(
         `A write to ${name} was not recorded, so everything that depends on that table is ` +
           'reloaded. Outside a transaction, a crash could even lose it. Record it with ' +
           'tx.inserted, tx.updated, tx.deleted or tx.changedAll, or leave the table to triggers.',

@@ -37,7 +37,7 @@ export const JSON_CODEC = jsonCodec();
  * Adding it would be wrong, because a route sends the stored text, and the field may be a secret.
  */
 export function strictJsonCodec(cache: string): Codec {
-  const log = new OnceLog('Cache');
+  const logger = new OnceLog('Cache');
   // The replacer gets what `toJSON` returned, so a class that has one decides for itself.
   return jsonCodec((_name, value) => {
     if (typeof value === 'number' && !Number.isFinite(value))
@@ -54,7 +54,7 @@ export function strictJsonCodec(cache: string): Codec {
     }
     const lost = lostInJson(value);
     if (lost) {
-      log.warn(
+      logger.warn(
         `The values of "${cache}" are stored as JSON, which leaves out ${lost}. Give the cache a ` +
           '`serialize` that returns plain data, with the fields that its readers need.',
       );

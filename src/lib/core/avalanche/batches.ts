@@ -47,7 +47,7 @@ export class Batches {
   private readonly newest = new Map<unknown, Batch>();
   private running = 0;
   private lastSize = 0;
-  private readonly log = new OnceLog('Cache');
+  private readonly logger = new OnceLog('Cache');
 
   constructor(
     private readonly settings: Pick<ReadSettings, 'name' | 'loads' | 'timeoutMs'>,
@@ -91,7 +91,7 @@ export class Batches {
       if (origin.needsCaller(read)) return again();
       if (reads.length === 1) throw error;
       // Log the error here. If all the retries below succeed, nobody else will see it.
-      this.log.warn(`The loader of "${this.settings.name}" failed for a batch of keys.`, error);
+      this.logger.warn(`The loader of "${this.settings.name}" failed for a batch of keys.`, error);
       // One key can fail a whole query. Halving the batch finds it, and serves the others.
       if (reads.every(({ id }) => id === read.id)) throw error;
       return this.load(read, send, batch, Math.floor(reads.length / 2));
@@ -125,7 +125,7 @@ export class Batches {
   private warnIfSlow(tookMs: number): void {
     const { name, timeoutMs } = this.settings;
     if (tookMs <= timeoutMs) return;
-    this.log.warn(
+    this.logger.warn(
       `A load of "${name}" took longer than the ${timeoutMs} ms that its readers wait. ` +
         'It is stored for later readers. If such loads are normal, raise timeoutMs.',
     );

@@ -132,7 +132,7 @@ export class Gate {
   private readonly newKeyPaces = new Map<string | undefined, Admission<Queue>>();
   private readonly counts = { queries: 0, failed: 0, refused: 0 };
   private runningWithoutSlot = 0;
-  private readonly log = new StateLog('Gate');
+  private readonly logger = new StateLog('Gate');
   private readonly breaker = new CircuitBreaker();
 
   constructor(
@@ -246,12 +246,12 @@ export class Gate {
         this.counts.queries++;
         return query();
       });
-      this.log.working('Reads from the database work again');
+      this.logger.working('Reads from the database work again');
       return result;
     } catch (error) {
       if (isDatabaseFailure(error)) {
         this.counts.failed++;
-        this.log.broken('Reads from the database are failing', error);
+        this.logger.broken('Reads from the database are failing', error);
       }
       throw error;
     }

@@ -7,16 +7,16 @@ import type { ReadSettings } from '../settings.js';
  * the first of those values.
  */
 export function lifetimeWithJitter(
-  { content, freshUntil: latest }: Pick<Copy, 'content' | 'freshUntil'>,
+  { content, expiresAt: latest }: Pick<Copy, 'content' | 'expiresAt'>,
   loadedAt: number,
   settings: ReadSettings,
   jitter: boolean,
-): Pick<Copy, 'freshUntil' | 'usableUntil'> {
+): Pick<Copy, 'expiresAt' | 'usableUntil'> {
   if (content.kind === 'absent') {
     const until = Math.min(latest, loadedAt + settings.absentTtlMs);
-    return { freshUntil: until, usableUntil: until };
+    return { expiresAt: until, usableUntil: until };
   }
   const ttlMs = settings.ttlMs + (jitter ? Math.random() * settings.ttlJitterMs : 0);
-  const freshUntil = Math.min(latest, loadedAt + ttlMs);
-  return { freshUntil, usableUntil: freshUntil + settings.graceMs };
+  const expiresAt = Math.min(latest, loadedAt + ttlMs);
+  return { expiresAt, usableUntil: expiresAt + settings.graceMs };
 }

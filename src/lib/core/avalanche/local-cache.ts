@@ -51,7 +51,7 @@ export class LocalCache {
   /** The copy to serve if Redis is down: it passes the check, and its entry would still be fresh. */
   inPlaceOfRedis({ id, policy, reader }: Read): Copy | undefined {
     const copy = policy.localCache && this.peek(id);
-    if (copy && this.passes(copy, copy.freshUntil, reader)) return copy;
+    if (copy && this.passes(copy, copy.expiresAt, reader)) return copy;
     this.loadsWithoutRedis++;
     return undefined;
   }
@@ -68,21 +68,21 @@ export class LocalCache {
 
   /** The copy keeps the lifetime that it came with. */
   keep(id: string, copy: Copy, now: number): void {
-    const { content, freshUntil, usableUntil, stamp, tags, queriedAt } = copy;
+    const { content, expiresAt, usableUntil, stamp, tags, queriedAt } = copy;
     const [here, other] =
       content.kind === 'found' ? [this.found, this.absent] : [this.absent, this.found];
     other.delete(id);
     // Field by field, so that all copies have one shape in V8, which keeps a hit fast.
     const local = {
       content,
-      freshUntil,
+      expiresAt,
       usableUntil,
       stamp,
       tags,
       queriedAt,
       passedUnder: undefined,
       answer: hit(copy, 'local'),
-      askRedisAt: Math.min(freshUntil, now + this.settings.localTtlMs),
+      askRedisAt: Math.min(expiresAt, now + this.settings.localTtlMs),
     };
     here.set(id, local, sizeOf(copy));
   }

@@ -24,7 +24,7 @@ const WAIT_MS = 300;
 const FILL_MARGIN_MS = 20;
 
 const TAKE = new Script<0 | 1>(`
--- KEYS: entry, absent marker, lease. ARGV: the fill that the reader saw, token, lease ms
+-- KEYS: entry, absent marker, lease. ARGV: the fill id that the reader saw, token, lease ms
 ${CURRENT_VALUE}
 -- Someone filled the entry and gave the lease back after the reader missed.
 if string.match(currentValue(1), '^[0-9a-f]*') ~= ARGV[1] then return 0 end
@@ -58,7 +58,7 @@ export interface Lease {
 }
 
 /** `refused`: the lease was gone. `unwanted`: there was nothing to store. */
-export type Fill = 'stored' | 'refused' | 'not-stored' | 'unwanted';
+export type FillResult = 'stored' | 'refused' | 'not-stored' | 'unwanted';
 
 /**
  * Leases, after Nishtala et al., "Scaling Memcache at Facebook". One reader at a time holds a key's
@@ -72,7 +72,7 @@ export type Fill = 'stored' | 'refused' | 'not-stored' | 'unwanted';
  */
 export class Leases {
   readonly counts = { leaseWaits: 0, fillsRefused: 0 };
-  private readonly log = new OnceLog('Cache');
+  private readonly logger = new OnceLog('Cache');
 
   constructor(
     private readonly settings: ReadSettings,
@@ -80,12 +80,15 @@ export class Leases {
     private readonly shared: Shared,
   ) {}
 
-  /** Grants the lease if it is free and the entry is still the one that the reader saw. */
-  take({ id, trace }: Read, seenFill: string): Promise<Lease | { kind: 'taken' | 'unavailable' }> {
+  /** Grants the lease if it is free and the entry is still the one that the reader saw. `taken` means that another reader was first. */
+  take(
+    { id, trace }: Read,
+    seenFillId: string,
+  ): Promise<Lease | { kind: 'taken' | 'unavailable' }> {
     const token = randomUUID().replaceAll('-', '');
     const keys = this.entries.keysOf(id);
     const take = (): ReturnType<Leases['take']> =>
-      this.shared.redis.eval(TAKE, keys, [seenFill, token, LEASE_MS]).then(
+      this.shared.redis.eval(TAKE, keys, [seenFillId, token, LEASE_MS]).then(
         (granted) => (granted ? { kind: 'granted', keys, token } : { kind: 'taken' }),
         () => ({ kind: 'unavailable' }),
       );
@@ -128,7 +131,7 @@ export class Leases {
   }
 
   /** Stores the copy if the lease is still ours, and ends the lease. It never rejects. */
-  fill(read: Read, lease: Lease | undefined, copy: Copy | undefined): Promise<Fill> {
+  fill(read: Read, lease: Lease | undefined, copy: Copy | undefined): Promise<FillResult> {
     const filling = read.trace.time('fill', () => this.store(read.id, lease, copy), String);
     if (read.background) return filling;
     const endsAt = read.reader.at + this.settings.timeoutMs - FILL_MARGIN_MS;
@@ -143,7 +146,11 @@ export class Leases {
     await this.shared.redis.eval(GIVE_BACK, lease.keys, args).catch(() => undefined);
   }
 
-  private async store(id: string, lease: Lease | undefined, copy: Copy | undefined): Promise<Fill> {
+  private async store(
+    id: string,
+    lease: Lease | undefined,
+    copy: Copy | undefined,
+  ): Promise<FillResult> {
     if (!copy || !this.fitsInRedis(copy) || !lease) {
       await this.giveBack(lease, 'remove entry');
       return copy ? 'not-stored' : 'unwanted';
@@ -168,7 +175,7 @@ export class Leases {
   private fitsInRedis({ content }: Copy): boolean {
     const { name, maxEntryBytes } = this.settings;
     if (content.kind === 'absent' || Buffer.byteLength(content.body) <= maxEntryBytes) return true;
-    this.log.warn(
+    this.logger.warn(
       `A value of "${name}" is larger than its maxEntryBytes (${maxEntryBytes}), so it is not ` +
         'stored in Redis. Each instance keeps its own copy, if that fits in localMaxBytes.',
     );

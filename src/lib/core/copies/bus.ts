@@ -27,7 +27,7 @@ export interface Invalidation extends Change {
 export class Bus implements OnApplicationBootstrap, BeforeApplicationShutdown {
   private readonly channel: string;
   private readonly events = new EventEmitter();
-  private readonly log = new StateLog('Bus');
+  private readonly logger = new StateLog('Bus');
   private readonly loop = new Loop(
     RENEW_PAUSE_MS,
     () => this.subscribe(),
@@ -63,7 +63,7 @@ export class Bus implements OnApplicationBootstrap, BeforeApplicationShutdown {
     const connected = subscriber.status === 'wait' ? subscriber.connect() : Promise.resolve();
     const subscribed = connected.then(() => subscriber.ssubscribe(this.channel));
     await withDeadline(subscribed, SUBSCRIBE_DEADLINE_MS, 'Subscribing');
-    this.log.working('Invalidations arrive again');
+    this.logger.working('Invalidations arrive again');
   }
 
   private async open(): Promise<Redis> {
@@ -86,7 +86,7 @@ export class Bus implements OnApplicationBootstrap, BeforeApplicationShutdown {
     this.close();
     // If Redis is down, `RedisConnection` has logged that already.
     if (this.redis.state !== 'up') return;
-    this.log.broken("Other instances' writes show only through the log", error);
+    this.logger.broken("Other instances' writes show only through the log", error);
   }
 
   private close(): void {

@@ -32,52 +32,52 @@ export type StaleReason = 'expired' | 'origin-busy' | 'origin-failed';
 
 /** What a read gives, and which layer gave it. Times are those of `Clock`. */
 export type Answer =
-  | (Found & { source: 'local' | 'redis'; freshUntil: number })
-  | (Absent & { source: 'absent'; freshUntil: number })
+  | (Found & { source: 'local' | 'redis'; expiresAt: number })
+  | (Absent & { source: 'absent'; expiresAt: number })
   | (Absent & { source: 'bloom' })
   | (Content & { source: 'origin'; stored: boolean })
-  | (Found & { source: 'stale'; freshUntil: number; reason: StaleReason });
+  | (Found & { source: 'stale'; expiresAt: number; reason: StaleReason });
 
 export type Source = Answer['source'];
 
 export const RULED_OUT: Answer = { kind: 'absent', source: 'bloom' };
 
 /**
- * Content with its lifetime. It is fresh until `freshUntil`. After that it may be served only
+ * Content with its lifetime. After `expiresAt` it may be served only
  * marked as stale, until `usableUntil`.
  */
 export interface Copy extends Stamped {
   content: Content;
-  freshUntil: number;
+  expiresAt: number;
   usableUntil: number;
 }
 
 /** An answer, with what the check needs in order to give it to another reader too. */
 export interface StampedAnswer {
   answer: Answer;
-  stamped: Stamped & Partial<Pick<Copy, 'freshUntil'>>;
+  stamped: Stamped & Partial<Pick<Copy, 'expiresAt'>>;
   /** If the value was just loaded: the stamp and time of its query. Those of `stamped` may be older. */
   query?: Stamped;
 }
 
 /**
- * What Redis held for a key. `fill` is the hex token, if any, at the start of the stored value.
+ * What Redis held for a key. `fillId` is the token of the lease that stored it, or ''.
  * `Leases.take` uses it to see whether the entry has been replaced since this lookup.
  */
 export type Lookup =
   /** It has passed the check. It may still have expired. */
-  | { kind: 'current'; copy: Copy; fill: string }
+  | { kind: 'current'; copy: Copy; fillId: string }
   /** `copy` is there if Redis held one that did not pass. */
-  | { kind: 'miss'; copy?: Copy; fill: string }
+  | { kind: 'miss'; copy?: Copy; fillId: string }
   | { kind: 'unreachable'; copy?: undefined };
 
-export function hit({ content, freshUntil }: Copy, layer: 'local' | 'redis'): Answer {
-  if (content.kind === 'absent') return { kind: 'absent', source: 'absent', freshUntil };
-  return { kind: 'found', body: content.body, etag: content.etag, source: layer, freshUntil };
+export function hit({ content, expiresAt }: Copy, layer: 'local' | 'redis'): Answer {
+  if (content.kind === 'absent') return { kind: 'absent', source: 'absent', expiresAt };
+  return { kind: 'found', body: content.body, etag: content.etag, source: layer, expiresAt };
 }
 
 /** A 404 is never served stale: it might hide something that exists by now. */
 export function stale(copy: Copy | undefined, reason: StaleReason): Answer | undefined {
   if (copy?.content.kind !== 'found') return undefined;
-  return { ...copy.content, source: 'stale', freshUntil: copy.freshUntil, reason };
+  return { ...copy.content, source: 'stale', expiresAt: copy.expiresAt, reason };
 }

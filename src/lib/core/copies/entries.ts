@@ -93,12 +93,12 @@ export class Entries {
 
   /** The text that stores the copy under the lease `token`. */
   textOf(id: string, token: string, copy: Copy): string {
-    const { content, freshUntil, usableUntil, stamp, queriedAt } = copy;
+    const { content, expiresAt, usableUntil, stamp, queriedAt } = copy;
     this.ownQueries.set(token, queriedAt);
-    const graceMs = Math.round(usableUntil - freshUntil);
+    const graceMs = Math.round(usableUntil - expiresAt);
     // The first tags are those of the key, which every reader knows.
     const tags = copy.tags.slice(this.settings.tagsOf(id).length);
-    return encodeEntry({ fill: token, stamp, graceMs, content, tags });
+    return encodeEntry({ fillId: token, stamp, graceMs, content, tags });
   }
 
   /** Deletes the entry, the absent marker and the lease of each key. */
@@ -115,21 +115,21 @@ export class Entries {
     if (!reply) return { kind: 'unreachable' };
     const [value, ttlMs] = reply;
     const entry = ttlMs > 0 && decodeEntry(value);
-    if (!entry) return { kind: 'miss', fill: /^[0-9a-f]*/.exec(value)![0] };
+    if (!entry) return { kind: 'miss', fillId: /^[0-9a-f]*/.exec(value)![0] };
 
     // The lifetime comes from the Redis key's TTL, so no two clocks are compared. It is counted
     // from before the command was sent, so that a local copy never outlives its entry.
     const usableUntil = askedAt + ttlMs;
     const copy: Copy = {
       content: entry.content,
-      freshUntil: usableUntil - entry.graceMs,
+      expiresAt: usableUntil - entry.graceMs,
       usableUntil,
       stamp: entry.stamp,
       tags: [...this.settings.tagsOf(id), ...entry.tags],
-      queriedAt: this.ownQueries.peek(entry.fill) ?? -Infinity,
+      queriedAt: this.ownQueries.peek(entry.fillId) ?? -Infinity,
     };
     const passes = await this.shared.catchUp.passes(copy, reader);
-    return { kind: passes ? 'current' : 'miss', copy, fill: entry.fill };
+    return { kind: passes ? 'current' : 'miss', copy, fillId: entry.fillId };
   }
 
   /** Keys that are asked for together share one script. Gives nothing if Redis does not answer. */

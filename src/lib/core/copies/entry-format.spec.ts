@@ -6,7 +6,7 @@ const entryOf = (value) => {
   const body = JSON.stringify(value);
   const content = { kind: 'found', body, etag: etagOf(body) };
   return {
-    fill: 'ab12',
+    fillId: 'ab12',
     stamp: { epoch: 'epoch-1', position: 42, token: 'f00d' },
     graceMs: 600,
     content,

@@ -63,7 +63,7 @@ export interface HeartbeatState {
  */
 @Injectable()
 export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutdown {
-  private readonly log = new StateLog('Trust');
+  private readonly logger = new StateLog('Trust');
   // It has a log of its own, so that an outage just before it does not hide its message.
   private readonly obstacleLog = new StateLog('Trust');
   private readonly floodLog = new StateLog('Outbox');
@@ -150,8 +150,8 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
       this.beats.completed++;
     } catch (error) {
       this.beats.failed++;
-      const log = error instanceof Obstacle ? this.obstacleLog : this.log;
-      if (!this.freshness.trustedEpoch) log.broken('The cache is not trusted', error);
+      const logger = error instanceof Obstacle ? this.obstacleLog : this.logger;
+      if (!this.freshness.trustedEpoch) logger.broken('The cache is not trusted', error);
       throw error;
     }
   }
@@ -183,7 +183,7 @@ export class Heartbeat implements OnApplicationBootstrap, BeforeApplicationShutd
     this.freshness.extendTrust(began);
     // Its own `STOPPED` row will be the answer. Another row could end up after everybody's.
     if (!this.isSigningOff) this.handover.answer();
-    for (const each of [this.log, this.obstacleLog]) each.working('The cache is trusted again');
+    for (const each of [this.logger, this.obstacleLog]) each.working('The cache is trusted again');
     if (!flooded) this.floodLog.working('The flood of writes is over');
   }
 

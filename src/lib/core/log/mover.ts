@@ -37,7 +37,7 @@ export class Mover {
   isStopping = false;
   private moving: Promise<void> | undefined;
   private prunedBefore = 0;
-  private readonly log = new StateLog('Outbox');
+  private readonly logger = new StateLog('Outbox');
 
   constructor(
     private readonly tables: ChangeTables,
@@ -84,8 +84,8 @@ export class Mover {
   private start(work: () => Promise<unknown>): void {
     this.moving ??= work()
       .then(
-        () => this.log.working('Outbox rows reach the log again'),
-        (error: unknown) => this.log.broken('Could not move outbox rows to the log', error),
+        () => this.logger.working('Outbox rows reach the log again'),
+        (error: unknown) => this.logger.broken('Could not move outbox rows to the log', error),
       )
       .finally(() => (this.moving = undefined));
   }

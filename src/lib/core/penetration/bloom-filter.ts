@@ -36,7 +36,7 @@ export class BloomFilter {
   private readonly counts: FilterStats = { status: undefined, builds: 0 };
   private readonly store: FilterStore;
   private readonly options: Required<FilterOptions>;
-  private readonly log = new StateLog('BloomFilter');
+  private readonly logger = new StateLog('BloomFilter');
   // Errors are ignored, because the gate and the Redis connection already log their failures.
   private readonly loops = [
     new Loop(CHECK_PAUSE_MS, (stopping) => this.keepUp(stopping), ignore),
@@ -116,10 +116,10 @@ export class BloomFilter {
     if (status && !this.isDue(status)) return;
     try {
       await this.rebuild(stopping);
-      this.log.working(`The ${this.keys.cache} filter can be built again`);
+      this.logger.working(`The ${this.keys.cache} filter can be built again`);
     } catch (error) {
       stopping.throwIfAborted();
-      this.log.broken(`Could not build the ${this.keys.cache} filter`, error);
+      this.logger.broken(`Could not build the ${this.keys.cache} filter`, error);
       await sleep(RETRY_PAUSE_MS, undefined, { signal: stopping });
     }
   }

@@ -86,7 +86,7 @@ export class CachedRoutes {
   /** By handler, and then by controller, since controllers may inherit one handler. */
   private readonly routes = new Map<object, Map<Type, CachedRoute | undefined>>();
   private readonly logger = new Logger('Cache');
-  private readonly log = new OnceLog('Cache');
+  private readonly warnings = new OnceLog('Cache');
 
   constructor(
     private readonly discovery: DiscoveryService,
@@ -209,7 +209,7 @@ export class CachedRoutes {
           isRespelt: rawKey !== key && !inputs,
         };
       } catch {
-        this.log.warn(
+        this.warnings.warn(
           `A request to ${marked.name} is not cached, because its tenant or one of its inputs ` +
             'could not be read, or is not plain data.',
         );

@@ -21,7 +21,7 @@ export function describeAnswer(answer: Answer, now: number): string {
     return `breakwater; fwd=uri-miss${answer.stored ? '; stored' : ''}; detail=origin`;
   }
   if (answer.source === 'bloom') return 'breakwater; hit; detail=bloom';
-  const ttl = Math.floor((answer.freshUntil - now) / 1000);
+  const ttl = Math.floor((answer.expiresAt - now) / 1000);
   const status = `breakwater; hit; ttl=${ttl}; detail=${answer.source}`;
   return answer.source === 'stale' ? `${status}; reason=${answer.reason}` : status;
 }

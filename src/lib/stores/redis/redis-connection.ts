@@ -26,7 +26,7 @@ export class RedisConnection implements OnApplicationShutdown {
   readonly timeoutMs: number;
   readonly isCluster: boolean;
   private readonly events = new EventEmitter();
-  private readonly log = new StateLog('Redis');
+  private readonly warnings = new StateLog('Redis');
   private readonly refusals = new RefusalLog();
   // Only timeouts open the breaker. Other failures cost no waiting, and on a Cluster they may
   // concern only one shard.
@@ -50,9 +50,9 @@ export class RedisConnection implements OnApplicationShutdown {
   get link(): Link {
     return (this.opened ??= openLink(this.options, this.timeoutMs, {
       interrupted: () => this.events.emit('interrupt'),
-      failed: (cause) => this.closed || this.log.broken('Redis is unreachable', cause),
+      failed: (cause) => this.closed || this.warnings.broken('Redis is unreachable', cause),
       connected: () => {
-        this.log.working('Redis is back');
+        this.warnings.working('Redis is back');
         this.events.emit('connected');
       },
     }));

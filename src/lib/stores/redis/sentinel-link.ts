@@ -79,7 +79,7 @@ function same(one: RedisAddress, other: Partial<RedisAddress>): boolean {
 /** A lasting connection to one Sentinel. While it is broken, questions fail at once. */
 class Sentinel {
   readonly client: Redis;
-  private readonly log = new StateLog('Redis');
+  private readonly logger = new StateLog('Redis');
   private readonly title: string;
 
   constructor(
@@ -103,7 +103,7 @@ class Sentinel {
       const question = this.client.call('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', name);
       const reply = (await withDeadline(question, this.timeoutMs, 'it')) as string[] | null;
       if (!reply) throw new Error(`it knows no primary named "${name}"`);
-      this.log.working(`${this.title} is back`);
+      this.logger.working(`${this.title} is back`);
       return { host: reply[0]!, port: Number(reply[1]) };
     } catch (error) {
       this.failed(error);
@@ -118,6 +118,6 @@ class Sentinel {
   }
 
   private failed(cause: unknown): void {
-    this.log.broken(`${this.title} does not name the primary`, cause);
+    this.logger.broken(`${this.title} does not name the primary`, cause);
   }
 }

@@ -39,13 +39,13 @@ export class PoolMonitor {
   private readonly checkedAt = new WeakMap<DriverSession, number>();
   /** One session of each pool that we have borrowed from. Through it we can drop that pool. */
   private readonly pools = new Map<Lender, DriverSession>();
-  private readonly log: StateLog;
+  private readonly logger: StateLog;
 
   constructor(
     readonly server: Dialect,
     private readonly clock: Clock,
   ) {
-    this.log = new StateLog(server.title);
+    this.logger = new StateLog(server.title);
   }
 
   sessionOf({ driver }: Borrowed, pool: Lender): DriverSession {
@@ -88,8 +88,9 @@ export class PoolMonitor {
     this.isReadOnly = isReadOnly;
     this.droppedAt = now;
     const { title } = this.server;
-    if (isReadOnly) this.log.broken(`${title} is read-only. Reconnecting until it takes writes.`);
-    else this.log.working(`${title} takes writes again.`);
+    if (isReadOnly)
+      this.logger.broken(`${title} is read-only. Reconnecting until it takes writes.`);
+    else this.logger.working(`${title} takes writes again.`);
     for (const each of this.pools.values()) each.dropPool();
   }
 
