@@ -4,6 +4,7 @@ import {
   CacheRegistry,
   CacheService,
   defineCache,
+  InjectCache,
   keys,
   watch,
 } from '../../src/lib/index.js';
@@ -55,28 +56,56 @@ it('loads many keys in one query, and gives each caller its own value, as JSON h
   });
 });
 
-it('finds a row that is created after its absence was cached, or after the filter was built', async () => {
-  const listKeys = async (after, limit, probe) =>
-    (
-      await probe.query('SELECT id FROM books WHERE id > ? ORDER BY id LIMIT ?', [
-        after ?? 0,
-        limit,
-      ])
-    ).map(({ id }) => id);
-  const filtered = defineCache({ ...bookSpec, name: 'filtered', listKeys });
-  const app = await start([book, filtered]);
-  let unseen = 100;
-  await waitFor(async () => (await app.caches.read(filtered, unseen++)).source === 'bloom');
-  await waitFor(async () => (await app.caches.read(book, 50)).source === 'absent');
+it.each([
+  ['its row', bookSpec.dependsOn],
+  ['the whole table', () => [books.all()]],
+])(
+  'finds a row that is created after its absence was cached, or after the filter was built, if it depends on %s',
+  async (_, dependsOn) => {
+    const listKeys = async (after, limit, probe) =>
+      (
+        await probe.query('SELECT id FROM books WHERE id > ? ORDER BY id LIMIT ?', [
+          after ?? 0,
+          limit,
+        ])
+      ).map(({ id }) => id);
+    const filtered = defineCache({ ...bookSpec, name: 'filtered', listKeys, dependsOn });
+    const app = await start([book, filtered]);
+    let unseen = 100;
+    await waitFor(async () => (await app.caches.read(filtered, unseen++)).source === 'bloom');
+    await waitFor(async () => (await app.caches.read(book, 50)).source === 'absent');
 
-  await stores.database.query('INSERT INTO books (id) VALUES (50)');
-  await app.settle();
-  const { beats } = app.heartbeat.state;
-  await waitFor(() => app.heartbeat.state.beats.completed > beats.completed + 3);
+    await stores.database.query('INSERT INTO books (id) VALUES (50)');
+    await app.settle();
+    const { beats } = app.heartbeat.state;
+    await waitFor(() => app.heartbeat.state.beats.completed > beats.completed + 3);
 
-  for (const cache of [book, filtered])
-    expect(await app.caches.get(cache, 50)).toMatchObject({ id: 50 });
-  expect((await app.caches.read(filtered, 51)).source).toBe('bloom');
+    for (const cache of [book, filtered])
+      expect(await app.caches.get(cache, 50)).toMatchObject({ id: 50 });
+    if (dependsOn === bookSpec.dependsOn)
+      expect((await app.caches.read(filtered, 51)).source).toBe('bloom');
+  },
+);
+
+it('takes other options from `with`, and is still read and injected as the same cache', async () => {
+  const strong = book.with({ consistency: 'strong' });
+  class Reader {
+    @InjectCache(book) cache;
+  }
+  const { app, caches } = await start([strong], { providers: [Reader] });
+
+  expect(await caches.get(book, 1)).toMatchObject({ id: 1 });
+  expect(app.get(Reader).cache.stats().strongReads).toBe(1);
+});
+
+it('does not serve a local copy that has expired since the request began', async () => {
+  const brief = book.with({ ttlMs: 1000, ttlJitterMs: 0 });
+  const app = await start([brief]);
+  await app.warm(book, 1);
+  const beganAt = performance.now();
+  await waitFor(() => performance.now() > beganAt + 1000);
+
+  expect((await app.caches.read(book, 1, { beganAt })).source).not.toBe('local');
 });
 
 it('asks the database for a key that the filter lacks, if dependsOn fails for it', async () => {

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { UseInterceptors } from '@nestjs/common';
 import { ADAPTERS } from '../support/host-app.js';
-import { latch, waitFor } from '../support/index.js';
+import { latch, range, waitFor } from '../support/index.js';
 import { cachedGet, Item, useShop } from '../support/shop-app.js';
 
 const shop = useShop();
@@ -40,6 +40,23 @@ it.each([
     }
   },
 );
+
+it("lets a tenant's readers share the load that shows that the loader needs its tenant", async () => {
+  const tenant = new AsyncLocalStorage();
+  await shop.put({ 'north.1': 'north' });
+  const load = jest.fn(
+    async ([id]) => new Map([[id, await shop.find(`${String(tenant.getStore())}.${id}`)]]),
+  );
+  const root = { tenant: () => tenant.getStore() };
+  const app = await shop.start({ root, caches: { item: { load } } });
+
+  const values = await tenant.run('north', () =>
+    Promise.all(range(20).map(() => app.value('item', '1'))),
+  );
+
+  expect(values.map(({ label }) => label)).toEqual(Array(20).fill('north'));
+  expect(load).toHaveBeenCalledTimes(2);
+});
 
 describe.each(ADAPTERS)('a transaction in async context, on %s', (adapter) => {
   const manager = new AsyncLocalStorage();

@@ -128,6 +128,21 @@ it("records in the host's own transaction, and nothing if that rolls back", asyn
   expect(await other.ask(byGenre, 'poetry')).toEqual([[2], 'hit']);
 });
 
+it('outdates the whole table if the host commits although its outbox row was refused', async () => {
+  await stores.database.query(`CREATE TRIGGER refuse BEFORE INSERT ON breakwater_outbox FOR EACH ROW
+    IF @refuses THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'refused'; END IF`);
+  const record = (tx) => tx.updated(books, { genre: 'crime' }, { genre: 'travel' });
+
+  await app.dataSource.transaction(async (manager) => {
+    await manager.query(MOVE);
+    await manager.query('SET @refuses = TRUE');
+    await expect(app.transactions.within(manager, record)).rejects.toThrow('refused');
+    await manager.query('SET @refuses = NULL');
+  });
+
+  expect((await other.ask(byGenre, 'crime'))[0]).toEqual([3]);
+});
+
 it.each([
   ['repository.update()', () => app.dataSource.getRepository(Book).update(1, { genre: 'travel' })],
   ["the host's transaction", () => app.dataSource.transaction((manager) => manager.query(MOVE))],
