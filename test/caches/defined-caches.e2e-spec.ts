@@ -57,11 +57,11 @@ it('loads many keys in one query, and gives each caller its own value, as JSON h
 });
 
 it.each([
-  ['its row', bookSpec.dependsOn],
-  ['the whole table', () => [books.all()]],
+  ['its row', 'bloom', bookSpec.dependsOn],
+  ['the whole table', 'origin', () => [books.all()]],
 ])(
   'finds a row that is created after its absence was cached, or after the filter was built, if it depends on %s',
-  async (_, dependsOn) => {
+  async (_, otherKey, dependsOn) => {
     const listKeys = async (after, limit, probe) =>
       (
         await probe.query('SELECT id FROM books WHERE id > ? ORDER BY id LIMIT ?', [
@@ -82,8 +82,7 @@ it.each([
 
     for (const cache of [book, filtered])
       expect(await app.caches.get(cache, 50)).toMatchObject({ id: 50 });
-    if (dependsOn === bookSpec.dependsOn)
-      expect((await app.caches.read(filtered, 51)).source).toBe('bloom');
+    expect((await app.caches.read(filtered, 51)).source).toBe(otherKey);
   },
 );
 

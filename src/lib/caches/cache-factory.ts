@@ -71,22 +71,13 @@ export class CacheFactory {
     const { name, keys, filter: options, dependsOn, tagsOf } = settings;
     if (!keys) return undefined;
     const index = { ...keys, page: keyPagesOf(keys, this.scopes) };
-    const existing = new ExistingKeys(name, index, namesNoRows(dependsOn), this.feed, this.shared);
+    const existing = new ExistingKeys(name, index, this.feed, this.shared);
     const tagsOfAbsent = (key: string): string[] => [
       ...tagsOf(key),
       ...this.tables.tagsOf(dependsOn?.(key, undefined) ?? []),
     ];
     const filterName = this.build.filterName(settings);
     return new BloomFilter(filterName, options, existing, tagsOfAbsent, this.shared);
-  }
-}
-
-/** True for `() => []`. Only `tx.invalidate` then outdates the cache, and it names each key. */
-function namesNoRows(dependsOn: CacheSettings['dependsOn']): boolean {
-  try {
-    return dependsOn?.length === 0 && dependsOn('0', undefined).length === 0;
-  } catch {
-    return false;
   }
 }
 

@@ -66,6 +66,7 @@ export function settingsOf(
     page: (after, limit) => listKeys(after, limit, ...services()),
     highest: highestKey && (() => highestKey(...services())),
     textOf,
+    areLogged: namesNoRows(dependsOn),
   };
   return {
     ...defaults,
@@ -79,6 +80,15 @@ export function settingsOf(
     sources: { values: [load, loadOne, options.serialize, dependsOn], keys: listKeys },
     codec: strictJsonCodec(name),
   };
+}
+
+/** True for `() => []`. Only `tx.invalidate` then outdates the cache, and it names each key. */
+function namesNoRows(dependsOn: AnySpec['dependsOn']): boolean {
+  try {
+    return dependsOn.length === 0 && dependsOn(undefined, undefined).length === 0;
+  } catch {
+    return false;
+  }
 }
 
 /** A row goes only to the key that it was returned for. A key that looks alike may be another tenant's. */

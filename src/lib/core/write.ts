@@ -8,7 +8,6 @@ import { BreakwaterException } from '../support/breakwater.exception.js';
 import { Switches } from '../support/defences.js';
 import { Step } from '../support/tracing/step.js';
 import { Bus, type Invalidation } from './copies/bus.js';
-import type { Entries } from './copies/entries.js';
 import { Outbox } from './log/outbox.js';
 import { type EndCommit, PendingWrites } from './log/pending-writes.js';
 import { type Change, regroup, tagsOf } from './log/tags.js';
@@ -28,7 +27,7 @@ export interface WrittenCache {
   /** Drops the keys from this process's memory. */
   forget(keys: string[]): void;
   /** Its entries in Redis, and those of its routes. */
-  readonly allEntries: Entries[];
+  readonly allEntries: { name: string; delete(keys: string[]): Promise<void> }[];
   readonly filter: { add(keys: string[]): Promise<void> } | undefined;
 }
 

@@ -16,6 +16,8 @@ export interface KeyIndex<Key = unknown> {
   /** For whole numbers that only grow: the highest one. */
   highest?: () => Promise<number | bigint | string | null | undefined>;
   textOf: (key: Key) => string;
+  /** False if new rows are logged by their column values, which do not reveal the cache key. */
+  areLogged: boolean;
 }
 
 export type FeedState = 'none' | 'current' | 'behind';
@@ -50,8 +52,6 @@ export class ExistingKeys {
   constructor(
     readonly cache: string,
     private readonly index: KeyIndex,
-    /** False if new rows are logged by their column values, which do not reveal the cache key. */
-    private readonly logNamesKeys: boolean,
     private readonly feed: ChangeFeed,
     { gate, history }: Shared,
   ) {
@@ -89,7 +89,7 @@ export class ExistingKeys {
   *loggedAfter(stamp: Stamp): Iterable<LoggedKeys> {
     for (;;) {
       if (!this.namesAllKeysAfter(stamp)) throw new Error('the log does not name every new key');
-      if (!this.logNamesKeys || stamp.position === this.history.stamp.position) return;
+      if (!this.index.areLogged || stamp.position === this.history.stamp.position) return;
       const next = this.history.after(stamp, TAGS_PER_STEP);
       const keys = changesOf(next.tags).find(({ cache }) => cache === this.cache)?.keys ?? [];
       stamp = next.stamp;

@@ -24,7 +24,7 @@ import {
   resolvePolicy,
 } from '../../core/read-request.js';
 import { exactCodec } from '../../caches/values/exact-codec.js';
-import { JSON_TYPE, respond, respondWithValue } from './respond.js';
+import { JSON_TYPE, respond, respondWithValue, type Route } from './respond.js';
 import {
   checkHandler,
   checkInterceptors,
@@ -67,12 +67,7 @@ export interface RouteRead {
   isRespelt: boolean;
 }
 
-export interface CachedRoute {
-  /** The cache that the route names, or the route's own part of it. */
-  cache: Cache;
-  /** Each is missing if the route's own `@Header()` sets it. */
-  cacheControl: string | undefined;
-  contentType: string | undefined;
+export interface CachedRoute extends Route {
   /** Gives nothing if this request cannot use the cache. Throws the error of a malformed key. */
   readFor(request: HttpRequest, response: HttpResponse): RouteRead | undefined;
   respond: typeof respondWithValue;

@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { HttpStatus } from '@nestjs/common';
+import type { Cache } from '../../caches/cache.js';
 import type { Answer, Found } from '../../core/copies/copy.js';
 import { BreakwaterException } from '../../support/breakwater.exception.js';
 import type { HttpRequest, HttpResponse } from '../../support/http.js';
@@ -9,13 +10,21 @@ import {
   matchesIfMatch,
   matchesIfNoneMatch,
 } from './headers.js';
-import type { CachedRoute } from './cached-routes.js';
 
 export const JSON_TYPE = 'application/json; charset=utf-8';
 
+/** What a response needs to know of its route. */
+export interface Route {
+  /** The cache that the route names, or the route's own part of it. */
+  cache: Cache;
+  /** Each is missing if the route's own `@Header()` sets it. */
+  cacheControl: string | undefined;
+  contentType: string | undefined;
+}
+
 /** Sets the status and headers of an answer and gives its body. Throws the 404 of an absent key. */
 export function respond(
-  route: CachedRoute,
+  route: Route,
   key: string,
   answer: Answer,
   now: number,
@@ -32,7 +41,7 @@ export function respond(
 
 /** For a value that is right for this request only. It is sent as if the route had no cache. */
 export function respondUncached(
-  route: CachedRoute,
+  route: Route,
   key: string,
   value: unknown,
   response: HttpResponse,
@@ -78,7 +87,7 @@ function needsBody(
  * the body, so the response gets no ETag from us, and is never our 304.
  */
 export function respondWithValue(
-  route: CachedRoute,
+  route: Route,
   key: string,
   answer: Answer,
   now: number,
@@ -89,7 +98,7 @@ export function respondWithValue(
 }
 
 function announce(
-  route: CachedRoute,
+  route: Route,
   key: string,
   answer: Answer,
   now: number,
