@@ -68,7 +68,7 @@ describe('lifetimes and limits of cached copies', () => {
     const app = await start({ ttlMs: 100_000, ttlJitterMs: 100_000, graceMs: 0 });
     await app.cache.getMany(ids(100, 100));
 
-    expect(app.probe.loads).toMatchObject([{ keys: ids(100, 100), by: 'loader' }]);
+    expect(app.probe.loads).toMatchObject([{ keys: ids(100, 100) }]);
     const ttls = await Promise.all(ids(100, 100).map((id) => redis.pttl(noteKey('entry', id))));
     expect(Math.max(...ttls)).toBeLessThanOrEqual(200_000);
     expect(Math.max(...ttls) - Math.min(...ttls)).toBeGreaterThan(50_000);

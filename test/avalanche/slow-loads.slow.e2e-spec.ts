@@ -29,6 +29,7 @@ it.each(ADAPTERS)("stores a handler's value that came after the 503, on %s", asy
   const handle = async (id) => (await load([id])).get(id);
   const app = await shop.start({
     adapter,
+    byName: true,
     caches: { item: { timeoutMs: 100 } },
     routes: { one: { on: cachedGet(':id', 'item'), handle } },
   });

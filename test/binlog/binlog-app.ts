@@ -5,7 +5,9 @@ import {
   BinlogModule,
   BreakwaterModule,
   CacheRegistry,
+  defineCache,
   Heartbeat,
+  keys,
 } from '../../src/lib/index.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
 import { connectAndMigrate } from '../support/host-database.js';
@@ -33,12 +35,14 @@ export async function startPagesApp(database, redis, options = {}) {
   const pool = options.onPool && createPool(database.url);
   if (pool) atEndOfFile(() => pool.end());
   const cacheOf = (table, name = table) => {
-    const load = async (keys) => {
+    const load = async (asked) => {
       const sql = 'SELECT * FROM ?? WHERE ?? IN (?)';
-      const rows = await dataSource.query(sql, [table, keyColumn, keys]);
+      const rows = await dataSource.query(sql, [table, keyColumn, asked]);
       return new Map(rows.map((row) => [String(row[keyColumn]), row.body]));
     };
-    return BreakwaterModule.forFeature({ name, useFactory: () => ({ load }) });
+    return BreakwaterModule.forFeature([
+      defineCache({ name, key: keys.text, load, dependsOn: () => [] }),
+    ]);
   };
   const tables = [
     { table: 'pages', cache: 'page', keyColumn },

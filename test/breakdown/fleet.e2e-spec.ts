@@ -1,5 +1,4 @@
-import { Fleet } from '../../src/lib/core/avalanche/fleet.js';
-import { Database } from '../../src/lib/stores/database/database.js';
+import { Database, Fleet } from '../../src/lib/index.js';
 import { InstanceTable } from '../../src/lib/stores/database/instance-table.js';
 import { notesStores } from '../support/notes-app.js';
 

@@ -22,10 +22,9 @@ import {
   watch,
 } from '../../src/lib/index.js';
 import { apollo, startGraphqlApp, startMicroservice } from '../support/transports.js';
-import { startHostApp, untilTrusted } from '../support/host-app.js';
+import { controllerWith, startHostApp, untilTrusted } from '../support/host-app.js';
 import { entityServers } from '../support/host-database.js';
 import { HOUR_MS } from '../support/index.js';
-import { controllerOf } from '../support/users-app.js';
 
 @Entity()
 class Vote {
@@ -169,9 +168,9 @@ describe('@Cacheable() on a handler that is called for what it does', () => {
     ['a mutation', [cacheable, Mutation(() => Int)]],
     ['a DELETE route', [Delete(), cacheable]],
   ])('stops the boot for %s', async (kind, decorators) => {
-    const controllers = [controllerOf(async () => 1, decorators)];
+    const controllers = [controllerWith({ find: { on: decorators, handle: async () => 1 } })];
     await expect(start(startHostApp, { controllers })).rejects.toThrow(
-      `Users.find has @Cacheable(), but it is ${kind}, and a hit would skip its work.`,
+      `Shop.find has @Cacheable(), but it is ${kind}, and a hit would skip its work.`,
     );
   });
 });

@@ -11,7 +11,7 @@ import {
 import { Book, bookStores, BY_GENRE, listOf, startBooksApp } from '../support/books-app.js';
 import { stopApps } from '../support/host-app.js';
 import { lostConnection } from '../support/host-database.js';
-import { eventually, freshProxy, STRONG, waitFor } from '../support/index.js';
+import { eventually, freshProxy, STRONG_READ, waitFor } from '../support/index.js';
 
 const books = watch(Book, { by: ['id', 'genre'] });
 const bookSpec = {
@@ -244,9 +244,14 @@ it('gives an old value only to a caller that can be told, or has asked for it', 
   await proxy.stop();
   app.probe.query = lostConnection;
 
-  expect(await app.caches.read(book, 1, STRONG)).toMatchObject({ value: { id: 1 }, isStale: true });
-  await expect(app.caches.get(book, 1, STRONG)).rejects.toMatchObject({ status: 503 });
-  expect(await app.caches.get(book, 1, { ...STRONG, allowStale: true })).toMatchObject({ id: 1 });
+  expect(await app.caches.read(book, 1, STRONG_READ)).toMatchObject({
+    value: { id: 1 },
+    isStale: true,
+  });
+  await expect(app.caches.get(book, 1, STRONG_READ)).rejects.toMatchObject({ status: 503 });
+  expect(await app.caches.get(book, 1, { ...STRONG_READ, allowStale: true })).toMatchObject({
+    id: 1,
+  });
 });
 
 it('switches off only the defences that it is told to', async () => {

@@ -1,6 +1,6 @@
 import { MoreThan } from 'typeorm';
-import { Heartbeat, invalidateEverything, RedisConnection } from '../../src/lib/index.js';
-import { eventually, freshProxy, range, STRONG, waitFor } from '../support/index.js';
+import { Heartbeat, invalidateEverything, keys, RedisConnection } from '../../src/lib/index.js';
+import { eventually, freshProxy, range, STRONG_READ, waitFor } from '../support/index.js';
 import { Item, useShop } from '../support/shop-app.js';
 
 // TypeORM's own cache is on for every query of this file.
@@ -15,8 +15,8 @@ describe('two versions of a cache during a deploy', () => {
     await shop.put({ 1: 'first' });
     const [old, fresh] = [await shop.start(), await shop.start({ caches: { item: next } })];
     const expectBothToShow = async (label) => {
-      expect(await old.value('item', '1', STRONG)).toEqual({ id: '1', label });
-      expect(await fresh.value('item', '1', STRONG)).toEqual({ name: label });
+      expect(await old.value('item', '1', STRONG_READ)).toEqual({ id: '1', label });
+      expect(await fresh.value('item', '1', STRONG_READ)).toEqual({ name: label });
     };
 
     await expectBothToShow('first');
@@ -56,7 +56,7 @@ describe("TypeORM's own query cache", () => {
     const app = await startWithFilter();
     await app.write('2', 'a');
     await waitFor(shop.outboxIsEmpty);
-    await app.cache().get('1', STRONG);
+    await app.cache().get('1', STRONG_READ);
 
     await eventually(async () =>
       expect(await app.cache().filter.rebuild()).toEqual({ kind: 'built', keys: 2 }),
@@ -65,12 +65,12 @@ describe("TypeORM's own query cache", () => {
   });
 });
 
-async function startWithFilter(highest) {
-  const page = async (after = '', take) => {
+async function startWithFilter(highestKey) {
+  const listKeys = async (after = '', take) => {
     const options = { where: { id: MoreThan(after) }, order: { id: 'ASC' }, take };
     return (await shop.dataSource.manager.find(Item, options)).map(({ id }) => id);
   };
-  const app = await shop.start({ caches: { item: { keys: { page, highest } } } });
+  const app = await shop.start({ caches: { item: { key: keys.bigint, listKeys, highestKey } } });
   await waitFor(() => app.cache().stats().filter.status);
   return app;
 }

@@ -19,6 +19,9 @@ async function start({ around = (read) => read(), item = {}, page = {}, ...rest 
   return { ...app, title: async (id, options) => (await app.value('page', id, options)).title };
 }
 
+/** A miss of its route runs the handler, which makes the inner read. */
+const startWithHandler = (options) => start({ ...options, byName: true });
+
 beforeEach(() => shop.put(Object.fromEntries(range(8).map((id) => [id, 'old']))));
 
 describe('the gate', () => {
@@ -74,7 +77,10 @@ describe('the gate', () => {
 
 describe('the outer value', () => {
   it.each(ADAPTERS)('is outdated with the inner one, and only then, on %s', async (adapter) => {
-    const [writer, other] = [await start({ adapter }), await start({ adapter })];
+    const [writer, other] = [
+      await startWithHandler({ adapter }),
+      await startWithHandler({ adapter }),
+    ];
     for (const app of [writer, other]) for (const id of '12') await app.get(`/${id}`);
 
     await writer.write('1', 'new');
@@ -124,7 +130,7 @@ describe('the outer value', () => {
 
   it('is marked and not stored if the inner one is marked', async () => {
     const load = jest.fn(shop.load);
-    const app = await start({
+    const app = await startWithHandler({
       item: { load, ttlMs: 50, ttlJitterMs: 0 },
       page: { strategy: 'mutex' },
     });
@@ -155,7 +161,9 @@ describe('the outer value', () => {
   });
 
   it('is never replaced by an inner value that could not be cached', async () => {
-    const app = await start({ item: { load: byKey(() => Buffer.from('inner secret')) } });
+    const app = await startWithHandler({
+      item: { load: byKey(() => Buffer.from('inner secret')) },
+    });
 
     const reply = await app.get('/1');
 

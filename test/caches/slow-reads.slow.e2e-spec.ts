@@ -1,7 +1,7 @@
 import { Logger } from '@nestjs/common';
 import { Clock } from '../../src/lib/support/clock.js';
 import { waitFor } from '../support/index.js';
-import { noteKey, notesStores, startNotesApp } from '../support/notes-app.js';
+import { noteKey, notesStores, startNotesApp, TEXT_KEYS } from '../support/notes-app.js';
 
 const warn = jest.spyOn(Logger.prototype, 'warn');
 const lines = () =>
@@ -15,7 +15,7 @@ afterEach(() => hanging.splice(0).forEach((release) => release()));
 
 /** Its reads end after a second, and so before the threshold. */
 function start({ cache, ...options } = {}) {
-  const settings = { timeoutMs: 1000, keys: undefined, ...cache };
+  const settings = { timeoutMs: 1000, ...TEXT_KEYS, ...cache };
   return startNotesApp(stores, { slowReadMs: 60_000, cache: settings, ...options });
 }
 

@@ -1,5 +1,5 @@
 import { BreakwaterModule, CacheService, defineCache, keys } from '../../src/lib/index.js';
-import { STRONG, waitFor } from '../support/index.js';
+import { STRONG_READ, waitFor } from '../support/index.js';
 import { cachedGet, PATIENT_MS, useShop } from '../support/shop-app.js';
 
 const shop = useShop();
@@ -13,13 +13,14 @@ const byParts = define('parts', keys.object({ id: keys.text, page: keys.integer 
 
 async function start(more = []) {
   const app = await shop.start({
+    byName: true,
     imports: [BreakwaterModule.forFeature([byText, byParts, ...more])],
     routes: { one: { on: cachedGet(':id', 'item'), handle: shop.find } },
   });
   const caches = app.app.get(CacheService);
   const labels = async (id) => [
-    await caches.get(byText, id, STRONG),
-    await caches.get(byParts, { id, page: 1 }, STRONG),
+    await caches.get(byText, id, STRONG_READ),
+    await caches.get(byParts, { id, page: 1 }, STRONG_READ),
     (await app.get(`/${encodeURIComponent(id)}`, { 'cache-control': 'no-cache' })).json().label,
   ];
   return { ...app, caches, labels };
@@ -74,7 +75,7 @@ it('outdates other spellings for an outbox row that names only its own', async (
     [JSON.stringify([{ cache: 'text', keys: ['Ann'] }])],
   );
 
-  expect(await caches.get(byText, 'ann', STRONG)).toBe('new');
+  expect(await caches.get(byText, 'ann', STRONG_READ)).toBe('new');
 });
 
 it('gives a row only to the key that the loader returned it for', async () => {

@@ -25,6 +25,7 @@ describe.each(ADAPTERS)('a route that is keyed by its path, on %s', (adapter) =>
     const enter = (request, _response, next) => tenant.run(request.headers.tenant, next);
     const app = await shop.start({
       adapter,
+      byName: true,
       root,
       caches: { item: cache },
       routes: {

@@ -2,9 +2,9 @@ import { WritePath } from '../../src/lib/core/write.js';
 import { ChangeTables } from '../../src/lib/stores/database/change-tables.js';
 import { Database } from '../../src/lib/index.js';
 import { outboxDrained } from '../support/freshness.js';
-import { eventually, STRONG, waitFor } from '../support/index.js';
+import { eventually, STRONG_READ, waitFor } from '../support/index.js';
 import { startLoneApp } from './lone-app.js';
-import { noteKey, notesStores } from '../support/notes-app.js';
+import { noteKey, notesStores, TEXT_KEYS } from '../support/notes-app.js';
 
 const APPEND = /INSERT INTO breakwater_log/;
 const REMOVE = /DELETE o FROM breakwater_outbox/;
@@ -81,7 +81,7 @@ describe('outbox rows', () => {
   });
 
   it("carry any key, whatever the connection's character set", async () => {
-    const app = await start({ charset: 'latin1' });
+    const app = await start({ charset: 'latin1', cache: TEXT_KEYS });
 
     await app.transactions.run(async (tx) => tx.invalidate('note', '日本🌊'));
     await app.caughtUp();
@@ -294,7 +294,7 @@ describe('a database that is restored', () => {
     await (
       await beginWrite(1, 'lost')
     )();
-    expect((await app.ask(1, STRONG)).text).toBe('lost');
+    expect((await app.ask(1, STRONG_READ)).text).toBe('lost');
 
     await restore();
 

@@ -3,7 +3,7 @@ import { connect } from 'node:net';
 import { Logger } from '@nestjs/common';
 import { RedisConnection } from '../../src/lib/index.js';
 import { Clock } from '../../src/lib/support/clock.js';
-import { eventually, freshProxy, freshRedis, STRONG, waitFor } from '../support/index.js';
+import { eventually, freshProxy, freshRedis, STRONG_READ, waitFor } from '../support/index.js';
 import { startLoneApp } from './lone-app.js';
 import { noteKey, notesStores } from '../support/notes-app.js';
 
@@ -202,7 +202,7 @@ describe('the log, with a Redis that cannot be trusted', () => {
     await writer.write(1, 'new');
 
     // Each strong read needs a heartbeat to complete, with the imports pending or being moved.
-    await eventually(async () => expect((await reader.ask(1, STRONG)).text).toBe('new'));
+    await eventually(async () => expect((await reader.ask(1, STRONG_READ)).text).toBe('new'));
     await reader.caughtUp();
     await reader.hold(1);
     redis.restore();

@@ -1,9 +1,9 @@
 import { Controller, Get } from '@nestjs/common';
-import { Avalanche, BreakwaterModule, Cached, Gate } from '../../src/lib/index.js';
+import { BreakwaterModule, Cached, defineCache, Gate, keys } from '../../src/lib/index.js';
 import { Clock } from '../../src/lib/support/clock.js';
 import { detailOf, startApp } from '../support/app.js';
 import { breakwaterOn, startHostApp } from '../support/host-app.js';
-import { eventually, freshRedis, STRONG, tally, waitFor } from '../support/index.js';
+import { eventually, freshRedis, STRONG_READ, tally, waitFor } from '../support/index.js';
 import { startLoneApp } from './lone-app.js';
 import { notesStores } from '../support/notes-app.js';
 
@@ -23,8 +23,8 @@ describe('a strong read in the library', () => {
     await writer.write(1, 'new');
 
     expect(await reader.ask(1)).toEqual({ text: 'old', source: 'local' });
-    expect(await reader.ask(1, STRONG)).toEqual({ text: 'new', source: 'origin' });
-    expect(await reader.ask(1, STRONG)).toEqual({ text: 'new', source: 'local' });
+    expect(await reader.ask(1, STRONG_READ)).toEqual({ text: 'new', source: 'origin' });
+    expect(await reader.ask(1, STRONG_READ)).toEqual({ text: 'new', source: 'local' });
   });
 
   it('finds a row that the filter and an absent marker would hide', async () => {
@@ -34,7 +34,7 @@ describe('a strong read in the library', () => {
     await eventually(async () => expect((await reader.ask(2)).source).toBe('absent'));
     await Promise.all([writer.write(2, 'again'), writer.write(created, 'created')]);
 
-    const answers = await reader.cache.getMany(['2', String(created)], STRONG);
+    const answers = await reader.cache.getMany(['2', String(created)], STRONG_READ);
 
     expect(answers.map(({ kind }) => kind)).toEqual(['found', 'found']);
   });
@@ -45,10 +45,10 @@ describe('a strong read in the library', () => {
     await load.reached;
     await writer.write(3, 'new');
 
-    expect((await reader.ask(3, STRONG)).text).toBe('new');
+    expect((await reader.ask(3, STRONG_READ)).text).toBe('new');
     load.release();
     await older;
-    expect((await reader.ask(3, STRONG)).text).toBe('new');
+    expect((await reader.ask(3, STRONG_READ)).text).toBe('new');
   });
 
   it('does not share a heartbeat that began before it arrived', async () => {
@@ -57,7 +57,7 @@ describe('a strong read in the library', () => {
     await beat.reached;
     await writer.write(4, 'new');
 
-    const read = reader.ask(4, STRONG);
+    const read = reader.ask(4, STRONG_READ);
     beat.release();
 
     expect((await read).text).toBe('new');
@@ -70,7 +70,7 @@ describe('a strong read in the library', () => {
     const counts = () => [app.app.get(Gate).stats().queries, app.cache.stats().strongReads];
     const before = counts();
 
-    const answers = await Promise.all(Array.from({ length: 50 }, () => app.ask(5, STRONG)));
+    const answers = await Promise.all(Array.from({ length: 50 }, () => app.ask(5, STRONG_READ)));
 
     expect(tally(answers.map(({ source }) => source))).toEqual({ local: 50 });
     expect(counts()).toEqual([before[0] + 1, before[1] + 50]);
@@ -85,24 +85,28 @@ describe('a strong read in the library', () => {
     }
 
     expect((await app.ask(6)).source).toBe('stale');
-    expect((await app.ask(7, STRONG)).source).toBe('origin');
+    expect((await app.ask(7, STRONG_READ)).source).toBe('origin');
   });
 
   it('is asked for by a cache or a route, and a call can ask for less', async () => {
-    const strongCache = await startLoneApp(stores, { ...SLOW_LOG, cache: STRONG });
+    const strongCache = await startLoneApp(stores, { ...SLOW_LOG, cache: STRONG_READ });
+    const note = defineCache({
+      name: 'note',
+      key: keys.integer,
+      loadOne: async (id) =>
+        (await stores.dataSource.query('SELECT text FROM notes WHERE id = ?', [id]))[0],
+      dependsOn: () => [],
+    });
     @Controller()
     class StrongController {
       @Get(':id')
-      @Cached('note', STRONG)
-      @Avalanche()
-      async find() {
-        return (await stores.database.query('SELECT text FROM notes WHERE id = 8'))[0];
-      }
+      @Cached(note, STRONG_READ)
+      find() {}
     }
     const strongRoute = await startHostApp({
       imports: [
         breakwaterOn(await freshRedis(), { dataSource: stores.dataSource, ...SLOW_LOG }),
-        BreakwaterModule.forFeature({ name: 'note', useFactory: () => ({ load: jest.fn() }) }),
+        BreakwaterModule.forFeature([note]),
       ],
       controllers: [StrongController],
     });
@@ -129,7 +133,7 @@ describe('a strong read in the library', () => {
     await stores.database.query('RENAME TABLE breakwater_log TO away');
     try {
       for (let id = 20; id < 30; id++) {
-        expect(await reader.ask(id, STRONG)).toEqual({ text: 'old', source: 'origin' });
+        expect(await reader.ask(id, STRONG_READ)).toEqual({ text: 'old', source: 'origin' });
       }
     } finally {
       await stores.database.query('RENAME TABLE away TO breakwater_log');
@@ -140,8 +144,8 @@ describe('a strong read in the library', () => {
     await reader.hold(9);
     reader.proxy.cut();
 
-    expect(await reader.ask(9, STRONG)).toEqual({ text: 'old', source: 'stale' });
-    await expect(reader.ask(10, STRONG)).rejects.toMatchObject({ status: 503 });
+    expect(await reader.ask(9, STRONG_READ)).toEqual({ text: 'old', source: 'stale' });
+    await expect(reader.ask(10, STRONG_READ)).rejects.toMatchObject({ status: 503 });
     expect((await reader.ask(9)).source).toBe('local');
     reader.proxy.restore();
   });

@@ -85,6 +85,7 @@ describe.each(ADAPTERS)('a transaction in async context, on %s', (adapter) => {
     const root = { harmlessContexts: [manager] };
     return shop.start({
       adapter,
+      byName: true,
       root,
       caches: { item: { load } },
       routes: { one: { on, handle } },

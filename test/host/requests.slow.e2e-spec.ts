@@ -2,8 +2,8 @@ import { All, Controller, Injectable } from '@nestjs/common';
 import { currentRequest } from '../../src/lib/host/requests.js';
 import { BreakwaterModule, Cacheable } from '../../src/lib/index.js';
 import { ADAPTERS, breakwaterOn, startHostApp } from '../support/host-app.js';
-import { freshRedis, waitFor } from '../support/index.js';
-import { usersDataSource } from '../support/users-app.js';
+import { waitFor } from '../support/index.js';
+import { notesStores } from '../support/notes-app.js';
 
 @Injectable()
 class Finder {
@@ -31,10 +31,8 @@ describe.each(ADAPTERS)('the context of a request, on %s', (adapter) => {
       if (request.method !== 'DELETE') return next();
       request.on('end', () => next()).resume();
     };
-    const imports = [
-      breakwaterOn(await freshRedis(), { dataSource: await usersDataSource() }),
-      BreakwaterModule.forFeature([]),
-    ];
+    const { redis, dataSource } = await notesStores();
+    const imports = [breakwaterOn(redis, { dataSource }), BreakwaterModule.forFeature([])];
     const { http } = await startHostApp(
       { imports, providers, controllers: [Routes] },
       { adapter, beforeInit: (app) => app.use(middleware) },

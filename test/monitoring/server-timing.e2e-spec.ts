@@ -69,7 +69,7 @@ describe('a host', () => {
           response.setHeader('server-timing', own);
           next();
         });
-      const cache = { timeoutMs: 500, keys: undefined };
+      const cache = { timeoutMs: 500, listKeys: undefined };
       const app = await startNotesApp(stores, { adapter, beforeInit, serverTiming: true, cache });
       const hold = app.holdNextLoad();
       const reply = await app.read(1 + ADAPTERS.indexOf(adapter));

@@ -17,7 +17,7 @@ let stores, app;
 beforeAll(async () => {
   new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
   stores = await notesStores();
-  app = await startNotesApp(stores, { cache: { timeoutMs: 60_000, keys: undefined } });
+  app = await startNotesApp(stores, { cache: { timeoutMs: 60_000, listKeys: undefined } });
 });
 afterEach(() => (app.probe.afterQuery = undefined));
 afterAll(() => context.disable());
@@ -130,7 +130,7 @@ it('shows the gate and the query of a read that has no cache', async () => {
 });
 
 it('keeps a refresh out of the trace of the read that set it off', async () => {
-  const cache = { ttlMs: 1, ttlJitterMs: 0, timeoutMs: 60_000, keys: undefined };
+  const cache = { ttlMs: 1, ttlJitterMs: 0, timeoutMs: 60_000, listKeys: undefined };
   const expiring = await startNotesApp(stores, { cache });
   await expiring.cache.get('8');
   const { client } = stores.redis;

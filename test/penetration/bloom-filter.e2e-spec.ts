@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { FilterStore } from '../../src/lib/core/penetration/filter-store.js';
 import { buildFilter } from '../../src/lib/core/penetration/filter-build.js';
-import { RedisConnection } from '../../src/lib/stores/redis/redis-connection.js';
+import { RedisConnection } from '../../src/lib/index.js';
 import { chunks } from '../../src/lib/support/chunks.js';
 import { describeBackends } from './bloom-backends.js';
 import { whileFull } from '../support/host-app.js';

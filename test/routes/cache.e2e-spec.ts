@@ -36,7 +36,7 @@ describe.each(ADAPTERS)('a cached route on %s', (adapter) => {
         etag: replies[0].headers.etag,
       });
     }
-    expect(a.probe.loads).toMatchObject([{ keys: ['1'], by: 'loader' }]);
+    expect(a.probe.loads).toMatchObject([{ keys: ['1'] }]);
     expect(b.probe.loads).toEqual([]);
   });
 

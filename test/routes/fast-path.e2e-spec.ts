@@ -14,7 +14,9 @@ import {
   BreakwaterModule,
   Cached,
   CacheRegistry,
+  defineCache,
   enableFastPath,
+  keys,
   Throttles,
 } from '../../src/lib/index.js';
 import { detailOf, startApp } from '../support/app.js';
@@ -109,6 +111,12 @@ describe('enableFastPath', () => {
   class ScopedAuth extends Auth {}
 
   const nothing = () => undefined;
+  const note = defineCache({
+    name: 'note',
+    key: keys.integer,
+    loadOne: async () => ({ text: 'secret' }),
+    dependsOn: () => [],
+  });
   const boot = ({
     onClass = nothing,
     onMethod = nothing,
@@ -121,11 +129,9 @@ describe('enableFastPath', () => {
     @onClass
     class NotesController {
       @Get(':id')
-      @Cached('note')
+      @Cached(note)
       @onMethod
-      findOne() {
-        return { text: 'secret' };
-      }
+      findOne() {}
     }
     @Module({ controllers: [NotesController], providers })
     class NotesModule {
@@ -135,7 +141,7 @@ describe('enableFastPath', () => {
     }
     const imports = [
       breakwaterOn(stores.redis, { dataSource: stores.dataSource }),
-      BreakwaterModule.forFeature({ name: 'note', useFactory: () => ({ load: nothing }) }),
+      BreakwaterModule.forFeature([note]),
       NotesModule,
     ];
     const beforeInit = (app) => {

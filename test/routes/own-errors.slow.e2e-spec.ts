@@ -36,6 +36,7 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     const handle = (id) => failures[id](id);
     const app = await shop.start({
       adapter,
+      byName: true,
       beforeInit: (host) => host.useGlobalFilters(new ToTeapot()),
       routes: {
         plain: { on: [Get('plain/:id')], handle },
@@ -53,8 +54,8 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
 
   it('fails only the key that the database refuses, in a batch of many', async () => {
     await shop.put(labelled(range(30)));
-    const on = cachedGet(':id', 'item', { sameAsLoader: true });
-    const routes = { one: { on, handle: shop.find } };
+    const on = cachedGet(':id', 'item');
+    const routes = { one: { on } };
     const app = await shop.start({ adapter, routes });
     const ids = [...range(15), encodeURIComponent('🧨'), ...range(15, 15)];
 

@@ -11,6 +11,7 @@ import {
 } from '../../src/lib/index.js';
 import {
   Book,
+  bookCache,
   bookStores,
   BY_GENRE,
   connectToBooks,
@@ -161,10 +162,7 @@ describe('the boot warns', () => {
 
   it('of a cascade that neither the app nor the binlog can see', async () => {
     const imports = [
-      BreakwaterModule.forFeature({
-        name: 'book',
-        useFactory: () => ({ load: async () => new Map() }),
-      }),
+      BreakwaterModule.forFeature([bookCache]),
       BinlogModule.forRoot({ tables: [{ table: 'books', cache: 'book' }], mode: 'off' }),
     ];
     const { warnings } = await startBooksApp(stores, [watch('reviews', { recordedBy: 'app' })], {

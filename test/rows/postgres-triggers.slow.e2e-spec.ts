@@ -1,10 +1,9 @@
 import { valueTag } from '../../src/lib/core/log/row-tags.js';
 import { DataSource, EntitySchema } from 'typeorm';
 import { fold } from '../../src/lib/core/log/spellings.js';
-import { POSTGRES_TABLES } from '../../src/lib/setup/postgres.migrations.js';
 import { queryableOf } from '../../src/lib/stores/database/queryable.js';
 import { readTriggers } from '../../src/lib/rows/triggers/installed-triggers.js';
-import { installTriggers, replaceTriggers, watch } from '../../src/lib/index.js';
+import { installTriggers, POSTGRES_TABLES, replaceTriggers, watch } from '../../src/lib/index.js';
 import { atEndOfFile, waitFor } from '../support/index.js';
 import { describeOnPgBouncer, startPgBouncer, startPostgres } from '../support/postgres.js';
 import { boot, sessionOn, watchedDatabase } from '../support/postgres-triggers.js';

@@ -1,5 +1,13 @@
 import { BreakwaterModule, watch } from '../../src/lib/index.js';
-import { Book, bookStores, BY_GENRE, listOf, Shelf, startBooksApp } from '../support/books-app.js';
+import {
+  Book,
+  bookCache,
+  bookStores,
+  BY_GENRE,
+  listOf,
+  Shelf,
+  startBooksApp,
+} from '../support/books-app.js';
 import { stopApps } from '../support/host-app.js';
 
 const recordedBy = 'app';
@@ -12,12 +20,7 @@ const byShelf = listOf('by-shelf', 'SELECT id FROM books WHERE shelfId = ?', (id
 ]);
 const ALL = [books, genres, byGenre, idsByGenre, byShelf];
 
-const imports = [
-  BreakwaterModule.forFeature({
-    name: 'book',
-    useFactory: () => ({ load: async () => new Map() }),
-  }),
-];
+const imports = [BreakwaterModule.forFeature([bookCache])];
 const MOVE = "UPDATE books SET genre_name = 'travel' WHERE id = 1";
 let stores, app, other;
 

@@ -2,6 +2,7 @@ import {
   ClassSerializerInterceptor,
   Controller,
   Get,
+  Param,
   Post,
   Redirect,
   Res,
@@ -16,26 +17,24 @@ import {
   Avalanche,
   BreakwaterModule,
   Cached,
-  InjectCache,
   Database,
+  defineCache,
+  InjectCache,
+  keys,
   Penetration,
 } from '../../src/lib/index.js';
-import { breakwaterOn, startHostApp } from '../support/host-app.js';
-import { freshDatabase, freshRedis, waitFor } from '../support/index.js';
-import {
-  cachedByName,
-  controllerOf,
-  findUsers,
-  startUsersApp,
-  usersDataSource,
-} from '../support/users-app.js';
+import { outboxDrained } from '../support/freshness.js';
+import { breakwaterOn, controllerWith, LIMITS, startHostApp } from '../support/host-app.js';
+import { freshDatabase, waitFor } from '../support/index.js';
+import { notesStores, startNotesApp } from '../support/notes-app.js';
+import { cachedGet } from '../support/shop-app.js';
 
 let redis, dataSource;
-beforeAll(async () => ([redis, dataSource] = await Promise.all([freshRedis(), usersDataSource()])));
+beforeAll(async () => ({ redis, dataSource } = await notesStores()));
 
-const load = (names) => findUsers(dataSource, names);
-const feature = (cache = {}) =>
-  BreakwaterModule.forFeature({ name: 'user', useFactory: () => ({ load, ...cache }) });
+const user = { name: 'user', key: keys.text, load: async () => new Map(), dependsOn: () => [] };
+const feature = (cache = {}) => BreakwaterModule.forFeature([defineCache({ ...user, ...cache })]);
+const cachedByName = (cache = 'user') => cachedGet(':name', cache, { key: 'name' });
 const connections = async () =>
   /total_connections_received:(\d+)/.exec(await redis.client.info('stats'))[1];
 const instances = () => dataSource.query('SELECT id FROM breakwater_instances');
@@ -47,7 +46,8 @@ async function expectRefusal(message, parts) {
     rest;
   const before = await connections();
   const boot = async () => {
-    const controllers = [controllerOf(() => ({}), onMethod, onClass)];
+    const find = { on: onMethod, takes: [Param('name')], handle: () => ({}) };
+    const controllers = [controllerWith({ find }, onClass)];
     await startHostApp({ imports, controllers, providers }, host);
   };
   await expect(boot()).rejects.toThrow(message);
@@ -74,7 +74,6 @@ describe('the boot stops, naming the fix and leaving nothing open,', () => {
   it.each([
     [{ ttlMs: -1, graceMs: NaN }, /"user": ttlMs must be a number, 1 or more; graceMs must be/],
     [{ ttl: 60 }, /there is no option ttl\./],
-    [{ load: undefined }, /load must be a function/],
     [{ strategy: 'lock' }, /strategy must be one of mutex, logical-expiry/],
     [{ filter: { falsePositiveRate: 1 } }, /filter.falsePositiveRate must be a number between/],
   ])('for the cache %j', (cache, message) => expectRefusal(message, { cache }));
@@ -85,8 +84,8 @@ describe('the boot stops, naming the fix and leaving nothing open,', () => {
     intercept = (_, next) => next.handle();
   }
   it.each([
-    ['an unknown cache', cachedByName('usr'), /"usr" for Users.find. Declare it with/],
-    ['a defence alone', [Get(':name'), Avalanche()], /Users.find .* Add @Cached/],
+    ['an unknown cache', cachedByName('usr'), /"usr" for Shop.find. Declare it with/],
+    ['a defence alone', [Get(':name'), Avalanche()], /Shop.find .* Add @Cached/],
     ['two caches', [Get(':name'), byName(), byName()], /twice. Keep one/],
     ['a filter with no keys', [Get(':name'), byName(), Penetration()], /Give it `listKeys`/],
     ['a POST', [Post(':name'), byName()], /not a @Get\(\) route/],
@@ -148,13 +147,20 @@ describe('the boot stops, naming the fix and leaving nothing open,', () => {
 });
 
 describe("a host's DataSource", () => {
-  async function expectCaching(hosts) {
-    const app = await startUsersApp({ dataSource: hosts, redis });
-    await app.hit('one');
-    await Promise.all(['a', 'b', 'c', 'd'].map((name) => app.write(name, 'new')));
-    await app.write('one', 'new');
-    expect((await app.hit('one')).json().bio).toBe('new');
-    await waitFor(async () => (await hosts.query('SELECT 1 FROM breakwater_outbox')).length === 0);
+  const NO_LIMITS = Object.fromEntries(Object.keys(LIMITS).map((name) => [name, undefined]));
+
+  async function expectCaching(stores) {
+    const app = await startNotesApp(stores, NO_LIMITS);
+    const hit = () =>
+      waitFor(async () => {
+        const reply = await app.read(1);
+        return reply.detail === 'local' && reply;
+      });
+    await hit();
+    await Promise.all([2, 3, 4, 5].map((id) => app.write(id, 'new')));
+    await app.write(1, 'new');
+    expect((await hit()).json().text).toBe('new');
+    await outboxDrained(stores.database);
     await app.close();
   }
 
@@ -164,16 +170,16 @@ describe("a host's DataSource", () => {
     { poolSize: 1 },
     { poolSize: 2 },
   ])('serves with %j', async (options) =>
-    expectCaching(await usersDataSource((url) => ({ url, ...options }))),
+    expectCaching(await notesStores((url) => ({ url, ...options }))),
   );
 
   it('is never asked on its replica', async () => {
     // Any query on this replica would fail, since it has no tables.
     const slaves = [{ url: (await freshDatabase()).url }];
-    const replicated = await usersDataSource((url) => ({
+    const replicated = await notesStores((url) => ({
       replication: { master: { url, poolSize: 5 }, slaves, defaultMode: 'master' },
     }));
-    expect(new Database(replicated).poolShare).toBe(2);
+    expect(new Database(replicated.dataSource).poolShare).toBe(2);
     await expectCaching(replicated);
   });
 

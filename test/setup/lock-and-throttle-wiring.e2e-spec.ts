@@ -1,12 +1,12 @@
 import { Controller, Put, UseGuards } from '@nestjs/common';
 import { freePort } from '../../src/tools/launcher/ports.js';
-import { BreakwaterModule } from '../../src/lib/nest/modules/breakwater.module.js';
 import {
-  LockModule,
+  BreakwaterModule,
   Locked,
+  LockModule,
   Locks,
-  THROTTLE_ALGORITHMS,
   Throttle,
+  THROTTLE_ALGORITHMS,
   ThrottleModule,
   Throttles,
 } from '../../src/lib/index.js';

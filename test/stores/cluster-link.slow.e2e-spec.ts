@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { RedisConnection } from '../../src/lib/stores/redis/redis-connection.js';
+import { RedisConnection } from '../../src/lib/index.js';
 import { atEndOfFile, ClusterGroup, eventually, waitFor } from '../support/index.js';
 
 // With three even shards, "b" lives on the first, "c" on the second and "a" on the third.

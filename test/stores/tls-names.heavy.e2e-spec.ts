@@ -6,8 +6,8 @@ import { freePort } from '../../src/tools/launcher/ports.js';
 import { makeCertificate } from '../../src/tools/launcher/redis-access.js';
 import { readDatabaseConfig } from '../../src/service/config/database.config.js';
 import { connect } from '../../src/service/database/data-source.js';
-import { Binlog } from '../../src/lib/index.js';
-import { createSubscriber, RedisConnection } from '../../src/lib/stores/redis/redis-connection.js';
+import { Binlog, RedisConnection } from '../../src/lib/index.js';
+import { createSubscriber } from '../../src/lib/stores/redis/redis-connection.js';
 import { startApp } from '../support/app.js';
 import {
   atEndOfFile,

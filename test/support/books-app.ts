@@ -22,7 +22,7 @@ import {
   freshRedis,
   holdNextLoad,
   privateMariadb,
-  STRONG,
+  STRONG_READ,
   waitFor,
 } from './index.js';
 
@@ -100,6 +100,14 @@ export function listOf(name, sql, dependsOn, options = {}) {
   });
 }
 
+/** For a test that needs only the name of a cache. */
+export const bookCache = defineCache({
+  name: 'book',
+  key: keys.integer,
+  load: async () => new Map(),
+  dependsOn: () => [],
+});
+
 export const BY_GENRE = 'SELECT id FROM books WHERE genre_name = ? ORDER BY id';
 
 /** One instance, with a DataSource of its own. A loader that injects `PROBE` can be counted and held. */
@@ -170,7 +178,7 @@ export async function startBooksApp({ database, redis }, declarations, given = {
     },
     /** A strong read, as `[value, 'hit' or 'miss']`. */
     async ask(cache, key) {
-      const { value, source } = await caches.read(cache, key, STRONG);
+      const { value, source } = await caches.read(cache, key, STRONG_READ);
       return [value, source === 'origin' ? 'miss' : 'hit'];
     },
     holdNextLoad: () => holdNextLoad(probe),

@@ -83,12 +83,8 @@ export function controllerWith(methods, onClass = [Controller()]) {
   for (const [name, { on, takes = [Param('id')], handle }] of Object.entries(methods)) {
     Shop.prototype[name] = { [name]: (...inputs) => handle(...inputs) }[name];
     takes.forEach((decorate, index) => decorate(Shop.prototype, name, index));
-    Reflect.decorate(
-      on,
-      Shop.prototype,
-      name,
-      Object.getOwnPropertyDescriptor(Shop.prototype, name),
-    );
+    const plain = Object.getOwnPropertyDescriptor(Shop.prototype, name);
+    Object.defineProperty(Shop.prototype, name, Reflect.decorate(on, Shop.prototype, name, plain));
   }
   Reflect.decorate(onClass, Shop);
   return Shop;

@@ -1,12 +1,12 @@
-import { Controller, Get, NotFoundException, Param } from '@nestjs/common';
+import { Controller, Get } from '@nestjs/common';
 import {
-  Avalanche,
-  Breakdown,
   BreakwaterModule,
   Cached,
   CacheRegistry,
-  Heartbeat,
   Database,
+  defineCache,
+  Heartbeat,
+  keys,
   Penetration,
   Transactions,
 } from '../../src/lib/index.js';
@@ -24,6 +24,9 @@ export async function notesStores(optionsFor = (url) => ({ url })) {
   return { database, redis, dataSource: await connectAndMigrate(url, options) };
 }
 
+/** For `cache`, in a test whose keys are not all numbers. Such a cache has no Bloom filter. */
+export const TEXT_KEYS = { key: keys.text, listKeys: undefined };
+
 /**
  * The library alone, in front of the notes. `probe.loads` lists every load, and `probe.afterQuery`
  * runs between a load's query and its return, which is where a test holds it or breaks it.
@@ -31,29 +34,30 @@ export async function notesStores(optionsFor = (url) => ({ url })) {
 export async function startNotesApp(stores, { adapter, beforeInit, cache = {}, ...options } = {}) {
   const probe = { loads: [], afterQuery: undefined };
   const mysql = new Database(stores.dataSource);
-  const load = async (keys, by = 'loader') => {
-    probe.loads.push({ keys, by, at: performance.now() });
-    const rows = await mysql.read('SELECT id, text FROM notes WHERE id IN (?)', [keys]);
-    await probe.afterQuery?.(keys);
-    return new Map(rows.map((row) => [String(row.id), row]));
-  };
-  const page = async (after = '0', limit) => {
-    const sql = 'SELECT id FROM notes WHERE id > ? ORDER BY id LIMIT ?';
-    return (await mysql.read(sql, [after, limit])).map(({ id }) => String(id));
-  };
+  const noteCache = defineCache({
+    name: 'note',
+    key: keys.bigint,
+    async load(ids) {
+      probe.loads.push({ keys: ids, at: performance.now() });
+      const rows = await mysql.read('SELECT id, text FROM notes WHERE id IN (?)', [ids]);
+      await probe.afterQuery?.(ids);
+      return new Map(rows.map((row) => [row.id, row]));
+    },
+    async listKeys(after = '0', limit) {
+      const sql = 'SELECT id FROM notes WHERE id > ? ORDER BY id LIMIT ?';
+      return (await mysql.read(sql, [after, limit])).map(({ id }) => id);
+    },
+    dependsOn: () => [],
+    version: 1,
+    ...cache,
+  });
 
   @Controller('notes')
   class NotesController {
     @Get(':id')
-    @Cached('note', { sameAsLoader: true })
+    @Cached(noteCache)
     @Penetration({ bloomFilter: false })
-    @Breakdown()
-    @Avalanche()
-    async findOne(@Param('id') id) {
-      const note = (await load([id], 'handler')).get(id);
-      if (!note) throw new NotFoundException();
-      return note;
-    }
+    findOne() {}
   }
 
   const host = await startHostApp(
@@ -65,10 +69,7 @@ export async function startNotesApp(stores, { adapter, beforeInit, cache = {}, .
           ...LIMITS,
           ...options,
         }),
-        BreakwaterModule.forFeature({
-          name: 'note',
-          useFactory: () => ({ load, keys: { page }, version: 1, ...cache }),
-        }),
+        BreakwaterModule.forFeature([noteCache]),
       ],
       controllers: [NotesController],
     },
@@ -87,7 +88,7 @@ export async function startNotesApp(stores, { adapter, beforeInit, cache = {}, .
     write: (id, text) =>
       transactions.run(async (tx) => {
         await tx.manager.query('REPLACE INTO notes VALUES (?, ?)', [id, text]);
-        tx.invalidate('note', id);
+        tx.invalidate(noteCache, id);
       }),
     holdNextLoad: () => holdNextLoad(probe),
   };

@@ -12,7 +12,7 @@ import {
   watch,
 } from '../../src/lib/index.js';
 import { breakwaterOn, startHostApp, stopWithApps, untilTrusted, warnings } from './host-app.js';
-import { STRONG, waitFor } from './index.js';
+import { STRONG_READ, waitFor } from './index.js';
 
 export const USERS = 'CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(100) NOT NULL)';
 export const users = watch('users', { by: ['id', 'email'] });
@@ -52,7 +52,7 @@ export async function startPoolApp(url, redis, given = {}) {
   const heartbeat = app.get(Heartbeat);
   /** A strong read, as `[value, source]`. */
   const ask = async (id) => {
-    const { value, source } = await app.get(CacheService).read(email, String(id), STRONG);
+    const { value, source } = await app.get(CacheService).read(email, String(id), STRONG_READ);
     return [value, source];
   };
   return {

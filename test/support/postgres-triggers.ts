@@ -4,8 +4,7 @@ import { tagsOfRow } from '../../src/lib/core/log/outbox.js';
 import { fold } from '../../src/lib/core/log/spellings.js';
 import { tableTag, valueTag } from '../../src/lib/core/log/row-tags.js';
 import { WatchedTables } from '../../src/lib/rows/watched-tables.js';
-import { POSTGRES_TABLES } from '../../src/lib/setup/postgres.migrations.js';
-import { installTriggers } from '../../src/lib/index.js';
+import { installTriggers, POSTGRES_TABLES } from '../../src/lib/index.js';
 import { atEndOfFile } from './cleanup.js';
 
 /** One session, so that a `SET` lasts. */

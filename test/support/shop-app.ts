@@ -2,12 +2,12 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Get } from '@nestjs/common';
 import { EntitySchema, In } from 'typeorm';
 import {
-  Avalanche,
-  Breakdown,
   BreakwaterModule,
   Cached,
   CacheRegistry,
+  defineCache,
   Gate,
+  keys,
   Penetration,
   RedisConnection,
   Transactions,
@@ -37,15 +37,17 @@ export const cachedGet = (path, cache, options) => [
   Get(path),
   Cached(cache, options),
   Penetration({ bloomFilter: false }),
-  Breakdown(),
-  Avalanche(),
 ];
 
 /**
  * Call it at the top of a test file. Each test starts with no items, an empty log and no entries in
- * Redis, and the apps that it starts end with it. The table's character set refuses emoji.
+ * Redis, and the apps that it starts end with it. The table's usual character set refuses emoji.
  */
-export function useShop(dataSourceOptions = {}) {
+export function useShop({
+  byName: usuallyByName = false,
+  charset = 'utf8mb3',
+  ...dataSourceOptions
+} = {}) {
   let tests = 0;
   // On a busy machine, the heartbeat and the Redis link may add warnings of their own.
   const record = (...parts) => {
@@ -69,14 +71,27 @@ export function useShop(dataSourceOptions = {}) {
       return new Map(rows.map((row) => [row.id, row]));
     },
 
-    /** Every cache loads items and is patient, unless its definition says otherwise. */
-    async start({ caches = { item: {} }, routes, root, adapter, beforeInit, ...module } = {}) {
-      const features = Object.entries(caches).map(([name, definition]) =>
-        BreakwaterModule.forFeature({
-          name,
-          useFactory: () => ({ load: shop.load, timeoutMs: PATIENT_MS, version: 1, ...definition }),
-        }),
-      );
+    /**
+     * Every cache loads items and is patient, unless its options say otherwise. With `byName` they
+     * are declared by name, so that a miss of a route runs its handler.
+     */
+    async start({
+      caches = { item: {} },
+      byName = usuallyByName,
+      routes,
+      root,
+      adapter,
+      beforeInit,
+      ...module
+    } = {}) {
+      const features = Object.entries(caches).map(([name, given]) => {
+        const options = { load: shop.load, timeoutMs: PATIENT_MS, version: 1, ...given };
+        return BreakwaterModule.forFeature(
+          byName
+            ? { name, useFactory: () => options }
+            : [defineCache({ name, key: keys.text, dependsOn: () => [], ...options })],
+        );
+      });
       const base = breakwaterOn(shop.redis, {
         dataSource: shop.dataSource,
         keyPrefix: `shop${tests}`,
@@ -123,7 +138,8 @@ export function useShop(dataSourceOptions = {}) {
   beforeAll(async () => {
     [shop.database, shop.redis] = await Promise.all([freshDatabase(), freshRedis()]);
     await shop.database.query(
-      'CREATE TABLE items (id VARCHAR(50) PRIMARY KEY, label VARCHAR(100)) CHARSET=utf8mb3',
+      `CREATE TABLE items (id VARCHAR(50) PRIMARY KEY, label VARCHAR(100))
+       CHARSET=${charset} COLLATE=${charset}_general_ci`,
     );
     shop.dataSource = await connect(shop.database.url, {
       charset: 'utf8mb4',

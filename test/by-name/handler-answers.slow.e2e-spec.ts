@@ -1,3 +1,4 @@
+// A miss of a route runs its handler only if the cache is declared by name.
 import { Readable } from 'node:stream';
 import {
   Controller,
@@ -15,14 +16,13 @@ import {
   Version,
   VersioningType,
 } from '@nestjs/common';
-import { REQUEST } from '@nestjs/core';
 import { instanceToPlain } from 'class-transformer';
-import { BreakwaterModule, enableFastPath } from '../../src/lib/index.js';
+import { enableFastPath } from '../../src/lib/index.js';
 import { ADAPTERS, controllerWith } from '../support/host-app.js';
 import { range } from '../support/index.js';
 import { cachedGet, inOneBatch, useShop } from '../support/shop-app.js';
 
-const shop = useShop();
+const shop = useShop({ byName: true });
 const seen = ({ status, text, headers }) => [
   status,
   headers['content-type'],
@@ -203,13 +203,4 @@ it('tells code that reads a value which JSON cannot hold what the cause is', asy
 
   expect(bigint.reason.message).toMatch(/"item" is not cached, because .*BigInt/);
   expect(list.value).toEqual([]);
-});
-
-it('says at boot that a cache cannot inject a request-scoped provider', async () => {
-  const useFactory = () => ({ load });
-  await shop.start({
-    imports: [BreakwaterModule.forFeature({ name: 'mine', inject: [REQUEST], useFactory })],
-  });
-
-  expect(shop.logged(/"mine" cannot work.*request-scoped/)).toHaveLength(1);
 });

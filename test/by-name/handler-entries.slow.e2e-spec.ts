@@ -1,3 +1,4 @@
+// A route whose cache is declared by name has entries of its own, which its handler fills.
 import {
   Controller,
   createParamDecorator,
@@ -24,7 +25,7 @@ import { ADAPTERS, controllerWith } from '../support/host-app.js';
 import { range, waitFor } from '../support/index.js';
 import { cachedGet, inOneBatch, useShop } from '../support/shop-app.js';
 
-const shop = useShop();
+const shop = useShop({ byName: true });
 const labelled = (ids, label) => Object.fromEntries(ids.map((id) => [id, label]));
 const bare = (options, handle = shop.find) => ({
   one: { on: [Get(':id'), Cached('item', options)], handle },
