@@ -134,7 +134,7 @@ it('keeps a refresh out of the trace of the read that set it off', async () => {
   const expiring = await startNotesApp(stores, { cache });
   await expiring.cache.get('8');
   const { client } = stores.redis;
-  const { sendCommand } = Redis.prototype;
+  const sendCommand = Reflect.get(Redis.prototype, 'sendCommand');
   const recording = [];
   const note = () => recording.push(tracer.startSpan('store').isRecording());
   // Where an instrumented ioredis would start its span.
