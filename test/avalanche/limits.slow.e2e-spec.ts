@@ -213,9 +213,10 @@ describe('by default', () => {
   ])('shuts down during %s that never ends', async (_, options, ofLoader) => {
     const app = await start(options, {}, ofLoader);
     for (let reads = 0; reads < 200; reads++) await app.defineCache('2');
-    const finish = hold(app.loads);
-    const { begun } = app.loads;
-    await waitFor(() => app.loads.begun > begun);
+    // A load that has already begun may be the one that is held.
+    const { open: finish, opened } = latch();
+    app.loads.step = jest.fn(() => opened);
+    await waitFor(() => app.loads.step.mock.calls.length > 0);
     let isStopped = false;
 
     void stopApps().then(() => (isStopped = true));
