@@ -31,7 +31,7 @@ interface LoggedChange extends Change {
 }
 
 /** What must be invalidated for some transactions. A cache is in one of the lists, never in both. */
-export interface Invalidation {
+export interface ChangeSet {
   changes: LoggedChange[];
   gaps: Gap[];
 }
@@ -47,7 +47,7 @@ export class EventParser {
   private inTransaction = false;
   private readonly uncommitted = new KeySet();
   /** XA logs its rows when it prepares, and commits them any time later. */
-  private readonly prepared = new Map<string, Invalidation>();
+  private readonly prepared = new Map<string, ChangeSet>();
   private lastPrepared = '';
 
   constructor(
@@ -192,7 +192,7 @@ class KeySet {
     return this.gaps.has(cache);
   }
 
-  add({ changes, gaps }: Invalidation): void {
+  add({ changes, gaps }: ChangeSet): void {
     for (const gap of gaps) this.addGap(gap);
     for (const change of changes) this.addKeys(change);
   }
@@ -224,7 +224,7 @@ class KeySet {
   }
 
   /** Leaves the set empty. */
-  take(): Invalidation {
+  take(): ChangeSet {
     const changes = [...this.changes].map(([cache, { keys, rowTags }]) => ({
       cache,
       keys: [...keys],

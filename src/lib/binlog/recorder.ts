@@ -7,7 +7,7 @@ import { tableTag } from '../core/log/row-tags.js';
 import { tagsOf } from '../core/log/tags.js';
 import { Database, STATEMENT_DEADLINE_MS } from '../stores/database/database.js';
 import type { Position } from './binlog-server.js';
-import type { Gap, Invalidation } from './event-parser.js';
+import type { Gap, ChangeSet } from './event-parser.js';
 import { FollowedTables } from './followed-tables.js';
 
 /**
@@ -36,7 +36,7 @@ export class Recorder {
   ) {}
 
   /** Records all that changed before `upTo`, and is not recorded yet. */
-  async record(invalidation: Invalidation, upTo: Position): Promise<void> {
+  async record(invalidation: ChangeSet, upTo: Position): Promise<void> {
     await this.database.lendUnheard(STATEMENT_DEADLINE_MS, (connection) => {
       if (invalidation.gaps.length === 0) return this.addRow(connection, invalidation);
       // With a gap, save the position in the same transaction. The next leader may invalidate a few
@@ -99,7 +99,7 @@ export class Recorder {
     ];
   }
 
-  private async addRow(transaction: Connection, { changes, gaps }: Invalidation): Promise<void> {
+  private async addRow(transaction: Connection, { changes, gaps }: ChangeSet): Promise<void> {
     const tags = [
       ...tagsOf(changes),
       ...changes.flatMap(({ rowTags }) => rowTags),
@@ -112,7 +112,7 @@ export class Recorder {
     if (gaps.length > 0 && !outboxId) await invalidateEverything(transaction);
   }
 
-  private report({ changes, gaps }: Invalidation, { file, offset }: Position): void {
+  private report({ changes, gaps }: ChangeSet, { file, offset }: Position): void {
     for (const { keys } of changes) this.counts.events += keys.length;
     if (gaps.length > 0) this.counts.gaps++;
     for (const { cache, cause } of gaps) {

@@ -9,7 +9,7 @@ import { withoutContext } from '../support/without-context.js';
 import type { CacheSettings } from './cache-settings.js';
 import type { Handler, LoadScope, LoadScopes } from './load-scope.js';
 import type { Misses } from './misses.js';
-import type { Packer, Value } from './packer.js';
+import type { Packer, LoadedValue } from './packer.js';
 
 /** A read, with the two fields that the core only carries. */
 export interface AppRead extends Read {
@@ -85,7 +85,7 @@ export class AppOrigin implements Origin {
     }
   }
 
-  private pack(read: AppRead, value: Value | undefined, scope: LoadScope): Loaded {
+  private pack(read: AppRead, value: LoadedValue | undefined, scope: LoadScope): Loaded {
     const { name } = this.settings;
     const unshared = read.handler?.unsharedBecause;
     if (unshared) throw new NotCacheable(name, unshared, value?.serialized);

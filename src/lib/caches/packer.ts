@@ -18,7 +18,7 @@ const MAX_TAGS = 1000;
 
 const OR_WAIVE = 'If the TTL is enough for this value, say so with `dependsOn: () => []`';
 
-export interface Value {
+export interface LoadedValue {
   /** As the loader or the handler returned it. */
   loaded: unknown;
   /** After the cache's `serialize`. */
@@ -36,9 +36,9 @@ export class Packer {
   ) {}
 
   /** Runs as part of the load, because the app's `serialize` may run a query or read a cache. */
-  async serialize(values: Map<string, unknown>): Promise<Map<string, Value>> {
+  async serialize(values: Map<string, unknown>): Promise<Map<string, LoadedValue>> {
     const { serialize } = this.settings;
-    const byKey = new Map<string, Value>();
+    const byKey = new Map<string, LoadedValue>();
     for (const [key, loaded] of values) {
       const staysAsItIs = !serialize || loaded === undefined || loaded === null || isBytes(loaded);
       byKey.set(key, { loaded, serialized: staysAsItIs ? loaded : await serialize(loaded) });
@@ -47,7 +47,7 @@ export class Packer {
   }
 
   /** Throws `NotCacheable` for a value that cannot be cached correctly. */
-  pack(key: string, value: Value | undefined, scope: LoadScope): Loaded {
+  pack(key: string, value: LoadedValue | undefined, scope: LoadScope): Loaded {
     const { name, dependsOn, codec, tagsOf } = this.settings;
     try {
       if (scope.privateBecause) throw new Error(scope.privateBecause);

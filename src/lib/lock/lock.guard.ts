@@ -40,13 +40,13 @@ type NodeResponse = HttpResponse & ServerResponse & { raw?: ServerResponse };
  * What the guard passes to the interceptor. The code that changes `stage` from `acquired` must
  * release the lock.
  */
-interface Handover {
+interface PendingHold {
   name: string;
   hold: Hold;
   stage: 'acquired' | 'handling' | 'abandoned';
 }
 
-const handovers = new WeakMap<HttpRequest, Handover>();
+const handovers = new WeakMap<HttpRequest, PendingHold>();
 /** By call, then by handler: all the handlers of one event get the same arguments. */
 const signalsOfCalls = new WeakMap<object, Map<object, AbortSignal>>();
 
@@ -68,7 +68,7 @@ export class LockGuard implements CanActivate {
     const hold = await acquire(locks, context).catch((error: unknown) =>
       Promise.reject(announceRetry(error, response)),
     );
-    const handover: Handover = { name: metadataOf(context).name, hold, stage: 'acquired' };
+    const handover: PendingHold = { name: metadataOf(context).name, hold, stage: 'acquired' };
     handovers.set(request, handover);
 
     // If an outer interceptor refuses the request, ours never runs, so we release the lock when the

@@ -8,12 +8,12 @@ import type { RedisConnection } from '../stores/redis/redis-connection.js';
 /**
  * `taken`: Redis answered, and the key is not ours. `unavailable`: Redis is unreachable or full.
  */
-export type Failure = { kind: 'taken' } | { kind: 'unavailable'; cause: unknown };
+export type LockFailure = { kind: 'taken' } | { kind: 'unavailable'; cause: unknown };
 
 /** A key that we have set. */
 export interface RedisLock {
   kind: 'locked';
-  renew(): Promise<{ kind: 'renewed' } | Failure>;
+  renew(): Promise<{ kind: 'renewed' } | LockFailure>;
   /** Deletes the key if the token is still there. Never rejects: the key expires anyway. */
   release(): Promise<void>;
 }
@@ -45,7 +45,7 @@ export class RedisLocks {
     this.redlock = new Redlock([client], { retryCount: 0 }, { extendScript: () => RENEW });
   }
 
-  tryLock(key: string, ttlMs: number): Promise<RedisLock | Failure> {
+  tryLock(key: string, ttlMs: number): Promise<RedisLock | LockFailure> {
     return this.redlock.acquire([key], ttlMs).then((lock) => toRedisLock(lock, ttlMs), toFailure);
   }
 }
@@ -75,7 +75,7 @@ function toRedisLock(first: RedlockLock, ttlMs: number): RedisLock {
 }
 
 /** redlock throws the same error for every failure. The reason is in each server's "vote". */
-async function toFailure(error: unknown): Promise<Failure> {
+async function toFailure(error: unknown): Promise<LockFailure> {
   if (!(error instanceof ExecutionError)) return { kind: 'unavailable', cause: error };
   const votes = await error.attempts[0];
   // There is no vote when redlock declines to renew a lock that has already expired.

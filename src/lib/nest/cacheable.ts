@@ -5,7 +5,7 @@ import type { ValueOptions } from '../caches/reading.js';
 import type { Dependency } from '../rows/watch.js';
 import { OnceLog } from '../support/logs.js';
 import { effectOf } from './handler-kind.js';
-import { type Instance, instancesOf } from './wiring.js';
+import { type AppObject, instancesOf } from './wiring.js';
 
 const CACHEABLE = Symbol('Cacheable');
 
@@ -83,7 +83,7 @@ export function marksOf(target: object): [method: string, mark: CacheableMark][]
   return Reflect.getMetadata(CACHEABLE, target) ?? [];
 }
 
-interface CacheableMethod extends Instance {
+interface CacheableMethod extends AppObject {
   method: string;
   mark: CacheableMark;
 }

@@ -22,7 +22,7 @@ export interface MarkedRoute<Mark> {
 /**
  * A provider or a controller. If it is not a singleton, only the prototype of `object` is useful.
  */
-export interface Instance {
+export interface AppObject {
   object: object;
   name: string;
   module: Type;
@@ -31,9 +31,9 @@ export interface Instance {
 }
 
 /** Each object once, however many tokens lead to it. */
-export function instancesOf(discovery: DiscoveryService): Instance[] {
+export function instancesOf(discovery: DiscoveryService): AppObject[] {
   const controllers = new Set(discovery.getControllers());
-  const instances = new Map<object, Instance>();
+  const instances = new Map<object, AppObject>();
   for (const wrapper of [...controllers, ...discovery.getProviders()]) {
     const { instance: object, name, host, isAlias, isTransient } = wrapper;
     if (typeof object !== 'object' || !object || isAlias || instances.has(object)) continue;

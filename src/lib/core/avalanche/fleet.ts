@@ -92,7 +92,7 @@ export class Fleet implements OnApplicationBootstrap, BeforeApplicationShutdown 
     await this.table.leave(this.id).catch(() => undefined);
   }
 
-  private async census(): Promise<void> {
+  async census(): Promise<void> {
     let count = await this.table.count(this.id);
     const watching = this.clock.now() < this.watchingUntil;
     const isWatched = count.watchers > 0;

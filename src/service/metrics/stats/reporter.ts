@@ -5,6 +5,7 @@ import { HttpAdapterHost } from '@nestjs/core';
 import { Interval } from '@nestjs/schedule';
 import { Cache, InjectCache } from '../../../lib/index.js';
 import type { Ranking } from '../../../lib/hot-keys/ranking.js';
+import { productCache } from '../../products/product.cache.js';
 import { type Counts, countsOf, Instruments, ratesBetween, type Readings } from './counts.js';
 import { type Flush, FlushWatch } from './flush-watch.js';
 
@@ -39,7 +40,7 @@ export class Reporter implements OnModuleInit {
 
   constructor(
     private readonly host: HttpAdapterHost,
-    @InjectCache('product') private readonly cache: Cache<{ name: string }>,
+    @InjectCache(productCache) private readonly cache: Cache<{ name: string }>,
     private readonly instruments: Instruments,
     private readonly flushes: FlushWatch,
   ) {}

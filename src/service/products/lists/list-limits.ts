@@ -17,7 +17,7 @@ const FEW_UNKNOWN = 8;
 const FOR_PAGES: Patience = { maxUnknown: DEFAULT_PAGE_SIZE, maxWaitMs: 300 };
 const LARGE_READS_AT_ONCE = 4;
 /** A list of unknown size is usually small. It goes first, and a cold start must not shed it. */
-const LANES = {
+const QUEUES = {
   unknown: { yieldMs: 0, maxWaitMs: 5000, maxWaiting: 1024 },
   large: { yieldMs: 250, maxWaitMs: 1000, maxWaiting: 256 },
 };
@@ -45,7 +45,7 @@ interface Limited {
 export class ListLimits {
   private readonly maxBytes: number;
   private readonly sizes = new ProductSizes();
-  private readonly turns = new Admission(LANES, LARGE_READS_AT_ONCE, new Clock());
+  private readonly turns = new Admission(QUEUES, LARGE_READS_AT_ONCE, new Clock());
 
   constructor(
     @Inject(CONFIG) config: Config,
@@ -106,11 +106,11 @@ export class ListLimits {
   }
 
   private async inTurn<T>(
-    lane: keyof typeof LANES,
+    queue: keyof typeof QUEUES,
     maxWaitMs: number | undefined,
     read: () => Promise<T>,
   ): Promise<T> {
-    if ((await this.turns.enter(lane, maxWaitMs)) === 'refused') {
+    if ((await this.turns.enter(queue, maxWaitMs)) === 'refused') {
       this.refusals.count('large-read');
       throw overloaded('Too many large lists are being read. Retry, or ask for fewer products.');
     }
