@@ -36,18 +36,18 @@ export class Recorder {
   ) {}
 
   /** Records all that changed before `upTo`, and is not recorded yet. */
-  async record(invalidation: ChangeSet, upTo: Position): Promise<void> {
+  async record(changeSet: ChangeSet, upTo: Position): Promise<void> {
     await this.database.lendUnheard(STATEMENT_DEADLINE_MS, (connection) => {
-      if (invalidation.gaps.length === 0) return this.addRow(connection, invalidation);
+      if (changeSet.gaps.length === 0) return this.addRow(connection, changeSet);
       // With a gap, save the position in the same transaction. The next leader may invalidate a few
       // keys again, but it should not empty a cache a second time.
       return connection.transaction(async () => {
-        await this.addRow(connection, invalidation);
+        await this.addRow(connection, changeSet);
         await connection.query(...this.advanceTo(upTo));
       });
     });
-    await this.writes.deleteCopies(invalidation.changes).catch(() => undefined);
-    this.report(invalidation, upTo);
+    await this.writes.deleteCopies(changeSet.changes).catch(() => undefined);
+    this.report(changeSet, upTo);
   }
 
   /**
@@ -57,7 +57,7 @@ export class Recorder {
    */
   async skip(saved: Position | undefined, head: Position, cause: string): Promise<boolean> {
     const gaps = this.tables.caches.map((cache): Gap => ({ cache, cause }));
-    const invalidation = { changes: [], gaps };
+    const changeSet = { changes: [], gaps };
     const to = [head.server, head.file, head.offset, this.tables.id];
     const [statement, parameters] = saved
       ? [
@@ -70,11 +70,11 @@ export class Recorder {
     const skipped = await this.database.lendUnheard(STATEMENT_DEADLINE_MS, (connection) =>
       connection.transaction(async () => {
         const { affected } = await connection.execute(statement, parameters);
-        if (affected) await this.addRow(connection, invalidation);
+        if (affected) await this.addRow(connection, changeSet);
         return Boolean(affected);
       }),
     );
-    if (skipped) this.report(invalidation, head);
+    if (skipped) this.report(changeSet, head);
     return skipped;
   }
 

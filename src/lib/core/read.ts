@@ -48,7 +48,7 @@ export class ReadPath {
   private readonly fallback: StaleFallback;
   private readonly refreshing = new Set<string>();
   private readonly logger = new OnceLog('Cache');
-  /** Of the last copy that was loaded or served. The next one probably depends on the same tables. */
+  /** The tags of the last copy. The next copy probably depends on the same tables. */
   private lastTags: readonly string[] | undefined;
 
   constructor(
@@ -115,7 +115,8 @@ export class ReadPath {
       const absence = policy.bloomFilter && this.filter && (await this.filter.rulesOut(read));
       if (absence) return { answer: RULED_OUT, stamped: absence };
 
-      // 5. Lease. If another instance has it, wait a moment, and then look in Redis again.
+      // 5. Lease. If another instance has taken it, wait a moment, and then look in Redis again.
+      // `fillId` names the entry that we saw. If that has been replaced since, there is no lease.
       const lease = await this.leases.take(read, lookup.fillId);
       if (lease.kind === 'granted') return this.fromDatabase(read, lease);
       const hasWaited = lease.kind === 'taken' && (await this.leases.wait(read, flight, waits));
@@ -169,8 +170,9 @@ export class ReadPath {
     const { name: cache, timeoutMs } = this.settings;
     const queue = this.queueFor(read);
     return this.batches.join(read, queue, (batch) => {
-      const isCallers = Boolean(batch.reads[0]!.handler);
-      const sender = { cache, timeoutMs, lender: read.outer?.slot, isCallers };
+      const isHandler = Boolean(batch.reads[0]!.handler);
+      // A read inside another load borrows that load's slot, or the two could wait for each other.
+      const sender = { cache, timeoutMs, lender: read.outer?.slot, isHandler };
       // 7. Gate. When it is the batch's turn, the gate calls `query`.
       // 8. Query.
       const query = (slot?: Slot): Promise<Results> => this.origin.query(batch.close(), slot);

@@ -117,8 +117,8 @@ export class WritePath {
 
   /**
    * Deletes the keys from Redis and from every instance's memory. It is safe to repeat, and our own
-   * copies are gone even if it rejects. It cannot list the entries of tenants, or that of `Ann` when
-   * the write names `ann`. Those fail the check: at once in this instance, and within 2 s in others.
+   * copies are gone even if it rejects. It misses the entries of tenants, and keys that differ
+   * only in spelling, such as `Ann` and `ann`. Those fail the check.
    */
   async deleteCopies(changes: Change[]): Promise<void> {
     for (const change of changes) this.deleteFromMemory(change);

@@ -83,7 +83,7 @@ export interface Sender {
   /** If the query runs inside a load, that load's slot. */
   lender?: Slot;
   /** True for a method, a handler or a query of `run`, as opposed to a loader. */
-  isCallers?: boolean;
+  isHandler?: boolean;
 }
 
 /** Only the app knows what its database can take, and how long its callers can wait. */
@@ -173,13 +173,13 @@ export class Gate {
 
   /** The query keeps its slot until it ends, even if its readers have stopped waiting. */
   pass<T>(queue: Queue, query: (slot?: Slot) => Promise<T>, sender: Sender = {}): Promise<T> {
-    const { cache, timeoutMs = this.timeoutMs, isCallers, lender } = sender;
+    const { cache, timeoutMs = this.timeoutMs, isHandler, lender } = sender;
     if (!this.switches.isOn('gate')) return this.sendNow(query, timeoutMs);
     const maxWaitMs = QUEUES[queue].maxWaitMs * Math.max(1, timeoutMs / SHORT_DEADLINE_MS);
     const giveUpAt = this.clock.now() + maxWaitMs;
     const pace = queue === 'newKey' ? this.newKeyPaces.get(cache) : undefined;
 
-    if (isCallers && !this.callersTakeSlots) {
+    if (isHandler && !this.callersTakeSlots) {
       return this.through([pace, this.admission], 'caller', giveUpAt, () => {
         this.runningWithoutSlot++;
         return this.send(() => query(lender), timeoutMs).finally(() => this.runningWithoutSlot--);
@@ -222,7 +222,7 @@ export class Gate {
         return trace.time('query', query);
       };
       // The query may read a cache. If such queries held every slot, no loader could run.
-      const running = this.pass('uncached', send, { isCallers: true });
+      const running = this.pass('uncached', send, { isHandler: true });
       return await withDeadline(atGate.endWith(running), this.timeoutMs, 'The read');
     } catch (error) {
       throw isOutage(error) ? asUnavailable(error) : error;

@@ -33,7 +33,8 @@ if redis.call('PTTL', KEYS[3]) == -1 then redis.call('DEL', KEYS[3]) end
 return redis.call('SET', KEYS[3], ARGV[2], 'NX', 'PX', ARGV[3]) and 1 or 0`);
 
 const FILL = new Script<0 | 1>(`
--- KEYS: entry, absent marker, lease. ARGV: token or '' for no check, 1 or 2 for the key, value, ms
+-- KEYS: entry, absent marker, lease. ARGV: token, 1 or 2 for the key, value, ms
+-- The token is '' only in an experiment that has switched off the defence leaseCheck.
 if ARGV[1] ~= '' and redis.call('GET', KEYS[3]) ~= ARGV[1] then return 0 end
 redis.call('DEL', unpack(KEYS))
 redis.call('SET', KEYS[tonumber(ARGV[2])], ARGV[3], 'PX', ARGV[4])
