@@ -3,6 +3,7 @@ import { Get } from '@nestjs/common';
 import {
   BreakwaterModule,
   Cached,
+  CacheRegistry,
   CacheService,
   defineCache,
   enableFastPath,
@@ -105,6 +106,29 @@ describe("a loader's cache", () => {
 
     expect(await asEach(() => caches.get(label, '1'))).toEqual(['new', 'new']);
     expect(await asEach(async () => (await app.value('item', '1')).label)).toEqual(['new', 'new']);
+  });
+
+  it("does not warm a tenant's entry with what the loader finds for no tenant", async () => {
+    const loadOne = async () => tenant.getStore() ?? 'nobody';
+    const owner = defineCache({ ...label.spec, name: 'owner', loadOne });
+    const { app } = await shop.start({ root, imports: [BreakwaterModule.forFeature([owner])] });
+    const cache = app.get(CacheRegistry).get('owner');
+    const read = () => tenant.run('north', () => app.get(CacheService).get(owner, '1'));
+    await read();
+    const id = tenant.run('north', () => cache.entryIdFor('1'));
+    // The entry is lost just after the warmer has found it.
+    const { entries } = cache.path;
+    const lookUp = entries.lookUp.bind(entries);
+    jest.spyOn(entries, 'lookUp').mockImplementationOnce(async (...args) => {
+      const found = await lookUp(...args);
+      await shop.redis.client.del(entries.keysOf(id));
+      cache.local.delete(id);
+      return found;
+    });
+
+    expect(await cache.hotKeys.warmer.warm(id)).toMatchObject({ result: 'fresh' });
+
+    expect(await read()).toBe('north');
   });
 
   it("gives no tenant's entry to a key that is spelt like its id", async () => {

@@ -11,10 +11,12 @@ import type { Handler, LoadScope, LoadScopes } from './load-scope.js';
 import type { Misses } from './misses.js';
 import type { Packer, LoadedValue } from './packer.js';
 
-/** A read, with the two fields that the core only carries. */
+/** A read, with the fields that the core only carries. */
 export interface AppRead extends Read {
   readonly handler?: Handler;
   readonly outer?: LoadScope;
+  /** Set if the app's code asked for it. The warmer's reads run in nobody's async context. */
+  readonly hasCaller?: true;
 }
 
 /**
@@ -45,10 +47,10 @@ export class AppOrigin implements Origin {
    * A loader that looks for the tenant and finds none may give no rows, or those of every tenant.
    * So for a caller with a tenant, it must run as a handler does: alone, in that caller's context.
    */
-  forCaller(read: Read): Read {
-    const { id, background } = read;
+  forCaller(read: AppRead): Read {
+    const { id, hasCaller } = read;
     const { name, load } = this.settings;
-    if (background) throw new NotCacheable(name, 'its loader needs a caller', undefined);
+    if (!hasCaller) throw new NotCacheable(name, 'its loader needs a caller', undefined);
     return { ...read, handler: async () => (await load([id])).get(id) };
   }
 

@@ -155,10 +155,18 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
       const caller = outer ? this.inside(outer, policy) : this.fromClient(policy, handler);
       // Ask now, because the load may begin after the request has ended.
       const callerBeganAt = handler && callers.beganAt(handler, outer);
+      const read = (trace: Step): AppRead => ({
+        id,
+        handler,
+        trace,
+        callerBeganAt,
+        hasCaller: true,
+        ...caller,
+      });
       const result = await slowReads.watch(
         // The key of a cached call is made from its arguments. They may be secret, so omit it.
         { cache: this.name, key: loads === 'nothing' && !route ? undefined : keyOfEntry(id) },
-        (trace) => this.path.read({ id, handler, trace, callerBeganAt, ...caller }),
+        (trace) => this.path.read(read(trace)),
         ({ answer }) => answer.source,
       );
       outer?.inherit(result);
