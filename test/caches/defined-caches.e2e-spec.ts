@@ -87,14 +87,14 @@ it.each([
 );
 
 it('takes other options from `with`, and is still read and injected as the same cache', async () => {
-  const strong = book.with({ consistency: 'strong' });
+  const bounded = book.with({ consistency: 'bounded' }).with({ consistency: undefined });
   class Reader {
     @InjectCache(book) cache;
   }
-  const { app, caches } = await start([strong], { providers: [Reader] });
+  const { app, caches } = await start([bounded], { providers: [Reader] });
 
   expect(await caches.get(book, 1)).toMatchObject({ id: 1 });
-  expect(app.get(Reader).cache.stats().strongReads).toBe(1);
+  expect(app.get(Reader).cache.stats()).toMatchObject({ reads: { origin: 1 }, strongReads: 0 });
 });
 
 it('does not serve a local copy that has expired since the request began', async () => {

@@ -96,7 +96,9 @@ export class DefinedCache<Key = unknown, Value = unknown> {
 
   /** The same cache with other options, such as those from the app's configuration. For `forFeature`. */
   with(tuning: Tuning): DefinedCache<Key, Value> {
-    return new DefinedCache({ ...this.spec, ...tuning }, this.original);
+    // A setting that the configuration lacks must not undo what the cache has declared.
+    const given = Object.entries(tuning).filter(([, value]) => value !== undefined);
+    return new DefinedCache({ ...this.spec, ...Object.fromEntries(given) }, this.original);
   }
 }
 
