@@ -12,6 +12,7 @@ export { CacheService } from './caches/cache.service.js';
 export { defineCache, DefinedCache } from './caches/define-cache.js';
 export { keys, type KeyType } from './caches/keys.js';
 export type { Reading } from './caches/reading.js';
+export type { Explanation } from './caches/explanation.js';
 export type { Miss } from './caches/misses.js';
 export { Cacheable } from './nest/cacheable.js';
 

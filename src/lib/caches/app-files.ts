@@ -13,6 +13,8 @@ const PM2_WRAPPER = /[\\/]ProcessContainer\w*\.js$/;
 export class AppFiles {
   /** The package's name, and the script's path in it. The apps of a monorepo share a package. */
   readonly name: string;
+  /** Empty if no package.json names the app. */
+  readonly packageName: string;
   private readonly script: string | undefined;
   private readonly manifest: string | undefined;
   private readonly packages = new Map<string, string | undefined>();
@@ -23,7 +25,8 @@ export class AppFiles {
     this.manifest = manifestAbove(this.script ? dirname(this.script) : process.cwd());
     const { script: file = '', manifest } = this;
     const path = manifest && file ? relative(dirname(manifest), file) : basename(file);
-    this.name = `${manifest ? packageName(manifest) : ''} ${path.replaceAll(sep, '/')}`;
+    this.packageName = manifest ? packageName(manifest) : '';
+    this.name = `${this.packageName} ${path.replaceAll(sep, '/')}`;
   }
 
   /**

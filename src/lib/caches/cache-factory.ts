@@ -4,6 +4,7 @@ import { BloomFilter } from '../core/penetration/bloom-filter.js';
 import { ChangeFeed, ExistingKeys } from '../core/penetration/existing-keys.js';
 import { ReadPath } from '../core/read.js';
 import { Shared } from '../core/shared.js';
+import { Deriver } from '../derived/deriver.js';
 import { HotKeys } from '../hot-keys/hot-keys.js';
 import { WatchedTables } from '../rows/watched-tables.js';
 import { SlowReads } from '../support/tracing/slow-reads.js';
@@ -23,6 +24,7 @@ export class CacheFactory {
     private readonly shared: Shared,
     private readonly feed: ChangeFeed,
     private readonly tables: WatchedTables,
+    private readonly deriver: Deriver,
     private readonly scopes: LoadScopes,
     private readonly callers: Callers,
     private readonly build: Build,
@@ -59,17 +61,18 @@ export class CacheFactory {
       entriesName: this.build.entriesName(given),
     };
     const misses = new Misses(settings.tagsOf, shared);
-    const packer = new Packer(settings, this.tables, shared.switches);
+    const packer = new Packer(settings, this.tables, this.deriver, shared.switches);
     const origin = new AppOrigin(settings, scopes, packer, misses);
     const path = new ReadPath(settings, origin, filter, shared);
     const hotKeys = new HotKeys(settings, path, shared);
-    const parts = { path, origin, misses, filter, hotKeys, shared, scopes, callers, slowReads };
+    const parts = { path, origin, misses, history: packer.history, filter, hotKeys, shared, scopes, callers, slowReads };
     return new Cache(settings, parts);
   }
 
   private createFilter(settings: CacheSettings): BloomFilter | undefined {
     const { name, keys, filter: options, dependsOn, tagsOf } = settings;
     if (!keys) return undefined;
+    this.shared.redis.require(`The Bloom filter of "${name}"`);
     const index = { ...keys, page: keyPagesOf(keys, this.scopes) };
     const existing = new ExistingKeys(name, index, this.feed, this.shared);
     const tagsOfAbsent = (key: string): string[] => [

@@ -38,6 +38,8 @@ export interface CacheSettings
   load: (keys: string[]) => Promise<Map<string, unknown>>;
   /** The rows that a value was made from. It is also called for absent keys, with no value. */
   dependsOn?: (key: string, value: unknown) => readonly Dependency[];
+  /** Whether its loader's values depend on what their statements show. */
+  derives: boolean;
   /** Lists the keys that exist. Without it there is no Bloom filter. */
   keys?: KeyIndex;
   /** What a miss of its routes runs, unless they say `sameAsLoader`. */
@@ -124,6 +126,7 @@ export function withDefaults(name: string, options: CacheOptions): CacheSettings
     tagsOf: (key) => [keyTag(name, key)],
     load: () => Promise.reject(new Error(`Only its callers can load "${name}".`)),
     loads: 'nothing',
+    derives: false,
     routesRun: 'handler',
     sources: { values: [] },
     codec: JSON_CODEC,

@@ -2,7 +2,9 @@ import { Injectable } from '@nestjs/common';
 import type { Dependency } from '../rows/watch.js';
 import { OnceLog } from '../support/logs.js';
 import { digest } from './build.js';
+import { CacheRegistry } from './cache-registry.js';
 import type { Cache } from './cache.js';
+import type { Explanation } from './explanation.js';
 import { Callers } from './callers.js';
 import { sourceOf } from './values/object-kind.js';
 import type { Miss } from './misses.js';
@@ -23,7 +25,8 @@ export interface OneOff<Value> extends CallSettings, ValueOptions {
   name: string;
   /** Plain data that tells this value from others of the same name. */
   key?: unknown;
-  dependsOn(this: void, value: Value): readonly Dependency[];
+  /** The rows that the value was made from. Default: derived from the SQL that `load` sends. */
+  dependsOn?(this: void, value: Value): readonly Dependency[];
 }
 
 /** Reads the caches that `defineCache` described. Every caller gets its own copy of a value. */
@@ -38,6 +41,7 @@ export class CacheService {
     private readonly calls: CachedCalls,
     private readonly callers: Callers,
     private readonly reads: LoaderReads,
+    private readonly registry: CacheRegistry,
   ) {}
 
   /**
@@ -82,8 +86,8 @@ export class CacheService {
     load: () => Promise<Value>,
   ): Promise<Value> {
     const { name, key, dependsOn, allowStale, consistency, ...settings } = oneOff;
-    if (typeof dependsOn !== 'function')
-      throw new Error(`getOrLoad("${name}") needs dependsOn, a function.`);
+    if (dependsOn !== undefined && typeof dependsOn !== 'function')
+      throw new Error(`The dependsOn of getOrLoad("${name}") must be a function.`);
     // Two places in the code may use one name. Neither must get what the other has loaded.
     const place = settings.version === undefined ? this.placeOf(load) : undefined;
     const call: CachedCall<Value> = {
@@ -112,6 +116,11 @@ export class CacheService {
   /** Why this instance last had to load the key. Nothing if it is not among the last thousand. */
   whyMissed<Key>(cache: DefinedCache<Key>, key: NoInfer<Key>): Miss | undefined {
     return this.caches.of(cache).whyMissed(cache.key.format(key));
+  }
+
+  /** For each cached method and each cache: its hits, what it depends on, and what was not stored. */
+  explain(): Explanation[] {
+    return this.registry.all().flatMap((cache) => cache.explain());
   }
 
   private readEach<Key, Value>(

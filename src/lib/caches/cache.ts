@@ -24,6 +24,7 @@ import type { AppOrigin, AppRead } from './app-origin.js';
 import { type CacheStats, noReads, withRoute } from './cache-stats.js';
 import type { CacheSettings } from './cache-settings.js';
 import { audienceOf, type Callers } from './callers.js';
+import type { Explanation, LoadHistory } from './explanation.js';
 import type { Handler, LoadScope, LoadScopes } from './load-scope.js';
 import type { Miss, Misses } from './misses.js';
 
@@ -31,6 +32,7 @@ export interface CacheParts {
   path: ReadPath;
   origin: AppOrigin;
   misses: Misses;
+  history: LoadHistory;
   filter: BloomFilter | undefined;
   hotKeys: HotKeys;
   shared: Shared;
@@ -55,6 +57,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   readonly path: ReadPath;
   readonly filter: BloomFilter | undefined;
   readonly hotKeys: HotKeys;
+  readonly history: LoadHistory;
   readonly local: LocalCache;
   /** The entries of those of its routes that have their own. */
   readonly routes: Cache[] = [];
@@ -72,6 +75,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     this.path = parts.path;
     this.filter = parts.filter;
     this.hotKeys = parts.hotKeys;
+    this.history = parts.history;
     this.local = parts.path.local;
     this.freshness = parts.shared.freshness;
     const defences = { ...EVERY_DEFENCE, ...settings.defences };
@@ -209,6 +213,18 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
       this.parts.misses.noteInvalidated(id);
     }
     for (const route of this.routes) route.forget(keys);
+  }
+
+  /** One for itself, and one for each route that has entries of its own. */
+  explain(): Explanation[] {
+    const { local, redis, absent, bloom, stale, origin, failed } = this.reads;
+    const own = {
+      name: [this.name, this.settings.route?.name ?? []].flat().join('/'),
+      hits: local + redis + absent + bloom + stale,
+      misses: origin + failed,
+      ...this.history.describe(),
+    };
+    return [own, ...this.routes.flatMap((route) => route.explain())];
   }
 
   /** The counts include those of its routes. */

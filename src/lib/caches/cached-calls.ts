@@ -46,7 +46,8 @@ export interface CachedCall<Value> extends ValueOptions {
   isKeyComplete?: boolean;
   /** `keyAsCalled` is a copy of the key, given if the caller has changed the original since. */
   load(keyAsCalled?: unknown): Promise<Value>;
-  dependsOn(this: void, value: Value): readonly Dependency[];
+  /** Without it, the dependencies are derived from the load's statements. */
+  dependsOn?: (value: Value) => readonly Dependency[];
 }
 
 /** Caches whose values are loaded by their callers, each in its own async context. */
@@ -91,7 +92,8 @@ export class CachedCalls {
 
   async run<Value>(cache: Cache, call: CachedCall<Value>): Promise<Value> {
     const options = { consistency: this.consistencyFor(call.consistency) };
-    const leftOut = call.args && !currentRequest() ? leftOutOf(call.key(), call.args) : [];
+    const mayHideRows = !call.dependsOn || !currentRequest();
+    const leftOut = call.args && mayHideRows ? leftOutOf(call.key(), call.args) : [];
     const key = this.isBypassed() ? undefined : this.keyOf(cache, call, leftOut);
     if (key === undefined) return this.runUncached(call);
     const hasChanged = (): boolean => this.keyOf(cache, call, leftOut)?.text !== key.text;
@@ -136,32 +138,29 @@ export class CachedCalls {
     leftOut: unknown[],
   ): CallKey | undefined {
     const { tenant } = this.options;
-    const uncached = `Calls of "${cache.name}" are not cached`;
+    const uncached = (reason: string): undefined => {
+      this.logger.warn(`Calls of "${cache.name}" are not cached, because ${reason}.`);
+      cache.history.noteNotStored(reason);
+    };
     if (!leftOut.every(isPlainData)) {
-      this.logger.warn(
-        `${uncached} outside an HTTP request, because \`key\` leaves out an argument that is not ` +
-          'plain data, and that may have been read before a write. Pass its id instead, and read ' +
-          'it inside the method.',
+      return uncached(
+        '`key` leaves out an argument that is not plain data, and that may have been read before a ' +
+          'write. Pass its id instead, and read it inside the method',
       );
-      return undefined;
     }
     const parts = [call.key()];
     try {
       if (tenant) parts.push(tenant());
     } catch {
       // It may work only in a request. The method must still work in a job, or in a loader.
-      this.logger.warn(`${uncached} for a caller for whom the \`tenant\` function throws.`);
-      return undefined;
+      return uncached('the `tenant` function throws for their caller');
     }
     // A plain object may be a row too. As part of the key, it can be as old as it likes.
     parts.push(...leftOut);
     try {
       return new CallKey(parts);
     } catch {
-      this.logger.warn(
-        `${uncached}, because an argument is not plain data. Give it a \`key\` function.`,
-      );
-      return undefined;
+      return uncached('an argument is not plain data. Give it a `key` function');
     }
   }
 
@@ -181,13 +180,16 @@ export class CachedCalls {
     call: CachedCall<Value>,
     keyAsCalled?: unknown,
   ): Promise<Value> {
+    const { dependsOn } = call;
+    scope.derives ||= !dependsOn;
     const value = await call.load(keyAsCalled);
+    if (!dependsOn) return value;
     try {
-      const rows = call.dependsOn(value);
+      const rows = dependsOn(value);
       scope.dependOn(this.tables.tagsOf(rows));
       scope.declaredTables = declaredTables(
         this.tables,
-        call.dependsOn,
+        dependsOn,
         rows,
         scope.declaredTables,
       );

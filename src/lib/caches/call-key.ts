@@ -49,8 +49,9 @@ function isDataClass({ prototype }: Class): boolean {
  *     job:    read article v1 ............ render(article), stored under its id
  *     writer:                 commit v2
  *
- * In a request, the entry's stamp is as old as the request, so the check finds that write. Outside
- * one, nothing says how old the row is.
+ * In a request, the entry's stamp is as old as the request, so the check finds that write, if
+ * `dependsOn` names the row. Outside one, nothing says how old the row is. And no statement of the
+ * method names it, so it cannot be derived.
  */
 export function leftOutOf(key: unknown, args: readonly unknown[]): unknown[] {
   const inKey = new Set([key]);

@@ -31,6 +31,8 @@ type Loader<Key, Value, Services extends unknown[]> =
         ...services: Services
       ): Promise<Iterable<readonly [NoInfer<Key>, Value | Absent]>>;
       loadOne?: never;
+      /** One query serves many keys here, so its SQL cannot show what each of them depends on. */
+      dependsOn: unknown;
     }
   | {
       /** For a list or a count, where each key needs a query of its own. */
@@ -52,9 +54,10 @@ export type CacheSpec<Key, Value, Stored, Tokens extends readonly InjectionToken
   inject?: Tokens;
   /**
    * The rows that a value was made from. It is also called for absent keys. Give `() => []` if your
-   * writes call `tx.invalidate` for this cache, or if its TTL is enough.
+   * writes call `tx.invalidate` for this cache, or if its TTL is enough. With `loadOne`, the
+   * default is to derive them from its SQL.
    */
-  dependsOn(this: void, key: Key, value: Value | undefined): readonly Dependency[];
+  dependsOn?(this: void, key: Key, value: Value | undefined): readonly Dependency[];
   /** Turns a loaded value into what is stored. */
   serialize?(this: void, value: Value): Stored;
   /** The keys that exist, a page at a time in a fixed order. It gives the cache a Bloom filter. */
@@ -122,7 +125,9 @@ function mistakeIn(spec: AnySpec): string | undefined {
   if ([spec.load, spec.loadOne].filter((one) => typeof one === 'function').length !== 1) {
     return 'needs one loader: load or loadOne';
   }
-  if (typeof spec.dependsOn !== 'function') return 'needs dependsOn, a function';
+  const mayDerive = spec.dependsOn === undefined && spec.loadOne && !spec.listKeys;
+  if (typeof spec.dependsOn !== 'function' && !mayDerive)
+    return 'needs dependsOn, a function, unless it has loadOne and no listKeys';
   if (spec.inject?.some((token) => token === undefined)) {
     return 'has undefined in inject. Its file and that of the provider probably import each other';
   }

@@ -74,7 +74,8 @@ export function settingsOf(
     keys,
     load: loaderOf(spec, services, textOf),
     loads: load ? 'batches' : 'one-key',
-    dependsOn: keepingWaiver(dependsOn, (text, value) => dependsOn(key.parse(text), value)),
+    dependsOn: dependsOn && keepingWaiver(dependsOn, (text, value) => dependsOn(key.parse(text), value)),
+    derives: !dependsOn,
     tagsOf: key.isText ? (text) => tagsOfTextKey(name, text) : defaults.tagsOf,
     routesRun: 'loader',
     sources: { values: [load, loadOne, options.serialize, dependsOn], keys: listKeys },
@@ -85,7 +86,7 @@ export function settingsOf(
 /** True for `() => []`. Only `tx.invalidate` then outdates the cache, and it names each key. */
 function namesNoRows(dependsOn: AnySpec['dependsOn']): boolean {
   try {
-    return dependsOn.length === 0 && dependsOn(undefined, undefined).length === 0;
+    return dependsOn?.length === 0 && dependsOn(undefined, undefined).length === 0;
   } catch {
     return false;
   }

@@ -9,6 +9,7 @@ import { HostStatements } from '../host/host-statements.js';
 import {
   NotForOthers,
   type SentStatement,
+  sentStatement,
   type ValueSources,
   LoadInspector,
 } from '../host/load-inspector.js';
@@ -28,6 +29,8 @@ const RING = `Loads read each other's caches more than ${MAX_DEPTH} deep. Is the
 export class LoadScope {
   /** Further tags that the loaded values depend on. */
   readonly tags = new Set<string>();
+  /** The same, from reads whose tags are still being narrowed. */
+  readonly provisional: { tags: readonly string[]; narrowerTags: Promise<string[]> }[] = [];
   /** The earliest expiry of the values that the load read from other caches. */
   expiresAt = Infinity;
   /** Set if it read a value that was marked stale. Its own values are then marked too. */
@@ -40,6 +43,8 @@ export class LoadScope {
   lacksTenant = false;
   /** The tables that the `dependsOn` of a method has named. It stays unset for `() => []`. */
   declaredTables: Set<string> | undefined;
+  /** Set if a method with no `dependsOn` has run in it. */
+  derives = false;
   readonly sent: SentStatement[] = [];
   readonly waits: ConnectionWait[] = [];
   hasReadCache = false;
@@ -68,12 +73,13 @@ export class LoadScope {
   }
 
   /** Adopts the tags, the expiry and any stale mark of a value that was read from another cache. */
-  inherit({ answer, stamped }: StampedAnswer): void {
+  inherit({ answer, stamped, narrowerTags }: StampedAnswer): void {
     if (answer.source === 'stale') {
       this.staleBecause = answer.reason === 'origin-busy' ? answer.reason : 'origin-failed';
     }
     this.expiresAt = Math.min(this.expiresAt, stamped.expiresAt ?? Infinity);
-    this.dependOn(stamped.tags);
+    if (narrowerTags) this.provisional.push({ tags: stamped.tags, narrowerTags });
+    else this.dependOn(stamped.tags);
     this.hasReadCache = true;
   }
 
@@ -119,7 +125,7 @@ export class LoadScopes implements OnApplicationShutdown {
     if (!current) return;
     const statement: SentStatement['statement'] = { sql, parameters, outcome: 'running' };
     const facts = source === this.database.source ? 'primary' : undefined;
-    current.sent.push({ statement, facts });
+    current.sent.push(sentStatement(statement, facts));
     rows.then(
       () => (statement.outcome = 'succeeded'),
       (error: unknown) => {

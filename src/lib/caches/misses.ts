@@ -27,11 +27,13 @@ export class Misses {
   /** Recently invalidated keys. Their copies were deleted, so nothing else shows why they miss. */
   private readonly invalidated: Shelf<true>;
   private readonly freshness: Freshness;
+  private readonly hasRedis: boolean;
 
   constructor(
     private readonly tagsOf: (key: string) => string[],
-    { freshness, memory }: Shared,
+    { freshness, memory, redis }: Shared,
   ) {
+    this.hasRedis = redis.isConfigured;
     this.freshness = freshness;
     this.last = memory.shelf({ maxItems: REMEMBERED_KEYS });
     this.invalidated = memory.shelf({ maxItems: REMEMBERED_KEYS });
@@ -63,6 +65,7 @@ export class Misses {
     const failure = oldCopy && this.whyItFails(oldCopy, reader);
     if (failure) return failure;
     if (this.invalidated.peek(key)) return { reason: 'changed', tag: this.tagsOf(key)[0]! };
+    if (!this.hasRedis) return { reason: oldCopy ? 'expired' : 'not-stored' };
     if (lookup.kind === 'unreachable') return { reason: 'redis-unreachable' };
     return { reason: 'not-stored' };
   }

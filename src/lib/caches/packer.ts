@@ -1,14 +1,16 @@
-import { VIEWS_TAG, type WatchedTables } from '../rows/watched-tables.js';
-import type { Dependency } from '../rows/watch.js';
+import { toContent } from '../core/copies/copy.js';
+import { NotCacheable } from '../core/errors.js';
 import { anyTagOf, isWide } from '../core/log/tags.js';
+import type { Loaded } from '../core/origin.js';
+import type { Derived, Deriver } from '../derived/deriver.js';
+import type { Dependency } from '../rows/watch.js';
+import { VIEWS_TAG, type WatchedTables } from '../rows/watched-tables.js';
 import { Switches } from '../support/defences.js';
 import { OnceLog } from '../support/logs.js';
 import type { CacheSettings } from './cache-settings.js';
-import { toContent } from '../core/copies/copy.js';
-import { isBytes } from './values/codec.js';
-import type { Loaded } from '../core/origin.js';
+import { LoadHistory } from './explanation.js';
 import type { LoadScope } from './load-scope.js';
-import { NotCacheable } from '../core/errors.js';
+import { isBytes } from './values/codec.js';
 
 /**
  * A copy with more tags than this depends on whole tables and caches instead. That keeps the copy
@@ -25,13 +27,17 @@ export interface LoadedValue {
   serialized: unknown;
 }
 
+type FromStatements = Partial<ReturnType<Deriver['derive']>>;
+
 /** Turns a loaded value into its stored form, whether a handler or the loader returned it. */
 export class Packer {
+  readonly history = new LoadHistory();
   private readonly logger = new OnceLog('Cache');
 
   constructor(
     private readonly settings: CacheSettings,
     private readonly tables: WatchedTables,
+    private readonly deriver?: Deriver,
     private readonly switches = new Switches(),
   ) {}
 
@@ -48,43 +54,75 @@ export class Packer {
 
   /** Throws `NotCacheable` for a value that cannot be cached correctly. */
   pack(key: string, value: LoadedValue | undefined, scope: LoadScope): Loaded {
-    const { name, dependsOn, codec, tagsOf } = this.settings;
+    const { name, dependsOn, codec } = this.settings;
     try {
       if (scope.privateBecause) throw new Error(scope.privateBecause);
       const content = toContent(codec.encode(value?.serialized));
       // The value may hold a view of its caller's async context, which has only now been read.
       if (scope.privateBecause) throw new Error(scope.privateBecause);
       const rows = dependsOn?.(key, value?.loaded ?? undefined) ?? [];
-      const tags = [...this.tables.tagsOf(rows), ...scope.tags];
+      const declaredTags = [...this.tables.tagsOf(rows), ...scope.tags];
       const declared = declaredTables(this.tables, dependsOn, rows, scope.declaredTables);
-      if (declared) tags.push(...this.tagsOfUndeclared(declared, scope));
+      const derives = this.settings.derives || scope.derives;
+      const isWaived = !derives && !declared;
+      const read = isWaived ? {} : this.fromStatements(scope, derives ? undefined : declared);
       return {
         content,
-        tags: [...tagsOf(key), ...(this.switches.isOn('dependencies') ? limited(tags) : [])],
-        expiresAt: Math.min(scope.expiresAt, declared ? scope.clockLastsUntil : Infinity),
+        ...this.tagsFor(key, declaredTags, read, scope),
+        expiresAt: Math.min(scope.expiresAt, isWaived ? Infinity : scope.clockLastsUntil),
         staleBecause: scope.staleBecause,
       };
     } catch (error) {
       const refusal = new NotCacheable(name, (error as Error).message, value?.serialized);
       this.logger.warn(refusal.message);
+      this.history.noteNotStored(refusal.reason);
       throw refusal;
     }
   }
 
-  /** Every table that a value was read from must be able to outdate it. Throws if one cannot. */
-  private tagsOfUndeclared(declared: Set<string>, scope: LoadScope): string[] {
+  /**
+   * Every table that a value was read from must be able to outdate it, and this throws if one cannot.
+   * With `declared` tables, the others count whole. Without, the rows are derived from the SQL.
+   */
+  private fromStatements(scope: LoadScope, declared: Set<string> | undefined): FromStatements {
     const { sources } = scope;
-    if (!sources) return [];
-    if (declared.size > 0 && scope.sent.length === 0 && !scope.hasReadCache) {
+    if (!sources) return {};
+    if (declared?.size !== 0 && scope.sent.length === 0 && !scope.hasReadCache) {
       throw new Error(
-        'it depends on rows, but sent no statement through pg, mysql2 or mariadb. Read the rows ' +
-          'inside it, and not from a memo. Give Prisma a driver adapter',
+        'it sent no statement through pg, mysql2 or mariadb. Read its rows inside it, and not ' +
+          `from a memo. Give Prisma a driver adapter. ${OR_WAIVE}`,
       );
     }
     if (sources.unknownBecause) throw new Error(`${sources.unknownBecause}. ${OR_WAIVE}`);
-    const forgotten = [...sources.tables].filter((name) => !declared.has(name));
-    const tags = forgotten.flatMap((name) => this.tables.tagsOfWhole(name) ?? unwatched(name));
-    return sources.readsView ? [...tags, VIEWS_TAG] : tags;
+    const undeclared = [...sources.tables].filter((name) => !declared?.has(name));
+    this.tables.requireWatched(undeclared);
+    if (!declared) return this.deriver!.derive(sources);
+    return { tags: undeclared.flatMap((name) => this.tables.tagsOfWhole(name)) };
+  }
+
+  /** Puts the tags together, now and again when the probes of this load and its inner reads have ended. */
+  private tagsFor(
+    key: string,
+    declared: string[],
+    read: FromStatements,
+    { provisional, sources }: LoadScope,
+  ): Pick<Loaded, 'tags' | 'narrowerTags'> {
+    const views = read.tags && sources?.readsView ? [VIEWS_TAG] : [];
+    const all = ({ tags = [] }: Partial<Derived>, inherited: (readonly string[])[]): string[] => [
+      ...this.settings.tagsOf(key),
+      ...(this.switches.isOn('dependencies') ? limited([declared, views, tags, ...inherited].flat()) : []),
+    ];
+    const final = (derived: Partial<Derived>, inherited: string[][]): string[] => {
+      const tags = all(derived, inherited);
+      this.history.noteStored(tags, derived.wholeBecause);
+      return tags;
+    };
+    if (!read.narrower && provisional.length === 0) return { tags: final(read, []) };
+    const narrowing = [read.narrower ?? read, ...provisional.map((one) => one.narrowerTags)] as const;
+    return {
+      tags: all(read, provisional.map(({ tags }) => tags)),
+      narrowerTags: Promise.all(narrowing).then(([derived, ...inner]) => final(derived, inner)),
+    };
   }
 }
 
@@ -109,13 +147,6 @@ export function keepingWaiver<Wrapper>(
   wrapper: Wrapper,
 ): Wrapper {
   return Object.defineProperty(wrapper, 'length', { value: own.length });
-}
-
-function unwatched(name: string): never {
-  throw new Error(
-    `it read ${name}, which is not watched. Add watch('${name}') to forFeature and generate its ` +
-      `triggers. If it never changes, add \`unchangingTables: ['${name}']\` to forRoot`,
-  );
 }
 
 function limited(tags: string[]): string[] {

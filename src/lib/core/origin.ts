@@ -28,6 +28,8 @@ export interface Loaded {
   content: Content;
   /** What it depends on. The tag of its own key is the first. */
   tags: string[];
+  /** Set if `tags` name whole tables, until further queries have found the rows. It never rejects. */
+  narrowerTags?: Promise<string[]>;
   /** It must expire by then, because it was made from the clock, or from other caches' values. */
   expiresAt: number;
   /** Set if one of those values was marked as stale. */

@@ -6,7 +6,7 @@ import type { Queue, Slot } from './avalanche/gate.js';
 import { lifetimeWithJitter } from './avalanche/jitter.js';
 import { LocalCache } from './avalanche/local-cache.js';
 import { markedStale, StaleFallback } from './avalanche/stale-fallback.js';
-import { type Lease, Leases } from './breakdown/lease.js';
+import { type FillResult, type Lease, Leases } from './breakdown/lease.js';
 import { type Flight, SingleFlight } from './breakdown/single-flight.js';
 import { type Copy, hit, RULED_OUT, stale, type StampedAnswer } from './copies/copy.js';
 import { Entries } from './copies/entries.js';
@@ -147,7 +147,7 @@ export class ReadPath {
       callerBeganAt === undefined ? before : freshness.asOf(callerBeganAt);
 
     const loaded = await leases.holding(lease, this.throughGate(read)); // Steps 7 and 8.
-    const { content, tags, staleBecause } = loaded;
+    const { content, tags, narrowerTags, staleBecause } = loaded;
     const lifetime = lifetimeWithJitter(loaded, before.queriedAt, settings, policy.jitter);
     const copy: Copy = { content, tags, stamp, queriedAt, ...lifetime };
     if (staleBecause) {
@@ -158,11 +158,23 @@ export class ReadPath {
 
     // 9. Fill. A key that has no row is stored too, as an *absent marker*.
     const isWanted = content.kind === 'found' || policy.cacheAbsent;
-    const fill = await leases.fill(read, lease, isWanted ? copy : undefined);
+    const fill = await (isWanted && narrowerTags
+      ? this.fillLater(read, lease, copy, narrowerTags)
+      : leases.fill(read, lease, isWanted ? copy : undefined));
     if (!isWanted) local.delete(id);
     else if (fill !== 'refused') this.keepInMemory(read, copy);
     const answer = { ...content, source: 'origin', stored: fill === 'stored' } as const;
-    return { answer, stamped: copy, query: { ...before, tags } };
+    return { answer, stamped: copy, query: { ...before, tags }, narrowerTags };
+  }
+
+  /** No client waits for the narrower tags. Its copy is right with the wide ones too. */
+  private async fillLater(read: Read, lease: Lease | undefined, copy: Copy, narrowerTags: Promise<string[]>): Promise<FillResult> {
+    const { id, policy, reader } = read;
+    const narrowed = this.leases.holding(lease, narrowerTags).then((tags) => ({ ...copy, tags }));
+    const filling = narrowed.then((narrow) => this.leases.fill(backgroundRead('background', id, policy, reader), lease, narrow));
+    // After this read has kept its copy, even if the tags are there already.
+    void narrowed.then((narrow) => setImmediate(() => this.local.narrow(id, narrow, this.shared.clock.now())));
+    return read.background ? filling : 'not-stored';
   }
 
   /** Misses that arrive together form a batch, which takes one turn and sends one query. */

@@ -5,7 +5,7 @@ import { hearLoadedDrivers } from './drivers/find-drivers.js';
 import type { Statement, Task, ConnectionWait } from './hearing.js';
 import { HostStatements } from './host-statements.js';
 import { type ConnectionFacts, ConnectionProbe } from './connection-probe.js';
-import { type Relation, Relations } from './relations.js';
+import { idOf, type Relation, Relations } from './relations.js';
 import type { Meaning } from './sql/meaning.js';
 import { namesTheClock } from './sql/postgres-tree.js';
 import type { TableName } from './sql/tree.js';
@@ -24,6 +24,13 @@ export interface SentStatement {
   statement: Pick<Statement, 'sql' | 'parameters' | 'outcome'> & Partial<Statement>;
   /** `primary` for `Database.read`, which checks its connection itself. */
   facts: ConnectionFacts | 'primary' | undefined;
+  /** A copy, since the app may use its list again for the next statement. */
+  parameters: unknown;
+}
+
+export function sentStatement(statement: SentStatement['statement'], facts: SentStatement['facts']): SentStatement {
+  const copyOf = (value: unknown): unknown => (Array.isArray(value) ? value.map(copyOf) : value);
+  return { statement, facts, parameters: copyOf(statement.parameters) };
 }
 
 /** All that was heard of one load. */
@@ -32,10 +39,18 @@ export interface HeardInLoad {
   readonly waits: ConnectionWait[];
 }
 
+/** A statement that has read tables, directly or through views. */
+export interface HeardRead extends Pick<Statement, 'sql' | 'parameters'> {
+  tables: Set<string>;
+}
+
 /** What a load's statements show about its value. */
 export interface ValueSources {
   /** The tables that it read, apart from those that never change. */
   tables: Set<string>;
+  reads: HeardRead[];
+  /** What each name in those statements, and in their views, stands for. */
+  relations: Map<string, Pick<Relation, 'name' | 'definition'>>;
   readsView: boolean;
   readsClock: boolean;
   /** Set if the tables do not determine the value, or if some of them are unknown. */
@@ -72,7 +87,7 @@ export class LoadInspector {
    */
   note({ sent }: HeardInLoad, statement: Statement): Task | undefined {
     const { session, sql } = statement;
-    const entry: SentStatement = { statement, facts: this.probe.of(session) };
+    const entry = sentStatement(statement, this.probe.of(session));
     const isFirst = (): boolean => sent.every((one) => one.statement.session !== session);
     const mayAsk = (): boolean => {
       const { kind, ofSession } = this.statements.meaningOf(sql);
@@ -92,11 +107,11 @@ export class LoadInspector {
   async sourcesOf({ sent, waits }: HeardInLoad, watched: WatchedNames): Promise<ValueSources> {
     // An ORM may load its driver only when it first connects. The next load is then heard.
     if (sent.length === 0) hearLoadedDrivers(SEARCH_EVERY_MS);
-    const sources: ValueSources = { tables: new Set(), readsView: false, readsClock: false };
+    const sources: ValueSources = { tables: new Set(), reads: [], relations: new Map(), readsView: false, readsClock: false };
     const own = new Set<unknown>(sent.map(({ statement }) => statement));
     for (const wait of waits) requireSoundRun(wait, own);
     for (const { statement } of sent) requireSoundRun(statement, own);
-    for (const { statement, facts } of sent) {
+    for (const { statement, facts, parameters } of sent) {
       const meaning = this.statements.meaningOf(statement.sql);
       if (meaning.kind === 'transaction') {
         if (/\bUNCOMMITTED\b/i.test(statement.sql)) refuse('it read uncommitted rows');
@@ -107,7 +122,8 @@ export class LoadInspector {
       if (meaning.ofSession) refuseSession(meaning.ofSession);
       if (facts !== 'primary') await this.requirePrimary(facts, meaning);
       sources.readsClock ||=
-        this.database.dialect === 'postgres' && namesClock(statement.parameters);
+        this.database.dialect === 'postgres' && namesClock(parameters);
+      sources.reads.push({ sql: statement.sql, parameters, tables: new Set() });
       await this.addReads(sources, meaning, watched, 0);
     }
     return sources;
@@ -148,6 +164,7 @@ export class LoadInspector {
     sources.readsClock ||= meaning.readsClock;
     for (const table of meaning.reads) {
       const { name, kind, definition, hasRowSecurity } = await this.describe(table, watched);
+      sources.relations.set(idOf(table), { name, definition });
       if (hasRowSecurity) refuse(`it read ${name}, which has row-level security`);
       const isUnchanging = this.unchanging.has(name.toLowerCase());
       if (kind === 'view' && definition) {
@@ -159,6 +176,7 @@ export class LoadInspector {
         sources.unknownBecause ??= `it read ${name}, whose changes no trigger can record`;
       } else if (!isUnchanging) {
         sources.tables.add(name);
+        sources.reads.at(-1)!.tables.add(name);
       }
     }
   }

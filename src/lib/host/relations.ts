@@ -109,7 +109,7 @@ export class Relations {
   }
 }
 
-function idOf({ schema, name }: TableName): string {
+export function idOf({ schema, name }: TableName): string {
   return schema === undefined ? name : `${schema}\0${name}`;
 }
 

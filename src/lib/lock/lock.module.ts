@@ -18,7 +18,7 @@ function createLocks(
   clock: Clock,
   switches: Switches,
 ): Locks {
-  const redis = imported(given, 'LockModule', 'BreakwaterModule');
+  const redis = imported(given, 'LockModule', 'BreakwaterModule').require('LockModule');
   const locks = new Locks(options, redis, clock, switches);
   // The locks must be released before Redis closes. A shutdown hook could not ensure that, because
   // the order of hooks differs between versions of Nest.

@@ -32,7 +32,7 @@ export class BreakwaterHealthIndicator {
     const report: HealthReport = {};
     const states = {
       [this.database?.dialect ?? 'mysql']: this.databaseState(),
-      redis: this.redis?.state,
+      redis: this.redis?.isConfigured ? this.redis.state : undefined,
     };
     for (const [store, state] of Object.entries(states)) {
       if (state === undefined) continue;
@@ -54,7 +54,8 @@ export class BreakwaterHealthIndicator {
     ) {
       return { [key]: { status: 'up', cacheTrusted: trusted } };
     }
-    const message = `${this.database?.server.title} and Redis are both down, and nothing is cached.`;
+    const down = this.redis?.isConfigured ? 'and Redis are both down' : 'is down';
+    const message = `${this.database?.server.title} ${down}, and nothing is cached.`;
     return { [key]: { status: 'down', message } };
   }
 

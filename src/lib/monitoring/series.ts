@@ -139,13 +139,13 @@ export function storeSeries(redis: RedisConnection, heartbeat?: Heartbeat, gate?
     series('store_up', 'Whether this instance can use the store.', () =>
       by('store', {
         mysql: heartbeat && heartbeat.state.mysql === 'up',
-        redis: redis.state === 'up',
+        redis: redis.isConfigured ? redis.state === 'up' : undefined,
       }),
     ),
     series('breaker_open', "Whether the store's circuit breaker is open or probing.", () =>
       by('store', {
         mysql: gate && gate.stats().breaker !== 'closed',
-        redis: redis.state === 'breaker-open',
+        redis: redis.isConfigured ? redis.state === 'breaker-open' : undefined,
       }),
     ),
   ];

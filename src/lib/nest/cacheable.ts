@@ -13,8 +13,11 @@ type AsyncMethod = (...args: never[]) => Promise<unknown>;
 
 export interface CacheableOptions<Method extends AsyncMethod = AsyncMethod>
   extends CallSettings, ValueOptions {
-  /** The rows that the result was made from. Give `() => []` if the TTL is enough. */
-  dependsOn(
+  /**
+   * The rows that the result was made from. By default they are derived from the SQL that the method
+   * sends. Give `() => []` if the TTL is enough.
+   */
+  dependsOn?(
     this: void,
     args: Parameters<Method>,
     value: Awaited<ReturnType<Method>>,
@@ -45,13 +48,13 @@ const logger = new OnceLog('Cache');
 
 /** Caches what an async method of a provider or a controller returns, by its arguments. */
 export function Cacheable<Method extends AsyncMethod>(
-  options: CacheableOptions<NoInfer<Method>>,
+  options: CacheableOptions<NoInfer<Method>> = {},
 ): (target: object, name: string | symbol, descriptor: TypedPropertyDescriptor<Method>) => void {
   return (target, name, descriptor) => {
     const original = descriptor.value!;
     const described = `${target.constructor.name}.${String(name)}`;
-    if (typeof options?.dependsOn !== 'function') {
-      throw new Error(`@Cacheable() on ${described} needs dependsOn, a function.`);
+    if (options.dependsOn !== undefined && typeof options.dependsOn !== 'function') {
+      throw new Error(`The dependsOn of @Cacheable() on ${described} must be a function.`);
     }
     const onUnbound = (): void =>
       logger.warn(
@@ -108,7 +111,7 @@ export function bindCacheableMethods(
     const described = `${name}.${method} has @Cacheable()`;
     if (!calls) {
       throw new Error(
-        `${described}. Import BreakwaterModule.forFeature([…]) with the tables that it reads.`,
+        `${described}. Pass \`dataSource\`, \`pool\` or \`url\` to BreakwaterModule.forRoot.`,
       );
     }
     if (!isSingleton) {
@@ -146,7 +149,7 @@ export function bindCacheableMethods(
         args: key && args,
         isKeyComplete: !key,
         load: (asCalled) => original(asCalled && !key ? (asCalled as never[]) : args),
-        dependsOn: keepingWaiver(dependsOn, (value) => dependsOn(args, value)),
+        dependsOn: dependsOn && keepingWaiver(dependsOn, (value) => dependsOn(args, value)),
         allowStale,
         consistency,
       }),

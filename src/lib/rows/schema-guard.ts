@@ -22,6 +22,7 @@ import { PendingWrites } from '../core/log/pending-writes.js';
 import { Recovery } from '../core/log/recovery.js';
 import { Timing } from '../core/log/timing.js';
 import { tableTag } from '../core/log/row-tags.js';
+import { readTriggers } from './triggers/installed-triggers.js';
 import { VIEWS_TAG, WatchedTables } from './watched-tables.js';
 
 const CHECKS_PER_BOUND = 3;
@@ -45,6 +46,8 @@ type Fingerprints = Map<string, string>;
  *
  * A step that fails is tried again by the next check. While checks fail, `Freshness` trusts no copy
  * that depends on a table.
+ *
+ * Installing triggers starts a new epoch, so in each epoch the guard looks once for new ones.
  */
 @Injectable()
 export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShutdown {
@@ -62,6 +65,8 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
   private reported = new Map<string, string>();
   /** A new epoch was started for missing fingerprints, and they are not all stored yet. */
   private isReplacing = false;
+  /** The names of the installed triggers, and the epoch in which they were read. */
+  private triggers: { names: string; epoch: string | undefined } | undefined;
   private isNeeded = false;
   private isServing = false;
 
@@ -91,27 +96,27 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
    * for a mistake in a declaration, but not for a schema that a migration may still change.
    */
   async firstCheck(): Promise<void> {
-    if (this.tables.declared.size === 0) return;
-    await this.readPlan().catch((error: Error) => {
-      // The server has refused our own login, as with too many connections. The app still has its.
-      if (!(error instanceof DatabaseUnavailableError && isFromServer(error.cause))) throw error;
-      return this.readPlan(queryableOf(this.database.source));
-    });
-    this.isNeeded = await this.hasWork().catch(() => true);
-    if (!this.isNeeded) return this.freshness.trustSchema(Infinity, [VIEWS_TAG]);
     this.freshness.trustSchema(-Infinity, []);
+    if (this.tables.declared.size > 0) {
+      await this.readPlan().catch((error: Error) => {
+        // The server has refused our own login, as with too many connections. The app still has its.
+        if (!(error instanceof DatabaseUnavailableError && isFromServer(error.cause))) throw error;
+        return this.readPlan(queryableOf(this.database.source));
+      });
+    }
     await this.check().catch((error: unknown) => this.reportFailure(error));
   }
 
   /** Checks at once, because the app may have run its migrations since the first check. */
   async onApplicationBootstrap(): Promise<void> {
     this.isServing = true;
-    if (this.isNeeded) await this.loop.start();
+    if (this.triggers) this.triggers.epoch = 'of the boot';
+    await this.loop.start();
   }
 
   /** Resolves after a check that began after this call. */
-  async check(): Promise<void> {
-    if (this.isNeeded) await this.shared.run();
+  check(): Promise<void> {
+    return this.shared.run();
   }
 
   beforeApplicationShutdown(): Promise<void> {
@@ -123,16 +128,29 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
    * security, only views are then left to watch, and tables that wait for a migration.
    */
   private async hasWork(): Promise<boolean> {
-    const { declared, uncachedTags } = this.tables;
-    if (this.database.dialect === 'postgres' || uncachedTags.length > 0) return true;
-    if ([...declared].some(({ recordedBy }) => recordedBy === 'triggers')) return true;
+    const { plan, awaitsMigration } = this.tables;
+    if (!plan) return false;
+    if (this.database.dialect === 'postgres' || awaitsMigration || plan.triggers.length > 0) return true;
     const views = await this.database.reader.query(
       'SELECT 1 FROM information_schema.VIEWS WHERE TABLE_SCHEMA = DATABASE() LIMIT 1',
     );
     return views.length > 0;
   }
 
+  private async lookForTriggers(): Promise<void> {
+    const known = this.triggers;
+    const epoch = this.freshness.trustedEpoch ?? known?.epoch;
+    if (known && known.epoch === epoch) return;
+    const installed = await readTriggers(this.database.readerWithin(PLAN_LIMIT_MS));
+    const names = installed.map(({ name }) => name).join();
+    if (names !== (known?.names ?? '')) await this.readPlan();
+    this.isNeeded ||= await this.hasWork();
+    this.triggers = { names, epoch };
+  }
+
   private async checkOnce(): Promise<void> {
+    await this.lookForTriggers();
+    if (!this.isNeeded) return this.freshness.trustSchema(Infinity, this.tables.recordedTags);
     const began = this.clock.now();
     const seen = await this.readFingerprints();
     const { settled, unsettled } = this;
@@ -141,7 +159,7 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
     for (const tag of [...known.keys(), ...seen.keys()]) {
       if (known.get(tag) !== seen.get(tag)) unsettled.add(tag);
     }
-    this.trust(began);
+    this.trust(began, seen);
     // While a backup is being restored, our rows could collide with the backup's.
     if (this.recovery.isRunning) return;
     // A new epoch may mean that a test suite has emptied every table, ours included.
@@ -150,18 +168,23 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
       await this.outdateAndStore(seen);
       this.settled = { fingerprints: seen, epoch };
       unsettled.clear();
-      this.trust(began);
+      this.trust(began, seen);
     }
     this.failures.working('The schema can be checked again');
   }
 
-  private trust(checkedAt: number): void {
-    this.freshness.trustSchema(checkedAt, [...this.unsettled, ...this.tables.uncachedTags]);
+  private trust(checkedAt: number, seen: Fingerprints): void {
+    const isSettled = (tag: string): boolean => seen.has(tag) && !this.unsettled.has(tag);
+    this.freshness.trustSchema(checkedAt, [VIEWS_TAG, ...this.tables.recordedTags].filter(isSettled));
   }
 
   private async readFingerprints(): Promise<Fingerprints> {
     const { source } = this.database;
-    const wanted = [...this.tables.declared].map(({ target }) => addressOf(source, target));
+    const learnt = [...(this.tables.plan?.tables.values() ?? [])].filter((one) => !one.isDeclared);
+    const wanted = [
+      ...[...this.tables.declared].map(({ target }) => addressOf(source, target)),
+      ...learnt.map(({ name }) => ({ name })),
+    ];
     const { tables, views } = await this.facts.read(wanted);
     const facts = new Map([[VIEWS_TAG, views]]);
     // Two tables whose names differ only in letter case share a tag.
@@ -212,7 +235,7 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
       this.logger.warn(`What depends on ${table} is not cached. ${why}`);
     }
     for (const table of this.reported.keys()) {
-      if (!reasons.has(table)) this.logger.log(`What depends on ${table} is cached from now on`);
+      if (!reasons.has(table) && tables.plan?.tables.has(table)) this.logger.log(`What depends on ${table} is cached from now on`);
     }
     this.reported = reasons;
   }

@@ -1,6 +1,6 @@
-import type { Queryable } from '../stores/database/queryable.js';
+import type { DialectName } from '../stores/database/queryable.js';
 import { parentsOf } from './catalog/cascades.js';
-import { readTriggers, TRIGGER_DIALECTS } from './triggers/installed-triggers.js';
+import { TRIGGER_DIALECTS } from './triggers/installed-triggers.js';
 import {
   headOf,
   type InstalledTrigger,
@@ -9,9 +9,15 @@ import {
 } from './triggers/trigger.js';
 import { describeBlindSpot, type PlannedTable, type WatchPlan } from './watch-plan.js';
 
-export const GENERATE =
+const GENERATE =
   'Generate a migration with `npx breakwater triggers DECLARATIONS.js --data-source DATA-SOURCE.js`, and run it. ' +
   'Without TypeORM, leave out `--data-source`: the command then reads DATABASE_URL, and prints SQL, or runs it with `--install`.';
+
+/** What brings the triggers of these tables in line with their declarations, or with their keys. */
+function fixFor(...tables: PlannedTable[]): string {
+  if (tables.some(({ isDeclared }) => isDeclared)) return GENERATE;
+  return `Run \`npx breakwater setup ${tables.map(({ name }) => name).join(' ')}\`.`;
+}
 
 export interface Findings {
   /** The tables whose values must not be cached. */
@@ -28,9 +34,8 @@ export interface Uncached {
 }
 
 /** Compares the declarations with the database. The schema guard and `breakwater check` share it. */
-export async function checkWatches(database: Queryable, plan: WatchPlan): Promise<Findings> {
+export function checkWatches(plan: WatchPlan, installed: InstalledTrigger[], dialect: DialectName): Findings {
   const triggered = [...plan.tables.values()].filter(({ recordedBy }) => recordedBy === 'triggers');
-  const installed = triggered.length > 0 ? await readTriggers(database) : [];
   const uncached = new Map<string, Uncached>();
   for (const { table, error } of plan.unmatched.values()) {
     uncached.set(table, { why: error.message });
@@ -38,7 +43,7 @@ export async function checkWatches(database: Queryable, plan: WatchPlan): Promis
   for (const table of plan.tables.values()) {
     const misfit =
       unfitEngine(table) ??
-      (triggered.includes(table) && misfitOf(table, plan, installed, database));
+      (triggered.includes(table) && misfitOf(table, plan, installed, dialect));
     const secured =
       table.hasRowSecurity &&
       `${table.name} has row-level security, so its rows may differ from caller to caller.`;
@@ -49,7 +54,7 @@ export async function checkWatches(database: Queryable, plan: WatchPlan): Promis
   return {
     uncached,
     warnings: [
-      ...otherDeclarationsWarning(working, installed),
+      ...otherDeclarationsWarning(plan, working, installed),
       ...unusableWarnings(plan),
       ...cascadeWarnings(plan),
     ],
@@ -74,7 +79,7 @@ function misfitOf(
   table: PlannedTable,
   { triggers }: WatchPlan,
   installed: InstalledTrigger[],
-  { dialect }: Queryable,
+  dialect: DialectName,
 ): string | undefined {
   if (table.blindSpot) return describeBlindSpot(table);
   const shortfallsOf = (needed: Trigger): (string | undefined)[] =>
@@ -89,11 +94,12 @@ function misfitOf(
     .filter((needed) => !shortfallsOf(needed).includes(undefined));
   if (missing.length === 0) return undefined;
   const shortfalls = [...new Set(missing.flatMap(shortfallsOf))];
-  if (shortfalls.length > 0) return `${shortfalls.join(' ')} ${GENERATE}`;
+  if (shortfalls.length > 0) return `${shortfalls.join(' ')} ${fixFor(table)}`;
 
   const what = missing.some(({ cascadesTo }) => !cascadesTo)
     ? `No triggers record the changes to ${table.name}.`
     : `A foreign key cascades from ${tablesOf(missing)} to ${table.name}, and no trigger records that.`;
+  if (!table.isDeclared) return `${what} ${fixFor(table)}`;
   const hidden =
     dialect === 'mysql'
       ? `If you have, this account cannot see the triggers: grant it TRIGGER on ${tablesOf(missing)}. `
@@ -129,13 +135,14 @@ function changedColumn(values: RecordedValue[], table: PlannedTable): string | u
   return undefined;
 }
 
-function otherDeclarationsWarning(needed: Trigger[], installed: Trigger[]): string[] {
+function otherDeclarationsWarning({ tables }: WatchPlan, needed: Trigger[], installed: Trigger[]): string[] {
   const heads = installed.map(({ sql }) => headOf(sql));
   const lacking = needed.filter(({ sql }) => !heads.includes(headOf(sql)));
   if (lacking.length === 0) return [];
+  const watched = new Set(lacking.map(({ table, cascadesTo }) => tables.get(cascadesTo ?? table)!));
   return [
     `The triggers on ${tablesOf(lacking)} were made for other declarations, or by an earlier version. ` +
-      `A value that depends on a column that they lack is reloaded after every write to its table. ${GENERATE}`,
+      `A value that depends on a column that they lack is reloaded after every write to its table. ${fixFor(...watched)}`,
   ];
 }
 

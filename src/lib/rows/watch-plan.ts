@@ -1,15 +1,19 @@
 import { type DatabaseSource, type Queryable, queryableOf } from '../stores/database/queryable.js';
+import { declarationsFromTriggers, tablesOf } from './by-name.js';
 import { type Cascade, foreignParentsOf, readCascades } from './catalog/cascades.js';
-import { NotInSchema, type StoredTable } from './catalog/catalog.js';
+import { isSimple, NotInSchema, type StoredTable } from './catalog/catalog.js';
 import { fullNameOf } from './catalog/postgres-facts.js';
 import { addressOf, Table } from './catalog/table.js';
 import { Selectors } from './selectors.js';
 import { TRIGGER_DIALECTS } from './triggers/installed-triggers.js';
-import type { TableSelectors, Trigger } from './triggers/trigger.js';
+import type { InstalledTrigger, TableSelectors, Trigger } from './triggers/trigger.js';
 import type { WatchedTable } from './watch.js';
 
 export interface PlannedTable
-  extends TableSelectors, StoredTable, Pick<WatchedTable, 'recordedBy'> {}
+  extends TableSelectors, StoredTable, Pick<WatchedTable, 'recordedBy'> {
+  /** False for a table that is known only from its triggers. */
+  isDeclared: boolean;
+}
 
 /** What a list of `watch` declarations requires in one database. */
 export interface WatchPlan {
@@ -23,38 +27,40 @@ export interface WatchPlan {
   triggers: Trigger[];
 }
 
-/** `source` knows the entities, and `database` runs the queries. */
+/**
+ * `source` knows the entities, and `database` runs the queries. Whatever the `installed` triggers
+ * record is in the plan too, as if the app had declared it.
+ */
 export async function planWatches(
   source: DatabaseSource,
   watched: Iterable<WatchedTable>,
+  installed: InstalledTrigger[] = [],
   database: Queryable = queryableOf(source),
 ): Promise<WatchPlan> {
   const declarations = new Map<WatchedTable, Selectors>();
   const tables = new Map<string, PlannedTable>();
   const unmatched: WatchPlan['unmatched'] = new Map();
+  const dialect = TRIGGER_DIALECTS[database.dialect];
   for (const declared of watched) {
-    let selectors: Selectors;
     try {
-      selectors = new Selectors(declared, await Table.describe(source, declared.target, database));
+      const selectors = new Selectors(declared, await Table.describe(source, declared.target, database));
+      declarations.set(declared, selectors);
+      add(tables, selectors, true);
     } catch (error) {
       if (!(error instanceof NotInSchema)) throw error;
       unmatched.set(declared, { table: fullNameOf(addressOf(source, declared.target)), error });
-      continue;
     }
-    declarations.set(declared, selectors);
-    const { name, stored } = selectors.table;
-    const { recordedBy } = declared;
-    const table = tables.get(name) ?? { ...stored, recordedBy, selectors: [] };
-    if (table.recordedBy !== recordedBy) {
-      throw new Error(`The declarations of ${name} differ in recordedBy. Give them all the same.`);
-    }
-    const byName = new Map([...table.selectors, ...selectors.all].map((one) => [one.name, one]));
-    table.selectors = [...byName.keys()].toSorted().map((one) => byName.get(one)!);
-    table.exactCascades ||= declared.exactCascades;
-    table.everyUpdateCounts ||= !declared.onlyWhenChanged;
-    tables.set(name, table);
   }
-  const cascades = await readCascades(database);
+  for (const name of tablesOf(installed)) {
+    if (tables.get(name)?.recordedBy === 'app' || !name.split('.').every(isSimple)) continue;
+    const table = await Table.describe(source, name, database).catch((error: unknown) => {
+      // It was dropped just now, or this account may not see it.
+      if (!(error instanceof NotInSchema)) throw error;
+    });
+    for (const learnt of table ? declarationsFromTriggers(table, installed, dialect) : [])
+      add(tables, new Selectors(learnt, table!), false);
+  }
+  const cascades = tables.size > 0 ? await readCascades(database) : [];
   for (const table of database.dialect === 'mysql' ? tables.values() : []) {
     const [parent] = foreignParentsOf(table.name, cascades);
     if (!parent) continue;
@@ -63,8 +69,22 @@ export async function planWatches(
       'Move that table to this database, or make the foreign key RESTRICT.';
   }
   const triggered = [...tables.values()].filter(({ recordedBy }) => recordedBy === 'triggers');
-  const triggers = TRIGGER_DIALECTS[database.dialect].triggersFor(triggered, cascades);
+  const triggers = dialect.triggersFor(triggered, cascades);
   return { declarations, unmatched, tables, cascades, triggers };
+}
+
+function add(tables: WatchPlan['tables'], selectors: Selectors, isDeclared: boolean): void {
+  const { name, stored } = selectors.table;
+  const { recordedBy, exactCascades, onlyWhenChanged } = selectors.declared;
+  const table = tables.get(name) ?? { ...stored, recordedBy, isDeclared, selectors: [] };
+  if (table.recordedBy !== recordedBy) {
+    throw new Error(`The declarations of ${name} differ in recordedBy. Give them all the same.`);
+  }
+  const byName = new Map([...selectors.all, ...table.selectors].map((one) => [one.name, one]));
+  table.selectors = [...byName.keys()].toSorted().map((one) => byName.get(one)!);
+  table.exactCascades ||= exactCascades;
+  table.everyUpdateCounts ||= !onlyWhenChanged;
+  tables.set(name, table);
 }
 
 export function describeBlindSpot({ name, blindSpot }: PlannedTable): string {

@@ -3,6 +3,7 @@ import { type DatabaseSource, type Queryable, queryableOf } from '../stores/data
 import { anyTagOf, keysOnlyTag } from '../core/log/tags.js';
 import { type Selectors, type RowChange, valuesOf } from './selectors.js';
 import { tableTag, tagsOfChange } from '../core/log/row-tags.js';
+import { readTriggers } from './triggers/installed-triggers.js';
 import { checkWatches, type Findings } from './watch-checks.js';
 import { planWatches, type WatchPlan } from './watch-plan.js';
 import { type Dependency, WatchedTable } from './watch.js';
@@ -10,7 +11,7 @@ import { type Dependency, WatchedTable } from './watch.js';
 /** A wide tag that is recorded when the definition of any view changes. No table has this name. */
 export const VIEWS_TAG = '@(views)';
 
-/** The tables that this app has declared. It turns conditions and changes into tags. */
+/** The tables that have triggers, or that this app has declared. It turns conditions and changes into tags. */
 @Injectable()
 export class WatchedTables {
   /**
@@ -20,13 +21,18 @@ export class WatchedTables {
   plan: WatchPlan | undefined;
   readonly declared = new Set<WatchedTable>();
   private uncached: Findings['uncached'] = new Map();
+  private dialect: Queryable['dialect'] | undefined;
 
-  /** The wide tags of the tables whose values must not be cached. */
-  get uncachedTags(): string[] {
-    const unmatched = [...(this.plan?.unmatched.values() ?? [])].flatMap(({ table }) =>
-      possibleTagsOf(table),
-    );
-    return [...[...this.uncached.keys()].map(tableTag), ...unmatched];
+  /** The wide tags of the tables whose changes are all recorded. */
+  get recordedTags(): string[] {
+    const uncached = [...this.uncached.keys()].flatMap(possibleTagsOf);
+    const all = [...(this.plan?.tables.keys() ?? [])].map(tableTag);
+    return all.filter((tag) => !uncached.includes(tag));
+  }
+
+  /** Whether a table cannot be cached until its schema changes. */
+  get awaitsMigration(): boolean {
+    return this.uncached.size > 0;
   }
 
   add(table: WatchedTable): void {
@@ -37,10 +43,11 @@ export class WatchedTables {
     source: DatabaseSource,
     database: Queryable = queryableOf(source),
   ): Promise<Findings> {
-    const plan = await planWatches(source, this.declared, database);
-    const findings = await checkWatches(database, plan);
+    const installed = await readTriggers(database);
+    const plan = await planWatches(source, this.declared, installed, database);
+    const findings = checkWatches(plan, installed, (this.dialect = database.dialect));
     // Both change at once, so that a new table is never in the plan before it has been checked.
-    this.plan = plan;
+    this.plan = plan.tables.size + plan.unmatched.size > 0 ? plan : undefined;
     this.uncached = findings.uncached;
     return findings;
   }
@@ -59,14 +66,30 @@ export class WatchedTables {
     });
   }
 
-  /**
-   * The tags for depending on every row and column of a table, or nothing if it is not watched.
-   * Throws if a change to it might go unnoticed.
-   */
-  tagsOfWhole(name: string): string[] | undefined {
-    const table = this.plan?.tables.get(name);
-    if (!table) return undefined;
+  /** Throws, and names the fix, unless all these tables are watched. */
+  requireWatched(names: string[]): void {
+    const missing = names.filter((name) => !this.plan?.tables.has(name)).toSorted();
+    if (missing.length === 0) return;
+    const hidden = this.dialect === 'mysql' ? ' If you have, grant this account TRIGGER, to see them.' : '';
+    throw new Error(
+      `no triggers record the changes to ${missing.join(', ')}. Run \`npx breakwater setup ` +
+        `${missing.join(' ')}\`.${hidden} List a table that never changes in \`unchangingTables\``,
+    );
+  }
+
+  /** What every read of a watched table depends on. Throws if a change to it might go unnoticed. */
+  tagsOfAnyRead(name: string): string[] {
+    this.requireWatched([name]);
     this.requireRecorded(name);
+    const caches = [...this.plan!.declarations.values()].flatMap((one) =>
+      one.table.name === name ? one.declared.caches : [],
+    );
+    return caches.map(keysOnlyTag);
+  }
+
+  /** The tags for depending on every row and column of a table. It throws as the above does. */
+  tagsOfWhole(name: string): string[] {
+    const ofAnyRead = this.tagsOfAnyRead(name);
     const skipping = this.plan!.triggers.find((one) => one.table === name && one.onlyWhenChanged);
     if (skipping) {
       throw new Error(
@@ -74,10 +97,7 @@ export class WatchedTables {
           `${skipping.onlyWhenChanged!.join(', ')}. Add the table to dependsOn`,
       );
     }
-    const caches = [...this.plan!.declarations.values()].flatMap((one) =>
-      one.table.name === name ? one.declared.caches : [],
-    );
-    return [anyTagOf(tableTag(name)), ...new Set(caches.map(keysOnlyTag))];
+    return [anyTagOf(tableTag(name)), ...ofAnyRead];
   }
 
   nameOf(declared: WatchedTable): string {

@@ -37,6 +37,7 @@ type Reads =
   | 'peekAll'
   | 'decode'
   | 'whyMissed'
+  | 'explain'
   | 'lastKnown'
   | 'forget';
 
@@ -79,6 +80,10 @@ class TestCache<T = unknown> implements Pick<Cache<T>, Reads> {
   peekAll(): undefined {}
 
   whyMissed(): undefined {}
+
+  explain(): [] {
+    return [];
+  }
 
   lastKnown(): undefined {}
 

@@ -87,6 +87,12 @@ export class LocalCache {
     here.set(id, local, sizeOf(copy));
   }
 
+  /** Gives the copy fewer tags, unless it has been replaced or dropped. */
+  narrow(id: string, { content, queriedAt, tags }: Copy, now: number): void {
+    const kept = this.peek(id);
+    if (kept?.content === content && kept.queriedAt === queriedAt) this.keep(id, { ...kept, tags }, now);
+  }
+
   delete(id: string): void {
     this.found.delete(id);
     this.absent.delete(id);

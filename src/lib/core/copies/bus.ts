@@ -48,8 +48,8 @@ export class Bus implements OnApplicationBootstrap, BeforeApplicationShutdown {
     await this.redis.run((client) => client.spublish(this.channel, JSON.stringify(change)));
   }
 
-  onApplicationBootstrap(): Promise<void> {
-    return this.loop.start();
+  async onApplicationBootstrap(): Promise<void> {
+    if (this.redis.isConfigured) await this.loop.start();
   }
 
   async beforeApplicationShutdown(): Promise<void> {

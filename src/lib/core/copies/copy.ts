@@ -58,6 +58,8 @@ export interface StampedAnswer {
   stamped: Stamped & Partial<Pick<Copy, 'expiresAt'>>;
   /** If the value was just loaded: the stamp and time of its query. Those of `stamped` may be older. */
   query?: Stamped;
+  /** See `Loaded`. */
+  narrowerTags?: Promise<string[]>;
 }
 
 /**

@@ -111,7 +111,7 @@ export class Entries {
 
   private async readAndCheck(id: string, reader: Reader): Promise<Lookup> {
     const askedAt = this.shared.clock.now();
-    const reply = await this.ask(id);
+    const reply = this.shared.redis.isConfigured && (await this.ask(id));
     if (!reply) return { kind: 'unreachable' };
     const [value, ttlMs] = reply;
     const entry = ttlMs > 0 && decodeEntry(value);

@@ -65,8 +65,8 @@ export class Freshness {
   private readonly possibleWrites: { at: number; tables: () => string[]; sql?: string }[] = [];
   /** The stamps that this instance has had, each with a time at which it already had it. */
   private readonly pastStamps: { stamp: Stamp; at: number }[] = [];
-  /** When the last check of the schema began, and the tables that it could not vouch for. */
-  private schema = { checkedAt: Infinity, doubted: new Set<string>(), version: 0 };
+  /** When the last check of the schema began, and the tables that it could vouch for. */
+  private schema: { checkedAt: number; vouched?: Set<string>; version: number } = { checkedAt: Infinity, version: 0 };
   private readonly checksTags: boolean;
   private readonly trustRunsOut: boolean;
 
@@ -223,13 +223,14 @@ export class Freshness {
   }
 
   /**
-   * Call it after a check of the schema, with the time at which that check began. `doubted` has the
-   * wide tags of the tables whose changes may not all be recorded.
+   * Call it after a check of the schema, with the time at which that check began. `tables` has the
+   * wide tags of the tables whose changes are all recorded. No copy of another table is trusted.
    */
-  trustSchema(checkedAt: number, doubted: string[]): void {
-    const { doubted: before, version } = this.schema;
-    const isNews = doubted.some((tag) => !before.has(tag));
-    this.schema = { checkedAt, doubted: new Set(doubted), version: version + Number(isNews) };
+  trustSchema(checkedAt: number, tables: string[]): void {
+    const { vouched: before, version } = this.schema;
+    const vouched = new Set(tables);
+    const isNews = !before || [...before].some((tag) => !vouched.has(tag));
+    this.schema = { checkedAt, vouched, version: version + Number(isNews) };
   }
 
   private lastWriteAt(): number {
@@ -258,8 +259,8 @@ export class Freshness {
   private trustsSubjectsOf(tags: readonly string[], reader: Reader): boolean {
     if (tags.some((tag) => this.pending.isFlooded(tag))) return false;
     if (!this.knowsSchema(reader)) return !tags.some(isOfTable);
-    const { doubted } = this.schema;
-    return doubted.size === 0 || !tags.some((tag) => isOfTable(tag) && doubted.has(wideTagOf(tag)));
+    const { vouched } = this.schema;
+    return !vouched || tags.every((tag) => !isOfTable(tag) || vouched.has(wideTagOf(tag)));
   }
 }
 

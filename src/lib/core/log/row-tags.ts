@@ -15,6 +15,8 @@ import { fold } from './spellings.js';
 const HASHED = '#';
 /** 66 bits. Two values with the same hash only cost each other a reload. */
 const HASH_LENGTH = 11;
+/** A selector's name may list nearly every column of its table, and it is part of each tag. */
+const MAX_SELECTOR_LENGTH = 100;
 
 /** For each selector that a change covers, the old and new values of its rows. */
 export type SelectorValues = Map<string, string[]>;
@@ -34,9 +36,14 @@ export function tableTag(table: string): string {
 export function valueTag(table: string, selector: string, value: string): string | undefined {
   const folded = fold(value);
   if (folded === undefined) return undefined;
-  const start = `${tableTag(table)}:${HASHED}${selector}=`;
+  const start = `${tableTag(table)}:${marked(selector)}=`;
   // The names are hashed too, so that the tags do not show which columns hold the same value.
   return start + hash('sha256', start + folded, 'base64url').slice(0, HASH_LENGTH);
+}
+
+function marked(selector: string): string {
+  if (selector.length <= MAX_SELECTOR_LENGTH) return HASHED + selector;
+  return `${HASHED}${selector.split('[')[0]}[${hash('sha256', selector).slice(0, HASH_LENGTH)}]`;
 }
 
 /** If one of a selector's values has no tag, that selector is left out of the `covers` tag. */
@@ -46,7 +53,7 @@ export function tagsOfChange(table: string, values: SelectorValues): string[] {
   for (const [selector, ofSelector] of values) {
     const own = ofSelector.map((value) => valueTag(table, selector, value));
     if (!own.every((tag) => tag !== undefined)) continue;
-    covered.push(HASHED + selector);
+    covered.push(marked(selector));
     tags.push(...own);
   }
   return [...new Set(tags), [`${tableTag(table)}:covers`, ...covered.toSorted()].join(' ')];
@@ -67,7 +74,7 @@ function coveredBy(tag: string): string[] | undefined {
 }
 
 /** The selector of a value's tag. Nothing for any other tag. */
-function selectorOf(tag: string): string | undefined {
+export function selectorOf(tag: string): string | undefined {
   return /^@[^:]+:([^ =]+)=/.exec(tag)?.[1];
 }
 

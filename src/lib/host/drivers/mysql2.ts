@@ -1,7 +1,7 @@
 import { errorMonitor, type EventEmitter } from 'node:events';
 import { mysqlResult } from '../../stores/database/mysql/driver-pool.js';
 import { unheard } from '../../stores/database/unheard.js';
-import { type Driver, reportWait, sessionOf, type Statement, type Task } from '../hearing.js';
+import { type Driver, isInLoad, reportWait, sessionOf, type Statement, type Task } from '../hearing.js';
 import { sendKeepingId, setsInsertId } from './insert-id.js';
 import { answerAfter, type Callback, inCallersContext, wrap } from './wrap.js';
 
@@ -117,7 +117,8 @@ export function hearMysql2(prototype: object): void {
 
 /**
  * mysql2 writes the values into the text. We prefer the text with its placeholders, which repeats,
- * and so is parsed only once. That is safe unless a value can be SQL or a name.
+ * and so is parsed only once. That is safe unless a value can be SQL or a name. For a load we also
+ * need each value, and only the full text shows what became of a list.
  */
 function textOf(
   { config }: Mysql2Connection,
@@ -126,7 +127,8 @@ function textOf(
   formatted: string,
 ): string {
   if (typeof text !== 'string' || text === formatted || config.queryFormat) return formatted;
-  return text.includes('??') || holdsSql(values, 0) ? formatted : text;
+  const hasList = isInLoad() && [values].flat().some(Array.isArray);
+  return text.includes('??') || holdsSql(values, 0) || hasList ? formatted : text;
 }
 
 function holdsSql(value: unknown, depth: number): boolean {

@@ -13,10 +13,19 @@ export type FunctionKind = 'pure' | 'clock' | 'session' | 'chance' | 'effect' | 
 // function can read a table. So these are lists. `name/1` is the function with one argument.
 // Built-ins that run a query given as text, such as query_to_xml and ts_stat, are left out.
 
-const PURE_IN_BOTH = `
-  count sum avg min max bit_and bit_or bit_xor stddev stddev_pop stddev_samp variance var_pop
-  var_samp any_value grouping row_number rank dense_rank percent_rank cume_dist ntile lag lead
-  first_value last_value nth_value percentile_cont percentile_disc
+/** The pure functions that can merge rows. A condition does not pass through them. */
+const AGGREGATES = {
+  both: `count sum avg min max bit_and bit_or bit_xor stddev stddev_pop stddev_samp variance var_pop
+    var_samp any_value grouping rank dense_rank percent_rank cume_dist percentile_cont percentile_disc
+    st_union`,
+  mysql: 'group_concat std json_arrayagg json_objectagg',
+  postgres: `array_agg string_agg bool_and bool_or every mode corr covar_pop covar_samp regr_slope
+    regr_intercept regr_r2 regr_count range_agg xmlagg ${forJsonAndJsonb('agg agg_strict object_agg')}`,
+};
+const ALL_AGGREGATES = wordsOf(Object.values(AGGREGATES).join(' '));
+
+const PURE_IN_BOTH = `${AGGREGATES.both}
+  row_number ntile lag lead first_value last_value nth_value
   abs ceil ceiling floor round sign mod pow power sqrt exp ln log log10 pi degrees radians sin cos
   tan cot asin acos atan atan2 crc32 bit_count
   ascii chr bit_length char_length character_length octet_length length lower upper concat concat_ws
@@ -30,12 +39,12 @@ const GEOMETRY = `
   st_contains st_crosses st_disjoint st_distance st_distance_sphere st_dwithin st_envelope st_equals
   st_geohash st_geomfromgeojson st_geomfromtext st_geomfromwkb st_intersection st_intersects
   st_isvalid st_latitude st_length st_longitude st_makeenvelope st_makepoint st_overlaps
-  st_pointfromtext st_setsrid st_srid st_touches st_transform st_union st_within st_x st_y`;
+  st_pointfromtext st_setsrid st_srid st_touches st_transform st_within st_x st_y`;
 
 const MYSQL: Record<FunctionKind, string> = {
-  pure: `${PURE_IN_BOTH} ${GEOMETRY}
+  pure: `${PURE_IN_BOTH} ${GEOMETRY} ${AGGREGATES.mysql}
     coalesce nullif ifnull isnull if nvl nvl2 greatest least interval row values default
-    any some all group_concat rollup_group_item rollup_sum_switcher std sleep truncate log2 conv bin oct hex unhex
+    any some all rollup_group_item rollup_sum_switcher sleep truncate log2 conv bin oct hex unhex
     char elt field find_in_set export_set make_set insert instr locate lcase ucase mid ord quote
     soundex space strcmp substring_index trim to_base64 from_base64 weight_string charset collation
     coercibility natural_sort_key sformat sha sha1 sha2 compress uncompress uncompressed_length
@@ -46,7 +55,7 @@ const MYSQL: Record<FunctionKind, string> = {
     minute month monthname period_add period_diff quarter sec_to_time second str_to_date subdate
     subtime time_format time_to_sec timediff timestampadd timestampdiff to_days to_seconds
     unix_timestamp week weekday weekofyear year yearweek
-    json_array json_arrayagg json_objectagg json_array_append json_array_insert json_compact
+    json_array json_array_append json_array_insert json_compact
     json_contains json_contains_path json_depth json_detailed json_equals json_exists json_extract
     json_insert json_keys json_length json_loose json_merge json_merge_patch json_merge_preserve
     json_normalize json_overlaps json_pretty json_query json_quote json_remove json_replace
@@ -64,9 +73,8 @@ const MYSQL: Record<FunctionKind, string> = {
 };
 
 const POSTGRES: Record<FunctionKind, string> = {
-  pure: `${PURE_IN_BOTH} ${GEOMETRY}
-    array_agg string_agg bool_and bool_or every mode corr covar_pop covar_samp regr_slope
-    regr_intercept regr_r2 regr_count range_agg xmlagg num_nulls num_nonnulls pg_typeof pg_sleep
+  pure: `${PURE_IN_BOTH} ${GEOMETRY} ${AGGREGATES.postgres}
+    num_nulls num_nonnulls pg_typeof pg_sleep
     pg_column_size pg_size_pretty pg_collation_for
     cbrt div gcd lcm factorial scale trim_scale trunc width_bucket sind cosd tand asind acosd atand
     atan2d sinh cosh tanh
@@ -87,7 +95,7 @@ const POSTGRES: Record<FunctionKind, string> = {
     to_json to_jsonb row_to_json array_to_json jsonb_object jsonb_set jsonb_set_lax jsonb_insert
     jsonb_pretty jsonb_exists jsonb_exists_any jsonb_exists_all jsonb_contains jsonb_path_exists
     jsonb_path_match jsonb_path_query jsonb_path_query_array jsonb_path_query_first
-    ${forJsonAndJsonb(`agg agg_strict object_agg array_elements array_elements_text array_length
+    ${forJsonAndJsonb(`array_elements array_elements_text array_length
       build_array build_object each each_text extract_path extract_path_text object_keys
       populate_record populate_recordset strip_nulls to_record to_recordset to_tsvector typeof`)}
     to_tsvector to_tsquery plainto_tsquery phraseto_tsquery websearch_to_tsquery ts_rank ts_rank_cd
@@ -123,6 +131,10 @@ export function kindOfFunction(
   if (schema !== undefined && (dialect !== 'postgres' || schema !== 'pg_catalog')) return undefined;
   const key = dialect === 'mysql' ? name.toLowerCase() : name;
   return NATURES[dialect].get(`${key}/${argumentCount}`) ?? NATURES[dialect].get(key);
+}
+
+export function isAggregate(name: string): boolean {
+  return ALL_AGGREGATES.has(name);
 }
 
 function forJsonAndJsonb(endings: string): string {

@@ -104,17 +104,27 @@ export function respell(sql: string): string[] {
   );
 }
 
-function split(sql: string): string[][] {
+/** Each token as the statement has it, and as the parser gets it. It throws if unsure. */
+export function tokensOf(sql: string): { given: string; spelt: string }[] {
   if (sql.includes('\0')) refuse('a NUL character');
-  const statements: string[][] = [[]];
+  const tokens: ReturnType<typeof tokensOf> = [];
   let depth = 0;
   for (TOKEN.lastIndex = 0; TOKEN.lastIndex < sql.length;) {
     const match = TOKEN.exec(sql) ?? refuse('a character');
-    const token = TOKENS[match.indexOf(match[0], 1) - 1]![1](match[0]);
-    depth += depthChange(token);
+    const [given] = match;
+    const spelt = TOKENS[match.indexOf(given, 1) - 1]![1](given);
+    depth += depthChange(spelt);
     if (depth > MAX_NESTING) refuse('so many parentheses');
-    if (token === ';') statements.push([]);
-    else if (token) statements.at(-1)!.push(token);
+    if (spelt) tokens.push({ given, spelt });
+  }
+  return tokens;
+}
+
+function split(sql: string): string[][] {
+  const statements: string[][] = [[]];
+  for (const { spelt } of tokensOf(sql)) {
+    if (spelt === ';') statements.push([]);
+    else statements.at(-1)!.push(spelt);
   }
   return statements.filter((tokens) => tokens.length > 0);
 }

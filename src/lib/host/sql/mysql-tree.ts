@@ -68,8 +68,22 @@ const BY_FIRST_WORDS: [RegExp, ParsedStatement][] = [
   ],
 ];
 
+let sqlparser: ((sql: string) => unknown) | undefined;
+
+/** Gives a function from the respelt text of one statement to its tree. */
+export async function loadMysqlParser(): Promise<(text: string) => object> {
+  const parse = (sqlparser ??= await loadSqlparser());
+  return (text) => {
+    if (text.length > MAX_RESPELT_LENGTH) refuse('so long a statement');
+    // The parser can stop early with no error, as at the alias in `SELECT a end FROM events`.
+    // A second statement shows that it has read all of the first.
+    const [tree, last] = parse(`${text} ; COMMIT`) as [object, object?];
+    return last ? tree : refuse('where a statement ends');
+  };
+}
+
 export async function loadMysql(): Promise<ToStatements> {
-  const parse = await loadSqlparser();
+  const parse = await loadMysqlParser();
   // Many ORMs write values into the text. Without its values, a statement is seldom new.
   const recent = new LRUCache<string, ParsedStatement>({
     max: 1000,
@@ -78,11 +92,7 @@ export async function loadMysql(): Promise<ToStatements> {
     memoMethod: (text) => {
       const known = BY_FIRST_WORDS.find(([start]) => start.test(text));
       if (known) return known[1];
-      if (text.length > MAX_RESPELT_LENGTH) refuse('so long a statement');
-      // The parser can stop early with no error, as at the alias in `SELECT a end FROM events`.
-      // A second statement shows that it has read all of the first.
-      const [tree, last] = parse(`${text} ; COMMIT`) as [object, object?];
-      if (!last) refuse('where a statement ends');
+      const tree = parse(text);
       return { type: 'Query' in tree ? 'query' : 'other', parts: partsOf(tree) };
     },
   });

@@ -15,14 +15,19 @@ import {
 } from './tree.js';
 
 /** PostgreSQL's own parser. It replaces its WASM instance by itself, if a statement breaks it. */
-export async function loadPostgres(): Promise<ToStatements> {
+export async function loadPostgresParser(): Promise<(sql: string) => Pg.Node[]> {
   // The package compiles its WASM as soon as it is imported, and Jest cannot run an `import()`.
   const { loadModule, parseSync } = createRequire(import.meta.url)('libpg-query') as typeof Pg;
   await loadModule();
   return (sql) => {
     checkNesting(sql);
-    return (parseSync(sql).stmts ?? []).map(({ stmt }) => statementOf(stmt!));
+    return (parseSync(sql).stmts ?? []).map(({ stmt }) => stmt!);
   };
+}
+
+export async function loadPostgres(): Promise<ToStatements> {
+  const parse = await loadPostgresParser();
+  return (sql) => parse(sql).map(statementOf);
 }
 
 /** Whether PostgreSQL would take the time from the clock, if it read this text as a date. */
@@ -159,11 +164,11 @@ function catalogLookup({ typeName }: Pg.TypeCast): SqlPart[] {
 }
 
 /** A third name in front can only be that of the current database. */
-function nameOf({ schemaname: schema, relname: name }: Pg.RangeVar): TableName {
+export function nameOf({ schemaname: schema, relname: name }: Pg.RangeVar): TableName {
   return qualified(schema === undefined ? [name!] : [schema, name!]);
 }
 
-function textsOf(nodes: Pg.Node[] = []): string[] {
+export function textsOf(nodes: Pg.Node[] = []): string[] {
   return nodes.map((node) => ('String' in node ? node.String.sval! : refuse('a name')));
 }
 

@@ -9,7 +9,7 @@ import {
   Optional,
 } from '@nestjs/common';
 import { DiscoveryModule, DiscoveryService, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
-import { type BreakwaterOptions, checkedOptions, GIVEN_OPTIONS } from './breakwater.options.js';
+import { type BreakwaterOptions, type CheckedOptions, checkedOptions, GIVEN_OPTIONS } from './breakwater.options.js';
 import { cacheOfToken, CacheRegistry } from '../../caches/cache-registry.js';
 import { HostRequests } from '../../host/requests.js';
 import { CACHED, CachedRoutes } from '../routes/cached-routes.js';
@@ -55,7 +55,7 @@ import { BREAKWATER_OPTIONS } from '../../support/options.js';
     {
       provide: RedisConnection,
       inject: [BREAKWATER_OPTIONS],
-      useFactory: ({ redis, keyPrefix }: BreakwaterOptions) =>
+      useFactory: ({ redis, keyPrefix }: CheckedOptions) =>
         new RedisConnection(redis, keyPrefix),
     },
   ],

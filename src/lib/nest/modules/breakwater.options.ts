@@ -4,6 +4,7 @@ import { z } from 'zod';
 import type { AuditOptions } from '../../audit/auditor.js';
 import type { GateOptions } from '../../core/avalanche/gate.js';
 import type { MemoryOptions } from '../../core/copies/memory.js';
+import { AppFiles } from '../../caches/app-files.js';
 import type { BuildOptions } from '../../caches/build.js';
 import type { SlowReadOptions } from '../../support/tracing/slow-reads.js';
 import type { CallerOptions } from '../../caches/cached-calls.js';
@@ -35,9 +36,13 @@ export interface BreakwaterOptions
     LoadInspectorOptions,
     SlowReadOptions,
     ServerTimingOptions {
-  redis: RedisOptions;
-  /** Starts every Redis key and channel. Apps that share a Redis each need their own. */
-  keyPrefix: string;
+  /**
+   * Shares entries between instances. Without it, each keeps its own copies, which are just as fresh.
+   * Locks, throttles and Bloom filters need it.
+   */
+  redis?: RedisOptions;
+  /** Starts every Redis key and channel. Default: the name in the app's package.json. */
+  keyPrefix?: string;
   /**
    * The primary of MySQL, MariaDB or PostgreSQL. Caches need this, `pool` or `url`; locks and throttles
    * need none.
@@ -72,8 +77,8 @@ const topology = z.union(
 
 const schema = z.strictObject(
   {
-    redis: z.looseObject({ timeoutMs: numberFrom(1) }, REDIS_RULE).pipe(topology),
-    keyPrefix: z.string(PREFIX_RULE).regex(/^[\w.:-]{1,64}$/, PREFIX_RULE),
+    redis: z.looseObject({ timeoutMs: numberFrom(1) }, REDIS_RULE).pipe(topology).optional(),
+    keyPrefix: z.string(PREFIX_RULE).regex(/^[\w.:-]{1,64}$/, PREFIX_RULE).optional(),
     appName: z.string('a name').min(1, 'a name').optional(),
     dataSource: z
       .custom(isDataSource, "a TypeORM DataSource. Give a driver's pool as `pool`")
@@ -101,7 +106,9 @@ const schema = z.strictObject(
   'an object',
 );
 
-export function checkedOptions(options?: BreakwaterOptions): BreakwaterOptions {
+export type CheckedOptions = BreakwaterOptions & { keyPrefix: string };
+
+export function checkedOptions(options?: BreakwaterOptions): CheckedOptions {
   if (!options) {
     throw new Error(
       "Breakwater has no options. Add BreakwaterModule.forRoot(…) to your root module's imports. " +
@@ -109,5 +116,10 @@ export function checkedOptions(options?: BreakwaterOptions): BreakwaterOptions {
     );
   }
   checkOptions('BreakwaterModule', schema, options);
-  return withOrmTenant(options);
+  return withOrmTenant({ ...options, keyPrefix: options.keyPrefix ?? defaultPrefix() });
+}
+
+/** The processes of one package, such as an API and its worker, must share their locks. */
+function defaultPrefix(): string {
+  return new AppFiles().packageName.replace(/^@/, '').replace(/[^\w.-]/g, '.').slice(0, 64) || 'breakwater';
 }

@@ -9,6 +9,7 @@ import { CacheRegistry } from '../../caches/cache-registry.js';
 import { LoadScopes } from '../../caches/load-scope.js';
 import { type CallerOptions, CachedCalls } from '../../caches/cached-calls.js';
 import { DefinedCaches } from '../../caches/defined-caches.js';
+import { Deriver } from '../../derived/deriver.js';
 import { SchemaGuard } from '../../rows/schema-guard.js';
 import { WatchedTables } from '../../rows/watched-tables.js';
 import { Database } from '../../stores/database/database.js';
@@ -40,6 +41,7 @@ export class CacheBoot implements OnApplicationShutdown {
     private readonly defined: DefinedCaches,
     private readonly calls: CachedCalls,
     private readonly scopes: LoadScopes,
+    private readonly deriver: Deriver,
   ) {}
 
   async run(): Promise<void> {
@@ -50,6 +52,7 @@ export class CacheBoot implements OnApplicationShutdown {
     await this.checkTables();
 
     await this.statements.start();
+    await this.deriver.start();
     this.scopes.start();
     this.leaveOrms = await wrapOrms(
       () => this.scopes.current,

@@ -7,6 +7,8 @@ export interface Catalog {
   readTable(database: Queryable, wanted: TableAddress): Promise<StoredTable>;
   /** The columns of every foreign key, in their order within the key. */
   readKeyColumns(database: Queryable): Promise<KeyColumn[]>;
+  /** The tables that a bare name can mean, without views and partitions. */
+  listTables(database: Queryable): Promise<string[]>;
   factReader(database: Queryable): FactReader;
 }
 
@@ -36,6 +38,8 @@ export interface TableAddress {
 export interface StoredTable {
   /** On PostgreSQL it is `schema.table`, unless Breakwater's tables are in the same schema. */
   name: string;
+  /** Its name with quotes, for a statement of ours. */
+  inSql: string;
   isView: boolean;
   /** The names under which a statement can write it: its own, and those of its partitions. */
   writtenAs: string[];
@@ -60,6 +64,11 @@ export interface StoredColumn {
   described: string;
   /** Undefined if we cannot tell which of the column's values the database treats as equal. */
   spelling: Spelling | undefined;
+  /**
+   * `unique` if it is a key by itself. `other` if it is part of a unique key, or the first column of
+   * an index.
+   */
+  key?: 'unique' | 'foreign' | 'other';
   /** An UPDATE may change it without naming it: it is generated, a version, or a time of update. */
   changesByItself: boolean;
 }
@@ -81,7 +90,7 @@ export interface KeyColumn {
 export class NotInSchema extends Error {}
 
 export function noSuchTable(name: string, fix = 'Run your migrations first.'): Error {
-  return new NotInSchema(`watch() names the table ${name}, which the database lacks. ${fix}`);
+  return new NotInSchema(`The database has no table ${name}. ${fix}`);
 }
 
 /** Table and column names go into tags, where other characters have a special meaning. */
@@ -91,5 +100,5 @@ export function isSimple(name: string): boolean {
 
 export function simple(name: string): string {
   if (isSimple(name)) return name;
-  throw new Error(`watch() needs names of letters, digits, "_", "$" and "-", and got "${name}".`);
+  throw new Error(`A watched table needs names of letters, digits, "_", "$" and "-", and not "${name}".`);
 }

@@ -1,4 +1,4 @@
-import { type Catalog, type KeyColumn, noSuchTable, simple } from './catalog.js';
+import { type Catalog, type KeyColumn, noSuchTable, simple, type StoredColumn } from './catalog.js';
 import { MysqlFacts } from './mysql-facts.js';
 import {
   matching,
@@ -33,6 +33,25 @@ const COLUMNS = `
   WHERE t.TABLE_SCHEMA = DATABASE() AND t.TABLE_NAME = ?
     AND c.TABLE_SCHEMA = DATABASE() AND c.TABLE_NAME = ?`;
 
+/** The best rank comes first for each column. */
+const KEYS = `
+  SELECT CONVERT(COLUMN_NAME USING utf8mb4) AS name, 2 AS place, 'foreign' AS kind
+  FROM information_schema.KEY_COLUMN_USAGE
+  WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ? AND REFERENCED_TABLE_NAME IS NOT NULL
+  UNION ALL
+  SELECT CONVERT(MIN(COLUMN_NAME) USING utf8mb4), 1, 'unique' FROM information_schema.STATISTICS
+  WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ? AND NON_UNIQUE = 0
+  GROUP BY INDEX_NAME HAVING COUNT(*) = 1
+  UNION ALL
+  SELECT CONVERT(COLUMN_NAME USING utf8mb4), 3, 'other' FROM information_schema.STATISTICS
+  WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ? AND INDEX_TYPE IN ('BTREE', 'HASH')
+    AND (NON_UNIQUE = 0 OR SEQ_IN_INDEX = 1)
+  ORDER BY place`;
+
+const TABLES = `
+  SELECT TABLE_NAME AS name FROM information_schema.TABLES
+  WHERE TABLE_SCHEMA = DATABASE() AND TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED') ORDER BY name`;
+
 interface KeyColumnRow extends Omit<KeyColumn, 'onDelete' | 'onUpdate'> {
   deleteRule: string;
   updateRule: string;
@@ -62,8 +81,10 @@ export const mysqlCatalog: Catalog = {
         `watch() names ${wanted.database}.${wanted.name}, which is in another database than Breakwater's tables.`,
       );
     }
+    const keys = await database.query<{ name: string | null; kind: StoredColumn['key'] }>(KEYS, Array(3).fill(wanted.name));
     return {
       name: simple(first.tableName),
+      inSql: `\`${first.tableName}\``,
       isView: first.tableType === 'VIEW',
       writtenAs: [first.tableName],
       engineWithoutTransactions: first.transactions === 'YES' ? undefined : String(first.engine),
@@ -71,6 +92,7 @@ export const mysqlCatalog: Catalog = {
         name,
         described: collation ? `${type} (${collation})` : type,
         spelling: spellingOf(type, collation, fullType),
+        key: keys.find((key) => key.name?.toLowerCase() === name.toLowerCase())?.kind,
         changesByItself: /VIRTUAL|STORED|on update/i.test(extra),
       })),
     };
@@ -85,15 +107,17 @@ export const mysqlCatalog: Catalog = {
     }));
   },
 
+  listTables: async (database) => (await database.query<{ name: string }>(TABLES)).map(({ name }) => name),
+
   factReader: (database) => new MysqlFacts(database),
 };
 
 // Adding 0 drops the leading zeros of a ZEROFILL column.
-const INTEGER: Spelling = { of: spellInteger, sql: (column) => `${column} + 0` };
-const TEXT: Spelling = { of: spellText, sql: (column) => column };
-const DATE: Spelling = { ...TEXT, of: spellDate };
-const UUID: Spelling = { ...TEXT, of: matching(/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i) };
-const BYTES: Spelling = { of: spellBytes, sql: (column) => `HEX(${column})` };
+const INTEGER: Spelling = { kind: 'integer', of: spellInteger, sql: (column) => `${column} + 0` };
+const TEXT: Spelling = { kind: 'text', of: spellText, sql: (column) => column };
+const DATE: Spelling = { ...TEXT, kind: 'date', of: spellDate };
+const UUID: Spelling = { ...TEXT, kind: 'uuid', of: matching(/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i) };
+const BYTES: Spelling = { kind: 'bytes', of: spellBytes, sql: (column) => `HEX(${column})` };
 
 /**
  * The collations that are not specific to one language. Under the others, `y` may equal `ü`, and
@@ -113,7 +137,8 @@ function spellingOf(type: string, collation: string | null, fullType = type): Sp
   if (type === 'uuid') return UUID;
   const isText = /^((var)?char|(tiny|medium|long)?text|enum)$/.test(type);
   if (!isText || !SUPPORTED_COLLATIONS.test(collation ?? '')) return undefined;
-  return type === 'enum' ? { ...TEXT, of: spellLabel(labelsOf(fullType)) } : TEXT;
+  const of = type === 'enum' ? spellLabel(labelsOf(fullType)) : spellText;
+  return { ...TEXT, kind: `${type === 'enum' ? 'enum' : 'text'} ${collation}`, of };
 }
 
 /** Takes `enum('new','it''s done')`. */

@@ -6,6 +6,7 @@ import {
   type KeyColumn,
   noSuchTable,
   simple,
+  type StoredColumn,
   type TableAddress,
 } from './catalog.js';
 import { fullNameOf, PostgresFacts } from './postgres-facts.js';
@@ -49,6 +50,7 @@ interface ColumnRow {
   /** `s` if it is stored, `v` if it is virtual, and empty if it is not generated. */
   generated: string;
   isKey: boolean;
+  key: StoredColumn['key'] | null;
   labels: string[];
 }
 
@@ -68,7 +70,14 @@ const COLUMNS = `
          coalesce((SELECT collname FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),
                   nullif(getdatabaseencoding(), 'UTF8')) AS "oddText",
          EXISTS (SELECT FROM pg_constraint
-                 WHERE conrelid = $1 AND contype = 'p' AND attnum = ANY (conkey)) AS "isKey"
+                 WHERE conrelid = $1 AND contype = 'p' AND attnum = ANY (conkey)) AS "isKey",
+         CASE WHEN EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND indisunique AND indnkeyatts = 1
+                           AND indkey[0] = attnum) THEN 'unique'
+              WHEN EXISTS (SELECT FROM pg_constraint
+                           WHERE conrelid = $1 AND contype = 'f' AND attnum = ANY (conkey)) THEN 'foreign'
+              WHEN EXISTS (SELECT FROM pg_index WHERE indrelid = $1
+                           AND (indkey[0] = attnum OR indisunique AND attnum = ANY (indkey))) THEN 'other'
+         END AS key
   FROM types JOIN pg_attribute USING (attnum) JOIN pg_type ON oid = id
   WHERE attrelid = $1 AND typtype <> 'd'`;
 
@@ -85,6 +94,14 @@ const KEY_COLUMNS = `
   JOIN pg_attribute referred ON referred.attrelid = confrelid AND referred.attnum = pair.referred
   WHERE contype = 'f' AND conparentid = 0 ORDER BY place`;
 
+const TABLES = `
+  SELECT name FROM ${RELATIONS} r
+  WHERE relkind IN ('r', 'p') AND (pg_table_is_visible(r.oid) OR name = relname)
+    AND nspname NOT IN ('pg_catalog', 'information_schema') AND nspname NOT LIKE 'pg\\_temp%'
+    AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = r.oid)
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = r.oid AND deptype = 'e')
+  ORDER BY name`;
+
 export const postgresCatalog: Catalog = {
   async readTable(database, wanted) {
     const table = await findTable(database, wanted);
@@ -97,6 +114,7 @@ export const postgresCatalog: Catalog = {
     if (table.name !== table.bareName) simple(table.schema);
     return {
       name: table.name,
+      inSql: [table.schema, table.bareName].map((name) => `"${name.replaceAll('"', '""')}"`).join('.'),
       isView: table.isView,
       isPartitioned: table.isPartitioned,
       hasRowSecurity: table.hasRowSecurity,
@@ -109,6 +127,7 @@ export const postgresCatalog: Catalog = {
           name: row.name,
           described: oddity ? `${row.type} (${oddity})` : row.type,
           spelling: isVirtual(row) ? undefined : spellingOf(row.type, row.oddText, row.labels),
+          key: row.key ?? undefined,
           changesByItself: row.generated !== '',
         };
       }),
@@ -116,6 +135,7 @@ export const postgresCatalog: Catalog = {
   },
 
   readKeyColumns: (database) => database.query<KeyColumn>(KEY_COLUMNS),
+  listTables: async (database) => (await database.query<{ name: string }>(TABLES)).map(({ name }) => name),
   factReader: (database) => new PostgresFacts(database),
 };
 
@@ -138,12 +158,14 @@ async function findTable(database: Queryable, wanted: TableAddress): Promise<Tab
   );
 }
 
-const asText = (of: Spelling['of']): Spelling => ({ of, sql: (column) => `${column}::text` });
+function asText(kind: string, keptBy: RegExp, of: Spelling['of']): Spelling {
+  return { kind, keptBy, of, sql: (column) => `${column}::text` };
+}
 
-const TEXT = asText(spellText);
-const INTEGER = asText(spellInteger);
+const TEXT = asText('text', /^(text|varchar|citext)$/, spellText);
+const INTEGER = asText('integer', /^(int[248]|text)$/, spellInteger);
 
-const BOOLEAN = asText((value) => {
+const BOOLEAN = asText('boolean', /^bool$/, (value) => {
   const word = String(value).trim();
   if (/^(t|true|y|yes|on|1)$/i.test(word)) return 'true';
   return /^(f|false|n|no|off|0)$/i.test(word) ? 'false' : undefined;
@@ -151,6 +173,8 @@ const BOOLEAN = asText((value) => {
 
 /** PostgreSQL takes either letter case, braces, and a hyphen after any four digits. */
 const UUID: Spelling = {
+  kind: 'uuid',
+  keptBy: /^(uuid|text)$/,
   of(value) {
     const digits = typeof value === 'string' ? value.replace(/[{}-]/g, '') : '';
     return /^[\da-f]{32}$/i.test(digits) ? digits.toLowerCase() : undefined;
@@ -165,13 +189,13 @@ const SPELLINGS = new Map<string, Spelling>([
   ['boolean', BOOLEAN],
   ['text', TEXT],
   ['character varying', TEXT],
-  ['character', TEXT],
-  ['citext', TEXT],
+  ['character', { ...TEXT, kind: 'character' }],
+  ['citext', { ...TEXT, kind: 'citext' }],
   ['enum', TEXT],
   ['uuid', UUID],
   // A trigger's function sets DateStyle for itself.
-  ['date', asText(spellDate)],
-  ['bytea', { of: spellBytes, sql: (column) => `encode(${column}, 'hex')` }],
+  ['date', asText('date', /^date$/, spellDate)],
+  ['bytea', { kind: 'bytes', keptBy: /^bytea$/, of: spellBytes, sql: (column) => `encode(${column}, 'hex')` }],
 ]);
 
 /**
@@ -180,6 +204,7 @@ const SPELLINGS = new Map<string, Spelling>([
  */
 function spellingOf(type: string, oddText: string | null, labels: string[]): Spelling | undefined {
   const spelling = SPELLINGS.get(type);
-  if (spelling === TEXT && oddText) return undefined;
-  return type === 'enum' ? asText(spellLabel(labels)) : spelling;
+  if (spelling?.of === spellText && oddText) return undefined;
+  // Prisma casts a label to text and then to its enum. These two types would cut it short.
+  return type === 'enum' ? asText('enum', /^(?!(char|name)$)/, spellLabel(labels)) : spelling;
 }

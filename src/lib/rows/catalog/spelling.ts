@@ -5,12 +5,24 @@ import { digitsOf } from '../../support/key-text.js';
  * How the values of a column are written as text. The app and the triggers must get the same text.
  */
 export interface Spelling {
+  /** Two columns of one kind agree on which values are equal. On MySQL, it includes the collation. */
+  kind: string;
+  /** On PostgreSQL, the types to which a value can be cast, and still mean the same. */
+  keptBy?: RegExp;
   /**
    * Returns undefined if the database would convert the value in a way that we cannot reproduce.
    */
   of(value: unknown): string | undefined;
   /** An SQL expression that gives the same text. */
   sql(column: string): string;
+}
+
+/** For a value in a statement, as its text or the driver's parameters give it. */
+export function spellConstant(spelling: Spelling, value: unknown, casts: string[]): string | undefined {
+  // Each driver has its own way to send any other object.
+  const isPlain = isUint8Array(value) ? spelling.kind === 'bytes' : typeof value !== 'object';
+  const isKept = casts.every((cast) => spelling.keptBy?.test(cast));
+  return isPlain && isKept ? spelling.of(value) : undefined;
 }
 
 export const matching =

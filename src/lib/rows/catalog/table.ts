@@ -51,7 +51,7 @@ export class Table {
     const wanted = addressOf(source, target);
     const stored = await CATALOGS[database.dialect].readTable(database, wanted);
     if (stored.isView) {
-      throw new Error(`watch() names the view ${wanted.name}. Watch the tables that it reads.`);
+      throw new Error(`${wanted.name} is a view. Watch the tables that it reads.`);
     }
     return new Table(stored, entity);
   }
@@ -75,8 +75,8 @@ export class Table {
     if (!found) {
       // No migration can add a property that the entity lacks.
       throw new (name ? NotInSchema : Error)(
-        `watch() names "${property}", which is not a column of ${this.name}. ` +
-          'For a many-to-many relation, watch its join table by name.',
+        `"${property}" is not a column of ${this.name}.` +
+          (this.entity ? ' For a many-to-many relation, watch its join table by name.' : ''),
       );
     }
     const [own] = mapped ?? [];

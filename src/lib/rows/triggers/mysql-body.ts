@@ -147,6 +147,16 @@ function changeJson({ name: table, selectors }: TableSelectors, rows: string[]):
   return `JSON_OBJECT('table', '${table}', 'values', JSON_OBJECT(${pairs.join(', ')}))`;
 }
 
+/** Finds what `changeJson` wrote. */
+export function selectorsIn(trigger: string): string[] {
+  return Array.from(trigger.matchAll(/'([^']+)', JSON_ARRAY\(/g), ([, name]) => name!);
+}
+
+/** Finds what `childrenOf` wrote. */
+export function childrenIn(trigger: string): string | undefined {
+  return /FROM `([^`]+)` child WHERE/.exec(trigger)?.[1];
+}
+
 /** Finds what `hexOf` wrote. */
 export function valuesIn(trigger: string): RecordedValue[] {
   return valuesMatching(trigger, /CONVERT\((\S*?((?:OLD|NEW)\.`([^`]+)`).*?) USING utf8mb4\)/g);

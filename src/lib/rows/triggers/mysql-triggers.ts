@@ -4,6 +4,7 @@ import type { Queryable } from '../../stores/database/queryable.js';
 import { type Cascade, isInOtherDatabase, tablesBelow } from '../catalog/cascades.js';
 import {
   block,
+  childrenIn,
   differ,
   quote,
   recordChildren,
@@ -11,6 +12,7 @@ import {
   recordRow,
   recordWide,
   recordWideIfAny,
+  selectorsIn,
   valuesIn,
   withFallback,
 } from './mysql-body.js';
@@ -19,6 +21,7 @@ import {
   couldNotCreate,
   headOf,
   indent,
+  type InstalledTrigger,
   nameOf,
   roleOf,
   shortHash,
@@ -51,6 +54,7 @@ export const mysqlTriggers: TriggerDialect = {
   triggersFor,
   read,
   valuesIn,
+  selectorsIn,
   outboxProbe: OUTBOX_TAGS,
   migrations: ['CreateBreakwaterTables1766620800000', 'AddChangeLog1798300000000'],
 
@@ -79,12 +83,12 @@ export const mysqlTriggers: TriggerDialect = {
 };
 
 /** MySQL shows a trigger only to an account that has the TRIGGER right on its table. */
-async function read(database: Queryable): Promise<Trigger[]> {
+async function read(database: Queryable): Promise<InstalledTrigger[]> {
   const rows = await database.query<TriggerRow>(TRIGGERS);
   return rows.flatMap(({ name, table, timing, body }) => {
     const role = roleOf(name);
     const sql = `CREATE TRIGGER ${name} ${timing} ON ${quote(table)} FOR EACH ROW\n${body}`;
-    return role ? { name, role, table, sql } : [];
+    return role ? { name, role, table, sql, readsChildren: childrenIn(body) } : [];
   });
 }
 

@@ -184,6 +184,11 @@ function select(selectors: Selector[], rows: string, ...more: string[]): string 
   return `SELECT ${[...values, ...more].join(', ')} FROM ${rows} r`;
 }
 
+/** Finds what `collect` wrote. */
+export function selectorsIn(body: string): string[] {
+  return Array.from(body.matchAll(/jsonb_build_object\('([^']+)', coalesce\(/g), ([, name]) => name!);
+}
+
 /** Finds what `hexOf` wrote. */
 export function valuesIn(body: string): RecordedValue[] {
   return valuesMatching(body, /convert_to\(left\((\S*?(r\."([^"]+)").*?), \d+\), 'UTF8'\)/g);

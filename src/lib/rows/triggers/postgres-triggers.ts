@@ -1,7 +1,7 @@
 import { HOME_SCHEMA } from '../../stores/database/postgres/home.js';
 import { blindSpotOf, familyOf, RELATIONS } from '../../stores/database/postgres/relations.js';
 import type { Queryable } from '../../stores/database/queryable.js';
-import { bodyOf, headingOf, MERGE_GUARD, OUTBOX, valuesIn } from './postgres-body.js';
+import { bodyOf, headingOf, MERGE_GUARD, OUTBOX, selectorsIn, valuesIn } from './postgres-body.js';
 import { EVENTS, installSql, OUR_NAMES, replaceSql } from './postgres-install.js';
 import {
   BREAKPOINT,
@@ -27,6 +27,7 @@ export const postgresTriggers: TriggerDialect = {
   triggersFor: (tables) => tables.map(triggerOf).toSorted((a, b) => (a.name < b.name ? -1 : 1)),
   read: readTriggers,
   valuesIn,
+  selectorsIn,
   outboxProbe: "SELECT 1 WHERE to_regclass('breakwater_outbox') IS NOT NULL",
   migrations: ['SetUpBreakwaterOnPostgres1798500000001'],
   script: (statements) => `${steps(statements).join(`;\n${BREAKPOINT}\n`)};\n`,

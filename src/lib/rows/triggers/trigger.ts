@@ -46,6 +46,8 @@ export interface InstalledTrigger extends Trigger {
   flaw?: string;
   /** Its table is gone, and only its function is left. */
   isOrphan?: boolean;
+  /** The table whose rows it reads before a cascade, for `exactCascades`. */
+  readsChildren?: string;
 }
 
 /** A column whose value a trigger records. */
@@ -72,6 +74,8 @@ export interface TriggerDialect {
   read(database: Queryable): Promise<InstalledTrigger[]>;
   /** Takes the `sql` of a trigger. */
   valuesIn(sql: string): RecordedValue[];
+  /** The names of the selectors that this `sql` records. */
+  selectorsIn(sql: string): string[];
   /** A query that gives a row if the outbox is there, in the form that triggers need. */
   outboxProbe: string;
   /** The names of the TypeORM migrations that create Breakwater's tables, oldest first. */

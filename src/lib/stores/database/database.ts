@@ -30,7 +30,7 @@ export const DIALECTS: Record<DialectName, Dialect> = { mysql: MYSQL, postgres: 
 const READ_LIMIT_MS = 1000;
 export const STATEMENT_DEADLINE_MS = READ_LIMIT_MS + REFUSAL_MS;
 
-type Speed = 'quick' | 'slow';
+type Purpose = 'quick' | 'slow' | 'probes';
 
 export interface DatabaseRead {
   source: DatabaseSource;
@@ -47,7 +47,7 @@ export const readListeners = new Set<(read: DatabaseRead) => void>();
 
 /**
  * The host's DataSource or pool, with the deadlines that the drivers lack. `read` and `lend` work
- * for the app, on its pool. Breakwater's own statements have two connections of their own.
+ * for the app, on its pool. Breakwater's own statements have connections of their own.
  */
 export class Database {
   /** The most connections that loaders may hold. Writes may hold the same number again. */
@@ -58,9 +58,10 @@ export class Database {
   private readonly monitor: PoolMonitor;
   /**
    * `quick` is for the heartbeat and other short reads. `slow` is for writes, which may wait for a
-   * lock, and for long reads. So a blocked mover cannot stop the heartbeat.
+   * lock, and for long reads. So a blocked mover cannot stop the heartbeat. `probes` reads the app's
+   * tables, and connects only if a probe is needed.
    */
-  private own: Record<Speed, OwnConnection> | undefined;
+  private own: Record<Purpose, OwnConnection> | undefined;
   private home: string | undefined;
 
   /** `close` is given for a pool that Breakwater has opened. The app closes its own. */
@@ -88,7 +89,8 @@ export class Database {
    * this, and sends all its statements through the pool that it was given.
    */
   withOwnConnections(): this {
-    this.own = { quick: new OwnConnection(this.adapter), slow: new OwnConnection(this.adapter) };
+    const open = (): OwnConnection => new OwnConnection(this.adapter);
+    this.own = { quick: open(), slow: open(), probes: open() };
     return this;
   }
 
@@ -114,10 +116,10 @@ export class Database {
   }
 
   readerWithin(limitMs: number): Queryable {
-    const speed = limitMs > READ_LIMIT_MS ? 'slow' : 'quick';
+    const purpose = limitMs > READ_LIMIT_MS ? 'slow' : 'quick';
     const query: Queryable['query'] = async (select, parameters = []) => {
       try {
-        return await this.onOwn(speed, limitMs + REFUSAL_MS, (timed) =>
+        return await this.onOwn(purpose, limitMs + REFUSAL_MS, (timed) =>
           timed.read(this.inHome(select), parameters, limitMs),
         );
       } catch (error) {
@@ -148,6 +150,11 @@ export class Database {
     const rows = this.timed(limitMs + REFUSAL_MS).read<Row>(select, parameters, limitMs);
     for (const listen of readListeners) listen({ source: this.source, select, parameters, rows });
     return rows;
+  }
+
+  /** A read of the app's tables for Breakwater's own use. It may fail on a healthy database. */
+  probe<Row>(select: string, parameters: unknown[] = []): Promise<Row[]> {
+    return this.timed(STATEMENT_DEADLINE_MS, this.own?.probes).read(select, parameters, READ_LIMIT_MS);
   }
 
   /** Runs one statement of Breakwater's own that commits by itself, and tells how many rows it matched. */
@@ -183,18 +190,18 @@ export class Database {
   }
 
   async onApplicationShutdown(): Promise<void> {
-    const closing = Promise.all([this.own?.quick.close(), this.own?.slow.close(), this.close?.()]);
+    const closing = Promise.all([...Object.values(this.own ?? {}).map((own) => own.close()), this.close?.()]);
     // A frozen server would never confirm that the connections are closed.
     await withDeadline(closing, READ_LIMIT_MS, 'Closing').catch(() => undefined);
   }
 
   private onOwn<T>(
-    speed: Speed,
+    purpose: Purpose,
     ms: number,
     use: (timed: TimedConnection) => Promise<T>,
   ): Promise<T> {
     if (!this.own) return use(this.timed(ms));
-    return this.presence.watch(use(this.timed(ms, this.own[speed])));
+    return this.presence.watch(use(this.timed(ms, this.own[purpose])));
   }
 
   private timed(ms: number, pool: Lender = this.adapter): TimedConnection {

@@ -25,6 +25,8 @@ type AutoPipelines = { _autoPipelines?: Map<string, Pick<RedisClient, 'defineCom
 export class RedisConnection implements OnApplicationShutdown {
   readonly timeoutMs: number;
   readonly isCluster: boolean;
+  /** False if the app has given no Redis. Every command then fails, as it does while Redis is down. */
+  readonly isConfigured: boolean;
   private readonly events = new EventEmitter();
   private readonly warnings = new StateLog('Redis');
   private readonly refusals = new RefusalLog();
@@ -39,16 +41,23 @@ export class RedisConnection implements OnApplicationShutdown {
   private closed = false;
 
   constructor(
-    private readonly options: RedisOptions,
+    private readonly options: RedisOptions | undefined,
     private readonly keyPrefix: string,
   ) {
-    this.timeoutMs = options.timeoutMs ?? 200;
-    this.isCluster = 'cluster' in options;
+    this.timeoutMs = options?.timeoutMs ?? 200;
+    this.isCluster = 'cluster' in Object(options);
+    this.isConfigured = options !== undefined;
+  }
+
+  /** For what cannot work without Redis. It throws, and names the fix, if the app has given none. */
+  require(user: string): this {
+    if (this.isConfigured) return this;
+    throw new Error(`${user} needs Redis. Pass \`redis: { url }\` to BreakwaterModule.forRoot.`);
   }
 
   /** Opened at its first use, so that a boot which fails before that leaves nothing open. */
   get link(): Link {
-    return (this.opened ??= openLink(this.options, this.timeoutMs, {
+    return (this.opened ??= openLink(this.require('This call').options!, this.timeoutMs, {
       interrupted: () => this.events.emit('interrupt'),
       failed: (cause) => this.closed || this.warnings.broken('Redis is unreachable', cause),
       connected: () => {
@@ -64,7 +73,7 @@ export class RedisConnection implements OnApplicationShutdown {
 
   /** A Cluster counts as disconnected while any one of its shards is. */
   get state(): RedisState {
-    if (!this.link.connected) return 'disconnected';
+    if (!this.isConfigured || !this.link.connected) return 'disconnected';
     return this.breaker.state === CircuitState.Closed ? 'up' : 'breaker-open';
   }
 
@@ -84,7 +93,7 @@ export class RedisConnection implements OnApplicationShutdown {
   }
 
   run<T>(command: (client: RedisClient) => Promise<T>): Promise<T> {
-    if (this.client.status !== 'ready') return Promise.reject(new Error('Redis is not connected'));
+    if (!this.isConfigured || this.client.status !== 'ready') return Promise.reject(new Error('Redis is not connected'));
     return this.breaker.execute(() =>
       withDeadline(command(this.client), this.timeoutMs, 'Redis').catch((error: unknown) => {
         if (error instanceof DeadlineError) this.link.timedOut(error);
@@ -96,16 +105,18 @@ export class RedisConnection implements OnApplicationShutdown {
 
   /** ioredis sends a script's text again when the server has lost it. */
   eval<Reply>(script: Script<Reply>, keys: string[], args: Argument[] = []): Promise<Reply> {
-    if (!(script.name in this.client)) this.define(script);
-    const commands = this.client as unknown as ScriptCommands<Reply>;
-    return this.run(() => commands[script.name]!(keys.length, ...keys, ...args));
+    return this.run((client) => {
+      if (!(script.name in client)) this.define(script);
+      const commands = client as unknown as ScriptCommands<Reply>;
+      return commands[script.name]!(keys.length, ...keys, ...args);
+    });
   }
 
   /**
    * Waits up to `START_WAIT_MS` for the first connection. After that, the app starts without it.
    */
   async open(): Promise<void> {
-    if (this.link.connected) return;
+    if (!this.isConfigured || this.link.connected) return;
     const signal = AbortSignal.timeout(START_WAIT_MS);
     await once(this.events, 'connected', { signal }).catch(() => undefined);
   }
