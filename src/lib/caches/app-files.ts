@@ -25,7 +25,7 @@ export class AppFiles {
     this.manifest = manifestAbove(this.script ? dirname(this.script) : process.cwd());
     const { script: file = '', manifest } = this;
     const path = manifest && file ? relative(dirname(manifest), file) : basename(file);
-    this.packageName = manifest ? packageName(manifest) : '';
+    this.packageName = (manifest && packageName(manifest)) ?? '';
     this.name = `${this.packageName} ${path.replaceAll(sep, '/')}`;
   }
 

@@ -65,7 +65,18 @@ export class CacheFactory {
     const origin = new AppOrigin(settings, scopes, packer, misses);
     const path = new ReadPath(settings, origin, filter, shared);
     const hotKeys = new HotKeys(settings, path, shared);
-    const parts = { path, origin, misses, history: packer.history, filter, hotKeys, shared, scopes, callers, slowReads };
+    const parts = {
+      path,
+      origin,
+      misses,
+      history: packer.history,
+      filter,
+      hotKeys,
+      shared,
+      scopes,
+      callers,
+      slowReads,
+    };
     return new Cache(settings, parts);
   }
 

@@ -187,12 +187,7 @@ export class CachedCalls {
     try {
       const rows = dependsOn(value);
       scope.dependOn(this.tables.tagsOf(rows));
-      scope.declaredTables = declaredTables(
-        this.tables,
-        dependsOn,
-        rows,
-        scope.declaredTables,
-      );
+      scope.declaredTables = declaredTables(this.tables, dependsOn, rows, scope.declaredTables);
     } catch (error) {
       scope.privateBecause = (error as Error).message;
     }

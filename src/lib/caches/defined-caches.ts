@@ -74,7 +74,8 @@ export function settingsOf(
     keys,
     load: loaderOf(spec, services, textOf),
     loads: load ? 'batches' : 'one-key',
-    dependsOn: dependsOn && keepingWaiver(dependsOn, (text, value) => dependsOn(key.parse(text), value)),
+    dependsOn:
+      dependsOn && keepingWaiver(dependsOn, (text, value) => dependsOn(key.parse(text), value)),
     derives: !dependsOn,
     tagsOf: key.isText ? (text) => tagsOfTextKey(name, text) : defaults.tagsOf,
     routesRun: 'loader',

@@ -41,7 +41,8 @@ export class LoadHistory {
       if (column !== undefined && !noted.columns.includes(column)) noted.columns.push(column);
     }
     for (const noted of whole) {
-      const [, reason] = [...(wholeBecause ?? [])].find(([name]) => name.toLowerCase() === noted.table) ?? [];
+      const [, reason] =
+        [...(wholeBecause ?? [])].find(([name]) => name.toLowerCase() === noted.table) ?? [];
       count(noted.whole, reason ?? 'no dependsOn names its rows, or it names too many');
     }
   }
@@ -52,7 +53,11 @@ export class LoadHistory {
 
   describe(): Pick<Explanation, 'dependsOn' | 'notStored'> {
     const dependsOn = [...this.tables.values()]
-      .map(({ table, columns, whole }) => ({ table, columns: columns.toSorted(), whole: { ...whole } }))
+      .map(({ table, columns, whole }) => ({
+        table,
+        columns: columns.toSorted(),
+        whole: { ...whole },
+      }))
       .toSorted((a, b) => a.table.localeCompare(b.table));
     return { dependsOn, notStored: { ...this.notStored } };
   }

@@ -110,7 +110,9 @@ export class Packer {
     const views = read.tags && sources?.readsView ? [VIEWS_TAG] : [];
     const all = ({ tags = [] }: Partial<Derived>, inherited: (readonly string[])[]): string[] => [
       ...this.settings.tagsOf(key),
-      ...(this.switches.isOn('dependencies') ? limited([declared, views, tags, ...inherited].flat()) : []),
+      ...(this.switches.isOn('dependencies')
+        ? limited([declared, views, tags, ...inherited].flat())
+        : []),
     ];
     const final = (derived: Partial<Derived>, inherited: string[][]): string[] => {
       const tags = all(derived, inherited);
@@ -118,9 +120,15 @@ export class Packer {
       return tags;
     };
     if (!read.narrower && provisional.length === 0) return { tags: final(read, []) };
-    const narrowing = [read.narrower ?? read, ...provisional.map((one) => one.narrowerTags)] as const;
+    const narrowing = [
+      read.narrower ?? read,
+      ...provisional.map((one) => one.narrowerTags),
+    ] as const;
     return {
-      tags: all(read, provisional.map(({ tags }) => tags)),
+      tags: all(
+        read,
+        provisional.map(({ tags }) => tags),
+      ),
       narrowerTags: Promise.all(narrowing).then(([derived, ...inner]) => final(derived, inner)),
     };
   }

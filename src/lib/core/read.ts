@@ -168,12 +168,21 @@ export class ReadPath {
   }
 
   /** No client waits for the narrower tags. Its copy is right with the wide ones too. */
-  private async fillLater(read: Read, lease: Lease | undefined, copy: Copy, narrowerTags: Promise<string[]>): Promise<FillResult> {
+  private async fillLater(
+    read: Read,
+    lease: Lease | undefined,
+    copy: Copy,
+    narrowerTags: Promise<string[]>,
+  ): Promise<FillResult> {
     const { id, policy, reader } = read;
     const narrowed = this.leases.holding(lease, narrowerTags).then((tags) => ({ ...copy, tags }));
-    const filling = narrowed.then((narrow) => this.leases.fill(backgroundRead('background', id, policy, reader), lease, narrow));
+    const filling = narrowed.then((narrow) =>
+      this.leases.fill(backgroundRead('background', id, policy, reader), lease, narrow),
+    );
     // After this read has kept its copy, even if the tags are there already.
-    void narrowed.then((narrow) => setImmediate(() => this.local.narrow(id, narrow, this.shared.clock.now())));
+    void narrowed.then((narrow) =>
+      setImmediate(() => this.local.narrow(id, narrow, this.shared.clock.now())),
+    );
     return read.background ? filling : 'not-stored';
   }
 

@@ -65,7 +65,9 @@ export function* coversOf(uses: Use[]): Generator<Probe, Covers, Probed> {
       .toSorted((a, b) => a.rank - b.rank);
     if (!best) return new Map(uses.map((use) => [use, covers.get(use) ?? reasons.get(use)!]));
 
-    const source = best.parts.map(({ values }) => values).find((values): values is Field => !Array.isArray(values));
+    const source = best.parts
+      .map(({ values }) => values)
+      .find((values): values is Field => !Array.isArray(values));
     if (source) {
       const answer = yield { ...source, cover: covers.get(source.use)! };
       probed.get(source.use)!.set(source.column, answer);
@@ -87,7 +89,8 @@ export function* coversOf(uses: Use[]): Generator<Probe, Covers, Probed> {
   ): Plan | undefined {
     if (++steps > MAX_STEPS) refuse('so many conditions');
     if (fact.type === 'equal') {
-      const isOwn = (side: Term): side is Field => isField(side) && side.use === use && !side.isSourceOnly;
+      const isOwn = (side: Term): side is Field =>
+        isField(side) && side.use === use && !side.isSourceOnly;
       const [left, right] = fact.sides;
       if (isOwn(left)) return fromEquality(left.column, right);
       return isOwn(right) ? fromEquality(right.column, left) : undefined;

@@ -69,7 +69,8 @@ export class Deriver {
     const covers = statements.map(({ uses }) => {
       const steps = coversOrWhole(uses);
       let step = steps.next();
-      for (; !step.done; step = steps.next({ failure: 'its probe had not ended' })) needsProbes = true;
+      for (; !step.done; step = steps.next({ failure: 'its probe had not ended' }))
+        needsProbes = true;
       return step.value;
     });
     const derived = this.tagsOf(statements, covers);
@@ -82,7 +83,8 @@ export class Deriver {
     const ask = async (probe: Probe): Promise<Probed> => {
       const rows = [...probe.cover].map(([{ name }, values]) => [name, ...values]);
       const id = JSON.stringify([probe.use.table.name, probe.column.name, rows]);
-      if (!answers.has(id) && answers.size < MAX_PROBES) answers.set(id, await this.prober.ask(probe));
+      if (!answers.has(id) && answers.size < MAX_PROBES)
+        answers.set(id, await this.prober.ask(probe));
       return answers.get(id) ?? { failure: `its load needs more than ${MAX_PROBES} probes` };
     };
     const covers: Covers[] = [];

@@ -51,7 +51,8 @@ export function equal(left: Term | undefined, right: Term | undefined): Fact {
 
 /** Whether the fact is false wherever an outer join has put NULLs in place of these uses. */
 export function needsRowOf(uses: Use[], fact: Fact): boolean {
-  if (fact.type === 'equal') return fact.sides.some((side) => isField(side) && uses.includes(side.use));
+  if (fact.type === 'equal')
+    return fact.sides.some((side) => isField(side) && uses.includes(side.use));
   const needs = (part: Fact): boolean => needsRowOf(uses, part);
   return fact.type === 'and' ? fact.parts.some(needs) : fact.parts.every(needs);
 }

@@ -68,7 +68,11 @@ interface Joined {
 interface Expression {
   Nested?: Expression;
   BinaryOp?: { left: Expression; op: string; right: Expression };
-  In?: { expr: Expression; target: { List?: Expression[]; Subquery?: QueryNode }; negated: boolean };
+  In?: {
+    expr: Expression;
+    target: { List?: Expression[]; Subquery?: QueryNode };
+    negated: boolean;
+  };
   Exists?: { subquery: QueryNode; negated: boolean };
   Subquery?: QueryNode;
   Tuple?: Expression[];
@@ -127,7 +131,8 @@ function queryOf(root: QueryNode, lists: Set<number>): Query {
   }
 
   function branches(body: Body): Query[] {
-    if (body.SetOperation) return [body.SetOperation.left, body.SetOperation.right].flatMap(branches);
+    if (body.SetOperation)
+      return [body.SetOperation.left, body.SetOperation.right].flatMap(branches);
     return body.Select ? [select(body.Select, {})] : other(body).subqueries;
   }
 
@@ -153,11 +158,16 @@ function queryOf(root: QueryNode, lists: Set<number>): Query {
 
   function output(item: Item): Output {
     if (item.Wildcard) return { star: undefined };
-    if (item.QualifiedWildcard) return { star: textsOf(item.QualifiedWildcard[0].ObjectName).at(-1) };
+    if (item.QualifiedWildcard)
+      return { star: textsOf(item.QualifiedWildcard[0].ObjectName).at(-1) };
     const given = operand(item.ExprWithAlias?.expr ?? item.UnnamedExpr ?? refuse('this column'));
     const { alias } = item.ExprWithAlias ?? {};
     // The shape has lost the text of `AS 'name'`.
-    if (alias) return { name: alias.quote_style === "'" ? undefined : alias.value.toLowerCase(), operand: given };
+    if (alias)
+      return {
+        name: alias.quote_style === "'" ? undefined : alias.value.toLowerCase(),
+        operand: given,
+      };
     return { name: given.type === 'column' ? given.column.name : undefined, operand: given };
   }
 
@@ -201,7 +211,8 @@ function queryOf(root: QueryNode, lists: Set<number>): Query {
     if (loose.some(([key, value]) => key === 'op' && value === 'Or')) refuse('where an OR begins');
 
     if (BinaryOp?.op === 'Eq') return equalsAnyRow(row(BinaryOp.left), [row(BinaryOp.right)]);
-    if (In?.target.List && !In.negated) return equalsAnyRow(row(In.expr), In.target.List.map(listed));
+    if (In?.target.List && !In.negated)
+      return equalsAnyRow(row(In.expr), In.target.List.map(listed));
     if (In?.target.Subquery && !In.negated)
       return { type: 'in', left: row(In.expr), query: query(In.target.Subquery) };
     if (Exists && !Exists.negated) return { type: 'exists', query: query(Exists.subquery) };
@@ -230,7 +241,9 @@ function queryOf(root: QueryNode, lists: Set<number>): Query {
     const { Number: number, SingleQuotedString: text = '', Boolean: truth } = Value?.value ?? {};
     if (truth !== undefined) return { type: 'literal', value: truth, casts: [] };
     const index = number?.[0] ?? /^#(\d+)#$/.exec(text)?.[1];
-    return index === undefined ? other(node) : { type: 'parameter', index: Number(index), casts: [] };
+    return index === undefined
+      ? other(node)
+      : { type: 'parameter', index: Number(index), casts: [] };
   }
 
   function other(tree: unknown): Other {

@@ -75,8 +75,9 @@ function literal(token: string): unknown {
 
 /** Takes the text of a shape. Any word in it may be a column. */
 export function mentionsIn(text: string): ColumnName[] {
-  const words = tokensOf(text)
-    .map(({ given }) => given.replace(/^`|`$/g, '').replaceAll('``', '`'));
+  const words = tokensOf(text).map(({ given }) =>
+    given.replace(/^`|`$/g, '').replaceAll('``', '`'),
+  );
   return words.flatMap((word, at) => {
     if (/^natural$/i.test(word)) return { name: '*' };
     const isProduct = word === '*' && !/^(,|from)$/i.test(words[at + 1] ?? '');

@@ -22,7 +22,8 @@ export class Prober {
   /** It never rejects. */
   async ask(probe: Probe): Promise<Probed> {
     const joined = `it is joined to ${probe.use.table.name}`;
-    if (this.waiting >= MAX_WAITING) return { failure: `${joined}, and too many probes were waiting` };
+    if (this.waiting >= MAX_WAITING)
+      return { failure: `${joined}, and too many probes were waiting` };
     this.waiting++;
     this.sent++;
     try {

@@ -235,7 +235,8 @@ export function usesIn(statement: ParsedQuery, parameters: unknown, schema: Sche
         const { columns, uses: inner } = readQuery(condition.query, scope);
         const pairs = condition.left.map((left, at) => [termOf(left, scope), columns[at]] as const);
         // Only the subquery's rows that equal an outer value can matter, and the other way round.
-        for (const use of inner) use.facts.push(...pairs.map(([left, right]) => equal(asSource(left), right)));
+        for (const use of inner)
+          use.facts.push(...pairs.map(([left, right]) => equal(asSource(left), right)));
         return { type: 'and', parts: pairs.map(([left, right]) => equal(left, asSource(right))) };
       }
       case 'exists':
@@ -248,7 +249,9 @@ export function usesIn(statement: ParsedQuery, parameters: unknown, schema: Sche
   function itemsOf(operand: Operand, scope: Scope): (Term | undefined)[] {
     if (operand.type !== 'parameter' || !operand.isList) return [termOf(operand, scope)];
     const list = scope.values[operand.index];
-    return Array.isArray(list) ? list.map((value) => ({ value, casts: operand.casts })) : [undefined];
+    return Array.isArray(list)
+      ? list.map((value) => ({ value, casts: operand.casts }))
+      : [undefined];
   }
 
   function termOf(operand: Operand, scope: Scope): Term | undefined {

@@ -28,7 +28,10 @@ export interface SentStatement {
   parameters: unknown;
 }
 
-export function sentStatement(statement: SentStatement['statement'], facts: SentStatement['facts']): SentStatement {
+export function sentStatement(
+  statement: SentStatement['statement'],
+  facts: SentStatement['facts'],
+): SentStatement {
   const copyOf = (value: unknown): unknown => (Array.isArray(value) ? value.map(copyOf) : value);
   return { statement, facts, parameters: copyOf(statement.parameters) };
 }
@@ -107,7 +110,13 @@ export class LoadInspector {
   async sourcesOf({ sent, waits }: HeardInLoad, watched: WatchedNames): Promise<ValueSources> {
     // An ORM may load its driver only when it first connects. The next load is then heard.
     if (sent.length === 0) hearLoadedDrivers(SEARCH_EVERY_MS);
-    const sources: ValueSources = { tables: new Set(), reads: [], relations: new Map(), readsView: false, readsClock: false };
+    const sources: ValueSources = {
+      tables: new Set(),
+      reads: [],
+      relations: new Map(),
+      readsView: false,
+      readsClock: false,
+    };
     const own = new Set<unknown>(sent.map(({ statement }) => statement));
     for (const wait of waits) requireSoundRun(wait, own);
     for (const { statement } of sent) requireSoundRun(statement, own);
@@ -121,8 +130,7 @@ export class LoadInspector {
         refuse('it sent a statement that writes, locks or sets something');
       if (meaning.ofSession) refuseSession(meaning.ofSession);
       if (facts !== 'primary') await this.requirePrimary(facts, meaning);
-      sources.readsClock ||=
-        this.database.dialect === 'postgres' && namesClock(parameters);
+      sources.readsClock ||= this.database.dialect === 'postgres' && namesClock(parameters);
       sources.reads.push({ sql: statement.sql, parameters, tables: new Set() });
       await this.addReads(sources, meaning, watched, 0);
     }

@@ -1,5 +1,10 @@
 import { types } from 'node:util';
-import { type InjectionToken, Scope, type Type } from '@nestjs/common';
+import { type FactoryProvider, type InjectionToken, Scope, type Type } from '@nestjs/common';
+import {
+  OPTIONAL_DEPS_METADATA,
+  PARAMTYPES_METADATA,
+  SELF_DECLARED_DEPS_METADATA,
+} from '@nestjs/common/constants.js';
 import {
   type DiscoveryService,
   MetadataScanner,
@@ -111,6 +116,20 @@ export function markOnce(key: symbol, mark: unknown, decorator: string): MethodD
     }
     Reflect.defineMetadata(key, mark, handler);
   };
+}
+
+/** What Nest gives to the constructor of this class, in the form that a factory's `inject` takes. */
+export function dependenciesOf(type: object): NonNullable<FactoryProvider['inject']> {
+  const read = <T>(key: string): T[] => Reflect.getMetadata(key, type) ?? [];
+  const tokens = [...read<InjectionToken>(PARAMTYPES_METADATA)];
+  for (const { index, param } of read<{ index: number; param: InjectionToken }>(
+    SELF_DECLARED_DEPS_METADATA,
+  ))
+    tokens[index] = param;
+  const optional = read<number>(OPTIONAL_DEPS_METADATA);
+  return tokens.map((token, index) =>
+    optional.includes(index) ? { token, optional: true } : token,
+  );
 }
 
 /** For a provider injected as optional, so that its absence is reported with the fix. */

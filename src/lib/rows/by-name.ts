@@ -1,9 +1,14 @@
 // A table needs no `watch` in the app. `breakwater setup` makes its declarations from its keys, and
 // the app makes the same ones again from the triggers that it finds.
-import { isSimple } from './catalog/catalog.js';
-import type { Table } from './catalog/table.js';
+import type { DatabaseSource, Queryable } from '../stores/database/queryable.js';
+import { isSimple, NotInSchema } from './catalog/catalog.js';
+import { Table } from './catalog/table.js';
+import { Selectors } from './selectors.js';
+import { TRIGGER_DIALECTS } from './triggers/installed-triggers.js';
 import type { InstalledTrigger, TriggerDialect } from './triggers/trigger.js';
-import { watch, type WatchedTable } from './watch.js';
+import { watch as watchTyped, type WatchedTable } from './watch.js';
+
+const watch = watchTyped<Record<string, unknown>, string>;
 
 /**
  * Records the columns of the table's keys, and the first of each other index. With `hot` columns,
@@ -19,13 +24,33 @@ export function declarationsFromKeys(table: Table, hot: readonly string[] = []):
   return [watch(table.name, { by }), watch(table.name, { by: by.filter(isCold), onlyWhenChanged })];
 }
 
-/** The tables that have triggers of their own. */
-export function tablesOf(installed: InstalledTrigger[]): string[] {
-  return [...new Set(installed.filter(isOwn).map(({ table }) => table))];
+/** What these triggers record, as declarations. */
+export async function learnFromTriggers(
+  source: DatabaseSource,
+  installed: InstalledTrigger[],
+  database: Queryable,
+): Promise<Selectors[]> {
+  const learnt: Selectors[] = [];
+  for (const name of new Set(installed.filter(isOwn).map(({ table }) => table))) {
+    if (!name.split('.').every(isSimple)) continue;
+    try {
+      const table = await Table.describe(source, name, database);
+      const declarations = declarationsFromTriggers(
+        table,
+        installed,
+        TRIGGER_DIALECTS[database.dialect],
+      );
+      learnt.push(...declarations.map((one) => new Selectors(one, table)));
+    } catch (error) {
+      // It was dropped just now, or this account may not see it.
+      if (!(error instanceof NotInSchema)) throw error;
+    }
+  }
+  return learnt;
 }
 
-/** What these triggers record of the table, without the columns that it has lost since. */
-export function declarationsFromTriggers(
+/** It leaves out the columns that the table has lost since. */
+function declarationsFromTriggers(
   { name, stored }: Table,
   installed: InstalledTrigger[],
   dialect: TriggerDialect,

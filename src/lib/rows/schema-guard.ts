@@ -130,7 +130,8 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
   private async hasWork(): Promise<boolean> {
     const { plan, awaitsMigration } = this.tables;
     if (!plan) return false;
-    if (this.database.dialect === 'postgres' || awaitsMigration || plan.triggers.length > 0) return true;
+    if (this.database.dialect === 'postgres' || awaitsMigration || plan.triggers.length > 0)
+      return true;
     const views = await this.database.reader.query(
       'SELECT 1 FROM information_schema.VIEWS WHERE TABLE_SCHEMA = DATABASE() LIMIT 1',
     );
@@ -175,7 +176,10 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
 
   private trust(checkedAt: number, seen: Fingerprints): void {
     const isSettled = (tag: string): boolean => seen.has(tag) && !this.unsettled.has(tag);
-    this.freshness.trustSchema(checkedAt, [VIEWS_TAG, ...this.tables.recordedTags].filter(isSettled));
+    this.freshness.trustSchema(
+      checkedAt,
+      [VIEWS_TAG, ...this.tables.recordedTags].filter(isSettled),
+    );
   }
 
   private async readFingerprints(): Promise<Fingerprints> {
@@ -235,7 +239,8 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
       this.logger.warn(`What depends on ${table} is not cached. ${why}`);
     }
     for (const table of this.reported.keys()) {
-      if (!reasons.has(table) && tables.plan?.tables.has(table)) this.logger.log(`What depends on ${table} is cached from now on`);
+      if (!reasons.has(table) && tables.plan?.tables.has(table))
+        this.logger.log(`What depends on ${table} is cached from now on`);
     }
     this.reported = reasons;
   }

@@ -34,7 +34,11 @@ export interface Uncached {
 }
 
 /** Compares the declarations with the database. The schema guard and `breakwater check` share it. */
-export function checkWatches(plan: WatchPlan, installed: InstalledTrigger[], dialect: DialectName): Findings {
+export function checkWatches(
+  plan: WatchPlan,
+  installed: InstalledTrigger[],
+  dialect: DialectName,
+): Findings {
   const triggered = [...plan.tables.values()].filter(({ recordedBy }) => recordedBy === 'triggers');
   const uncached = new Map<string, Uncached>();
   for (const { table, error } of plan.unmatched.values()) {
@@ -135,7 +139,11 @@ function changedColumn(values: RecordedValue[], table: PlannedTable): string | u
   return undefined;
 }
 
-function otherDeclarationsWarning({ tables }: WatchPlan, needed: Trigger[], installed: Trigger[]): string[] {
+function otherDeclarationsWarning(
+  { tables }: WatchPlan,
+  needed: Trigger[],
+  installed: Trigger[],
+): string[] {
   const heads = installed.map(({ sql }) => headOf(sql));
   const lacking = needed.filter(({ sql }) => !heads.includes(headOf(sql)));
   if (lacking.length === 0) return [];

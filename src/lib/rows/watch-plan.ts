@@ -1,7 +1,7 @@
 import { type DatabaseSource, type Queryable, queryableOf } from '../stores/database/queryable.js';
-import { declarationsFromTriggers, tablesOf } from './by-name.js';
+import { learnFromTriggers } from './by-name.js';
 import { type Cascade, foreignParentsOf, readCascades } from './catalog/cascades.js';
-import { isSimple, NotInSchema, type StoredTable } from './catalog/catalog.js';
+import { NotInSchema, type StoredTable } from './catalog/catalog.js';
 import { fullNameOf } from './catalog/postgres-facts.js';
 import { addressOf, Table } from './catalog/table.js';
 import { Selectors } from './selectors.js';
@@ -43,7 +43,10 @@ export async function planWatches(
   const dialect = TRIGGER_DIALECTS[database.dialect];
   for (const declared of watched) {
     try {
-      const selectors = new Selectors(declared, await Table.describe(source, declared.target, database));
+      const selectors = new Selectors(
+        declared,
+        await Table.describe(source, declared.target, database),
+      );
       declarations.set(declared, selectors);
       add(tables, selectors, true);
     } catch (error) {
@@ -51,14 +54,8 @@ export async function planWatches(
       unmatched.set(declared, { table: fullNameOf(addressOf(source, declared.target)), error });
     }
   }
-  for (const name of tablesOf(installed)) {
-    if (tables.get(name)?.recordedBy === 'app' || !name.split('.').every(isSimple)) continue;
-    const table = await Table.describe(source, name, database).catch((error: unknown) => {
-      // It was dropped just now, or this account may not see it.
-      if (!(error instanceof NotInSchema)) throw error;
-    });
-    for (const learnt of table ? declarationsFromTriggers(table, installed, dialect) : [])
-      add(tables, new Selectors(learnt, table!), false);
+  for (const learnt of await learnFromTriggers(source, installed, database)) {
+    if (tables.get(learnt.table.name)?.recordedBy !== 'app') add(tables, learnt, false);
   }
   const cascades = tables.size > 0 ? await readCascades(database) : [];
   for (const table of database.dialect === 'mysql' ? tables.values() : []) {

@@ -70,7 +70,8 @@ export class WatchedTables {
   requireWatched(names: string[]): void {
     const missing = names.filter((name) => !this.plan?.tables.has(name)).toSorted();
     if (missing.length === 0) return;
-    const hidden = this.dialect === 'mysql' ? ' If you have, grant this account TRIGGER, to see them.' : '';
+    const hidden =
+      this.dialect === 'mysql' ? ' If you have, grant this account TRIGGER, to see them.' : '';
     throw new Error(
       `no triggers record the changes to ${missing.join(', ')}. Run \`npx breakwater setup ` +
         `${missing.join(' ')}\`.${hidden} List a table that never changes in \`unchangingTables\``,

@@ -44,6 +44,27 @@ export class CreateBreakwaterTables1766620800000 implements MigrationInterface {
   }
 }
 
+/** What the two migrations come to, for a script that may run where they have run already. */
+export const MYSQL_TABLES = [
+  ...Object.entries({
+    outbox: `id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY, created_at DATETIME(3) NOT NULL,
+  changes MEDIUMTEXT NOT NULL, tags MEDIUMTEXT /*!80023 INVISIBLE */ /*M! INVISIBLE */`,
+    log: `position BIGINT UNSIGNED NOT NULL PRIMARY KEY, token VARCHAR(16) NOT NULL,
+  created_at DATETIME(3) NOT NULL, tags MEDIUMTEXT NOT NULL`,
+    epoch: `id TINYINT UNSIGNED NOT NULL PRIMARY KEY, token VARCHAR(36) NOT NULL, unused VARCHAR(64) NOT NULL`,
+    instances: `id VARCHAR(36) NOT NULL PRIMARY KEY, seen_at DATETIME(3) NOT NULL,
+  watching BOOLEAN NOT NULL DEFAULT FALSE, report MEDIUMTEXT`,
+    binlog: `feed VARCHAR(40) NOT NULL PRIMARY KEY, server VARCHAR(40) NOT NULL, file VARCHAR(255) NOT NULL,
+  position BIGINT UNSIGNED NOT NULL`,
+    binlog_leader: `feed VARCHAR(40) NOT NULL PRIMARY KEY, holder VARCHAR(36), renewed_at DATETIME(3) NOT NULL,
+  proved_at DATETIME(3), lag_ms INT UNSIGNED`,
+  }).map(
+    ([name, columns]) =>
+      `CREATE TABLE IF NOT EXISTS breakwater_${name} (\n  ${columns}\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4`,
+  ),
+  MYSQL_SQL.startLog('')[0].replace('?', 'LEFT(UUID(), 13)'),
+];
+
 const END_EPOCH = `UPDATE breakwater_epoch SET token = UUID(), unused = ''`;
 
 /**

@@ -1,6 +1,5 @@
 import { Logger } from '@nestjs/common';
 import type { QueryRunner } from 'typeorm';
-import { TRIGGER_DIALECTS } from '../rows/triggers/installed-triggers.js';
 import type { Connection } from '../stores/database/adapter.js';
 import { Database, DIALECTS } from '../stores/database/database.js';
 import { hasCode } from '../stores/database/errors.js';
@@ -55,7 +54,7 @@ export async function checkOwnTables(database: Queryable): Promise<string[]> {
     if (![...OUT_OF_DATE, '42P01', '42501'].some((code) => hasCode(error, code))) throw error;
     return [
       `Breakwater's tables are missing, out of date or closed to this account (${(error as Error).message}). ` +
-        'Run your migrations, or `npx breakwater tables`.',
+        'Run your migrations, or `npx breakwater setup`.',
     ];
   }
   const unwanted = database.dialect === 'postgres' ? await readUnwantedGrants(database) : [];
@@ -99,11 +98,8 @@ export async function prepareTables(database: Database): Promise<void> {
   } catch (error) {
     // The heartbeat reports any other failure, and retries.
     if (hasCode(error, 'ER_NO_SUCH_TABLE') || hasCode(error, '42P01')) {
-      const fix = dataSource
-        ? `Add ${TRIGGER_DIALECTS[database.dialect].migrations.join(' and ')} to your DataSource's migrations and run them.`
-        : 'Run `npx breakwater tables`, or call createBreakwaterTables(pool) in a migration.';
       return new Logger('Breakwater').warn(
-        `Nothing is cached while a table of Breakwater's is missing (${tables}). ${fix}`,
+        `Nothing is cached while a table of Breakwater's is missing (${tables}). Run your migrations, or \`npx breakwater setup TABLE…\` with the tables that you read.`,
       );
     }
   }

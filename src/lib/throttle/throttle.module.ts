@@ -23,7 +23,12 @@ const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<ThrottleOption
         ...[RedisConnection, Clock, Switches].map((token) => ({ token, optional: true })),
       ],
       useFactory: (options: ThrottleOptions, redis: RedisConnection, clock: Clock, on: Switches) =>
-        new Throttles(options, imported(redis, 'ThrottleModule', 'BreakwaterModule').require('ThrottleModule'), clock, on),
+        new Throttles(
+          options,
+          imported(redis, 'ThrottleModule', 'BreakwaterModule').require('ThrottleModule'),
+          clock,
+          on,
+        ),
     },
   ],
   exports: [Throttles],

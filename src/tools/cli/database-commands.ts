@@ -2,6 +2,7 @@
 import { Command, Option } from 'commander';
 import type { TriggersOptions } from './generate-triggers.js';
 import { printAndExit } from './run-program.js';
+import type { SetupOptions } from './setup.js';
 import type { DatabaseOptions } from './users-app.js';
 
 const dataSourceOption = new Option(
@@ -13,6 +14,39 @@ const urlOption = new Option(
   '--url <url>',
   'or the postgres:// or mysql:// URL of your database (default: DATABASE_URL)',
 ).conflicts('dataSource');
+
+const delimiterOption = new Option(
+  '--delimiter',
+  'add the DELIMITER lines that the mysql client needs in SQL',
+);
+
+const setupCommand = new Command('setup')
+  .description(
+    "create or update Breakwater's tables, and the triggers that record the writes to yours",
+  )
+  .argument(
+    '[table...]',
+    'the tables that your cached methods read. Others keep the triggers that they have',
+  )
+  .option('--all', "all your app's tables")
+  .option('--only', 'remove the triggers of all other tables')
+  .option(
+    '--hot <table.column>',
+    'a counter, whose updates should not outdate the queries that leave it out. Give it each time that you name its table',
+    (column: string, before: string[]) => [...before, column],
+    [],
+  )
+  .option(
+    '-o, --out <path>',
+    'change nothing, and write a migration: a .sql file, a TypeORM .ts or .js file, or a folder',
+  )
+  .addOption(delimiterOption)
+  .addOption(dataSourceOption)
+  .addOption(urlOption)
+  .action(async (tables: string[], options: SetupOptions) => {
+    const { setUp } = await import('./setup.js');
+    printAndExit(await setUp(tables, options));
+  });
 
 const tablesCommand = new Command('tables')
   .description("create Breakwater's tables in your app's database, or bring them up to date")
@@ -52,7 +86,7 @@ const triggersCommand = new Command('triggers')
     '-o, --out <path>',
     'the folder for the migration, or a .sql file (default: src/migrations, but SQL is printed)',
   )
-  .option('--delimiter', 'add the DELIMITER lines that the mysql client needs in SQL')
+  .addOption(delimiterOption)
   .addOption(
     new Option('--install', 'install the triggers now, and write no migration').conflicts([
       'language',
@@ -69,14 +103,14 @@ const checkCommand = new Command('check')
   .description("exit with 1, and name the fix, if Breakwater's tables or triggers do not fit")
   .argument(
     '[file...]',
-    'built JavaScript files that export every watch() declaration (default: check the tables that have triggers)',
+    'built JavaScript files that export every watch() declaration (it always checks the tables that have triggers)',
   )
   .addOption(dataSourceOption)
   .addOption(urlOption)
   .action(async (files: string[], options: DatabaseOptions) => {
     const { checkSchema } = await import('../../lib/index.js');
     const { declarationsIn, withDatabase } = await import('./users-app.js');
-    const declared = files.length > 0 ? await declarationsIn(files) : undefined;
+    const declared = files.length > 0 ? await declarationsIn(files) : [];
     const { tables, problems, warnings } = await withDatabase(options, (source) =>
       checkSchema(source, declared),
     );
@@ -89,4 +123,4 @@ const checkCommand = new Command('check')
     );
   });
 
-export const DATABASE_COMMANDS = [tablesCommand, triggersCommand, checkCommand];
+export const DATABASE_COMMANDS = [setupCommand, checkCommand, tablesCommand, triggersCommand];

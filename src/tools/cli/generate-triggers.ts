@@ -40,7 +40,7 @@ export async function generateTriggers(files: string[], options: TriggersOptions
 }
 
 /** Says what the triggers will change for programs that Breakwater does not run in. */
-function warned<Source extends DatabaseSource>(source: Source): Source {
+export function warned<Source extends DatabaseSource>(source: Source): Source {
   if (queryableOf(source).dialect === 'mysql') {
     console.warn(
       'MySQL reports a wrong insert id for a statement that calls LAST_INSERT_ID(value) and fires a ' +
@@ -72,17 +72,20 @@ async function writeMigration(
   out = 'src/migrations',
 ): Promise<string> {
   await warnOfPendingMigrations(dataSource);
-  // After every migration that exists, even one that is dated in the future.
-  const known = dataSource.migrations.map(
-    (one) => Number((one.name ?? one.constructor.name).slice(-13)) + 1,
-  );
-  const timestamp = Math.max(Date.now(), ...known);
+  const timestamp = nextTimestamp(dataSource);
   const source = await triggerMigration(dataSource, tables, { timestamp, language });
   if (!source) return 'The triggers match the declarations already.';
   warned(dataSource);
   const file = fileIn(out, timestamp, language);
   await save(file, source);
   return `Wrote ${file}. Make sure that your DataSource lists it, then build and run your migrations.`;
+}
+
+/** After every migration that is known, even one that is dated in the future. */
+export function nextTimestamp(source: DatabaseSource): number {
+  const { migrations = [] } = source as Partial<DataSource>;
+  const known = migrations.map((one) => Number((one.name ?? one.constructor.name).slice(-13)) + 1);
+  return Math.max(Date.now(), ...known);
 }
 
 /** A pending migration may add a cascade, or be the trigger migration of an earlier call. */
@@ -101,7 +104,7 @@ function fileIn(folder: string, timestamp: number, language: keyof typeof EXTENS
   return join(folder, `${timestamp}-breakwater-triggers.${EXTENSIONS[language]}`);
 }
 
-async function save(file: string, text: string): Promise<void> {
+export async function save(file: string, text: string): Promise<void> {
   await mkdir(dirname(file), { recursive: true });
   await writeFile(file, text);
 }

@@ -90,7 +90,8 @@ export class LocalCache {
   /** Gives the copy fewer tags, unless it has been replaced or dropped. */
   narrow(id: string, { content, queriedAt, tags }: Copy, now: number): void {
     const kept = this.peek(id);
-    if (kept?.content === content && kept.queriedAt === queriedAt) this.keep(id, { ...kept, tags }, now);
+    if (kept?.content === content && kept.queriedAt === queriedAt)
+      this.keep(id, { ...kept, tags }, now);
   }
 
   delete(id: string): void {

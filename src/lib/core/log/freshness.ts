@@ -66,7 +66,10 @@ export class Freshness {
   /** The stamps that this instance has had, each with a time at which it already had it. */
   private readonly pastStamps: { stamp: Stamp; at: number }[] = [];
   /** When the last check of the schema began, and the tables that it could vouch for. */
-  private schema: { checkedAt: number; vouched?: Set<string>; version: number } = { checkedAt: Infinity, version: 0 };
+  private schema: { checkedAt: number; vouched?: Set<string>; version: number } = {
+    checkedAt: Infinity,
+    version: 0,
+  };
   private readonly checksTags: boolean;
   private readonly trustRunsOut: boolean;
 

@@ -1,7 +1,14 @@
 import { errorMonitor, type EventEmitter } from 'node:events';
 import { mysqlResult } from '../../stores/database/mysql/driver-pool.js';
 import { unheard } from '../../stores/database/unheard.js';
-import { type Driver, isInLoad, reportWait, sessionOf, type Statement, type Task } from '../hearing.js';
+import {
+  type Driver,
+  isInLoad,
+  reportWait,
+  sessionOf,
+  type Statement,
+  type Task,
+} from '../hearing.js';
 import { sendKeepingId, setsInsertId } from './insert-id.js';
 import { answerAfter, type Callback, inCallersContext, wrap } from './wrap.js';
 

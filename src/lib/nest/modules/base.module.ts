@@ -9,7 +9,12 @@ import {
   Optional,
 } from '@nestjs/common';
 import { DiscoveryModule, DiscoveryService, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
-import { type BreakwaterOptions, type CheckedOptions, checkedOptions, GIVEN_OPTIONS } from './breakwater.options.js';
+import {
+  type BreakwaterOptions,
+  type CheckedOptions,
+  checkedOptions,
+  GIVEN_OPTIONS,
+} from './breakwater.options.js';
 import { cacheOfToken, CacheRegistry } from '../../caches/cache-registry.js';
 import { HostRequests } from '../../host/requests.js';
 import { CACHED, CachedRoutes } from '../routes/cached-routes.js';
@@ -55,8 +60,7 @@ import { BREAKWATER_OPTIONS } from '../../support/options.js';
     {
       provide: RedisConnection,
       inject: [BREAKWATER_OPTIONS],
-      useFactory: ({ redis, keyPrefix }: CheckedOptions) =>
-        new RedisConnection(redis, keyPrefix),
+      useFactory: ({ redis, keyPrefix }: CheckedOptions) => new RedisConnection(redis, keyPrefix),
     },
   ],
   exports: [

@@ -29,7 +29,7 @@ const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<BreakwaterOpti
 
 /** Import once, with `forRoot` or `forRootAsync`. It adds no guard or interceptor to any route. */
 @Global()
-@Module({ imports: [BaseModule] })
+@Module({ imports: [BaseModule, CacheCoreModule] })
 export class BreakwaterModule extends ConfigurableModuleClass {
   static override forRoot(options: BreakwaterOptions): DynamicModule {
     // Nest 10 turns a module's values into JSON to identify it. A factory keeps it from walking

@@ -77,8 +77,14 @@ const topology = z.union(
 
 const schema = z.strictObject(
   {
-    redis: z.looseObject({ timeoutMs: numberFrom(1) }, REDIS_RULE).pipe(topology).optional(),
-    keyPrefix: z.string(PREFIX_RULE).regex(/^[\w.:-]{1,64}$/, PREFIX_RULE).optional(),
+    redis: z
+      .looseObject({ timeoutMs: numberFrom(1) }, REDIS_RULE)
+      .pipe(topology)
+      .optional(),
+    keyPrefix: z
+      .string(PREFIX_RULE)
+      .regex(/^[\w.:-]{1,64}$/, PREFIX_RULE)
+      .optional(),
     appName: z.string('a name').min(1, 'a name').optional(),
     dataSource: z
       .custom(isDataSource, "a TypeORM DataSource. Give a driver's pool as `pool`")
@@ -121,5 +127,10 @@ export function checkedOptions(options?: BreakwaterOptions): CheckedOptions {
 
 /** The processes of one package, such as an API and its worker, must share their locks. */
 function defaultPrefix(): string {
-  return new AppFiles().packageName.replace(/^@/, '').replace(/[^\w.-]/g, '.').slice(0, 64) || 'breakwater';
+  return (
+    new AppFiles().packageName
+      .replace(/^@/, '')
+      .replace(/[^\w.-]/g, '.')
+      .slice(0, 64) || 'breakwater'
+  );
 }

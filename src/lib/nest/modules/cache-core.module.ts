@@ -1,4 +1,4 @@
-import { Global, Module } from '@nestjs/common';
+import { type FactoryProvider, Global, Module, type Type } from '@nestjs/common';
 import { DiscoveryModule, ModulesContainer } from '@nestjs/core';
 import { Auditor } from '../../audit/auditor.js';
 import { Fleet } from '../../core/avalanche/fleet.js';
@@ -41,11 +41,13 @@ import { ConnectionProbe } from '../../host/connection-probe.js';
 import { Relations } from '../../host/relations.js';
 import { LoadInspector } from '../../host/load-inspector.js';
 import { BREAKWATER_OPTIONS } from '../../support/options.js';
+import { Deriver } from '../../derived/deriver.js';
+import { dependenciesOf } from '../wiring.js';
 import { BaseModule } from './base.module.js';
-import type { BreakwaterOptions } from './breakwater.options.js';
+import type { BreakwaterOptions, CheckedOptions } from './breakwater.options.js';
 import { CacheBoot } from './cache-boot.js';
 
-const SERVICES = [
+const SERVICES: Type[] = [
   ChangeTables,
   InstanceTable,
   TransactionRunner,
@@ -67,6 +69,7 @@ const SERVICES = [
   WatchedTables,
   OwnWrites,
   SchemaGuard,
+  Deriver,
   Transactions,
   ChangeFeed,
 
@@ -91,10 +94,11 @@ const SERVICES = [
 
 /** The classes are listed now, before a lazily loaded module can join them in some instances only. */
 function createBuild(
-  options: BreakwaterOptions,
+  options: CheckedOptions,
   container: ModulesContainer,
-  database: Database,
-): Build {
+  database: Database | undefined,
+): Build | undefined {
+  if (!database) return undefined;
   const modules = [...container.values()];
   const classes = modules.flatMap(({ providers, controllers, injectables }) =>
     [...providers.values(), ...controllers.values(), ...injectables.values()].map(
@@ -105,7 +109,10 @@ function createBuild(
   return new Build(options, { root, classes }, database);
 }
 
-async function createDatabase({ dataSource, pool, url }: BreakwaterOptions): Promise<Database> {
+async function createDatabase(
+  { dataSource, pool, url }: BreakwaterOptions,
+  modules: ModulesContainer,
+): Promise<Database | undefined> {
   if ([dataSource, pool, url].filter(Boolean).length > 1) {
     throw new Error('Pass only one of `dataSource`, `pool` and `url` to BreakwaterModule.forRoot.');
   }
@@ -115,20 +122,44 @@ async function createDatabase({ dataSource, pool, url }: BreakwaterOptions): Pro
   }
   const source = dataSource ?? pool;
   if (source) return new Database(source).withOwnConnections();
+  if (!usesAnyService(modules)) return undefined;
   throw new Error(
     'A cache needs a database. Pass `dataSource`, `pool` or `url` to BreakwaterModule.forRoot.',
   );
 }
 
+function usesAnyService(modules: ModulesContainer): boolean {
+  const ours = new Set<unknown>([Database, ...SERVICES]);
+  return [...modules.values()]
+    .filter(({ metatype }) => metatype !== CacheCoreModule)
+    .flatMap(({ providers, controllers }) => [...providers.values(), ...controllers.values()])
+    .flatMap(({ inject, metatype }) => inject ?? (metatype ? dependenciesOf(metatype) : []))
+    .some((dependency) => ours.has(dependency));
+}
+
+/** `forRootAsync` cannot tell in advance whether there will be a database. */
+function ifThereIsADatabase(Service: Type): FactoryProvider {
+  return {
+    provide: Service,
+    inject: [Database, ...dependenciesOf(Service)],
+    useFactory: (database: unknown, ...dependencies: unknown[]) =>
+      database && new Service(...dependencies),
+  };
+}
+
 /**
- * The providers that need the database. Only caches import this module, so an app with only locks
- * and throttles needs no database.
+ * The providers that need the database. An app with only locks and throttles has none, and then they
+ * are all undefined.
  */
 @Global()
 @Module({
   imports: [BaseModule, DiscoveryModule],
   providers: [
-    { provide: Database, inject: [BREAKWATER_OPTIONS], useFactory: createDatabase },
+    {
+      provide: Database,
+      inject: [BREAKWATER_OPTIONS, ModulesContainer],
+      useFactory: createDatabase,
+    },
     {
       provide: Build,
       inject: [BREAKWATER_OPTIONS, ModulesContainer, Database],
@@ -136,7 +167,7 @@ async function createDatabase({ dataSource, pool, url }: BreakwaterOptions): Pro
     },
     { provide: Caches, useExisting: CacheRegistry },
     { provide: Loads, useExisting: LoadScopes },
-    ...SERVICES,
+    ...SERVICES.map(ifThereIsADatabase),
   ],
   exports: [Database, ...SERVICES],
 })

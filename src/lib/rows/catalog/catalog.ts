@@ -100,5 +100,7 @@ export function isSimple(name: string): boolean {
 
 export function simple(name: string): string {
   if (isSimple(name)) return name;
-  throw new Error(`A watched table needs names of letters, digits, "_", "$" and "-", and not "${name}".`);
+  throw new Error(
+    `A watched table needs names of letters, digits, "_", "$" and "-", and not "${name}".`,
+  );
 }

@@ -81,7 +81,10 @@ export const mysqlCatalog: Catalog = {
         `watch() names ${wanted.database}.${wanted.name}, which is in another database than Breakwater's tables.`,
       );
     }
-    const keys = await database.query<{ name: string | null; kind: StoredColumn['key'] }>(KEYS, Array(3).fill(wanted.name));
+    const keys = await database.query<{ name: string | null; kind: StoredColumn['key'] }>(
+      KEYS,
+      Array(3).fill(wanted.name),
+    );
     return {
       name: simple(first.tableName),
       inSql: `\`${first.tableName}\``,
@@ -107,7 +110,8 @@ export const mysqlCatalog: Catalog = {
     }));
   },
 
-  listTables: async (database) => (await database.query<{ name: string }>(TABLES)).map(({ name }) => name),
+  listTables: async (database) =>
+    (await database.query<{ name: string }>(TABLES)).map(({ name }) => name),
 
   factReader: (database) => new MysqlFacts(database),
 };
@@ -116,7 +120,11 @@ export const mysqlCatalog: Catalog = {
 const INTEGER: Spelling = { kind: 'integer', of: spellInteger, sql: (column) => `${column} + 0` };
 const TEXT: Spelling = { kind: 'text', of: spellText, sql: (column) => column };
 const DATE: Spelling = { ...TEXT, kind: 'date', of: spellDate };
-const UUID: Spelling = { ...TEXT, kind: 'uuid', of: matching(/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i) };
+const UUID: Spelling = {
+  ...TEXT,
+  kind: 'uuid',
+  of: matching(/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i),
+};
 const BYTES: Spelling = { kind: 'bytes', of: spellBytes, sql: (column) => `HEX(${column})` };
 
 /**

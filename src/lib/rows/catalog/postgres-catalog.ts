@@ -114,7 +114,9 @@ export const postgresCatalog: Catalog = {
     if (table.name !== table.bareName) simple(table.schema);
     return {
       name: table.name,
-      inSql: [table.schema, table.bareName].map((name) => `"${name.replaceAll('"', '""')}"`).join('.'),
+      inSql: [table.schema, table.bareName]
+        .map((name) => `"${name.replaceAll('"', '""')}"`)
+        .join('.'),
       isView: table.isView,
       isPartitioned: table.isPartitioned,
       hasRowSecurity: table.hasRowSecurity,
@@ -135,7 +137,8 @@ export const postgresCatalog: Catalog = {
   },
 
   readKeyColumns: (database) => database.query<KeyColumn>(KEY_COLUMNS),
-  listTables: async (database) => (await database.query<{ name: string }>(TABLES)).map(({ name }) => name),
+  listTables: async (database) =>
+    (await database.query<{ name: string }>(TABLES)).map(({ name }) => name),
   factReader: (database) => new PostgresFacts(database),
 };
 
@@ -195,7 +198,15 @@ const SPELLINGS = new Map<string, Spelling>([
   ['uuid', UUID],
   // A trigger's function sets DateStyle for itself.
   ['date', asText('date', /^date$/, spellDate)],
-  ['bytea', { kind: 'bytes', keptBy: /^bytea$/, of: spellBytes, sql: (column) => `encode(${column}, 'hex')` }],
+  [
+    'bytea',
+    {
+      kind: 'bytes',
+      keptBy: /^bytea$/,
+      of: spellBytes,
+      sql: (column) => `encode(${column}, 'hex')`,
+    },
+  ],
 ]);
 
 /**

@@ -18,7 +18,11 @@ export interface Spelling {
 }
 
 /** For a value in a statement, as its text or the driver's parameters give it. */
-export function spellConstant(spelling: Spelling, value: unknown, casts: string[]): string | undefined {
+export function spellConstant(
+  spelling: Spelling,
+  value: unknown,
+  casts: string[],
+): string | undefined {
   // Each driver has its own way to send any other object.
   const isPlain = isUint8Array(value) ? spelling.kind === 'bytes' : typeof value !== 'object';
   const isKept = casts.every((cast) => spelling.keptBy?.test(cast));

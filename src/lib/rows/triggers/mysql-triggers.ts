@@ -67,8 +67,9 @@ export const mysqlTriggers: TriggerDialect = {
     await invalidateEverything(database);
   },
 
-  script(statements, installed, delimiter) {
+  script(statements, installed, delimiter, first) {
     const all = [
+      ...first,
       // This stops the script if the outbox is missing or too old.
       'SELECT tags FROM breakwater_outbox LIMIT 0',
       ...steps(statements, installed).map((sql) =>

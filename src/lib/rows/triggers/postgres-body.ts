@@ -186,7 +186,10 @@ function select(selectors: Selector[], rows: string, ...more: string[]): string 
 
 /** Finds what `collect` wrote. */
 export function selectorsIn(body: string): string[] {
-  return Array.from(body.matchAll(/jsonb_build_object\('([^']+)', coalesce\(/g), ([, name]) => name!);
+  return Array.from(
+    body.matchAll(/jsonb_build_object\('([^']+)', coalesce\(/g),
+    ([, name]) => name!,
+  );
 }
 
 /** Finds what `hexOf` wrote. */

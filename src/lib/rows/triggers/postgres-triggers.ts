@@ -30,7 +30,8 @@ export const postgresTriggers: TriggerDialect = {
   selectorsIn,
   outboxProbe: "SELECT 1 WHERE to_regclass('breakwater_outbox') IS NOT NULL",
   migrations: ['SetUpBreakwaterOnPostgres1798500000001'],
-  script: (statements) => `${steps(statements).join(`;\n${BREAKPOINT}\n`)};\n`,
+  script: (statements, _installed, _delimiter, first) =>
+    `${[...first, ...steps(statements)].join(`;\n${BREAKPOINT}\n`)};\n`,
 
   async replace(database, statements) {
     for (const sql of steps(statements)) await database.query(sql).catch(withFix);

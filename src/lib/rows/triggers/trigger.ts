@@ -84,9 +84,9 @@ export interface TriggerDialect {
   replace(database: Queryable, statements: string[]): Promise<void>;
   /**
    * The steps of `replace`, as an SQL script. `delimiter` asks for the form that the mysql client
-   * needs.
+   * needs. It begins with the statements in `first`.
    */
-  script(statements: string[], installed: Trigger[], delimiter: boolean): string;
+  script(statements: string[], installed: Trigger[], delimiter: boolean, first: string[]): string;
 }
 
 /**

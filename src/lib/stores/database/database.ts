@@ -154,7 +154,11 @@ export class Database {
 
   /** A read of the app's tables for Breakwater's own use. It may fail on a healthy database. */
   probe<Row>(select: string, parameters: unknown[] = []): Promise<Row[]> {
-    return this.timed(STATEMENT_DEADLINE_MS, this.own?.probes).read(select, parameters, READ_LIMIT_MS);
+    return this.timed(STATEMENT_DEADLINE_MS, this.own?.probes).read(
+      select,
+      parameters,
+      READ_LIMIT_MS,
+    );
   }
 
   /** Runs one statement of Breakwater's own that commits by itself, and tells how many rows it matched. */
@@ -190,7 +194,10 @@ export class Database {
   }
 
   async onApplicationShutdown(): Promise<void> {
-    const closing = Promise.all([...Object.values(this.own ?? {}).map((own) => own.close()), this.close?.()]);
+    const closing = Promise.all([
+      ...Object.values(this.own ?? {}).map((own) => own.close()),
+      this.close?.(),
+    ]);
     // A frozen server would never confirm that the connections are closed.
     await withDeadline(closing, READ_LIMIT_MS, 'Closing').catch(() => undefined);
   }

@@ -93,7 +93,8 @@ export class RedisConnection implements OnApplicationShutdown {
   }
 
   run<T>(command: (client: RedisClient) => Promise<T>): Promise<T> {
-    if (!this.isConfigured || this.client.status !== 'ready') return Promise.reject(new Error('Redis is not connected'));
+    if (!this.isConfigured || this.client.status !== 'ready')
+      return Promise.reject(new Error('Redis is not connected'));
     return this.breaker.execute(() =>
       withDeadline(command(this.client), this.timeoutMs, 'Redis').catch((error: unknown) => {
         if (error instanceof DeadlineError) this.link.timedOut(error);
