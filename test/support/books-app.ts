@@ -58,11 +58,11 @@ const SCHEMA = [
 
 /** Runs the tests on the shared MySQL, and again on a MariaDB. They get a way to a fresh database. */
 export function describeOnBothServers(name, tests) {
-  describe(`${name}, on MySQL`, () => tests(() => freshDatabase()));
+  describe(`${name}, on MySQL`, () => tests(() => freshDatabase(), 'mysql'));
   describeOnMariadb(`${name}, on MariaDB`, () => {
     let server;
     beforeAll(async () => (server = await privateMariadb()));
-    tests(() => freshDatabase(server));
+    tests(() => freshDatabase(server), 'mariadb');
   });
 }
 

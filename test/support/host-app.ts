@@ -54,7 +54,7 @@ export async function startHostApp(
   const client = new HttpClient(url);
   atEndOfFile(() => client.close());
   const redisIsUp = () => waitFor(() => app.get(RedisConnection).run((redis) => redis.ping()));
-  await redisIsUp();
+  if (app.get(RedisConnection).isConfigured) await redisIsUp();
   return { app, url, http: client, close, redisIsUp };
 }
 

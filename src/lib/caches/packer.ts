@@ -120,17 +120,10 @@ export class Packer {
       return tags;
     };
     if (!read.narrower && provisional.length === 0) return { tags: final(read, []) };
-    const narrowing = [
-      read.narrower ?? read,
-      ...provisional.map((one) => one.narrowerTags),
-    ] as const;
-    return {
-      tags: all(
-        read,
-        provisional.map(({ tags }) => tags),
-      ),
-      narrowerTags: Promise.all(narrowing).then(([derived, ...inner]) => final(derived, inner)),
-    };
+    const wide = provisional.map(({ tags }) => tags);
+    const narrow = Promise.all(provisional.map(({ narrowerTags }) => narrowerTags));
+    const narrowerTags = narrow.then(async (inner) => final((await read.narrower) ?? read, inner));
+    return { tags: all(read, wide), narrowerTags };
   }
 }
 

@@ -29,7 +29,9 @@ export class Prober {
     try {
       const { database } = this;
       const sql = database.dialect === 'mysql' ? onMysql(probe) : onPostgres(probe);
-      const rows = await withoutContext(() => database.probe<{ hex: unknown }>(...sql));
+      const rows = await withoutContext(() =>
+        database.probe<{ hex: string | Buffer | null }>(...sql),
+      );
       const values = new Set(rows.flatMap(({ hex }) => (hex === null ? [] : String(hex))));
       if (rows.length > MAX_ROWS || values.size > MAX_VALUES)
         return { failure: `${joined}, through too many rows` };

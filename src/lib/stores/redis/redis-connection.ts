@@ -57,7 +57,8 @@ export class RedisConnection implements OnApplicationShutdown {
 
   /** Opened at its first use, so that a boot which fails before that leaves nothing open. */
   get link(): Link {
-    return (this.opened ??= openLink(this.require('This call').options!, this.timeoutMs, {
+    this.require('This call');
+    return (this.opened ??= openLink(this.options!, this.timeoutMs, {
       interrupted: () => this.events.emit('interrupt'),
       failed: (cause) => this.closed || this.warnings.broken('Redis is unreachable', cause),
       connected: () => {
