@@ -7,10 +7,12 @@ import {
   Cacheable,
   CacheService,
   createBreakwaterTables,
+  Heartbeat,
   installTriggers,
 } from '../../src/lib/index.js';
 import { SchemaGuard } from '../../src/lib/rows/schema-guard.js';
 import { describeOnBothServers } from '../support/books-app.js';
+import { outboxDrained } from '../support/freshness.js';
 import { startHostApp, stopWithApps, untilTrusted, warnings } from '../support/host-app.js';
 import { eventually } from '../support/index.js';
 import { keptLog } from '../support/kept-log.js';
@@ -35,7 +37,8 @@ export async function setUp({ url }, tables, options) {
 }
 
 /** Statements take `?` on each server. Reads are strong, since they serve no GET. */
-export async function startBareApp({ url }, options = {}) {
+export async function startBareApp(database, options = {}) {
+  const { url } = database;
   const pool = poolOn(url);
   stopWithApps(() => pool.end());
   const isPostgres = url.startsWith('postgres');
@@ -43,13 +46,13 @@ export async function startBareApp({ url }, options = {}) {
     const result = await pool.query(isPostgres ? numberPlaceholders(sql) : sql, parameters);
     return isPostgres ? result.rows : result[0];
   }
-  const hooks = { runs: 0, afterQuery: undefined };
+  const hooks = { ran: [], afterQuery: undefined };
 
   @Injectable()
   class Reads {
     @Cacheable()
     async rows(sql, parameters) {
-      hooks.runs++;
+      hooks.ran.push(sql);
       const rows = await query(sql, parameters);
       await hooks.afterQuery?.();
       return rows;
@@ -79,16 +82,18 @@ export async function startBareApp({ url }, options = {}) {
     probesEnded,
     rows: (sql, parameters) => app.get(Reads).rows(sql, parameters),
     explain: () => app.get(CacheService).explain()[0],
-    /** Until it knows the schema as it is now. */
+    /** Until it knows the schema, and every write so far is in the log that it has read. */
     async settle() {
       await untilTrusted(app);
       await eventually(() => app.get(SchemaGuard).check());
+      await outboxDrained(database);
+      await eventually(() => app.get(Heartbeat).beat());
     },
     async ask(sql, parameters) {
-      const before = hooks.runs;
+      const before = hooks.ran.length;
       const rows = await app.get(Reads).rows(sql, parameters);
       await probesEnded();
-      return { rows, isHit: hooks.runs === before };
+      return { rows, isHit: hooks.ran.length === before };
     },
   };
 }

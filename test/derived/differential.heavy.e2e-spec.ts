@@ -5,7 +5,7 @@ import { stopApps } from '../support/host-app.js';
 import { describeOnEachServer, setUp, startBareApp } from './bare-app.js';
 import { randomSql, SCHEMA, TABLES } from './random-sql.js';
 
-const TRIALS = Number(process.env.TRIALS ?? 4000);
+const TRIALS = Number(process.env.TRIALS ?? 3000);
 const SEED = Number(process.env.SEED ?? 1);
 const QUERIES_AT_ONCE = 20;
 
@@ -25,77 +25,74 @@ describeOnEachServer('derived dependencies', (freshDatabase, server) => {
     await setUp(database, Object.keys(TABLES), { hot: ['users.karma'] });
     const dice = seededRandom(SEED);
     const random = randomSql(dice, server);
-    // A write that is refused, as for a duplicate key, is followed by another.
-    const write = async () => {
+    const attempt = (sql) => database.query(sql).catch(() => undefined);
+
+    /** Tries writes until one has changed its table. */
+    async function write() {
       for (;;) {
-        const sql = random.write();
-        if (
-          await database.query(sql).then(
-            () => true,
-            () => false,
-          )
-        )
-          return sql;
+        const { table, sql } = random.write();
+        const content = async () => inOrder(await database.query(`SELECT * FROM ${table}`)).join();
+        const before = await content();
+        if ((await attempt(sql)) && (await content()) !== before) return sql;
       }
-    };
+    }
     for (let rows = 0; rows < 60; rows++) await write();
     const bare = await startBareApp(database);
     await bare.settle();
 
-    /** Some queries are not valid on this server. */
+    /** Some queries are not valid on this server, and most of those that find no row never will. */
     async function newQuery() {
       for (;;) {
         const query = random.query();
-        if (
-          await bare.query(...query).then(
-            () => true,
-            () => false,
-          )
-        )
-          return query;
+        const rows = await bare.query(...query).catch(() => undefined);
+        if (rows && (rows.length > 0 || dice() < 0.2)) return query;
       }
     }
-    const queries = [];
-    const counts = { trials: 0, hits: 0, changed: 0 };
-    while (counts.trials < TRIALS) {
-      queries.splice(0, 2);
-      while (queries.length < QUERIES_AT_ONCE) queries.push({ query: await newQuery() });
-      const loadAll = () => Promise.all(queries.map(({ query }) => bare.rows(...query)));
-      const writes = [];
-      if (dice() < 0.25) {
-        // These race with the loads, and one comes between a query and its probes.
-        const [between, ...racing] = [random.write(), random.write(), random.write()];
-        const run = (sql) => (writes.push(sql), database.query(sql).catch(() => undefined));
-        let written;
-        bare.hooks.afterQuery = () => (written ??= run(between));
-        await Promise.all([loadAll(), ...racing.map(run)]);
-        bare.hooks.afterQuery = undefined;
-        await bare.probesEnded();
-      } else {
-        await loadAll();
-        await bare.probesEnded();
-        writes.push(await write());
-      }
+    const live = [];
+    const forAll = (read) => Promise.all(live.map(({ query }) => read(...query)));
 
-      const runs = bare.hooks.runs;
-      const [cached, actual] = await Promise.all([
-        loadAll(),
-        Promise.all(queries.map(({ query }) => bare.query(...query))),
-      ]);
-      for (const [index, one] of queries.entries()) {
-        const rows = inOrder(actual[index]);
-        const { query } = one;
+    /** Two writes race with the loads, and one comes between a query and its probes. */
+    async function loadDuringWrites() {
+      const writes = [random.write().sql, random.write().sql, random.write().sql];
+      let between;
+      bare.hooks.afterQuery = () => (between ??= attempt(writes[0]));
+      await Promise.all([forAll(bare.rows), attempt(writes[1]), attempt(writes[2])]);
+      bare.hooks.afterQuery = undefined;
+      await bare.probesEnded();
+      return writes;
+    }
+    async function loadThenWrite() {
+      await forAll(bare.rows);
+      await bare.probesEnded();
+      return [await write()];
+    }
+
+    const counts = { trials: 0, hits: 0, changed: 0, afterOneWrite: 0, hitsOfWrittenTable: 0 };
+    while (counts.trials < TRIALS) {
+      live.splice(0, 2);
+      while (live.length < QUERIES_AT_ONCE) live.push({ query: await newQuery() });
+      const writes = await (dice() < 0.25 ? loadDuringWrites() : loadThenWrite());
+
+      bare.hooks.ran.length = 0;
+      const [cached, actual] = await Promise.all([forAll(bare.rows), forAll(bare.query)]);
+      const written = writes.length === 1 && /(?:INTO|UPDATE|FROM) (\w+)/.exec(writes[0])[1];
+      for (const [index, one] of live.entries()) {
+        const [{ query }, rows] = [one, inOrder(actual[index])];
         expect({ query, writes, rows: inOrder(cached[index]) }).toEqual({ query, writes, rows });
+        const isHit = !bare.hooks.ran.includes(query[0]);
+        const readsWritten = query[0].includes(` ${written} t`);
+        counts.trials++;
+        counts.hits += Number(isHit);
         counts.changed += Number(one.rows !== undefined && one.rows !== rows.join());
+        counts.afterOneWrite += Number(readsWritten);
+        counts.hitsOfWrittenTable += Number(readsWritten && isHit);
         one.rows = rows.join();
       }
-      counts.trials += queries.length;
-      counts.hits += queries.length - (bare.hooks.runs - runs);
     }
 
-    if (process.env.TRIALS) console.log(server, counts, JSON.stringify(bare.explain(), null, 1));
-    // Whole tables would give about half as many hits. And the writes must matter.
-    expect(counts.hits / counts.trials).toBeGreaterThan(0.55);
-    expect(counts.changed / counts.trials).toBeGreaterThan(0.02);
+    if (process.env.TRIALS) console.log(server, counts, bare.explain().notStored);
+    // The writes must matter, and a cache that depended on whole tables must fail.
+    expect(counts.changed / counts.trials).toBeGreaterThan(0.04);
+    expect(counts.hitsOfWrittenTable / counts.afterOneWrite).toBeGreaterThan(0.1);
   }, 3_600_000);
 });

@@ -258,12 +258,16 @@ export function randomSql(dice, server) {
     const [table, columns] = pick(Object.entries(TABLES));
     const value = (name) => (chance(0.08) ? 'NULL' : literal(valueFor(name)));
     const [set, by] = [pick(columns), chance(0.8) ? columns[0] : pick(columns)];
-    return weighted(
-      [5, () => `INSERT INTO ${table} VALUES (${columns.map(value).join(', ')})`],
+    const sql = weighted(
+      [12, () => `INSERT INTO ${table} VALUES (${columns.map(value).join(', ')})`],
       [6, () => `UPDATE ${table} SET ${set} = ${value(set)} WHERE ${by} = ${value(by)}`],
-      [1, () => `UPDATE users SET karma = ${value('karma')} WHERE id = ${value('id')}`],
-      [1, () => `DELETE FROM ${table} WHERE ${by} = ${value(by)}`],
+      [
+        table === 'users',
+        () => `UPDATE users SET karma = ${value('karma')} WHERE id = ${value('id')}`,
+      ],
+      [table === 'tags' ? 4 : 2, () => `DELETE FROM ${table} WHERE ${by} = ${value(by)}`],
     );
+    return { table, sql };
   }
 
   return { query, write };

@@ -18,7 +18,7 @@ import type { Use } from './facts.js';
 import { loadMysqlQueries } from './mysql-query.js';
 import { loadPostgresQueries } from './postgres-query.js';
 import { Prober } from './prober.js';
-import type { ParsedQuery, ToQuery } from './query.js';
+import { type ParsedQuery, type Query, type ToQuery, withUnknownColumns } from './query.js';
 import { type Schema, usesIn } from './uses.js';
 
 /** For one load. A method that sends a query for each of its rows would double its statements. */
@@ -101,8 +101,9 @@ export class Deriver {
     const schema: Schema = {
       ignoresCaseOfColumns: this.database.dialect === 'mysql',
       lookUp: (given) => {
-        const { name, definition } = sources.relations.get(idOf(given)) ?? refuse(given.name);
-        if (definition) return this.parse(definition);
+        const { name, definition, columns } =
+          sources.relations.get(idOf(given)) ?? refuse(given.name);
+        if (definition) return asView(this.parse(definition), columns);
         return tables.has(name) ? this.tables.plan?.tables.get(name) : undefined;
       },
     };
@@ -150,6 +151,17 @@ export class Deriver {
     }
     return { tags, wholeBecause };
   }
+}
+
+/** No condition passes into a view whose columns have other names than in its definition. */
+function asView(parsed: ParsedQuery, columns: string | undefined): ParsedQuery {
+  const namesIn = (query: Query): (string | undefined)[] => {
+    if (query.type === 'with') return namesIn(query.body);
+    return query.type === 'set' ? [] : query.outputs.map((one) => ('name' in one ? one.name : ''));
+  };
+  const keepsNames =
+    columns === undefined || columns.toLowerCase() === namesIn(parsed.query).join();
+  return keepsNames ? parsed : { ...parsed, query: withUnknownColumns(parsed.query) };
 }
 
 function* coversOrWhole(uses: Use[]): ReturnType<typeof coversOf> {

@@ -53,7 +53,7 @@ export interface ValueSources {
   tables: Set<string>;
   reads: HeardRead[];
   /** What each name in those statements, and in their views, stands for. */
-  relations: Map<string, Pick<Relation, 'name' | 'definition'>>;
+  relations: Map<string, Pick<Relation, 'name' | 'definition' | 'columns'>>;
   readsView: boolean;
   readsClock: boolean;
   /** Set if the tables do not determine the value, or if some of them are unknown. */
@@ -171,8 +171,11 @@ export class LoadInspector {
     }
     sources.readsClock ||= meaning.readsClock;
     for (const table of meaning.reads) {
-      const { name, kind, definition, hasRowSecurity } = await this.describe(table, watched);
-      sources.relations.set(idOf(table), { name, definition });
+      const { name, kind, definition, columns, hasRowSecurity } = await this.describe(
+        table,
+        watched,
+      );
+      sources.relations.set(idOf(table), { name, definition, columns });
       if (hasRowSecurity) refuse(`it read ${name}, which has row-level security`);
       const isUnchanging = this.unchanging.has(name.toLowerCase());
       if (kind === 'view' && definition) {

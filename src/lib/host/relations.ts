@@ -16,6 +16,8 @@ export interface Relation {
   kind: 'table' | 'view' | 'other';
   /** The query of a view. It is empty if the account may not see it. */
   definition: string;
+  /** On MySQL, a view's columns, with commas between. They may have other names in its definition. */
+  columns?: string;
   hasRowSecurity: boolean;
   /** Whether a write to it may write other tables, through a trigger or a rule of the app's. */
   writesMore: boolean;
@@ -31,12 +33,15 @@ const DESCRIBE: Record<DialectName, (table: TableName) => [string, unknown[]]> =
        CASE TABLE_TYPE WHEN 'BASE TABLE' THEN 'table' WHEN 'VIEW' THEN 'view' ELSE 'other' END AS kind,
        IFNULL((SELECT VIEW_DEFINITION FROM information_schema.VIEWS
                WHERE TABLE_SCHEMA = ${IN_SCHEMA} AND TABLE_NAME = ?), '') AS definition,
+       IF(TABLE_TYPE = 'VIEW', (
+         SELECT GROUP_CONCAT(COLUMN_NAME ORDER BY ORDINAL_POSITION) FROM information_schema.COLUMNS
+         WHERE TABLE_SCHEMA = ${IN_SCHEMA} AND TABLE_NAME = ?), '') AS \`columns\`,
        'false' AS rls,
        IF(EXISTS (SELECT 1 FROM information_schema.TRIGGERS
                   WHERE EVENT_OBJECT_SCHEMA = ${IN_SCHEMA} AND EVENT_OBJECT_TABLE = ?
                     AND LEFT(TRIGGER_NAME, 11) <> 'breakwater_'), 'true', 'false') AS more
      FROM information_schema.TABLES WHERE TABLE_SCHEMA = ${IN_SCHEMA} AND TABLE_NAME = ?`,
-    [schema, name, schema, name, schema, name],
+    Array.from({ length: 4 }, () => [schema, name]).flat(),
   ],
   postgres: ({ schema, name }) => [
     `WITH RECURSIVE above(id, depth) AS (
@@ -100,6 +105,7 @@ export class Relations {
       name: row?.name ?? [table.schema ?? [], table.name].flat().join('.'),
       kind: row?.kind ?? 'other',
       definition: row?.definition ?? '',
+      columns: row?.columns,
       hasRowSecurity: row?.rls === 'true',
       writesMore: row?.more !== 'false' || row.kind !== 'table',
     };

@@ -61,8 +61,11 @@ const FACTS = [
   select(
     'view',
     'TABLE_NAME',
-    'TABLE_NAME, SHA2(VIEW_DEFINITION, 224)',
-    'information_schema.VIEWS WHERE TABLE_SCHEMA = DATABASE()',
+    // MySQL's definition lacks the names in `CREATE VIEW v (a, b)`.
+    `TABLE_NAME, SHA2(VIEW_DEFINITION, 224) /*!80000 , (
+       SELECT SUM(CRC32(MD5(CONCAT(ORDINAL_POSITION, COLUMN_NAME)))) FROM information_schema.COLUMNS c
+       WHERE c.TABLE_SCHEMA = DATABASE() AND c.TABLE_NAME = v.TABLE_NAME) */`,
+    'information_schema.VIEWS v WHERE TABLE_SCHEMA = DATABASE()',
   ),
   // When the server started. Both numbers are as of the statement's start, so this does not waver.
   select(
