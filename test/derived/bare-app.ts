@@ -59,7 +59,8 @@ export async function startBareApp(database, options = {}) {
     }
   }
 
-  const root = { pool, appName: 'bare', auditPerSecond: 0, slowReadMs: 0, ...options };
+  // With no second delay, a write reaches the log sooner, and `settle` is quicker.
+  const root = { pool, appName: 'bare', slowReadMs: 0, secondDeleteDelayMs: 0, ...options };
   const { app, close } = await startHostApp(
     { imports: [BreakwaterModule.forRoot(root)], providers: [Reads] },
     { logger: keptLog(warnings) },
