@@ -64,7 +64,7 @@ describe('the boot stops, naming the fix and leaving nothing open,', () => {
     [{ stalenessBoundMs: 600 }, /stalenessBoundMs must exceed secondDeleteDelayMs/],
     [{ stalenessBound: 600 }, /there is no option stalenessBound\./],
     [{ disable: ['leases'] }, /disable.0 must be one of cache, /],
-    [{ redis: undefined }, /redis must be \{ url/],
+    [{ redis: 'redis://cache' }, /redis must be \{ url/],
     [{ redis: { host: '127.0.0.1' } }, /redis must be \{ url/],
     [{ redis: { url: '127.0.0.1:1' } }, /redis(.url)? must be .*redis:\/\//],
     [{ dataSource: undefined }, /Pass `dataSource`/],
