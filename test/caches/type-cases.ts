@@ -65,6 +65,9 @@ defineCache({
   loadOne: async () => 1,
   dependsOn: () => [],
 });
+defineCache({ name: 'a', key: keys.text, loadOne: async () => 1 });
+// @ts-expect-error A loader of many keys needs dependsOn.
+defineCache({ name: 'a', key: keys.text, load: async () => [] });
 // @ts-expect-error No key.
 defineCache({ name: 'a', loadOne: async () => 1, dependsOn: () => [] });
 
@@ -115,6 +118,11 @@ export class Service {
   @Cacheable({ dependsOn: ([slug], found) => [articles.where({ slug, writer: found[0]?.writer })] })
   async find(slug: string): Promise<Article[]> {
     return [...(await new Articles().bySlugs([slug])).values()];
+  }
+
+  @Cacheable()
+  async bare(id: number): Promise<number> {
+    return id;
   }
 
   // @ts-expect-error An argument of another type.

@@ -37,7 +37,7 @@ export async function setUp({ url }, tables, options) {
 }
 
 /** Statements take `?` on each server. Reads are strong, since they serve no GET. */
-export async function startBareApp(database, options = {}) {
+export async function startBareApp(database, { caches = [], ...options } = {}) {
   const { url } = database;
   const pool = poolOn(url);
   stopWithApps(() => pool.end());
@@ -62,7 +62,13 @@ export async function startBareApp(database, options = {}) {
   // With no second delay, a write reaches the log sooner, and `settle` is quicker.
   const root = { pool, appName: 'bare', slowReadMs: 0, secondDeleteDelayMs: 0, ...options };
   const { app, close } = await startHostApp(
-    { imports: [BreakwaterModule.forRoot(root)], providers: [Reads] },
+    {
+      imports: [
+        BreakwaterModule.forRoot(root),
+        ...(caches.length > 0 ? [BreakwaterModule.forFeature(caches)] : []),
+      ],
+      providers: [Reads],
+    },
     { logger: keptLog(warnings) },
   );
   stopWithApps(close);

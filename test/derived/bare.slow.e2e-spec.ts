@@ -1,6 +1,6 @@
 // What stands around the rules: probes, set-up while the app runs, no Redis, and `explain`.
 import { Prober } from '../../src/lib/derived/prober.js';
-import { Database } from '../../src/lib/index.js';
+import { CacheService, Database, defineCache, keys } from '../../src/lib/index.js';
 import { stopApps, warnings } from '../support/host-app.js';
 import { eventually, freshRedis, latch, waitFor } from '../support/index.js';
 import { describeOnEachServer, setUp, startBareApp } from './bare-app.js';
@@ -86,6 +86,31 @@ describeOnEachServer('an app with a bare decorator', (freshDatabase, server) => 
     await database.query("INSERT INTO users (id, name) VALUES (309, 'last')");
     expect((await bare.ask(sql, ['many'])).rows).toEqual([{ name: 'last' }]);
   });
+
+  it.each(['getOrLoad', 'loadOne', 'getOrLoad around a method', 'loadOne around a method'])(
+    'derives the rows of %s',
+    async (kind) => {
+      let loads = 0;
+      const load = (id) => (
+        loads++,
+        kind.includes('around') ? bare.rows(AUTHOR, [id]) : bare.query(AUTHOR, [id])
+      );
+      const author = defineCache({ name: 'author', key: keys.integer, loadOne: load });
+      const bare = await start({ caches: [author] });
+      const caches = bare.app.get(CacheService);
+      const read = () =>
+        kind.startsWith('loadOne')
+          ? caches.get(author, 1)
+          : caches.getOrLoad({ name: 'one-off', key: 1 }, () => load(1));
+      await read();
+      await bare.probesEnded();
+
+      await database.query(rename(2, 'bo'));
+      expect([await read(), loads]).toEqual([[{ name: 'ada' }], 1]);
+      await database.query(rename(1, 'al'));
+      expect(await read()).toEqual([{ name: 'al' }]);
+    },
+  );
 
   it('explains what a method depends on, and what it did not store', async () => {
     const bare = await start();

@@ -153,7 +153,7 @@ export function randomSql(dice, server) {
       [12, named(TABLES)],
       [1, named(VIEWS)],
       [Object.keys(scope.ctes).length > 0 ? 8 : 0, named(scope.ctes)],
-      [depth > 0 ? 4 : 0, derived('', [])],
+      [depth > 0 ? 6 : 0, derived('', [])],
       [depth > 0 && before.length > 0 && server !== 'mariadb', derived('LATERAL ', before)],
     );
   }
@@ -205,7 +205,7 @@ export function randomSql(dice, server) {
       [8, () => undefined],
       [1, () => (head = 'DISTINCT')],
       [
-        3,
+        given.isTop ? 3 : 7,
         () => (tail = `ORDER BY ${positions} LIMIT ${pick([1, 2, 3])} OFFSET ${pick([0, 0, 1])}`),
       ],
       [1, () => outputs.forEach((sql, index) => (outputs[index] = `MAX(${sql})`))],

@@ -2,6 +2,7 @@ import {
   ClassSerializerInterceptor,
   Controller,
   Get,
+  Inject,
   Param,
   Post,
   Redirect,
@@ -17,6 +18,7 @@ import {
   Avalanche,
   BreakwaterModule,
   Cached,
+  CacheService,
   Database,
   defineCache,
   InjectCache,
@@ -128,6 +130,14 @@ describe('the boot stops, naming the fix and leaving nothing open,', () => {
   ])('for %s without forRoot', (_, parts) =>
     expectRefusal(/BreakwaterModule.forRoot\(…\)/, parts()),
   );
+
+  it('for no database, if a provider injects CacheService', () => {
+    class Reader {
+      constructor(@Inject(CacheService) readonly caches) {}
+    }
+    const parts = { imports: [breakwaterOn(redis)], providers: [Reader], onMethod: [] };
+    return expectRefusal(/Pass `dataSource`/, parts);
+  });
 
   it('for an unknown cache that is injected', () => {
     class Reader {

@@ -81,6 +81,10 @@ describe('the boot stops, naming the fix,', () => {
     await expect(attempt()).rejects.toThrow(message);
   });
 
+  it.each([locks, throttles])('for no Redis beside %p', async (module) => {
+    await expect(boot([BreakwaterModule.forRoot({}), module()])).rejects.toThrow(/needs Redis/);
+  });
+
   it.each([locks, throttles])('for no BreakwaterModule beside %p', async (module) => {
     await expect(boot([module()])).rejects.toThrow(/Add BreakwaterModule.forRoot/);
   });

@@ -17,7 +17,7 @@ import { ROOT, RUNS, STACKS } from './stacks.js';
 
 const CORE = 'nestjs-breakwater-core';
 const SET_UP_MS = 900_000;
-const OWN_TESTS = 7;
+const OWN_TESTS = 9;
 let postgres;
 /** By major version of Nest. They are promises, so that one that fails does not fail the others. */
 const hosts = new Map();

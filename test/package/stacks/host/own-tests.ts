@@ -14,10 +14,13 @@ import { Test, type TestingModule } from '@nestjs/testing';
 import {
   BreakwaterModule,
   BreakwaterTestingModule,
+  Cacheable,
   Cached,
   CacheService,
   enableFastPath,
   installTriggers,
+  LockModule,
+  Locks,
   RedisConnection,
   Script,
   TestTransactions,
@@ -88,6 +91,41 @@ checkBooted('runs a new script while another command waits to be sent', async (m
   const redis = module.get(RedisConnection);
   const replies = [redis.run((client) => client.ping()), redis.eval(new Script('return 7'), [])];
   deepStrictEqual(await Promise.all(replies), ['PONG', 7]);
+});
+
+check('caches a bare method, with one module line and no Redis', async () => {
+  class Titles {
+    @Cacheable()
+    of(topic: string): Promise<Note[]> {
+      return dataSource.manager.findBy(Note, { topic });
+    }
+  }
+  const imports = [BreakwaterModule.forRootAsync({ useFactory: () => ({ dataSource }) })];
+  const module = await Test.createTestingModule({ imports, providers: [Titles] }).compile();
+  await module.init();
+  try {
+    const explained = () => module.get(CacheService).explain()[0]!;
+    while (explained().hits === 0) await module.get(Titles).of('air');
+    await dataSource.manager.insert(Note, { id: 3, topic: 'air', title: 'Wind' });
+
+    strictEqual((await module.get(Titles).of('air'))[0]?.title, 'Wind');
+    strictEqual(
+      JSON.stringify(explained().dependsOn),
+      '[{"table":"notes","columns":["topic"],"whole":{}}]',
+    );
+  } finally {
+    await module.close();
+  }
+});
+
+check('takes a lock with no database', async () => {
+  const redis = { url: process.env.REDIS_URL!, timeoutMs: 2000 };
+  const imports = [BreakwaterModule.forRoot({ redis }), LockModule.forRoot({ locks: { job: {} } })];
+  const module = await Test.createTestingModule({ imports }).compile();
+  await module.init();
+  const held = module.get(Locks).withLock({ name: 'job' }, 'one', async () => 'done');
+
+  strictEqual(await held.finally(() => module.close()), 'done');
 });
 
 check('records a write with the testing module', async () => {
