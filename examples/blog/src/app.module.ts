@@ -4,7 +4,6 @@ import { TypeOrmModule } from '@nestjs/typeorm';
 import { BreakwaterModule } from 'nestjs-breakwater'; // +
 import { ArticlesController } from './articles.controller';
 import { ArticlesService } from './articles.service';
-import { articleCache, articles, tagging, tags, users } from './caches'; // +
 import { CommentsController } from './comments.controller';
 import { CommentsService } from './comments.service';
 import { ConflictFilter } from './conflict.filter';
@@ -27,8 +26,7 @@ import { WriteGuard } from './write.guard';
       dataSourceFactory: () => dataSource.initialize(),
     }),
     TypeOrmModule.forFeature([User, Tag, Article, Comment]),
-    BreakwaterModule.forRoot({ dataSource, redis: { url: env('REDIS_URL') }, keyPrefix: 'blog' }), // +
-    BreakwaterModule.forFeature([users, tags, articles, tagging, articleCache]), // +
+    BreakwaterModule.forRoot({ dataSource, redis: { url: env('REDIS_URL') } }), // +
   ],
   controllers: [
     ArticlesController,

@@ -1,7 +1,7 @@
 import { Body, Controller, Delete, Get, Param, ParseIntPipe, Post, Put } from '@nestjs/common';
 import { ArticlesService } from './articles.service';
 import type { Article } from './entities';
-import { longText, shortText, shortTexts } from './input';
+import { longText, orNotFound, shortText, shortTexts } from './input';
 
 @Controller('articles')
 export class ArticlesController {
@@ -9,7 +9,7 @@ export class ArticlesController {
 
   @Get(':slug')
   find(@Param('slug') slug: string): Promise<Article> {
-    return this.articles.find(slug);
+    return orNotFound(this.articles.find(slug));
   }
 
   @Post()

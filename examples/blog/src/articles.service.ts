@@ -1,8 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
-import { Cacheable, CacheService } from 'nestjs-breakwater'; // +
+import { Cacheable } from 'nestjs-breakwater'; // +
 import { type EntityManager, In, Repository } from 'typeorm';
-import { articleCache, articles, tagging, tags, users } from './caches'; // +
 import { Article, Tag, User } from './entities';
 import { orNotFound } from './input';
 
@@ -21,23 +20,16 @@ export class ArticlesService {
     @InjectRepository(Article) private readonly articles: Repository<Article>,
     @InjectRepository(Tag) private readonly tags: Repository<Tag>,
     @InjectRepository(User) private readonly users: Repository<User>,
-    private readonly cache: CacheService, // +
   ) {}
 
   /** The article, with its author and its tags. */
-  find(slug: string): Promise<Article> {
-    return orNotFound(this.cache.get(articleCache, slug)); // +
+  @Cacheable() // +
+  find(slug: string): Promise<Article | null> {
+    return this.articles.findOneBy({ slug });
   }
 
   /** The tag with its newest articles, and the author of each. */
-  @Cacheable({ // +
-    dependsOn: ([name], tag) => [ // +
-      tags.where({ name }), // +
-      tagging.where({ tag_id: tag?.id }), // +
-      articles.where({ id: tag?.articles.map((article) => article.id) }), // +
-      users.where({ id: tag?.articles.map((article) => article.authorId) }), // +
-    ], // +
-  }) // +
+  @Cacheable() // +
   listByTag(name: string): Promise<Tag | null> {
     return this.tags
       .createQueryBuilder('tag')
@@ -50,9 +42,7 @@ export class ArticlesService {
   }
 
   /** The user with their newest articles. */
-  @Cacheable({ // +
-    dependsOn: ([name], user) => [users.where({ name }), articles.where({ authorId: user?.id })], // +
-  }) // +
+  @Cacheable() // +
   listByAuthor(name: string): Promise<User | null> {
     return this.users
       .createQueryBuilder('user')
@@ -64,7 +54,7 @@ export class ArticlesService {
   }
 
   /** How many articles each tag has. */
-  @Cacheable({ dependsOn: () => [tags.all(), tagging.all()] }) // +
+  @Cacheable() // +
   async countByTag(): Promise<TagCount[]> {
     const rows: { name: string; count: string }[] = await this.tags.query(`
       SELECT name, COUNT(article_id) AS count

@@ -1,9 +1,6 @@
-import { AddChangeLog1798300000000, CreateBreakwaterTables1766620800000 } from 'nestjs-breakwater'; // +
 import { DataSource } from 'typeorm';
 import { Article, Comment, Tag, User } from './entities';
 import { env } from './env';
-
-const migrationFiles = `${__dirname}/migrations/*.js`;
 
 export const dataSource = new DataSource({
   type: 'mysql',
@@ -12,5 +9,5 @@ export const dataSource = new DataSource({
   extra: { allowPublicKeyRetrieval: true },
   entities: [User, Tag, Article, Comment],
   migrationsRun: true,
-  migrations: [migrationFiles, CreateBreakwaterTables1766620800000, AddChangeLog1798300000000], // +
+  migrations: [`${__dirname}/migrations/*.js`],
 });
