@@ -20,6 +20,19 @@ it('protects its route with at most 25 added lines, all of them marked', () => {
   expect(lines.filter((line) => ours.test(line) && !isAdded(line))).toEqual([]);
 });
 
+it('caches the blog with one module line, and one bare decorator for each method', () => {
+  const added = readdirSync(join(ROOT, 'examples/blog/src'))
+    .filter((file) => file.endsWith('.ts'))
+    .flatMap((file) => read('examples/blog/src', file).split('\n'))
+    .filter((line) => isAdded(line) || /breakwater|cache/i.test(line));
+  expect(added.map((line) => line.trim())).toEqual([
+    "import { BreakwaterModule } from 'nestjs-breakwater'; // +",
+    "BreakwaterModule.forRoot({ dataSource, redis: { url: env('REDIS_URL') } }), // +",
+    "import { Cacheable } from 'nestjs-breakwater'; // +",
+    ...Array(4).fill('@Cacheable() // +'),
+  ]);
+});
+
 it.each(['quick-start.md', 'caching.md'])(
   '%s quotes the examples and recipes as they are',
   (page) => {

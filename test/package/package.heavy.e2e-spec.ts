@@ -94,8 +94,9 @@ describe('for the blog example', () => {
     async () => {
       const stores = await expectExampleToPass('blog');
       const command = join(app, 'node_modules/.bin/breakwater');
-      const args = ['triggers', 'dist/caches.js', '--data-source', 'dist/data-source.js'];
-      expect(await inApp(command, args, stores, 'blog')).toContain('The triggers match');
+      expect(await inApp(command, ['check'], stores, 'blog')).toContain(
+        'Checked: articles, article_tags, tags, users.',
+      );
     },
     INSTALL_MS,
   );

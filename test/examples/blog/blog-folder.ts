@@ -5,6 +5,10 @@ import { ensureBuilt, freshFolder } from '../../support/index.js';
 
 const ROOT = join(import.meta.dirname, '../../..');
 export const BLOG = join(ROOT, 'examples/blog');
+/** The command that wrote the blog's second migration. */
+export const SETUP = ['setup', 'users', 'tags', 'articles', 'article_tags'];
+
+export const isGenerated = (migration: string): boolean => migration.includes('-breakwater');
 
 export function copyBlog(folder: string): Promise<void> {
   const filter = (path: string): boolean => !/\/(node_modules|dist)$/.test(path);

@@ -3,8 +3,8 @@ import { type Command, ManagedProcess } from '../../../src/tools/launcher/manage
 import { freePort, LOOPBACK } from '../../../src/tools/launcher/ports.js';
 import { atEndOfFile, freshProxy, HttpClient, type TcpProxy } from '../../support/index.js';
 
-/** Matches a query for the blog's own rows, on the wire. */
-export const BLOG_QUERY = /FROM [`"]?(articles|tags|users)\b/;
+/** Matches a query for the blog's own rows, on the wire. Breakwater's probes end in `AS hex FROM`. */
+export const BLOG_QUERY = /(?<! AS hex )FROM [`"]?(articles|tags|users)\b/;
 const API_TOKEN = 'token';
 
 interface Settings {

@@ -4,7 +4,7 @@ import { freshRedis, reached, waitFor } from '../../support/index.js';
 import { describeOnPgBouncer } from '../../support/postgres.js';
 import { type BlogDatabase, blogOnMysql, blogOnPostgres } from './blog-database.js';
 import { BLOG_QUERY, BlogInstance } from './blog-instance.js';
-import { mayBeMiss, type Page, pagesOf } from './pages.js';
+import { mayBeMiss, missesByHand, type Page, pagesOf } from './pages.js';
 import { readRows, resetRows } from './rows.js';
 import { anyWrite, perform, truncatedBy } from './writes.js';
 
@@ -41,12 +41,13 @@ describeOnPgBouncer('two instances of the blog behind PgBouncer', () => {
 });
 
 function cacheCases(create: () => Promise<BlogDatabase>, { seed, sequences }): void {
+  let redis;
   let database: BlogDatabase;
   let instances: BlogInstance[];
   let uncached: BlogInstance;
 
   beforeAll(async () => {
-    const redis = await freshRedis();
+    redis = await freshRedis();
     database = await create();
     const { folder } = database;
     const start = (cache: 'strong' | 'off') =>
@@ -88,20 +89,25 @@ function cacheCases(create: () => Promise<BlogDatabase>, { seed, sequences }): v
     );
   }
 
+  /** Until its probes end, a new copy depends on whole tables, and its load keeps the lease. */
+  function probesEnded() {
+    return waitFor(async () => (await redis.client.keys('*:lease:*')).length === 0);
+  }
+
+  const anySequence = () =>
+    fc.array(anyWrite(NAMES, database.hasExactTriggers ? 2 : 0), { minLength: 8, maxLength: 8 });
+
   it(
     'gives the uncached answers after each write, and reloads only what the write matches',
     async () => {
       const pages = pagesOf(database.pageNames);
       const seen = { hits: 0, changes: 0, cascades: 0, truncates: 0 };
-      const sequence = fc.array(anyWrite(NAMES, database.hasExactTriggers ? 2 : 0), {
-        minLength: 8,
-        maxLength: 8,
-      });
-      const property = fc.asyncProperty(sequence, async (writes) => {
+      const property = fc.asyncProperty(anySequence(), async (writes) => {
         await resetRows(database);
         await writesLogged();
         let old = await expectUncachedAnswers(pages);
         for (const write of writes) {
+          await probesEnded();
           const before = await readRows(database);
           await perform(write, before, instances, database);
           const after = await readRows(database);
@@ -144,6 +150,63 @@ function cacheCases(create: () => Promise<BlogDatabase>, { seed, sequences }): v
     },
     TEST_MS,
   );
+
+  it(
+    'has at least 90% of the hits that dependencies written by hand would give',
+    async () => {
+      const pages = pagesOf(database.pageNames);
+      const hits = { derived: 0, byHand: 0 };
+      let turns = 0;
+      for (const writes of fc.sample(anySequence(), { ...SEEDED, seed, numRuns: sequences })) {
+        await resetRows(database);
+        await writesLogged();
+        let old = await expectUncachedAnswers(pages);
+        for (const write of writes) {
+          await probesEnded();
+          const before = await readRows(database);
+          await perform(write, before, instances, database);
+          await writesLogged();
+          const after = await readRows(database);
+          const answers = await readAll(uncached, pages);
+          // The instances take turns, so a hit often needs the other's entry in Redis.
+          const instance = instances[turns++ % instances.length];
+          for (const { path, conditions } of pages) {
+            const sent = queries();
+            expect(await instance.read(path)).toEqual(answers[path]);
+            if (queries() === sent) hits.derived++;
+            if (!missesByHand(conditions(old[path]), [before, after], database, truncatedBy(write)))
+              hits.byHand++;
+          }
+          old = answers;
+        }
+      }
+      expect(hits.byHand).toBeGreaterThan(27.5 * sequences);
+      expect(hits.derived).toBeGreaterThanOrEqual(0.9 * hits.byHand);
+    },
+    TEST_MS,
+  );
+
+  it('depends on whole tables only for the counts of all tags', async () => {
+    await resetRows(database);
+    await writesLogged();
+    await readAll(instances[0], pagesOf(database.pageNames));
+    await probesEnded();
+
+    const methods = (await instances[0].read('/explain')).map(({ name, dependsOn, notStored }) => {
+      expect(notStored).toEqual({});
+      const tables = dependsOn.flatMap(({ table, columns, whole }) => [
+        ...columns.map((column) => `${table}.${column}`),
+        ...(Object.keys(whole).length > 0 ? [table] : []),
+      ]);
+      return [name.split('.').at(-1), tables];
+    });
+    expect(Object.fromEntries(methods)).toEqual({
+      find: ['article_tags.article_id', 'articles.slug', 'tags.id', 'users.id'],
+      listByTag: ['article_tags.tag_id', 'articles.id', 'tags.name', 'users.id'],
+      listByAuthor: ['articles.author_id', 'users.name'],
+      countByTag: ['article_tags', 'tags'],
+    });
+  });
 
   it(
     'gives the uncached answers after bursts of writes that overlap with reads',

@@ -1,15 +1,13 @@
 // The blog is written for MySQL. This ports a copy, with the steps that its author would take.
-import { readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from '../../../src/tools/launcher/programs.js';
 import { breakwaterCommand } from '../../../src/tools/rig/breakwater-command.js';
-import { compile, linkedBlog } from './blog-folder.js';
+import { compile, isGenerated, linkedBlog, SETUP } from './blog-folder.js';
 
 const SCHEMA = 'migrations/1700000000000-create-blog.ts';
 const EDITS: [file: string, from: string | RegExp, to: string][] = [
   ['data-source.ts', "type: 'mysql'", "type: 'postgres'"],
-  ['data-source.ts', /AddChangeLog\d+, |, AddChangeLog\d+/g, ''],
-  ['data-source.ts', /CreateBreakwaterTables\d+/g, 'SetUpBreakwaterOnPostgres1798500000001'],
   ['conflict.filter.ts', "sqlState === '23000'", "code.startsWith('23')"],
   [SCHEMA, /INT AUTO_INCREMENT/g, 'SERIAL'],
   // As on MySQL, `Cafe` and `cafe` are one name.
@@ -21,7 +19,7 @@ const EDITS: [file: string, from: string | RegExp, to: string][] = [
   ],
 ];
 
-/** The `triggers` command reads the schema from `scratch`, an empty database. */
+/** The `setup` command reads the schema from `scratch`, an empty database. */
 export async function builtPostgresBlog(scratch: { url: string }): Promise<string> {
   const folder = await linkedBlog();
   for (const [name, from, to] of EDITS) {
@@ -32,7 +30,7 @@ export async function builtPostgresBlog(scratch: { url: string }): Promise<strin
   }
   const migrations = join(folder, 'src/migrations');
   for (const name of await readdir(migrations)) {
-    if (name.includes('-breakwater-triggers.')) await rm(join(migrations, name));
+    if (isGenerated(name)) await rm(join(migrations, name));
   }
   await compile(folder, '--noCheck');
 
@@ -42,11 +40,7 @@ export async function builtPostgresBlog(scratch: { url: string }): Promise<strin
     '-e',
     "require('./dist/data-source.js').dataSource.initialize().then((one) => one.destroy())",
   ]);
-  // As JavaScript, which saves a second build. The blog looks for its migrations by `.js`.
-  const args =
-    'triggers dist/caches.js -d dist/data-source.js --language commonjs --out dist/migrations';
-  const { stdout } = await node(breakwaterCommand(args.split(' '), {}).args);
-  const written = join(folder, /^Wrote (\S+)\. /.exec(stdout)![1]);
-  await rename(written, written.replace(/cjs$/, 'js'));
+  // As JavaScript, which saves a second build.
+  await node(breakwaterCommand([...SETUP, '--out', 'dist/migrations/breakwater.js'], {}).args);
   return folder;
 }

@@ -28,10 +28,15 @@ BreakwaterModule.forRoot = (options) =>
   });
 
 const isCached = process.env.BLOG_CACHE !== 'off';
-if (!isCached) CacheService.prototype.get = (cache, key) => cache.spec.loadOne(key);
-
 requireInBlog.cache[requireInBlog.resolve('nestjs-breakwater')].exports = {
   ...library,
-  defineCache: (spec) => library.defineCache({ ...spec, ...tuning }),
   Cacheable: (options) => (isCached ? library.Cacheable({ ...options, ...tuning }) : () => {}),
+};
+
+// The blog has no route for `explain()`.
+const { NestFactory } = requireInBlog('@nestjs/core');
+const create = NestFactory.create.bind(NestFactory);
+NestFactory.create = async (module) => {
+  const app = await create(module);
+  return app.use('/explain', (_, response) => response.json(app.get(CacheService).explain()));
 };

@@ -1,13 +1,27 @@
+// The commands that write migrations, tried in a copy of the blog.
 import { existsSync } from 'node:fs';
-import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { appendFile, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { breakwaterCommand } from '../../../src/tools/rig/breakwater-command.js';
 import { run } from '../../../src/tools/launcher/programs.js';
 import { type Database, freshDatabase } from '../../support/index.js';
-import { BLOG, builtBlog, compile } from './blog-folder.js';
+import { BLOG, compile, isGenerated, linkedBlog, SETUP } from './blog-folder.js';
 
 const ARGS = ['dist/caches.js', '--data-source', 'dist/data-source.js'];
-const isGenerated = (name: string) => name.includes('-breakwater-triggers.');
+/** What an app adds to these files if it uses `breakwater triggers`. The blog needs none of it. */
+const BY_HAND = {
+  'src/caches.ts': `
+    import { watch } from 'nestjs-breakwater';
+    import { Article, User } from './entities';
+    export const users = watch(User, { by: ['id', 'name'] });
+    export const articles = watch(Article, { by: ['slug', 'authorId'], exactCascades: true });`,
+  'src/data-source.ts': `
+    import { AddChangeLog1798300000000, CreateBreakwaterTables1766620800000 } from 'nestjs-breakwater';
+    const own = [CreateBreakwaterTables1766620800000, AddChangeLog1798300000000];
+    dataSource.setOptions({ migrations: [__dirname + '/migrations/*.js', ...own] });`,
+};
+/** One for each kind of write to each table, and one for the cascade from users to articles. */
+const TRIGGERS = 2 * 3 + 1;
 const withoutTimestamp = (source: string) => source.replaceAll(/(?<=Triggers)\d{13}/g, '');
 let blog: string;
 let database: Database;
@@ -47,13 +61,12 @@ async function migrate(steps: string[], files: string[] = []): Promise<string[][
 }
 
 const UP_AND_DOWN = ['runMigrations', 'undoLastMigration'];
-let committed: string;
 
 // Each test starts from the blog as it was before its trigger migration was generated.
 beforeAll(async () => {
-  blog = await builtBlog();
-  const name = (await readdir(join(BLOG, 'src/migrations'))).find(isGenerated)!;
-  committed = await readFile(join(BLOG, 'src/migrations', name), 'utf8');
+  blog = await linkedBlog();
+  for (const [file, source] of Object.entries(BY_HAND)) await appendFile(join(blog, file), source);
+  await compile(blog, '--noCheck');
 });
 
 beforeEach(async () => {
@@ -65,14 +78,27 @@ beforeEach(async () => {
   await migrate(['runMigrations']);
 });
 
-it('writes the committed migration again, which type-checks and runs up and down', async () => {
-  const file = await generate(...ARGS);
-  expect(file).toMatch(/^src\/migrations\/\d{13}-breakwater-triggers\.ts$/);
+it("`setup` writes the blog's committed migration again, which runs up and down", async () => {
+  const name = (await readdir(join(BLOG, 'src/migrations'))).find(isGenerated)!;
+  const committed = await readFile(join(BLOG, 'src/migrations', name), 'utf8');
+
+  const { stdout } = await node(breakwaterCommand([...SETUP, '--out', 'src/migrations'], {}).args);
+
+  const [, file] = /^Wrote (src\/migrations\/\d{13}-breakwater\.ts)\. /.exec(stdout)!;
   const source = await readFile(join(blog, file), 'utf8');
   expect(withoutTimestamp(source)).toBe(withoutTimestamp(committed));
   await compile(blog);
   const [up, down] = await migrate(UP_AND_DOWN);
   expect(up).toHaveLength(committed.match(/CREATE TRIGGER/g)!.length);
+  expect(down).toEqual([]);
+});
+
+it('writes a migration that type-checks and runs up and down', async () => {
+  const file = await generate(...ARGS);
+  expect(file).toMatch(/^src\/migrations\/\d{13}-breakwater-triggers\.ts$/);
+  await compile(blog);
+  const [up, down] = await migrate(UP_AND_DOWN);
+  expect(up).toHaveLength(TRIGGERS);
   expect(down).toEqual([]);
 });
 
@@ -83,7 +109,7 @@ it.each([
   const file = await generate(...ARGS, '--language', language, '--out', `new/${language}`);
   expect(file).toMatch(new RegExp(`^new/${language}/.*\\.${extension}$`));
   const [up, down] = await migrate(UP_AND_DOWN, [file]);
-  expect(up).toHaveLength(committed.match(/CREATE TRIGGER/g)!.length);
+  expect(up).toHaveLength(TRIGGERS);
   expect(down).toEqual([]);
 });
 
