@@ -12,9 +12,24 @@ import { atEndOfFile, eventually, freshDatabase, privateMysql } from '../../supp
 import { NOBODY, PostgresServer } from '../../support/postgres-server.js';
 import { startPostgres } from '../../support/postgres.js';
 
+const refer = (column, table) =>
+  `${column} int NOT NULL, FOREIGN KEY (${column}) REFERENCES ${table} (id)`;
+const KEYED = 'id int PRIMARY KEY';
+const BLOG = {
+  users: `${KEYED}, name varchar(100) NOT NULL UNIQUE, bio varchar(100) NOT NULL`,
+  tags: `${KEYED}, name varchar(100) NOT NULL UNIQUE, about varchar(100) NOT NULL`,
+  articles: `${KEYED}, slug varchar(100) NOT NULL UNIQUE, title varchar(100) NOT NULL,
+    ${refer('author_id', 'users')}`,
+  comments: `${KEYED}, body varchar(100) NOT NULL,
+    ${refer('article_id', 'articles')}, ${refer('author_id', 'users')}`,
+  article_tags: `${refer('article_id', 'articles')}, ${refer('tag_id', 'tags')},
+    PRIMARY KEY (article_id, tag_id)`,
+};
+
 const TABLES = [
   'CREATE TABLE authors (id int PRIMARY KEY, text varchar(100) NOT NULL)',
   'CREATE TABLE notes (id int PRIMARY KEY, text varchar(100) NOT NULL, author_id int NOT NULL)',
+  ...Object.entries(BLOG).map(([name, columns]) => `CREATE TABLE ${name} (${columns})`),
 ];
 
 /** One app's database, and its copy on a second server. */
@@ -102,6 +117,7 @@ async function standbyOf({ program, url }: PostgresServer): Promise<PostgresServ
 async function prepare(pool): Promise<void> {
   for (const sql of TABLES) await pool.query(sql);
   await createBreakwaterTables(pool);
-  await installTriggers(pool, [watch('notes', { by: ['id'] }), watch('authors', { by: ['id'] })]);
+  const declared = [watch('notes', { by: ['id'] }), watch('authors', { by: ['id'] })];
+  await installTriggers(pool, [...declared, ...Object.keys(BLOG)]);
   await pool.end();
 }

@@ -1,5 +1,6 @@
 import { cp, readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Explanation } from '../../../src/lib/index.js';
 import { type Command, ManagedProcess } from '../../../src/tools/launcher/managed-process.js';
 import { freePort, LOOPBACK } from '../../../src/tools/launcher/ports.js';
 import {
@@ -39,10 +40,17 @@ export async function installedApp(): Promise<string> {
   await project.run('npm', ['install', ...NPM_FLAGS, `./${tarball}`]);
 
   const schema = await readFile(join(APP, 'schema.prisma'), 'utf8');
+  async function generate(name: string, provider: string, features: string) {
+    const text = schema.replace('FOLDER', name).replace('PROVIDER', provider);
+    const file = `${name}.prisma`;
+    await project.write(file, text.replace('FEATURES', features));
+    await project.run('node_modules/.bin/prisma', ['generate', '--schema', file], NO_ENGINES);
+  }
   for (const [dialect, provider] of Object.entries({ mysql: 'mysql', postgres: 'postgresql' })) {
-    const text = schema.replace('DIALECT', dialect).replace('PROVIDER', provider);
-    await project.write('schema.prisma', text);
-    await project.run('node_modules/.bin/prisma', ['generate'], NO_ENGINES);
+    await Promise.all([
+      generate(dialect, provider, ''),
+      generate(`${dialect}-joins`, provider, '"relationJoins"'),
+    ]);
   }
   return folder;
 }
@@ -92,6 +100,12 @@ export class OrmApp extends ManagedProcess {
 
   read(id: number, method = 'find'): Promise<Answer> {
     return this.ask('GET', 'read', { method, id });
+  }
+
+  /** What `CacheService.explain()` says of one method. */
+  async explain(method: string): Promise<Explanation> {
+    const all: Explanation[] = await this.ask('GET', 'explain');
+    return all.find(({ name }) => name === `Notes.${method}`)!;
   }
 
   /** Reads until the answer is a hit, and gives it. */

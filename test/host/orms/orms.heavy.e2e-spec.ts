@@ -1,9 +1,11 @@
 import { eventually, freshRedis } from '../../support/index.js';
 import { type CreateDatabase, mysqlServers, postgresServers } from './databases.js';
 import { installedApp, OrmApp } from './orm-app.js';
+import { relationCases } from './relations.js';
+import { unheardCases } from './unheard.js';
 
 const DIALECTS = ['mysql', 'postgres'];
-const ORMS = ['typeorm', 'prisma', 'drizzle', 'mikro-orm', 'sequelize'];
+const ORMS = ['typeorm', 'prisma', 'drizzle', 'kysely', 'mikro-orm', 'sequelize'];
 
 let folder: string, redisUrl: string, servers: Record<string, CreateDatabase>;
 /** The app of the block that is running. */
@@ -22,6 +24,7 @@ beforeAll(async () => {
 
 /** What only one of the app's stores has to show. */
 const OWN_CASES = {
+  typeorm: ormCacheCases,
   prisma: prismaCases,
   drizzle: ormCacheCases,
   'mikro-orm': mikroOrmCases,
@@ -111,6 +114,13 @@ describe.each([
   });
 
   OWN_CASES[store]?.();
+
+  if (ORMS.includes(store)) {
+    describe('with a bare decorator', () => {
+      relationCases(() => app);
+      unheardCases(() => app, store);
+    });
+  }
 
   it.each([
     ['frozen', () => app.proxy.silence()],

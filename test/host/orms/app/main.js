@@ -24,8 +24,14 @@ class Notes {}
 let runs = 0;
 
 /** Each answer says which run of the method made it. So two answers from one run show a hit. */
+function addMethod(name, read, decorator) {
+  const value = async (...args) => ({ text: await read(...args), run: ++runs });
+  const descriptor = { value, writable: true, configurable: true };
+  decorator(Notes.prototype, name, descriptor);
+  Object.defineProperty(Notes.prototype, name, descriptor);
+}
+
 function cache(name, read, dependsOn = onNote) {
-  const value = async (id, transaction) => ({ text: await read(id, transaction), run: ++runs });
   // A strong read would see every write anyway. Bounded reads rely on what Breakwater hears.
   const cacheable = Cacheable({
     dependsOn,
@@ -33,9 +39,7 @@ function cache(name, read, dependsOn = onNote) {
     consistency: 'bounded',
     classes: store.classes,
   });
-  const descriptor = { value, writable: true, configurable: true };
-  cacheable(Notes.prototype, name, descriptor);
-  Object.defineProperty(Notes.prototype, name, descriptor);
+  addMethod(name, read, cacheable);
 }
 
 /** The database refuses this query if two notes have the same text. */
@@ -52,10 +56,32 @@ cache('find', store.find);
 cache('findUntilExpiry', store.find, () => []);
 cache('findOnReplica', store.findOnReplica);
 cache('unlessTextIsShared', unlessTextIsShared);
-for (const [name, read] of Object.entries(store.reads ?? {})) cache(name, read);
+for (const [name, read] of Object.entries(store.reads ?? {})) {
+  cache(name, read);
+  addMethod(`bare_${name}`, read, Cacheable());
+}
+
+/** Its caller has read the note. It sends a statement too, so it does not look like a memo. */
+async function withRow(note) {
+  await store.query(`SELECT text FROM authors WHERE id = ${note.id}`);
+  return note.text;
+}
+addMethod('withRow', withRow, Cacheable());
+addMethod('withRowById', withRow, Cacheable({ key: (note) => note.id }));
+
+/** The same reads of a blog in each ORM, as `join_toOne` or the like: the ORM's style, and the read. */
+const blogReads = new Map();
+for (const [style, reads] of Object.entries(store.blog)) {
+  for (const [name, read] of Object.entries(reads)) {
+    const asPlainData = async (key) => JSON.parse(JSON.stringify(await read(key)));
+    blogReads.set(`${style}_${name}`, asPlainData);
+    addMethod(`${style}_${name}`, asPlainData, Cacheable());
+  }
+}
 
 const outsideRequests = AsyncLocalStorage.snapshot();
-let commit;
+const inContext = store.inContext ?? ((work) => work());
+let commit, earlierRow;
 
 const actions = {
   read: ({ method, id }) => cached[method](id),
@@ -78,6 +104,25 @@ const actions = {
     return { status, afterMs: Date.now() - (noticedAt ?? Date.now()) };
   },
   readAtOnce: ({ method, ids }) => Promise.all(ids.map((id) => cached[method](id))),
+  readTogether: ({ calls }) => Promise.all(calls.map(([method, id]) => cached[method](id))),
+  explain: () => app.get(CacheService).explain(),
+
+  /** Runs each read of the blog once, each as if in a request of its own. `keys` are by read. */
+  async readBlog({ keys, uncached }) {
+    const answers = {};
+    for (const [method, read] of blogReads) {
+      const key = keys[method.split('_')[1]];
+      answers[method] = await inContext(async () =>
+        uncached ? { text: await read(key) } : cached[method](key),
+      );
+    }
+    return answers;
+  },
+
+  keepRow: async ({ id }) => void (earlierRow = await store.row(id)),
+  passEarlierRow: ({ method }) => cached[method](earlierRow),
+  passFreshRow: async ({ method, id }) => cached[method](await store.row(id)),
+
   write: ({ id, text }) => store.write(id, text),
   writeInTransaction: ({ id, text }) => store.transaction((tx) => store.write(id, text, tx)),
 
@@ -113,7 +158,6 @@ class Actions {
     const { asJob, ...given } = JSON.parse(query.with);
     const action = actions[params.action] ?? store.actions[params.action];
     const act = () => action(given, cached);
-    const inContext = store.inContext ?? ((work) => work());
     return { result: await (asJob ? outsideRequests(inContext, act) : inContext(act)) };
   }
 }

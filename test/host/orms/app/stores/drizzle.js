@@ -1,5 +1,6 @@
 import { eq, sql } from 'drizzle-orm';
 import { Cache } from 'drizzle-orm/cache/core';
+import { blogOn, schemaOf } from '../blogs/drizzle.js';
 
 /** Drizzle ships a cache only for one vendor's Redis. This is the least that its interface asks for. */
 class MapCache extends Cache {
@@ -17,7 +18,8 @@ export async function open({ dialect, url, replicaUrl }) {
   const [table, integer] = isMysql ? [core.mysqlTable, core.int] : [core.pgTable, core.integer];
   const notes = table('notes', { id: integer().primaryKey(), text: core.text() });
 
-  const db = drizzle(url, { cache: new MapCache() });
+  const schema = schemaOf(table, integer, core.text);
+  const db = drizzle(url, { cache: new MapCache(), schema, mode: 'default' });
   // Without a listener, pg ends the process when an idle connection is lost.
   db.$client.on('error', () => undefined);
   const replicated = core.withReplicas(db, [drizzle(replicaUrl)]);
@@ -26,6 +28,7 @@ export async function open({ dialect, url, replicaUrl }) {
   const findInOrmCache = async (id) => (await select(id, db).$withCache())[0].text;
   return {
     forRoot: { url },
+    row: async (id) => (await select(id, db))[0],
     find,
     findOnReplica: (id) => find(id, replicated),
     write: async (id, text, to = db) => {
@@ -33,6 +36,7 @@ export async function open({ dialect, url, replicaUrl }) {
     },
     transaction: (work) => db.transaction(work),
     query: async (text) => db.execute(sql.raw(text)),
+    blog: blogOn(db, schema),
     reads: { findBothWays: async (id) => [await find(id), await findInOrmCache(id)] },
     actions: { findInOrmCache: ({ id }) => findInOrmCache(id) },
   };

@@ -1,4 +1,5 @@
 import { EntitySchema, RequestContext } from '@mikro-orm/core';
+import * as blog from '../blogs/mikro-orm.js';
 
 class Note {}
 class Author {}
@@ -21,7 +22,7 @@ export async function open({ dialect, url, replicaUrl }) {
   const driver = dialect === 'mysql' ? '@mikro-orm/mysql' : '@mikro-orm/postgresql';
   const { MikroORM } = await import(driver);
   const { em } = await MikroORM.init({
-    entities,
+    entities: [...entities, ...blog.entities],
     clientUrl: url,
     replicas: [{ clientUrl: replicaUrl }],
     preferReadReplicas: false,
@@ -36,11 +37,13 @@ export async function open({ dialect, url, replicaUrl }) {
     classes: [Note, Author],
     // As MikroORM's middleware does for each request.
     inContext: (work) => RequestContext.create(em, work),
+    row: (id) => em.findOneOrFail(Note, id),
     find: (id) => find(id),
     findOnReplica: (id) => find(id, { connectionType: 'read' }),
     write: (id, text) => em.nativeUpdate(Note, id, { text }),
     transaction: (work) => em.transactional(work),
     query: (sql) => em.execute(sql),
+    blog: blog.blogOn(em),
     reads: {
       findBothWays: async (id) => [await findApart(id), await findInOrmCache(id)],
       withAuthor: async (id) => [await find(id), await authorOf(id)],
@@ -54,6 +57,12 @@ export async function open({ dialect, url, replicaUrl }) {
     },
     actions: {
       findInOrmCache: ({ id }) => findInOrmCache(id),
+      /** As a guard would, the request reads the note first. Then another program changes it. */
+      async readAfterGuard({ method, id }, cached) {
+        await find(id);
+        await em.fork().nativeUpdate(Note, id, { text: 'new' });
+        return cached[method](id);
+      },
       async readAfterUnsavedChange({ method, id }, cached) {
         // By default, the next query would save the change.
         em.setFlushMode('commit');

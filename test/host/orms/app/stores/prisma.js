@@ -1,14 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readReplicas } from '@prisma/extension-read-replicas';
+import { blogOn } from '../blogs/prisma.js';
 
 export async function open({ dialect, url, replicaUrl }) {
   const { PrismaClient } = await import(`../generated/${dialect}/index.js`);
+  const joins = await import(`../generated/${dialect}-joins/index.js`);
   const Adapter =
     dialect === 'mysql'
       ? (await import('@prisma/adapter-mariadb')).PrismaMariaDb
       : (await import('@prisma/adapter-pg')).PrismaPg;
-  const connect = (to) =>
-    new PrismaClient({ adapter: new Adapter(dialect === 'mysql' ? to : { connectionString: to }) });
+  const connect = (to, Client = PrismaClient) =>
+    new Client({ adapter: new Adapter(dialect === 'mysql' ? to : { connectionString: to }) });
   const prisma = connect(url);
   const replicated = prisma.$extends(readReplicas({ replicas: [connect(replicaUrl)] }));
   const find = async (id, client = prisma) =>
@@ -30,12 +32,19 @@ export async function open({ dialect, url, replicaUrl }) {
   let spans;
   return {
     forRoot: { url },
+    row: (id) => prisma.note.findUnique({ where: { id } }),
     find,
     findOnReplica: (id) => find(id, replicated),
     write: (id, text, client = prisma) => client.note.update({ where: { id }, data: { text } }),
     transaction: (work) => prisma.$transaction(work, { maxWait: 60_000, timeout: 60_000 }),
     query: (sql) => prisma.$queryRawUnsafe(sql),
+    blog: blogOn(prisma, connect(url, joins.PrismaClient)),
     reads: {
+      /** It asks at the same moment as the last line of `withAuthor`, but before it. */
+      async authorAlone(id) {
+        await meet();
+        return (await prisma.author.findUnique({ where: { id } })).text;
+      },
       withAuthor: (id) => withAuthor(id, prisma),
       withAuthorAfterWaiting: (id) => withAuthor(id, waiting),
       async inBatchTransaction(id) {

@@ -1,4 +1,5 @@
 import { DataTypes, Sequelize } from 'sequelize';
+import { blogOn } from '../blogs/sequelize.js';
 
 export function open({ dialect, url, replicaUrl }) {
   const notesOf = (orm) =>
@@ -9,11 +10,13 @@ export function open({ dialect, url, replicaUrl }) {
   const ReplicatedNote = notesOf(new Sequelize({ dialect, replication, logging: false }));
   return {
     forRoot: { url },
+    row: (id) => Note.findByPk(id),
     find: async (id, transaction) => (await Note.findByPk(id, { transaction })).text,
     findOnReplica: async (id) => (await ReplicatedNote.findByPk(id)).text,
     write: (id, text, transaction) => Note.update({ text }, { where: { id }, transaction }),
     transaction: (work) => sequelize.transaction(work),
     query: (sql) => sequelize.query(sql),
+    blog: blogOn(sequelize),
   };
 }
 
