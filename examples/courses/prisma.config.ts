@@ -5,10 +5,10 @@ export default defineConfig({
   experimental: { externalTables: true },
   tables: {
     external: [
+      'public.breakwater_outbox',
+      'public.breakwater_log',
       'public.breakwater_epoch',
       'public.breakwater_instances',
-      'public.breakwater_log',
-      'public.breakwater_outbox',
     ],
   },
 });

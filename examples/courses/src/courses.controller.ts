@@ -1,6 +1,14 @@
-import { Body, Controller, Delete, Get, Param, ParseIntPipe, Post } from '@nestjs/common';
-import { Cached, CacheService } from 'nestjs-breakwater-core';
-import { courseCache, lessonCache } from './caches';
+import {
+  Body,
+  Controller,
+  Delete,
+  Get,
+  NotFoundException,
+  Param,
+  ParseIntPipe,
+  Post,
+} from '@nestjs/common';
+import { CacheService } from 'nestjs-breakwater-core';
 import { CoursesService } from './courses.service';
 import { type NewCourse, newCourse, text } from './input';
 
@@ -12,20 +20,24 @@ export class CoursesController {
   ) {}
 
   @Get('lessons/:id')
-  @Cached(lessonCache)
   findLesson(@Param('id', ParseIntPipe) id: number): Promise<unknown> {
-    return this.cache.get(lessonCache, id);
+    return orNotFound(this.courses.findLesson(id));
   }
 
   @Get('courses/:id')
-  @Cached(courseCache)
   find(@Param('id', ParseIntPipe) id: number): Promise<unknown> {
-    return this.cache.get(courseCache, id);
+    return orNotFound(this.courses.find(id));
   }
 
   @Get('topics/:topic')
   list(@Param('topic', { schema: text }) topic: string): Promise<unknown> {
     return this.courses.list(topic);
+  }
+
+  /** Each cached method's hits and misses, and what it depends on. In a real app, put this behind a login. */
+  @Get('cache')
+  explain(): unknown {
+    return this.cache.explain();
   }
 
   @Post('courses')
@@ -45,4 +57,10 @@ export class CoursesController {
   remove(@Param('id', ParseIntPipe) id: number): Promise<unknown> {
     return this.courses.remove(id);
   }
+}
+
+async function orNotFound<T>(finding: Promise<T | null>): Promise<T> {
+  const found = await finding;
+  if (!found) throw new NotFoundException();
+  return found;
 }

@@ -1,15 +1,29 @@
 import { ConflictException, Injectable } from '@nestjs/common';
 import { Cacheable } from 'nestjs-breakwater-core';
-import { courses } from './caches';
 import { prisma } from './database';
-import type { Booking, Course } from './generated/client';
+import type { Booking, Course, Lesson } from './generated/client';
 import type { NewCourse } from './input';
 
 /** The methods that write are plain Prisma code. Triggers record what they change. */
 @Injectable()
 export class CoursesService {
+  /** One row. */
+  @Cacheable()
+  findLesson(id: number): Promise<Lesson | null> {
+    return prisma.lesson.findUnique({ where: { id } });
+  }
+
+  /** A relation: the course with its lessons. */
+  @Cacheable()
+  find(id: number): Promise<(Course & { lessons: Lesson[] }) | null> {
+    return prisma.course.findUnique({
+      where: { id },
+      include: { lessons: { orderBy: { id: 'asc' } } },
+    });
+  }
+
   /** A list: the newest courses on a topic. */
-  @Cacheable({ dependsOn: ([topic]) => [courses.where({ topic })] })
+  @Cacheable()
   list(topic: string): Promise<Course[]> {
     return prisma.course.findMany({ where: { topic }, orderBy: { id: 'desc' }, take: 20 });
   }

@@ -2,45 +2,51 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pg from 'pg';
 import { freePort, LOOPBACK } from '../../../src/tools/launcher/ports.js';
-import { eventually, freshRedis } from '../../support/index.js';
+import { eventually } from '../../support/index.js';
 import { describeOnPgBouncer, startPgBouncer, startPostgres } from '../../support/postgres.js';
 import { CoursesApp, installedExample, migrations, runIn } from './courses-app.js';
 
-const STRONG = { 'cache-control': 'no-cache' };
+/** Far below the 30 s that a copy lasts, so that its expiry cannot pass for an invalidation. */
+const SOON = { timeoutMs: 10_000 };
 let folder, postgres, database, stores, writer, other;
 
 beforeAll(async () => {
-  let redis;
-  [folder, postgres, redis] = await Promise.all([
-    installedExample(),
-    startPostgres(),
-    freshRedis(),
-  ]);
+  [folder, postgres] = await Promise.all([installedExample(), startPostgres()]);
   database = await postgres.createDatabase();
   for (const sql of await migrations()) await database.query(sql);
-  stores = { DATABASE_URL: database.url, REDIS_URL: redis.url };
+  stores = { DATABASE_URL: database.url };
   [writer, other] = await Promise.all([1, 2].map(() => CoursesApp.start(folder, stores)));
 }, 600_000);
 
-/** A busy machine may give a 503 or a marked answer. Neither claims to be current, so we ask again. */
-const read = (app, path, headers?) =>
+/** A busy machine may give a 503. That does not claim to be current, so we ask again. */
+const read = (app, path) =>
   eventually(async () => {
-    const reply = await app.http.get(path, headers);
-    if (reply.status === 503 || reply.detail === 'stale') throw new Error(reply.text);
+    const reply = await app.http.get(path);
+    if (reply.status === 503) throw new Error(reply.text);
     return reply;
   });
+
+const explain = async (app) => (await app.http.get('/cache')).json();
+
+function untilHit(app, path) {
+  const hits = async () => (await explain(app)).reduce((sum, method) => sum + method.hits, 0);
+  return eventually(async () => {
+    const before = await hits();
+    await app.http.get(path);
+    expect(await hits()).toBe(before + 1);
+  });
+}
 
 /** Has both instances keep a copy of each answer, which a later write must then outdate. */
 async function warm(...paths) {
   // A copy is outdated once more when an earlier write moves from the outbox to the log.
   await eventually(async () => expect(await database.query('TABLE breakwater_outbox')).toEqual([]));
   for (const app of [writer, other]) {
-    for (const path of paths) {
-      await read(app, path, STRONG);
-      await eventually(async () => expect((await app.http.get(path)).detail).toBe('local'));
-    }
+    for (const path of paths) await untilHit(app, path);
   }
 }
+
+const expectSoon = (app, path, check) => eventually(async () => check(await read(app, path)), SOON);
 
 async function createCourse(topic = 'any', seatsLeft = 1) {
   const course = { title: 'Sailing', topic, seatsLeft, lessons: [{ title: 'Knots' }] };
@@ -59,15 +65,21 @@ it('is built without TypeORM and mysql2', async () => {
   expect(names.filter((name) => /^(typeorm|mysql2|pg)$/.test(name))).toEqual(['pg']);
 });
 
-it('has the migrations that the commands write', async () => {
-  const [own, tables, triggers] = await migrations();
+it('has the migration that `setup` writes, and the setting that it prints', async () => {
+  const [own, ...generated] = await migrations();
   const bare = await postgres.createDatabase();
-  await bare.query(own + tables);
-  const breakwater = (...args) =>
-    runIn(folder, 'node_modules/.bin/breakwater', args, { ...stores, DATABASE_URL: bare.url });
+  await bare.query(own);
+  const args = ['setup', 'Course', 'Lesson', '--out', 'again/migration.sql'];
 
-  expect(await breakwater('tables', '--print')).toBe(tables);
-  expect(await breakwater('triggers', 'dist/caches.js')).toBe(triggers);
+  const printed = await runIn(folder, 'node_modules/.bin/breakwater', args, {
+    DATABASE_URL: bare.url,
+  });
+
+  expect([await readFile(join(folder, 'again/migration.sql'), 'utf8')]).toEqual(generated);
+  const withoutLayout = (code) => code.replaceAll(/[\s,]/g, '');
+  const [, setting] = /add to prisma\.config\.ts:(.+externalTables.+)/s.exec(printed)!;
+  const config = await readFile(join(folder, 'prisma.config.ts'), 'utf8');
+  expect(withoutLayout(config)).toContain(withoutLayout(setting));
 });
 
 it("keeps Prisma away from each of Breakwater's tables", async () => {
@@ -82,9 +94,8 @@ it("keeps Prisma away from each of Breakwater's tables", async () => {
 
 it('answers a row, a relation and a list while their tables are locked', async () => {
   const { id, path, lessonPath } = await createCourse('hits');
-  await warm(path, lessonPath);
-  await read(writer, '/topics/hits');
   const paths = [lessonPath, path, '/topics/hits'];
+  await warm(...paths);
   const blocker = new pg.Client(database.url);
   await blocker.connect();
   await blocker.query('BEGIN; LOCK "Course", "Lesson"');
@@ -100,15 +111,28 @@ it('answers a row, a relation and a list while their tables are locked', async (
   ]);
 });
 
-describe('a write through Prisma shows at once on its instance, and to a strong read on another', () => {
+it('depends on single rows in each method', async () => {
+  const { path, lessonPath } = await createCourse('keys');
+  await warm(path, lessonPath, '/topics/keys');
+
+  const by = (table, column) => ({ table, columns: [column], whole: {} });
+  expect((await explain(other)).map(({ name, dependsOn }) => [name, dependsOn])).toEqual([
+    ['AppModule.CoursesService.findLesson', [by('lesson', 'id')]],
+    ['AppModule.CoursesService.find', [by('course', 'id'), by('lesson', 'courseId')]],
+    ['AppModule.CoursesService.list', [by('course', 'topic')]],
+  ]);
+});
+
+describe('a write through Prisma shows at once on its instance, and soon on another', () => {
   const expectOnBoth = async (path, check) => {
     check(await read(writer, path));
-    check(await read(other, path, STRONG));
+    await expectSoon(other, path, check);
   };
 
   it('for a nested write', async () => {
     const { id, lessonPath } = await createCourse();
     const nextLesson = lessonPath.replace(/\d+/, (last) => String(Number(last) + 1));
+    await warm(`/courses/${id + 1}`, nextLesson, '/topics/nested');
     for (const app of [writer, other]) {
       expect((await read(app, `/courses/${id + 1}`)).status).toBe(404);
       expect((await read(app, nextLesson)).status).toBe(404);
@@ -148,13 +172,15 @@ it('shows plain SQL and TRUNCATE', async () => {
   const { path, lessonPath } = await createCourse();
   await warm(path, lessonPath);
   await database.query(`UPDATE "Lesson" SET title = 'Tides'`);
-  expect((await read(other, path, STRONG)).json().lessons).toMatchObject([{ title: 'Tides' }]);
-  await eventually(async () => expect((await read(writer, lessonPath)).text).toContain('Tides'));
+  await expectSoon(other, path, (reply) =>
+    expect(reply.json().lessons).toMatchObject([{ title: 'Tides' }]),
+  );
+  await expectSoon(writer, lessonPath, (reply) => expect(reply.text).toContain('Tides'));
 
   await warm(path, lessonPath);
   await database.query('TRUNCATE "Course" CASCADE');
-  expect((await read(other, lessonPath, STRONG)).status).toBe(404);
-  await eventually(async () => expect((await read(writer, path)).status).toBe(404));
+  await expectSoon(other, lessonPath, (reply) => expect(reply.status).toBe(404));
+  await expectSoon(writer, path, (reply) => expect(reply.status).toBe(404));
 });
 
 it('answers a mistake in a request with a 4xx', async () => {
@@ -214,7 +240,7 @@ describeOnPgBouncer('behind PgBouncer', () => {
     const { path } = await createCourse();
 
     expect((await app.http.send('POST', `${path}/bookings`, { student: 'Ada' })).status).toBe(201);
-    await eventually(async () => expect((await app.http.get(path)).detail).toBe('local'));
+    await untilHit(app, path);
     await app.kill();
   });
 });
@@ -229,7 +255,7 @@ it.each([
   ['stopped', shutDown, () => postgres.start()],
   ['frozen', () => postgres.freeze(), () => postgres.resume()],
 ])(
-  'with PostgreSQL %s, marks what it knows and answers the rest with 503',
+  'with PostgreSQL %s, answers reads with 503, and caches again afterwards',
   async (how, fail, mend) => {
     const { id, path } = await createCourse();
     await warm(path);
@@ -238,9 +264,8 @@ it.each([
       for (const unknown of [`/courses/${id + 100}`, `/lessons/${id + 100}`, `/topics/${how}`]) {
         expect([unknown, (await other.http.get(unknown)).status]).toEqual([unknown, 503]);
       }
-      const known = await other.http.get(path, STRONG);
-      expect([known.status, known.detail, known.json().id]).toEqual([200, 'stale', id]);
-      await eventually(async () => expect((await writer.http.get(path)).detail).toBe('stale'));
+      // A copy that can no longer be checked is not served either.
+      await eventually(async () => expect((await writer.http.get(path)).status).toBe(503), SOON);
     } finally {
       await mend();
     }

@@ -7,7 +7,6 @@ const { NestFactory } = requireInApp('@nestjs/core');
 const { PrismaPg } = requireInApp('@prisma/adapter-pg');
 const { CacheService } = requireInApp('nestjs-breakwater-core');
 const { AppModule } = requireInApp('./dist/app.module');
-const { courses } = requireInApp('./dist/caches');
 const { pool, prisma } = requireInApp('./dist/database');
 const { PrismaClient } = requireInApp('./dist/generated/client');
 
@@ -15,7 +14,7 @@ const { PrismaClient } = requireInApp('./dist/generated/client');
 async function failures(cache) {
   let key = 0;
   const errorOf = (load) =>
-    cache.getOrLoad({ name: 'failing', key: key++, dependsOn: () => [] }, load).catch((one) => one);
+    cache.getOrLoad({ name: 'failing', key: key++ }, load).catch((one) => one);
   const read = (client = prisma) => client.course.findMany();
   const afterSetting = (setting, query) =>
     prisma.$transaction(async (tx) => {
@@ -83,11 +82,8 @@ async function batches(cache) {
   const retitle = (title, client = prisma) =>
     client.course.updateMany({ where: { id: { in: ids } }, data: { title } });
   const titles = async (name, load) => {
-    const dependsOn = () => [courses.where({ id: ids })];
     const found = await Promise.all(
-      ids.map((id) =>
-        cache.getOrLoad({ name, key: id, dependsOn, timeoutMs: 60_000 }, () => load(id)),
-      ),
+      ids.map((id) => cache.getOrLoad({ name, key: id, timeoutMs: 60_000 }, () => load(id))),
     );
     return found.map(({ title }) => title);
   };
