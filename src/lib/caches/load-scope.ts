@@ -37,6 +37,8 @@ export class LoadScope {
   staleBecause: OriginUnavailableException['reason'] | undefined;
   /** Set if the loaded values are correct only for this load's caller, and must not be cached. */
   privateBecause: string | undefined;
+  /** Set if it may have got rows from a statement that was sent in another caller's name. */
+  unheardBecause: string | undefined;
   /** True for a method or a handler. A loader runs in no caller's async context. */
   isInCallersContext = false;
   /** Set if a loader has looked for the tenant in the async context, where it found none. */

@@ -93,6 +93,7 @@ export class Packer {
           `from a memo. Give Prisma a driver adapter. ${OR_WAIVE}`,
       );
     }
+    if (!declared && scope.unheardBecause) throw new Error(scope.unheardBecause);
     if (sources.unknownBecause) throw new Error(`${sources.unknownBecause}. ${OR_WAIVE}`);
     const undeclared = [...sources.tables].filter((name) => !declared?.has(name));
     this.tables.requireWatched(undeclared);

@@ -74,6 +74,8 @@ interface Expression {
     negated: boolean;
   };
   Exists?: { subquery: QueryNode; negated: boolean };
+  IsNotNull?: Expression;
+  Function?: { over?: unknown };
   Subquery?: QueryNode;
   Tuple?: Expression[];
   Identifier?: Identifier;
@@ -94,6 +96,9 @@ const JOINS: Record<string, Join['kind']> = {
 
 /** Nodes whose end the parser cannot mistake. */
 const ENCLOSED = wordsOf('Nested Function Case Tuple List');
+
+/** MySQL names a window function's output by its text, so that name is no column of a table. */
+const WINDOW_NAME = '() over ()';
 
 export async function loadMysqlQueries(): Promise<ToQuery> {
   const parse = await loadMysqlParser();
@@ -168,6 +173,8 @@ function queryOf(root: QueryNode, lists: Set<number>): Query {
         name: alias.quote_style === "'" ? undefined : alias.value.toLowerCase(),
         operand: given,
       };
+    // Drizzle writes `SELECT *, row_number() OVER (…)`. An output with no name could be any column.
+    if (item.UnnamedExpr?.Function?.over) return { name: WINDOW_NAME, operand: given };
     return { name: given.type === 'column' ? given.column.name : undefined, operand: given };
   }
 
@@ -200,7 +207,7 @@ function queryOf(root: QueryNode, lists: Set<number>): Query {
 
   function condition(node: Expression | undefined): Condition {
     if (!node) return ALWAYS;
-    const { Nested, BinaryOp, In, Exists, Value } = node;
+    const { Nested, BinaryOp, In, Exists, IsNotNull, Value } = node;
     if (Nested) return condition(Nested);
     if (BinaryOp?.op === 'And' || BinaryOp?.op === 'Or') {
       const type = BinaryOp.op === 'And' ? 'and' : 'or';
@@ -216,6 +223,8 @@ function queryOf(root: QueryNode, lists: Set<number>): Query {
     if (In?.target.Subquery && !In.negated)
       return { type: 'in', left: row(In.expr), query: query(In.target.Subquery) };
     if (Exists && !Exists.negated) return { type: 'exists', query: query(Exists.subquery) };
+    // Sequelize's way to write EXISTS. A subquery that gives no row is NULL.
+    if (IsNotNull?.Subquery) return { type: 'exists', query: query(IsNotNull.Subquery) };
     return Value?.value.Boolean === false ? NEVER : other(node);
   }
 

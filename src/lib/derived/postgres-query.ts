@@ -146,6 +146,11 @@ function condition(node: Pg.Node | undefined): Condition {
       return equalsAnyRow(row(left!), right.List.items!.map(row));
     if (kind === 'AEXPR_OP_ANY') return equalsAnyRow([operand(left!)], itemsOf(right!));
   }
+  if ('NullTest' in node && node.NullTest.nulltesttype === 'IS_NOT_NULL') {
+    // Sequelize's way to write EXISTS. A subquery that gives no row is NULL.
+    const tested = operand(node.NullTest.arg!);
+    if (tested.type === 'subquery') return { type: 'exists', query: tested.query };
+  }
   if ('SubLink' in node) {
     const { subLinkType: type, testexpr: left, operName, subselect } = node.SubLink;
     if (type === 'EXISTS_SUBLINK') return { type: 'exists', query: subquery(subselect) };

@@ -1,9 +1,25 @@
 // What `breakwater setup` knows of the tools that manage an app's schema.
 import { existsSync, readFileSync } from 'node:fs';
+import type { DialectName } from '../../lib/stores/database/queryable.js';
+
+/** The same table as the one that `setup` creates, so either of the two may run first. */
+const DRIZZLE_OUTBOX = `
+  export const breakwaterOutbox = pgTable('breakwater_outbox', {
+    id: bigint({ mode: 'bigint' }).primaryKey().generatedByDefaultAsIdentity(),
+    created_at: timestamp({ precision: 3, withTimezone: true }).notNull(),
+    changes: text().notNull(),
+    tags: text(),
+  });`;
 
 /** These tools drop each table that the app's own schema lacks. TypeORM, Knex and Sequelize do not. */
-const SETTINGS: Record<string, (tables: string[]) => string> = {
-  'drizzle-orm': () => "drizzle.config.ts:\n  tablesFilter: ['!breakwater_*'],",
+const SETTINGS: Record<string, (tables: string[], dialect: DialectName) => string> = {
+  // On PostgreSQL, `push` tries to drop the sequence of a table that the filter hides, and stops
+  // there. No setting hides a sequence, so the app's schema has to hold the outbox.
+  'drizzle-orm': (_, dialect) =>
+    'drizzle.config.ts, if you use `drizzle-kit push`:\n' +
+    (dialect === 'mysql'
+      ? "  tablesFilter: ['!breakwater_*'],"
+      : `  tablesFilter: ['!breakwater_!(outbox)'],\nand to your schema:${DRIZZLE_OUTBOX}`),
   '@mikro-orm/core': () =>
     'your MikroORM options:\n  schemaGenerator: { skipTables: [/^breakwater_/] },',
   '@prisma/client': (tables) =>
@@ -30,11 +46,11 @@ export function appUses(name: string): boolean {
 }
 
 /** `tables` are Breakwater's own, with their schema on PostgreSQL. */
-export function adviceToKeep(tables: string[]): string[] {
+export function adviceToKeep(tables: string[], dialect: DialectName): string[] {
   return Object.entries(SETTINGS)
     .filter(([tool]) => appUses(tool))
     .map(
       ([, setting]) =>
-        `So that your schema tool does not drop Breakwater's tables, add to ${setting(tables)}`,
+        `So that your schema tool does not drop Breakwater's tables, add to ${setting(tables, dialect)}`,
     );
 }

@@ -39,7 +39,8 @@ export function setUp(given: string[], options: SetupOptions): Promise<string> {
       await createBreakwaterTables(source);
       await installTriggers(source, tables, wanted);
     }
-    return [done, describe(plan), ...adviceToKeep(await ownTables(source))].join('\n\n');
+    const advice = adviceToKeep(await ownTables(source), queryableOf(source).dialect);
+    return [done, describe(plan), ...advice].join('\n\n');
   });
 }
 

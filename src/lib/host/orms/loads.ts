@@ -2,6 +2,8 @@
 export interface RunningLoad {
   /** Setting a reason keeps the load's value out of the cache. */
   privateBecause: string | undefined;
+  /** The same, but only if its dependencies are derived. A `dependsOn` can name what we did not hear. */
+  unheardBecause: string | undefined;
 }
 
 /** What the wrappers in the ORMs need to know of one Breakwater module. */

@@ -1,15 +1,21 @@
 // We learn what a load has read from the statements that it sends. Some ORMs answer a read with no
 // statement, or send it in the name of another caller. The wrappers in this folder make a load send
 // its own statements, or else keep its value out of the cache. Outside a load they change nothing.
-// TypeORM and Drizzle are in this file. Read `prisma.ts` and `mikro-orm.ts` next.
+// TypeORM and Drizzle are in this file. Read `prisma.ts`, `mikro-orm.ts` and `dataloader.ts` next.
 import type { DataSource } from 'typeorm';
-import { copiesOf } from '../../support/packages.js';
+import { copiesOf, requiredCopiesOf } from '../../support/packages.js';
 import { wrap } from '../drivers/wrap.js';
+import { wrapDataLoader } from './dataloader.js';
 import { apps, currentLoad, type HostApp } from './loads.js';
 import { isMikroOrmLoaded, tenantByFilters, wrapMikroOrm } from './mikro-orm.js';
 import { wrapPrisma } from './prisma.js';
 
 const DRIZZLE_QUERIES = { 'pg-core': 'PgPreparedQuery', 'mysql-core': 'MySqlPreparedQuery' };
+
+const TYPEORM_QUERIES = 'typeorm/query-builder/SelectQueryBuilder.js';
+
+/** TypeORM 0.3 calls its DataSource `connection`. */
+type QueryBuilder = Partial<Record<'dataSource' | 'connection', DataSource>>;
 
 interface TenantOptions {
   tenant?: () => unknown;
@@ -24,13 +30,11 @@ export async function wrapOrms(
   const hasTenant = tenant !== undefined && tenant !== tenantByFilters;
   const app = { currentLoad: loadOfApp, hasTenant };
   wrapPrisma();
+  wrapDataLoader();
+  bypassTypeOrmCaches(dataSource);
   await Promise.all([wrapMikroOrm(), bypassDrizzleCache()]);
   apps.add(app);
-  const restoreCache = bypassTypeOrmCache(dataSource, () => loadOfApp() !== undefined);
-  return () => {
-    restoreCache();
-    apps.delete(app);
-  };
+  return () => void apps.delete(app);
 }
 
 /** MikroORM has its own way to tell tenants apart, which an app may use without telling us. */
@@ -40,20 +44,29 @@ export function withOrmTenant<Options extends TenantOptions>(options: Options): 
 
 /**
  * TypeORM's own query cache knows nothing of writes. If it answered a load, we would store an old
- * row as fresh. So it is neither read nor filled while `isLoading` returns true. Returns a function
- * that undoes this.
+ * row as fresh. So a load neither reads nor fills it, whichever DataSource it uses.
  */
-function bypassTypeOrmCache(
-  dataSource: DataSource | undefined,
-  isLoading: () => boolean,
-): () => void {
-  const cache = dataSource?.queryResultCache;
-  if (!cache) return () => undefined;
-  const getFromCache = cache.getFromCache.bind(cache);
-  const storeInCache = cache.storeInCache.bind(cache);
-  cache.getFromCache = async (...args) => (isLoading() ? undefined : getFromCache(...args));
-  cache.storeInCache = async (...args) => (isLoading() ? undefined : storeInCache(...args));
-  return () => void Object.assign(cache, { getFromCache, storeInCache });
+function bypassTypeOrmCaches(given: DataSource | undefined): void {
+  // In an app that is bundled, this is the only DataSource that we can find.
+  bypassCacheOf(given);
+  for (const { SelectQueryBuilder } of requiredCopiesOf(TYPEORM_QUERIES)) {
+    wrap<QueryBuilder>(SelectQueryBuilder?.prototype, 'loadRawResults', (original) => {
+      return function (...args) {
+        bypassCacheOf(this.dataSource ?? this.connection);
+        return original.apply(this, args);
+      };
+    });
+  }
+}
+
+function bypassCacheOf(dataSource: DataSource | undefined): void {
+  for (const name of ['getFromCache', 'storeInCache']) {
+    wrap(dataSource?.queryResultCache, name, (original) => {
+      return function (...args) {
+        return currentLoad() ? Promise.resolve(undefined) : original.apply(this, args);
+      };
+    });
+  }
 }
 
 /**
