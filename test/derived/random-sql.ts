@@ -110,6 +110,7 @@ export function randomSql(dice, server) {
       ],
       [2 * deep, () => pick([`NOT (${inner()})`, `NOT ${inner()}`, `(${inner()}) IS NOT TRUE`])],
       [3 * deep, () => `${not()}EXISTS (${subquery(['c0'])})`],
+      [1 * deep, () => `${scalar(nested, depth - 1, name)} IS ${pick(['', 'NOT ', 'NOT '])}NULL`],
       [3 * deep, () => `${sql} ${not()}IN (${subquery([isText(name) ? 'c2' : 'c0'])})`],
       [1 * deep, () => `${sql} = ${scalar(nested, depth - 1, name)}`],
     );

@@ -42,12 +42,16 @@ export interface Replicated {
   writeAhead(sql: string): Promise<() => Promise<unknown>>;
 }
 
-export type CreateDatabase = () => Promise<Replicated>;
+export interface Servers {
+  /** A database with the app's tables and their triggers. */
+  replicated(): Promise<Replicated>;
+  empty(): Promise<Pick<Replicated, 'url' | 'query'>>;
+}
 
 /** A MySQL replica is a server of its own that repeats the primary's writes. Here we repeat them. */
-export async function mysqlServers(): Promise<CreateDatabase> {
+export async function mysqlServers(): Promise<Servers> {
   const second = await privateMysql();
-  return async () => {
+  const replicated: Servers['replicated'] = async () => {
     const primary = await freshDatabase();
     const replica = await Database.create(second.url, primary.name);
     atEndOfFile(() => replica.close());
@@ -63,15 +67,16 @@ export async function mysqlServers(): Promise<CreateDatabase> {
       },
     };
   };
+  return { replicated, empty: () => freshDatabase() };
 }
 
 /** A standby is a copy of every byte, so that little tells it from its primary. We use a real one. */
-export async function postgresServers(): Promise<CreateDatabase> {
+export async function postgresServers(): Promise<Servers> {
   const server = await startPostgres();
   const standby = new pg.Client((await standbyOf(server)).url);
   await standby.connect();
   atEndOfFile(() => standby.end());
-  return async () => {
+  const replicated: Servers['replicated'] = async () => {
     const primary = await server.createDatabase();
     const catchUp = async () => {
       await standby.query('SELECT pg_wal_replay_resume()');
@@ -100,6 +105,7 @@ export async function postgresServers(): Promise<CreateDatabase> {
       },
     };
   };
+  return { replicated, empty: () => server.createDatabase() };
 }
 
 async function standbyOf({ program, url }: PostgresServer): Promise<PostgresServer> {

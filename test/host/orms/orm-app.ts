@@ -102,10 +102,10 @@ export class OrmApp extends ManagedProcess {
     return this.ask('GET', 'read', { method, id });
   }
 
-  /** What `CacheService.explain()` says of one method. */
-  async explain(method: string): Promise<Explanation> {
+  /** What `CacheService.explain()` says of these methods. */
+  async explain(...methods: string[]): Promise<Explanation[]> {
     const all: Explanation[] = await this.ask('GET', 'explain');
-    return all.find(({ name }) => name === `Notes.${method}`)!;
+    return methods.map((method) => all.find(({ name }) => name === `AppModule.Notes.${method}`)!);
   }
 
   /** Reads until the answer is a hit, and gives it. */

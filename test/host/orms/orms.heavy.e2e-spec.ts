@@ -1,13 +1,14 @@
 import { eventually, freshRedis } from '../../support/index.js';
-import { type CreateDatabase, mysqlServers, postgresServers } from './databases.js';
+import { mysqlServers, postgresServers, type Servers } from './databases.js';
 import { installedApp, OrmApp } from './orm-app.js';
+import { recipeCases } from './recipes.js';
 import { relationCases } from './relations.js';
 import { unheardCases } from './unheard.js';
 
 const DIALECTS = ['mysql', 'postgres'];
 const ORMS = ['typeorm', 'prisma', 'drizzle', 'kysely', 'mikro-orm', 'sequelize'];
 
-let folder: string, redisUrl: string, servers: Record<string, CreateDatabase>;
+let folder: string, redisUrl: string, servers: Record<string, Servers>;
 /** The app of the block that is running. */
 let app: OrmApp;
 
@@ -37,7 +38,7 @@ describe.each([
 ])('%s on %s', (store, dialect) => {
   beforeAll(async () => {
     const env = { STORE: store, DIALECT: dialect, REDIS_URL: redisUrl };
-    app = await OrmApp.start(folder, await servers[dialect](), env);
+    app = await OrmApp.start(folder, await servers[dialect].replicated(), env);
   });
   afterAll(() => app?.kill());
 
@@ -137,6 +138,10 @@ describe.each([
     expect(failure.afterMs).toBeLessThan(2000);
     await eventually(async () => expect((await app.warm(id)).text).toBe('old'));
   });
+});
+
+describe.each(DIALECTS)('the recipes on %s', (dialect) => {
+  recipeCases(dialect, () => ({ folder, servers: servers[dialect] }));
 });
 
 /** Gives the first of three answers. */

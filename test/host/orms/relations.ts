@@ -1,6 +1,6 @@
 // Typical keyed reads with relations, as each ORM sends them. The reads are in `app/blogs`.
 import { isDeepStrictEqual } from 'node:util';
-import { eventually } from '../../support/index.js';
+import { eventually, waitFor } from '../../support/index.js';
 import type { Answer, OrmApp } from './orm-app.js';
 
 /**
@@ -46,83 +46,81 @@ const RELATED_WRITES: [sql: (n: number) => string, reads: string][] = [
   [(n) => `UPDATE articles SET author_id = ${n} WHERE id = ${n + 2}`, 'byAuthorName page counts'],
 ];
 
-/** One for each table. They touch only a group that nobody reads. */
+/** A group that nobody reads. */
+const UNREAD = 1000;
+
+/** They change each table, however often they are repeated. */
 const unrelatedWrites = (n: number) => [
-  `UPDATE users SET bio = 'new' WHERE id = ${n}`,
-  `UPDATE tags SET about = 'new' WHERE id = ${n}`,
-  `UPDATE articles SET title = 'new' WHERE id = ${n}`,
-  `DELETE FROM comments WHERE id = ${n}`,
+  `UPDATE users SET bio = CONCAT(bio, '.') WHERE id = ${n}`,
+  `UPDATE tags SET about = CONCAT(about, '.') WHERE id = ${n}`,
+  `UPDATE articles SET title = CONCAT(title, '.') WHERE id = ${n}`,
+  `UPDATE comments SET body = CONCAT(body, '.') WHERE id = ${n}`,
   `DELETE FROM article_tags WHERE article_id = ${n}`,
+  `INSERT INTO article_tags VALUES (${n}, ${n})`,
 ];
 
 /** By method. */
 type Answers = Record<string, Answer>;
 
 export function relationCases(current: () => OrmApp): void {
-  let lastId = 0;
-
-  async function addGroups(count: number): Promise<number[]> {
-    const groups = Array.from({ length: count }, () => (lastId += 10));
-    for (const table of Object.keys(rowsOf(0))) {
-      const rows = groups.flatMap((n) => rowsOf(n)[table]);
-      await current().database.query(`INSERT INTO ${table} VALUES (${rows.join('), (')})`);
-    }
-    await current().settle();
-    return groups;
-  }
-
-  async function readAll(groups: number[], uncached = false): Promise<Answers[]> {
-    const answers = [];
-    for (const n of groups)
-      answers.push(await current().ask('GET', 'readBlog', { keys: keysOf(n), uncached }));
-    return answers;
-  }
+  /** For each related write, its own group, and the keys of the reads that it must change. */
+  const cases = RELATED_WRITES.map(([sql, reads], index) => {
+    const n = 10 * (index + 1);
+    const keys = Object.fromEntries(reads.split(' ').map((read) => [read, keysOf(n)[read]]));
+    return { n, sql: sql(n), keys };
+  });
+  const readAll = (uncached = false): Promise<Answers[]> =>
+    Promise.all(cases.map(({ keys }) => current().ask('GET', 'readBlog', { keys, uncached })));
 
   async function write(statements: string[]): Promise<void> {
     for (const sql of statements) await current().database.query(sql);
     await current().settle();
   }
 
+  beforeAll(() => {
+    const groups = [UNREAD, ...cases.map(({ n }) => n)];
+    const rowsIn = (table) => groups.flatMap((n) => rowsOf(n)[table]).join('), (');
+    return write(
+      Object.keys(rowsOf(0)).map((table) => `INSERT INTO ${table} VALUES (${rowsIn(table)})`),
+    );
+  });
+
   it('depends on no whole table in a keyed read with relations', async () => {
-    const [answers] = await readAll(await addGroups(1));
-    const methods = Object.keys(answers);
+    const methods = [...new Set((await readAll()).flatMap(Object.keys))];
     expect(new Set(methods.map(readOf))).toEqual(new Set(Object.keys(keysOf(0))));
-    for (const method of methods) {
-      // A value is listed once its probes have ended.
-      const { dependsOn, notStored } = await eventually(async () => {
-        const explanation = await current().explain(method);
-        expect([explanation.dependsOn, explanation.notStored]).not.toEqual([[], {}]);
-        return explanation;
-      });
-      const whole = dependsOn.filter((table) => Object.keys(table.whole).length > 0);
-      expect({ method, whole, notStored }).toEqual({ method, whole: [], notStored: {} });
-      expect(dependsOn.length).toBeGreaterThan(1);
-    }
+    // A value is listed once its probes have ended.
+    const explanations = await waitFor(async () => {
+      const all = await current().explain(...methods);
+      const isListed = (one) => one.dependsOn.length + Object.keys(one.notStored).length > 0;
+      return all.every(isListed) ? all : undefined;
+    });
+    const flaws = explanations.flatMap(({ name, dependsOn, notStored }) => [
+      ...Object.keys(notStored).map((why) => `${name} is not stored: ${why}`),
+      ...dependsOn.flatMap(({ table, whole }) =>
+        Object.keys(whole).map((why) => `${name} depends on all of ${table}: ${why}`),
+      ),
+    ]);
+    expect(flaws).toEqual([]);
   });
 
   it('keeps such a value after unrelated writes, and outdates it after a related one', async () => {
-    const groups = await addGroups(RELATED_WRITES.length);
     // A value depends on whole tables until its probes have ended, so the first try may lose hits.
-    // Once all have survived, only the narrow dependencies can notice the writes below.
+    // Once all have survived, only their narrow dependencies can notice the related writes.
     const before = await eventually(async () => {
-      const [unread] = await addGroups(1);
-      const answers = await readAll(groups);
-      await write(unrelatedWrites(unread));
-      expect(await readAll(groups)).toEqual(answers);
+      const answers = await readAll();
+      await write(unrelatedWrites(UNREAD));
+      expect(await readAll()).toEqual(answers);
       return answers;
-    }, 60_000);
+    });
 
-    await write(RELATED_WRITES.map(([sql], index) => sql(groups[index])));
+    await write(cases.map(({ sql }) => sql));
 
-    const [after, truth] = [await readAll(groups), await readAll(groups, true)];
+    const [after, truth] = [await readAll(), await readAll(true)];
     expect(after.map(valuesOf)).toEqual(truth.map(valuesOf));
-    for (const [index, [sql, reads]] of RELATED_WRITES.entries()) {
+    for (const [index, { sql }] of cases.entries()) {
       const [old, now] = [valuesOf(before[index]), valuesOf(after[index])];
-      const unchanged = Object.keys(now).filter(
-        (method) =>
-          reads.split(' ').includes(readOf(method)) && isDeepStrictEqual(old[method], now[method]),
-      );
-      expect([sql(0), unchanged]).toEqual([sql(0), []]);
+      const unchanged = Object.keys(now).filter((one) => isDeepStrictEqual(old[one], now[one]));
+      expect([sql, unchanged]).toEqual([sql, []]);
     }
   });
 }

@@ -96,6 +96,25 @@ function memoCases(current: Current): void {
     expect((await app.read(id, method)).text).toBe('new');
     await expectNotStored(app, method, 'it sent no statement');
   });
+
+  it('does not store what a shared DataLoader gave beside a statement that was heard', async () => {
+    const app = current();
+    const [method, id] = ['bare_withSharedLoader', await app.freshNote()];
+    await app.ask('GET', 'remember', { id });
+    expect((await app.read(id, method)).text).toEqual(['old', 'old']);
+    await changeAndSettle(app, 'authors', id);
+    await app.ask('GET', 'remember', { id });
+    expect((await app.read(id, method)).text).toEqual(['old', 'new']);
+    await expectNotStored(app, method, 'DataLoader');
+  });
+
+  it("caches what a DataLoader of the method's own gave", async () => {
+    const app = current();
+    const [method, id] = ['bare_withOwnLoader', await app.freshNote()];
+    await app.warm(id, method);
+    await changeAndSettle(app, 'authors', id);
+    expect((await app.read(id, method)).text).toEqual(['old', 'new']);
+  });
 }
 
 async function expectCachePassedBy(app: OrmApp, action: string, method: string): Promise<void> {
@@ -107,7 +126,7 @@ async function expectCachePassedBy(app: OrmApp, action: string, method: string):
 }
 
 async function expectNotStored(app: OrmApp, method: string, reason: string): Promise<void> {
-  const { notStored } = await app.explain(method);
+  const [{ notStored }] = await app.explain(method);
   expect(Object.keys(notStored)).toEqual([expect.stringContaining(reason)]);
 }
 

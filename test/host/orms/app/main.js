@@ -107,11 +107,12 @@ const actions = {
   readTogether: ({ calls }) => Promise.all(calls.map(([method, id]) => cached[method](id))),
   explain: () => app.get(CacheService).explain(),
 
-  /** Runs each read of the blog once, each as if in a request of its own. `keys` are by read. */
+  /** Runs each read that `keys` has a key for, in each style, as if in a request of its own. */
   async readBlog({ keys, uncached }) {
     const answers = {};
     for (const [method, read] of blogReads) {
       const key = keys[method.split('_')[1]];
+      if (key === undefined) continue;
       answers[method] = await inContext(async () =>
         uncached ? { text: await read(key) } : cached[method](key),
       );

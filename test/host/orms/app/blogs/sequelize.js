@@ -18,7 +18,7 @@ export function blogOn(sequelize) {
   const one = (where, include) => Article.findOne({ where, include });
   const many = (where, include, more) => Article.findAll({ where, include, ...more });
   const readsWithComments = (separate) => {
-    const comments = (include) => ({ model: Comment, separate, include });
+    const comments = (include = []) => ({ model: Comment, separate, include });
     return {
       toMany: (id) => one({ id }, [comments()]),
       nested: (id) => one({ id }, ['author', 'tags', comments(['author'])]),

@@ -20,10 +20,12 @@ export async function open({ dialect, url, replicaUrl }) {
   const find = async (id, from) => (await row(id, from)).text;
 
   const memo = new Map();
-  const authors = new DataLoader(async (ids) => {
-    const rows = await db.selectFrom('authors').selectAll().where('id', 'in', ids).execute();
-    return ids.map((id) => rows.find((author) => author.id === id).text);
-  });
+  const newLoader = () =>
+    new DataLoader(async (ids) => {
+      const rows = await db.selectFrom('authors').selectAll().where('id', 'in', ids).execute();
+      return ids.map((id) => rows.find((author) => author.id === id).text);
+    });
+  const authors = newLoader();
   return {
     forRoot: { pool },
     row,
@@ -38,6 +40,8 @@ export async function open({ dialect, url, replicaUrl }) {
     reads: {
       fromMemo: async (id) => memo.get(id),
       fromLoader: (id) => authors.load(id),
+      withSharedLoader: async (id) => [await find(id), await authors.load(id)],
+      withOwnLoader: async (id) => [await find(id), await newLoader().load(id)],
     },
     actions: {
       async remember({ id }) {
