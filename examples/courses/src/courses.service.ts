@@ -1,7 +1,7 @@
 import { ConflictException, Injectable } from '@nestjs/common';
 import { Cacheable } from 'nestjs-breakwater-core';
 import { prisma } from './database';
-import type { Booking, Course, Lesson } from './generated/client';
+import type { Booking, Course } from './generated/client';
 import type { NewCourse } from './input';
 
 /** The methods that write are plain Prisma code. Triggers record what they change. */
@@ -9,13 +9,13 @@ import type { NewCourse } from './input';
 export class CoursesService {
   /** One row. */
   @Cacheable()
-  findLesson(id: number): Promise<Lesson | null> {
+  async findLesson(id: number) {
     return prisma.lesson.findUnique({ where: { id } });
   }
 
   /** A relation: the course with its lessons. */
   @Cacheable()
-  find(id: number): Promise<(Course & { lessons: Lesson[] }) | null> {
+  async find(id: number) {
     return prisma.course.findUnique({
       where: { id },
       include: { lessons: { orderBy: { id: 'asc' } } },

@@ -3,7 +3,7 @@ import { type Command, ManagedProcess } from '../../../src/tools/launcher/manage
 import { freePort, LOOPBACK } from '../../../src/tools/launcher/ports.js';
 import { atEndOfFile, freshProxy, HttpClient, type TcpProxy } from '../../support/index.js';
 
-/** Matches a query for the blog's own rows, on the wire. Breakwater's probes end in `AS hex FROM`. */
+/** Matches a query for the blog's own rows, on the wire. It leaves out Breakwater's probes. */
 export const BLOG_QUERY = /(?<! AS hex )FROM [`"]?(articles|tags|users)\b/;
 const API_TOKEN = 'token';
 

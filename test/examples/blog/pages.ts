@@ -9,7 +9,7 @@ type Condition = [table: Table, column?: string, values?: (string | number)[]];
 export interface Page {
   path: string;
   /** Takes the page's uncached answer, or nothing for a 404. */
-  conditions(answer): Condition[];
+  conditions(this: void, answer): Condition[];
 }
 
 const pluck = (rows, property: string) => rows?.map((row) => row[property]);
