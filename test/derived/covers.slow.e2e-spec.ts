@@ -124,43 +124,93 @@ const CASES = {
   ],
 };
 
-const SPECIAL_CASES = {
-  mysql: Object.fromEntries(
-    [
-      'slug = 0',
-      'id = 1 || id = 4',
-      'id = 1 AND score = 10 XOR id = 4',
-      "id = 1 AND BINARY slug = 'one' OR id = 4",
-      'id = 1 /*! OR id = 4 */',
-      'id = 1--3',
-      "slug = 'fo' 'ur'",
-      "id = '4x'",
-      'slug = "four"',
-      "slug = 'FOUR'",
-    ].map((where) => [
+/** Each condition must find article 4. */
+const findingFour = (...conditions: string[]) =>
+  Object.fromEntries(
+    conditions.map((where) => [
       where,
-      [`SELECT id FROM articles WHERE ${where}`, undefined, 'DELETE FROM articles WHERE id = 4'],
+      [`SELECT id FROM articles a WHERE ${where}`, undefined, 'DELETE FROM articles WHERE id = 4'],
+    ]),
+  );
+
+/** Two integers that are the same float. Only the first is in the table. */
+const [BIG, NEXT] = ['9007199254740992', '9007199254740993'];
+const inBig = (where: string) => `SELECT n FROM big IGNORE INDEX (PRIMARY) WHERE ${where}`;
+const ADD_TO_BIG = `UPDATE big SET n = n + 1 WHERE id = ${BIG}`;
+
+const MYSQL_AND_MARIADB = {
+  ...findingFour(
+    'slug = 0',
+    'id = 1 || id = 4',
+    'id = 1 AND score = 10 XOR id = 4',
+    "id = 1 AND BINARY slug = 'one' OR id = 4",
+    'id = 1 /*! OR id = 4 */',
+    'id = 1--3',
+    "slug = 'fo' 'ur'",
+    `slug = 'fo' "ur"`,
+    "id = '4x'",
+    'slug = "four"',
+    "slug = 'FOUR'",
+  ),
+  ...Object.fromEntries(
+    [`id = '${BIG}'`, `id IN ('${BIG}', '5')`].map((where) => [
+      where,
+      [inBig(where), 'REPLACE INTO big VALUES (7, 0)', ADD_TO_BIG],
     ]),
   ),
-  postgres: {
+  'the seventh digit of a FLOAT, beside a hot column': [
+    'SELECT size + 0 FROM counters WHERE id = 1',
+    undefined,
+    'UPDATE counters SET size = size + 1 WHERE id = 1',
+  ],
+  'a column with an odd name, beside a hot one': [
+    'SELECT `#votes` FROM counters WHERE id = 1',
+    undefined,
+    'UPDATE counters SET `#votes` = 7 WHERE id = 1',
+  ],
+};
+
+const SPECIAL_CASES = {
+  mariadb: MYSQL_AND_MARIADB,
+  mysql: {
+    ...MYSQL_AND_MARIADB,
     ...Object.fromEntries(
-      ["slug = 'fourth'::varchar(4)", 'id = 3.6::int', "id = ' 4'", "slug::char = 'f'"].map(
-        (where) => [
-          where,
-          [
-            `SELECT id FROM articles WHERE ${where}`,
-            undefined,
-            'DELETE FROM articles WHERE id = 4',
-          ],
-        ],
-      ),
+      [`id IN ('${NEXT}', 5)`, `'${NEXT}' IN (id, id)`].map((where) => [
+        where,
+        [inBig(where), undefined, ADD_TO_BIG],
+      ]),
+    ),
+  },
+  postgres: {
+    ...findingFour(
+      "slug = 'fourth'::varchar(4)",
+      'id = 3.6::int',
+      "id = ' 4'",
+      "slug::char = 'f'",
+      'EXISTS (SELECT (SELECT mode() WITHIN GROUP (ORDER BY u.id)) FROM users u WHERE a.id = 1)',
     ),
     'a whole row': [
       'SELECT to_json(u) FROM users u WHERE id = 1',
       undefined,
       'UPDATE users SET karma = 5 WHERE id = 1',
     ],
+    'a column that only a child table has, beside a hot one': [
+      'SELECT extra FROM more_counters WHERE id = 3',
+      undefined,
+      'UPDATE more_counters SET extra = 1',
+    ],
   },
+};
+
+const SPECIAL_SCHEMA = {
+  mysql: [
+    'ALTER TABLE counters ADD size FLOAT DEFAULT 1234567, ADD `#votes` INT',
+    `INSERT INTO big VALUES (${BIG}, 0)`,
+  ],
+  postgres: [
+    'CREATE TABLE more_counters (extra INT) INHERITS (counters)',
+    'INSERT INTO more_counters (id) VALUES (3)',
+  ],
 };
 
 describeOnEachServer('a bare decorator', (freshDatabase, server) => {
@@ -177,9 +227,11 @@ describeOnEachServer('a bare decorator', (freshDatabase, server) => {
       'INSERT INTO counters (id, hits) VALUES (1, 0), (2, 0)',
       `CREATE TABLE events (id INT PRIMARY KEY, user_id INT, state ${state}, day DATE, UNIQUE (state, day))`,
       "INSERT INTO events VALUES (1, 1, 'new', '2026-01-31'), (2, 3, 'done', '2026-02-01')",
+      'CREATE TABLE big (id BIGINT PRIMARY KEY, n INT)',
+      ...SPECIAL_SCHEMA[dialect],
     ])
       await database.query(statement);
-    await setUp(database, [...Object.keys(TABLES), 'events'], {
+    await setUp(database, [...Object.keys(TABLES), 'events', 'big'], {
       hot: ['users.karma', 'counters.hits'],
     });
     bare = await startBareApp(database);
@@ -187,7 +239,7 @@ describeOnEachServer('a bare decorator', (freshDatabase, server) => {
   });
   afterAll(stopApps);
 
-  it.each(Object.entries({ ...CASES, ...SPECIAL_CASES[dialect] }))(
+  it.each(Object.entries({ ...CASES, ...SPECIAL_CASES[server] }))(
     'follows %s',
     async (_, [sql, unrelated, related]) => {
       for (const statement of ROWS) await database.query(statement);

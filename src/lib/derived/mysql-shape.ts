@@ -6,6 +6,12 @@ import type { ColumnName, ParsedQuery } from './query.js';
 const MISREAD = /^(\|\||&&|!|:=|xor)$/i;
 const PLACEHOLDER = /^(\?|:\w+)$/;
 
+/**
+ * MySQL compares a string with an integer as floats, so one this long can equal several integers.
+ * It is exact only after `=`, and in a list that has nothing but strings.
+ */
+const LONG_NUMBER = /^\W*\d{16,}\s*$/;
+
 /** A statement without its values. Many ORMs write values into the text, but its shape repeats. */
 export interface Shape extends Pick<ParsedQuery, 'bind'> {
   /** Each value has become its index, as `7` or `'#7#'`. So has each list of values after IN. */
@@ -25,6 +31,7 @@ export function shapeOf(sql: string): Shape {
   const texts: string[] = [];
   const values: unknown[] = [];
   const lists = new Set<number>();
+  const exact = new Set<number>();
   let placeholders = 0;
   const valueAt = (at: number): unknown => {
     const { given } = tokens[at]!;
@@ -36,13 +43,15 @@ export function shapeOf(sql: string): Shape {
     if (MISREAD.test(given)) refuse(given);
     if (!isValue(at)) {
       // A name in double quotes is a string, unless the sql_mode says otherwise.
-      texts.push(given.startsWith('"') ? "''" : spelt.replaceAll('\0', ' '));
+      texts.push(given.startsWith('"') ? "'unknown'" : spelt.replaceAll('\0', ' '));
       continue;
     }
     let last = at;
     const isAfterIn = texts.at(-1) === '(' && texts.at(-2)?.toUpperCase() === 'IN';
     while (isAfterIn && tokens[last + 1]?.spelt === ',' && isValue(last + 2)) last += 2;
-    if (last > at && tokens[last + 1]?.spelt === ')') {
+    const isList = isAfterIn && tokens[last + 1]?.spelt === ')';
+    if (isList || texts.at(-1) === '=') exact.add(values.length);
+    if (isList && last > at) {
       lists.add(values.length);
       texts.push(String(values.length));
       values.push(Array.from({ length: (last - at) / 2 + 1 }, (_, item) => valueAt(at + 2 * item)));
@@ -60,7 +69,12 @@ export function shapeOf(sql: string): Shape {
       if (value instanceof Placeholder) return fit ? parameters[value.index] : undefined;
       return Array.isArray(value) ? value.map(bound) : value;
     };
-    return values.map(bound);
+    return values.map(bound).map((value, index) => {
+      const items = [value].flat();
+      const isExact = exact.has(index) && items.every((item) => typeof item === 'string');
+      const isLong = items.some((item) => typeof item === 'string' && LONG_NUMBER.test(item));
+      return isLong && !isExact ? undefined : value;
+    });
   };
   return { text: texts.join(' '), lists, bind };
 }
@@ -75,13 +89,13 @@ function literal(token: string): unknown {
 
 /** Takes the text of a shape. Any word in it may be a column. */
 export function mentionsIn(text: string): ColumnName[] {
-  const words = tokensOf(text).map(({ given }) =>
-    given.replace(/^`|`$/g, '').replaceAll('``', '`'),
-  );
+  const tokens = tokensOf(text).map(({ given }) => given);
+  const words = tokens.map((token) => token.replace(/^`|`$/g, '').replaceAll('``', '`'));
   return words.flatMap((word, at) => {
     if (/^natural$/i.test(word)) return { name: '*' };
     const isProduct = word === '*' && !/^(,|from)$/i.test(words[at + 1] ?? '');
-    if (isProduct || !/^(\*$|[\w$\x80-\uffff])/.test(word) || words[at + 1] === '.') return [];
+    const isName = /^(\*$|[`\w$\x80-\uffff])/.test(tokens[at]!);
+    if (isProduct || !isName || tokens[at + 1] === '.') return [];
     return { table: words[at - 1] === '.' ? words[at - 2] : undefined, name: word.toLowerCase() };
   });
 }

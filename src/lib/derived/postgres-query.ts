@@ -87,8 +87,9 @@ function aggregates(tree: unknown): boolean {
   const own = new Set(nodesIn(tree, isSelect).map(([, node]) => node));
   return nodesIn(tree).some(([key, node]) => {
     if (key !== 'FuncCall') return key === 'JsonArrayAgg' || key === 'JsonObjectAgg';
-    const { funcname, args, agg_filter: filter } = node as Pg.FuncCall;
-    return isAggregate(textsOf(funcname).at(-1)!) && (own.has(node) || Boolean(args ?? filter));
+    const takesColumns = nodesIn(node).some(([inner]) => inner === 'ColumnRef');
+    const name = textsOf((node as Pg.FuncCall).funcname).at(-1)!;
+    return isAggregate(name) && (own.has(node) || takesColumns);
   });
 }
 

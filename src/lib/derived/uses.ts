@@ -180,10 +180,13 @@ export function usesIn(statement: ParsedQuery, parameters: unknown, schema: Sche
       table.columns.find(
         (one) => (schema.ignoresCaseOfColumns ? one.name.toLowerCase() : one.name) === wanted,
       );
+    // On PostgreSQL, a table that inherits from the watched one can have columns of its own.
+    const isChild = name.name.toLowerCase() !== table.name.toLowerCase().split('.').at(-1);
     const use: Use = {
       table,
       facts: [],
       readsOnly: (columns) =>
+        !isChild &&
         mentions.every(({ table: of, name: mentioned }) => {
           if (of !== undefined && of.toLowerCase() !== alias.toLowerCase()) return true;
           const column = columnNamed(mentioned);

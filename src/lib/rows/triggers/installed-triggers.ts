@@ -36,6 +36,6 @@ export async function requireOutbox(database: Queryable): Promise<void> {
   throw new Error(
     "The triggers write to Breakwater's outbox, which is missing or too old. Add " +
       `${migrations.join(' and ')} to your DataSource's migrations, and run them. ` +
-      'Or run `npx breakwater tables`.',
+      'Or run `npx breakwater setup`.',
   );
 }

@@ -92,13 +92,13 @@ export function recordWideIfAny(table: string, cascade: Cascade): string[] {
 
 /**
  * An SQL condition that is true if any of the columns has changed. It compares bytes, so a change
- * from `cafe` to `Café` counts.
+ * from `cafe` to `Café` counts. It compares values too, since the bytes of a FLOAT have six digits.
  */
 export function differ(columns: string[]): string {
-  const bytes = (row: string, column: string): string => `CAST(${row}.${quote(column)} AS BINARY)`;
   return [...new Set(columns)]
     .toSorted()
-    .map((column) => `NOT (${bytes('OLD', column)} <=> ${bytes('NEW', column)})`)
+    .map((column) => [`OLD.${quote(column)}`, `NEW.${quote(column)}`])
+    .map(([a, b]) => `NOT (${a} <=> ${b} AND CAST(${a} AS BINARY) <=> CAST(${b} AS BINARY))`)
     .join(' OR ');
 }
 
