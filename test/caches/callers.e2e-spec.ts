@@ -351,7 +351,11 @@ describe('a value made from a row that was read before the call', () => {
   });
 
   it.each([
-    ['an entity', (row) => row, [expect.stringMatching(/"card" are not cached, because `key` leaves.*its id/)]],
+    [
+      'an entity',
+      (row) => row,
+      [expect.stringMatching(/"card" are not cached, because `key` leaves.*its id/)],
+    ],
     ['a plain object', (row) => ({ ...row }), []],
   ])('is not shared outside a request, if the key leaves out %s', async (_, argumentOf, lines) => {
     const { app, row, demote, settle, log } = await start({});

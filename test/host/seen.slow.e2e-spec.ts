@@ -371,7 +371,7 @@ describe.each(Object.entries(SERVERS))('on %s', (serverName, server) => {
   });
 
   it.each([
-    ['a table that is not watched', 'SELECT 1 AS n FROM posts, visits', /watch\('visits'\)/],
+    ['a table that is not watched', 'SELECT 1 AS n FROM posts, visits', /breakwater setup visits/],
     ['a function of the app', 'SELECT count_posts() AS n', /the function count_posts\(\)/],
     ['randomness', `SELECT ${server.random} AS n FROM posts`, /rand/i],
   ])('%s stops the storing, unless the TTL is enough', async (_what, sql, reason) => {

@@ -40,11 +40,7 @@ async function accountWith(rights) {
 
 describe('the boot stops, and names the fix,', () => {
   it.each([
-    [
-      'an unknown column',
-      [watch(Book, { by: ['colour'] })],
-      /"colour", which is not a column of books/,
-    ],
+    ['an unknown column', [watch(Book, { by: ['colour'] })], /"colour" is not a column of books/],
     ['a class that is no entity', [watch(Date)], /Date, which is not an entity/],
     [
       'two ways to record one table',
@@ -95,8 +91,8 @@ describe('the boot goes on, and names the fix for a table that is not cached,', 
       watch('reviews'),
       /reviews is not cached. No triggers record.*breakwater triggers/,
     ],
-    ['an unknown table', watch('nothing'), /table nothing, which the database lacks/],
-    ['an unknown column', watch('books', { by: ['colour'] }), /"colour", which is not a column/],
+    ['an unknown table', watch('nothing'), /no table nothing/],
+    ['an unknown column', watch('books', { by: ['colour'] }), /"colour" is not a column/],
   ])('for %s', async (_, declared, message) => {
     expect((await startBooksApp(stores, [declared])).warnings).toEqual(saying(message));
   });
@@ -132,7 +128,7 @@ it('names the setting for an account that may not create triggers while the binl
 it.each([
   [{ key: undefined }, /needs a key/],
   [{ load: async () => [] }, /needs one loader/],
-  [{ dependsOn: undefined }, /needs dependsOn/],
+  [{ dependsOn: undefined, loadOne: undefined, load: async () => [] }, /needs dependsOn/],
   [{ inject: [undefined] }, /import each other/],
   [{ key: keys.text, listKeys: async () => [] }, /cannot have listKeys with a text key/],
 ])('refuses a definition with %p', (mistake, message) => {

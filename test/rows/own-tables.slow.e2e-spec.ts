@@ -50,7 +50,7 @@ describe.each([
   it('an app boots before its migrations, calls through, and caches once they have run', async () => {
     const database = await createDatabase();
     const app = await startPoolApp(database.url, await freshRedis());
-    expect(warnings).toContainEqual(expect.stringMatching(/missing.*npx breakwater tables/));
+    expect(warnings).toContainEqual(expect.stringMatching(/missing.*npx breakwater setup/));
 
     for (const sql of [USERS, ADA]) await database.query(sql);
     for (let n = 0; n < 3; n++) expect(await app.ask(1)).toEqual(['ada', 'origin']);

@@ -389,9 +389,9 @@ describe('names', () => {
   it.each([
     ['bill', /Did you mean other.Bill\? Letter case counts/],
     ['Bill', /not on the search_path needs its schema/],
-    ['nothing', /table nothing, which the database lacks. Run your migrations/],
-    ['shown', /the view shown. Watch the tables that it reads/],
-    ['kept', /the view kept/],
+    ['nothing', /no table nothing. Run your migrations/],
+    ['shown', /shown is a view. Watch the tables that it reads/],
+    ['kept', /kept is a view/],
     ['remote', /remote is a foreign table/],
     ['a b', /needs names of letters/],
   ])('the table %s is refused, with the reason', async (name, message) => {
@@ -463,7 +463,7 @@ describe('replacing the triggers', () => {
     await sql('DROP TABLE breakwater_outbox');
 
     await expect(installTriggers(pool, [posts])).rejects.toThrow(
-      /Add SetUpBreakwaterOnPostgres1798500000001 .* `npx breakwater tables`/,
+      /Add SetUpBreakwaterOnPostgres1798500000001 .* `npx breakwater setup`/,
     );
   });
 });

@@ -303,7 +303,7 @@ function onEveryServer(createDatabase, casesFor, enumType) {
     const stores = await setUp(await createDatabase(), {});
     stores.tables.set('late', watch('late', { by: ['code'] }));
     const host = await start(stores);
-    expect(host.warnings).toEqual([expect.stringMatching(/late is not cached.*lacks/)]);
+    expect(host.warnings).toEqual([expect.stringMatching(/late is not cached.*no table late/)]);
 
     await stores.run([plain('late')]);
     expect(await host.stale(['late'])).toEqual([]);

@@ -56,7 +56,7 @@ async function expectCheckToFollow(database, breakATrigger) {
   const check = (files = '') => breakwater(`check ${files}`.trim(), database.url);
   const failure = (message) => ({ code: 1, stderr: expect.stringMatching(message) });
   const noTriggers = failure(/notes.*npx breakwater triggers/);
-  await expect(check()).rejects.toMatchObject(failure(/missing.*npx breakwater tables/));
+  await expect(check()).rejects.toMatchObject(failure(/missing.*npx breakwater setup/));
 
   await breakwater('tables', database.url);
   await expect(check('caches.mjs')).rejects.toMatchObject(noTriggers);
@@ -69,7 +69,7 @@ async function expectCheckToFollow(database, breakATrigger) {
   await expect(check()).rejects.toMatchObject(failure(/column topic, which is gone/));
   await database.query('ALTER TABLE notes RENAME COLUMN subject TO topic');
   await breakATrigger();
-  await expect(check()).rejects.toMatchObject(noTriggers);
+  await expect(check()).rejects.toMatchObject(failure(/notes.*npx breakwater setup notes/));
 }
 
 describe('on PostgreSQL', () => {

@@ -176,10 +176,11 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
 
   private trust(checkedAt: number, seen: Fingerprints): void {
     const isSettled = (tag: string): boolean => seen.has(tag) && !this.unsettled.has(tag);
-    this.freshness.trustSchema(
-      checkedAt,
-      [VIEWS_TAG, ...this.tables.recordedTags].filter(isSettled),
-    );
+    this.freshness.trustSchema(checkedAt, this.cachedTags.filter(isSettled));
+  }
+
+  private get cachedTags(): string[] {
+    return [VIEWS_TAG, ...this.tables.recordedTags];
   }
 
   private async readFingerprints(): Promise<Fingerprints> {
@@ -207,7 +208,8 @@ export class SchemaGuard implements OnApplicationBootstrap, BeforeApplicationShu
       ? [...this.unsettled]
       : differing.flatMap(([tag]) => (stored.has(tag) ? tag : []));
     if (changed.length > 0) await this.record(changed);
-    if (stored.size < seen.size && !this.isReplacing) {
+    const isMissing = (tag: string): boolean => seen.has(tag) && !stored.has(tag);
+    if (this.cachedTags.some(isMissing) && !this.isReplacing) {
       // Whatever removed a fingerprint may have removed outbox rows too.
       await this.changeTables.changeEpoch();
       // If storing keeps failing, each check must not empty every cache again.
