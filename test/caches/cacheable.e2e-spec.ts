@@ -151,11 +151,6 @@ it.each([
     (library) => library.named('a', () => Object.assign([1], { total: 9 })),
     /property "total"/,
   ],
-  [
-    'a class that it does not know',
-    (library) => library.named('a', () => new (class Cart {})()),
-    /it holds a Cart/,
-  ],
 ])('calls the method each time, with one log line, for %s', async (_, call, message) => {
   const { library, warnings } = await start();
 

@@ -193,6 +193,24 @@ describe('a hit has', () => {
 
     expect(hit.map((row) => row.constructor)).toEqual(namesakes);
   });
+
+  it('a class that nobody has listed, though an entity has its name', async () => {
+    const Own = class Stock {};
+    nextValue = () => new Own();
+    await first.source.bare(key);
+
+    for (let count = 0; count < 3; count++)
+      expect((await second.source.bare(key)).constructor).toBe(Own);
+    expect([first.source.runs, second.source.runs, warnings]).toEqual([1, 1, []]);
+  });
+});
+
+it('asks for `classes` if it cannot tell two classes apart', async () => {
+  nextValue = () => namesakes.map((Row) => new Row());
+
+  for (let count = 0; count < 2; count++)
+    expect((await first.source.bare(key)).map((row) => row.constructor)).toEqual(namesakes);
+  expect([first.source.runs, warnings]).toEqual([2, [expect.stringMatching(/Row.*`classes`/)]]);
 });
 
 it('serves an entity with a lazy relation uncached, so that the relation loads', async () => {

@@ -33,7 +33,7 @@ export interface CallerOptions {
 }
 
 export interface CallSettings extends Omit<CacheTuning, 'strategy'> {
-  /** Classes whose instances a value may hold, besides the DataSource's entities. */
+  /** Needed only to tell apart two classes with one name and the same code. */
   classes?: readonly Type<object>[];
 }
 

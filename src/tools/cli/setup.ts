@@ -32,7 +32,7 @@ export function setUp(given: string[], options: SetupOptions): Promise<string> {
     // This fails for a wrong name, before anything is changed.
     const plan = await planTriggers(source, tables, wanted);
     if (plan.tables.size > 0) warned(source);
-    let done = "Breakwater's tables and triggers are up to date.";
+    let done = 'Set up the tables breakwater_*, and the triggers. For a migration, use --out.';
     if (out) {
       done = `Wrote ${await writeMigration(source, tables, { ...options, ...wanted, out })}. Run it after your other migrations.`;
     } else {

@@ -180,7 +180,7 @@ function cacheCases(create: () => Promise<BlogDatabase>, { seed, sequences }): v
           old = answers;
         }
       }
-      expect(hits.byHand).toBeGreaterThan(27.5 * sequences);
+      expect(hits.byHand).toBeGreaterThan(sequences * pages.length);
       expect(hits.derived).toBeGreaterThanOrEqual(0.9 * hits.byHand);
     },
     TEST_MS,

@@ -10,8 +10,8 @@ import type { Servers } from './databases.js';
 
 interface Recipe {
   file(dialect: string): string;
-  /** The package by which `setup` knows the ORM. */
-  dependency: string;
+  /** What the project's package.json lists. */
+  packages: string[];
   /** The command that makes the database fit the app's schema. */
   update: string;
   setting: RegExp;
@@ -19,14 +19,14 @@ interface Recipe {
 
 const DRIZZLE: Recipe = {
   file: (dialect) => `drizzle-${dialect}.recipe.ts`,
-  dependency: 'drizzle-orm',
+  packages: ['drizzle-orm'],
   update: 'drizzle-kit push --config recipe.ts --verbose --force',
   setting: /tablesFilter:.*/,
 };
 
 const MIKRO_ORM: Recipe = {
   file: () => 'mikro-orm.recipe.ts',
-  dependency: '@mikro-orm/core',
+  packages: ['@mikro-orm/core', '@mikro-orm/cli'],
   update: 'mikro-orm schema:update --config ./recipe.js --run',
   setting: /schemaGenerator:.*/,
 };
@@ -39,7 +39,7 @@ export function recipeCases(
   shared: () => { folder: string; servers: Servers },
 ): void {
   /** A project inside the installed app, so that it finds the packages, and an empty database. */
-  async function copyOf({ file, dependency }: Recipe) {
+  async function copyOf({ file, packages }: Recipe) {
     const { folder, servers } = shared();
     const project = new Project(await mkdtemp(join(folder, 'recipe-')));
     const database = await servers.empty();
@@ -53,7 +53,8 @@ export function recipeCases(
       await project.write('recipe.js', await compile(text));
     }
     await write(source);
-    await project.write('package.json', { type: 'module', dependencies: { [dependency]: '*' } });
+    const dependencies = Object.fromEntries(packages.map((name) => [name, '*']));
+    await project.write('package.json', { type: 'module', dependencies });
     await project.write('tsconfig.json', { compilerOptions: { experimentalDecorators: true } });
 
     /** It throws unless the command exits with 0. */
@@ -94,7 +95,7 @@ export function recipeCases(
     const copy = await copyOf(recipe);
     await copy.run(recipe.update);
     const [, advice] = (await copy.run(SETUP)).split('So that your schema tool');
-    const lines = advice.match(/(?<=^ +)\S.*/gm)!;
+    const lines = advice.match(/(?<=\n +)\S.*/g)!;
     expect(lines).toContainEqual(expect.stringMatching(recipe.setting));
     expect(lines.filter((line) => !copy.source.includes(line))).toEqual([]);
     const tables = await copy.tables();

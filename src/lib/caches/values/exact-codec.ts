@@ -4,7 +4,7 @@ import { sourceOf } from './object-kind.js';
 import { type Class, NotExact, readExactly, writeExactly } from './exact-text.js';
 
 /**
- * Another instance stored this entry, with a class that this one has not met, such as a decimal's.
+ * Another instance stored this entry, with a class that this one has not met.
  * The caller runs the method, and gives its value to `learnFrom`. Later hits can then be read.
  */
 export class UnmetClass extends Error {
@@ -18,13 +18,13 @@ export class UnmetClass extends Error {
 
 /**
  * A decorated method must return the same value on a hit as on a miss. So this codec preserves what
- * JSON would change: dates, big integers, maps, bytes, decimals, computed fields, and instances of
- * the given classes. It refuses whatever a hit could not give back. An entity that lost its class
+ * JSON would change: dates, big integers, maps, bytes, decimals, computed fields, and the classes
+ * of instances. It refuses whatever a hit could not give back. An entity that lost its class
  * would also lose its `@Exclude()` decorators, and could expose a password.
  *
- * With `meetsAnyClass`, no class need be listed. It is for a route, which has nowhere to list them.
+ * It meets a class when it first writes an instance of it. It knows those in `listed` from the start.
  */
-export function exactCodec(listed: readonly Class[], { meetsAnyClass = false } = {}): Codec {
+export function exactCodec(listed: readonly Class[] = []): Codec {
   const names = new Map<Class, string>();
   const classes = new Map<string, Class>();
   function add(type: Class, wanted: string): string {
@@ -37,31 +37,22 @@ export function exactCodec(listed: readonly Class[], { meetsAnyClass = false } =
   }
   for (const type of new Set(listed)) add(type, type.name);
 
-  function meetDecimal(type: Class): string {
-    const id = decimalId(type);
-    // Clones with the same settings work alike, and an app may make a new one for each call.
-    return classes.get(id)?.prototype === type.prototype ? id : add(type, id);
-  }
-
-  function meet(type: Class, instance: object): string | undefined {
-    if (isDecimal(instance)) return meetDecimal(type);
-    // Instances meet classes in any order, so a second class of one name cannot be told apart.
-    return meetsAnyClass && !classes.has(type.name) ? add(type, type.name) : undefined;
+  function meet(type: Class, instance: object): string {
+    const isNumber = isDecimal(instance);
+    const id = idOf(type, isNumber);
+    const known = classes.get(id);
+    // Clones of a decimal with the same settings work alike, and an app may make one for each call.
+    if (known?.prototype === type.prototype) return id;
+    if (!known || isNumber) return add(type, id);
+    // Instances meet classes in any order, so they could not agree on which is which.
+    throw new Error(
+      `it holds two classes named ${type.name} with the same code, which a hit could not tell ` +
+        'apart. Return plain data, or list both in `classes`',
+    );
   }
 
   function write(value: unknown): string {
-    const unlisted = new Set<string>();
-    const text = writeExactly(value, (type, instance) => {
-      const name = names.get(type) ?? meet(type, instance);
-      if (name === undefined) unlisted.add(type.name);
-      return name ?? '';
-    });
-    if (unlisted.size === 0) return text;
-    // Said last, when it is known that nothing else is in the way.
-    throw new Error(
-      `it holds a ${[...unlisted].join(' and a ')}, which a hit could not give back. ` +
-        'Return plain data, or list each class in `classes`',
-    );
+    return writeExactly(value, (type, instance) => names.get(type) ?? meet(type, instance));
   }
 
   function learnFrom(value: unknown): void {
@@ -97,7 +88,7 @@ export function exactCodec(listed: readonly Class[], { meetsAnyClass = false } =
 
 /**
  * decimal.js (which is also Prisma's `Decimal`), big.js and bignumber.js keep a number as a sign,
- * an exponent and digits, and nothing else. So their classes need not be listed.
+ * an exponent and digits, and nothing else.
  */
 export function isDecimal(instance: object): boolean {
   const fields = Object.keys(instance).filter((name) => name !== 'constructor');
@@ -105,10 +96,10 @@ export function isDecimal(instance: object): boolean {
 }
 
 /**
- * The same in every process that runs this code. A class's name would not do: each clone of
- * `Decimal` has that name, and a precision of its own.
+ * The same in every process that runs this code. A class's name would not do: an entity and its DTO
+ * often share one, and each clone of `Decimal` has a precision of its own.
  */
-function decimalId(type: Class): string {
-  const settings = Object.entries(type).filter(([, setting]) => Object(setting) !== setting);
-  return `decimal ${hash('sha256', sourceOf(type) + settings.join(), 'base64url').slice(0, 12)}`;
+function idOf(type: Class, hasSettings: boolean): string {
+  const settings = Object.entries(hasSettings ? type : {}).filter(([, one]) => Object(one) !== one);
+  return `${type.name} ${hash('sha256', sourceOf(type) + settings.join(), 'base64url').slice(0, 12)}`;
 }

@@ -233,7 +233,7 @@ export class CachedRoutes {
 }
 
 function exactRouteCodec(): Codec {
-  const exact = exactCodec([], { meetsAnyClass: true });
+  const exact = exactCodec();
   // A loader says "absent" with `undefined`, which to a method is a value like any other.
   return { ...exact, encode: (value) => exact.encode(value ?? null) };
 }
