@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { Injectable } from '@nestjs/common';
-import { instanceToPlain } from 'class-transformer';
+import { Exclude, instanceToPlain } from 'class-transformer';
 import Decimal from 'decimal.js';
 import { AfterLoad, Column, Entity, ManyToOne, PrimaryColumn } from 'typeorm';
 import { Cacheable, defineCache, keys } from '../../src/lib/index.js';
@@ -43,6 +43,9 @@ class Purse {
   }
 }
 class Registry extends Map {}
+class Status {
+  static ACTIVE = new Status();
+}
 const namesakes = [1, 2].map(() => class Row {});
 const Coarse = Decimal.clone({ precision: 3 });
 
@@ -205,6 +208,17 @@ describe('a hit has', () => {
   });
 });
 
+it('does not give an entry a class with the same code, but other hidden fields', async () => {
+  const [Open, Guarded] = [1, 2].map(() => class Account {});
+  Exclude()(Guarded.prototype, 'password');
+  nextValue = () => new Open();
+  await second.source.bare(key, 'open');
+  nextValue = () => new Guarded();
+  await first.source.bare(key);
+
+  expect((await second.source.bare(key)).constructor).toBe(Guarded);
+});
+
 it('asks for `classes` if it cannot tell two classes apart', async () => {
   nextValue = () => namesakes.map((Row) => new Row());
 
@@ -225,6 +239,7 @@ it.each([
   ['#private fields', new Purse(), /a Purse with #private/],
   ['a tie to a session', Object.defineProperty({}, '__helper', { value: {} }), /"__helper"/],
   ['a symbol as a key', Object.assign(new Tree(), { [Symbol('tag')]: 1 }), /Symbol\(tag\)/],
+  ['a member of an enum class', Status.ACTIVE, /a Status, a class with constants/],
   ['a method of its own', { save() {} }, /a function in "save"/],
   ['a subclass of Map', new Registry([[1, 2]]), /a Registry, which extends/],
   ['a Date with a property', Object.assign(new Date(), { zone: 'UTC' }), /property "zone"/],

@@ -1,6 +1,7 @@
 // An app with one module line and one bare decorator, the same on each server.
 import { setImmediate } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
+import { CatchUp } from '../../src/lib/core/log/catch-up.js';
 import { Deriver } from '../../src/lib/derived/deriver.js';
 import {
   BreakwaterModule,
@@ -73,10 +74,11 @@ export async function startBareApp(database, { caches = [], ...options } = {}) {
   );
   stopWithApps(close);
   const derive = jest.spyOn(app.get(Deriver), 'derive');
+  const confirm = jest.spyOn(app.get(CatchUp), 'confirm');
   /** Until each value so far has its final tags. */
   async function probesEnded() {
-    await Promise.all(derive.mock.results.map(({ value }) => value?.narrower));
-    derive.mockClear();
+    await Promise.all(confirm.mock.results.map(({ value }) => value));
+    for (const spy of [derive, confirm]) spy.mockClear();
     await setImmediate();
     await setImmediate();
   }

@@ -58,6 +58,37 @@ describeOnEachServer('an app with a bare decorator', (freshDatabase, server) => 
     expect(await bare.rows(AUTHOR, [1])).toEqual([{ name: 'bob' }]);
   });
 
+  it('does not let a probe hide a write that the instance already knows of', async () => {
+    const bare = await start();
+    const release = holdProbes();
+    const oneOff = { name: 'author', key: 1, consistency: 'bounded' };
+    const read = () => bare.app.get(CacheService).getOrLoad(oneOff, () => bare.query(AUTHOR, [1]));
+    await read();
+    await bare.query(rename(1, 'al'));
+    await bare.settle();
+
+    // The probe will find only user 2, before any heartbeat shows why.
+    await database.query('UPDATE articles SET author_id = 2 WHERE id = 1');
+    release();
+    await bare.probesEnded();
+    expect(await read()).toEqual([{ name: 'bob' }]);
+  });
+
+  it('begins the deadline of a probe only with its turn', async () => {
+    const bare = await start();
+    const own = bare.app.get(Database);
+    const probe = own.probe.bind(own);
+    const running = [0];
+    jest.spyOn(own, 'probe').mockImplementation((...sql) => {
+      running.push(running.at(-1) + 1);
+      return probe(...sql).finally(() => running.push(running.at(-1) - 1));
+    });
+
+    await Promise.all([1, 2, 3, 4].map((id) => bare.rows(AUTHOR, [id])));
+    await bare.probesEnded();
+    expect(Math.max(...running)).toBe(1);
+  });
+
   it('depends on the whole table if a probe fails', async () => {
     const bare = await start();
     const own = bare.app.get(Database);

@@ -30,7 +30,8 @@ export class LoadScope {
   /** Further tags that the loaded values depend on. */
   readonly tags = new Set<string>();
   /** The same, from reads whose tags are still being narrowed. */
-  readonly provisional: { tags: readonly string[]; narrowerTags: Promise<string[]> }[] = [];
+  readonly provisional: { tags: readonly string[]; narrowerTags: Promise<readonly string[]> }[] =
+    [];
   /** The earliest expiry of the values that the load read from other caches. */
   expiresAt = Infinity;
   /** Set if it read a value that was marked stale. Its own values are then marked too. */

@@ -115,7 +115,7 @@ export class Packer {
         ? limited([declared, views, tags, ...inherited].flat())
         : []),
     ];
-    const final = (derived: Partial<Derived>, inherited: string[][]): string[] => {
+    const final = (derived: Partial<Derived>, inherited: (readonly string[])[]): string[] => {
       const tags = all(derived, inherited);
       this.history.noteStored(tags, derived.wholeBecause);
       return tags;

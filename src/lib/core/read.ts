@@ -147,7 +147,7 @@ export class ReadPath {
       callerBeganAt === undefined ? before : freshness.asOf(callerBeganAt);
 
     const loaded = await leases.holding(lease, this.throughGate(read)); // Steps 7 and 8.
-    const { content, tags, narrowerTags, staleBecause } = loaded;
+    const { content, tags, staleBecause } = loaded;
     const lifetime = lifetimeWithJitter(loaded, before.queriedAt, settings, policy.jitter);
     const copy: Copy = { content, tags, stamp, queriedAt, ...lifetime };
     if (staleBecause) {
@@ -158,6 +158,7 @@ export class ReadPath {
 
     // 9. Fill. A key that has no row is stored too, as an *absent marker*.
     const isWanted = content.kind === 'found' || policy.cacheAbsent;
+    const narrowerTags = loaded.narrowerTags && catchUp.confirm(copy, loaded.narrowerTags);
     const fill = await (isWanted && narrowerTags
       ? this.fillLater(read, lease, copy, narrowerTags)
       : leases.fill(read, lease, isWanted ? copy : undefined));
@@ -172,7 +173,7 @@ export class ReadPath {
     read: Read,
     lease: Lease | undefined,
     copy: Copy,
-    narrowerTags: Promise<string[]>,
+    narrowerTags: Promise<readonly string[]>,
   ): Promise<FillResult> {
     const { id, policy, reader } = read;
     const narrowed = this.leases.holding(lease, narrowerTags).then((tags) => ({ ...copy, tags }));

@@ -8,6 +8,7 @@
 //
 // A probe runs after the query, and needs no snapshot in common with it. It reads only rows that the
 // value already depends on. So if a write changes its answer, that write outdates the value too.
+// `confirm` in `core/log/catch-up.ts` makes sure that such a write is known before the tags are used.
 import { fold } from '../core/log/spellings.js';
 import { refuse } from '../host/sql/tree.js';
 import type { StoredColumn } from '../rows/catalog/catalog.js';

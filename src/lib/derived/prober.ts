@@ -2,6 +2,7 @@ import type { Database } from '../stores/database/database.js';
 import type { Sql } from '../stores/database/own-sql.js';
 import type { StoredColumn } from '../rows/catalog/catalog.js';
 import { quote } from '../rows/triggers/mysql-body.js';
+import { OneAtATime } from '../support/one-at-a-time.js';
 import { withoutContext } from '../support/without-context.js';
 import type { Probe, Probed } from './covers.js';
 
@@ -9,22 +10,27 @@ import type { Probe, Probed } from './covers.js';
 const MAX_VALUES = 200;
 /** There is no DISTINCT, which could scan a million rows to find three values. */
 const MAX_ROWS = 2000;
-/** Probes take turns on one connection. If this many wait, the database is too busy for more. */
-const MAX_WAITING = 200;
+/** Probes take turns on one connection. One that has waited this long is dropped. */
+const MAX_WAIT_MS = 1000;
 
 /** Runs probes on a connection of their own, so that they take none from the app or the heartbeat. */
 export class Prober {
   sent = 0;
-  private waiting = 0;
+  /** Outside the pool, so that a probe's deadline begins with its turn. A missed one costs the connection. */
+  private readonly turns = new OneAtATime();
 
   constructor(private readonly database: Database) {}
 
   /** It never rejects. */
-  async ask(probe: Probe): Promise<Probed> {
+  ask(probe: Probe): Promise<Probed> {
+    const lastChance = performance.now() + MAX_WAIT_MS;
+    return this.turns.run(() => this.send(probe, lastChance));
+  }
+
+  private async send(probe: Probe, lastChance: number): Promise<Probed> {
     const joined = `it is joined to ${probe.use.table.name}`;
-    if (this.waiting >= MAX_WAITING)
+    if (performance.now() > lastChance)
       return { failure: `${joined}, and too many probes were waiting` };
-    this.waiting++;
     this.sent++;
     try {
       const { database } = this;
@@ -38,8 +44,6 @@ export class Prober {
       return [...values].map((hex) => Buffer.from(hex, 'hex').toString());
     } catch {
       return { failure: `${joined}, and the probe of that table failed` };
-    } finally {
-      this.waiting--;
     }
   }
 }

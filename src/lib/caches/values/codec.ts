@@ -95,18 +95,34 @@ export function isBytes(value: unknown): boolean {
 interface Decorators {
   getStrategy(type: unknown): string;
   getExcludedMetadatas(type: unknown): { options?: { toClassOnly?: boolean } }[];
+  getExposedMetadatas(type: unknown): object[];
 }
 
 const STORAGE_FILE = 'class-transformer/cjs/storage.js';
 
 const known = new WeakMap<object, boolean>();
 
+function decoratorStores(): Decorators[] {
+  const copies = requiredCopiesOf<{ defaultMetadataStorage: Decorators }>(STORAGE_FILE);
+  return copies.map(({ defaultMetadataStorage }) => defaultMetadataStorage);
+}
+
+/** What a class's decorators tell a serialiser to show and to hide. Its source text lacks that. */
+export function visibilityOf(type: object): string {
+  const rules = decoratorStores().map((decorators) => [
+    decorators.getStrategy(type),
+    decorators.getExcludedMetadatas(type),
+    decorators.getExposedMetadatas(type),
+  ]);
+  return JSON.stringify(rules);
+}
+
 /** Whether Nest's serialiser, or the app's own `instanceToPlain`, would hide a field of this class. */
 function hidesFields(type: object): boolean {
   let hides = known.get(type);
   if (hides === undefined) {
-    hides = requiredCopiesOf<{ defaultMetadataStorage: Decorators }>(STORAGE_FILE).some(
-      ({ defaultMetadataStorage: decorators }) =>
+    hides = decoratorStores().some(
+      (decorators) =>
         decorators.getStrategy(type) === 'excludeAll' ||
         decorators.getExcludedMetadatas(type).some(({ options }) => !options?.toClassOnly),
     );

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { Codec } from './codec.js';
+import { type Codec, visibilityOf } from './codec.js';
 import { sourceOf } from './object-kind.js';
 import { type Class, NotExact, readExactly, writeExactly } from './exact-text.js';
 
@@ -39,6 +39,9 @@ export function exactCodec(listed: readonly Class[] = []): Codec {
 
   function meet(type: Class, instance: object): string {
     const isNumber = isDecimal(instance);
+    // Callers compare the members of an enum by identity, which a copy does not have.
+    if (!isNumber && Object.values(type).some((one) => one?.constructor === type))
+      throw new NotExact(`a ${type.name}, a class with constants of its own kind`);
     const id = idOf(type, isNumber);
     const known = classes.get(id);
     // Clones of a decimal with the same settings work alike, and an app may make one for each call.
@@ -101,5 +104,7 @@ export function isDecimal(instance: object): boolean {
  */
 function idOf(type: Class, hasSettings: boolean): string {
   const settings = Object.entries(hasSettings ? type : {}).filter(([, one]) => Object(one) !== one);
-  return `${type.name} ${hash('sha256', sourceOf(type) + settings.join(), 'base64url').slice(0, 12)}`;
+  let code = visibilityOf(type) + settings.join();
+  for (let next = type; next; next = Object.getPrototypeOf(next)) code += sourceOf(next);
+  return `${type.name} ${hash('sha256', code, 'base64url').slice(0, 12)}`;
 }

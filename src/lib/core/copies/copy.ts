@@ -59,7 +59,7 @@ export interface StampedAnswer {
   /** If the value was just loaded: the stamp and time of its query. Those of `stamped` may be older. */
   query?: Stamped;
   /** See `Loaded`. */
-  narrowerTags?: Promise<string[]>;
+  narrowerTags?: Promise<readonly string[]>;
 }
 
 /**

@@ -64,6 +64,23 @@ export class CatchUp {
     await trace.time('heartbeat', () => this.ifQuick());
   }
 
+  /**
+   * Gives the narrower tags if they are right for the copy, and otherwise its own. They come from
+   * *probes*, which read the database after the query did, and may have seen a later write:
+   *
+   *     load:    read article 1, by user 7 .................. probe: article 1 is by user 8
+   *     writer:              rename user 7, give article 1 to user 8
+   *
+   * These tags lack user 7. They have article 1, but the log may not show that write yet. So they
+   * count only if the copy passes the check after a heartbeat that began after the probes.
+   */
+  async confirm(copy: Stamped, narrowerTags: Promise<string[]>): Promise<readonly string[]> {
+    const tags = await narrowerTags;
+    const reader = this.freshness.reader('strong');
+    await this.now();
+    return this.freshness.check({ ...copy, tags }, reader) === 'current' ? tags : copy.tags;
+  }
+
   /** Clients can cause these heartbeats, so they pass the gate. */
   private beat(): Promise<void> {
     // A heartbeat can fail on a healthy database, and must not open the gate's breaker then.
