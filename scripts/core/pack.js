@@ -65,7 +65,8 @@ async function deliver(tarball) {
 
 /** What the code imports, and is not a peer, is a dependency in the version that we test with. */
 function manifest(imported) {
-  const dependencies = {};
+  // Yarn installs no peers, and an app without Redis has no ioredis. An app's own copy is shared.
+  const dependencies = { ioredis: core.peerDependencies.ioredis };
   for (const name of imported.filter((one) => !(one in core.peerDependencies))) {
     dependencies[name] = main.dependencies[name];
     if (!dependencies[name]) throw new Error(`The library imports ${name}, which is not listed.`);

@@ -25,6 +25,7 @@ const config = defineConfig({
   clientUrl: url,
   entities: [User, Article],
   // Without this line, `mikro-orm schema:update` drops Breakwater's tables.
+  // From MikroORM 7.1, add `ignoreTriggers: true` and `ignoreRoutines: true`, for its triggers.
   schemaGenerator: { skipTables: [/^breakwater_/] },
 });
 export default config;

@@ -43,9 +43,8 @@ export async function generateTriggers(files: string[], options: TriggersOptions
 export function warned<Source extends DatabaseSource>(source: Source): Source {
   if (queryableOf(source).dialect === 'mysql') {
     console.warn(
-      'MySQL reports a wrong insert id for a statement that calls LAST_INSERT_ID(value) and fires a ' +
-        'trigger. Breakwater mends that in your app. Other programs that do this on a watched table ' +
-        'must ask SELECT LAST_INSERT_ID() instead.',
+      'Only if another program calls LAST_INSERT_ID(value) in a write to a watched table: it must ' +
+        'now ask SELECT LAST_INSERT_ID() for that value. Ordinary insert ids do not change.',
     );
   }
   return source;

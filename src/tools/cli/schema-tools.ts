@@ -21,7 +21,8 @@ const SETTINGS: Record<string, (tables: string[], dialect: DialectName) => strin
       ? "  tablesFilter: ['!breakwater_*'],"
       : `  tablesFilter: ['!breakwater_!(outbox)'],\nand to your schema:${DRIZZLE_OUTBOX}`),
   '@mikro-orm/core': () =>
-    'your MikroORM options:\n  schemaGenerator: { skipTables: [/^breakwater_/] },',
+    'your MikroORM options:\n  schemaGenerator: { skipTables: [/^breakwater_/] },\n' +
+    'From MikroORM 7.1, also set `ignoreTriggers: true` and `ignoreRoutines: true` there.',
   '@prisma/client': (tables) =>
     'prisma.config.ts:\n  experimental: { externalTables: true },\n' +
     `  tables: { external: [${tables.map((name) => `'${name}'`).join(', ')}] },`,

@@ -244,6 +244,18 @@ function mikroOrmCases(): void {
     expect(await readAs(0)).toBeNull();
     expect(app.logs).toContain('a `tenant` function');
   });
+
+  it.each([false, true])(
+    'gives no hit to a caller with a schema of its own (forked: %s)',
+    async (inFork) => {
+      const id = await app.freshNote();
+      const { run } = await app.warm(id, 'ifVisible');
+      const { url } = app.database;
+      const schema = url.startsWith('postgres') ? 'public' : new URL(url).pathname.slice(1);
+      const answer = await app.ask('GET', 'readWithSchema', { id, schema, inFork });
+      expect([answer.text, answer.run === run]).toEqual(['old', false]);
+    },
+  );
 }
 
 function observedCases(): void {

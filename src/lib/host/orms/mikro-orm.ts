@@ -1,6 +1,5 @@
-import { isDeepStrictEqual } from 'node:util';
 import { copiesOf, type ExportedClasses, requiredCopiesOf } from '../../support/packages.js';
-import { wrap } from '../drivers/wrap.js';
+import { type Method, wrap } from '../drivers/wrap.js';
 import { currentLoad, hasTenant, type RunningLoad } from './loads.js';
 
 const ENTRY_FILE = '@mikro-orm/core/index.js';
@@ -12,10 +11,8 @@ interface Entity {
 interface EntityManager {
   /** True for `orm.em`, from which each request's manager is forked. */
   global: boolean;
-  config: object;
-  filters: object;
-  filterParams: object;
-  _schema?: string;
+  /** Gives the manager of the calling code's request, if this one follows requests. */
+  getContext(validate: false): EntityManager;
 }
 
 interface RequestContexts {
@@ -25,8 +22,8 @@ interface RequestContexts {
 const requestContexts = new Set<RequestContexts>();
 /** The entities that each load has read from the database, and the managers that it has forked. */
 const made = new WeakMap<RunningLoad, WeakSet<object>>();
-/** By the configuration, which a manager shares with its forks. */
-const globalManagers = new WeakMap<object, EntityManager>();
+/** The managers that have filters or a schema of their own, or were forked from such a one. */
+const customised = new WeakSet<EntityManager>();
 
 export function isMikroOrmLoaded(): boolean {
   return requiredCopiesOf(ENTRY_FILE).length > 0;
@@ -34,7 +31,10 @@ export function isMikroOrmLoaded(): boolean {
 
 export async function wrapMikroOrm(): Promise<void> {
   for (const copy of await copiesOf('@mikro-orm/core', ENTRY_FILE)) {
-    if (copy.RequestContext) requestContexts.add(copy.RequestContext as RequestContexts);
+    const contexts = copy.RequestContext as RequestContexts | undefined;
+    if (!contexts || requestContexts.has(contexts)) continue;
+    requestContexts.add(contexts);
+    noteCustomised(copy);
     refuseEarlierEntities(copy);
     refuseCallersFilters(copy);
     bypassResultCache(copy);
@@ -80,10 +80,9 @@ function refuseEarlierEntities({ UnitOfWork, IdentityMap }: ExportedClasses): vo
 function refuseCallersFilters({ EntityManager }: ExportedClasses): void {
   wrap<EntityManager>(EntityManager?.prototype, 'getContext', (original) => {
     return function (...args) {
-      if (this.global) globalManagers.set(this.config, this);
       const manager = original.apply(this, args) as EntityManager;
       const load = currentLoad();
-      if (load && !made.get(load)?.has(manager) && differsByCaller(manager) && !hasTenant(load)) {
+      if (load && !made.get(load)?.has(manager) && customised.has(manager) && !hasTenant(load)) {
         load.privateBecause =
           "its caller's EntityManager has filters or a schema of its own. " +
           'Give BreakwaterModule.forRoot a `tenant` function that returns what they depend on';
@@ -93,9 +92,12 @@ function refuseCallersFilters({ EntityManager }: ExportedClasses): void {
   });
   // A fork starts with the filters of its source, which `fork` gets from `getContext`. What the load
   // then sets on it comes from the load's own arguments.
-  wrap(EntityManager?.prototype, 'fork', (original) => {
+  wrap<EntityManager>(EntityManager?.prototype, 'fork', (original) => {
     return function (...args) {
+      const [options] = args as [{ schema?: string; disableContextResolution?: boolean }?];
+      const source = options?.disableContextResolution ? this : this.getContext(false);
       const fork = original.apply(this, args) as EntityManager;
+      if (options?.schema || customised.has(source)) customised.add(fork);
       noteMade(fork);
       return fork;
     };
@@ -109,19 +111,26 @@ function refuseCallersFilters({ EntityManager }: ExportedClasses): void {
 export function tenantByFilters(): string | undefined {
   for (const contexts of requestContexts) {
     for (const manager of contexts.currentRequestContext()?.map.values() ?? []) {
-      if (differsByCaller(manager)) return 'a caller with filters';
+      if (customised.has(manager)) return 'a caller with filters';
     }
   }
   return undefined;
 }
 
-function differsByCaller(manager: EntityManager): boolean {
-  const common = globalManagers.get(manager.config);
-  return (
-    manager._schema !== common?._schema ||
-    !isDeepStrictEqual(manager.filterParams, common?.filterParams ?? {}) ||
-    !isDeepStrictEqual(manager.filters, common?.filters ?? {})
-  );
+/** MikroORM 7 keeps a manager's filters and schema private, so we note the calls that set them. */
+function noteCustomised({ EntityManager }: ExportedClasses): void {
+  const prototype = EntityManager!.prototype!;
+  const noting = (original: Method<EntityManager>): Method<EntityManager> =>
+    function (...args) {
+      const manager = this.getContext(false);
+      if (!manager.global) customised.add(manager);
+      return original.apply(this, args);
+    };
+  for (const name of ['addFilter', 'setFilterParams']) wrap(prototype, name, noting);
+  const schema: { set?: Method<EntityManager> } = {
+    ...Object.getOwnPropertyDescriptor(prototype, 'schema'),
+  };
+  if (schema.set) Object.defineProperty(prototype, 'schema', { set: noting(schema.set) });
 }
 
 /** MikroORM's result cache knows nothing of writes. In a load it is neither read nor filled. */

@@ -37,7 +37,6 @@ function cache(name, read, dependsOn = onNote) {
     dependsOn,
     key: (id) => id,
     consistency: 'bounded',
-    classes: store.classes,
   });
   addMethod(name, read, cacheable);
 }

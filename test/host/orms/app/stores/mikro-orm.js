@@ -33,8 +33,6 @@ export async function open({ dialect, url, replicaUrl }) {
   const authorOf = async (id) => (await em.findOneOrFail(Author, id)).text;
   return {
     forRoot: { url },
-    // An app may try this to have its entities cached. A copy of one would not be saved by `flush`.
-    classes: [Note, Author],
     // As MikroORM's middleware does for each request.
     inContext: (work) => RequestContext.create(em, work),
     row: (id) => em.findOneOrFail(Note, id),
@@ -73,6 +71,11 @@ export async function open({ dialect, url, replicaUrl }) {
         const { text: note } = await cached.entity(id);
         note.text = text;
         await em.flush();
+      },
+      readWithSchema({ id, schema, inFork }, cached) {
+        if (inFork) return RequestContext.create(em, () => cached.ifVisible(id), { schema });
+        em.schema = schema;
+        return cached.ifVisible(id);
       },
       readWithFilter({ id, author }, cached) {
         em.addFilter('ofAuthor', { author }, [Note]);
