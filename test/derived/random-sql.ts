@@ -99,7 +99,7 @@ export function randomSql(dice, server) {
       [
         1,
         () =>
-          `(${sql}, ${column(sources, 'id')[1]}) IN (${some(2, () => `(${constant(name)}, ${constant('id')})`)})`,
+          `(${sql}, ${column(sources, 'id')[1]}) IN (${some(2, () => `(${constant(name)}, ${constant('id')})`).join()})`,
       ],
       [1, () => `${sql} = ${pick(oddValues(name))}`],
       [3 * deep, () => `(${inner()} OR ${inner()})`],

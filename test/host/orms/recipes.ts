@@ -9,7 +9,7 @@ import { eventually, PACKAGE_ROOT } from '../../support/index.js';
 import type { Servers } from './databases.js';
 
 interface Recipe {
-  file(dialect: string): string;
+  file: (dialect: string) => string;
   /** What the project's package.json lists. */
   packages: string[];
   /** The command that makes the database fit the app's schema. */
@@ -68,7 +68,7 @@ export function recipeCases(
       const rows = await database.query(
         `SELECT table_name AS name FROM information_schema.tables WHERE table_schema = ${here}`,
       );
-      return rows.map(({ name }) => name).toSorted();
+      return rows.map(({ name }) => String(name)).toSorted();
     }
 
     async function expectCachingToWork() {
