@@ -68,7 +68,7 @@ export function recipeCases(
       const rows = await database.query(
         `SELECT table_name AS name FROM information_schema.tables WHERE table_schema = ${here}`,
       );
-      return rows.map(({ name }) => String(name)).toSorted();
+      return new Set(rows.map(({ name }) => name));
     }
 
     async function expectCachingToWork() {
@@ -119,7 +119,7 @@ export function recipeCases(
     await database.query('CREATE TABLE articles (id int PRIMARY KEY, title text, author_id int)');
     await run('drizzle-kit generate --config recipe.ts --custom --name breakwater');
     await run(`${SETUP} --out drizzle/0000_breakwater.sql`);
-    expect(await tables()).toEqual(['articles', 'users']);
+    expect(await tables()).toEqual(new Set(['articles', 'users']));
     await run('drizzle-kit migrate --config recipe.ts');
     await expectCachingToWork();
   });
