@@ -5,8 +5,9 @@ import ts from 'typescript';
 const ROOT = join(import.meta.dirname, '../..');
 
 it("checks a cache's name, key and value, and finds no fault in the manual's recipes", () => {
+  // `test/host/orms/recipes.ts` checks those whose ORM is not installed here.
   const recipes = readdirSync(join(ROOT, 'test/recipes')).filter((file) =>
-    file.endsWith('.recipe.ts'),
+    /^(?!drizzle|mikro).*\.recipe\.ts$/.test(file),
   );
   const files = ['test/caches/type-cases.ts', ...recipes.map((file) => `test/recipes/${file}`)].map(
     (file) => join(ROOT, file),

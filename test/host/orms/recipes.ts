@@ -31,6 +31,15 @@ const MIKRO_ORM: Recipe = {
   setting: /schemaGenerator:.*/,
 };
 
+const COMPILER_OPTIONS = {
+  experimentalDecorators: true,
+  module: 'nodenext',
+  strict: true,
+  skipLibCheck: true,
+  types: ['node'],
+  typeRoots: [join(PACKAGE_ROOT, 'node_modules/@types')],
+};
+
 const SETUP = 'breakwater setup users articles';
 
 /** `shared` gives the folder of the installed app, and the servers of this dialect. */
@@ -55,7 +64,11 @@ export function recipeCases(
     await write(source);
     const dependencies = Object.fromEntries(packages.map((name) => [name, '*']));
     await project.write('package.json', { type: 'module', dependencies });
-    await project.write('tsconfig.json', { compilerOptions: { experimentalDecorators: true } });
+    await project.write('tsconfig.json', {
+      compilerOptions: COMPILER_OPTIONS,
+      files: ['recipe.ts'],
+    });
+    await project.run(join(PACKAGE_ROOT, 'node_modules/.bin/tsc'), ['--noEmit']);
 
     /** It throws unless the command exits with 0. */
     function run(line: string) {
