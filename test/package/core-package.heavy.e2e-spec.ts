@@ -76,6 +76,7 @@ it('brings nothing of the service along', async () => {
     '@opentelemetry/api',
     'commander',
     'dotenv',
+    'ioredis',
     'ipaddr.js',
     'libpg-query',
     'redlock',
