@@ -15,7 +15,6 @@ const MAX_WAIT_MS = 1000;
 
 /** Runs probes on a connection of their own, so that they take none from the app or the heartbeat. */
 export class Prober {
-  sent = 0;
   /** Outside the pool, so that a probe's deadline begins with its turn. A missed one costs the connection. */
   private readonly turns = new OneAtATime();
 
@@ -31,7 +30,6 @@ export class Prober {
     const joined = `it is joined to ${probe.use.table.name}`;
     if (performance.now() > lastChance)
       return { failure: `${joined}, and too many probes were waiting` };
-    this.sent++;
     try {
       const { database } = this;
       const sql = database.dialect === 'mysql' ? onMysql(probe) : onPostgres(probe);

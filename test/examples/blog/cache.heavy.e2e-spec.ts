@@ -94,6 +94,21 @@ function cacheCases(create: () => Promise<BlogDatabase>, { seed, sequences }): v
     return waitFor(async () => (await redis.client.keys('*:lease:*')).length === 0);
   }
 
+  /** Gives the answers for the first rows, which both instances have then cached. */
+  async function startAfresh(pages: Page[]) {
+    await resetRows(database);
+    await writesLogged();
+    return expectUncachedAnswers(pages);
+  }
+
+  /** Performs the write, and gives the rows before and after it. */
+  async function rowsAround(write) {
+    await probesEnded();
+    const before = await readRows(database);
+    await perform(write, before, instances, database);
+    return [before, await readRows(database)];
+  }
+
   const anySequence = () =>
     fc.array(anyWrite(NAMES, database.hasExactTriggers ? 2 : 0), { minLength: 8, maxLength: 8 });
 
@@ -103,14 +118,9 @@ function cacheCases(create: () => Promise<BlogDatabase>, { seed, sequences }): v
       const pages = pagesOf(database.pageNames);
       const seen = { hits: 0, changes: 0, cascades: 0, truncates: 0 };
       const property = fc.asyncProperty(anySequence(), async (writes) => {
-        await resetRows(database);
-        await writesLogged();
-        let old = await expectUncachedAnswers(pages);
+        let old = await startAfresh(pages);
         for (const write of writes) {
-          await probesEnded();
-          const before = await readRows(database);
-          await perform(write, before, instances, database);
-          const after = await readRows(database);
+          const [before, after] = await rowsAround(write);
           const answers = await readAll(uncached, pages);
           const hits = pages.filter(
             (page) =>
@@ -158,15 +168,10 @@ function cacheCases(create: () => Promise<BlogDatabase>, { seed, sequences }): v
       const hits = { derived: 0, byHand: 0 };
       let turns = 0;
       for (const writes of fc.sample(anySequence(), { ...SEEDED, seed, numRuns: sequences })) {
-        await resetRows(database);
-        await writesLogged();
-        let old = await expectUncachedAnswers(pages);
+        let old = await startAfresh(pages);
         for (const write of writes) {
-          await probesEnded();
-          const before = await readRows(database);
-          await perform(write, before, instances, database);
+          const [before, after] = await rowsAround(write);
           await writesLogged();
-          const after = await readRows(database);
           const answers = await readAll(uncached, pages);
           // The instances take turns, so a hit often needs the other's entry in Redis.
           const instance = instances[turns++ % instances.length];
@@ -180,7 +185,7 @@ function cacheCases(create: () => Promise<BlogDatabase>, { seed, sequences }): v
           old = answers;
         }
       }
-      expect(hits.byHand).toBeGreaterThan(sequences * pages.length);
+      expect(hits.byHand).toBeGreaterThan(27.5 * sequences);
       expect(hits.derived).toBeGreaterThanOrEqual(0.9 * hits.byHand);
     },
     TEST_MS,

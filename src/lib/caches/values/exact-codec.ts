@@ -37,16 +37,19 @@ export function exactCodec(listed: readonly Class[] = []): Codec {
   }
   for (const type of new Set(listed)) add(type, type.name);
 
+  function meetDecimal(type: Class): string {
+    const id = decimalId(type);
+    // Clones with the same settings work alike, and an app may make a new one for each call.
+    return classes.get(id)?.prototype === type.prototype ? id : add(type, id);
+  }
+
   function meet(type: Class, instance: object): string {
-    const isNumber = isDecimal(instance);
+    if (isDecimal(instance)) return meetDecimal(type);
     // Callers compare the members of an enum by identity, which a copy does not have.
-    if (!isNumber && Object.values(type).some((one) => one?.constructor === type))
+    if (Object.values(type).some((one) => one?.constructor === type))
       throw new NotExact(`a ${type.name}, a class with constants of its own kind`);
-    const id = idOf(type, isNumber);
-    const known = classes.get(id);
-    // Clones of a decimal with the same settings work alike, and an app may make one for each call.
-    if (known?.prototype === type.prototype) return id;
-    if (!known || isNumber) return add(type, id);
+    const id = classId(type);
+    if (!classes.has(id)) return add(type, id);
     // Instances meet classes in any order, so they could not agree on which is which.
     throw new Error(
       `it holds two classes named ${type.name} with the same code, which a hit could not tell ` +
@@ -98,13 +101,20 @@ export function isDecimal(instance: object): boolean {
   return /^[cd],e,s$/.test(fields.toSorted().join()) && 'toJSON' in instance;
 }
 
-/**
- * The same in every process that runs this code. A class's name would not do: an entity and its DTO
- * often share one, and each clone of `Decimal` has a precision of its own.
- */
-function idOf(type: Class, hasSettings: boolean): string {
-  const settings = Object.entries(hasSettings ? type : {}).filter(([, one]) => Object(one) !== one);
-  let code = visibilityOf(type) + settings.join();
+/** An entity and its DTO often share a name. This searches the loaded files, so it is slow. */
+function classId(type: Class): string {
+  let code = visibilityOf(type);
   for (let next = type; next; next = Object.getPrototypeOf(next)) code += sourceOf(next);
-  return `${type.name} ${hash('sha256', code, 'base64url').slice(0, 12)}`;
+  return idOf(type, code);
+}
+
+/** Each clone of `Decimal` has that name, and a precision of its own. */
+function decimalId(type: Class): string {
+  const settings = Object.entries(type).filter(([, setting]) => Object(setting) !== setting);
+  return idOf(type, sourceOf(type) + settings.join());
+}
+
+/** The same in every process that runs this code. */
+function idOf({ name }: Class, code: string): string {
+  return `${name} ${hash('sha256', code, 'base64url').slice(0, 12)}`;
 }
