@@ -11,7 +11,7 @@ import { map } from 'rxjs';
 import { z } from 'zod';
 import { ADAPTERS, controllerWith } from '../support/host-app.js';
 import { lostConnection } from '../support/host-database.js';
-import { waitFor } from '../support/index.js';
+import { eventually, waitFor } from '../support/index.js';
 import { cachedGet, useShop } from '../support/shop-app.js';
 
 const shop = useShop({ charset: 'utf8mb4' });
@@ -137,9 +137,11 @@ describe.each(
       await app.write(name, 'second');
       expect((await app.read(name)).json().label).toBe('second');
     }
-    // The second delete reads its keys back from MySQL.
+    // The second delete reads its keys back from MySQL. It is sent after the outbox is emptied.
     await waitFor(shop.outboxIsEmpty);
-    expect(await shop.redis.client.exists(entryOf('item', '🌊'))).toBe(0);
+    await eventually(async () =>
+      expect(await shop.redis.client.exists(entryOf('item', '🌊'))).toBe(0),
+    );
   });
 
   it('keeps caches apart that use the same key', async () => {
