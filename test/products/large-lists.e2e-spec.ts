@@ -15,7 +15,7 @@ const batch = (ids: string[]) => app.reader.get(`/products?ids=${ids.join()}`);
 /** These tests are about sizes. Under Jest, on a busy machine, megabytes can outlast the deadline. */
 async function startPatientApp(options) {
   const started = await startApp(options);
-  started.nest.get(CacheRegistry).get('product').path.timeoutMs = 20_000;
+  started.nest.get(CacheRegistry).get('product').settings.timeoutMs = 20_000;
   return started;
 }
 
