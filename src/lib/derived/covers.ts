@@ -32,6 +32,14 @@ export type Probed = string[] | { failure: string };
 /** For each use, its cover, or the reason why it counts whole. */
 export type Covers = Map<Use, Cover | string>;
 
+/** The probes that a search waits for, and the covers that are right without their answers. */
+interface Pause {
+  probes: Probe[];
+  soFar: Covers;
+}
+
+export type Search = Generator<Pause, Covers, Probed[]>;
+
 /** A cover that may still need probes. */
 interface Plan {
   parts: { column: StoredColumn; values: string[] | Field }[];
@@ -47,31 +55,33 @@ const RANKS = {
 
 /**
  * Gives the use with the best plan its cover, and repeats that, since each cover may allow a probe
- * for another use. It yields each probe that it needs, and is told the answer.
+ * for another use. It pauses for the probes that it needs, and is told their answers.
  */
-export function* coversOf(uses: Use[]): Generator<Probe, Covers, Probed> {
+export function* coversOf(uses: Use[]): Search {
   const covers = new Map<Use, Cover>();
   const probed = new Map(uses.map((use) => [use, new Map<StoredColumn, Probed>()]));
   const reasons = new Map<Use, string>();
+  /** For each side of an equality, the constants that it equals. No cover can change those. */
+  const constantsBySide = new Map<Term, Map<StoredColumn, string[] | undefined>>();
   let steps = 0;
 
   for (;;) {
-    const [best] = uses
-      .filter((use) => !covers.has(use))
-      .flatMap((use) => {
-        reasons.set(use, 'no condition picks its rows by a key');
-        const plan = planFor(use, (column, term) => partFor(use, column, term));
-        return plan ? [{ use, ...plan }] : [];
-      })
-      .toSorted((a, b) => a.rank - b.rank);
+    const plans = new Map<Plan, Use>();
+    for (const use of uses.filter((one) => !covers.has(one))) {
+      reasons.set(use, 'no condition picks its rows by a key');
+      const plan = planFor(use, (column, term) => partFor(use, column, term));
+      if (plan) plans.set(plan, use);
+    }
+    const best = [...plans.keys()].reduce(better, undefined);
     if (!best) return new Map(uses.map((use) => [use, covers.get(use) ?? reasons.get(use)!]));
 
-    const source = best.parts
-      .map(({ values }) => values)
-      .find((values): values is Field => !Array.isArray(values));
-    if (source) {
-      const answer = yield { ...source, cover: covers.get(source.use)! };
-      probed.get(source.use)!.set(source.column, answer);
+    if (best.parts.some(({ values }) => !Array.isArray(values))) {
+      // Other plans that follow a key will need their probes next. All can share one statement.
+      const limit = Math.max(best.rank, RANKS.probe.foreign);
+      const probes = probesOf([...plans.keys()].filter(({ rank }) => rank <= limit));
+      const soFar = new Map(uses.map((use) => [use, covers.get(use) ?? 'its probe had not ended']));
+      const answers = yield { probes, soFar };
+      probes.forEach(({ use, column }, index) => probed.get(use)!.set(column, answers[index]!));
       continue;
     }
     const cover: Cover = new Map();
@@ -79,7 +89,16 @@ export function* coversOf(uses: Use[]): Generator<Probe, Covers, Probed> {
       if (!cover.has(column)) cover.set(column, new Set());
       for (const value of values as string[]) cover.get(column)!.add(value);
     }
-    covers.set(best.use, cover);
+    covers.set(plans.get(best)!, cover);
+  }
+
+  function probesOf(plans: Plan[]): Probe[] {
+    const probes: Probe[] = [];
+    for (const { values } of plans.flatMap(({ parts }) => parts)) {
+      if (Array.isArray(values) || probes.some((probe) => isSame(probe, values))) continue;
+      probes.push({ use: values.use, column: values.column, cover: covers.get(values.use)! });
+    }
+    return probes;
   }
 
   /** Any one part of an AND is enough. An OR needs a plan for each branch. */
@@ -96,9 +115,9 @@ export function* coversOf(uses: Use[]): Generator<Probe, Covers, Probed> {
       if (isOwn(left)) return fromEquality(left.column, right);
       return isOwn(right) ? fromEquality(right.column, left) : undefined;
     }
-    const plans = fact.parts.flatMap((part) => planFor(use, fromEquality, part) ?? []);
-    if (fact.type === 'and') return plans.toSorted((a, b) => a.rank - b.rank)[0];
-    if (plans.length < fact.parts.length) return undefined;
+    const plans = fact.parts.map((part) => planFor(use, fromEquality, part));
+    if (fact.type === 'and' || plans.length === 1) return plans.reduce(better, undefined);
+    if (!plans.every((plan) => plan !== undefined)) return undefined;
     const rank = plans.reduce((worst, plan) => Math.max(worst, plan.rank), -1);
     return { parts: plans.flatMap(({ parts }) => parts), rank };
   }
@@ -106,7 +125,10 @@ export function* coversOf(uses: Use[]): Generator<Probe, Covers, Probed> {
   function partFor(use: Use, column: StoredColumn, other: Term): Plan | undefined {
     const fail = (reason: string): undefined => void reasons.set(use, reason);
     if (!selectorFor(use, column)) return fail(`its triggers do not record ${column.name}`);
-    const constants = constantsFor(column, other, []);
+    const known = constantsBySide.get(other) ?? new Map<StoredColumn, string[] | undefined>();
+    if (!known.has(column))
+      constantsBySide.set(other, known.set(column, constantsFor(column, other, [])));
+    const constants = known.get(column);
     const values = constants ?? (isLike(column, other) ? probedFor(other) : undefined);
     if (values && 'failure' in values) return fail(values.failure);
     if (!values || (Array.isArray(values) && values.some((value) => fold(value) === undefined)))
@@ -121,8 +143,7 @@ export function* coversOf(uses: Use[]): Generator<Probe, Covers, Probed> {
       const text = column.spelling && spellConstant(column.spelling, other.value, other.casts);
       return text === undefined ? undefined : [text];
     }
-    const isOnPath = path.some((one) => one.use === other.use && one.column === other.column);
-    if (isOnPath || !isLike(column, other)) return undefined;
+    if (path.some((one) => isSame(one, other)) || !isLike(column, other)) return undefined;
     const carried = planFor(other.use, (own, next) => {
       const values = own === other.column && constantsFor(own, next, [...path, other]);
       return values ? { parts: [{ column: own, values }], rank: 0 } : undefined;
@@ -138,6 +159,14 @@ export function* coversOf(uses: Use[]): Generator<Probe, Covers, Probed> {
     if (isKnown) return [...(cover.get(field.column) ?? [])];
     return probed.get(field.use)!.get(field.column) ?? field;
   }
+}
+
+function better(one: Plan | undefined, other: Plan | undefined): Plan | undefined {
+  return other && (!one || other.rank < one.rank) ? other : one;
+}
+
+function isSame(one: Field, other: Field): boolean {
+  return one.use === other.use && one.column === other.column;
 }
 
 /** The servers compare columns of different types or collations by rules that we do not follow. */

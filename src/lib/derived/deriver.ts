@@ -13,7 +13,14 @@ import { idOf } from '../host/relations.js';
 import { refuse } from '../host/sql/tree.js';
 import { WatchedTables } from '../rows/watched-tables.js';
 import { Database } from '../stores/database/database.js';
-import { type Covers, coversOf, type Probe, type Probed, selectorFor } from './covers.js';
+import {
+  type Covers,
+  coversOf,
+  type Probe,
+  type Probed,
+  type Search,
+  selectorFor,
+} from './covers.js';
 import type { Use } from './facts.js';
 import { loadMysqlQueries } from './mysql-query.js';
 import { loadPostgresQueries } from './postgres-query.js';
@@ -65,36 +72,31 @@ export class Deriver {
    */
   derive(sources: ValueSources): Derived & { narrower?: Promise<Derived> } {
     const statements = sources.reads.map((read) => this.follow(read, sources));
-    let needsProbes = false;
-    const covers = statements.map(({ uses }) => {
-      const steps = coversOrWhole(uses);
-      let step = steps.next();
-      for (; !step.done; step = steps.next({ failure: 'its probe had not ended' }))
-        needsProbes = true;
-      return step.value;
-    });
-    const derived = this.tagsOf(statements, covers);
-    if (!needsProbes) return derived;
-    return { ...derived, narrower: this.withProbes(statements).catch(() => derived) };
+    const searches = statements.map(({ uses }) => coversOrWhole(uses));
+    const steps = searches.map((search) => search.next());
+    const soFar = steps.map((step) => (step.done ? step.value : step.value.soFar));
+    const derived = this.tagsOf(statements, soFar);
+    if (steps.every(({ done }) => done)) return derived;
+    const narrower = this.finish(searches, steps).then((covers) => this.tagsOf(statements, covers));
+    return { narrower: narrower.catch(() => derived), ...derived };
   }
 
-  private async withProbes(statements: Followed[]): Promise<Derived> {
-    const answers = new Map<string, Probed>();
+  /** Goes on with each search, after its first step. */
+  private finish(searches: Search[], steps: ReturnType<Search['next']>[]): Promise<Covers[]> {
+    const answers = new Map<string, Promise<Probed>>();
     const ask = async (probe: Probe): Promise<Probed> => {
       const rows = [...probe.cover].map(([{ name }, values]) => [name, ...values]);
       const id = JSON.stringify([probe.use.table.name, probe.column.name, rows]);
-      if (!answers.has(id) && answers.size < MAX_PROBES)
-        answers.set(id, await this.prober.ask(probe));
+      if (!answers.has(id) && answers.size < MAX_PROBES) answers.set(id, this.prober.ask(probe));
       return answers.get(id) ?? { failure: `its load needs more than ${MAX_PROBES} probes` };
     };
-    const covers: Covers[] = [];
-    for (const { uses } of statements) {
-      const steps = coversOrWhole(uses);
-      let step = steps.next();
-      while (!step.done) step = steps.next(await ask(step.value));
-      covers.push(step.value);
-    }
-    return this.tagsOf(statements, covers);
+    return Promise.all(
+      searches.map(async (search, index) => {
+        let step = steps[index]!;
+        while (!step.done) step = search.next(await Promise.all(step.value.probes.map(ask)));
+        return step.value;
+      }),
+    );
   }
 
   private follow({ sql, parameters, tables }: HeardRead, sources: ValueSources): Followed {
@@ -164,7 +166,7 @@ function asView(parsed: ParsedQuery, columns: string | undefined): ParsedQuery {
   return keepsNames ? parsed : { ...parsed, query: withUnknownColumns(parsed.query) };
 }
 
-function* coversOrWhole(uses: Use[]): ReturnType<typeof coversOf> {
+function* coversOrWhole(uses: Use[]): Search {
   try {
     return yield* coversOf(uses);
   } catch {

@@ -115,7 +115,7 @@ export async function loadMysqlQueries(): Promise<ToQuery> {
       const { Query: node = refuse('this statement') } = parse(text) as Body;
       recent.set(key, (parsed = { query: queryOf(node, lists), mentions: mentionsIn(text) }));
     }
-    return { ...parsed, bind };
+    return { bind, ...parsed };
   };
 }
 

@@ -1,5 +1,4 @@
 import type { Database } from '../stores/database/database.js';
-import type { Sql } from '../stores/database/own-sql.js';
 import type { StoredColumn } from '../rows/catalog/catalog.js';
 import { quote } from '../rows/triggers/mysql-body.js';
 import { OneAtATime } from '../support/one-at-a-time.js';
@@ -10,44 +9,87 @@ import type { Probe, Probed } from './covers.js';
 const MAX_VALUES = 200;
 /** There is no DISTINCT, which could scan a million rows to find three values. */
 const MAX_ROWS = 2000;
-/** Probes take turns on one connection. One that has waited this long is dropped. */
+/** A probe that has waited this long is dropped. */
 const MAX_WAIT_MS = 1000;
+const MAX_PER_STATEMENT = 32;
 
-/** Runs probes on a connection of their own, so that they take none from the app or the heartbeat. */
+interface Waiting {
+  probe: Probe;
+  lastChance: number;
+  answer(values: string[] | Failure): void;
+}
+
+type Failure = 'through too many rows' | `and ${string}`;
+
+/**
+ * Runs probes on a connection of their own, so that they take none from the app or the heartbeat.
+ * Those that wait for it share the next statement. One by one, they would fall behind a busy app.
+ */
 export class Prober {
-  /** Outside the pool, so that a probe's deadline begins with its turn. A missed one costs the connection. */
+  private readonly waiting: Waiting[] = [];
+  /** Outside the pool, so that a deadline begins with the turn. A missed one costs the connection. */
   private readonly turns = new OneAtATime();
 
   constructor(private readonly database: Database) {}
 
   /** It never rejects. */
-  ask(probe: Probe): Promise<Probed> {
-    const lastChance = performance.now() + MAX_WAIT_MS;
-    return this.turns.run(() => this.send(probe, lastChance));
+  async ask(probe: Probe): Promise<Probed> {
+    const values = await new Promise<string[] | Failure>((answer) => {
+      this.waiting.push({ probe, lastChance: performance.now() + MAX_WAIT_MS, answer });
+      void this.turns.run(() => this.send(this.waiting.splice(0, MAX_PER_STATEMENT)));
+    });
+    if (Array.isArray(values)) return values;
+    return { failure: `it is joined to ${probe.use.table.name}, ${values}` };
   }
 
-  private async send(probe: Probe, lastChance: number): Promise<Probed> {
-    const joined = `it is joined to ${probe.use.table.name}`;
-    if (performance.now() > lastChance)
-      return { failure: `${joined}, and too many probes were waiting` };
-    try {
-      const { database } = this;
-      const sql = database.dialect === 'mysql' ? onMysql(probe) : onPostgres(probe);
-      const rows = await withoutContext(() =>
-        database.probe<{ hex: string | Buffer | null }>(...sql),
-      );
-      const values = new Set(rows.flatMap(({ hex }) => (hex === null ? [] : String(hex))));
-      if (rows.length > MAX_ROWS || values.size > MAX_VALUES)
-        return { failure: `${joined}, through too many rows` };
-      return [...values].map((hex) => Buffer.from(hex, 'hex').toString());
-    } catch {
-      return { failure: `${joined}, and the probe of that table failed` };
+  private async send(all: Waiting[]): Promise<void> {
+    const now = performance.now();
+    const batch: Waiting[] = [];
+    for (const one of all) {
+      if (now <= one.lastChance) batch.push(one);
+      else one.answer('and too many probes were waiting');
     }
+    if (batch.length === 0) return;
+    try {
+      const rows = await this.rowsOf(batch.map(({ probe }) => probe));
+      for (const [index, one] of batch.entries()) one.answer(valuesIn(rows[index]!));
+    } catch {
+      // One probe can fail all of them. That costs their values only reloads.
+      for (const one of batch) one.answer('and the probe of that table failed');
+    }
+  }
+
+  private async rowsOf(probes: Probe[]): Promise<Hex[][]> {
+    const { database } = this;
+    const parameters: unknown[] = [];
+    const selects = probes.map((probe, index) => {
+      const [hex, conditions] =
+        database.dialect === 'mysql' ? onMysql(probe) : onPostgres(probe, parameters);
+      const rows = `${probe.use.table.inSql} WHERE ${conditions.join(' OR ')} LIMIT ${MAX_ROWS + 1}`;
+      return `(SELECT ${index} AS probe, ${hex} AS hex FROM ${rows})`;
+    });
+    const sql = `SELECT * FROM (${selects.join(' UNION ALL ')}) probes`;
+    const rows = await withoutContext(() =>
+      database.probe<{ probe: number; hex: Hex }>(sql, parameters),
+    );
+    const byProbe = probes.map((): Hex[] => []);
+    for (const { probe, hex } of rows) byProbe[Number(probe)]!.push(hex);
+    return byProbe;
   }
 }
 
+type Hex = string | Buffer | null;
+/** The expression for a row's value, and the conditions of which a row must meet one. */
+type Parts = [hex: string, conditions: string[]];
+
+function valuesIn(rows: Hex[]): string[] | Failure {
+  const values = new Set(rows.flatMap((hex) => (hex === null ? [] : String(hex))));
+  if (rows.length > MAX_ROWS || values.size > MAX_VALUES) return 'through too many rows';
+  return [...values].map((hex) => Buffer.from(hex, 'hex').toString());
+}
+
 /** Text goes both ways in hex, so that the connection's character set and sql_mode do not matter. */
-function onMysql({ use, column, cover }: Probe): Sql {
+function onMysql({ column, cover }: Probe): Parts {
   const literal = ({ spelling }: StoredColumn, text: string): string => {
     if (spelling!.kind === 'integer') return BigInt(text).toString();
     if (spelling!.kind === 'bytes') return `x'${Buffer.from(text, 'hex').toString('hex')}'`;
@@ -56,22 +98,16 @@ function onMysql({ use, column, cover }: Probe): Sql {
   const conditions = filled(cover).map(
     ([by, values]) => `${quote(by.name)} IN (${values.map((one) => literal(by, one)).join()})`,
   );
-  return [
-    `SELECT HEX(CONVERT(${column.spelling!.sql(quote(column.name))} USING utf8mb4)) AS hex ` +
-      `FROM ${use.table.inSql} WHERE ${conditions.join(' OR ')} LIMIT ${MAX_ROWS + 1}`,
-  ];
+  return [`HEX(CONVERT(${column.spelling!.sql(quote(column.name))} USING utf8mb4))`, conditions];
 }
 
-function onPostgres({ use, column, cover }: Probe): Sql {
+function onPostgres({ column, cover }: Probe, parameters: unknown[]): Parts {
   const text = column.spelling!.sql(`"${column.name.replaceAll('"', '""')}"`);
-  const conditions = filled(cover).map(([{ name }], index) => `"${name}" = ANY ($${index + 1})`);
-  return [
-    `SELECT encode(convert_to(${text}, 'UTF8'), 'hex') AS hex ` +
-      `FROM ${use.table.inSql} WHERE ${conditions.join(' OR ')} LIMIT ${MAX_ROWS + 1}`,
-    filled(cover).map(([{ spelling }, values]) =>
-      spelling!.kind === 'bytes' ? values.map((hex) => `\\x${hex}`) : values,
-    ),
-  ];
+  const conditions = filled(cover).map(([{ name, spelling }, values]) => {
+    parameters.push(spelling!.kind === 'bytes' ? values.map((hex) => `\\x${hex}`) : values);
+    return `"${name}" = ANY ($${parameters.length})`;
+  });
+  return [`encode(convert_to(${text}, 'UTF8'), 'hex')`, conditions];
 }
 
 function filled(cover: Probe['cover']): [StoredColumn, string[]][] {

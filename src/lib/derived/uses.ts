@@ -26,6 +26,8 @@ import type { Condition, Join, Operand, ParsedQuery, Query, Select, Source } fro
 
 /** CTEs that each name the one before twice would double the work with each. */
 const MAX_QUERIES = 500;
+/** No column has this name. */
+const WHOLE_ROW = '';
 
 /** What the names of tables stand for. */
 export interface Schema {
@@ -182,17 +184,23 @@ export function usesIn(statement: ParsedQuery, parameters: unknown, schema: Sche
       );
     // On PostgreSQL, a table that inherits from the watched one can have columns of its own.
     const isChild = name.name.toLowerCase() !== table.name.toLowerCase().split('.').at(-1);
+    const findRead = (): Set<string> => {
+      const [found, own] = [new Set<string>(), alias.toLowerCase()];
+      for (const { table: of, name: mentioned } of mentions) {
+        if (of !== undefined && of.toLowerCase() !== own) continue;
+        const column = columnNamed(mentioned);
+        if (column) found.add(column.name);
+        // On PostgreSQL, `u.f` can call a function with the whole row.
+        else if (of !== undefined || mentioned === '*') found.add(WHOLE_ROW);
+      }
+      return found;
+    };
+    let read: string[] | undefined;
     const use: Use = {
       table,
       facts: [],
       readsOnly: (columns) =>
-        !isChild &&
-        mentions.every(({ table: of, name: mentioned }) => {
-          if (of !== undefined && of.toLowerCase() !== alias.toLowerCase()) return true;
-          const column = columnNamed(mentioned);
-          // On PostgreSQL, `u.f` can call a function with the whole row.
-          return column ? columns.includes(column.name) : of === undefined && mentioned !== '*';
-        }),
+        !isChild && (read ??= [...findRead()]).every((column) => columns.includes(column)),
     };
     uses.push(use);
     const find: Named['find'] = (wanted) => {
@@ -285,7 +293,7 @@ export function usesIn(statement: ParsedQuery, parameters: unknown, schema: Sche
 function itemOf(result: Result, name: Omit<Named, 'find'>): Item {
   const { uses } = result;
   return {
-    named: [{ ...name, find: (column) => result.find(column) }],
+    named: [{ find: (column) => result.find(column), ...name }],
     uses,
     restrict: (facts) => uses.forEach((use) => use.facts.push(...facts)),
   };
@@ -299,8 +307,8 @@ function seeing(named: Named[], scope: Scope): Scope {
   return { ...scope, blocks: [named, ...scope.blocks] };
 }
 
-function sourceOnly(field: Field): Field {
-  return { ...field, isSourceOnly: true };
+function sourceOnly({ use, column }: Field): Field {
+  return { use, column, isSourceOnly: true };
 }
 
 function asSource(term: Term | undefined): Term | undefined {

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type { EventEmitter } from 'node:events';
+import { promisify } from 'node:util';
 import { classWith } from '../queryable.js';
 import type { QueryResult } from '../adapter.js';
 
@@ -18,7 +19,6 @@ export interface DriverConnection extends EventEmitter {
   stream: Socket;
   query: (...args: unknown[]) => unknown;
   execute: (...args: unknown[]) => unknown;
-  promise(): { query<Rows>(sql: string | object, parameters?: unknown[]): Promise<[Rows]> };
   release(): void;
   destroy(): void;
 }
@@ -26,13 +26,14 @@ export interface DriverConnection extends EventEmitter {
 const dropped = new WeakSet<DriverConnection>();
 
 /** Gives plain rows, whatever shape the host's pool asks for. */
-export async function send<Result>(
+export function send<Result>(
   connection: DriverConnection,
   sql: string,
   parameters?: unknown[],
 ): Promise<Result> {
   const statement = { sql, rowsAsArray: false, nestTables: false };
-  return (await connection.promise().query<Result>(statement, parameters))[0];
+  // `connection.promise()` would capture a stack trace for each statement.
+  return promisify(connection.query.bind(connection))(statement, parameters) as Promise<Result>;
 }
 
 /** A pool of one connection, which logs in with whatever settings `model` has at that moment. */
@@ -43,12 +44,9 @@ export function twinOf(model: DriverPool): DriverPool {
     maxIdle: 1,
     waitForConnections: true,
     get connectionConfig(): object {
-      const current = model.config.connectionConfig;
-      return Object.create(Object.getPrototypeOf(current), {
-        ...Object.getOwnPropertyDescriptors(current),
-        // Our statements have `?` for their parameters, whatever the app's have.
-        ...Object.getOwnPropertyDescriptors({ pool: twin, queryFormat: undefined }),
-      });
+      // Our statements have `?` for their parameters, whatever the app's have.
+      const own = Object.getOwnPropertyDescriptors({ pool: twin, queryFormat: undefined });
+      return Object.create(model.config.connectionConfig, own);
     },
   };
   const Pool = classWith(model, 'releaseConnection');
