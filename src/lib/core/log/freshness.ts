@@ -175,8 +175,9 @@ export class Freshness {
       if (pending.outdates(tag, queriedAt, reader)) return 'changed';
     }
     if (!history.knows(stamp)) return history.isAhead(stamp) ? 'ahead' : 'unproven';
-    for (const wider of checked.flatMap((tag) => history.coverage.widerThan(tag))) {
-      if (history.changedAfter(stamp.position, wider)) return 'unproven';
+    for (const tag of checked) {
+      for (const wider of history.coverage.widerThan(tag))
+        if (history.changedAfter(stamp.position, wider)) return 'unproven';
     }
     // Without trust, there may be writes that this instance does not know of. A copy then passes
     // only if its query began late enough to see every write that the reader must see.

@@ -192,10 +192,12 @@ export class PendingWrites {
 
   private some(tag: string, test: (write: PendingWrite) => boolean): boolean {
     if (this.byTag.size === 0) return false;
-    for (const named of [tag, ...this.history.coverage.widerThan(tag)]) {
-      for (const write of this.byTag.get(named) ?? []) if (test(write)) return true;
-    }
-    return false;
+    const isListed = (named: string): boolean => {
+      const writes = this.byTag.get(named);
+      if (writes) for (const write of writes) if (test(write)) return true;
+      return false;
+    };
+    return isListed(tag) || this.history.coverage.widerThan(tag).some(isListed);
   }
 
   private index<Write extends PendingWrite>(write: Write): Write {

@@ -101,23 +101,34 @@ export function withoutUnhashed(tags: string[]): string[] {
  */
 export class Coverage {
   private readonly byTable = new Map<string, Map<string, string[]>>();
+  /** By a tag without its value. Every check asks this for each tag of its copy. */
+  private readonly answers = new Map<string, readonly string[]>();
 
   note(tags: readonly string[]): void {
     for (const tag of tags) {
       const selectors = isOfTable(tag) && coveredBy(tag);
       if (!selectors) continue;
       const table = wideTagOf(tag);
+      if (this.byTable.get(table)?.has(tag)) continue;
       this.byTable.set(table, (this.byTable.get(table) ?? new Map()).set(tag, selectors));
+      this.answers.clear();
     }
   }
 
   /** The tags that a write may name in place of this one. */
-  widerThan(tag: string): string[] {
-    const wide = wideTagOf(tag);
-    const selector = isOfTable(tag) && selectorOf(tag);
-    if (!selector) return [wide];
+  widerThan(tag: string): readonly string[] {
+    const valueAt = isOfTable(tag) ? tag.indexOf('=', tag.indexOf(':')) + 1 : 0;
+    if (valueAt === 0) return [wideTagOf(tag)];
+    const start = tag.slice(0, valueAt);
+    let wider = this.answers.get(start);
+    if (!wider) this.answers.set(start, (wider = this.find(start)));
+    return wider;
+  }
+
+  private find(tag: string): string[] {
+    const [wide, selector] = [wideTagOf(tag), selectorOf(tag)];
     const lacking = [...(this.byTable.get(wide) ?? [])].filter(
-      ([, all]) => !all.includes(selector),
+      ([, all]) => selector !== undefined && !all.includes(selector),
     );
     return [wide, ...lacking.map(([covers]) => covers)];
   }
