@@ -112,6 +112,21 @@ it('gives back on a hit what it gave on a miss', async () => {
   }
 });
 
+it("gives each caller a value that it may change without changing anybody else's", async () => {
+  const { library } = await start();
+  const expected = await library.byGenre('crime');
+
+  for (let call = 0; call < 6; call++) {
+    const list = await library.byGenre('crime');
+    expect(list).toStrictEqual(expected);
+    list[0].addedAt.setFullYear(1999);
+    list[0].id = -1;
+    list.pop();
+  }
+
+  expect(library.runs).toBe(1);
+});
+
 it('tells calls apart by any plain argument, and by the fields of a DTO', async () => {
   class Query {
     constructor(readonly page) {}
@@ -123,6 +138,11 @@ it('tells calls apart by any plain argument, and by the fields of a DTO', async 
     [null],
     [1],
     ['1'],
+    [1n],
+    [0],
+    [-0],
+    [NaN],
+    [Infinity],
     [1, 2],
     [[1, 2]],
     [{ a: 1 }],
@@ -144,6 +164,16 @@ it.each([
   [
     'an argument with methods',
     (library) => library.echo(new Money()),
+    /an argument is not plain data/,
+  ],
+  [
+    'a key of a class that extends Array',
+    (library) => library.named(class AnyOf extends Array {}.of(1, 2), () => 'any'),
+    /an argument is not plain data/,
+  ],
+  [
+    'a key with a hidden field',
+    (library) => library.named(Object.defineProperty([1], 'all', { value: true }), () => 'all'),
     /an argument is not plain data/,
   ],
   [

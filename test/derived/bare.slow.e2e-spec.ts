@@ -89,6 +89,23 @@ describeOnEachServer('an app with a bare decorator', (freshDatabase, server) => 
     expect(Math.max(...running)).toBe(1);
   });
 
+  it('sends the probes that wait together in one statement, and gives each its own answer', async () => {
+    const bare = await start();
+    const release = holdProbes();
+    const statements = jest.spyOn(bare.app.get(Database), 'probe');
+    await Promise.all([1, 2, 3].map((id) => bare.rows(AUTHOR, [id])));
+    release();
+    await bare.probesEnded();
+    expect(statements).toHaveBeenCalledTimes(1);
+
+    await database.query(rename(2, 'bo'));
+    expect(await bare.ask(AUTHOR, [1])).toEqual({ rows: [{ name: 'ada' }], isHit: true });
+    expect(await bare.ask(AUTHOR, [2])).toEqual({ rows: [{ name: 'bo' }], isHit: false });
+    await database.query(rename(1, 'al'));
+    expect(await bare.ask(AUTHOR, [1])).toEqual({ rows: [{ name: 'al' }], isHit: false });
+    expect(await bare.ask(AUTHOR, [3])).toEqual({ rows: [], isHit: true });
+  });
+
   it('depends on the whole table if a probe fails', async () => {
     const bare = await start();
     const own = bare.app.get(Database);
@@ -223,6 +240,18 @@ describeOnEachServer('an app with a bare decorator', (freshDatabase, server) => 
     expect(await other.ask(AUTHOR, [1])).toEqual({ rows: [{ name: 'ada' }], isHit: true });
     await database.query(rename(1, 'al'));
     expect((await other.ask(AUTHOR, [1])).rows).toEqual([{ name: 'al' }]);
+  });
+
+  it('answers a miss before Redis has stored it', async () => {
+    const redis = await freshRedis();
+    const bare = await start({ redis: { url: redis.url, timeoutMs: 600_000 } });
+    bare.hooks.afterQuery = () => redis.client.client('PAUSE', 600_000, 'WRITE');
+
+    expect(await bare.rows('SELECT name FROM users WHERE id = 1')).toEqual([{ name: 'ada' }]);
+
+    expect(await redis.client.keys('*:entry:*')).toEqual([]);
+    await redis.client.client('UNPAUSE');
+    await waitFor(async () => (await redis.client.keys('*:entry:*')).length === 1);
   });
 
   it('notices that the columns of a view have changed their names', async () => {

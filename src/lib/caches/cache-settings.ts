@@ -126,6 +126,7 @@ export function withDefaults(name: string, options: CacheOptions): CacheSettings
     tagsOf: (key) => [keyTag(name, key)],
     load: () => Promise.reject(new Error(`Only its callers can load "${name}".`)),
     loads: 'nothing',
+    waitsForFill: true,
     derives: false,
     routesRun: 'handler',
     sources: { values: [] },

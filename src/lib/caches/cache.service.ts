@@ -53,8 +53,8 @@ export class CacheService {
     key: NoInfer<Key>,
     options?: ValueOptions & ReadOptions,
   ): Promise<Value | undefined> {
-    const waitsIfExpired = !options?.allowStale;
-    return valueOf(await this.readEach(cache, [key], { ...options, waitsIfExpired })[0]!, options);
+    const soon = this.readEach(cache, [key], forPlainValue(options))[0]!;
+    return valueOf('then' in soon ? await soon : soon, options) ?? undefined;
   }
 
   /** In the order of the keys. The lookups share one round trip, and the misses one query. */
@@ -63,9 +63,9 @@ export class CacheService {
     keys: readonly NoInfer<Key>[],
     options?: ValueOptions & ReadOptions,
   ): Promise<(Value | undefined)[]> {
-    const waitsIfExpired = !options?.allowStale;
-    const readings = await Promise.all(this.readEach(cache, keys, { ...options, waitsIfExpired }));
-    return readings.map((reading) => valueOf(reading, options));
+    const each = this.readEach(cache, keys, forPlainValue(options));
+    const readings = await Promise.all(each.map(async (reading) => reading));
+    return readings.map((reading) => valueOf(reading, options) ?? undefined);
   }
 
   /**
@@ -77,7 +77,8 @@ export class CacheService {
     key: NoInfer<Key>,
     options?: ReadOptions,
   ): Promise<Reading<Value | undefined>> {
-    return this.readEach(cache, [key], options)[0]!;
+    const reading = await this.readEach(cache, [key], options)[0]!;
+    return { ...reading, value: reading.value ?? undefined };
   }
 
   /** On a miss, `load` runs in the caller's async context, as a `@Cacheable` method does. */
@@ -127,13 +128,11 @@ export class CacheService {
     cache: DefinedCache<Key, Value>,
     keys: readonly Key[],
     options?: ReadOptions,
-  ): Promise<Reading<Value | undefined>>[] {
+  ): (Reading<Value> | Promise<Reading<Value>>)[] {
     const own = this.caches.of(cache);
     const texts = keys.map((key) => cache.key.format(key));
-    return this.reads.each(own, texts, options).map(async (answering) => {
-      const reading = await readingOf(own, answering, undefined);
-      return { ...reading, value: (reading.value ?? undefined) as Value | undefined };
-    });
+    const answers = this.reads.each(own, texts, options);
+    return answers.map((answer) => readingOf<Value>(own, answer, undefined));
   }
 
   private placeOf(load: () => unknown): string {
@@ -141,4 +140,8 @@ export class CacheService {
     if (!this.places.has(source)) this.places.set(source, digest(source));
     return this.places.get(source)!;
   }
+}
+
+function forPlainValue(options: ValueOptions & ReadOptions = {}): ReadOptions {
+  return Object.assign({}, options, { waitsIfExpired: !options.allowStale });
 }

@@ -27,6 +27,7 @@ import { audienceOf, type Callers } from './callers.js';
 import type { Explanation, LoadHistory } from './explanation.js';
 import type { Handler, LoadScope, LoadScopes } from './load-scope.js';
 import type { Miss, Misses } from './misses.js';
+import { Decoder } from './values/decoder.js';
 
 export interface CacheParts {
   path: ReadPath;
@@ -62,6 +63,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
   /** The entries of those of its routes that have their own. */
   readonly routes: Cache[] = [];
   private readonly freshness: Freshness;
+  private readonly decoder: Decoder;
   private readonly everyDefence: ReadPolicy;
   private strongReads = 0;
   private readonly reads = noReads();
@@ -80,6 +82,8 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     this.freshness = parts.shared.freshness;
     const defences = { ...EVERY_DEFENCE, ...settings.defences };
     this.everyDefence = resolvePolicy(defences, parts.shared.switches);
+    const decodedBytes = this.everyDefence.localCache ? settings.localMaxBytes / 2 : 0;
+    this.decoder = new Decoder(settings.codec, decodedBytes, parts.shared.memory);
   }
 
   /** Its entries in Redis, and those of its routes. */
@@ -94,15 +98,23 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
     return this.getWith(this.policyFor(options), rawKey, handler);
   }
 
+  /**
+   * Like `get`, but it gives a local hit, and throws for a malformed key, without a promise. On
+   * Node 20, a promise takes as long as the rest of a hit.
+   */
+  ask(rawKey: string, options?: ReadOptions, handler?: Handler): Answer | Promise<Answer> {
+    return this.getWith(this.policyFor(options), rawKey, handler);
+  }
+
   /** The lookups share one round trip, and the misses one query. */
   async getMany(rawKeys: string[], options?: ReadOptions): Promise<Answer[]> {
     const policy = this.policyFor(options);
-    return Promise.all(rawKeys.map((key) => this.getWith(policy, key)));
+    return Promise.all(rawKeys.map(async (key) => this.getWith(policy, key)));
   }
 
-  /** The value of an answer, as JSON gives it back: a `Date` has become a string. */
+  /** The value of an answer, for one caller. In a defined cache, a `Date` has become a string. */
   decode(found: Found): T {
-    return this.settings.codec.decode(found.body) as T;
+    return this.decoder.decode(found) as T;
   }
 
   /**
@@ -257,17 +269,12 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
 
   private policyFor(options: ReadOptions | undefined): ReadPolicy {
     if (!options) return this.everyDefence;
-    const { consistency, beganAt, keepLocally, waitsIfExpired } = options;
-    return {
-      ...this.everyDefence,
-      consistency: checkedConsistency(consistency),
-      beganAt,
-      keepLocally,
-      waitsIfExpired,
-    };
+    const { beganAt, keepLocally, waitsIfExpired } = options;
+    const consistency = checkedConsistency(options.consistency);
+    return { ...this.everyDefence, consistency, beganAt, keepLocally, waitsIfExpired };
   }
 
-  private async getWith(policy: ReadPolicy, rawKey: string, handler?: Handler): Promise<Answer> {
+  private getWith(policy: ReadPolicy, rawKey: string, handler?: Handler): Answer | Promise<Answer> {
     const id = this.entryIdFor(this.parseKey(rawKey));
     const local = this.parts.scopes.current ? undefined : this.peek(id, policy);
     if (local) return local;

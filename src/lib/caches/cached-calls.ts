@@ -74,6 +74,7 @@ export class CachedCalls {
     const cache = this.factory.create({
       // No refresh can run without a caller, so readers wait for an entry that has expired.
       ...withDefaults(name, { ...tuning, strategy: 'mutex' }),
+      waitsForFill: false,
       sources: { values: sources },
       codec: exactCodec([...classes, ...this.database.entityClasses]),
     });
@@ -110,11 +111,11 @@ export class CachedCalls {
       return value;
     };
     handler.seesMoreThanKey = !call.isKeyComplete;
-    const answering = cache.get(key.text, options, handler);
     try {
-      const reading = await readingOf(cache, answering, null);
+      const soon = readingOf<Value>(cache, cache.ask(key.text, options, handler), null);
+      const reading = 'then' in soon ? await soon : soon;
       if (!uncommitted || hasRun || !mayDependOn(cache, key.text, uncommitted, this.clock.now())) {
-        return valueOf(reading, call) as Value;
+        return valueOf(reading, call);
       }
     } catch (error) {
       if (!(error instanceof UnmetClass)) throw error;

@@ -1,8 +1,13 @@
 import { hash } from 'node:crypto';
+import { types } from 'node:util';
 import { stringify } from 'devalue';
 import { MAX_KEY_LENGTH } from './keys.js';
 import { isDecimal } from './values/exact-codec.js';
 import { type Class, NotExact, readExactly, writeExactly } from './values/exact-text.js';
+import { extraPropertyOf, kindOf } from './values/object-kind.js';
+
+/** Starts a key that is written as JSON. No text of `writeExactly` starts with it. */
+const AS_JSON = '=';
 
 /**
  * The key of a call, as of the moment of that call. Different data always gives a different key.
@@ -15,19 +20,32 @@ export class CallKey {
   /** Throws for a value whose state the key cannot capture, such as a function or a service. */
   constructor(parts: unknown[]) {
     const { classes } = this;
-    this.data = writeExactly(parts, (type, instance) => {
+    const nameOf = (type: Class, instance: object): string => {
       if (!isDataClass(type) && !isDecimal(instance)) throw new NotExact(`a ${type.name}`);
       if (!classes.includes(type)) classes.push(type);
       return `${classes.indexOf(type)} ${type.name}`;
-    });
+    };
+    this.data = isSimple(parts) ? AS_JSON + JSON.stringify(parts) : writeExactly(parts, nameOf);
     this.text =
       this.data.length <= MAX_KEY_LENGTH ? this.data : hash('sha256', this.data, 'base64url');
   }
 
   /** A copy of the parts as they were. */
   restore(): unknown[] {
+    if (this.data.startsWith(AS_JSON)) return JSON.parse(this.data.slice(1)) as unknown[];
     return readExactly(this.data, (name) => this.classes[parseInt(name, 10)]!) as unknown[];
   }
+}
+
+/** True for the usual arguments, such as an id and a name. JSON holds those exactly, and is faster. */
+function isSimple(value: unknown, listsLeft = 2): boolean {
+  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
+  if (!Array.isArray(value))
+    return value === null || typeof value === 'string' || typeof value === 'boolean';
+  if (listsLeft === 0 || types.isProxy(value) || kindOf(value).kind !== 'built-in') return false;
+  // `every` passes over a hole, and `includes` does not.
+  if (extraPropertyOf(value) || value.includes(undefined)) return false;
+  return value.every((item) => isSimple(item, listsLeft - 1));
 }
 
 /**

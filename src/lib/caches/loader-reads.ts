@@ -30,12 +30,14 @@ export class LoaderReads {
   ) {}
 
   /** One answer for each key. */
-  each(cache: Cache, rawKeys: string[], given?: ReadOptions): Promise<Answer>[] {
+  each(cache: Cache, rawKeys: string[], given?: ReadOptions): (Answer | Promise<Answer>)[] {
     const consistency = this.calls.consistencyFor(
       given?.consistency ?? cache.settings.chosenConsistency,
     );
-    const options = { ...given, consistency };
-    const read = (key: string): Promise<Answer> => cache.get(key, options);
+    const options = Object.assign({}, given, { consistency });
+    // If one of several keys is malformed, the caller must still get the others' promises.
+    const read = (key: string): Answer | Promise<Answer> =>
+      rawKeys.length === 1 ? cache.ask(key, options) : cache.get(key, options);
     const { current } = this.scopes;
     // A loader that reads another cache is in nobody's transaction.
     if (current?.isInCallersContext === false) return rawKeys.map(read);
@@ -46,7 +48,7 @@ export class LoaderReads {
     // An entry holds committed rows only, and a caller inside a transaction must see its own writes.
     // The usual read comes first, if we or the caller's load must learn what a value depends on.
     const ids = rawKeys.map((key) => cache.entryIdFor(cache.parseKey(key)));
-    const usual = written || current ? rawKeys.map(read) : [];
+    const usual = written || current ? rawKeys.map((key) => cache.get(key, options)) : [];
     const reloads = Promise.allSettled(usual).then((results) => {
       const now = this.clock.now();
       const isInDoubt = (id: string, index: number): boolean =>
@@ -61,7 +63,8 @@ export class LoaderReads {
     if (cache.settings.chosenConsistency === 'bounded') return cache;
     const reads: Pick<Cache, 'get' | 'getMany'> = {
       get: async (key, options) => this.each(cache, [key], options)[0]!,
-      getMany: async (keys, options) => Promise.all(this.each(cache, keys, options)),
+      getMany: async (keys, options) =>
+        Promise.all(this.each(cache, keys, options) as Promise<Answer>[]),
     };
     return new Proxy(cache, {
       get: (_, name) => Reflect.get(Object.hasOwn(reads, name) ? reads : cache, name),

@@ -21,19 +21,24 @@ export interface Reading<Value> {
   isStale: boolean;
 }
 
-/** `absent` is the value of a key that does not exist. */
-export async function readingOf(
+/** `absent` is the value of a key that does not exist. It gives a promise only if it gets one. */
+export function readingOf<Value>(
   cache: Cache,
-  answering: Promise<Answer>,
+  answer: Answer | Promise<Answer>,
   absent: null | undefined,
-): Promise<Reading<unknown>> {
-  try {
-    const answer = await answering;
-    const value = answer.kind === 'found' ? cache.decode(answer) : absent;
-    return { value, source: answer.source, isStale: answer.source === 'stale' };
-  } catch (error) {
-    return { value: NotCacheable.unwrap(error), source: 'origin', isStale: false };
+): Reading<Value> | Promise<Reading<Value>> {
+  if ('then' in answer) {
+    return answer.then(
+      (settled) => readingOf<Value>(cache, settled, absent),
+      (error: unknown) => ({
+        value: NotCacheable.unwrap(error) as Value,
+        source: 'origin',
+        isStale: false,
+      }),
+    );
   }
+  const value = (answer.kind === 'found' ? cache.decode(answer) : absent) as Value;
+  return { value, source: answer.source, isStale: answer.source === 'stale' };
 }
 
 export function valueOf<Value>({ value, isStale }: Reading<Value>, options?: ValueOptions): Value {

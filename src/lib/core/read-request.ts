@@ -102,10 +102,18 @@ export const EVERY_DEFENCE: ReadDefences = {
   gate: true,
 };
 
+/** Every policy has these fields. On Node 20, `{ ...policy, field }` is 80 times slower if it adds one. */
+const NO_OPTIONS: ReadOptions = {
+  consistency: undefined,
+  beganAt: undefined,
+  keepLocally: undefined,
+  waitsIfExpired: undefined,
+};
+
 /** The defences that were asked for, without those that are switched off. */
 export function resolvePolicy(asked: Partial<ReadDefences>, switches: Switches): ReadPolicy {
-  const policy = { ...EVERY_DEFENCE };
-  for (const defence of Object.keys(policy) as (keyof ReadDefences)[]) {
+  const policy = { ...EVERY_DEFENCE, ...NO_OPTIONS };
+  for (const defence of Object.keys(EVERY_DEFENCE) as (keyof ReadDefences)[]) {
     policy[defence] = asked[defence] === true && switches.isOn(defence);
   }
   return policy;

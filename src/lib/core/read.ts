@@ -164,7 +164,7 @@ export class ReadPath {
       : leases.fill(read, lease, isWanted ? copy : undefined));
     if (!isWanted) local.delete(id);
     else if (fill !== 'refused') this.keepInMemory(read, copy);
-    const answer = { ...content, source: 'origin', stored: fill === 'stored' } as const;
+    const answer = { source: 'origin', stored: fill === 'stored', ...content } as const;
     return { answer, stamped: copy, query: { ...before, tags }, narrowerTags };
   }
 

@@ -58,6 +58,8 @@ export interface ReadSettings
    * caller supplies the function that loads its value.
    */
   loads: 'batches' | 'one-key' | 'nothing';
+  /** Whether a miss ends only when Redis has its value. An answer that says `stored` must know. */
+  waitsForFill: boolean;
   /** Gives the tags that every copy of the key begins with. The key's own tag is the first. */
   tagsOf: (key: string) => string[];
   /** The name that its entries have in Redis. */

@@ -33,6 +33,7 @@ type Reads =
   | 'name'
   | 'parseKey'
   | 'get'
+  | 'ask'
   | 'getMany'
   | 'peekAll'
   | 'decode'
@@ -67,6 +68,10 @@ class TestCache<T = unknown> implements Pick<Cache<T>, Reads> {
     );
     const { content } = this.packer.pack(key, values.get(key), new LoadScope(0));
     return { ...content, source: 'origin', stored: false };
+  }
+
+  ask(rawKey: string): Promise<Answer> {
+    return this.get(rawKey);
   }
 
   getMany(rawKeys: string[]): Promise<Answer[]> {

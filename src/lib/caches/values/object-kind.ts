@@ -13,9 +13,11 @@ export interface ObjectKind {
   className: string;
   /** The getters that its classes declare. */
   getters: string[];
+  /** The names that its classes keep for themselves: an assignment to one makes no field. */
+  reserved: string[];
 }
 
-const PLAIN: ObjectKind = { kind: 'plain', className: 'Object', getters: [] };
+const PLAIN: ObjectKind = { kind: 'plain', className: 'Object', getters: [], reserved: [] };
 /** Node writes these in JavaScript, so their source does not say "native code". */
 const NODES_OWN: unknown[] = [Buffer, URL, URLSearchParams];
 /** For an older target, compilers turn `this.#x` into a helper's call, or a look into a WeakMap. */
@@ -45,12 +47,16 @@ function kindOfPrototype(prototype: object): ObjectKind {
     (one) => Object.getOwnPropertyDescriptor(one, 'constructor')?.value,
   );
   const className = (classes[0] as { name?: string } | undefined)?.name ?? '';
-  if (isBuiltIn(classes[0])) return { kind: 'built-in', className, getters: [] };
-  if (classes.some(isBuiltIn)) return { kind: 'derived', className, getters: [] };
-  const getters = properties.flatMap((own) =>
-    Object.keys(own).filter((name) => own[name]!.get !== undefined),
-  );
-  return { kind: classes.some(usesPrivate) ? 'private' : 'instance', className, getters };
+  if (isBuiltIn(classes[0])) return { ...PLAIN, kind: 'built-in', className };
+  if (classes.some(isBuiltIn)) return { ...PLAIN, kind: 'derived', className };
+  const namesWith = (test: (property: PropertyDescriptor) => boolean): string[] =>
+    properties.flatMap((own) => Object.keys(own).filter((name) => test(own[name]!)));
+  return {
+    kind: classes.some(usesPrivate) ? 'private' : 'instance',
+    className,
+    getters: namesWith((property) => property.get !== undefined),
+    reserved: namesWith((property) => !property.writable),
+  };
 }
 
 function isBuiltIn(type: unknown): boolean {

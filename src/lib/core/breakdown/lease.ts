@@ -58,7 +58,7 @@ export interface Lease {
   token: string;
 }
 
-/** `refused`: the lease was gone. `unwanted`: there was nothing to store. */
+/** `refused`: the lease was gone. `not-stored`: or not yet. `unwanted`: there was nothing to store. */
 export type FillResult = 'stored' | 'refused' | 'not-stored' | 'unwanted';
 
 /**
@@ -133,7 +133,12 @@ export class Leases {
 
   /** Stores the copy if the lease is still ours, and ends the lease. It never rejects. */
   fill(read: Read, lease: Lease | undefined, copy: Copy | undefined): Promise<FillResult> {
-    const filling = read.trace.time('fill', () => this.store(read.id, lease, copy), String);
+    const store = (): Promise<FillResult> => this.store(read.id, lease, copy);
+    if (!read.background && !this.settings.waitsForFill) {
+      void store();
+      return Promise.resolve('not-stored');
+    }
+    const filling = read.trace.time('fill', store, String);
     if (read.background) return filling;
     const endsAt = read.reader.at + this.settings.timeoutMs - FILL_MARGIN_MS;
     const leftMs = Math.max(1, Math.round(endsAt - this.shared.clock.now()));
