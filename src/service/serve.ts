@@ -26,8 +26,6 @@ export async function serve(
   setFlagsFromString('--no-allocation-site-pretenuring');
   // V8 lets the heap grow to four times what is live, and a scan fills that with evicted copies.
   setFlagsFromString('--heap-growing-percent=30');
-  // Replaced copies leave gaps all over the heap. With this flag, V8 closes them and frees the pages.
-  setFlagsFromString('--optimize-for-size');
   // To optimize the SQL parser's WASM, V8 would take 70 MB that the process never gets back.
   setFlagsFromString('--liftoff-only');
   const app = await createApp(config, extraModules);
