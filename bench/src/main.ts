@@ -1,7 +1,9 @@
 import { Argument, Command } from 'commander';
 import { describeMachine, parseCount, readTrace, zipf } from './breakwater.js';
 import { batch } from './cases/batch.js';
+import { calls } from './cases/calls.js';
 import { drills } from './cases/drills.js';
+import { forum } from './cases/forum.js';
 import { idle } from './cases/idle.js';
 import { overload } from './cases/overload.js';
 import { page } from './cases/page.js';
@@ -16,6 +18,8 @@ import { CONNECTIONS, HAS_WRK } from './load.js';
 import { withStack } from './with-stack.js';
 
 const CASES = [
+  calls,
+  forum,
   hot,
   trace,
   strong,

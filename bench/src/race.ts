@@ -17,13 +17,13 @@ export const WARM_UP_SECONDS = 5;
  * Runners take turns within each round, starting one later each time, so that a drift of the
  * machine falls on all alike. Many short rounds follow that drift better than a few long ones.
  */
-export async function takeTurns<Each extends Runner>(
+export async function takeTurns<Each extends Pick<Runner, 'name'>>(
   runners: Each[],
-  { rounds, seconds }: Settings,
+  { rounds, seconds, warmUpSeconds = WARM_UP_SECONDS }: Settings,
   measure: (runner: Each, seconds: number) => Promise<number>,
 ): Promise<Rates> {
   const rates: Rates = new Map(runners.map(({ name }) => [name, []]));
-  for (const runner of runners) await measure(runner, WARM_UP_SECONDS);
+  for (const runner of runners) await measure(runner, warmUpSeconds);
   for (let round = 0; round < rounds; round++) {
     for (const turn of runners.keys()) {
       const runner = runners[(round + turn) % runners.length]!;

@@ -1,6 +1,7 @@
 export interface Settings {
   rounds: number;
   seconds: number;
+  warmUpSeconds?: number;
   /** The requests of the trace, in order. */
   ids: string[];
   /** A server for every case to make its databases on. */

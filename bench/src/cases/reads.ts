@@ -10,7 +10,7 @@ import {
   start,
 } from '../contenders.js';
 import { readsOf } from '../load.js';
-import { compare, race, type Rates, type Runner } from '../race.js';
+import { compare, race, type Rates, type Runner, verdict } from '../race.js';
 import type { Case, Settings } from '../settings.js';
 import { withStack } from '../with-stack.js';
 
@@ -22,8 +22,8 @@ export const hot: Case = {
   title: 'One hot product',
   async run(settings) {
     const contenders = [BREAKWATER, FAST_PATH, EMPTY, BENTOCACHE, CACHE_MANAGER];
-    const rates = await raceWarm(contenders, ['1'], settings);
-    compare(rates, BREAKWATER.name, BENTOCACHE.name, 1.3);
+    const { rates } = await raceWarm(contenders, ['1'], settings);
+    compare(rates, BREAKWATER.name, BENTOCACHE.name, 1.5);
     compare(rates, FAST_PATH.name, BENTOCACHE.name, 1.8);
     printRatiosTo(CACHE_MANAGER, rates);
     printRatiosTo(EMPTY, rates);
@@ -35,10 +35,20 @@ export const trace: Case = {
   title: 'The trace, warm',
   async run(settings) {
     const contenders = [BREAKWATER, FAST_PATH, BENTOCACHE, CACHE_MANAGER];
-    const rates = await raceWarm(contenders, settings.ids, settings);
+    const { rates, peakMb } = await raceWarm(contenders, settings.ids, settings);
     compare(rates, BREAKWATER.name, BENTOCACHE.name);
-    compare(rates, FAST_PATH.name, BENTOCACHE.name, 1.5);
+    compare(rates, FAST_PATH.name, BENTOCACHE.name, 1.8);
     printRatiosTo(CACHE_MANAGER, rates);
+    const limit = peakMb.get(BENTOCACHE.name)!;
+    for (const { name } of [BREAKWATER, FAST_PATH]) {
+      const peak = peakMb.get(name)!;
+      verdict(
+        `${name}, peak resident`,
+        `${peak} MB`,
+        `at most bentocache's ${limit}`,
+        peak <= limit,
+      );
+    }
   },
 };
 
@@ -47,7 +57,7 @@ export const redisHits: Case = {
   title: 'The trace from Redis, with the local cache off',
   async run(settings) {
     const ours = breakwater('Breakwater, no local cache', { DISABLED_DEFENCES: 'localCache' });
-    const rates = await raceWarm([ours, CACHE_MANAGER], settings.ids, settings);
+    const { rates } = await raceWarm([ours, CACHE_MANAGER], settings.ids, settings);
     compare(rates, ours.name, CACHE_MANAGER.name);
   },
 };
@@ -56,7 +66,11 @@ function printRatiosTo(peer: Contender, rates: Rates): void {
   for (const ours of [BREAKWATER, FAST_PATH]) compare(rates, ours.name, peer.name);
 }
 
-function raceWarm(contenders: Contender[], ids: string[], settings: Settings): Promise<Rates> {
+function raceWarm(
+  contenders: Contender[],
+  ids: string[],
+  settings: Settings,
+): Promise<{ rates: Rates; peakMb: Map<string, number> }> {
   const distinct = [...new Set(ids)];
   const products = distinct.reduce((highest, id) => Math.max(highest, Number(id)), 0);
   return withStack({ mysqlUrl: settings.mysqlUrl, products }, async (stack) => {
@@ -70,6 +84,10 @@ function raceWarm(contenders: Contender[], ids: string[], settings: Settings): P
       runners.push({ name: contender.name, instance });
     }
     if (bodies.size > 1) throw new Error(`The bodies differ:\n${[...bodies].join('\n')}`);
-    return race(runners, readsOf(ids), settings);
+    const rates = await race(runners, readsOf(ids), settings);
+    const peakMb = new Map<string, number>();
+    for (const { name, instance } of runners)
+      peakMb.set(name, Math.round((await instance.residentBytes('VmHWM')) / 1e6));
+    return { rates, peakMb };
   });
 }

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Stack } from '../breakwater.js';
 import { compare, raceOnOneCore, type Runner } from '../race.js';
+import { onEachServer } from '../servers.js';
 import type { Case, Settings } from '../settings.js';
 import { withStack } from '../with-stack.js';
 
@@ -17,12 +18,11 @@ export const statements: Case = {
   title: "An app's uncached requests through TypeORM, with Breakwater and without",
   async run(settings) {
     if (process.platform !== 'linux') return console.log('  Skipped: it needs taskset, on Linux.');
-    await withStack({ mysqlUrl: settings.mysqlUrl, products: 0 }, async (stack) => {
-      await raceOn('MySQL', stack.database.url, stack, settings);
-      const { POSTGRES_URL } = process.env;
-      if (POSTGRES_URL) await raceOn('PostgreSQL', POSTGRES_URL, stack, settings);
-      else console.log('  For PostgreSQL too, set POSTGRES_URL to an empty database.');
-    });
+    await withStack({ mysqlUrl: settings.mysqlUrl, products: 0 }, (stack) =>
+      onEachServer(settings, async (server) =>
+        raceOn(server.name, await server.createDatabase(), stack, settings),
+      ),
+    );
   },
 };
 

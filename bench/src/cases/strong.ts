@@ -24,7 +24,7 @@ export const strong: Case = {
         ]);
         const { text: body } = await cached.instance.read(1);
         const reads = { ...readsOf(['1']), headers: STRONG, body };
-        compare(await race([cached, uncached], reads, settings), cached.name, uncached.name, 2.5);
+        compare(await race([cached, uncached], reads, settings), cached.name, uncached.name, 3);
 
         // The counter is the whole server's, so nobody else may use the server now.
         await other.removeInstances();

@@ -10,13 +10,18 @@ import {
   type Stack,
   waitFor,
 } from '../breakwater.js';
-import { print, spread, verdict } from '../race.js';
-import type { Case } from '../settings.js';
+import { compare, takeTurns, verdict } from '../race.js';
+import { connect, onEachServer } from '../servers.js';
+import type { Case, Settings } from '../settings.js';
 import { createTables, OTHER_ROWS, ROWS } from '../triggers/tables.js';
 import { withStack } from '../with-stack.js';
 
 const APP = join(import.meta.dirname, '../triggers/app.js');
 const TABLES = ['watched_rows', 'plain_rows'];
+const UPDATES = [
+  { label: 'one row', where: (id: number) => `WHERE id = ${id}`, target: 0.8 },
+  { label: 'every row', where: () => '', target: undefined },
+];
 const READS_PER_SECOND = 500;
 /** Longer than the staleness bound, so that the instance has acted on the UPDATE by then. */
 const AFTER_MS = 3000;
@@ -25,60 +30,50 @@ const MAX_GROWTH_MB = 50;
 export const triggers: Case = {
   name: 'triggers',
   title: 'Writes to a table of 100,000 rows, with triggers and without',
-  run: ({ mysqlUrl, rounds, seconds }) =>
-    withStack({ mysqlUrl, products: 0 }, async (stack) => {
+  run: (settings) =>
+    withStack({ mysqlUrl: settings.mysqlUrl, products: 0 }, async (stack) => {
       await createTables(stack.database.url);
-      const instance = await stack.addInstance({}, APP);
-      // First, while the instance's memory has not yet grown for any earlier UPDATE.
-      await watchLargeUpdate(stack, instance);
-      await compareTables(stack, 'a single write', rounds, (table) =>
-        timeSingleWrite(stack, table, seconds),
-      );
-      await compareTables(stack, 'an UPDATE of every row', rounds, (table) =>
-        timeLargeUpdate(stack, table),
-      );
+      await watchLargeUpdate(stack, await stack.addInstance({}, APP));
+      await onEachServer(settings, async (server) => {
+        console.log(`  ${server.name}`);
+        await stack.removeInstances();
+        const DATABASE_URL = await server.createDatabase();
+        await createTables(DATABASE_URL);
+        await stack.addInstance({ DATABASE_URL }, APP);
+        await compareTables(DATABASE_URL, settings);
+        await stack.removeInstances();
+      });
     }),
 };
 
-/** The tables take turns at going first, and a ratio is taken within a round. */
-async function compareTables(
-  stack: Stack,
-  label: string,
-  rounds: number,
-  time: (table: string) => Promise<number>,
-): Promise<void> {
-  const timesMs = new Map(TABLES.map((table) => [table, [] as number[]]));
-  // Round 0 only warms up.
-  for (let round = 0; round <= rounds; round++) {
-    for (const table of round % 2 ? TABLES : TABLES.toReversed()) {
-      const ms = await time(table);
-      if (round > 0) timesMs.get(table)!.push(ms);
-      // Otherwise the next turn would pay for moving this turn's outbox rows to the log.
-      await stack.outboxDrained();
-    }
-  }
-  const [watched, plain] = [...timesMs.values()] as [number[], number[]];
-  const ratios = watched.map((ms, round) => ms / plain[round]!);
-  print(`${label}, with triggers`, `${spread(watched, 2)} ms`);
-  print(`${label}, without`, `${spread(plain, 2)} ms`);
-  print(`${label}, with triggers / without`, spread(ratios, 2));
-}
+async function compareTables(url: string, settings: Settings): Promise<void> {
+  const dataSource = await connect(url);
+  const writer = dataSource.createQueryRunner();
+  // Like the MySQL here, it does not wait for the disk. That wait would hide the triggers' cost.
+  if (dataSource.options.type === 'postgres') await writer.query('SET synchronous_commit = off');
+  const isDrained = async (): Promise<boolean> =>
+    (await writer.query('SELECT 1 FROM breakwater_outbox')).length === 0;
 
-/** The mean time of an UPDATE of one row. They are sent one after another, and each commits. */
-async function timeSingleWrite(stack: Stack, table: string, seconds: number): Promise<number> {
-  const startedAt = performance.now();
-  let writes = 0;
-  while (performance.now() - startedAt < seconds * 1000) {
-    const id = writes++ % ROWS;
-    await stack.database.query(`UPDATE ${table} SET views = views + 1 WHERE id = ?`, [id]);
+  for (const { label, where, target } of UPDATES) {
+    const runners = TABLES.map((table) => ({ name: `${label} of ${table}`, table }));
+    let id = 0;
+    // One statement after another, and each commits.
+    const rates = await takeTurns(
+      runners,
+      { ...settings, warmUpSeconds: 1 },
+      async ({ table }, seconds) => {
+        const [began, first] = [performance.now(), id];
+        while (performance.now() - began < seconds * 1000)
+          await writer.query(`UPDATE ${table} SET views = views + 1 ${where(id++ % ROWS)}`);
+        const rate = ((id - first) * 1000) / (performance.now() - began);
+        // Otherwise the next turn would pay for moving this turn's outbox rows to the log.
+        await waitFor(isDrained);
+        return rate;
+      },
+    );
+    compare(rates, runners[0]!.name, runners[1]!.name, target);
   }
-  return (performance.now() - startedAt) / writes;
-}
-
-async function timeLargeUpdate(stack: Stack, table: string): Promise<number> {
-  const startedAt = performance.now();
-  await stack.database.query(`UPDATE ${table} SET views = views + 1`);
-  return performance.now() - startedAt;
+  await dataSource.destroy();
 }
 
 async function watchLargeUpdate(stack: Stack, instance: Instance): Promise<void> {
@@ -92,7 +87,7 @@ async function watchLargeUpdate(stack: Stack, instance: Instance): Promise<void>
   const bytesBefore = await instance.residentBytes();
 
   const phases = {
-    during: () => timeLargeUpdate(stack, 'watched_rows'),
+    during: () => stack.database.query('UPDATE watched_rows SET views = views + 1'),
     after: () => sleep(AFTER_MS).then(() => stack.outboxDrained()),
   };
   for (const [phase, work] of Object.entries(phases)) {

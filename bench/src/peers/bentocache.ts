@@ -1,12 +1,7 @@
 import { Body, Controller, Get, Param, Patch, Query } from '@nestjs/common';
-import { BentoCache, bentostore } from 'bentocache';
-import { memoryDriver } from 'bentocache/drivers/memory';
-import { redisBusDriver, redisDriver } from 'bentocache/drivers/redis';
-import { REDIS_URL, servePeer, TTL_MS } from './peer.js';
+import { createBento } from './bento.js';
+import { servePeer } from './peer.js';
 import { findPage, findProduct, type Page, renameProduct } from './products.js';
-
-const { hostname: host, port } = new URL(REDIS_URL);
-const connection = { host, port: Number(port) };
 
 // Its local tier is fastest with objects kept as they are. That works on a lone instance only: in
 // 1.6.1, an entry that came from Redis is kept as JSON all the same, and the next read of it throws.
@@ -16,20 +11,7 @@ const serialize = process.env.IN_FLEET === 'yes';
 // has to drop all its pages. With a tag for each product, it drops only the pages that show it.
 const tagsEachProduct = process.env.TAG_EACH_PRODUCT === 'yes';
 
-const store = bentostore()
-  .useL1Layer(memoryDriver({ maxItems: 100_000, serialize }))
-  .useL2Layer(redisDriver({ connection: { ...connection, maxRetriesPerRequest: 0 } }))
-  .useBus(redisBusDriver({ connection }));
-
-const cache = new BentoCache({
-  default: 'products',
-  stores: { products: store },
-  prefix: process.env.REDIS_KEY_PREFIX ?? 'bentocache',
-  ttl: TTL_MS,
-  grace: '10m',
-  suppressL2Errors: true,
-  l2CircuitBreakerDuration: '1s',
-}).use('products');
+const cache = createBento({ serialize });
 
 @Controller('products')
 class ProductsController {

@@ -1,5 +1,6 @@
 import { Controller, Get, Module, type ModuleMetadata } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
+import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 
 export const TTL_MS = Number(process.env.CACHE_TTL_MS ?? 300_000);
@@ -13,12 +14,13 @@ class HealthController {
   }
 }
 
-/** On the same adapter as Breakwater, and like it without the hook for Express middleware. */
+/** Like the service, it runs on Fastify without the hook for middleware, unless ADAPTER is `express`. */
 export async function servePeer({ controllers = [], ...rest }: ModuleMetadata): Promise<void> {
   @Module({ ...rest, controllers: [...controllers, HealthController] })
   class PeerModule {}
 
-  const adapter = new FastifyAdapter({ skipMiddie: true });
+  const isExpress = process.env.ADAPTER === 'express';
+  const adapter = isExpress ? new ExpressAdapter() : new FastifyAdapter({ skipMiddie: true });
   const app = await NestFactory.create(PeerModule, adapter, { logger: false });
   await app.listen(process.env.PORT!, process.env.HOST!);
 }

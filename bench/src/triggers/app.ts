@@ -9,7 +9,8 @@ import {
   keys,
 } from '../../../dist/src/lib/index.js';
 import { REDIS_URL, servePeer } from '../peers/peer.js';
-import { connect, otherRows, watchedRows } from './tables.js';
+import { connect } from '../servers.js';
+import { otherRows, watchedRows } from './tables.js';
 
 const HOUR_MS = 3_600_000;
 const dataSource = await connect(process.env.DATABASE_URL!);
@@ -20,8 +21,8 @@ function cacheOf(name: string, table: typeof otherRows): DefinedCache<number> {
     key: keys.integer,
     ttlMs: HOUR_MS,
     async load(ids) {
-      const sql = `SELECT * FROM ${name} WHERE id IN (?)`;
-      const rows: { id: number }[] = await dataSource.query(sql, [ids]);
+      const sql = `SELECT * FROM ${name} WHERE id IN (${ids.join()})`;
+      const rows: { id: number }[] = await dataSource.query(sql);
       return rows.map((row) => [row.id, row] as const);
     },
     dependsOn: (id) => [table.where({ id })],

@@ -1,5 +1,6 @@
-import { DataSource } from 'typeorm';
-import { installTriggers, watch } from '../../../dist/src/lib/index.js';
+import type { DataSource } from 'typeorm';
+import { createBreakwaterTables, installTriggers, watch } from '../../../dist/src/lib/index.js';
+import { connect } from '../servers.js';
 
 export const ROWS = 100_000;
 export const OTHER_ROWS = 1000;
@@ -9,16 +10,13 @@ export const watchedRows = watch('watched_rows', { by: ['id', 'owner_id'] });
 /** Nothing writes to it, so its cache should not notice the writes to `watched_rows`. */
 export const otherRows = watch('other_rows', { by: ['id'] });
 
-export function connect(url: string): Promise<DataSource> {
-  return new DataSource({ type: 'mysql', url }).initialize();
-}
-
 export async function createTables(url: string): Promise<void> {
   const dataSource = await connect(url);
   try {
     await createTable(dataSource, 'watched_rows', ROWS);
     await createTable(dataSource, 'plain_rows', ROWS);
     await createTable(dataSource, 'other_rows', OTHER_ROWS);
+    await createBreakwaterTables(dataSource);
     await installTriggers(dataSource, [watchedRows, otherRows]);
   } finally {
     await dataSource.destroy();
@@ -31,9 +29,9 @@ async function createTable(dataSource: DataSource, name: string, count: number):
       id INT PRIMARY KEY,
       owner_id INT NOT NULL,
       title VARCHAR(200) NOT NULL,
-      views INT NOT NULL,
-      INDEX (owner_id)
+      views INT NOT NULL
     )`);
-  const rows = Array.from({ length: count }, (_, id) => [id, id % 1000, `Row ${id}`, 0]);
-  await dataSource.query(`INSERT INTO ${name} VALUES ?`, [rows]);
+  await dataSource.query(`CREATE INDEX ${name}_owner ON ${name} (owner_id)`);
+  const rows = Array.from({ length: count }, (_, id) => `(${id}, ${id % 1000}, 'Row ${id}', 0)`);
+  await dataSource.query(`INSERT INTO ${name} VALUES ${rows.join()}`);
 }
