@@ -44,9 +44,12 @@ export function twinOf(model: DriverPool): DriverPool {
     maxIdle: 1,
     waitForConnections: true,
     get connectionConfig(): object {
-      // Our statements have `?` for their parameters, whatever the app's have.
-      const own = Object.getOwnPropertyDescriptors({ pool: twin, queryFormat: undefined });
-      return Object.create(model.config.connectionConfig, own);
+      const current = model.config.connectionConfig;
+      return Object.create(Object.getPrototypeOf(current), {
+        ...Object.getOwnPropertyDescriptors(current),
+        // Our statements have `?` for their parameters, whatever the app's have.
+        ...Object.getOwnPropertyDescriptors({ pool: twin, queryFormat: undefined }),
+      });
     },
   };
   const Pool = classWith(model, 'releaseConnection');
