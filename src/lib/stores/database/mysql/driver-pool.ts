@@ -33,7 +33,10 @@ export function send<Result>(
 ): Promise<Result> {
   const statement = { sql, rowsAsArray: false, nestTables: false };
   // `connection.promise()` would capture a stack trace for each statement.
-  return promisify(connection.query.bind(connection))(statement, parameters) as Promise<Result>;
+  return promisify<object, unknown, Result>(connection.query.bind(connection))(
+    statement,
+    parameters,
+  );
 }
 
 /** A pool of one connection, which logs in with whatever settings `model` has at that moment. */
