@@ -34,7 +34,9 @@ for (const page of PAGES) {
       const factory = (): Promise<unknown> => (counts.loads++, load.call(this, id));
       // Each action knows exactly which pages it changes, so a page needs only one tag.
       const key = `${page}/${id || ''}`;
-      return bento ? bento.getOrSet({ key, tags: hasTags ? [key] : [], factory }) : factory();
+      // With a grace period, a page whose tag was deleted would be served once more.
+      const options = { key, tags: hasTags ? [key] : [], grace: false as const, factory };
+      return bento ? bento.getOrSet(options) : factory();
     },
   };
   // No entry expires in the race. Breakwater's local copies keep their default of 30 s.
