@@ -142,6 +142,7 @@ export class CacheService {
   }
 }
 
+/** No spread, which on Node 20 is slow if it adds a field. */
 function forPlainValue(options: ValueOptions & ReadOptions = {}): ReadOptions {
   return Object.assign({}, options, { waitsIfExpired: !options.allowStale });
 }

@@ -95,7 +95,7 @@ export class Cache<T = unknown> implements OnApplicationBootstrap, BeforeApplica
    * Reads a key. Rejects with the loader's own error, or a 503 if it has neither data nor a copy.
    */
   async get(rawKey: string, options?: ReadOptions, handler?: Handler): Promise<Answer> {
-    return this.getWith(this.policyFor(options), rawKey, handler);
+    return this.ask(rawKey, options, handler);
   }
 
   /**

@@ -34,6 +34,7 @@ export class LoaderReads {
     const consistency = this.calls.consistencyFor(
       given?.consistency ?? cache.settings.chosenConsistency,
     );
+    // On Node 20, a spread that adds a field takes longer than the rest of a hit.
     const options = Object.assign({}, given, { consistency });
     // If one of several keys is malformed, the caller must still get the others' promises.
     const read = (key: string): Answer | Promise<Answer> =>

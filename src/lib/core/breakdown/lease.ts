@@ -58,7 +58,10 @@ export interface Lease {
   token: string;
 }
 
-/** `refused`: the lease was gone. `not-stored`: or not yet. `unwanted`: there was nothing to store. */
+/**
+ * `refused`: the lease was gone. `unwanted`: there was nothing to store. `not-stored` also stands
+ * for a fill that its reader does not wait for.
+ */
 export type FillResult = 'stored' | 'refused' | 'not-stored' | 'unwanted';
 
 /**
