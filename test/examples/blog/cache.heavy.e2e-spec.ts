@@ -11,7 +11,7 @@ import { anyWrite, perform, truncatedBy } from './writes.js';
 /** Shrinking would take minutes. A failure prints its writes, and its seed repeats them. */
 const SEEDED = { endOnFailure: true, unbiased: true };
 const TEST_MS = 300_000;
-/** On a busy machine, one probe in thousands may miss its deadline. That says nothing of the SQL. */
+/** On a busy machine, a probe can miss its deadline. That says nothing of the SQL. */
 const PROBE_WAS_LATE = /too many probes were waiting|the probe of that table failed/;
 
 const NAMES = [
@@ -194,10 +194,22 @@ function cacheCases(create: () => Promise<BlogDatabase>, { seed, sequences }): v
   );
 
   it('depends on whole tables only for the counts of all tags', async () => {
+    // The counts include the earlier tests' many probes. Only those may have been late.
+    const lateProbes = async () =>
+      (await instances[0].read('/explain')).flatMap(({ name, dependsOn }) =>
+        dependsOn.flatMap(({ table, whole }) =>
+          Object.entries(whole)
+            .filter(([reason]) => PROBE_WAS_LATE.test(reason))
+            .map((counted) => [name, table, ...counted]),
+        ),
+      );
+    await probesEnded();
+    const lateBefore = await lateProbes();
     await resetRows(database);
     await writesLogged();
     await readAll(instances[0], pagesOf(database.pageNames));
     await probesEnded();
+    expect(await lateProbes()).toEqual(lateBefore);
 
     const methods = (await instances[0].read('/explain')).map(({ name, dependsOn, notStored }) => {
       expect(notStored).toEqual({});
