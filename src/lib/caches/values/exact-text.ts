@@ -1,3 +1,12 @@
+// The text is JSON. Whatever JSON cannot hold is a list, whose first item says what it stands for:
+//
+//     [new Tag(7, 'new'), new Tag(8, undefined), new Date(5)]
+//
+//     {"shapes": [{"fields": ["id", "name"], "class": "Tag"}],
+//      "data": ["list", [0, 7, "new"], [0, 8, []], ["date", 5]]}
+//
+// A number there is the index of a *shape*, so the names of an entity's fields are written only once.
+// devalue writes the rarer values. For entities and rows, it takes twice as long as this.
 import { inspect, types } from 'node:util';
 import { parse, stringify } from 'devalue';
 import { extraPropertyOf, kindOf } from './object-kind.js';
@@ -7,34 +16,21 @@ export interface Class {
   readonly prototype: object;
 }
 
-/** What devalue cannot say about an object: its class, and its properties that are not enumerable. */
-type Shape = [className: string | null, hasOwnConstructor: boolean, hidden: string[]];
+/** What objects of one kind have in common. */
+interface Shape {
+  fields: string[];
+  /** It is `null` for an object with no prototype, and missing for a plain one. */
+  class?: string | null;
+  /** The fields that are not enumerable. */
+  hidden?: string[];
+}
+
+type Item = null | boolean | number | string | Item[];
 type Fields = Record<string, unknown>;
+type NameOf = (type: Class, instance: object) => string;
 
-/** Starts a text that lists shapes beside the value. No text of devalue's starts with it. */
-const WITH_SHAPES = '+';
 /** The built-in classes that devalue writes whole, and that hold no other values. */
-const SIMPLE = /^(Date|RegExp|URL|URLSearchParams|ArrayBuffer|Duration|Instant|Plain\w+|Zoned\w+)$/;
-
-/**
- * A view's buffer is often Node's shared pool, which holds other requests' data. devalue would
- * write all of that buffer.
- */
-const REDUCERS = {
-  Bytes: (view: unknown): unknown =>
-    ArrayBuffer.isView(view) && [
-      kindOf(view).className,
-      Buffer.from(view.buffer, view.byteOffset, view.byteLength).toString('base64'),
-    ],
-};
-const REVIVERS = {
-  Bytes([className, base64]: [string, string]): unknown {
-    const bytes = Buffer.from(base64, 'base64');
-    if (className === 'Buffer') return bytes;
-    const View = Reflect.get(globalThis, className) as new (buffer: ArrayBuffer) => unknown;
-    return new View(new Uint8Array(bytes).buffer);
-  },
-};
+const SIMPLE = /^(RegExp|URL|URLSearchParams|ArrayBuffer|Duration|Instant|Plain\w+|Zoned\w+)$/;
 
 /** Its message says what a value holds that cannot be written. */
 export class NotExact extends Error {}
@@ -43,134 +39,209 @@ export class NotExact extends Error {}
  * Writes a value so that `readExactly` gives an equal one, or throws `NotExact`. It looks at every
  * property of every object, and leaves none out. `nameOf` names the class of an instance.
  */
-export function writeExactly(
-  value: unknown,
-  nameOf: (type: Class, instance: object) => string,
-): string {
-  const copier = new Copier(nameOf);
-  const data = copier.copy(value);
-  const reducers = copier.hasBytes ? REDUCERS : undefined;
-  if (copier.shapes.size === 0) return stringify(data, reducers);
-  return WITH_SHAPES + stringify([data, [...copier.shapes.values()]], reducers);
+export function writeExactly(value: unknown, nameOf: NameOf): string {
+  const writer = new Writer(nameOf);
+  const data = writer.write(value);
+  return `{"shapes":[${[...writer.shapes.keys()].join()}],"data":${JSON.stringify(data)}}`;
 }
 
 export function readExactly(text: string, classOf: (name: string) => Class): unknown {
-  if (text[0] !== WITH_SHAPES) return parse(text, REVIVERS);
-  // devalue keeps identity, so the objects in these lists are the very ones inside `data`. They get
-  // their classes last. Filling them in would otherwise call their classes' setters.
-  const [data, shapes] = parse(text.slice(1), REVIVERS) as [unknown, [Shape, Fields[]][]];
-  for (const [[className, hasOwnConstructor, hidden], objects] of shapes) {
-    const type = className === null ? undefined : classOf(className);
-    for (const object of objects) {
-      if (hasOwnConstructor) Reflect.set(object, 'constructor', type);
-      for (const name of hidden) Object.defineProperty(object, name, { enumerable: false });
-      if (type) Object.setPrototypeOf(object, type.prototype);
-    }
-  }
-  return data;
+  const { shapes, data } = JSON.parse(text) as { shapes: Shape[]; data: Item };
+  return new Reader(shapes, classOf).read(data);
 }
 
-/** Copies a value into the plain data that devalue keeps whole, and notes the rest in `shapes`. */
-class Copier {
-  readonly shapes = new Map<string, [Shape, Fields[]]>();
-  hasBytes = false;
-  private readonly copies = new Map<object, unknown>();
+class Writer {
+  /** The index of each shape, by its JSON. */
+  readonly shapes = new Map<string, number>();
+  /** Objects are numbered as they are met. One that is met again is written as its number. */
+  private readonly numbers = new Map<object, number>();
 
-  constructor(private readonly nameOf: (type: Class, instance: object) => string) {}
+  constructor(private readonly nameOf: NameOf) {}
 
-  copy(value: unknown): unknown {
+  write(value: unknown): Item {
+    if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value;
+    if (typeof value === 'number' && Number.isFinite(value) && !Object.is(value, -0)) return value;
+    if (value === undefined) return [];
     if (typeof value === 'function' || typeof value === 'symbol')
       throw new NotExact(`a ${typeof value}`);
-    if (typeof value !== 'object' || value === null) return value;
-    const known = this.copies.get(value);
-    if (known) return known;
+    if (typeof value !== 'object') return ['primitive', stringify(value)];
 
+    const number = this.numbers.get(value);
+    if (number !== undefined) return ['again', number];
+    this.numbers.set(value, this.numbers.size);
     // A Proxy may answer for names that it does not list. Those of Prisma's result extensions list
     // every field. They are known by their own way to print themselves.
     if (types.isProxy(value) && !Reflect.ownKeys(value).includes(inspect.custom))
       throw new NotExact('a Proxy');
     const { kind, className } = kindOf(value);
-    if (kind === 'built-in') return this.copyBuiltIn(value, className);
+    if (kind === 'built-in') return this.writeBuiltIn(value, className);
     if (kind === 'private') throw new NotExact(`${one(value)} with #private members`);
     if (kind === 'derived') throw new NotExact(`${one(value)}, which extends a built-in class`);
-    return this.copyFields(value as Fields, kind === 'instance');
+    return this.writeFields(value as Fields, kind === 'instance');
   }
 
-  private copyFields(object: Fields, isInstance: boolean): Fields {
+  private writeFields(object: Fields, isInstance: boolean): Item {
+    const symbol = Object.getOwnPropertySymbols(object).find((name) => name !== inspect.custom);
+    if (symbol) throw refusal(object, 'a property', symbol);
     const prototype = Object.getPrototypeOf(object) as object | null;
-    const copy = this.remember(object, (prototype ? {} : Object.create(null)) as Fields);
-    const hidden: string[] = [];
-    let ownConstructor: Class | undefined;
-    const refusal = (what: string, name: PropertyKey): NotExact =>
-      new NotExact(`${one(object)} with ${what} "${String(name)}"`);
+    const type = isInstance ? object.constructor : undefined;
+    const shape: Shape = { fields: Object.getOwnPropertyNames(object) };
+    const items: Item[] = [0];
 
-    for (const name of Reflect.ownKeys(object)) {
-      if (name === inspect.custom) continue;
-      if (typeof name === 'symbol' || name === '__proto__') throw refusal('a property', name);
+    for (const name of shape.fields) {
+      if (name === '__proto__') throw refusal(object, 'a property', name);
       const property = Object.getOwnPropertyDescriptor(object, name);
       // It keeps its state somewhere else. Reading a lazy relation would even send a query.
-      if (property?.set) throw refusal('a lazy or tracked property', name);
+      if (property?.set) throw refusal(object, 'a lazy or tracked property', name);
       // This runs a getter, so a computed field is stored as what it gave.
       const field = object[name];
-      if (types.isPromise(field)) {
-        if (property?.get) field.catch(() => undefined);
-        throw refusal('a Promise in', name);
-      }
       if (typeof field === 'function') {
         // The decimals of decimal.js, big.js and Prisma hold their class, which has their settings.
-        if (name !== 'constructor' || !isInstance) throw refusal('a function in', name);
-        ownConstructor = field;
-      } else if (property?.enumerable === false) {
-        // This is how an ORM ties an entity to its session. A copy's changes would not be flushed.
-        if (typeof field === 'object' && field !== null) throw refusal('hidden state in', name);
-        hidden.push(name);
+        if (name !== 'constructor' || !isInstance) throw refusal(object, 'a function in', name);
+        items.push(['class', this.nameOf(field, object)]);
+        continue;
       }
-      // The constructor keeps its place among the keys.
-      copy[name] = field === ownConstructor ? undefined : this.copy(field);
+      const isObject = typeof field === 'object' && field !== null;
+      if (isObject && types.isPromise(field)) {
+        if (property?.get) field.catch(() => undefined);
+        throw refusal(object, 'a Promise in', name);
+      }
+      if (property?.enumerable === false) {
+        // This is how an ORM ties an entity to its session. A copy's changes would not be flushed.
+        if (isObject) throw refusal(object, 'hidden state in', name);
+        (shape.hidden ??= []).push(name);
+      }
+      items.push(this.write(field));
     }
 
-    const type = isInstance ? (ownConstructor ?? object.constructor) : undefined;
-    if (type && type.prototype !== prototype) throw new NotExact('an object that inherits fields');
-    if (type || hidden.length > 0)
-      this.addShape([type ? this.nameOf(type, object) : null, !!ownConstructor, hidden], copy);
-    return copy;
+    if (isInstance && type?.prototype !== prototype)
+      throw new NotExact('an object that inherits fields');
+    if (type || !prototype) shape.class = type ? this.nameOf(type, object) : null;
+    const json = JSON.stringify(shape);
+    if (!this.shapes.has(json)) this.shapes.set(json, this.shapes.size);
+    items[0] = this.shapes.get(json)!;
+    return items;
   }
 
-  private copyBuiltIn(value: object, className: string): unknown {
+  private writeBuiltIn(value: object, className: string): Item {
     const extra = extraPropertyOf(value);
     if (extra) throw new NotExact(`${one(value)} with a property "${extra}"`);
+    const list = (kind: string, parts: unknown[]): Item => [
+      kind,
+      ...parts.map((part) => this.write(part)),
+    ];
+    if (className === 'Date') return ['date', this.write((value as Date).getTime())];
     if (Array.isArray(value)) {
-      const copy = this.remember(value, [] as unknown[]);
-      copy.length = value.length;
-      value.forEach((item, index) => (copy[index] = this.copy(item)));
-      return copy;
+      const hasHoles = value.includes(undefined) && Object.keys(value).length < value.length;
+      if (!hasHoles) return list('list', value);
+      return list('sparse', [value.length, ...Object.entries(value).flat()]);
     }
-    if (types.isMap(value)) {
-      const copy = this.remember(value, new Map());
-      for (const [key, item] of value) copy.set(this.copy(key), this.copy(item));
-      return copy;
+    if (types.isMap(value)) return list('map', [...value].flat());
+    if (types.isSet(value)) return list('set', [...value]);
+    if (ArrayBuffer.isView(value)) {
+      // Only the view's own bytes. Its buffer is often Node's pool, which holds other requests' data.
+      const bytes = Buffer.from(value.buffer, value.byteOffset, value.byteLength);
+      return ['bytes', className, bytes.toString('base64')];
     }
-    if (types.isSet(value)) {
-      const copy = this.remember(value, new Set());
-      for (const item of value) copy.add(this.copy(item));
-      return copy;
-    }
-    if (ArrayBuffer.isView(value)) this.hasBytes = true;
-    else if (!SIMPLE.test(className)) throw new NotExact(one(value));
-    return value;
+    if (!SIMPLE.test(className)) throw new NotExact(one(value));
+    return ['simple', stringify(value)];
+  }
+}
+
+class Reader {
+  /** By the writer's numbers. Each is added before its parts are read, since they may hold it. */
+  private readonly objects: object[] = [];
+  private readonly prototypes: (object | null)[];
+
+  constructor(
+    private readonly shapes: Shape[],
+    private readonly classOf: (name: string) => Class,
+  ) {
+    this.prototypes = shapes.map(({ class: name }) => {
+      if (name === undefined) return Object.prototype;
+      return name === null ? null : classOf(name).prototype;
+    });
   }
 
-  private remember<Copy>(original: object, copy: Copy): Copy {
-    this.copies.set(original, copy);
-    return copy;
+  read(item: Item | undefined): unknown {
+    if (!Array.isArray(item)) return item;
+    const kind = item[0];
+    if (typeof kind === 'number') return this.readFields(item, kind);
+    switch (kind) {
+      case undefined:
+        return undefined;
+      case 'date':
+        return this.add(new Date(this.read(item[1]) as number));
+      case 'list':
+        return this.fill([] as unknown[], item.slice(1), (list, part) => list.push(part));
+      case 'set':
+        return this.fill(new Set(), item.slice(1), (set, part) => set.add(part));
+      case 'map':
+        return this.fillPairs(new Map(), item.slice(1), (map, key, part) => map.set(key, part));
+      case 'sparse':
+        return this.fillPairs(Array(item[1]), item.slice(2), Reflect.set);
+      case 'bytes':
+        return this.add(viewOf(item[1] as string, Buffer.from(item[2] as string, 'base64')));
+      case 'simple':
+        return this.add(parse(item[1] as string) as object);
+      case 'primitive':
+        return parse(item[1] as string);
+      case 'class':
+        return this.classOf(item[1] as string);
+      default:
+        return this.objects[item[1] as number];
+    }
   }
 
-  private addShape(shape: Shape, copy: Fields): void {
-    const id = JSON.stringify(shape);
-    const known = this.shapes.get(id);
-    if (known) known[1].push(copy);
-    else this.shapes.set(id, [shape, [copy]]);
+  private readFields(items: Item[], index: number): Fields {
+    const { fields, hidden } = this.shapes[index]!;
+    const prototype = this.prototypes[index] as object | null;
+    const object: Fields = this.add(prototype === Object.prototype ? {} : Object.create(prototype));
+    const { reserved } = kindOf(object);
+    for (let at = 0; at < fields.length; at++) {
+      const name = fields[at]!;
+      const value = this.read(items[at + 1]);
+      const enumerable = !hidden?.includes(name);
+      // Assigning to a reserved name would call a setter of the class, or fail.
+      if (enumerable && (reserved.length === 0 || !reserved.includes(name))) object[name] = value;
+      else Object.defineProperty(object, name, { value, enumerable, ...CHANGEABLE });
+    }
+    return object;
   }
+
+  private fill<T extends object>(target: T, items: Item[], put: (to: T, part: never) => void): T {
+    this.add(target);
+    for (const item of items) put(target, this.read(item) as never);
+    return target;
+  }
+
+  private fillPairs<T extends object>(
+    target: T,
+    items: Item[],
+    put: (to: T, key: never, part: unknown) => void,
+  ): T {
+    this.add(target);
+    for (let at = 0; at < items.length; at += 2)
+      put(target, this.read(items[at]) as never, this.read(items[at + 1]));
+    return target;
+  }
+
+  private add<T extends object>(object: T): T {
+    this.objects.push(object);
+    return object;
+  }
+}
+
+const CHANGEABLE = { writable: true, configurable: true };
+
+function viewOf(className: string, bytes: Buffer): object {
+  if (className === 'Buffer') return bytes;
+  const View = Reflect.get(globalThis, className) as new (buffer: ArrayBuffer) => object;
+  return new View(new Uint8Array(bytes).buffer);
+}
+
+function refusal(object: object, what: string, name: PropertyKey): NotExact {
+  return new NotExact(`${one(object)} with ${what} "${String(name)}"`);
 }
 
 function one(value: object): string {
