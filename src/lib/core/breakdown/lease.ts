@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { BatchedScript } from '../../stores/redis/batched-script.js';
 import { Script } from '../../stores/redis/script.js';
 import { withDeadline } from '../../support/deadline.js';
 import { OnceLog } from '../../support/logs.js';
@@ -23,16 +24,16 @@ const WAIT_MS = 300;
 /** A reader waits for Redis to store its value, but only until this long before its deadline. */
 const FILL_MARGIN_MS = 20;
 
-const TAKE = new Script<0 | 1>(`
+const TAKE = new BatchedScript<0 | 1>(`
 -- KEYS: entry, absent marker, lease. ARGV: the fill id that the reader saw, token, lease ms
 ${CURRENT_VALUE}
 -- Someone filled the entry and gave the lease back after the reader missed.
-if string.match(currentValue(1), '^[0-9a-f]*') ~= ARGV[1] then return 0 end
+if string.match(currentValue(), '^[0-9a-f]*') ~= ARGV[1] then return 0 end
 -- A lease without a TTL is not ours, and would never end.
 if redis.call('PTTL', KEYS[3]) == -1 then redis.call('DEL', KEYS[3]) end
 return redis.call('SET', KEYS[3], ARGV[2], 'NX', 'PX', ARGV[3]) and 1 or 0`);
 
-const FILL = new Script<0 | 1>(`
+const FILL = new BatchedScript<0 | 1>(`
 -- KEYS: entry, absent marker, lease. ARGV: token, 1 or 2 for the key, value, ms
 -- The token is '' only in an experiment that has switched off the defence leaseCheck.
 if ARGV[1] ~= '' and redis.call('GET', KEYS[3]) ~= ARGV[1] then return 0 end
@@ -92,7 +93,7 @@ export class Leases {
     const token = randomUUID().replaceAll('-', '');
     const keys = this.entries.keysOf(id);
     const take = (): ReturnType<Leases['take']> =>
-      this.shared.redis.eval(TAKE, keys, [seenFillId, token, LEASE_MS]).then(
+      this.shared.redis.evalInBatch(TAKE, keys, [seenFillId, token, LEASE_MS]).then(
         (granted) => (granted ? { kind: 'granted', keys, token } : { kind: 'taken' }),
         () => ({ kind: 'unavailable' }),
       );
@@ -116,22 +117,22 @@ export class Leases {
   }
 
   /** Keeps the lease while a load runs, however long that takes. Gives it back if the load fails. */
-  async holding<T>(lease: Lease | undefined, loading: Promise<T>): Promise<T> {
+  holding<T>(lease: Lease | undefined, loading: Promise<T>): Promise<T> {
     if (!lease) return loading;
     const { redis } = this.shared;
     const renew = (): void =>
       void redis.eval(RENEW, lease.keys, [lease.token, LEASE_MS]).catch(() => undefined);
     const renewal = setInterval(renew, LEASE_MS / 2).unref();
-    try {
-      return await loading;
-    } catch (error) {
-      // If the new value cannot be cached, nothing will replace the old entry. Remove that entry,
-      // or it would be served until its grace period ends.
-      void this.giveBack(lease, error instanceof NotCacheable ? 'remove entry' : 'keep entry');
-      throw error;
-    } finally {
-      clearInterval(renewal);
-    }
+    loading.then(
+      () => clearInterval(renewal),
+      (error: unknown) => {
+        clearInterval(renewal);
+        // If the new value cannot be cached, nothing will replace the old entry. Remove that entry,
+        // or it would be served until its grace period ends.
+        void this.giveBack(lease, error instanceof NotCacheable ? 'remove entry' : 'keep entry');
+      },
+    );
+    return loading;
   }
 
   /** Stores the copy if the lease is still ours, and ends the lease. It never rejects. */
@@ -172,7 +173,7 @@ export class Leases {
       Math.max(1, Math.ceil(copy.usableUntil - clock.now())),
     ];
     try {
-      if (await redis.eval(FILL, lease.keys, args)) return 'stored';
+      if (await redis.evalInBatch(FILL, lease.keys, args)) return 'stored';
     } catch {
       return 'not-stored';
     }

@@ -1,4 +1,4 @@
-import { Script } from '../../stores/redis/script.js';
+import { BatchedScript } from '../../stores/redis/batched-script.js';
 import { kindOf, Step } from '../../support/tracing/step.js';
 import type { Reader } from '../log/reader.js';
 import type { ReadSettings } from '../settings.js';
@@ -7,12 +7,6 @@ import type { Copy, Lookup } from './copy.js';
 import { decodeEntry, encodeEntry } from './entry-format.js';
 import { entryIdOf } from './entry-id.js';
 import type { Shelf } from './memory.js';
-
-/**
- * A script is sent once this many keys are waiting. The number is small, so that Redis can run one
- * script while this process collects the keys for the next.
- */
-const ENOUGH_KEYS = 16;
 
 export type EntryKeys = [entry: string, absent: string, lease: string];
 
@@ -24,40 +18,25 @@ type Reply = [value: string, ttlMs: number];
  * Redis key that does not hold a string is treated as missing.
  */
 export const CURRENT_VALUE = `
-local function currentValue(entryAt)
-  for i = entryAt, entryAt + 1 do
+local function currentValue()
+  for i = 1, 2 do
     local value = redis.pcall('GET', KEYS[i])
     if type(value) == 'string' then return value, KEYS[i] end
   end
   return ''
 end`;
 
-const LOOK_UP = new Script<Reply[]>(
-  `
--- KEYS: an entry and its absent marker, the next entry and its marker, ...
+const LOOK_UP = new BatchedScript<Reply>(`
+-- KEYS: entry, absent marker
 ${CURRENT_VALUE}
-local replies = {}
-for entryAt = 1, #KEYS, 2 do
-  local value, key = currentValue(entryAt)
-  replies[#replies + 1] = { value, key and redis.call('PTTL', key) or 0 }
-end
-return replies`,
-  { pipelined: false },
-);
-
-interface Question {
-  id: string;
-  answer: (reply?: Reply) => void;
-}
+local value, key = currentValue()
+return { value, key and redis.call('PTTL', key) or 0 }`);
 
 /**
  * One cache's entries and absent markers in Redis. Redis is not trusted: it may have missed a
  * delete, or gone back to a snapshot. So every entry is checked against the log as it is read.
  */
 export class Entries {
-  private readonly asked: Question[] = [];
-  /** One script cannot read keys of different Cluster slots. */
-  private oneByOne: boolean;
   /**
    * When this instance began the query of each entry that it stored recently. Right after it writes
    * a key, only such entries can be proved to include the write.
@@ -68,7 +47,6 @@ export class Entries {
     private readonly settings: ReadSettings,
     private readonly shared: Shared,
   ) {
-    this.oneByOne = shared.redis.isCluster;
     this.ownQueries = shared.memory.shelf({ maxItems: 1000 });
   }
 
@@ -110,10 +88,15 @@ export class Entries {
   }
 
   private async readAndCheck(id: string, reader: Reader): Promise<Lookup> {
-    const askedAt = this.shared.clock.now();
-    const reply = this.shared.redis.isConfigured && (await this.ask(id));
-    if (!reply) return { kind: 'unreachable' };
-    const [value, ttlMs] = reply;
+    const { clock, redis, catchUp } = this.shared;
+    if (!redis.isConfigured) return { kind: 'unreachable' };
+    const askedAt = clock.now();
+    let value: string, ttlMs: number;
+    try {
+      [value, ttlMs] = await redis.evalInBatch(LOOK_UP, this.keysOf(id).slice(0, 2));
+    } catch {
+      return { kind: 'unreachable' };
+    }
     const entry = ttlMs > 0 && decodeEntry(value);
     if (!entry) return { kind: 'miss', fillId: /^[0-9a-f]*/.exec(value)![0] };
 
@@ -128,36 +111,7 @@ export class Entries {
       tags: [...this.settings.tagsOf(id), ...entry.tags],
       queriedAt: this.ownQueries.peek(entry.fillId) ?? -Infinity,
     };
-    const passes = await this.shared.catchUp.passes(copy, reader);
+    const passes = await catchUp.passes(copy, reader);
     return { kind: passes ? 'current' : 'miss', copy, fillId: entry.fillId };
-  }
-
-  /** Keys that are asked for together share one script. Gives nothing if Redis does not answer. */
-  private ask(id: string): Promise<Reply | undefined> {
-    return new Promise((answer) => {
-      if (this.oneByOne) return void this.send([{ id, answer }]);
-      const count = this.asked.push({ id, answer });
-      const sendAll = (): void => void this.send(this.asked.splice(0));
-      if (count === 1) setImmediate(sendAll);
-      // Wait one tick, so that the remaining keys of a `getMany` join the same script.
-      else if (count === ENOUGH_KEYS) process.nextTick(sendAll);
-    });
-  }
-
-  private async send(questions: Question[]): Promise<void> {
-    if (questions.length === 0) return;
-    const keys = questions.flatMap(({ id }) => this.keysOf(id).slice(0, 2));
-    try {
-      const replies = await this.shared.redis.eval(LOOK_UP, keys);
-      questions.forEach(({ answer }, index) => answer(replies[index]));
-    } catch (error) {
-      // Some hosted Redis services look like a single server, but are a Cluster internally.
-      const hasSlots = questions.length > 1 && /^(ERR )?CROSSSLOT/.test((error as Error).message);
-      this.oneByOne ||= hasSlots;
-      for (const question of questions) {
-        if (hasSlots) void this.send([question]);
-        else question.answer();
-      }
-    }
   }
 }

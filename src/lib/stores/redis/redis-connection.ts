@@ -5,6 +5,7 @@ import type { Redis } from 'ioredis';
 import { LRUCache } from 'lru-cache';
 import { DeadlineError, withDeadline } from '../../support/deadline.js';
 import { StateLog } from '../../support/logs.js';
+import { type Argument, BatchedScript, WaitingCalls } from './batched-script.js';
 import { ClusterLink } from './cluster-link.js';
 import type { Link, LinkListener, RedisClient } from './link.js';
 import type { RedisOptions } from './redis.options.js';
@@ -17,8 +18,10 @@ const FORMAT_VERSIONS = { locksAndThrottles: 'v1', caches: 'v3' };
 const START_WAIT_MS = 1000;
 
 export type RedisState = 'up' | 'disconnected' | 'breaker-open';
-type Argument = string | number;
-type ScriptCommands<Reply> = Record<string, (...args: Argument[]) => Promise<Reply>>;
+type ScriptCommands<Reply> = Record<
+  string,
+  (keyCount: number, keys: string[], args: Argument[]) => Promise<Reply>
+>;
 type AutoPipelines = { _autoPipelines?: Map<string, Pick<RedisClient, 'defineCommand'>> };
 
 /** All Redis commands go through this class, which gives each a deadline and a circuit breaker. */
@@ -37,6 +40,8 @@ export class RedisConnection implements OnApplicationShutdown {
     halfOpenAfter: 250,
   });
   private readonly lastTasks: (() => Promise<void>)[] = [];
+  private readonly waitingCalls = new Map<object, WaitingCalls>();
+  private readonly shards: { areThere: boolean };
   private opened: Link | undefined;
   private closed = false;
 
@@ -46,6 +51,7 @@ export class RedisConnection implements OnApplicationShutdown {
   ) {
     this.timeoutMs = options?.timeoutMs ?? 200;
     this.isCluster = 'cluster' in Object(options);
+    this.shards = { areThere: this.isCluster };
     this.isConfigured = options !== undefined;
   }
 
@@ -110,8 +116,22 @@ export class RedisConnection implements OnApplicationShutdown {
     return this.run((client) => {
       if (!(script.name in client)) this.define(script);
       const commands = client as unknown as ScriptCommands<Reply>;
-      return commands[script.name]!(keys.length, ...keys, ...args);
+      return commands[script.name]!(keys.length, keys, args);
     });
+  }
+
+  /** Like `eval`. If one call fails, so do those that share its command. */
+  evalInBatch<Reply>(
+    script: BatchedScript<Reply>,
+    keys: string[],
+    args: Argument[] = [],
+  ): Promise<Reply> {
+    let waiting = this.waitingCalls.get(script);
+    if (!waiting) {
+      waiting = new WaitingCalls((...ofAll) => this.eval(script, ...ofAll), this.shards);
+      this.waitingCalls.set(script, waiting);
+    }
+    return waiting.add(keys, args) as Promise<Reply>;
   }
 
   /**
@@ -134,12 +154,14 @@ export class RedisConnection implements OnApplicationShutdown {
     await this.opened?.close();
   }
 
-  private define({ name, lua, options: { pipelined } }: Script<unknown>): void {
+  private define(script: Script<unknown>): void {
+    const { name, lua } = script;
     // In ioredis 5, a pipeline that is waiting to be sent does not learn of a new command, and
     // using the command there ends the process.
     const waiting = (this.client as unknown as AutoPipelines)._autoPipelines?.values() ?? [];
     for (const commander of [this.client, ...waiting]) commander.defineCommand(name, { lua });
-    if (pipelined) return;
+    // An automatic pipeline waits for the reply to the one before. A batch has waited already.
+    if (!(script instanceof BatchedScript)) return;
     const { options } = this.client;
     options.autoPipeliningIgnoredCommands = [...options.autoPipeliningIgnoredCommands!, name];
   }

@@ -5,14 +5,7 @@ export class Script<Reply> {
   declare readonly reply: Reply;
   readonly name: string;
 
-  /**
-   * An automatic pipeline is sent only after the previous one has been answered. A script that is
-   * not `pipelined` is sent at once.
-   */
-  constructor(
-    readonly lua: string,
-    readonly options = { pipelined: true },
-  ) {
+  constructor(readonly lua: string) {
     this.name = `script${createHash('sha1').update(lua).digest('hex')}`;
   }
 }
