@@ -1,7 +1,7 @@
 import type { Database } from '../stores/database/database.js';
 import type { StoredColumn } from '../rows/catalog/catalog.js';
 import { quote } from '../rows/triggers/mysql-body.js';
-import { OneAtATime } from '../support/one-at-a-time.js';
+import { Pace } from '../support/one-at-a-time.js';
 import { withoutContext } from '../support/without-context.js';
 import type { Probe, Probed } from './covers.js';
 
@@ -12,6 +12,8 @@ const MAX_ROWS = 2000;
 /** A probe that has waited this long is dropped. */
 const MAX_WAIT_MS = 1000;
 const MAX_PER_STATEMENT = 32;
+/** No client waits for a probe, so under load a statement waits this long to collect more. */
+const GATHER_MS = 20;
 
 interface Waiting {
   probe: Probe;
@@ -27,8 +29,8 @@ type Failure = 'through too many rows' | `and ${string}`;
  */
 export class Prober {
   private readonly waiting: Waiting[] = [];
-  /** Outside the pool, so that a deadline begins with the turn. A missed one costs the connection. */
-  private readonly turns = new OneAtATime();
+  private readonly pace = new Pace(GATHER_MS);
+  private isSending = false;
 
   constructor(private readonly database: Database) {}
 
@@ -36,10 +38,20 @@ export class Prober {
   async ask(probe: Probe): Promise<Probed> {
     const values = await new Promise<string[] | Failure>((answer) => {
       this.waiting.push({ probe, lastChance: performance.now() + MAX_WAIT_MS, answer });
-      void this.turns.run(() => this.send(this.waiting.splice(0, MAX_PER_STATEMENT)));
+      if (!this.isSending) void this.sendAll();
     });
     if (Array.isArray(values)) return values;
     return { failure: `it is joined to ${probe.use.table.name}, ${values}` };
+  }
+
+  /** Statements wait here, and not in the pool, where a missed deadline costs the connection. */
+  private async sendAll(): Promise<void> {
+    this.isSending = true;
+    while (this.waiting.length > 0) {
+      if (this.waiting.length < MAX_PER_STATEMENT) await this.pace.wait();
+      await this.send(this.waiting.splice(0, MAX_PER_STATEMENT));
+    }
+    this.isSending = false;
   }
 
   private async send(all: Waiting[]): Promise<void> {

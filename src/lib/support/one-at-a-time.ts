@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { untraced } from './without-context.js';
 
 /** Runs pieces of work one after another, whether they succeed or fail. */
@@ -14,6 +14,21 @@ export class OneAtATime {
   /** Also waits for the work that is added in the meantime. */
   async allDone(): Promise<void> {
     for (let last; last !== this.last;) await (last = this.last);
+  }
+}
+
+/** Lets its callers go on together, at most once in `ms`. After a quiet time, one hardly waits. */
+export class Pace {
+  private nextAt = -Infinity;
+  private next: Promise<void> | undefined;
+
+  constructor(private readonly ms: number) {}
+
+  wait(): Promise<void> {
+    return (this.next ??= sleep(Math.max(0, this.nextAt - performance.now())).then(() => {
+      this.next = undefined;
+      this.nextAt = performance.now() + this.ms;
+    }));
   }
 }
 

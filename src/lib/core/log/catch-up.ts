@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { isUnavailable } from '../../stores/database/errors.js';
 import { withDeadline } from '../../support/deadline.js';
-import { SharedRun } from '../../support/one-at-a-time.js';
+import { Pace, SharedRun } from '../../support/one-at-a-time.js';
 import type { Step } from '../../support/tracing/step.js';
 import { Gate } from '../avalanche/gate.js';
 import { Freshness, type Stamped } from './freshness.js';
@@ -12,6 +12,8 @@ import type { Reader } from './reader.js';
 /** A read that can go on without catching up waits no longer than this for it. */
 const OPTIONAL_WAIT_MS = 100;
 const TURNS_TO_GATHER = 2;
+/** No client waits for `confirm`, so it asks for a heartbeat only this often. */
+const CONFIRM_EVERY_MS = 40;
 
 /** Heartbeats that reads ask for, between the regular ones. All reads that wait share one. */
 @Injectable()
@@ -19,6 +21,7 @@ export class CatchUp {
   // Clients that the last heartbeat answered often send their next read one turn of the event loop
   // later. Waiting for them lets them share this heartbeat.
   private readonly shared = new SharedRun(() => this.beat(), TURNS_TO_GATHER);
+  private readonly confirmations = new Pace(CONFIRM_EVERY_MS);
 
   constructor(
     private readonly gate: Gate,
@@ -77,7 +80,8 @@ export class CatchUp {
   async confirm(copy: Stamped, narrowerTags: Promise<string[]>): Promise<readonly string[]> {
     const tags = await narrowerTags;
     const reader = this.freshness.reader('strong');
-    await this.now();
+    await this.confirmations.wait();
+    if (!this.freshness.trusts(reader)) await this.now();
     return this.freshness.check({ ...copy, tags }, reader) === 'current' ? tags : copy.tags;
   }
 
