@@ -89,9 +89,14 @@ export class AppOrigin implements Origin {
 
   private pack(read: AppRead, value: LoadedValue | undefined, scope: LoadScope): Loaded {
     const { name } = this.settings;
-    const unshared = read.handler?.unsharedBecause;
+    const { handler } = read;
+    const unshared = handler?.unsharedBecause;
     if (unshared) throw new NotCacheable(name, unshared, value?.serialized);
-    return this.packer.pack(read.id, value, scope);
+    const loaded = this.packer.pack(read.id, value, scope);
+    const { content } = loaded;
+    if (handler && content.kind === 'found')
+      handler.made = { etag: content.etag, value: value?.serialized };
+    return loaded;
   }
 }
 
