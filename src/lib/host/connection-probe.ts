@@ -106,10 +106,13 @@ export class ConnectionProbe {
     if (isOnPrimary || database.owns(session.connection)) database.presence.noteAnswer();
   }
 
-  /** Of Breakwater's own connection. It asks again if `seen` names another server, as after a failover. */
-  async primaryFor(seen: ConnectionFacts): Promise<ConnectionFacts> {
+  /**
+   * Of Breakwater's own connection. It gives nothing if `seen` names another server, as after a
+   * failover. Call `askPrimary` then.
+   */
+  primaryFor(seen: ConnectionFacts): ConnectionFacts | undefined {
     const { primary } = this;
-    if (primary?.facts.server !== seen.server) return this.askPrimary();
+    if (primary?.facts.server !== seen.server) return undefined;
     if (this.clock.now() - primary.at > PRIMARY_LASTS_MS) this.askPrimary().catch(() => undefined);
     return primary.facts;
   }

@@ -129,7 +129,12 @@ export class LoadInspector {
       if (meaning.kind === 'other')
         refuse('it sent a statement that writes, locks or sets something');
       if (meaning.ofSession) refuseSession(meaning.ofSession);
-      if (facts !== 'primary') await this.requirePrimary(facts, meaning);
+      if (facts !== 'primary') {
+        if (!facts) refuse('it used a connection that did not say which server it is on');
+        if (facts.flaw) refuse(`it used a connection that ${facts.flaw}`);
+        const primary = this.probe.primaryFor(facts) ?? (await this.probe.askPrimary());
+        this.requirePrimary(facts, primary, meaning);
+      }
       sources.readsClock ||= this.database.dialect === 'postgres' && namesClock(parameters);
       sources.reads.push({ sql: statement.sql, parameters, tables: new Set() });
       await this.addReads(sources, meaning, watched, 0);
@@ -137,13 +142,7 @@ export class LoadInspector {
     return sources;
   }
 
-  private async requirePrimary(
-    facts: ConnectionFacts | undefined,
-    meaning: Meaning,
-  ): Promise<void> {
-    if (!facts) refuse('it used a connection that did not say which server it is on');
-    if (facts.flaw) refuse(`it used a connection that ${facts.flaw}`);
-    const primary = await this.probe.primaryFor(facts);
+  private requirePrimary(facts: ConnectionFacts, primary: ConnectionFacts, meaning: Meaning): void {
     // On MySQL a statement can name a table of any database, so only bare names need the right one.
     const isElsewhere = this.database.dialect === 'postgres' && facts.database !== primary.database;
     if (facts.server !== primary.server || isElsewhere) {
@@ -171,10 +170,9 @@ export class LoadInspector {
     }
     sources.readsClock ||= meaning.readsClock;
     for (const table of meaning.reads) {
-      const { name, kind, definition, columns, hasRowSecurity } = await this.describe(
-        table,
-        watched,
-      );
+      const soon = this.describe(table, watched);
+      const relation = 'then' in soon ? await soon : soon;
+      const { name, kind, definition, columns, hasRowSecurity } = relation;
       sources.relations.set(idOf(table), { name, definition, columns });
       if (hasRowSecurity) refuse(`it read ${name}, which has row-level security`);
       const isUnchanging = this.unchanging.has(name.toLowerCase());
@@ -192,10 +190,10 @@ export class LoadInspector {
     }
   }
 
-  private async describe(
+  private describe(
     table: TableName,
     watched: WatchedNames,
-  ): Promise<Omit<Relation, 'writesMore'>> {
+  ): Omit<Relation, 'writesMore'> | Promise<Relation> {
     const { schema, name } = table;
     // MySQL has no search path and no policies, so the catalog could add nothing.
     if (this.database.dialect === 'mysql' && !schema && watched?.has(name)) {

@@ -73,12 +73,13 @@ export class Relations {
    * A view is looked up each time. With an old definition, a value would be stored without a table
    * that the view has begun to read.
    */
-  async describe(table: TableName): Promise<Relation> {
+  describe(table: TableName): Relation | Promise<Relation> {
     const known = this.peek(table);
     if (known && known.kind !== 'view') return known;
     // A question that is under way may be older than the load. All who wait for it share the next.
-    if (known) await this.asking.get(idOf(table))?.catch(() => undefined);
-    return this.askOnce(table);
+    const earlier = known && this.asking.get(idOf(table));
+    const ask = (): Promise<Relation> => this.askOnce(table);
+    return earlier ? earlier.then(ask, ask) : ask();
   }
 
   /** The last answer, if there is one. It asks in the background if that is missing or old. */

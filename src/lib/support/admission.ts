@@ -41,6 +41,15 @@ export class Admission<Queue extends string> {
     return [...this.queues.values()].reduce((sum, queue) => sum + queue.size, 0);
   }
 
+  /** Like `enter`, if that need not wait. It spares the usual query a timer and a promise. */
+  enterAtOnce(name: Queue): boolean {
+    const slots = this.rules[name].needsNoSlot ? 0 : 1;
+    const now = this.clock.now();
+    if (now < this.nextAt || this.running + slots > this.slots || this.first()) return false;
+    this.admit(slots, now);
+    return true;
+  }
+
   /**
    * Whoever is admitted holds a slot, and must `leave`. A waiter with no limit on its wait is never
    * refused, however long the queue is.
@@ -79,10 +88,14 @@ export class Admission<Queue extends string> {
         this.wakeUp = setTimeout(() => this.admitWaiters(), Math.ceil(this.nextAt - now));
         return;
       }
-      this.nextAt = Math.max(this.nextAt, now - this.burstMs) + 1000 / this.perSecond();
-      this.running += next.slots;
+      this.admit(next.slots, now);
       next.settle('admitted');
     }
+  }
+
+  private admit(slots: number, now: number): void {
+    this.nextAt = Math.max(this.nextAt, now - this.burstMs) + 1000 / this.perSecond();
+    this.running += slots;
   }
 
   /** Gives the waiter whose turn is next, among those for which there is room. */

@@ -182,7 +182,10 @@ export class Gate {
     if (isHandler && !this.callersTakeSlots) {
       return this.through([pace, this.admission], 'caller', giveUpAt, () => {
         this.runningWithoutSlot++;
-        return this.send(() => query(lender), timeoutMs).finally(() => this.runningWithoutSlot--);
+        const end = (): number => this.runningWithoutSlot--;
+        const sent = this.send(() => query(lender), timeoutMs);
+        sent.then(end, end);
+        return sent;
       });
     }
 
@@ -264,17 +267,23 @@ export class Gate {
     giveUpAt: number,
     work: () => Promise<T>,
   ): Promise<T> {
-    const [limit, ...rest] = limits.filter((one) => one !== undefined);
-    if (!limit) return work();
-    const leftMs = Math.max(1, Math.round(giveUpAt - this.clock.now()));
-    if ((await limit.enter(queue, leftMs)) === 'refused') {
-      this.counts.refused++;
-      throw new OriginUnavailableException('origin-busy');
-    }
+    const passed: Admission<Queue>[] = [];
     try {
-      return await this.through(rest, queue, giveUpAt, work);
+      for (const limit of limits) {
+        if (!limit) continue;
+        if (!limit.enterAtOnce(queue)) await this.waitAt(limit, queue, giveUpAt);
+        if (!('needsNoSlot' in QUEUES[queue])) passed.unshift(limit);
+      }
+      return await work();
     } finally {
-      if (!('needsNoSlot' in QUEUES[queue])) limit.leave();
+      for (const limit of passed) limit.leave();
     }
+  }
+
+  private async waitAt(limit: Admission<Queue>, queue: Queue, giveUpAt: number): Promise<void> {
+    const leftMs = Math.max(1, Math.round(giveUpAt - this.clock.now()));
+    if ((await limit.enter(queue, leftMs)) === 'admitted') return;
+    this.counts.refused++;
+    throw new OriginUnavailableException('origin-busy');
   }
 }
