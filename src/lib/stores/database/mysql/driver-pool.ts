@@ -1,6 +1,5 @@
 import type { Socket } from 'node:net';
 import type { EventEmitter } from 'node:events';
-import { promisify } from 'node:util';
 import { classWith } from '../queryable.js';
 import type { QueryResult } from '../adapter.js';
 
@@ -9,7 +8,7 @@ export interface DriverPool extends EventEmitter {
   config: { resetOnRelease?: boolean; connectionLimit: number; connectionConfig: object };
   getConnection(done: (error: Error | null, connection: DriverConnection) => void): void;
   end(done: () => void): void;
-  _allConnections: { toArray(): DriverConnection[] };
+  _allConnections: { length: number; toArray(): DriverConnection[] };
   _freeConnections: { toArray(): DriverConnection[] };
 }
 
@@ -33,26 +32,31 @@ export function send<Result>(
 ): Promise<Result> {
   const statement = { sql, rowsAsArray: false, nestTables: false };
   // `connection.promise()` would capture a stack trace for each statement.
-  return promisify<object, unknown, Result>(connection.query.bind(connection))(
-    statement,
-    parameters,
-  );
+  return new Promise((resolve, reject) => {
+    connection.query(statement, parameters, (error: Error | null, result: Result) =>
+      error ? reject(error) : resolve(result),
+    );
+  });
 }
 
 /** A pool of one connection, which logs in with whatever settings `model` has at that moment. */
 export function twinOf(model: DriverPool): DriverPool {
   let twin: DriverPool | undefined = undefined;
+  let settings: object;
   const config = {
     connectionLimit: 1,
     maxIdle: 1,
     waitForConnections: true,
     get connectionConfig(): object {
+      // mysql2 asks for each statement, but needs the newest settings only to log in.
+      if (twin?._allConnections.length) return settings;
       const current = model.config.connectionConfig;
-      return Object.create(Object.getPrototypeOf(current), {
+      settings = Object.create(Object.getPrototypeOf(current), {
         ...Object.getOwnPropertyDescriptors(current),
         // Our statements have `?` for their parameters, whatever the app's have.
         ...Object.getOwnPropertyDescriptors({ pool: twin, queryFormat: undefined }),
       });
+      return settings;
     },
   };
   const Pool = classWith(model, 'releaseConnection');
