@@ -53,6 +53,24 @@ describe('Admission', () => {
     expect(order).toEqual(['early reader', 'rebuild', 'late reader']);
   });
 
+  it('admits at once only within its slots and its rate, and never ahead of a waiter', async () => {
+    const admission = new Admission(queues, 1, clock, () => 10, 0);
+    expect(admission.enterAtOnce('miss')).toBe(true);
+    await jest.advanceTimersByTimeAsync(100);
+    expect(admission.enterAtOnce('miss')).toBe(false);
+    admission.leave();
+    expect(admission.enterAtOnce('miss')).toBe(true);
+    admission.leave();
+    expect(admission.enterAtOnce('miss')).toBe(false);
+
+    const waiter = admission.enter('miss');
+    // Its turn has come, but its timer has not fired yet.
+    jest.setSystemTime(Date.now() + 100);
+    expect(admission.enterAtOnce('miss')).toBe(false);
+    await jest.advanceTimersByTimeAsync(100);
+    expect(await waiter).toBe('admitted');
+  });
+
   it('refuses at once when the queue is full', async () => {
     const admission = new Admission(queues, 0, clock);
     for (let count = 0; count < 100; count++) void admission.enter('miss');
