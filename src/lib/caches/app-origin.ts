@@ -89,14 +89,9 @@ export class AppOrigin implements Origin {
 
   private pack(read: AppRead, value: LoadedValue | undefined, scope: LoadScope): Loaded {
     const { name } = this.settings;
-    const { handler } = read;
-    const unshared = handler?.unsharedBecause;
+    const unshared = read.handler?.unsharedBecause;
     if (unshared) throw new NotCacheable(name, unshared, value?.serialized);
-    const loaded = this.packer.pack(read.id, value, scope);
-    const { content } = loaded;
-    if (handler && content.kind === 'found')
-      handler.made = { etag: content.etag, value: value?.serialized };
-    return loaded;
+    return this.packer.pack(read.id, value, scope);
   }
 }
 

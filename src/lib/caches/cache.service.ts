@@ -13,7 +13,7 @@ import { type CachedCall, CachedCalls, type CallSettings } from './cached-calls.
 import type { DefinedCache } from './define-cache.js';
 import { DefinedCaches } from './defined-caches.js';
 import { LoaderReads } from './loader-reads.js';
-import { type Reading, readingSoon, valueOf, type ValueOptions } from './reading.js';
+import { type Reading, readingOf, valueOf, type ValueOptions } from './reading.js';
 
 /** Each name is a cache with its own memory, so names must not be made from data. */
 const MAX_ONE_OFF_NAMES = 100;
@@ -132,7 +132,7 @@ export class CacheService {
     const own = this.caches.of(cache);
     const texts = keys.map((key) => cache.key.format(key));
     const answers = this.reads.each(own, texts, options);
-    return answers.map((answer) => readingSoon<Value>(own, answer));
+    return answers.map((answer) => readingOf<Value>(own, answer, undefined));
   }
 
   private placeOf(load: () => unknown): string {

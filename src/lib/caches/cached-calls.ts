@@ -1,5 +1,4 @@
 import { Inject, Injectable, type Type } from '@nestjs/common';
-import { NotCacheable } from '../core/errors.js';
 import type { Consistency } from '../core/log/reader.js';
 import { OwnWrites } from '../rows/own-writes.js';
 import type { Dependency } from '../rows/watch.js';
@@ -113,17 +112,13 @@ export class CachedCalls {
     };
     handler.seesMoreThanKey = !call.isKeyComplete;
     try {
-      const soon = cache.ask(key.text, options, handler);
-      const answer = 'then' in soon ? await soon : soon;
-      const { made } = handler;
-      if (answer.source === 'origin' && answer.kind === 'found' && answer.etag === made?.etag)
-        return made.value as Value;
-      const reading = readingOf<Value>(cache, answer, null);
+      const soon = readingOf<Value>(cache, cache.ask(key.text, options, handler), null);
+      const reading = 'then' in soon ? await soon : soon;
       if (!uncommitted || hasRun || !mayDependOn(cache, key.text, uncommitted, this.clock.now())) {
         return valueOf(reading, call);
       }
     } catch (error) {
-      if (!(error instanceof UnmetClass)) return NotCacheable.unwrap(error) as Value;
+      if (!(error instanceof UnmetClass)) throw error;
       const value = await this.runUncached(call);
       error.learnFrom(value);
       return value;

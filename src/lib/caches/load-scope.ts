@@ -115,8 +115,6 @@ export interface Handler {
   unsharedBecause?: string;
   /** Set if its caller can hand it data that is not in its key, as through a closure. */
   seesMoreThanKey?: boolean;
-  /** Set once its value has been encoded. Its own caller then need not decode that text again. */
-  made?: { etag: string; value: unknown };
 }
 
 /** Keeps track of which load, if any, the calling code is running in, and tells it what is heard. */

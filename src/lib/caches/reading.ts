@@ -21,28 +21,22 @@ export interface Reading<Value> {
   isStale: boolean;
 }
 
-/** It gives a promise only if it gets one. */
-export function readingSoon<Value>(
-  cache: Cache,
-  answer: Answer | Promise<Answer>,
-): Reading<Value> | Promise<Reading<Value>> {
-  if (!('then' in answer)) return readingOf(cache, answer, undefined);
-  return answer.then(
-    (settled) => readingOf<Value>(cache, settled, undefined),
-    (error: unknown) => ({
-      value: NotCacheable.unwrap(error) as Value,
-      source: 'origin',
-      isStale: false,
-    }),
-  );
-}
-
-/** `absent` is the value of a key that does not exist. */
+/** `absent` is the value of a key that does not exist. It gives a promise only if it gets one. */
 export function readingOf<Value>(
   cache: Cache,
-  answer: Answer,
+  answer: Answer | Promise<Answer>,
   absent: null | undefined,
-): Reading<Value> {
+): Reading<Value> | Promise<Reading<Value>> {
+  if ('then' in answer) {
+    return answer.then(
+      (settled) => readingOf<Value>(cache, settled, absent),
+      (error: unknown) => ({
+        value: NotCacheable.unwrap(error) as Value,
+        source: 'origin',
+        isStale: false,
+      }),
+    );
+  }
   const value = (answer.kind === 'found' ? cache.decode(answer) : absent) as Value;
   return { value, source: answer.source, isStale: answer.source === 'stale' };
 }
