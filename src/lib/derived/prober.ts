@@ -12,8 +12,8 @@ const MAX_ROWS = 2000;
 /** A probe that has waited this long is dropped. */
 const MAX_WAIT_MS = 1000;
 const MAX_PER_STATEMENT = 32;
-/** No client waits for a probe, so under load a statement waits this long to collect more. */
-const GATHER_MS = 20;
+/** Under load, a statement waits this long to collect more probes. Their fills wait too. */
+const GATHER_MS = 15;
 
 interface Waiting {
   probe: Probe;

@@ -16,7 +16,12 @@ const copyOf = (value) => readExactly(write(value), () => Guarded);
 it('gives back any data as it was', () => {
   const data = fc.anything({
     key: fc.string().filter((name) => !['__proto__', 'constructor'].includes(name)),
-    stringUnit: 'binary',
+    values: [
+      fc.constantFrom('a'.repeat(32), 'b'.repeat(99)),
+      fc.double(),
+      fc.jsonValue({ maxDepth: 0, stringUnit: 'binary' }),
+      fc.constant(undefined),
+    ],
     withBigInt: true,
     withDate: true,
     withMap: true,
@@ -37,16 +42,17 @@ it('does not take data for the lists that stand for other values', () => {
   expect(copyOf(value)).toStrictEqual(value);
 });
 
-it.each([new Date(5), Buffer.from('a'), /a/, new Set(), new Map(), [], {}, new Array(2)].map((one) => [one]))(
-  'keeps an object that is held twice one object: %p',
-  (object) => {
-    const last = {};
-    const copy = copyOf([1n, NaN, object, last, object, last]);
-    expect(copy[4]).toBe(copy[2]);
-    expect(copy[5]).toBe(copy[3]);
-    expect(copy[3]).not.toBe(copy[2]);
-  },
-);
+it.each(
+  [new Date(5), Buffer.from('a'), /a/, new Set(), new Map(), [], {}, new Array(2)].map((one) => [
+    one,
+  ]),
+)('keeps an object that is held twice one object: %p', (object) => {
+  const last = {};
+  const copy = copyOf([1n, NaN, object, last, object, last]);
+  expect(copy[4]).toBe(copy[2]);
+  expect(copy[5]).toBe(copy[3]);
+  expect(copy[3]).not.toBe(copy[2]);
+});
 
 it('keeps a ring through a map and a set', () => {
   const map = new Map();
@@ -61,6 +67,28 @@ it('writes nothing for the holes of a list that is indexed by id', () => {
   expect(write(byId).length).toBeLessThan(100);
   const copy = copyOf(byId);
   expect([copy.length, Object.entries(copy)]).toEqual([2 ** 31 + 1, Object.entries(byId)]);
+});
+
+it('writes a long text once, however many rows hold it', () => {
+  const rows = Array.from({ length: 600 }, (_, id) => ({ id, about: `${id % 2}`.repeat(2000) }));
+  const value = [...rows, rows[599]];
+  expect(write(value).length).toBeLessThan(20_000);
+  expect(copyOf(value)).toStrictEqual(value);
+});
+
+it.each([
+  ['objects', (inner) => ({ inner })],
+  ['lists', (inner) => [inner]],
+  ['maps', (inner) => new Map([[1, inner]])],
+])('reads the deepest %s that it writes', (_, wrap) => {
+  const deepest = Array.from({ length: 1000 }).reduce(wrap, null);
+  expect(write(copyOf(deepest))).toBe(write(deepest));
+  expect(() => write(wrap(deepest))).toThrow('nested 1000 deep');
+});
+
+it('keeps an item of a list that is not enumerable', () => {
+  const list = Object.defineProperty([1, undefined, 3], 0, { enumerable: false });
+  expect(copyOf(list)).toStrictEqual([1, undefined, 3]);
 });
 
 it('calls no setter of a class', () => {

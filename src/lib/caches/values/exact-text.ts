@@ -32,6 +32,11 @@ type NameOf = (type: Class, instance: object) => string;
 /** The built-in classes that devalue writes whole, and that hold no other values. */
 const SIMPLE = /^(RegExp|URL|URLSearchParams|ArrayBuffer|Duration|Instant|Plain\w+|Zoned\w+)$/;
 
+/** The rows of a join repeat their parent's columns. A text this long is written only once. */
+const LONG_TEXT = 32;
+/** A deeper value could be written, and then use up the stack of the code that reads it. */
+const MAX_DEPTH = 1000;
+
 /** Its message says what a value holds that cannot be written. */
 export class NotExact extends Error {}
 
@@ -53,22 +58,34 @@ export function readExactly(text: string, classOf: (name: string) => Class): unk
 class Writer {
   /** The index of each shape, by its JSON. */
   readonly shapes = new Map<string, number>();
-  /** Objects are numbered as they are met. One that is met again is written as its number. */
-  private readonly numbers = new Map<object, number>();
+  /** Objects and long texts are numbered as they are met. The next time, the number is written. */
+  private readonly numbers = new Map<object | string, number>();
+  private depth = 0;
 
   constructor(private readonly nameOf: NameOf) {}
 
   write(value: unknown): Item {
-    if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value;
+    if (typeof value === 'string') return (value.length >= LONG_TEXT && this.again(value)) || value;
+    if (typeof value === 'boolean' || value === null) return value;
     if (typeof value === 'number' && Number.isFinite(value) && !Object.is(value, -0)) return value;
     if (value === undefined) return [];
     if (typeof value === 'function' || typeof value === 'symbol')
       throw new NotExact(`a ${typeof value}`);
     if (typeof value !== 'object') return ['primitive', stringify(value)];
+    if (++this.depth > MAX_DEPTH) throw new NotExact(`objects that are nested ${MAX_DEPTH} deep`);
+    const item = this.again(value) ?? this.writeObject(value);
+    this.depth--;
+    return item;
+  }
 
+  private again(value: object | string): Item | undefined {
     const number = this.numbers.get(value);
     if (number !== undefined) return ['again', number];
     this.numbers.set(value, this.numbers.size);
+    return undefined;
+  }
+
+  private writeObject(value: object): Item {
     // A Proxy may answer for names that it does not list. Those of Prisma's result extensions list
     // every field. They are known by their own way to print themselves.
     if (types.isProxy(value) && !Reflect.ownKeys(value).includes(inspect.custom))
@@ -132,9 +149,10 @@ class Writer {
     ];
     if (className === 'Date') return ['date', this.write((value as Date).getTime())];
     if (Array.isArray(value)) {
-      const hasHoles = value.includes(undefined) && Object.keys(value).length < value.length;
-      if (!hasHoles) return list('list', value);
-      return list('sparse', [value.length, ...Object.entries(value).flat()]);
+      // `includes` finds a hole too. The last name is `length`.
+      const indexes = value.includes(undefined) && Object.getOwnPropertyNames(value).slice(0, -1);
+      if (!indexes || indexes.length === value.length) return list('list', value);
+      return list('sparse', [value.length, ...indexes.flatMap((index) => [index, value[+index]])]);
     }
     if (types.isMap(value)) return list('map', [...value].flat());
     if (types.isSet(value)) return list('set', [...value]);
@@ -150,7 +168,7 @@ class Writer {
 
 class Reader {
   /** By the writer's numbers. Each is added before its parts are read, since they may hold it. */
-  private readonly objects: object[] = [];
+  private readonly numbered: unknown[] = [];
   private readonly prototypes: (object | null)[];
 
   constructor(
@@ -164,6 +182,7 @@ class Reader {
   }
 
   read(item: Item | undefined): unknown {
+    if (typeof item === 'string' && item.length >= LONG_TEXT) return this.add(item);
     if (!Array.isArray(item)) return item;
     const kind = item[0];
     if (typeof kind === 'number') return this.readFields(item, kind);
@@ -183,13 +202,13 @@ class Reader {
       case 'bytes':
         return this.add(viewOf(item[1] as string, Buffer.from(item[2] as string, 'base64')));
       case 'simple':
-        return this.add(parse(item[1] as string) as object);
+        return this.add(parse(item[1] as string));
       case 'primitive':
         return parse(item[1] as string);
       case 'class':
         return this.classOf(item[1] as string);
       default:
-        return this.objects[item[1] as number];
+        return this.numbered[item[1] as number];
     }
   }
 
@@ -226,9 +245,9 @@ class Reader {
     return target;
   }
 
-  private add<T extends object>(object: T): T {
-    this.objects.push(object);
-    return object;
+  private add<T>(value: T): T {
+    this.numbered.push(value);
+    return value;
   }
 }
 

@@ -26,11 +26,14 @@ local function currentValue()
   return ''
 end`;
 
-const LOOK_UP = new BatchedScript<Reply>(`
+const LOOK_UP = new BatchedScript<Reply>(
+  `
 -- KEYS: entry, absent marker
 ${CURRENT_VALUE}
 local value, key = currentValue()
-return { value, key and redis.call('PTTL', key) or 0 }`);
+return { value, key and redis.call('PTTL', key) or 0 }`,
+  { pipelined: false },
+);
 
 /**
  * One cache's entries and absent markers in Redis. Redis is not trusted: it may have missed a

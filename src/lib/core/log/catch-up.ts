@@ -12,8 +12,8 @@ import type { Reader } from './reader.js';
 /** A read that can go on without catching up waits no longer than this for it. */
 const OPTIONAL_WAIT_MS = 100;
 const TURNS_TO_GATHER = 2;
-/** No client waits for `confirm`, so it asks for a heartbeat only this often. */
-const CONFIRM_EVERY_MS = 40;
+/** `confirm` asks for a heartbeat at most this often. Other instances may be waiting for its fill. */
+const CONFIRM_EVERY_MS = 25;
 
 /** Heartbeats that reads ask for, between the regular ones. All reads that wait share one. */
 @Injectable()

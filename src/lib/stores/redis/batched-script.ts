@@ -3,8 +3,8 @@
 import { Script } from './script.js';
 
 /**
- * A command is sent once this many calls are waiting. The number is small, so that Redis can run
- * one command while this process collects the calls for the next.
+ * With this many calls, a command does not wait for the end of the event loop's turn. The number is
+ * small, so that Redis can run one command while this process collects the calls for the next.
  */
 const ENOUGH_CALLS = 16;
 /** Redis serves nobody else while it runs a command, so large values must not pile up in one. */
@@ -14,8 +14,9 @@ export type Argument = string | number;
 
 /** Write `lua` as for one call. All its calls must have equally many keys, and arguments. */
 export class BatchedScript<Reply> extends Script<Reply[]> {
-  constructor(lua: string) {
-    super(`
+  constructor(lua: string, options?: Script<Reply>['options']) {
+    super(
+      `
 local function once(KEYS, ARGV) ${lua}
 end
 local function share(list, each, call) return { unpack(list, (call - 1) * each + 1, call * each) } end
@@ -23,7 +24,9 @@ local calls, replies = tonumber(ARGV[#ARGV]), {}
 for call = 1, calls do
   replies[call] = once(share(KEYS, #KEYS / calls, call), share(ARGV, (#ARGV - 1) / calls, call))
 end
-return replies`);
+return replies`,
+      options,
+    );
   }
 }
 

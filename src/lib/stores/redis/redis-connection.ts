@@ -5,7 +5,7 @@ import type { Redis } from 'ioredis';
 import { LRUCache } from 'lru-cache';
 import { DeadlineError, withDeadline } from '../../support/deadline.js';
 import { StateLog } from '../../support/logs.js';
-import { type Argument, BatchedScript, WaitingCalls } from './batched-script.js';
+import { type Argument, type BatchedScript, WaitingCalls } from './batched-script.js';
 import { ClusterLink } from './cluster-link.js';
 import type { Link, LinkListener, RedisClient } from './link.js';
 import type { RedisOptions } from './redis.options.js';
@@ -154,14 +154,12 @@ export class RedisConnection implements OnApplicationShutdown {
     await this.opened?.close();
   }
 
-  private define(script: Script<unknown>): void {
-    const { name, lua } = script;
+  private define({ name, lua, options: { pipelined } }: Script<unknown>): void {
     // In ioredis 5, a pipeline that is waiting to be sent does not learn of a new command, and
     // using the command there ends the process.
     const waiting = (this.client as unknown as AutoPipelines)._autoPipelines?.values() ?? [];
     for (const commander of [this.client, ...waiting]) commander.defineCommand(name, { lua });
-    // An automatic pipeline waits for the reply to the one before. A batch has waited already.
-    if (!(script instanceof BatchedScript)) return;
+    if (pipelined) return;
     const { options } = this.client;
     options.autoPipeliningIgnoredCommands = [...options.autoPipeliningIgnoredCommands!, name];
   }

@@ -48,7 +48,7 @@ export function twinOf(model: DriverPool): DriverPool {
     maxIdle: 1,
     waitForConnections: true,
     get connectionConfig(): object {
-      // mysql2 asks for each statement, but needs the newest settings only to log in.
+      // mysql2 reads this for every statement, but needs the newest settings only to log in.
       if (twin?._allConnections.length) return settings;
       const current = model.config.connectionConfig;
       settings = Object.create(Object.getPrototypeOf(current), {
