@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { Logger } from '@nestjs/common';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { trace } from '@opentelemetry/api';
@@ -7,6 +6,7 @@ import { ConfigError, type Config } from './config/index.js';
 import { createApp } from './create-app.js';
 import { drain } from './health/drain.js';
 import { withDeadline } from '../lib/support/deadline.js';
+import { tuneV8 } from './tune-v8.js';
 
 /** With the default drain, all three fit in the ten seconds that Docker allows before it kills. */
 const FINISH_REQUESTS_MS = 6000;
@@ -21,13 +21,7 @@ export async function serve(
   extraModules?: ExtraModules,
   beforeExit?: () => Promise<void>,
 ): Promise<string> {
-  // Requests that wait in an overload live long. V8 would learn from them to put every later request
-  // straight into the heap's old generation, and collecting those takes time from the answers.
-  setFlagsFromString('--no-allocation-site-pretenuring');
-  // V8 lets the heap grow to four times what is live, and a scan fills that with evicted copies.
-  setFlagsFromString('--heap-growing-percent=30');
-  // To optimize the SQL parser's WASM, V8 would take 70 MB that the process never gets back.
-  setFlagsFromString('--liftoff-only');
+  tuneV8();
   const app = await createApp(config, extraModules);
   try {
     await app.listen(config.port, config.host);

@@ -2,6 +2,10 @@ import { Controller, Get, Module, type ModuleMetadata } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
+import { keepNextTickFast } from '../../../dist/src/service/tune-v8.js';
+
+// As the service does. Otherwise a contender may grow slower while it waits for its turn.
+keepNextTickFast();
 
 export const TTL_MS = Number(process.env.CACHE_TTL_MS ?? 300_000);
 export const REDIS_URL = process.env.REDIS_URL!;
