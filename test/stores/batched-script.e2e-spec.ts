@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { BatchedScript } from '../../src/lib/stores/redis/batched-script.js';
 import { RedisConnection } from '../../src/lib/stores/redis/redis-connection.js';
 import { freshRedis } from '../support/index.js';
@@ -33,6 +34,13 @@ it('does not pile large values up in one command', async () => {
   const commands = jest.spyOn(redis, 'eval');
   await Promise.all(idsUpTo(4).map((id) => setBoth(id, 'x'.repeat(300_000))));
   expect(commands).toHaveBeenCalledTimes(4);
+});
+
+it('does not overtake a delete that is waiting to be sent', async () => {
+  const slow = redis.run((client) => client.eval('for i = 1, 2e7 do end', 0));
+  await nextTurn();
+  await Promise.all([slow, redis.run((client) => client.del('{1}a')), setBoth(1, 'new')]);
+  expect(await server.client.get('{1}a')).toBe('new');
 });
 
 it('tells every caller of a failure, and goes on afterwards', async () => {
