@@ -43,9 +43,7 @@ it('does not take data for the lists that stand for other values', () => {
 });
 
 it.each(
-  [new Date(5), Buffer.from('a'), /a/, new Set(), new Map(), [], {}, new Array(2)].map((one) => [
-    one,
-  ]),
+  [new Date(5), Buffer.from('a'), /a/, new Set(), new Map(), [], {}, Array(2)].map((one) => [one]),
 )('keeps an object that is held twice one object: %p', (object) => {
   const last = {};
   const copy = copyOf([1n, NaN, object, last, object, last]);
