@@ -208,6 +208,7 @@ class Reader {
       case 'class':
         return this.classOf(item[1] as string);
       default:
+        // Only `again` is left.
         return this.numbered[item[1] as number];
     }
   }
