@@ -71,7 +71,9 @@ beforeAll(async () => {
 it("exports a miss's steps in the caller's trace, with MySQL's span under the query", async () => {
   const trace = newTrace();
   expect((await instance.read(1, trace.headers)).detail).toBe('origin');
-  expect(await trace.paths()).toEqual([
+  // A connection that has not been checked lately is checked first, and that statement has a span too.
+  const paths = (await trace.paths()).map((path) => path.replace(/(query > ).*/s, '$1MySQL'));
+  expect([...new Set(paths)]).toEqual([
     'GET',
     'GET > local',
     'GET > read',
@@ -80,10 +82,13 @@ it("exports a miss's steps in the caller's trace, with MySQL's span under the qu
     'GET > read > gate',
     'GET > read > lease',
     'GET > read > query',
-    expect.stringMatching(/^GET > read > query > /),
+    'GET > read > query > MySQL',
     'GET > read > redis',
     'GET > throttle',
   ]);
+  expect(
+    trace.spans().filter((span) => JSON.stringify(span).includes('FROM products')),
+  ).toHaveLength(1);
 });
 
 it("exports a write's steps in the caller's trace, and none of its values", async () => {
