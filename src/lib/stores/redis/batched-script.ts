@@ -42,17 +42,17 @@ export class WaitingCalls {
   private readonly calls: Call[] = [];
   private characters = 0;
 
-  /** `shards.areThere` means that one command cannot hold the keys of different Cluster slots. */
+  /** `hasShards` means that one command cannot hold the keys of different Cluster slots. */
   constructor(
     private readonly run: (keys: string[], args: Argument[]) => Promise<unknown[]>,
-    private readonly shards: { areThere: boolean },
+    private hasShards: boolean,
   ) {}
 
   add(keys: string[], args: Argument[]): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const count = this.calls.push({ keys, args, resolve, reject });
       for (const arg of args) if (typeof arg === 'string') this.characters += arg.length;
-      if (this.shards.areThere || this.characters >= ENOUGH_CHARACTERS) this.sendAll();
+      if (this.hasShards || this.characters >= ENOUGH_CHARACTERS) this.sendAll();
       else if (count === 1) setImmediate(this.sendAll);
       // Wait one tick, so that the remaining keys of a `getMany` join the same command.
       else if (count === ENOUGH_CALLS) process.nextTick(this.sendAll);
@@ -76,7 +76,7 @@ export class WaitingCalls {
     } catch (error) {
       // Some hosted Redis services look like a single server, but are a Cluster internally.
       const hasSlots = calls.length > 1 && /^(ERR )?CROSSSLOT/.test((error as Error).message);
-      this.shards.areThere ||= hasSlots;
+      this.hasShards ||= hasSlots;
       for (const call of calls) {
         if (hasSlots) void this.send([call]);
         else call.reject(error);

@@ -41,7 +41,6 @@ export class RedisConnection implements OnApplicationShutdown {
   });
   private readonly lastTasks: (() => Promise<void>)[] = [];
   private readonly waitingCalls = new Map<object, WaitingCalls>();
-  private readonly shards: { areThere: boolean };
   private opened: Link | undefined;
   private closed = false;
 
@@ -51,7 +50,6 @@ export class RedisConnection implements OnApplicationShutdown {
   ) {
     this.timeoutMs = options?.timeoutMs ?? 200;
     this.isCluster = 'cluster' in Object(options);
-    this.shards = { areThere: this.isCluster };
     this.isConfigured = options !== undefined;
   }
 
@@ -128,7 +126,7 @@ export class RedisConnection implements OnApplicationShutdown {
   ): Promise<Reply> {
     let waiting = this.waitingCalls.get(script);
     if (!waiting) {
-      waiting = new WaitingCalls((...ofAll) => this.eval(script, ...ofAll), this.shards);
+      waiting = new WaitingCalls((...ofAll) => this.eval(script, ...ofAll), this.isCluster);
       this.waitingCalls.set(script, waiting);
     }
     return waiting.add(keys, args) as Promise<Reply>;

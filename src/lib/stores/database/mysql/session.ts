@@ -127,8 +127,6 @@ class MysqlSession implements DriverSession {
 
 /** MySQL heeds the hint only after the first SELECT that is not inside a `WITH name AS (…)`. */
 function endOfMainSelect(sql: string): number | undefined {
-  const atStart = /^\s*SELECT\b/i.exec(sql);
-  if (atStart) return atStart[0].length;
   let depth = 0;
   for (const { 0: token, index } of sql.matchAll(TOKENS)) {
     if (/^AS/i.test(token) || (depth > 0 && token === '(')) depth++;
