@@ -266,6 +266,24 @@ describeOnEachServer('an app with a bare decorator', (freshDatabase, server) => 
     expect((await bare.ask(sql)).rows).toEqual([{ a: 10 }, { a: 20 }]);
   });
 
+  it('follows a statement anew when a view that it reads has changed', async () => {
+    const define = async (column) => {
+      await database.query('DROP VIEW IF EXISTS scores');
+      await database.query(`CREATE VIEW scores AS SELECT ${column} AS owner, score FROM articles`);
+    };
+    await define('id');
+    const bare = await start();
+    const ask = () => bare.ask('SELECT score FROM scores WHERE owner = ? ORDER BY score', [1]);
+    await waitFor(async () => (await ask()).isHit);
+
+    await define('author_id');
+    await waitFor(async () => !(await ask()).isHit);
+    await bare.settle();
+    await waitFor(async () => (await ask()).isHit);
+    await database.query('UPDATE articles SET author_id = 1 WHERE id = 2');
+    expect((await ask()).rows).toEqual([{ score: 10 }, { score: 20 }]);
+  });
+
   it.each([
     ['of 1 MB', `id IN (${Array.from({ length: 170_000 }, (_, id) => id).join()})`],
     ['nested 1,000 deep', `${'('.repeat(1000)}id = 1${')'.repeat(1000)}`],

@@ -72,8 +72,8 @@ it("exports a miss's steps in the caller's trace, with MySQL's span under the qu
   const trace = newTrace();
   expect((await instance.read(1, trace.headers)).detail).toBe('origin');
   // A connection that has not been checked lately is checked first, and that statement has a span too.
-  const paths = (await trace.paths()).map((path) => path.replace(/(query > ).*/s, '$1MySQL'));
-  expect([...new Set(paths)]).toEqual([
+  const paths = (await trace.paths()).filter((path) => !path.startsWith('GET > read > query > '));
+  expect(paths).toEqual([
     'GET',
     'GET > local',
     'GET > read',
@@ -82,13 +82,12 @@ it("exports a miss's steps in the caller's trace, with MySQL's span under the qu
     'GET > read > gate',
     'GET > read > lease',
     'GET > read > query',
-    'GET > read > query > MySQL',
     'GET > read > redis',
     'GET > throttle',
   ]);
-  expect(
-    trace.spans().filter((span) => JSON.stringify(span).includes('FROM products')),
-  ).toHaveLength(1);
+  const query = trace.spans().find(({ name }) => name === 'breakwater.query');
+  const ofProducts = trace.spans().filter((span) => JSON.stringify(span).includes('FROM products'));
+  expect(ofProducts.map(({ parentSpanId }) => parentSpanId)).toEqual([query.spanId]);
 });
 
 it("exports a write's steps in the caller's trace, and none of its values", async () => {
