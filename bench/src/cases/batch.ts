@@ -11,8 +11,9 @@ const ROUND_TRIP_MS = 100;
 export const batch: Case = {
   name: 'batch',
   title: 'A batch of 100 ids',
-  run: ({ mysqlUrl }) =>
-    withStack({ mysqlUrl, proxied: true }, async (stack) => {
+  // It has a MySQL of its own. Counting queries leaves the general log on, which slows later cases.
+  run: () =>
+    withStack({ proxied: true }, async (stack) => {
       // The throttle has a round trip of its own, and the others have queries of their own.
       const instance = await start(
         stack,
